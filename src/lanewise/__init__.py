@@ -1,0 +1,1 @@
+"""Lanewise compiles element-wise operators and reductions into fused, vectorised, threaded machine code."""

@@ -1,0 +1,57 @@
+"""Affine functions of an index. A view has one for each axis of its source; an address in a loop is one too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from lanewise.ir.sizes import Size
+
+
+class Affine(NamedTuple):
+    """`offset + steps[0] * index[0] + steps[1] * index[1] + ...`"""
+
+    offset: Size
+    steps: tuple[Size, ...]
+
+    def after(self, inner: Sequence[Affine], rank: int) -> Affine:
+        """This function of the index that `inner` computes from one of `rank` axes."""
+        offset: Size = self.offset
+        steps: list[Size] = [0] * rank
+        for step, index in zip(self.steps, inner, strict=True):
+            if step != 0:
+                offset = offset + step * index.offset
+                for axis, inner_step in enumerate(index.steps):
+                    if inner_step != 0:
+                        steps[axis] = steps[axis] + step * inner_step
+        return Affine(offset, tuple(steps))
+
+    def __repr__(self) -> str:
+        terms = [
+            f"i{axis}" if step == 1 else f"{step}*i{axis}" if isinstance(step, int) else f"({step})*i{axis}"
+            for axis, step in enumerate(self.steps)
+            if step != 0
+        ]
+        if self.offset != 0 or not terms:
+            terms.append(str(self.offset))
+        return " + ".join(terms).replace("+ -", "- ")
+
+
+IndexMap: TypeAlias = tuple[Affine, ...]
+
+
+def along(axis: int, rank: int, step: Size = 1, offset: Size = 0) -> Affine:
+    """`offset + step * index[axis]`"""
+    return Affine(offset, (0,) * axis + (step,) + (0,) * (rank - axis - 1))
+
+
+def fixed(offset: Size, rank: int) -> Affine:
+    return Affine(offset, (0,) * rank)
+
+
+def identity(rank: int) -> IndexMap:
+    return tuple(along(axis, rank) for axis in range(rank))
+
+
+def compose(outer: IndexMap, inner: IndexMap, rank: int) -> IndexMap:
+    return tuple(index.after(inner, rank) for index in outer)

@@ -1,0 +1,93 @@
+"""The element-wise primitives that have no Python operator. Math is written in these and the operators alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.node import Node, Number, Operand, as_nodes, common_shape, primitive
+
+
+def equal(a: Operand, b: Operand) -> Node:
+    return primitive("equal", a, b)
+
+
+def not_equal(a: Operand, b: Operand) -> Node:
+    return primitive("not_equal", a, b)
+
+
+def isnan(x: Node) -> Node:
+    return primitive("not_equal", x, x)
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Node:
+    """`a * b + c`, rounded once."""
+    return primitive("fma", a, b, c)
+
+
+def sqrt(x: Node) -> Node:
+    return primitive("sqrt", x)
+
+
+def floor(x: Node) -> Node:
+    return primitive("floor", x)
+
+
+def ceil(x: Node) -> Node:
+    return primitive("ceil", x)
+
+
+def trunc(x: Node) -> Node:
+    return primitive("trunc", x)
+
+
+def rint(x: Node) -> Node:
+    return primitive("rint", x)
+
+
+def copysign(magnitude: Operand, sign: Operand) -> Node:
+    return primitive("copysign", magnitude, sign)
+
+
+def maximum(a: Operand, b: Operand) -> Node:
+    """NaN if either is. One instruction on x86 where one side is a constant or a parameter, otherwise three."""
+    return primitive("maximum", a, b)
+
+
+def minimum(a: Operand, b: Operand) -> Node:
+    return primitive("minimum", a, b)
+
+
+def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
+    """A select: both sides are computed. One of them must be a node, which gives the dtype."""
+    first, second = as_nodes((chosen, otherwise))
+    if condition.dtype != BOOL or first.dtype != second.dtype:
+        raise TypeError(f"where: operands of {condition.dtype}, {first.dtype} and {second.dtype} must be cast first")
+    args = (condition, first, second)
+    return Node("where", args, first.dtype, common_shape(args))
+
+
+def convert(x: Node, dtype: DType) -> Node:
+    """The machine's own conversion, cheaper than `cast`: a float that does not fit the integer type gives any value.
+
+    It takes no 16-bit floats, and does not convert to bool.
+    """
+    return x if x.dtype == dtype else Node("convert", (x,), dtype, x.shape)
+
+
+def bitcast(x: Node, dtype: DType) -> Node:
+    """The same bits as another type of the same width, other than bool."""
+    if x.dtype.itemsize != dtype.itemsize or BOOL in (x.dtype, dtype):
+        raise TypeError(f"cannot bitcast {x.dtype} to {dtype}")
+    return x if x.dtype == dtype else Node("bitcast", (x,), dtype, x.shape)
+
+
+def lookup(table: Sequence[Number], index: Node, dtype: DType) -> Node:
+    """`table[index % len(table)]`, for a length that is a power of two and an integer index as wide as `dtype`.
+
+    One instruction for a table of up to 128 bytes with AVX-512, 64 with NEON and 32 with AVX2; about one more for each
+    further such piece; a load for each lane past four pieces.
+    """
+    if len(table) & (len(table) - 1) or index.dtype.kind not in "iu" or index.dtype.itemsize != dtype.itemsize:
+        raise TypeError(f"cannot look up {index.dtype} in {len(table)} entries of {dtype}")
+    return Node("lookup", (index,), dtype, index.shape, np.array(table, dtype).tobytes())

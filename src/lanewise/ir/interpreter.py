@@ -1,0 +1,83 @@
+"""Runs a program in NumPy, a node at a time. It is the reference that tests compare compiled code with."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.ir import sizes
+from lanewise.ir.affine import IndexMap
+from lanewise.ir.dtypes import Array
+from lanewise.ir.node import Node
+from lanewise.ir.program import Precision, Program
+from lanewise.ir.semantics import OPERATIONS, compute
+from lanewise.ir.tensors import fold_identity
+
+
+def interpret(
+    program: Program, arrays: Sequence[Array], named: Mapping[str, int] | None = None, precision: Precision = "accurate"
+) -> list[Array]:
+    """The outputs. The program's writes are done to `arrays`. Sums are in NumPy's order, not the compiler's."""
+    given = dict(zip(program.inputs, arrays, strict=True))
+    values = {node: array.copy() for node, array in given.items()}
+    with np.errstate(all="ignore"):
+        for node in program.nodes[len(given) :]:
+            values[node] = _value(node, [values[arg] for arg in node.args], named or {}, precision == "fast")
+    for target, value in program.writes:
+        given[target][...] = values[value]
+    return [values[node].copy() for node in program.outputs]
+
+
+def _value(node: Node, args: list[Array], named: Mapping[str, int], fast: bool) -> Array:
+    shape = tuple(sizes.evaluate(size, named) for size in node.shape)
+    match node.op:
+        case "size":
+            return np.array(sizes.evaluate(node.attr, named), node.dtype)
+        case "iota":
+            return np.arange(shape[0], dtype=node.dtype)
+        case "empty":
+            return np.zeros(shape, node.dtype)
+        case "view":
+            return np.broadcast_to(args[0][_positions(node.attr, shape, named)], shape)
+        case "reshape":
+            return args[0].ravel().view(node.dtype).reshape(shape)
+        case "reduce":
+            fold: Any = OPERATIONS[node.attr[0]]
+            initial = fold_identity(node.attr[0], node.dtype)
+            return np.asarray(fold.reduce(args[0], node.attr[1], node.dtype, initial=initial))
+        case "scan":
+            fold = OPERATIONS[node.attr[0]]
+            return np.asarray(fold.accumulate(args[0], node.attr[1], node.dtype))
+        case "update":
+            return _assigned(args[0], _positions(node.attr, args[1].shape, named), args[1])
+        case "gather":
+            return np.asarray(args[0][_clamped(args[1:], args[0].shape, shape)])
+        case "scatter":
+            return _assigned(args[0], _clamped(args[2:], args[0].shape, args[1].shape), args[1])
+        case "call":
+            result = np.empty(shape, node.dtype)
+            node.attr.run(*args, out=result)
+            return result
+    return np.broadcast_to(compute(node, args, fast), shape)
+
+
+def _positions(index: IndexMap, shape: tuple[int, ...], named: Mapping[str, int]) -> tuple[Array, ...]:
+    grid = np.indices(shape, sparse=True)
+    positions = (
+        sizes.evaluate(offset, named) + sum(sizes.evaluate(s, named) * i for s, i in zip(steps, grid, strict=True))
+        for offset, steps in index
+    )
+    return tuple(np.broadcast_to(position, shape) for position in positions)
+
+
+def _clamped(indices: list[Array], limits: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Array, ...]:
+    return tuple(np.broadcast_to(np.clip(i, 0, n - 1), shape) for i, n in zip(indices, limits, strict=True))
+
+
+def _assigned(base: Array, positions: tuple[Array, ...], value: Array) -> Array:
+    result = base.copy()
+    if positions:
+        result[tuple(position.ravel() for position in positions)] = value.ravel()
+    elif value.size:
+        result[()] = value.ravel()[-1]
+    return result

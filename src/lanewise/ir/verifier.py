@@ -1,0 +1,107 @@
+"""Checks that a program is well formed. A failure here is a fault of a front end or a pass, never of the user.
+
+Kernels check no bounds, so this is what keeps a wrong view from reading outside its array.
+"""
+
+from lanewise.ir import dtypes, sizes
+from lanewise.ir.affine import IndexMap
+from lanewise.ir.dtypes import BOOL, INT64, is_half
+from lanewise.ir.node import COMPARISONS, ELEMENTWISE, FOLDS, PRIMITIVES, Node
+from lanewise.ir.program import Program
+from lanewise.ir.sizes import Shape
+
+_KNOWN = frozenset(dtypes.ALL)
+
+
+class MalformedProgram(Exception):
+    pass
+
+
+def verify(program: Program) -> None:
+    inputs = set(program.inputs)
+    for node in program.nodes:
+        if (node.op == "input") != (node in inputs):
+            raise MalformedProgram(f"{node}: the program's inputs must be exactly its input nodes")
+        if not _is_valid(node):
+            raise MalformedProgram(f"{node} cannot be made from {list(node.args)} with {node.attr!r}")
+    for target, value in program.writes:
+        if target not in inputs or (target.dtype, target.shape) != (value.dtype, value.shape):
+            raise MalformedProgram(f"cannot write {value} into {target}")
+    if len(inputs) < len(program.inputs) or len(dict(program.writes)) < len(program.writes):
+        raise MalformedProgram("an input is listed twice")
+
+
+def _is_valid(node: Node) -> bool:
+    if node.dtype not in _KNOWN or not all(
+        type(n) is sizes.Expression or (type(n) is int and n >= 0) for n in node.shape
+    ):
+        return False
+    if node.op in ELEMENTWISE:
+        return _fit(node.args, node.shape) and _has_valid_types(node)
+    match node.op, node.args:
+        case "input", ():
+            return len(node.attr) == node.ndim
+        case "parameter" | "constant", ():
+            return not node.shape and node.attr.dtype == node.dtype
+        case "size" | "iota" | "empty", ():
+            return True
+        case "view", (source,):
+            return source.dtype == node.dtype and _stays_inside(node.attr, node.shape, source.shape)
+        case "reshape", (source,):
+            before, after = (sizes.product(x.shape) * x.dtype.itemsize for x in (source, node))
+            return before == after or not (isinstance(before, int) and isinstance(after, int))
+        case "reduce", (source,):
+            kept = tuple(size for axis, size in enumerate(source.shape) if axis not in node.attr[1])
+            return _folds(node) and node.shape == kept and len(kept) + len(node.attr[1]) == source.ndim
+        case "scan", (source,):
+            return _folds(node) and 0 <= node.attr[1] < source.ndim
+        case "update", (base, value):
+            return base.dtype == value.dtype and _stays_inside(node.attr, value.shape, base.shape)
+        case "gather", (source, *indices):
+            return _can_index(source, tuple(indices), node.shape)
+        case "scatter", (base, value, *indices):
+            return base.dtype == value.dtype and _can_index(base, tuple(indices), value.shape)
+    return node.op == "call"
+
+
+def _has_valid_types(node: Node) -> bool:
+    types = [arg.dtype for arg in node.args]
+    if node.op in PRIMITIVES:
+        count, kinds = PRIMITIVES[node.op]
+        result = BOOL if node.op in COMPARISONS else types[0]
+        return types == [types[0]] * count and types[0].kind in kinds and not is_half(types[0]) and node.dtype == result
+    if node.op == "where":
+        return types == [BOOL, node.dtype, node.dtype]
+    if node.op == "convert":
+        return node.dtype != BOOL and not is_half(node.dtype) and not is_half(types[0])
+    return True
+
+
+def _fit(operands: tuple[Node, ...], shape: Shape) -> bool:
+    return all(operand.shape in (shape, ()) for operand in operands)
+
+
+def _folds(node: Node) -> bool:
+    op = node.attr[0]
+    return op in FOLDS and node.dtype.kind in PRIMITIVES[op][1] and not is_half(node.dtype)
+
+
+def _can_index(source: Node, indices: tuple[Node, ...], shape: Shape) -> bool:
+    typed = len(indices) == source.ndim and all(index.dtype == INT64 for index in indices)
+    return typed and _fit(indices, shape) and (0 in shape or 0 not in source.shape)
+
+
+def _stays_inside(index: IndexMap, domain: Shape, shape: Shape) -> bool:
+    """As far as plain integers tell: named sizes are the front end's to guard."""
+    if len(index) != len(shape) or any(len(steps) != len(domain) for _, steps in index):
+        return False
+    if 0 in domain:
+        return True
+    for (offset, steps), size in zip(index, shape, strict=True):
+        reaches = [step * (extent - 1) for step, extent in zip(steps, domain, strict=True)]
+        known = [reach for reach in reaches if isinstance(reach, int)]
+        if isinstance(offset, int) and isinstance(size, int) and len(known) == len(reaches):
+            least, greatest = (offset + sum(pick(reach, 0) for reach in known) for pick in (min, max))
+            if least < 0 or greatest >= size:
+                return False
+    return True

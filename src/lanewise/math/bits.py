@@ -1,0 +1,60 @@
+"""Taking a float apart and putting it together. AVX-512 has one instruction for each of these functions.
+
+Each states the operands that it is defined for. Outside them targets differ, so a caller selects such a result away.
+"""
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import Node, dtypes
+
+
+def fraction_bits(x: Node) -> int:
+    return int(np.finfo(x.dtype).nmant)
+
+
+def exponent_bias(x: Node) -> int:
+    return int(np.finfo(x.dtype).maxexp) - 1
+
+
+def to_bits(x: Node) -> Node:
+    """As a signed integer."""
+    return ir.bitcast(x, dtypes.signed_like(x.dtype))
+
+
+@ir.Function
+def scale(x: Node, power: Node) -> Node:
+    """`x * 2**floor(power)`, rounded once, also where it overflows or is subnormal. `power` is a float.
+
+    Defined for `|power| <= 250` (float64: 2040) and an `x` that is zero, infinite or at least `2**-100` (`2**-960`)
+    in size. A NaN `x` gives NaN whatever the power.
+    """
+    fraction, bias = fraction_bits(x), exponent_bias(x)
+    # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
+    both = to_bits(ir.floor(power) + (2.0**fraction + 2 * bias))
+    first = both >> 1
+    return x * ir.bitcast(first << fraction, x.dtype) * ir.bitcast((both - first) << fraction, x.dtype)
+
+
+def _normalised(x: Node) -> tuple[Node, Node]:
+    is_subnormal = x < np.finfo(x.dtype).smallest_normal
+    return is_subnormal, to_bits(ir.where(is_subnormal, x * 2.0 ** fraction_bits(x), x))
+
+
+@ir.Function
+def exponent(x: Node) -> Node:
+    """`floor(log2(x))` as a float. Defined for a finite `x > 0`, subnormals included."""
+    fraction, bias = fraction_bits(x), exponent_bias(x)
+    is_subnormal, bits = _normalised(x)
+    field = ir.bitcast(bits, dtypes.unsigned_like(x.dtype)) >> fraction
+    # Placed in the low bits of 2**fraction, the field is converted by a subtraction.
+    shifted = ir.bitcast(field | (bias + fraction) << fraction, x.dtype)
+    offset = 2.0**fraction + bias
+    return shifted - ir.where(is_subnormal, ir.constant(offset + fraction, x.dtype), offset)
+
+
+@ir.Function
+def mantissa(x: Node) -> Node:
+    """`x / 2**exponent(x)`, in [1, 2). Defined for a finite `x > 0`, subnormals included."""
+    fraction = fraction_bits(x)
+    return ir.bitcast(_normalised(x)[1] & (1 << fraction) - 1 | exponent_bias(x) << fraction, x.dtype)
