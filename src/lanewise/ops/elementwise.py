@@ -1,0 +1,90 @@
+"""Operators that behave as ufuncs do: the body is given nodes that are already promoted and broadcast."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, Unpack
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import DType, Node, dtypes
+from lanewise.ir.dtypes import FLOAT32
+from lanewise.ops.promotion import Given, Rule, common, converted, given, widened
+from lanewise.ops.record import Facts, Kind, Operator, Signature
+from lanewise.ops.shapes import broadcast
+
+Shortcut: TypeAlias = Callable[[Node, Any], Node | None]
+
+
+class Elementwise(Operator[Signature]):
+    """The body never sees a 16-bit float: such operands are widened to float32, and the result is rounded once."""
+
+    def __init__(self, body: Callable[Signature, Node], rule: Rule | None, **facts: Unpack[Facts]) -> None:
+        super().__init__(body, Kind.ELEMENTWISE, **facts)
+        self.rule: Rule = rule or (self.numpy[0] if self.numpy else common)
+        self._shortcut: Shortcut | None = None
+        self._loops: dict[object, tuple[DType, ...]] = {}
+
+    def by_number(self, shortcut: Shortcut) -> Shortcut:
+        """Decorates `f(x, number)`: a cheaper graph for some values of a second operand that is a number, or None."""
+        self._shortcut = shortcut
+        return shortcut
+
+    def build(self, *operands: Any, dtype: DType | None = None, like: np.ufunc | None = None, **options: Any) -> Node:
+        """`dtype` is a ufunc's. `like` is a ufunc to promote as, for SciPy's, whose types are not always ours."""
+        kinds = tuple([x.dtype if type(x) is Node else given(self.name, x) for x in operands])
+        # As a key, `float` and float64 differ by their hashes alone, so the classes go by name.
+        key = (like, dtype, *[kind.__name__ if isinstance(kind, type) else kind for kind in kinds])
+        loop = self._loops.get(key) or self._loops.setdefault(key, self._resolve(kinds, dtype, like or self.rule))
+        try:
+            nodes = [converted(x, to) for x, to in zip(operands, loop, strict=True)]
+        except OverflowError as error:
+            return self._out_of_range(operands, loop, error)
+        number = nodes[-1].attr if self._shortcut and type(operands[-1]) is not Node else None
+        is_half = dtypes.is_half(loop[0])
+        nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
+        result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
+        if result is None:
+            result = self.body(*nodes, **options)
+        return ir.cast(result, loop[0]) if is_half and result.dtype == FLOAT32 else result
+
+    def _resolve(self, kinds: tuple[Given, ...], dtype: DType | None, rule: Rule) -> tuple[DType, ...]:
+        if not isinstance(rule, np.ufunc):
+            loop = (rule(*kinds) if dtype is None else np.dtype(dtype),) * len(kinds)
+        else:
+            # Two Python integers would be compared as objects.
+            asked = [common(*kinds)] * len(kinds) if all(kind is int for kind in kinds) else kinds
+            results = [None if dtype is None else np.dtype(dtype)] * rule.nout
+            try:
+                found = rule.resolve_dtypes((*asked, *[None] * rule.nout), signature=(*[None] * rule.nin, *results))
+            except TypeError as error:
+                if dtype is not None:
+                    raise
+                raise self.refusal(*kinds) from error
+            loop = found[: rule.nin]
+        if any(found not in self.types for found in loop):
+            raise self.refusal(*(kinds if dtype is None else loop))
+        return tuple(dtypes.ALL[dtypes.ALL.index(found)] for found in loop)
+
+    def _out_of_range(self, operands: tuple[Any, ...], loop: tuple[DType, ...], error: OverflowError) -> Node:
+        numbers = ", ".join(str(x) for x in operands if type(x) is int)
+        raise OverflowError(f"{self.name}: Python integer {numbers} out of bounds for {loop[0]}") from error
+
+
+class Comparison(Elementwise[Signature]):
+    """An integer may be compared with any Python integer. One that is out of its range is as good as an infinity."""
+
+    def _out_of_range(self, operands: tuple[Any, ...], loop: tuple[DType, ...], error: OverflowError) -> Node:
+        if loop[0].kind not in "iu" or all(type(x) is int for x in operands):
+            return super()._out_of_range(operands, loop, error)
+        return self.build(*(np.float32(np.inf if x > 0 else -np.inf) if type(x) is int else x for x in operands))
+
+
+def elementwise(
+    rule: Rule | None = None, **facts: Unpack[Facts]
+) -> Callable[[Callable[Signature, Node]], Elementwise[Signature]]:
+    """Declares an element-wise operator. It promotes by `rule`, or else as its NumPy ufunc does, or else to `common`."""
+    return lambda body: Elementwise(body, rule, **facts)
+
+
+def comparison(**facts: Unpack[Facts]) -> Callable[[Callable[Signature, Node]], Comparison[Signature]]:
+    return lambda body: Comparison(body, None, **facts)

@@ -1,0 +1,75 @@
+"""The types that operands are brought to. NumPy is asked; its rules are not restated here."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import DType, Node, dtypes
+from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
+
+Given: TypeAlias = DType | type[int] | type[float]
+"""An operand's dtype, or the class of a Python number, which gives way to the other operands' types."""
+Rule: TypeAlias = np.ufunc | Callable[..., DType]
+"""A ufunc to promote as, or a function from what is given to one type for all operands."""
+
+NUMBERS = dtypes.INTEGERS + dtypes.FLOATS
+BITS = (BOOL, *dtypes.INTEGERS)
+_SUPPORTED = frozenset(dtypes.ALL)
+
+
+def given(name: str, operand: Any) -> Given:
+    kind = type(operand)
+    if kind is Node:
+        dtype: DType = operand.dtype
+        return dtype
+    if kind is float or kind is int:
+        weak: Given = kind
+        return weak
+    if not isinstance(operand, int | float | complex | np.generic):
+        raise TypeError(f"{name}: an operand must be an array or a number, not {kind.__name__}")
+    return checked_dtype(name, np.asarray(operand).dtype)
+
+
+def checked_dtype(name: str, dtype: Any) -> DType:
+    found: DType = np.dtype(dtype)
+    if found not in _SUPPORTED:
+        raise TypeError(f"{name} does not take {found}")
+    # `longlong` equals `int64` but has a scalar class of its own.
+    return dtypes.ALL[dtypes.ALL.index(found)]
+
+
+def common(*kinds: Given) -> DType:
+    """The type that holds them all."""
+    return np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
+
+
+def floating(*kinds: Given) -> DType:
+    """For what has a meaning for floats alone: a Python integer counts as a float, an array of integers does not."""
+    return FLOAT64 if all(isinstance(kind, type) for kind in kinds) else common(*kinds)
+
+
+def inexact(*kinds: Given) -> DType:
+    """Integers are taken as float64, as most of SciPy and NumPy's `mean` take them."""
+    dtype = common(*kinds)
+    return dtype if dtypes.is_float(dtype) else FLOAT64
+
+
+def converted(operand: Any, dtype: DType) -> Node:
+    """Raises OverflowError for a Python integer that `dtype` cannot hold."""
+    return ir.cast(operand, dtype) if type(operand) is Node else ir.parameter(operand, dtype)
+
+
+def as_node(name: str, operand: Any) -> Node:
+    return operand if type(operand) is Node else ir.parameter(operand, common(given(name, operand)))
+
+
+def widened(x: Node) -> Node:
+    """A 16-bit float as float32."""
+    return ir.cast(x, FLOAT32) if dtypes.is_half(x.dtype) else x
+
+
+def option(value: float, like: Node) -> Node:
+    """A user's coefficient, in the type of the node that it meets."""
+    return ir.parameter(float(value), like.dtype)

@@ -1,0 +1,159 @@
+"""The record of an operator. One decorated `def` is the public function and all that the project knows about it.
+
+The `def` has the signature that users see. Its parameters of type `Tensor` are the operands and the rest are options.
+Its body builds the operator's graph, and never sees `out`, which the front ends handle.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, TypeAlias, TypedDict, Unpack
+
+from lanewise.ir import DType, Node, dtypes
+
+Tensor: TypeAlias = Node | Any
+"""To a caller: an array, a number, or a value of `jit` or of a `Graph`. To an operator's body: a node."""
+Out: TypeAlias = Any
+"""The array that receives the result, or None."""
+Signature = ParamSpec("Signature")
+
+OPERATORS: dict[str, Operator[...]] = {}
+LOWERINGS: dict[object, Operator[...]] = {}
+"""By NumPy's callable, and by the name of a function of `scipy.special`."""
+
+
+class Kind(enum.Enum):
+    ELEMENTWISE = "element-wise"
+    REDUCTION = "reduction"
+    NORMALISATION = "normalisation"
+    LAYOUT = "layout"
+
+
+class Bound(NamedTuple):
+    """The largest error in float32 and float64, in ULP of `max(|result|, floor)`."""
+
+    ulp: float
+    floor: float = 0
+
+
+class Facts(TypedDict, total=False):
+    """What a decorator may state. `Operator` says what each means."""
+
+    numpy: Callable[..., Any] | tuple[Callable[..., Any], ...]
+    scipy: str
+    onnx: str
+    types: tuple[DType, ...]
+    bound: Bound
+    reference: Callable[..., Any]
+    checks_data: bool
+
+
+class Call(NamedTuple):
+    """A user's arguments, sorted. `build(*operands, **options)` takes them once each array has become a node."""
+
+    operands: tuple[Any, ...]
+    """With None for an optional one that is absent."""
+    options: dict[str, Any]
+    out: Out
+
+
+class Operator(Generic[Signature]):
+    run_at_once: ClassVar[Callable[[Operator[...], tuple[Any, ...], dict[str, Any]], Any]]
+    """Runs an operator on plain arrays. The layer that has `jit` sets it."""
+
+    def __init__(self, body: Callable[Signature, Node], kind: Kind, **facts: Unpack[Facts]) -> None:
+        functools.update_wrapper(self, body)
+        self.body: Callable[..., Node] = body
+        self.name = body.__name__
+        self.kind = kind
+        numpy = facts.get("numpy", ())
+        self.numpy = numpy if isinstance(numpy, tuple) else (numpy,)
+        """The NumPy functions of the same meaning."""
+        self.scipy = facts.get("scipy")
+        """The name of the function of `scipy.special` of the same meaning."""
+        self.onnx = facts.get("onnx")
+        """The ONNX operator whose inputs are the operands and whose attributes are the options."""
+        self.types = facts.get("types", dtypes.ALL)
+        """The types that it computes in. Promotion may bring others to one of them."""
+        self.bound = facts.get("bound")
+        """None where the result has the reference's bits, the order of sums aside."""
+        self.reference = facts.get("reference", self.numpy[0] if self.numpy else None)
+        """The same in NumPy. With a bound, it is given float64. None leaves it to SciPy's function."""
+        self.checks_data = facts.get("checks_data", False)
+        """Whether `build` may report a `Fault`."""
+
+        self.signature = inspect.signature(body)
+        parameters = self.signature.parameters.values()
+        self.operand_names = tuple(p.name for p in parameters if p.annotation in (Tensor, Tensor | None))
+        self.takes_sequence = next(iter(parameters)).annotation == Sequence[Tensor]
+        OPERATORS[self.name] = self
+        LOWERINGS.update({key: self for key in (*self.numpy, self.scipy) if key is not None})
+
+    def __call__(self, *args: Signature.args, **kwargs: Signature.kwargs) -> Any:
+        values: Sequence[Any] = (*args, *kwargs.values()) if kwargs else args
+        if self.takes_sequence:
+            values = [item for value in values for item in (value if isinstance(value, list | tuple) else [value])]
+        for value in values:
+            if type(value) is Node:
+                operands, options, _ = self.bind(args, kwargs)
+                return self.build(*operands, **options)
+            if hasattr(type(value), "__lanewise_operator__"):
+                return value.__lanewise_operator__(self, args, kwargs)
+        return Operator.run_at_once(self, args, kwargs)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        if not kwargs and len(args) == len(self.operand_names) > 0 and self._has_no_required_option:
+            return Call(args, {}, None)
+        try:
+            options = self.signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+        out = options.pop("out", None)
+        if self.takes_sequence:
+            return Call(tuple(options.pop(next(iter(options)))), options, out)
+        return Call(tuple([options.pop(name, None) for name in self.operand_names]), options, out)
+
+    def build(self, *operands: Any, **options: Any) -> Node:
+        """The graph of this operator on nodes, NumPy scalars, and Python numbers, whose types are weak."""
+        if self.takes_sequence:
+            return self.body(operands, **options)
+        return self.body(*operands, **options)
+
+    def refusal(self, *given: object) -> TypeError:
+        names = " and ".join(dict.fromkeys(getattr(kind, "__name__", None) or str(kind) for kind in given))
+        return TypeError(f"{self.name} does not take {names}; it takes {describe(self.types)}")
+
+    @functools.cached_property
+    def _has_no_required_option(self) -> bool:
+        others = list(self.signature.parameters.values())[len(self.operand_names) :]
+        return all(parameter.default is not parameter.empty for parameter in others)
+
+    def __reduce__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<operator lanewise.{self.name}>"
+
+
+def operator(kind: Kind, **facts: Unpack[Facts]) -> Callable[[Callable[Signature, Node]], Operator[Signature]]:
+    """Declares an operator whose body is given its operands as they come, and checks them itself."""
+    return lambda body: Operator(body, kind, **facts)
+
+
+def lookup(function: object) -> Operator[...] | None:
+    """The operator that a NumPy function, or the name of a function of `scipy.special`, lowers to."""
+    return LOWERINGS.get(function)
+
+
+def describe(types: tuple[DType, ...]) -> str:
+    """In words: "bool, integers" """
+    words, left = [], set(types)
+    groups = [("all types", dtypes.ALL), ("bool", (dtypes.BOOL,)), ("integers", dtypes.INTEGERS)]
+    for word, group in [*groups, ("floats", dtypes.FLOATS), *((str(dtype), (dtype,)) for dtype in types)]:
+        if left.issuperset(group):
+            words.append(word)
+            left.difference_update(group)
+    return ", ".join(words)

@@ -1,0 +1,55 @@
+"""What an operator needs to be true but cannot check while its graph is built. The front end checks it later."""
+
+from contextvars import ContextVar
+from typing import NamedTuple, Self
+
+from lanewise.ir import Node, Size
+
+
+class Fault(NamedTuple):
+    """NumPy raises `error` if any element of `condition` is true. The kernel itself stays safe, with some value."""
+
+    condition: Node
+    error: Exception
+
+
+class Equality(NamedTuple):
+    """Two sizes, not both plain integers, that must turn out equal."""
+
+    left: Size
+    right: Size
+    message: str
+
+
+class Requirements:
+    """Collects for the operators built inside its `with`. Outside one, faults are dropped and sizes must be equal."""
+
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+        self.equalities: list[Equality] = []
+
+    def __enter__(self) -> Self:
+        self._token = _collecting.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _collecting.reset(self._token)
+
+
+_collecting: ContextVar[Requirements | None] = ContextVar("requirements", default=None)
+
+
+def report_fault(condition: Node, error: Exception) -> None:
+    if (requirements := _collecting.get()) is not None:
+        requirements.faults.append(Fault(condition, error))
+
+
+def require_equal(left: Size, right: Size, message: str) -> Size:
+    """The size that both are: the plain integer, if one is."""
+    if left == right:
+        return left
+    requirements = _collecting.get()
+    if requirements is None or (isinstance(left, int) and isinstance(right, int)):
+        raise ValueError(message)
+    requirements.equalities.append(Equality(left, right, message))
+    return right if isinstance(right, int) else left
