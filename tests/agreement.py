@@ -1,0 +1,62 @@
+"""What it means for a result under `jit` to be NumPy's."""
+
+import numpy as np
+
+
+def leaves(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, tuple | list) else [value]
+
+
+def layout(array):
+    """The strides that matter: those of axes with more than one element."""
+    return [stride for stride, size in zip(array.strides, array.shape, strict=True) if size > 1 and array.size]
+
+
+def assert_same(got, wanted, tolerance=0):
+    """Type, dtype, shape, strides and values. Floats may differ by `tolerance` epsilons of max(|wanted|, 1)."""
+    assert type(got) is type(wanted), f"got {type(got)}, wanted {type(wanted)}"
+    if isinstance(wanted, dict):
+        assert_same(list(got.items()), list(wanted.items()), tolerance)
+    elif isinstance(wanted, tuple | list):
+        for ours, theirs in zip(got, wanted, strict=True):
+            assert_same(ours, theirs, tolerance)
+    elif isinstance(wanted, np.ndarray | np.generic | float):
+        got, wanted = np.asarray(got), np.asarray(wanted)
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), f"got {got!r}, wanted {wanted!r}"
+        assert layout(got) == layout(wanted), f"got strides {got.strides}, wanted {wanted.strides}"
+        assert got.flags.writeable == wanted.flags.writeable, f"got writeable={got.flags.writeable}"
+        if tolerance and wanted.dtype.kind == "f":
+            bound = tolerance * float(np.finfo(wanted.dtype).eps)
+            np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=bound, atol=bound)
+        else:
+            np.testing.assert_array_equal(got, wanted)
+    else:
+        assert got == wanted, f"got {got!r}, wanted {wanted!r}"
+
+
+def sharing(*values):
+    """For each array among `values`, the earlier ones whose memory it shares."""
+    arrays = [leaf for leaf in leaves(values) if isinstance(leaf, np.ndarray)]
+    return [[k for k, other in enumerate(arrays[:n]) if np.shares_memory(x, other)] for n, x in enumerate(arrays)]
+
+
+def outcome(function, *args):
+    """The result and None, or None and the exception."""
+    try:
+        return function(*args), None
+    except Exception as error:
+        return None, error
+
+
+def assert_same_outcome(ours, theirs, tolerance=0):
+    (got, raised), (wanted, expected) = ours, theirs
+    if expected is None and raised is not None:
+        raise raised
+    if expected is not None:
+        # NumPy's private subclasses are not part of its interface.
+        kind = next(base for base in type(expected).__mro__ if base.__module__ in ("builtins", "numpy.exceptions"))
+        if not isinstance(raised, kind):
+            raise AssertionError(f"raised {raised!r}, wanted {expected!r}") from raised
+    assert_same(got, wanted, tolerance)

@@ -1,0 +1,15 @@
+"""Seeded differential generators. `python -m tests.fuzz --help` runs them for as long as asked.
+
+A generator is a module of this folder with a function `check(seed)`. It makes one case from the seed and raises if
+the case goes wrong, with the case's text in the exception's message or notes. The default test run takes the first
+`QUICK` seeds of each.
+"""
+
+import importlib
+import pkgutil
+
+
+def generators():
+    names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith(("_", "test_"))]
+    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
+    return {name: module for name, module in modules.items() if hasattr(module, "check")}
