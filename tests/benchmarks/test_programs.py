@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+import lanewise as lw
+from benchmarks.programs.catalogue import PROGRAMS, compare
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_an_unchanged_program_is_right_and_fuses(name):
+    function, arguments, fallbacks = PROGRAMS[name]
+    compiled = lw.jit(function)
+    for seed in (0, 1):
+        args = arguments(np.random.default_rng(seed))
+        compare(function, compiled, args)
+    report = compiled.explain(*args)
+    assert report.kernels
+    assert len(report.fallbacks) == fallbacks, report.fallbacks
