@@ -8,15 +8,12 @@ from scipy import special
 from benchmarks.programs.catalogue import program
 
 
-@program(
-    lambda rng: (
-        rng.uniform(60, 140, 400000),
-        rng.uniform(60, 140, 400000),
-        rng.uniform(0.05, 3, 400000),
-        0.03,
-        rng.uniform(0.1, 0.6, 400000),
-    )
-)
+def _options(rng):
+    spot, strike = rng.uniform(60, 140, 400000), rng.uniform(60, 140, 400000)
+    return spot, strike, rng.uniform(0.05, 3, 400000), 0.03, rng.uniform(0.1, 0.6, 400000)
+
+
+@program(_options)
 def black_scholes(spot, strike, years, rate, volatility, kind="call"):
     """Price a book of European options and give their delta and vega."""
     spot, strike, years, volatility = (np.asarray(a, dtype=float) for a in (spot, strike, years, volatility))

@@ -139,9 +139,11 @@ def standardized_anomalies(monthly, latitude):
     return anomaly, np.average(np.nansum(anomaly**2, axis=2), axis=1, weights=cos(np.deg2rad(latitude)))
 
 
-@program(
-    lambda rng: (rng.uniform(30, 38, (40, 180, 180)), rng.uniform(-2, 30, (40, 180, 180)), np.geomspace(5, 5000, 40))
-)
+def _ocean(rng):
+    return rng.uniform(30, 38, (40, 180, 180)), rng.uniform(-2, 30, (40, 180, 180)), np.geomspace(5, 5000, 40)
+
+
+@program(_ocean)
 def water_column_mass(salinity, temperature, depth):
     """Integrate a polynomial equation of state down each water column."""
     fresh = np.polyval([1e-4, -9.1e-3, 6.8e-2, 999.84], temperature)

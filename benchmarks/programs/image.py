@@ -10,9 +10,11 @@ SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0
 WHITE_D65 = (0.9505, 1.0, 1.089)
 
 
-@program(
-    lambda rng: (rng.integers(0, 256, (800, 1066, 3), dtype=np.uint8), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-)
+def _photograph(rng, height=720, width=1280, channels=3):
+    return rng.integers(0, 256, (height, width, channels), dtype=np.uint8)
+
+
+@program(lambda rng: (_photograph(rng, 800, 1066), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)))
 def normalize_image(image, mean, std, rescale=1 / 255, channels_first=True):
     """Turn a decoded photograph into the input of a vision model."""
     if not isinstance(image, np.ndarray):
@@ -39,7 +41,7 @@ def _as_float_image(image):
     return image.copy()
 
 
-@program(lambda rng: (rng.integers(0, 256, (480, 640, 3), dtype=np.uint8),))
+@program(lambda rng: (_photograph(rng, 480, 640),))
 def rgb_to_lab(rgb):
     """Convert an sRGB image to CIELAB."""
     linear = _as_float_image(rgb)
@@ -53,10 +55,6 @@ def rgb_to_lab(rgb):
     f[dark] = f[dark] / (3 * knee**2) + 4 / 29
     fx, fy, fz = f[..., 0], f[..., 1], f[..., 2]
     return np.stack([116 * fy - 16, 500 * (fx - fy), 200 * (fy - fz)], axis=-1)
-
-
-def _photograph(rng, height=720, width=1280, channels=3):
-    return rng.integers(0, 256, (height, width, channels), dtype=np.uint8)
 
 
 @program(lambda rng: (rng.random((600, 800, 3)),))

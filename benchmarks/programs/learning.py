@@ -21,14 +21,12 @@ def cross_entropy(logits, labels, smoothing=0.0):
     return loss, gradient
 
 
-@program(
-    lambda rng: (
-        rng.normal(size=(10000, 13)),
-        rng.dirichlet(np.ones(16)),
-        rng.normal(size=(16, 13)),
-        rng.uniform(0.5, 2, (16, 13)),
-    )
-)
+def _mixture(rng):
+    samples, weights = rng.normal(size=(10000, 13)), rng.dirichlet(np.ones(16))
+    return samples, weights, rng.normal(size=(16, 13)), rng.uniform(0.5, 2, (16, 13))
+
+
+@program(_mixture)
 def mixture_responsibilities(samples, weights, means, variances):
     """Run the expectation step of a diagonal Gaussian mixture."""
     features = samples.shape[1]
