@@ -1,3 +1,6 @@
 """Lanewise compiles element-wise operators and reductions into fused, vectorised, threaded machine code."""
 
 from lanewise.ops.catalogue import *
+from lanewise.runtime import get_num_threads as get_num_threads
+from lanewise.runtime import set_num_threads as set_num_threads
+from lanewise.runtime import stats as stats

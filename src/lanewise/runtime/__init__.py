@@ -1,10 +1,27 @@
-"""Runs programs."""
+"""Runs programs: finds or makes their machine code, and launches it on the thread pool."""
 
+from collections.abc import Sequence
+
+from lanewise.ir import Array, Precision, Program
 from lanewise.ir.interpreter import interpret
+from lanewise.ir.verifier import verify
+from lanewise.runtime.counters import COUNTERS, Stats, stats
+from lanewise.runtime.disk_cache import cache_folder
+from lanewise.runtime.executable import Executable, KernelReport, Timing, prepare
+from lanewise.runtime.llvm import emit_assembly, emit_object
+from lanewise.runtime.threads import get_num_threads, set_num_threads
+
+__all__ = [
+    "COUNTERS", "Executable", "KernelReport", "Stats", "Timing", "cache_folder", "emit_assembly", "emit_object",
+    "get_num_threads", "prepare", "run", "set_num_threads", "stats",
+]  # fmt: skip
+
+COMPILED = False  # PROVISIONAL: the reference interpreter, until the compiler lands
 
 
-def run(program, arrays, precision="accurate"):  # PROVISIONAL: the reference interpreter, until the compiler lands
-    from lanewise.ir.verifier import verify
-
-    verify(program)
-    return interpret(program, arrays, None, precision)
+def run(program: Program, arrays: Sequence[Array], precision: Precision = "accurate") -> list[Array]:
+    """The outputs of a program whose sizes are all numbers. Its writes are done to `arrays`."""
+    if not COMPILED:
+        verify(program)
+        return interpret(program, arrays, None, precision)
+    return prepare(program, precision).run(arrays, program.parameter_block())

@@ -1,0 +1,21 @@
+"""Counts the slow things that this process has done."""
+
+import dataclasses
+
+
+@dataclasses.dataclass
+class Stats:
+    traces: int = 0
+    """Runs of a function on lazy arrays."""
+    kernels_compiled: int = 0
+    """By LLVM."""
+    kernels_loaded: int = 0
+    """From the disk cache."""
+
+
+COUNTERS = Stats()
+
+
+def stats() -> Stats:
+    """This process's counters as they stand now. The result does not change afterwards."""
+    return dataclasses.replace(COUNTERS)

@@ -1,0 +1,73 @@
+"""Object code kept between processes.
+
+The linker runs whatever it is given, so an entry counts only if it is this user's and its checksum is right. Any
+trouble with the folder costs a compile and nothing else.
+"""
+
+import contextlib
+import hashlib
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+MOST_BYTES = 128 << 20
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def cache_folder() -> Path:
+    return Path(os.path.expanduser(os.environ.get("LANEWISE_CACHE_DIR") or platformdirs.user_cache_dir("lanewise")))
+
+
+def key_of(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+
+
+def read(key: str) -> bytes | None:
+    try:
+        with open(_path(key), "rb") as file:
+            status, content = os.fstat(file.fileno()), file.read()
+    except OSError:
+        return None
+    private = status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    if not private or checksum != _checksum(key, code):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(_path(key))
+    return code
+
+
+def write(key: str, code: bytes) -> None:
+    path = _path(key)
+    with contextlib.suppress(OSError):
+        for folder in (cache_folder(), path.parent):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+        # No fsync: the checksum catches what a crash leaves. `prune` clears a draft that was never renamed.
+        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=path.suffix, delete=False) as draft:
+            draft.write(_checksum(key, code) + code)
+        os.replace(draft.name, path)
+    if int(key, 16) % 64 == 0:  # listing the folder is too slow to do at every write
+        prune()
+
+
+def prune() -> None:
+    """Deletes the least recently used entries, down to `MOST_BYTES`."""
+    with contextlib.suppress(OSError):
+        entries = sorted(os.scandir(cache_folder() / "kernels"), key=lambda entry: -entry.stat().st_mtime_ns)
+        total = 0
+        for entry in entries:
+            total += entry.stat().st_size
+            if total > MOST_BYTES and entry.name.endswith(".kernel"):
+                os.unlink(entry)
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / "kernels" / f"{key}.kernel"
+
+
+def _checksum(key: str, code: bytes) -> bytes:
+    """It covers the key too, so that one entry cannot pass for another."""
+    return hashlib.sha256(key.encode() + code).digest()

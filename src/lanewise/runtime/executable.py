@@ -1,0 +1,107 @@
+"""A program's plan for one target, and the cache that finds it again."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lanewise import passes, targets
+from lanewise.ir import Array, Precision, Program, sizes
+from lanewise.ir.plan import HostCall, Launch, Plan
+from lanewise.runtime import llvm
+from lanewise.runtime._native import BoundPlan
+from lanewise.runtime.binding import bind
+from lanewise.runtime.debug import debug_log
+
+if TYPE_CHECKING:
+    from lanewise.targets import Target
+
+RECENT_PROGRAMS = 256
+RECENT_BINDINGS = 64
+"""Of one program with named sizes."""
+
+
+@dataclass(frozen=True, repr=False)
+class KernelReport:
+    """One launch, for people to read."""
+
+    launch: Launch
+    target: Target
+
+    @property
+    def operators(self) -> tuple[str, ...]:
+        return self.launch.operators
+
+    @functools.cached_property
+    def llvm(self) -> str:
+        return passes.emit(self.launch.kernel, self.target)
+
+    @functools.cached_property
+    def asm(self) -> str:
+        return llvm.emit_assembly(self.llvm, self.target)
+
+    def __repr__(self) -> str:
+        return f"<kernel for {self.target.name}: {', '.join(self.operators)}>"
+
+
+class Timing(NamedTuple):
+    step: Launch | HostCall
+    seconds: float
+    traffic: int
+    """In bytes; 0 for a host call."""
+
+
+class Executable:
+    """Runs every program that has the fingerprint of `program`. Threads may share it."""
+
+    def __init__(self, program: Program, plan: Plan, target: Target) -> None:
+        self.program = program
+        self.plan = plan
+        self.target = target
+        self._bind = functools.lru_cache(RECENT_BINDINGS)(lambda named: bind(program, plan, target, dict(named)))
+
+    @property
+    def kernels(self) -> list[KernelReport]:
+        return [KernelReport(step, self.target) for step in self.plan.steps if isinstance(step, Launch)]
+
+    def bind(self, named: Mapping[str, int] | None = None) -> BoundPlan:
+        """The plan at these values of the named sizes, with its kernels loaded."""
+        return self._bind(tuple(named.items()) if named else ())
+
+    def run(self, arrays: Sequence[Array], parameters: bytes, named: Mapping[str, int] | None = None) -> list[Array]:
+        """The outputs. `parameters` is the `parameter_block()` of the program that is meant."""
+        return self.bind(named).run(tuple(arrays), parameters)
+
+    def profile(
+        self, arrays: Sequence[Array], parameters: bytes, named: Mapping[str, int] | None = None
+    ) -> list[Timing]:
+        """Runs once, and times each step."""
+        seconds = np.zeros(len(self.plan.steps))
+        self.bind(named).run(tuple(arrays), parameters, seconds)
+        return [
+            Timing(step, time, sizes.evaluate(step.traffic, named or {}) if isinstance(step, Launch) else 0)
+            for step, time in zip(self.plan.steps, seconds.tolist(), strict=True)
+        ]
+
+
+def prepare(program: Program, precision: Precision = "accurate", target: Target | None = None) -> Executable:
+    """Runs the passes, unless a recent program had the same fingerprint. Machine code is made at the first run."""
+    return _prepare(_Request(program.fingerprint(), precision, target or targets.host(), program))
+
+
+@dataclass(unsafe_hash=True)
+class _Request:
+    fingerprint: object
+    precision: Precision
+    target: Target
+    program: Program = field(compare=False)
+
+
+@functools.lru_cache(maxsize=RECENT_PROGRAMS)
+def _prepare(request: _Request) -> Executable:
+    plan = passes.compile_program(request.program, request.target, request.precision, log=debug_log())
+    return Executable(request.program, plan, request.target)

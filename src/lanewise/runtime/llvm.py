@@ -1,0 +1,103 @@
+"""The only door to llvmlite, which is imported at the first use. It turns IR text into object code, and links that.
+
+Our IR arrives vectorised and scheduled, so no optimisation pass runs on it: only the verifier and the code generator.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lanewise.targets import Target
+
+CODEGEN_LEVEL = 2
+LINKS_PER_LINKER = 64
+"""A linker never frees some of what each link allocates, but dies with the last of its kernels."""
+
+LOCK = threading.RLock()
+"""Held while compiling, and across a fork, so that no child inherits a compile that was half done."""
+
+_links = itertools.count()
+
+
+class MachineCode:
+    """A function linked into this process. It is unmapped when the last reference to this object goes."""
+
+    def __init__(self, code: bytes, name: str) -> None:
+        with LOCK:
+            number = next(_links)
+            library = _binding().JITLibraryBuilder().add_object_img(code).export_symbol(name)
+            self._tracker = library.link(_linker(number // LINKS_PER_LINKER), f"library{number}")
+        self.address: int = self._tracker[name]
+
+
+def emit_object(module: str, target: Target) -> bytes:
+    """A relocatable, position-independent object file, for any target."""
+    with _parsed(module, target) as (machine, parsed):
+        return bytes(machine.emit_object(parsed))
+
+
+def emit_assembly(module: str, target: Target) -> str:
+    with _parsed(module, target) as (machine, parsed):
+        return str(machine.emit_assembly(parsed))
+
+
+def version() -> str:
+    """All that decides, beside the IR and the target, what `emit_object` gives."""
+    with LOCK:
+        return f"LLVM {_binding().llvm_version_info} at level {CODEGEN_LEVEL}"
+
+
+@contextlib.contextmanager
+def _parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
+    # The global context would leak, and a private one must be closed after its module.
+    with LOCK, _binding().create_context() as context, _binding().parse_assembly(text, context) as module:
+        machine = _machine(target.triple, target.cpu, target.features)
+        module.triple, module.data_layout = target.triple, str(machine.target_data)
+        module.verify()  # the code generator aborts the process on what this refuses
+        yield machine, module
+
+
+@functools.cache
+def _binding() -> Any:
+    from llvmlite import binding
+
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    return binding
+
+
+@functools.cache
+def _machine(triple: str, cpu: str, features: str) -> Any:
+    target = _binding().Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, CODEGEN_LEVEL, reloc="pic", codemodel="small")
+
+
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    # JITLink keeps an object's sections together, as the small code model needs.
+    return _binding().create_lljit_compiler(use_jit_link=True)
+
+
+def _hold_locks() -> None:
+    LOCK.acquire()
+    if ffi := sys.modules.get("llvmlite.binding.ffi"):  # its own lock is also taken by a thread that frees a kernel
+        ffi.lib._lock.__enter__()
+        _held_for_fork.append(ffi.lib._lock)
+
+
+def _release_locks() -> None:
+    if _held_for_fork:
+        _held_for_fork.pop().__exit__()
+    LOCK.release()
+
+
+_held_for_fork: list[Any] = []
+os.register_at_fork(before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks)

@@ -1,0 +1,62 @@
+"""Finds a kernel's machine code: in this process, else on disk, else by compiling it."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import weakref
+from typing import TYPE_CHECKING
+
+from lanewise import passes
+from lanewise.ir.kernel import Kernel
+from lanewise.runtime import disk_cache, llvm
+from lanewise.runtime.counters import COUNTERS
+from lanewise.runtime.debug import debug_log
+
+if TYPE_CHECKING:
+    from lanewise.targets import Target
+
+RECENT_KERNELS = 512
+"""How many stay loaded when no plan uses them."""
+MOST_LIVE_KERNELS = 16_000
+"""Each takes a few of the 65,530 mappings that Linux allows a process, and LLVM aborts when there are no more."""
+
+_live: weakref.WeakValueDictionary[str, llvm.MachineCode] = weakref.WeakValueDictionary()
+
+
+@functools.lru_cache(maxsize=RECENT_KERNELS)
+def load(kernel: Kernel, target: Target) -> llvm.MachineCode:
+    module = passes.emit(kernel, target)
+    if log := debug_log(level=2):
+        log("LLVM IR", module)
+        log("assembly", llvm.emit_assembly(module, target))
+    return load_module(module, target)
+
+
+def load_module(module: str, target: Target) -> llvm.MachineCode:
+    """The function `kernel` of a module of LLVM IR."""
+    # The text is all that Lanewise contributes, so no version of ours can find another's code by mistake.
+    key = disk_cache.key_of(module, target.triple, target.cpu, target.features, llvm.version())
+    with llvm.LOCK:
+        code = _live.get(key)
+        if code is None:
+            _require_room()
+            code = _live[key] = llvm.MachineCode(_object_code(key, module, target), "kernel")
+        return code
+
+
+def _object_code(key: str, module: str, target: Target) -> bytes:
+    if cached := disk_cache.read(key):
+        COUNTERS.kernels_loaded += 1
+        return cached
+    compiled = llvm.emit_object(module, target)
+    COUNTERS.kernels_compiled += 1
+    disk_cache.write(key, compiled)
+    return compiled
+
+
+def _require_room() -> None:
+    if len(_live) >= MOST_LIVE_KERNELS:
+        gc.collect()
+    if len(_live) >= MOST_LIVE_KERNELS:
+        raise MemoryError(f"{MOST_LIVE_KERNELS} compiled kernels are in use at once; drop some compiled graphs")

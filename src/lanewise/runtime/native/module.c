@@ -1,0 +1,34 @@
+#define DEFINES_MODULE
+#include "native.h"
+
+#include "buffers.h"
+
+static PyObject *set_thread_limit(PyObject *module, PyObject *count) {
+    long limit = PyLong_AsLong(count);
+    if (PyErr_Occurred()) return NULL;
+    thread_limit = (int)Py_MAX(1, Py_MIN(limit, MAX_THREADS));
+    Py_RETURN_NONE;
+}
+
+static PyObject *get_thread_limit(PyObject *module, PyObject *unused) { return PyLong_FromLong(thread_limit); }
+
+static PyObject *kept_bytes(PyObject *module, PyObject *unused) { return PyLong_FromSize_t(buffers_kept()); }
+
+static PyMethodDef functions[] = {
+    {"set_thread_limit", set_thread_limit, METH_O, NULL},
+    {"get_thread_limit", get_thread_limit, METH_NOARGS, NULL},
+    {"kept_bytes", kept_bytes, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_size = -1, .m_methods = functions};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    if (PyArray_ImportNumPyAPI() < 0 || arrays_initialize() < 0) return NULL;
+    pool_initialize();
+    buffers_initialize();
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddIntMacro(module, MAX_THREADS) < 0 || PyModule_AddType(module, &PlanType) < 0))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,195 @@
+/* Shares a launch's tasks among threads.
+ *
+ * Thread k starts with the k-th contiguous share, so it meets the same memory in one launch after another. It eats its
+ * share from the front, in shrinking bites, and then helps the others from the back of theirs. The caller is thread 0
+ * and never waits for a worker that has not begun, so a slow wake-up or a busy core costs little.
+ *
+ * The pool serves one caller at a time. Another caller works alone: the cores are taken already.
+ */
+#include "pool.h"
+
+#include <fenv.h>
+#include <stdatomic.h>
+
+#define WORK_PER_THREAD (15 * MICROSECOND)
+#define SMALLEST_BITE (2 * MICROSECOND)
+#define LARGEST_BITE (5000 * MICROSECOND) /* keeps an interrupt from waiting long */
+#define SPIN_NANOSECONDS 60000
+
+typedef enum { IDLE, OFFERED, WORKING } State;
+
+typedef struct {
+    _Alignas(CACHE_LINE) _Atomic uint64_t share; /* the units not yet taken: the first in the low half, the end above */
+    _Alignas(CACHE_LINE) _Atomic State state;
+    atomic_int sleepers;
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    pthread_t thread;
+    int shunned_cpu;
+} Worker;
+
+static struct {
+    const Launch *launch;
+    Run *run;
+    int threads;
+    int64_t unit; /* in tasks */
+    int64_t largest_bite; /* in units */
+    fenv_t environment;
+} job;
+
+static Worker workers[MAX_THREADS];
+static int started = 1; /* the caller counts */
+static atomic_bool taken;
+
+static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
+
+static void announce(Worker *worker, State state) {
+    worker->state = state;
+    if (worker->sleepers) {
+        pthread_mutex_lock(&worker->mutex);
+        pthread_mutex_unlock(&worker->mutex); /* the sleeper is now inside its wait, or has seen the state */
+        pthread_cond_broadcast(&worker->changed);
+    }
+}
+
+static bool spin_for(Worker *worker, State state) {
+    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; worker->state != state; relax())
+        if (nanoseconds() > deadline) return false;
+    return true;
+}
+
+/* Until the next announcement, which may have been overtaken by the time this returns. */
+static void sleep_for(Worker *worker, State state) {
+    pthread_mutex_lock(&worker->mutex);
+    worker->sleepers++;
+    if (worker->state != state) pthread_cond_wait(&worker->changed, &worker->mutex);
+    worker->sleepers--;
+    pthread_mutex_unlock(&worker->mutex);
+}
+
+static bool change(Worker *worker, State from, State to) {
+    return atomic_compare_exchange_strong(&worker->state, &from, to);
+}
+
+static uint64_t share_of(int64_t first, int64_t end) { return (uint64_t)first | (uint64_t)end << 32; }
+
+/* Takes a bite of `owner`'s share and does it. Returns false if nothing was left. */
+static bool bite(int owner, int self) {
+    uint64_t share = workers[owner].share, rest;
+    int64_t first, units;
+    do {
+        int64_t front = share & UINT32_MAX, back = share >> 32;
+        if (front == back) return false;
+        units = lesser(ceil_div(back - front, 3), job.largest_bite);
+        first = owner == self ? front : back - units;
+        rest = owner == self ? share_of(front + units, back) : share_of(front, first);
+    } while (!atomic_compare_exchange_weak(&workers[owner].share, &share, rest));
+    const Launch *launch = job.launch;
+    int64_t end = lesser((first + units) * job.unit, launch->tasks);
+    char *scratch = job.run->scratch + self * job.run->scratch_size;
+    launch->kernel(job.run->table, launch->numbers, first * job.unit, end, scratch);
+    return true;
+}
+
+static bool work(int self) {
+    for (int turn = 0; turn < job.threads; turn++)
+        while (bite((self + turn) % job.threads, self))
+            if (self == 0 && job.run->interrupted(job.run)) return false;
+    return true;
+}
+
+static void *serve(void *argument) {
+    Worker *worker = argument;
+    for (;;) {
+        while (!spin_for(worker, OFFERED)) sleep_for(worker, OFFERED);
+        if (!change(worker, OFFERED, WORKING)) continue;
+        fesetenv(&job.environment); /* or a caller that flushes subnormals would get results that depend on threads */
+        work((int)(worker - workers));
+        announce(worker, IDLE);
+    }
+    return NULL;
+}
+
+/* Returns how many of the wanted threads exist: the system may refuse some. */
+static int hire(int wanted) {
+    for (; started < wanted; started++) {
+        Worker *worker = &workers[started];
+        worker->state = IDLE;
+        worker->sleepers = 0;
+        worker->shunned_cpu = NO_CPU;
+        pthread_mutex_init(&worker->mutex, NULL);
+        pthread_cond_init(&worker->changed, NULL);
+        if (!start_thread(&worker->thread, serve, worker)) return started;
+    }
+    return wanted;
+}
+
+static void shun(Worker *worker, int cpu) {
+    if (worker->shunned_cpu != cpu) keep_off_cpu(worker->thread, cpu);
+    worker->shunned_cpu = cpu;
+}
+
+/* Left to itself, Linux often queues a woken thread behind its waker, in a virtual machine above all. */
+static void offer(Worker *worker) {
+    shun(worker, current_cpu());
+    announce(worker, OFFERED);
+}
+
+static void recall(Worker *worker) {
+    if (change(worker, OFFERED, IDLE) || spin_for(worker, IDLE)) return;
+    shun(worker, NO_CPU); /* it may have lost its core to another process, and ours is about to be free */
+    while (worker->state != IDLE) sleep_for(worker, IDLE);
+}
+
+/* How many of `count` equal parts of a launch make up `work`: at least one. */
+static int64_t parts_in(int64_t work, const Launch *launch, int64_t count) {
+    return ceil_div(count, launch->work / work + 1);
+}
+
+static bool launch_together(const Launch *launch, Run *run, int threads) {
+    job.launch = launch;
+    job.run = run;
+    job.threads = threads;
+    job.unit = ceil_div(launch->tasks, lesser(launch->work / SMALLEST_BITE, INT32_MAX));
+    int64_t units = ceil_div(launch->tasks, job.unit);
+    job.largest_bite = parts_in(LARGEST_BITE, launch, units);
+    fegetenv(&job.environment);
+    for (int k = 0; k < threads; k++) workers[k].share = share_of(units * k / threads, units * (k + 1) / threads);
+    for (int k = 1; k < threads; k++) offer(&workers[k]);
+
+    bool finished = work(0);
+    for (int k = 0; k < threads && !finished; k++) workers[k].share = 0;
+    for (int k = 1; k < threads; k++) recall(&workers[k]);
+    return finished;
+}
+
+static bool launch_alone(const Launch *launch, Run *run) {
+    int64_t step = launch->work < LARGEST_BITE ? launch->tasks : parts_in(LARGEST_BITE, launch, launch->tasks);
+    for (int64_t begin = 0; begin < launch->tasks; begin += step) {
+        launch->kernel(run->table, launch->numbers, begin, lesser(begin + step, launch->tasks), run->scratch);
+        if (run->interrupted(run)) return false;
+    }
+    return true;
+}
+
+int pool_threads_for(const Launch *launch, int limit) {
+    int64_t threads = lesser(lesser(launch->work / WORK_PER_THREAD, launch->tasks), limit);
+    return threads > 1 ? (int)threads : 1;
+}
+
+bool pool_launch(const Launch *launch, Run *run) {
+    int threads = pool_threads_for(launch, run->threads);
+    if (threads == 1 || atomic_exchange(&taken, true)) return launch_alone(launch, run);
+    bool finished = launch_together(launch, run, hire(threads));
+    taken = false;
+    return finished;
+}
+
+static void forget_workers(void) {
+    started = 1;
+    taken = false;
+}
+
+void pool_initialize(void) { pthread_atfork(NULL, NULL, forget_workers); }

@@ -1,0 +1,51 @@
+"""How many threads a kernel may use."""
+
+import contextlib
+import math
+import operator
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from lanewise.runtime import _native
+
+
+def set_num_threads(count: int) -> None:
+    """Lets each later call use at most `count` threads, the caller's included. No result depends on it."""
+    count = operator.index(count)
+    if not 1 <= count <= _native.MAX_THREADS:
+        raise ValueError(f"set_num_threads: the count must be from 1 to {_native.MAX_THREADS}, not {count}")
+    _native.set_thread_limit(count)
+
+
+def get_num_threads() -> int:
+    """The most threads that a call uses: by default, the CPUs that this process may use."""
+    return _native.get_thread_limit()
+
+
+def default_num_threads() -> int:
+    setting = os.environ.get("LANEWISE_NUM_THREADS", "").strip()
+    if not setting:
+        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min([cpus, _native.MAX_THREADS, *cpu_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+    if not (setting.isdecimal() and 1 <= int(setting) <= _native.MAX_THREADS):
+        raise ValueError(f"LANEWISE_NUM_THREADS must be a number from 1 to {_native.MAX_THREADS}, not {setting!r}")
+    return int(setting)
+
+
+def cpu_quotas(membership: Path, mount: Path) -> Iterator[int]:
+    """The limit, in CPUs, of each control group that has one and holds this process, in version 1 or 2."""
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        group = Path(name.lstrip("/"))
+        for folder in (mount / controllers / path for path in (group, *group.parents)):
+            with contextlib.suppress(OSError):
+                quota, period = " ".join((folder / file).read_text() for file in files).split()
+                if quota.isdecimal():
+                    yield math.ceil(int(quota) / int(period))
+
+
+set_num_threads(default_num_threads())
