@@ -22,12 +22,18 @@ def to_bits(x: Node) -> Node:
     return ir.bitcast(x, dtypes.signed_like(x.dtype))
 
 
+def power_of_two(power: Node) -> Node:
+    """`2**power` for a whole float, in two instructions on every target. Defined where the result is normal."""
+    fraction = fraction_bits(power)
+    return ir.bitcast(to_bits(power + (2.0**fraction + exponent_bias(power))) << fraction, power.dtype)
+
+
 @ir.Function
 def scale(x: Node, power: Node) -> Node:
     """`x * 2**floor(power)`, rounded once, also where it overflows or is subnormal. `power` is a float.
 
     Defined for `|power| <= 250` (float64: 2040) and an `x` that is zero, infinite or at least `2**-100` (`2**-960`)
-    in size. A NaN `x` gives NaN whatever the power.
+    in size, and for any `x` where `|power| <= 1`. A NaN `x` gives NaN whatever the power.
     """
     fraction, bias = fraction_bits(x), exponent_bias(x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
@@ -43,18 +49,20 @@ def _normalised(x: Node) -> tuple[Node, Node]:
 
 @ir.Function
 def exponent(x: Node) -> Node:
-    """`floor(log2(x))` as a float. Defined for a finite `x > 0`, subnormals included."""
+    """`floor(log2(x))` as a float, also for subnormals, zeros, infinity and NaN. Not defined for `x < 0`."""
     fraction, bias = fraction_bits(x), exponent_bias(x)
     is_subnormal, bits = _normalised(x)
     field = ir.bitcast(bits, dtypes.unsigned_like(x.dtype)) >> fraction
     # Placed in the low bits of 2**fraction, the field is converted by a subtraction.
     shifted = ir.bitcast(field | (bias + fraction) << fraction, x.dtype)
     offset = 2.0**fraction + bias
-    return shifted - ir.where(is_subnormal, ir.constant(offset + fraction, x.dtype), offset)
+    finite = shifted - ir.where(is_subnormal, ir.constant(offset + fraction, x.dtype), offset)
+    return ir.where(ir.equal(x, 0), -np.inf, ir.where(x < np.inf, finite, x))
 
 
 @ir.Function
 def mantissa(x: Node) -> Node:
-    """`x / 2**exponent(x)`, in [1, 2). Defined for a finite `x > 0`, subnormals included."""
+    """`x / 2**exponent(x)`, in [1, 2). It is 1 for zeros and infinity, and NaN for `x < 0`. Not defined for NaN."""
     fraction = fraction_bits(x)
-    return ir.bitcast(_normalised(x)[1] & (1 << fraction) - 1 | exponent_bias(x) << fraction, x.dtype)
+    bits = _normalised(x)[1] & (1 << fraction) - 1 | exponent_bias(x) << fraction
+    return ir.where(x < 0, np.nan, ir.bitcast(bits, x.dtype))

@@ -1,0 +1,167 @@
+"""exp, exp2, exp10 and expm1.
+
+With `x = k * ln 2 + r` and `|r| <= ln 2 / 2`, `exp(x)` is a polynomial in `r`, scaled by `2**k`. The argument is first
+clamped to where the result has just overflowed or vanished, so infinities need no case of their own.
+"""
+
+import math
+from typing import NamedTuple
+
+from lanewise import ir
+from lanewise.ir import Node
+from lanewise.ir.dtypes import FLOAT32, FLOAT64
+from lanewise.math import extended
+from lanewise.math.bits import exponent_bias, fraction_bits, power_of_two, scale
+from lanewise.math.polynomial import horner
+
+LN2 = {
+    FLOAT32: (0.6931472, -1.9046542e-09),
+    FLOAT64: (0.6931471805599453, 2.3190468138462996e-17),
+}  # fmt: skip
+_LN10 = {
+    FLOAT32: (2.3025851, -3.1975436e-08),
+    FLOAT64: (2.302585092994046, -2.1707562233822494e-16),
+}  # fmt: skip
+# exp(r) = 1 + r + r**2 * CURVATURE(r)
+CURVATURE = {
+    FLOAT32: (0.49999994, 0.16666521, 0.041668262, 0.008368675, 0.0013821034),
+    FLOAT64: (
+        0.5000000000000011, 0.16666666666666421, 0.04166666666652686, 0.008333333333488386, 0.0013888888944391389,
+        0.00019841269520334313, 2.480149238202114e-05, 2.755757362586561e-06, 2.763048591249795e-07,
+        2.5004226227157606e-08,
+    ),
+}  # fmt: skip
+# exp(r) = 1 + r * _FAST_SLOPE(r)
+_FAST_SLOPE = {
+    FLOAT32: (0.9999997, 0.49999148, 0.16667648, 0.041898157, 0.0082897665),
+    FLOAT64: (
+        1.0000000000000056, 0.4999999999999797, 0.16666666666564733, 0.041666666668213205, 0.008333333382949934,
+        0.0013888888526691415, 0.0001984117304751797, 2.480190237951989e-05, 2.7639211996907273e-06,
+        2.7491357951239287e-07,
+    ),
+}  # fmt: skip
+
+
+class Scaled(NamedTuple):
+    """`mantissa * 2**power`. Multiply other factors into the mantissa, and a subnormal result is rounded just once."""
+
+    mantissa: Node
+    power: Node
+
+
+class Reduced(NamedTuple):
+    """`power * ln 2 + head + tail`, where `head` has no rounding error and `tail` is tiny."""
+
+    power: Node
+    head: Node
+    tail: Node
+
+
+def clamp(x: Node, least: float, most: float) -> Node:
+    return ir.minimum(ir.maximum(x, least), most)
+
+
+def saturation(x: Node, base: float = math.e) -> float:
+    """`base` to this power overflows, and its reciprocal rounds to zero, both with a factor of 2**12 to spare."""
+    return math.ceil((exponent_bias(x) + fraction_bits(x) + 12) / math.log2(base))
+
+
+def nearest_multiple(x: Node, step: float) -> Node:
+    """`x / step` rounded to a whole number, for a quotient below 2**22."""
+    shifter = 1.5 * 2.0 ** fraction_bits(x)
+    return ir.fma(x, 1 / step, shifter) - shifter
+
+
+def reduce(x: Node, low: Node | None = None) -> tuple[Node, Node]:
+    """`k` and `r` of `x + low`."""
+    power, head, tail = reduce_exactly(x, low)
+    return power, ir.fma(power, -LN2[x.dtype][1], head) if low is None else head + tail
+
+
+def reduce_roughly(x: Node) -> tuple[Node, Node]:
+    """`k` and `r` without the low word of ln 2: enough where the result's error shrinks as `|k|` grows."""
+    power, head, _ = reduce_exactly(x)
+    return power, head
+
+
+def reduce_exactly(x: Node, low: Node | None = None) -> Reduced:
+    ln2, ln2_low = LN2[x.dtype]
+    power = nearest_multiple(x, math.log(2))
+    tail = power * -ln2_low if low is None else ir.fma(power, -ln2_low, low)
+    return Reduced(power, ir.fma(power, -ln2, x), tail)
+
+
+def _near_zero(r: Node) -> Node:
+    return horner(r, (1, 1, *CURVATURE[r.dtype]))
+
+
+def _fast_scaled(power: Node, r: Node) -> Node:
+    return scale(horner(r, (1, *_FAST_SLOPE[r.dtype])), power)
+
+
+def _beyond_head(reduced: Reduced) -> Node:
+    """`exp(head + tail) - 1 - head`."""
+    r = reduced.head + reduced.tail
+    return ir.fma(r * horner(r, CURVATURE[r.dtype]), r, reduced.tail)
+
+
+def exp_parts(x: Node, low: Node | None = None) -> Scaled:
+    """`exp(x + low)` within 1 ULP, its mantissa in [0.7, 1.42]. The caller keeps `|x|` within 170 (float64: 1400)."""
+    power, r = reduce(x, low)
+    return Scaled(_near_zero(r), power)
+
+
+def exp_precisely(x: Node, low: Node) -> Node:
+    """`exp(x + low)`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
+    limit = saturation(x)
+    reduced = reduce_exactly(clamp(x, -limit, limit), ir.where(abs(x) < limit, low, 0))
+    linear = extended.fast_two_sum(1, reduced.head)
+    return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power)
+
+
+def expm1_parts(x: Node, low: Node | None = None) -> Scaled:
+    """`exp(x + low) - 1`, for any `x`. `low` must be small even where `x` is not."""
+    digits = fraction_bits(x) + 3
+    reduced = reduce_exactly(clamp(x, -digits * math.log(2), saturation(x)), low)
+    one = power_of_two(-ir.minimum(reduced.power, 2 * digits))
+    return Scaled((1 - one) + reduced.head + _beyond_head(reduced), reduced.power)
+
+
+@ir.Function
+def exp(x: Node) -> Node:
+    return scale(*exp_parts(clamp(x, -saturation(x), saturation(x))))
+
+
+@exp.fast
+def _fast_exp(x: Node) -> Node:
+    x = clamp(x, -saturation(x), saturation(x))
+    # ln 2 happens to be so close to a float32 that its low word is worth only 4 ULP at the largest power.
+    return _fast_scaled(*(reduce_roughly(x) if x.dtype == FLOAT32 else reduce(x)))
+
+
+@ir.Function
+def exp_nonpositive(x: Node) -> Node:
+    """`exp` with one clamp fewer. Not defined for `x > 0`."""
+    return scale(*exp_parts(ir.maximum(x, -saturation(x))))
+
+
+@exp_nonpositive.fast
+def _fast_exp_nonpositive(x: Node) -> Node:
+    return _fast_scaled(*reduce_roughly(ir.maximum(x, -saturation(x))))
+
+
+@ir.Function
+def exp2(x: Node) -> Node:
+    x = clamp(x, -saturation(x, 2), saturation(x, 2))
+    power = ir.rint(x)
+    return scale(_near_zero((x - power) * math.log(2)), power)
+
+
+@ir.Function
+def exp10(x: Node) -> Node:
+    return exp_precisely(*extended.multiply(x, _LN10[x.dtype]))
+
+
+@ir.Function
+def expm1(x: Node) -> Node:
+    return ir.copysign(scale(*expm1_parts(x)), x)

@@ -1,0 +1,1 @@
+"""Commands for developers, run from the root of the checkout as `python -m tools.<name>`."""

@@ -1,0 +1,1 @@
+"""One module of recipes for each module of `lanewise.math` that has generated constants."""
