@@ -37,7 +37,7 @@ class Recipe:
 
 
 def generates(name: str, *dtypes: DType) -> Callable[[Callable[[DType], Value]], Recipe]:
-    """Decorates the function that gives `name[dtype]`, a number or nested tuples, for float32 and float64 by default."""
+    """Decorates the function that gives `name[dtype]`, a number or nested tuples. No dtypes means both."""
     return lambda make: Recipe(name, dtypes or (FLOAT32, FLOAT64), make)
 
 

@@ -1,4 +1,4 @@
-"""Minimax polynomials, by Remez's exchange on a grid. All arithmetic is gmpy2's, so every machine gets the same bits."""
+"""Minimax polynomials, by Remez's exchange on a grid. The arithmetic is MPFR, so every machine gets the same bits."""
 
 import itertools
 import logging

@@ -1,0 +1,191 @@
+"""Logarithms, and the functions that are a sum or a product with one.
+
+With `x = (1 + f) * 2**k`, `1 + f` within a factor of sqrt 2 of 1, and `s = f / (2 + f)`,
+
+    log(1 + f) = 2 * atanh(s) = f - s * (f - s**2 * SERIES(s**2))
+
+The exact `f` leads, so the division's error reaches only a fifth of the result. Zeros, infinity and NaN travel in `k`,
+and a negative `x` makes `f` NaN.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from lanewise import ir
+from lanewise.ir import DType, Node
+from lanewise.ir.dtypes import FLOAT32, FLOAT64
+from lanewise.math import extended
+from lanewise.math.bits import exponent, mantissa
+from lanewise.math.exponential import LN2, exp2, exp_nonpositive
+from lanewise.math.extended import DoubleWord
+from lanewise.math.polynomial import horner
+
+# Both words are positive, so that their products with an infinite k add up.
+_LOG10_OF_2 = {
+    FLOAT32: (0.30102998, 1.5481334e-08),
+    FLOAT64: (0.30102999566398114, 5.270742310347266e-17),
+}  # fmt: skip
+_SERIES = {
+    FLOAT32: (0.66666776, 0.39977583, 0.298708),
+    FLOAT64: (
+        0.6666666666666734, 0.39999999999416647, 0.28571428742032207, 0.22222198604011195, 0.1818356293739079,
+        0.1531408186854668, 0.14795670363606825,
+    ),
+}  # fmt: skip
+_FAST_SERIES = {
+    FLOAT32: (0.66653425, 0.412876),
+    FLOAT64: (
+        0.6666666666651381, 0.40000000081081744, 0.2857141318869013, 0.22223616232134202, 0.18116589524876373,
+        0.16896688688755868,
+    ),
+}  # fmt: skip
+# For 0 <= f <= 1.
+_WIDE_SERIES = {
+    FLOAT32: (0.6666641, 0.40021735, 0.27998632, 0.28026673),
+    FLOAT64: (
+        0.6666666666666631, 0.4000000000015615, 0.28571428547968547, 0.2222222396355885, 0.18181744118351229,
+        0.15386556190554615, 0.1330101857385288, 0.12105756174753916, 0.08341450241014715, 0.17016221842799759,
+    ),
+}  # fmt: skip
+
+
+class _Terms(NamedTuple):
+    """`power * ln 2 + fraction - ratio * factor`."""
+
+    power: Node
+    fraction: Node
+    ratio: Node
+    factor: Node
+
+    def without_power(self) -> Node:
+        return ir.fma(-self.ratio, self.factor, self.fraction)
+
+    def excess(self, correction: Node | None = None) -> Node:
+        """By how much `plus_power(fraction)` is more than the logarithm plus `correction`."""
+        # In float32 the low word of ln 2 is worth a twentieth of an ULP.
+        if self.power.dtype == FLOAT64:
+            ln2_low = LN2[FLOAT64][1]
+            correction = self.power * ln2_low if correction is None else ir.fma(self.power, ln2_low, correction)
+        return self.ratio * self.factor if correction is None else ir.fma(self.ratio, self.factor, -correction)
+
+    def plus_power(self, rest: Node) -> Node:
+        return ir.fma(self.power, LN2[rest.dtype][0], rest)
+
+
+def split(x: Node) -> tuple[Node, Node]:
+    """`k` and `1 + f`."""
+    power, significand = exponent(x), mantissa(x)
+    is_high = significand > math.sqrt(2)
+    return ir.where(is_high, power + 1, power), ir.where(is_high, significand * 0.5, significand)
+
+
+def _terms(x: Node, series: Mapping[DType, Sequence[float]] = _SERIES) -> _Terms:
+    power, significand = split(x)
+    fraction = significand - 1
+    ratio = fraction / (significand + 1)
+    square = ratio * ratio
+    return _Terms(power, fraction, ratio, ir.fma(-square, horner(square, series[x.dtype]), fraction))
+
+
+def _correction(x: DoubleWord) -> Node:
+    """What the low word adds to the logarithm. It is dropped where the high word is zero or not finite."""
+    share = x.low / x.high
+    return ir.where(abs(share) < 1, share, 0)
+
+
+def log_of_double_word(x: DoubleWord, doublings: Node | None = None) -> Node:
+    """`log((high + low) * 2**doublings)`."""
+    terms = _terms(x.high)
+    if doublings is not None:
+        terms = terms._replace(power=terms.power + doublings)
+    return terms.plus_power(terms.fraction - terms.excess(_correction(x)))
+
+
+def log1p_of_unit(f: Node) -> Node:
+    """`log1p` for `0 <= f <= 1`, where no power of two need be split off."""
+    ratio = f / (f + 2)
+    square = ir.fma(ratio, ratio, 2.0**-64)  # The addend is too small to matter, and keeps the square normal.
+    return ir.fma(-ratio, ir.fma(-square, horner(square, _WIDE_SERIES[f.dtype]), f), f)
+
+
+def _product(x: Node, y: Node, terms: _Terms, correction: Node | None = None) -> Node:
+    """`x` times a logarithm, rounded about once; zero where `x` is, unless `y` is NaN."""
+    excess = terms.excess(correction)
+    high = terms.plus_power(terms.fraction)
+    low = (terms.plus_power(-high) + terms.fraction) - excess
+    precise = ir.fma(x, high, x * low)
+    # The two words cannot carry an infinity or the sign of a zero.
+    product = ir.where(abs(precise) > 0, precise, x * terms.plus_power(terms.fraction - excess))
+    return ir.where(ir.equal(x, 0) & ~ir.isnan(y), 0, product)
+
+
+def _gap(a: Node, b: Node) -> Node:
+    """`-|a - b|`, which is zero for equal infinities too."""
+    return ir.where(ir.equal(a, b), 0, -abs(a - b))
+
+
+@ir.Function
+def log(x: Node) -> Node:
+    terms = _terms(x)
+    return terms.plus_power(terms.without_power() if x.dtype == FLOAT32 else terms.fraction - terms.excess())
+
+
+@log.fast
+def _fast_log(x: Node) -> Node:
+    terms = _terms(x, _FAST_SERIES)
+    return terms.plus_power(terms.without_power())
+
+
+@ir.Function
+def log2(x: Node) -> Node:
+    terms = _terms(x)
+    return ir.fma(terms.without_power(), math.log2(math.e), terms.power)
+
+
+@ir.Function
+def log10(x: Node) -> Node:
+    terms, (high, low) = _terms(x), _LOG10_OF_2[x.dtype]
+    return ir.fma(terms.power, high, ir.fma(terms.without_power(), math.log10(math.e), terms.power * low))
+
+
+@log10.fast
+def _fast_log10(x: Node) -> Node:
+    terms = _terms(x, _FAST_SERIES)
+    return ir.fma(terms.power, math.log10(2), terms.without_power() * math.log10(math.e))
+
+
+@ir.Function
+def log1p(x: Node) -> Node:
+    return ir.copysign(log_of_double_word(extended.fast_two_sum(1, x)), x)
+
+
+@ir.Function
+def logit(p: Node) -> Node:
+    return log_of_double_word(extended.divide(p, extended.fast_two_sum(1, -p)))
+
+
+@ir.Function
+def logaddexp(a: Node, b: Node) -> Node:
+    return ir.maximum(a, b) + log1p_of_unit(exp_nonpositive(_gap(a, b)))
+
+
+@ir.Function
+def logaddexp2(a: Node, b: Node) -> Node:
+    return ir.fma(log1p_of_unit(exp2(_gap(a, b))), math.log2(math.e), ir.maximum(a, b))
+
+
+@ir.Function
+def xlogy(x: Node, y: Node) -> Node:
+    return _product(x, y, _terms(y))
+
+
+@ir.Function
+def xlog1py(x: Node, y: Node) -> Node:
+    total = extended.fast_two_sum(1, y)
+    return _product(x, y, _terms(total.high), _correction(total))
+
+
+@ir.Function
+def entr(x: Node) -> Node:
+    return ir.where(x < 0, -math.inf, ir.where(ir.equal(x, 0), 0, -x * log(x)))
