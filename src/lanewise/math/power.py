@@ -98,7 +98,7 @@ def hypot(x: Node, y: Node) -> Node:
     """The root of the sum of squares, scaled into range, and one step of Newton's method on the exact residual."""
     is_ordered = abs(x) > abs(y)
     large, small = ir.where(is_ordered, abs(x), abs(y)), ir.where(is_ordered, abs(y), abs(x))
-    bound, step = 2.0 ** (exponent_bias(x) // 3), 2.0 ** (exponent_bias(x) * 7 // 8)
+    bound, step = 2.0 ** (exponent_bias(x) * 5 // 16), 2.0 ** (exponent_bias(x) * 3 // 4)
 
     def factor(step: float) -> Node:
         return ir.where(large > bound, 1 / step, ir.where(large < 1 / bound, step, ir.constant(1, x.dtype)))
