@@ -82,7 +82,7 @@ class Comparison(Elementwise[Signature]):
 def elementwise(
     rule: Rule | None = None, **facts: Unpack[Facts]
 ) -> Callable[[Callable[Signature, Node]], Elementwise[Signature]]:
-    """Declares an element-wise operator. It promotes by `rule`, or else as its NumPy ufunc does, or else to `common`."""
+    """Declares an element-wise operator. It promotes by `rule`, else as its NumPy ufunc does, else to `common`."""
     return lambda body: Elementwise(body, rule, **facts)
 
 

@@ -63,6 +63,8 @@ class Call(NamedTuple):
 class Operator(Generic[Signature]):
     run_at_once: ClassVar[Callable[[Operator[...], tuple[Any, ...], dict[str, Any]], Any]]
     """Runs an operator on plain arrays. The layer that has `jit` sets it."""
+    is_view: ClassVar[bool] = False
+    """Whether NumPy answers with a view, which `reference` then makes."""
 
     def __init__(self, body: Callable[Signature, Node], kind: Kind, **facts: Unpack[Facts]) -> None:
         functools.update_wrapper(self, body)
@@ -89,6 +91,8 @@ class Operator(Generic[Signature]):
         parameters = self.signature.parameters.values()
         self.operand_names = tuple(p.name for p in parameters if p.annotation in (Tensor, Tensor | None))
         self.takes_sequence = next(iter(parameters)).annotation == Sequence[Tensor]
+        required = sum(parameter.default is parameter.empty for parameter in parameters)
+        self._operands_suffice = required <= len(self.operand_names)
         OPERATORS[self.name] = self
         LOWERINGS.update({key: self for key in (*self.numpy, self.scipy) if key is not None})
 
@@ -102,10 +106,13 @@ class Operator(Generic[Signature]):
                 return self.build(*operands, **options)
             if hasattr(type(value), "__lanewise_operator__"):
                 return value.__lanewise_operator__(self, args, kwargs)
+        return self._on_arrays(args, kwargs)
+
+    def _on_arrays(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return Operator.run_at_once(self, args, kwargs)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        if not kwargs and len(args) == len(self.operand_names) > 0 and self._has_no_required_option:
+        if not kwargs and len(args) == len(self.operand_names) and self._operands_suffice:
             return Call(args, {}, None)
         try:
             options = self.signature.bind(*args, **kwargs).arguments
@@ -122,14 +129,14 @@ class Operator(Generic[Signature]):
             return self.body(operands, **options)
         return self.body(*operands, **options)
 
+    def checked(self, dtype: DType) -> DType:
+        if dtype not in self.types:
+            raise self.refusal(dtype)
+        return dtype
+
     def refusal(self, *given: object) -> TypeError:
         names = " and ".join(dict.fromkeys(getattr(kind, "__name__", None) or str(kind) for kind in given))
         return TypeError(f"{self.name} does not take {names}; it takes {describe(self.types)}")
-
-    @functools.cached_property
-    def _has_no_required_option(self) -> bool:
-        others = list(self.signature.parameters.values())[len(self.operand_names) :]
-        return all(parameter.default is not parameter.empty for parameter in others)
 
     def __reduce__(self) -> str:
         return self.name

@@ -3,14 +3,22 @@
 from contextvars import ContextVar
 from typing import NamedTuple, Self
 
-from lanewise.ir import Node, Size
+from lanewise.ir import Array, Node, Size
 
 
 class Fault(NamedTuple):
-    """NumPy raises `error` if any element of `condition` is true. The kernel itself stays safe, with some value."""
+    """An error to raise if any element of `condition` is true. The kernel itself stays safe, with some value."""
 
     condition: Node
-    error: Exception
+    culprit: Node
+    """The operand at fault, in the shape of `condition`."""
+    kind: type[Exception]
+    message: str
+    """With `{}` for the value."""
+
+    def exception(self, condition: Array, culprit: Array) -> Exception:
+        """Given the values of the two nodes."""
+        return self.kind(self.message.format(culprit[condition].flat[0]))
 
 
 class Equality(NamedTuple):
@@ -39,9 +47,10 @@ class Requirements:
 _collecting: ContextVar[Requirements | None] = ContextVar("requirements", default=None)
 
 
-def report_fault(condition: Node, error: Exception) -> None:
+def forbid(condition: Node, culprit: Node, kind: type[Exception], message: str) -> None:
+    """Reports a `Fault`."""
     if (requirements := _collecting.get()) is not None:
-        requirements.faults.append(Fault(condition, error))
+        requirements.faults.append(Fault(condition, culprit, kind, message))
 
 
 def require_equal(left: Size, right: Size, message: str) -> Size:

@@ -1,0 +1,64 @@
+"""Powers and roots"""
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import Node
+from lanewise.ir.dtypes import FLOATS
+from lanewise.math import integers, power
+from lanewise.ops.elementwise import elementwise
+from lanewise.ops.promotion import NUMBERS
+from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.requirements import forbid
+
+_NEGATIVE_POWER = "pow: Integers to negative integer powers are not allowed. The exponent is {}."
+
+
+@elementwise(numpy=np.power, types=NUMBERS, bound=Bound(2), checks_data=True)
+def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
+    """`x ** y`. The numbers 2, 0.5 and -1 mean `square`, `sqrt` and `reciprocal`, as in NumPy.
+
+    Integers wrap, and a negative power of one raises ValueError.
+    """
+    if x.dtype.kind == "f":
+        return power.pow(x, y)
+    if x.dtype.kind == "i" and 0 not in x.shape and (y.op != "parameter" or y.attr < 0):
+        forbid(y < 0, y, ValueError, _NEGATIVE_POWER)
+    return integers.power(x, y)
+
+
+@pow.by_number
+def _small_power(x: Node, exponent: float) -> Node | None:
+    """A cube and a fourth power round twice, which stays within 1.5 and 1.92 ULP."""
+    if exponent in (2, 3, 4):
+        square = x * x
+        return square if exponent == 2 else square * (x if exponent == 3 else square)
+    if x.dtype.kind == "f":
+        return ir.sqrt(x) if exponent == 0.5 else 1 / x if exponent == -1 else None
+    if exponent < 0 and 0 not in x.shape:
+        raise ValueError(_NEGATIVE_POWER.format(exponent))
+    return None
+
+
+@elementwise(numpy=np.float_power, types=FLOATS, bound=Bound(2))
+def float_power(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
+    """`x ** y` in float64."""
+    return power.pow(x, y)
+
+
+@elementwise(np.sqrt, types=FLOATS, bound=Bound(2), reference=lambda x: 1 / np.sqrt(x))
+def rsqrt(x: Tensor, *, out: Out = None) -> Node:
+    """`1 / sqrt(x)`."""
+    return power.rsqrt(x)
+
+
+@elementwise(numpy=np.cbrt, types=FLOATS, bound=Bound(2))
+def cbrt(x: Tensor, *, out: Out = None) -> Node:
+    """The cube root, of negative numbers too."""
+    return power.cbrt(x)
+
+
+@elementwise(numpy=np.hypot, types=FLOATS, bound=Bound(2))
+def hypot(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
+    """`sqrt(x**2 + y**2)`, with no overflow or underflow on the way."""
+    return power.hypot(x, y)
