@@ -56,15 +56,15 @@ def _exchange(points: list[_Point]) -> list[mpfr]:
     reference = list(range(_POINTS_PER_TERM // 3, len(points), _POINTS_PER_TERM))
     for _ in range(_MOST_EXCHANGES):
         equations = [[*points[at].powers, mpfr(-1) ** turn, points[at].value] for turn, at in enumerate(reference)]
-        coefficients = _solve(equations)[:-1]
-        extremes = _extremes([point.error(coefficients) for point in points], len(reference))
-        if extremes == reference:
+        coefficients = solve(equations)[:-1]
+        found = extremes([point.error(coefficients) for point in points], len(reference))
+        if found == reference:
             return coefficients
-        reference = extremes
+        reference = found
     raise ArithmeticError(f"the fit did not settle in {_MOST_EXCHANGES} exchanges")
 
 
-def _extremes(errors: list[mpfr], count: int) -> list[int]:
+def extremes(errors: list[mpfr], count: int) -> list[int]:
     """The positions of `count` large errors of alternating sign, the largest among them."""
 
     def size(at: int) -> mpfr:
@@ -88,7 +88,7 @@ def _rounded(exact: list[mpfr], points: list[_Point], dtype: DType) -> tuple[flo
     while exact:
         done.append(nearest(exact[0], dtype))
         lost, at = exact[0] - done[-1], len(done)
-        changes = _solve([[*row[at:], row[at - 1] * lost] for row in products[at:]])
+        changes = solve([[*row[at:], row[at - 1] * lost] for row in products[at:]])
         exact = [coefficient + change for coefficient, change in zip(exact[1:], changes, strict=True)]
     return tuple(done)
 
@@ -97,7 +97,7 @@ def _dot(first: Sequence[mpfr], second: Sequence[mpfr | float]) -> mpfr:
     return sum(a * b for a, b in zip(first, second, strict=True))
 
 
-def _solve(rows: list[list[mpfr]]) -> list[mpfr]:
+def solve(rows: list[list[mpfr]]) -> list[mpfr]:
     """Gauss-Jordan elimination. Each row ends with its right-hand side."""
     for at in range(len(rows)):
         _, best = max((abs(rows[row][at]), row) for row in range(at, len(rows)))

@@ -1,15 +1,25 @@
 """The activations that are built on exp. They keep their digits in the tails, where the power of two comes last."""
 
 import math
-from collections.abc import Sequence
 
 from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from lanewise.math.bits import fraction_bits, scale
-from lanewise.math.exponential import exp_nonpositive, exp_parts, expm1_parts, reduce, reduce_roughly, saturation
+from lanewise.math.bits import exponent_bias, fraction_bits, nearest_power, scale
+from lanewise.math.exponential import (
+    exp_near_zero,
+    exp_nonpositive,
+    exp_parts,
+    expm1_parts,
+    remainder,
+    rough_remainder,
+    saturation,
+)
 from lanewise.math.logarithm import log1p_of_unit
 from lanewise.math.polynomial import horner
+
+_HEADROOM = 80
+"""A power of two that may be subnormal is made with this much more in its exponent."""
 
 # r * coth(r / 2) = 2 + r**2 * _COTANGENT(r**2)
 _COTANGENT = {
@@ -38,37 +48,38 @@ def _below_plateau(x: Node) -> Node:
     return ir.minimum(x, (fraction_bits(x) + 4) * math.log(2))
 
 
-def _exp_as_fraction(power: Node, r: Node, cotangent: Sequence[float]) -> tuple[Node, Node]:
-    """A numerator and a denominator of `2**power * exp(r)`, which need half the terms of a polynomial.
-
-    With `c = r * coth(r / 2)`, `exp(r) = (c + r) / (c - r)`. The caller has a division to do anyway.
-    """
-    c = horner(r * r, cotangent)
-    return scale(c + r, power), c - r
-
-
-def _fast_sigmoid(x: Node) -> Node:
-    numerator, denominator = _exp_as_fraction(
-        *reduce_roughly(_below_plateau(_above_floor(x))), _FAST_COTANGENT[x.dtype]
-    )
-    return numerator / (numerator + denominator)
-
-
 @ir.Function
 def sigmoid(x: Node) -> Node:
-    numerator, denominator = _exp_as_fraction(*reduce(_below_plateau(_above_floor(x))), (2, *_COTANGENT[x.dtype]))
-    return numerator / (numerator + denominator)
+    """exp(x) as a fraction n / d, which needs half the terms of a polynomial; then n / (n + d).
+
+    With `c = r * coth(r / 2)`, `exp(r) = (c + r) / (c - r)`.
+    """
+    x = _below_plateau(_above_floor(x))
+    power, factor = nearest_power(x, math.log(2), _HEADROOM)
+    r = remainder(x, power)
+    c = horner(r * r, (2, *_COTANGENT[x.dtype]))
+    numerator = (c + r) * factor
+    return numerator / ir.fma(c - r, 2.0**_HEADROOM, numerator)
 
 
-sigmoid.fast(_fast_sigmoid)
+@sigmoid.fast
+def _fast_sigmoid(x: Node) -> Node:
+    # At the floor the factor is infinite, and so the result zero.
+    x = _below_plateau(ir.maximum(x, -(exponent_bias(x) + 1) * math.log(2)))
+    power, factor = nearest_power(x, -math.log(2))
+    r = rough_remainder(x, -power)
+    c = horner(r * r, _FAST_COTANGENT[x.dtype])
+    numerator = c + r
+    return numerator / ir.fma(c - r, factor, numerator)
 
 
 @ir.Function
 def silu(x: Node) -> Node:
-    """`x * 2**k / (2**k + exp(-r))`."""
+    """x / (2^k + exp(-r)) for x = k ln 2 + r, scaled by 2^k last."""
     x = _above_floor(x)
-    mantissa, power = exp_parts(-_below_plateau(x))
-    return scale(x / (scale(ir.constant(1, x.dtype), -power) + mantissa), -power)
+    bounded = _below_plateau(x)
+    power, factor = nearest_power(bounded, math.log(2), _HEADROOM)
+    return scale(x / ir.fma(factor, 2.0**-_HEADROOM, exp_near_zero(-remainder(bounded, power))), power)
 
 
 @silu.fast
@@ -78,12 +89,13 @@ def _fast_silu(x: Node) -> Node:
 
 @ir.Function
 def softplus(x: Node) -> Node:
+    """max(x, 0) + log1p(exp(-|x|))."""
     return ir.maximum(x, 0) + log1p_of_unit(exp_nonpositive(-abs(x)))
 
 
 @ir.Function
 def mish(x: Node) -> Node:
-    """With `e = exp(x)`, `tanh(softplus(x)) = e * (e + 2) / (e * (e + 2) + 2)`."""
+    """x n / (n + 2) for n = exp(x) (exp(x) + 2), scaled last."""
     x = _above_floor(x)
     mantissa, power = exp_parts(_below_plateau(x))
     e = scale(mantissa, power)
@@ -92,19 +104,25 @@ def mish(x: Node) -> Node:
 
 @ir.Function
 def elu(x: Node, alpha: Node) -> Node:
+    """alpha expm1(x) below zero."""
     return ir.where(x < 0, alpha * scale(*expm1_parts(x)), x)
 
 
 @ir.Function
 def selu(x: Node, alpha: Node, gamma: Node) -> Node:
+    """gamma elu(x)."""
     return gamma * elu(x, alpha)
 
 
 @ir.Function
 def celu(x: Node, alpha: Node) -> Node:
+    """alpha expm1(x / alpha) below zero, the quotient in two words."""
     ratio = x / alpha
     # A negative alpha makes the ratio positive, where exp would magnify its rounding error.
     low = ir.where(abs(ratio) < saturation(x), ir.fma(-ratio, alpha, x) / alpha, 0)
     # A ratio that underflows has lost digits, but the result is then x.
     is_curved = (x < 0) & (abs(ratio) > 2.0 ** -(fraction_bits(x) + 2))
-    return ir.where(is_curved, alpha * scale(*expm1_parts(ratio, low)), x)
+    mantissa, power = expm1_parts(ratio, low)
+    # Part of a large power waits for alpha, which may bring the result back into range.
+    later = ir.maximum(power - _HEADROOM, 0)
+    return ir.where(is_curved, scale(alpha * scale(mantissa, power - later), later), x)

@@ -28,16 +28,27 @@ def power_of_two(power: Node) -> Node:
     return ir.bitcast(to_bits(power + (2.0**fraction + exponent_bias(power))) << fraction, power.dtype)
 
 
+def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
+    """`k`, which is `x / step` rounded, and `2**(k + headroom)` for one instruction more.
+
+    `k` is defined below 2**22. The power is defined where it is normal; one step past that it is zero or infinity.
+    """
+    fraction = fraction_bits(x)
+    shifter = 1.5 * 2.0**fraction + exponent_bias(x) + headroom
+    shifted = ir.fma(x, 1 / step, shifter)
+    return shifted - shifter, ir.bitcast(to_bits(shifted) << fraction, x.dtype)
+
+
 @ir.Function
 def scale(x: Node, power: Node) -> Node:
-    """`x * 2**floor(power)`, rounded once, also where it overflows or is subnormal. `power` is a float.
+    """`x * 2**power`, rounded once, also where it overflows or is subnormal. `power` is a whole float.
 
     Defined for `|power| <= 250` (float64: 2040) and an `x` that is zero, infinite or at least `2**-100` (`2**-960`)
     in size, and for any `x` where `|power| <= 1`. A NaN `x` gives NaN whatever the power.
     """
     fraction, bias = fraction_bits(x), exponent_bias(x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
-    both = to_bits(ir.floor(power) + (2.0**fraction + 2 * bias))
+    both = to_bits(power + (2.0**fraction + 2 * bias))
     first = both >> 1
     return x * ir.bitcast(first << fraction, x.dtype) * ir.bitcast((both - first) << fraction, x.dtype)
 

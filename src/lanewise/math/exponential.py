@@ -5,13 +5,14 @@ clamped to where the result has just overflowed or vanished, so infinities need 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import exponent_bias, fraction_bits, power_of_two, scale
+from lanewise.math.bits import exponent_bias, fraction_bits, nearest_power, power_of_two, scale
 from lanewise.math.polynomial import horner
 
 LN2 = {
@@ -66,37 +67,32 @@ def saturation(x: Node, base: float = math.e) -> float:
     return math.ceil((exponent_bias(x) + fraction_bits(x) + 12) / math.log2(base))
 
 
-def nearest_multiple(x: Node, step: float) -> Node:
-    """`x / step` rounded to a whole number, for a quotient below 2**22."""
-    shifter = 1.5 * 2.0 ** fraction_bits(x)
-    return ir.fma(x, 1 / step, shifter) - shifter
+def rough_remainder(x: Node, power: Node) -> Node:
+    """`x - power * ln 2` for the high word of ln 2, which is exact. It is enough for a function that flattens out."""
+    return ir.fma(power, -LN2[x.dtype][0], x)
 
 
-def reduce(x: Node, low: Node | None = None) -> tuple[Node, Node]:
-    """`k` and `r` of `x + low`."""
-    power, head, tail = reduce_exactly(x, low)
-    return power, ir.fma(power, -LN2[x.dtype][1], head) if low is None else head + tail
+def remainder(x: Node, power: Node) -> Node:
+    return ir.fma(power, -LN2[x.dtype][1], rough_remainder(x, power))
 
 
-def reduce_roughly(x: Node) -> tuple[Node, Node]:
-    """`k` and `r` without the low word of ln 2: enough where the result's error shrinks as `|k|` grows."""
-    power, head, _ = reduce_exactly(x)
-    return power, head
-
-
-def reduce_exactly(x: Node, low: Node | None = None) -> Reduced:
-    ln2, ln2_low = LN2[x.dtype]
-    power = nearest_multiple(x, math.log(2))
+def reduce(x: Node, low: Node | None = None) -> Reduced:
+    power, ln2_low = _power(x), LN2[x.dtype][1]
     tail = power * -ln2_low if low is None else ir.fma(power, -ln2_low, low)
-    return Reduced(power, ir.fma(power, -ln2, x), tail)
+    return Reduced(power, rough_remainder(x, power), tail)
 
 
-def _near_zero(r: Node) -> Node:
+def _power(x: Node) -> Node:
+    return nearest_power(x, math.log(2))[0]
+
+
+def exp_near_zero(r: Node) -> Node:
     return horner(r, (1, 1, *CURVATURE[r.dtype]))
 
 
-def _fast_scaled(power: Node, r: Node) -> Node:
-    return scale(horner(r, (1, *_FAST_SLOPE[r.dtype])), power)
+def _fast_exp(x: Node, remainder_of: Callable[[Node, Node], Node]) -> Node:
+    power = _power(x)
+    return scale(horner(remainder_of(x, power), (1, *_FAST_SLOPE[x.dtype])), power)
 
 
 def _beyond_head(reduced: Reduced) -> Node:
@@ -107,14 +103,14 @@ def _beyond_head(reduced: Reduced) -> Node:
 
 def exp_parts(x: Node, low: Node | None = None) -> Scaled:
     """`exp(x + low)` within 1 ULP, its mantissa in [0.7, 1.42]. The caller keeps `|x|` within 170 (float64: 1400)."""
-    power, r = reduce(x, low)
-    return Scaled(_near_zero(r), power)
+    power, head, tail = reduce(x, low)
+    return Scaled(exp_near_zero(remainder(x, power) if low is None else head + tail), power)
 
 
 def exp_precisely(x: Node, low: Node) -> Node:
     """`exp(x + low)`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
     limit = saturation(x)
-    reduced = reduce_exactly(clamp(x, -limit, limit), ir.where(abs(x) < limit, low, 0))
+    reduced = reduce(clamp(x, -limit, limit), ir.where(abs(x) < limit, low, 0))
     linear = extended.fast_two_sum(1, reduced.head)
     return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power)
 
@@ -122,21 +118,21 @@ def exp_precisely(x: Node, low: Node) -> Node:
 def expm1_parts(x: Node, low: Node | None = None) -> Scaled:
     """`exp(x + low) - 1`, for any `x`. `low` must be small even where `x` is not."""
     digits = fraction_bits(x) + 3
-    reduced = reduce_exactly(clamp(x, -digits * math.log(2), saturation(x)), low)
+    reduced = reduce(clamp(x, -digits * math.log(2), saturation(x)), low)
     one = power_of_two(-ir.minimum(reduced.power, 2 * digits))
     return Scaled((1 - one) + reduced.head + _beyond_head(reduced), reduced.power)
 
 
 @ir.Function
 def exp(x: Node) -> Node:
+    """A polynomial in what a whole multiple of ln 2 leaves of x, scaled by that power of two."""
     return scale(*exp_parts(clamp(x, -saturation(x), saturation(x))))
 
 
 @exp.fast
-def _fast_exp(x: Node) -> Node:
-    x = clamp(x, -saturation(x), saturation(x))
+def _fast_exp_anywhere(x: Node) -> Node:
     # ln 2 happens to be so close to a float32 that its low word is worth only 4 ULP at the largest power.
-    return _fast_scaled(*(reduce_roughly(x) if x.dtype == FLOAT32 else reduce(x)))
+    return _fast_exp(clamp(x, -saturation(x), saturation(x)), rough_remainder if x.dtype == FLOAT32 else remainder)
 
 
 @ir.Function
@@ -147,21 +143,24 @@ def exp_nonpositive(x: Node) -> Node:
 
 @exp_nonpositive.fast
 def _fast_exp_nonpositive(x: Node) -> Node:
-    return _fast_scaled(*reduce_roughly(ir.maximum(x, -saturation(x))))
+    return _fast_exp(ir.maximum(x, -saturation(x)), rough_remainder)
 
 
 @ir.Function
 def exp2(x: Node) -> Node:
+    """exp of ln 2 times the fraction of x, scaled by the whole part."""
     x = clamp(x, -saturation(x, 2), saturation(x, 2))
     power = ir.rint(x)
-    return scale(_near_zero((x - power) * math.log(2)), power)
+    return scale(exp_near_zero((x - power) * math.log(2)), power)
 
 
 @ir.Function
 def exp10(x: Node) -> Node:
+    """exp of x ln 10, a product that is kept in two words."""
     return exp_precisely(*extended.multiply(x, _LN10[x.dtype]))
 
 
 @ir.Function
 def expm1(x: Node) -> Node:
+    """As exp, with the 1 taken from the polynomial's exact terms before the rest is added."""
     return ir.copysign(scale(*expm1_parts(x)), x)

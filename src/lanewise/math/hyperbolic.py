@@ -6,8 +6,8 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import fraction_bits, power_of_two, scale
-from lanewise.math.exponential import CURVATURE, LN2, exp_parts, nearest_multiple, reduce_exactly, saturation
+from lanewise.math.bits import fraction_bits, nearest_power, power_of_two, scale
+from lanewise.math.exponential import CURVATURE, LN2, exp_parts, reduce, saturation
 from lanewise.math.extended import DoubleWord
 from lanewise.math.logarithm import log_of_double_word
 from lanewise.math.polynomial import horner
@@ -34,8 +34,11 @@ _FAST_COTANGENT = {
 
 @ir.Function
 def sinh(x: Node) -> Node:
-    """With `u = 4**-k`, twice the result is `2**k * ((1 - u) * cosh r + (1 + u) * sinh r)`: nothing cancels near 0."""
-    power, head, tail = reduce_exactly(ir.minimum(abs(x), saturation(x)))
+    """The even and the odd terms of exp's polynomial, weighted so that nothing cancels near 0.
+
+    With `x = k * ln 2 + r` and `u = 4**-k`, twice the result is `2**k * ((1 - u) * cosh(r) + (1 + u) * sinh(r))`.
+    """
+    power, head, tail = reduce(ir.minimum(abs(x), saturation(x)))
     r = head + tail
     square = r * r
     cosh_rest = square * horner(square, CURVATURE[x.dtype][::2])
@@ -47,15 +50,16 @@ def sinh(x: Node) -> Node:
 
 @ir.Function
 def cosh(x: Node) -> Node:
+    """Half of exp, scaled so that it overflows no sooner than the result, plus a quarter of its reciprocal."""
     mantissa, power = exp_parts(ir.minimum(abs(x), saturation(x)))
     half = scale(mantissa, power - 1)
     return half + 0.25 / half
 
 
 def _reduced(size: Node) -> tuple[Node, Node]:
-    """`k` and `h` of `size = k * ln 2 / 2 + h`. One word of ln 2 is enough, since tanh flattens as `k` grows."""
-    power = nearest_multiple(size, math.log(2) / 2)
-    return power, ir.fma(power, -LN2[size.dtype][0] / 2, size)
+    """`2**k` and `h` of `size = k * ln 2 / 2 + h`. One word of ln 2 is enough, since tanh flattens as `k` grows."""
+    power, factor = nearest_power(size, math.log(2) / 2)
+    return factor, ir.fma(power, -LN2[size.dtype][0] / 2, size)
 
 
 def _below_plateau(x: Node) -> Node:
@@ -65,26 +69,25 @@ def _below_plateau(x: Node) -> Node:
 
 @ir.Function
 def tanh(x: Node) -> Node:
-    """With `c = h * coth(h)`, `tanh(h) = h / c` and `exp(2 * h) = (c + h) / (c - h)`.
+    """x / (x coth x) near 0, and 1 - 2 / (exp(2 x) + 1) beyond, with one polynomial and one division for both.
 
-    Below the seam `h` is all of `x`. Above it the result is `1 - 2 / (exp(2 * x) + 1)`. Both ways share the polynomial
-    and the division.
+    They can share, because `exp(2 * h) = (c + h) / (c - h)` where `c = h * coth(h)`.
     """
     size = _below_plateau(x)
     is_large = size > TANH_SEAM
-    power, h = _reduced(size)
+    factor, h = _reduced(size)
     h = ir.where(is_large, h, size)
     c = horner(h * h, (1, *_COTANGENT[x.dtype]))
     numerator = ir.where(is_large, c - h, h)
-    quotient = numerator / ir.where(is_large, ir.fma(c + h, power_of_two(power), numerator), c)
+    quotient = numerator / ir.where(is_large, ir.fma(c + h, factor, numerator), c)
     return ir.copysign(ir.where(is_large, ir.fma(quotient, -2, 1), quotient), x)
 
 
 @tanh.fast
 def _fast_tanh(x: Node) -> Node:
-    power, h = _reduced(_below_plateau(x))
+    factor, h = _reduced(_below_plateau(x))
     c = horner(h * h, _FAST_COTANGENT[x.dtype])
-    grown, shrunk, factor = c + h, c - h, power_of_two(power)
+    grown, shrunk = c + h, c - h
     return ir.copysign(ir.fma(grown, factor, -shrunk) / ir.fma(grown, factor, shrunk), x)
 
 
@@ -103,17 +106,19 @@ def _log_of_sum_with_root(x: Node, addend: float) -> Node:
 
 @ir.Function
 def asinh(x: Node) -> Node:
+    """log(x + sqrt(x² + 1)), the argument in two words."""
     return ir.copysign(_log_of_sum_with_root(abs(x), 1), x)
 
 
 @ir.Function
 def acosh(x: Node) -> Node:
+    """log(x + sqrt(x² - 1)), the argument in two words."""
     return ir.where(x < 1, math.nan, _log_of_sum_with_root(x, -1))
 
 
 @ir.Function
 def atanh(x: Node) -> Node:
-    """Half of `log(1 + 2 * x / (1 - x))`."""
+    """Half of log(1 + 2 x / (1 - x)), the argument in two words."""
     size = abs(x)
     ratio = extended.divide(size + size, extended.fast_two_sum(1, -size))
     total = extended.two_sum(1, ratio.high)

@@ -109,14 +109,18 @@ def log1p_of_unit(f: Node) -> Node:
     return ir.fma(-ratio, ir.fma(-square, horner(square, _WIDE_SERIES[f.dtype]), f), f)
 
 
-def _product(x: Node, y: Node, terms: _Terms, correction: Node | None = None) -> Node:
-    """`x` times a logarithm, rounded about once; zero where `x` is, unless `y` is NaN."""
+def _product(x: Node, terms: _Terms, correction: Node | None = None) -> Node:
+    """`x` times a logarithm, rounded about once."""
     excess = terms.excess(correction)
     high = terms.plus_power(terms.fraction)
     low = (terms.plus_power(-high) + terms.fraction) - excess
     precise = ir.fma(x, high, x * low)
     # The two words cannot carry an infinity or the sign of a zero.
-    product = ir.where(abs(precise) > 0, precise, x * terms.plus_power(terms.fraction - excess))
+    return ir.where(abs(precise) > 0, precise, x * terms.plus_power(terms.fraction - excess))
+
+
+def _zero_with_x(x: Node, y: Node, product: Node) -> Node:
+    """SciPy's convention: zero times the logarithm of any number is zero."""
     return ir.where(ir.equal(x, 0) & ~ir.isnan(y), 0, product)
 
 
@@ -127,6 +131,7 @@ def _gap(a: Node, b: Node) -> Node:
 
 @ir.Function
 def log(x: Node) -> Node:
+    """The exponent times ln 2, plus the series of atanh in a quotient made of the mantissa."""
     terms = _terms(x)
     return terms.plus_power(terms.without_power() if x.dtype == FLOAT32 else terms.fraction - terms.excess())
 
@@ -139,12 +144,14 @@ def _fast_log(x: Node) -> Node:
 
 @ir.Function
 def log2(x: Node) -> Node:
+    """The exponent, plus the mantissa's log over ln 2."""
     terms = _terms(x)
     return ir.fma(terms.without_power(), math.log2(math.e), terms.power)
 
 
 @ir.Function
 def log10(x: Node) -> Node:
+    """The exponent times log10(2) in two words, plus the mantissa's log over ln 10."""
     terms, (high, low) = _terms(x), _LOG10_OF_2[x.dtype]
     return ir.fma(terms.power, high, ir.fma(terms.without_power(), math.log10(math.e), terms.power * low))
 
@@ -157,35 +164,43 @@ def _fast_log10(x: Node) -> Node:
 
 @ir.Function
 def log1p(x: Node) -> Node:
+    """log of 1 + x, corrected by that sum's rounding error."""
     return ir.copysign(log_of_double_word(extended.fast_two_sum(1, x)), x)
 
 
 @ir.Function
 def logit(p: Node) -> Node:
+    """log of p / (1 - p), the quotient in two words."""
     return log_of_double_word(extended.divide(p, extended.fast_two_sum(1, -p)))
 
 
 @ir.Function
 def logaddexp(a: Node, b: Node) -> Node:
+    """max(a, b) + log1p(exp(-|a - b|))."""
     return ir.maximum(a, b) + log1p_of_unit(exp_nonpositive(_gap(a, b)))
 
 
 @ir.Function
 def logaddexp2(a: Node, b: Node) -> Node:
-    return ir.fma(log1p_of_unit(exp2(_gap(a, b))), math.log2(math.e), ir.maximum(a, b))
+    """As logaddexp, in base 2."""
+    return ir.maximum(a, b) + log1p_of_unit(exp2(_gap(a, b))) * math.log2(math.e)
 
 
 @ir.Function
 def xlogy(x: Node, y: Node) -> Node:
-    return _product(x, y, _terms(y))
+    """x times a log that is kept in two words."""
+    return _zero_with_x(x, y, _product(x, _terms(y)))
 
 
 @ir.Function
 def xlog1py(x: Node, y: Node) -> Node:
+    """x times a log1p that is kept in two words."""
     total = extended.fast_two_sum(1, y)
-    return _product(x, y, _terms(total.high), _correction(total))
+    product = _product(x, _terms(total.high), _correction(total))
+    return _zero_with_x(x, y, ir.where(ir.equal(y, 0), x * y, product))
 
 
 @ir.Function
 def entr(x: Node) -> Node:
+    """-x log(x)."""
     return ir.where(x < 0, -math.inf, ir.where(ir.equal(x, 0), 0, -x * log(x)))

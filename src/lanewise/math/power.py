@@ -65,7 +65,7 @@ def _mean_with_one(x: Node) -> DoubleWord:
 
 @ir.Function
 def pow(x: Node, y: Node) -> Node:
-    """`exp(y * log|x|)` in two words, and then C's rules for the sign."""
+    """exp(y log|x|), with the log and the product in two words, and then C's rules for the sign."""
     size = ir.where(
         ir.equal(abs(x), 1) | ir.equal(y, 0), 1, exp_precisely(*extended.multiply(y, _log_in_two_words(abs(x))))
     )
@@ -76,7 +76,7 @@ def pow(x: Node, y: Node) -> Node:
 
 @ir.Function
 def cbrt(x: Node) -> Node:
-    """A guess for `x / 8**k`, which is in [1, 8), and one step of Halley's method, which triples its digits."""
+    """A polynomial guess and one step of Halley's method, which triples its digits."""
     size = abs(x)
     power, significand = exponent(size), mantissa(size)
     third = ir.floor(ir.fma(power, 1 / 3, 1 / 6))
@@ -90,6 +90,7 @@ def cbrt(x: Node) -> Node:
 
 @ir.Function
 def rsqrt(x: Node) -> Node:
+    """A square root and a division, each correctly rounded."""
     return 1 / ir.sqrt(x)
 
 
