@@ -1,0 +1,101 @@
+"""erf, erfc, ndtr and gelu.
+
+erf needs no more than piecewise polynomials. The others must keep their digits far into a Gaussian tail, which is an
+exponential over a nearly linear function: `exp(-x**2 / 2) / (sqrt(2 * pi) * x + P(x) / Q(x))`. The line outgrows
+the fraction, and so hides its rounding errors just where they would add up.
+"""
+
+import math
+
+from lanewise import ir
+from lanewise.ir import Node
+from lanewise.math import special_tables as tables
+from lanewise.math.activation import sigmoid
+from lanewise.math.bits import fraction_bits, to_bits
+from lanewise.math.exponential import exp_parts
+from lanewise.math.extended import two_product
+from lanewise.math.piecewise import find_piece
+from lanewise.math.polynomial import horner
+
+# A tail is computed this many times too large, so that it stays normal until its last operation.
+_HEADROOM_LOG2 = 96
+_UNDO_HEADROOM = 2.0**-_HEADROOM_LOG2
+
+
+def _tail(x: Node, decay: float, table: tables.Tail, *, times_size: bool = False) -> Node:
+    """`exp(-decay * x**2) / (slope * |x| + P / Q)`, with headroom."""
+    (limit, slope), p, q = table
+    size = ir.minimum(abs(x), limit)
+    mantissa, power = exp_parts(*two_product(size, size * -decay))
+    fraction = fraction_bits(x)
+    exponent = to_bits(power + (1.5 * 2.0**fraction + _HEADROOM_LOG2)) << fraction
+    gaussian = ir.bitcast(to_bits(mantissa) + exponent, x.dtype)
+    denominator = horner(size, q)
+    linear = size * denominator
+    return gaussian * ((linear if times_size else denominator) / ir.fma(linear, slope, horner(size, p)))
+
+
+def _reflected(tail: Node, is_reflected: Node, total: float) -> Node:
+    """The tail without its headroom, or `total` less that."""
+    whole = ir.where(is_reflected, ir.constant(total, tail.dtype), 0)
+    return ir.fma(ir.where(is_reflected, -tail, tail), _UNDO_HEADROOM, whole)
+
+
+def _rectified(x: Node) -> Node:
+    """Unlike `maximum`, this gives the same zero on every target."""
+    return ir.where(x < 0, -0.0, x)
+
+
+@ir.Function
+def erf(x: Node) -> Node:
+    """Eight polynomials, each around a point where erf is almost exactly a float."""
+    offset, (value, *slope) = find_piece(abs(x), tables.ERF[x.dtype])
+    # The first piece is x plus a correction: rounding its slope of 1.13 would cost nearly 2 ULP.
+    return ir.copysign(horner(offset, (ir.where(ir.equal(value, 0), offset, value), *slope)), x)
+
+
+@erf.fast
+def _fast_erf(x: Node) -> Node:
+    return ir.copysign(horner(*find_piece(abs(x), tables.FAST_ERF[x.dtype])), x)
+
+
+@ir.Function
+def erfc(x: Node) -> Node:
+    """exp of an exact square, over a line plus a rational function."""
+    return _reflected(_tail(x, 1, tables.ERFC_TAIL[x.dtype]), x < 0, 2)
+
+
+@erfc.fast
+def _fast_erfc(x: Node) -> Node:
+    return 1 - erf(x)
+
+
+@ir.Function
+def ndtr(x: Node) -> Node:
+    """As erfc, with coefficients of its own."""
+    return _reflected(_tail(x, 0.5, tables.NORMAL_TAIL[x.dtype]), x > 0, 1)
+
+
+@ndtr.fast
+def _fast_ndtr(x: Node) -> Node:
+    return ir.fma(erf(x * math.sqrt(0.5)), 0.5, 0.5)
+
+
+@ir.Function
+def gelu(x: Node) -> Node:
+    """max(x, 0) - |x| ndtr(-|x|), scaled last."""
+    return ir.fma(_tail(x, 0.5, tables.NORMAL_TAIL[x.dtype], times_size=True), -_UNDO_HEADROOM, _rectified(x))
+
+
+@gelu.fast
+def _fast_gelu(x: Node) -> Node:
+    return _rectified(x) - horner(*find_piece(abs(x), tables.FAST_GELU_GAP[x.dtype]))
+
+
+@ir.Function
+def gelu_tanh(x: Node) -> Node:
+    """x sigmoid(2 u), which is x (1 + tanh u) / 2 without its cancellation."""
+    # By here the result has vanished in both types; the clamp keeps -inf from meeting a gate of 0.
+    x = ir.maximum(x, -32)
+    slope = math.sqrt(8 / math.pi)
+    return x * sigmoid(x * ir.fma(x * x, 0.044715 * slope, slope))
