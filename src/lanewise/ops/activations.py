@@ -1,6 +1,5 @@
 """Smooth activations"""
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from lanewise.math import activation, special
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import floating, inexact, option
 from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.special_functions import normal_distribution
 
 _SELU_ALPHA, _SELU_GAMMA = 1.67326319217681884765625, 1.05070102214813232421875
 
@@ -22,7 +22,8 @@ def _gated(x: Array, gate: Array) -> Array:
 
 
 def _sigmoid(x: Array) -> Array:
-    return np.where(x < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
+    result: Array = np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+    return result
 
 
 def _elu(x: Array, alpha: float = 1) -> Array:
@@ -77,7 +78,7 @@ def elu(x: Tensor, alpha: float = 1.0, *, out: Out = None) -> Node:
 @elementwise(floating, onnx="Celu", types=FLOATS, bound=Bound(4), reference=_elu)
 def celu(x: Tensor, alpha: float = 1.0, *, out: Out = None) -> Node:
     """`x` where `x > 0`, else `alpha * (exp(x / alpha) - 1)`."""
-    if float(alpha) == 0:
+    if alpha == 0:
         raise ValueError(f"celu: alpha must not be {alpha}")
     return activation.celu(x, option(alpha, x))
 
@@ -95,7 +96,7 @@ def selu(x: Tensor, alpha: float = _SELU_ALPHA, gamma: float = _SELU_GAMMA, *, o
     onnx="Gelu",
     types=FLOATS,
     bound=Bound(6),
-    reference=lambda x: _gated(x, np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)) / 2),
+    reference=lambda x: _gated(x, normal_distribution(x)),
 )
 def gelu(x: Tensor, approximate: Literal["none", "tanh"] = "none", *, out: Out = None) -> Node:
     """`x * ndtr(x)`, or with `"tanh"` the usual approximation of it, whose bound is in ULP of `max(|result|, 1)`."""

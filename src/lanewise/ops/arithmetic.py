@@ -49,9 +49,15 @@ def negative(x: Tensor, *, out: Out = None) -> Node:
     return -x
 
 
-@elementwise(numpy=(np.positive, np.conjugate), types=NUMBERS)
+@elementwise(numpy=np.positive, types=NUMBERS)
 def positive(x: Tensor, *, out: Out = None) -> Node:
     """`+x`: a copy."""
+    return x
+
+
+@elementwise(numpy=np.conjugate, types=NUMBERS)
+def conj(x: Tensor, *, out: Out = None) -> Node:
+    """The complex conjugate, which for these types is a copy."""
     return x
 
 
@@ -112,15 +118,3 @@ def copysign(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 def heaviside(x: Tensor, at_zero: Tensor, *, out: Out = None) -> Node:
     """0 below zero, `at_zero` at zero, and 1 above."""
     return ir.where(ir.equal(x, 0), at_zero, ir.where(x > 0, 1, ir.maximum(x, 0)))
-
-
-@elementwise(numpy=(np.radians, np.deg2rad), types=FLOATS)
-def radians(x: Tensor, *, out: Out = None) -> Node:
-    """Degrees to radians."""
-    return x * (x.dtype.type(np.pi) / 180)
-
-
-@elementwise(numpy=(np.degrees, np.rad2deg), types=FLOATS)
-def degrees(x: Tensor, *, out: Out = None) -> Node:
-    """Radians to degrees."""
-    return x * (180 / x.dtype.type(np.pi))

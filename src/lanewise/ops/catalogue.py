@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lanewise.ops.activations import *
 from lanewise.ops.arithmetic import *
 from lanewise.ops.conversions import *
+from lanewise.ops.division import *
 from lanewise.ops.exponentials import *
 from lanewise.ops.joining import *
 from lanewise.ops.logic import *

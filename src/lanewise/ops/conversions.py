@@ -12,7 +12,7 @@ from lanewise.math.integers import quotient
 from lanewise.ops.promotion import NUMBERS, as_node, checked_dtype, common, converted, given, inexact, widened
 from lanewise.ops.record import Kind, Out, Tensor, describe, operator
 from lanewise.ops.requirements import forbid, require_equal
-from lanewise.ops.shapes import along_axis, checked_axis, integer, stretch
+from lanewise.ops.shapes import along_axis, checked_axis, stretch
 
 _QUANTIZED = tuple(dtype for dtype in dtypes.INTEGERS if dtype.itemsize <= 4)
 
@@ -47,7 +47,8 @@ def quantize(
     x = as_node("quantize", x)
     if dtype is None:
         dtype = zero_point.dtype if isinstance(zero_point, Node | np.generic) else UINT8
-    if (target := np.dtype(dtype)) not in _QUANTIZED:
+    target: DType = np.dtype(dtype)
+    if target not in _QUANTIZED:
         raise TypeError(f"quantize: dtype must be one of {describe(_QUANTIZED)}, not {target}")
     x = widened(ir.cast(x, inexact(quantize.checked(x.dtype), given("quantize", scale))))
     limits, exact = np.iinfo(target), _holding(target, x.dtype)
@@ -108,7 +109,7 @@ def _zero_point(name: str, zero: Tensor | None, quantized: DType, dtype: DType) 
         return ir.constant(0, dtype)
     kind, limits = given(name, zero), np.iinfo(quantized)
     if common(kind).kind not in "iu":
-        raise TypeError(f"{name}: zero_point must be an integer, not {zero.dtype if type(zero) is Node else zero}")
+        raise TypeError(f"{name}: zero_point must be an not {zero.dtype if type(zero) is Node else zero}")
     message = f"{name}: zero_point {{}} is outside the range of {quantized}, {limits.min} to {limits.max}"
     if type(zero) is not Node and not limits.min <= zero <= limits.max:
         raise ValueError(message.format(zero))
@@ -123,7 +124,7 @@ def _spread(
 ) -> Node:
     """`compute(x, scale, zero)`, with each element meeting its own scale and zero point."""
     factors = {"scale": scale, "zero_point": zero}
-    if block_size := integer(name, "block_size", block_size):
+    if block_size:
         if axis is None or block_size < 0:
             raise ValueError(f"{name}: block_size must be positive and needs an axis; got {block_size} and {axis}")
         return _in_blocks(name, compute, x, factors, checked_axis(name, axis, x.shape), block_size)

@@ -44,7 +44,7 @@ class Elementwise(Operator[Signature]):
         nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
         result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
         if result is None:
-            result = self.body(*nodes, **options)
+            result = super().build(*nodes, **options)
         return ir.cast(result, loop[0]) if is_half and result.dtype == FLOAT32 else result
 
     def _resolve(self, kinds: tuple[Given, ...], dtype: DType | None, rule: Rule) -> tuple[DType, ...]:

@@ -18,17 +18,18 @@ def _exponent_type(dtype: DType) -> DType:
 
 
 def _log_sum(x: Node, axes: tuple[int, ...]) -> tuple[Node, Node, Node]:
-    """Each row's peak, `x` less that peak, and each row's `log(sum(exp(x - peak)))`. A peak is always finite.
+    """Each row's peak, `x` less that peak, and each row's `log(sum(exp(x - peak)))`. A peak is never infinite.
 
     The peak's own 1 is kept out of the sum, where it would swallow the digits of a logarithm near 0.
     """
     largest = ir.reduce("maximum", x, axes, keepdims=True)
-    peak = ir.where(abs(largest) < np.inf, largest, 0)
+    finite = np.finfo(x.dtype).max
+    peak = ir.minimum(ir.maximum(largest, -finite), finite)
     shifted = x - over_rows(peak, x)
-    is_peak = ir.equal(shifted, 0)
+    is_peak = shifted >= 0
     peaks = ir.reduce("add", ir.cast(is_peak, x.dtype), axes, keepdims=True)
-    others = ir.reduce("add", ir.where(is_peak, 0, exponential.exp(shifted)), axes, keepdims=True)
-    return peak, shifted, logarithm.log1p(others + (peaks - 1))
+    others = ir.reduce("add", ir.where(is_peak, 0, exponential.exp_nonpositive(shifted)), axes, keepdims=True)
+    return peak, shifted, ir.where(largest > finite, largest, logarithm.log1p(others + (peaks - 1)))
 
 
 @operator(Kind.REDUCTION, scipy="logsumexp", types=FLOATS)
@@ -47,7 +48,7 @@ def softmax(x: Tensor, axis: Axes = -1, *, out: Out = None) -> Node:
     x = as_node("softmax", x)
     axes, dtype = checked_axes("softmax", axis, x.shape), _exponent_type(x.dtype)
     x = widened(ir.cast(x, dtype))
-    weights = exponential.exp(x - over_rows(ir.reduce("maximum", x, axes, keepdims=True), x))
+    weights = exponential.exp_nonpositive(x - over_rows(ir.reduce("maximum", x, axes, keepdims=True), x))
     return ir.cast(weights * over_rows(1 / ir.reduce("add", weights, axes, keepdims=True), x), dtype)
 
 
@@ -86,7 +87,7 @@ def rms_norm(x: Tensor, weight: Tensor | None = None, eps: float = 1e-5, axis: A
 def _norm(norm: Operator[...], x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, axis: Axes) -> Node:
     x = as_node(norm.name, x)
     axes = sorted(checked_axes(norm.name, axis, x.shape))
-    if not float(eps) >= 0:
+    if not eps >= 0:
         raise ValueError(f"{norm.name}: eps must not be negative, but it is {eps}")
     dtype = common(norm.checked(x.dtype), *(given(norm.name, part) for part in (weight, bias) if part is not None))
     x = widened(ir.cast(x, dtype))

@@ -1,16 +1,13 @@
 """Pooling"""
 
-from typing import Any
-
 from lanewise.ir import Node
 from lanewise.ops import reductions
 from lanewise.ops.promotion import as_node
 from lanewise.ops.record import Kind, Operator, Out, Tensor, operator
-from lanewise.ops.shapes import integer
 
 
-def _pool(name: str, fold: Operator[Any], x: Tensor, spatial_dims: int, channels_last: bool, keepdims: bool) -> Node:
-    x, spatial_dims = as_node(name, x), integer(name, "spatial_dims", spatial_dims)
+def _pool(name: str, fold: Operator[...], x: Tensor, spatial_dims: int, channels_last: bool, keepdims: bool) -> Node:
+    x = as_node(name, x)
     if not 0 < spatial_dims < x.ndim:
         raise ValueError(f"{name}: x {x.shape} cannot have {spatial_dims} spatial axes and an axis of channels")
     end = x.ndim - 1 if channels_last else x.ndim

@@ -72,4 +72,4 @@ def widened(x: Node) -> Node:
 
 def option(value: float, like: Node) -> Node:
     """A user's coefficient, in the type of the node that it meets."""
-    return ir.parameter(float(value), like.dtype)
+    return ir.parameter(value, like.dtype)

@@ -10,6 +10,7 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from operator import index
 from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, TypeAlias, TypedDict, Unpack
 
 from lanewise.ir import DType, Node, dtypes
@@ -23,6 +24,11 @@ Signature = ParamSpec("Signature")
 OPERATORS: dict[str, Operator[...]] = {}
 LOWERINGS: dict[object, Operator[...]] = {}
 """By NumPy's callable, and by the name of a function of `scipy.special`."""
+
+_NUMBERS: dict[object, tuple[Callable[[Any], float], str]] = {
+    **dict.fromkeys([int, int | None], (index, "an integer")),
+    **dict.fromkeys([float, float | None], (float, "a number")),
+}
 
 
 class Kind(enum.Enum):
@@ -91,8 +97,10 @@ class Operator(Generic[Signature]):
         parameters = self.signature.parameters.values()
         self.operand_names = tuple(p.name for p in parameters if p.annotation in (Tensor, Tensor | None))
         self.takes_sequence = next(iter(parameters)).annotation == Sequence[Tensor]
+        self._operands_lead = tuple(self.signature.parameters)[: len(self.operand_names)] == self.operand_names
         required = sum(parameter.default is parameter.empty for parameter in parameters)
-        self._operands_suffice = required <= len(self.operand_names)
+        self._operands_suffice = self._operands_lead and required <= len(self.operand_names)
+        self._number_options = {p.name: _NUMBERS[p.annotation] for p in parameters if p.annotation in _NUMBERS}
         OPERATORS[self.name] = self
         LOWERINGS.update({key: self for key in (*self.numpy, self.scipy) if key is not None})
 
@@ -125,9 +133,24 @@ class Operator(Generic[Signature]):
 
     def build(self, *operands: Any, **options: Any) -> Node:
         """The graph of this operator on nodes, NumPy scalars, and Python numbers, whose types are weak."""
+        if options:
+            options = self._with_plain_numbers(options)
         if self.takes_sequence:
             return self.body(operands, **options)
-        return self.body(*operands, **options)
+        if self._operands_lead:
+            return self.body(*operands, **options)
+        return self.body(**dict(zip(self.operand_names, operands, strict=False)), **options)
+
+    def _with_plain_numbers(self, options: dict[str, Any]) -> dict[str, Any]:
+        """An option that is declared as an int or a float reaches the body as one."""
+        for name in options.keys() & self._number_options.keys():
+            (convert, wanted), value = self._number_options[name], options[name]
+            if value is not self.signature.parameters[name].default:
+                try:
+                    options[name] = convert(value)
+                except (TypeError, ValueError):
+                    raise TypeError(f"{self.name}: {name} must be {wanted}, not {value!r}") from None
+        return options
 
     def checked(self, dtype: DType) -> DType:
         if dtype not in self.types:

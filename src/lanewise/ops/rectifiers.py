@@ -59,7 +59,7 @@ def shrink(x: Tensor, bias: float = 0.0, lambd: float = 0.5, *, out: Out = None)
     """`x + bias` below `-lambd`, `x - bias` above `lambd`, else 0. An integer result is truncated."""
     real = x if x.dtype.kind == "f" else ir.cast(x, FLOAT64)
     shift, limit = option(bias, real), option(lambd, real)
-    if real is not x and float(bias).is_integer():  # stay among the integers, which float64 cannot all hold
+    if real is not x and bias.is_integer():  # stay among the integers, which float64 cannot all hold
         shift = converted(np.int64(bias), x.dtype)
     moved = ir.cast(x, shift.dtype)
     return ir.cast(ir.where(real < -limit, moved + shift, ir.where(real > limit, moved - shift, 0)), x.dtype)

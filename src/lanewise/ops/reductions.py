@@ -14,7 +14,7 @@ from lanewise.ops.promotion import as_node, checked_dtype, inexact, widened
 from lanewise.ops.record import Kind, Out, Tensor, operator
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.rows import count, deviations, extent, over_rows
-from lanewise.ops.shapes import Axes, checked_axes, integer
+from lanewise.ops.shapes import Axes, checked_axes
 
 
 def _operand(name: str, x: Tensor, axis: Axes) -> tuple[Node, tuple[int, ...]]:
@@ -80,7 +80,7 @@ def _variance(
     if not dtypes.is_float(result):
         raise TypeError(f"{name}: dtype must be a float type, not {result}")
     centred = deviations(widened(ir.cast(x, result)), axes)
-    freedom = ir.maximum(count(x, axes, FLOAT64) - ir.parameter(float(ddof), FLOAT64), 0)
+    freedom = ir.maximum(count(x, axes, FLOAT64) - ir.parameter(ddof, FLOAT64), 0)
     return ir.reduce("add", centred * centred, axes, keepdims) / ir.cast(freedom, centred.dtype), result
 
 
@@ -127,7 +127,7 @@ def min(x: Tensor, axis: Axes = None, keepdims: bool = False, *, out: Out = None
 
 def _first_extreme(name: str, fold: str, x: Tensor, axis: int | None, keepdims: bool) -> Node:
     """The least position that holds the extreme: two plain reductions, which fuse."""
-    x, axes = _filled_operand(name, x, None if axis is None else integer(name, "axis", axis))
+    x, axes = _filled_operand(name, x, axis)
     x, length = widened(x), extent(x, axes)
     is_extreme = ir.equal(x, over_rows(ir.reduce(fold, x, axes, keepdims=True), x))
     if x.dtype.kind == "f":

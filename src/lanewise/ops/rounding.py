@@ -9,7 +9,6 @@ from lanewise.math.decimals import round_float, round_integer
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import NUMBERS, Given, common
 from lanewise.ops.record import Out, Tensor
-from lanewise.ops.shapes import integer
 
 
 @elementwise(numpy=np.floor, onnx="Floor")
@@ -53,7 +52,6 @@ def round(x: Tensor, decimals: int = 0, *, out: Out = None) -> Node:
     Floats are scaled, rounded and unscaled as in NumPy, but a number too large to have such a fraction stays as it is.
     Integers are exact, and wrap if the result is out of range.
     """
-    decimals = integer("round", "decimals", decimals)
     if x.dtype.kind != "f":
         return round_integer(x, decimals)
     return round_float(x, decimals) if decimals else ir.rint(x)

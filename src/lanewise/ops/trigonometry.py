@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lanewise import ir
 from lanewise.ir import Node
-from lanewise.ir.dtypes import FLOATS
+from lanewise.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS
 from lanewise.math import hyperbolic, inverse_trigonometric, trigonometric
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.record import Bound, Out, Tensor
@@ -85,3 +86,27 @@ def acosh(x: Tensor, *, out: Out = None) -> Node:
 def atanh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic tangent."""
     return hyperbolic.atanh(x)
+
+
+@elementwise(numpy=np.deg2rad, types=FLOATS)
+def deg2rad(x: Tensor, *, out: Out = None) -> Node:
+    """Degrees to radians."""
+    return x * (ir.constant(np.pi, x.dtype) / 180)
+
+
+@elementwise(numpy=np.rad2deg, types=FLOATS)
+def rad2deg(x: Tensor, *, out: Out = None) -> Node:
+    """Radians to degrees."""
+    return x * (180 / ir.constant(np.pi, x.dtype))
+
+
+@elementwise(numpy=np.radians, types=(FLOAT16, FLOAT32, FLOAT64))
+def radians(x: Tensor, *, out: Out = None) -> Node:
+    """`deg2rad`, but bfloat16 gives float32, as in NumPy."""
+    return deg2rad.build(x)
+
+
+@elementwise(numpy=np.degrees, types=(FLOAT16, FLOAT32, FLOAT64))
+def degrees(x: Tensor, *, out: Out = None) -> Node:
+    """`rad2deg`, but bfloat16 gives float32, as in NumPy."""
+    return rad2deg.build(x)
