@@ -1,0 +1,36 @@
+"""What a trace has cost, in counts and never in time, so that a call gives up at the same place on every machine."""
+
+from dataclasses import dataclass
+
+SMALL_OPERATION = 1024
+"""Elements. On fewer, recording an operation takes several times as long as NumPy takes to do it."""
+SMALL_EVALUATION = 1 << 16
+"""Elements. On fewer, making and launching a program takes longer than the work."""
+MOST_OPERATIONS = 30_000
+MOST_SMALL_OPERATIONS = 12_000
+MOST_SMALL_INDEXINGS = 256
+MOST_SMALL_EVALUATIONS = 48
+
+
+@dataclass(slots=True)
+class Counts:
+    operations: int = 0
+    elements: int = 0
+    """Summed over the operations: what NumPy would have read and written."""
+    evaluations: int = 0
+    small_operations: int = 0
+    small_indexings: int = 0
+    """Single elements and short rows picked by an integer, as a Python loop over an array picks them."""
+    small_evaluations: int = 0
+
+    def excess(self) -> str | None:
+        """The budget that has run out, in words."""
+        if self.small_indexings > MOST_SMALL_INDEXINGS:
+            return f"it picked more than {MOST_SMALL_INDEXINGS} elements or short rows one by one"
+        if self.small_evaluations > MOST_SMALL_EVALUATIONS:
+            return f"it needed the value of a small array more than {MOST_SMALL_EVALUATIONS} times"
+        if self.small_operations > MOST_SMALL_OPERATIONS:
+            return f"it did more than {MOST_SMALL_OPERATIONS:,} operations on small arrays"
+        if self.operations > MOST_OPERATIONS:
+            return f"it did more than {MOST_OPERATIONS:,} operations"
+        return None

@@ -1,0 +1,156 @@
+"""Runs a call on real arrays, between kernels, and takes its results back into the trace."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lanewise.ir import Array
+from lanewise.ops import Operator
+from lanewise.trace.layout import address, layout_of
+from lanewise.trace.lazy import LazyArray
+from lanewise.trace.registry import Method, name_of
+from lanewise.trace.selection import is_open
+
+if TYPE_CHECKING:
+    from lanewise.trace.tracer import Trace
+
+_LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__))
+_TRUSTED_PACKAGES = ("numpy", "scipy", "_operator", "builtins", "lanewise")
+_INERT = (np.generic, np.dtype, int, float, complex, str, bytes, slice, range, type, type(None), type(...), type(np._NoValue))  # type: ignore[attr-defined]  # fmt: skip
+"""Values that neither run code nor hold on to an array."""
+
+
+def run(
+    trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], reason: str | None
+) -> Any:
+    """`reason` is why the call was not recorded. There is none for work on constants."""
+    operands = list(leaves((args, kwargs)))
+    lazies = [x for x in operands if isinstance(x, LazyArray) and x._trace is trace]
+    if not lazies:
+        return function(*args, **kwargs)
+    memory, storages = trace.memory, [lazy._storage for lazy in lazies]
+    is_derived = any(storage.is_derived for storage in storages)
+    is_constant = all(storage.is_constant for storage in storages)
+    if not is_constant:
+        trace.cannot_repeat(f"{name_of(function)} runs outside the kernels")
+    memory.evaluate([*storages, *memory.outside.values()])
+    if not _is_trusted(function) or not all(map(_is_inert, operands)):
+        memory.expose(storages)
+    elif _may_write(function, kwargs):
+        memory.lend(storages)
+        for storage in storages:
+            # Any of them may receive the others' data.
+            storage.is_constant &= is_constant
+    reals = {id(lazy): lazy.real_value() for lazy in lazies}
+    result = _apply(function, args, kwargs, lambda x: reals.get(id(x), x))
+    if is_derived:
+        trace.note_fallback(name_of(function), reason)
+    if not trace.is_recording:
+        return result
+    if not all(map(_is_inert, leaves(result))):
+        memory.expose(storages)
+    plain = [x for x in operands if not isinstance(x, LazyArray) and isinstance(x, np.ndarray)]
+    may_adopt = _is_trusted(function) and all(map(_is_inert, operands))
+
+    def take_back(value: Any) -> Any:
+        if isinstance(value, LazyArray) or not isinstance(value, np.ndarray):
+            return value
+        for lazy in lazies:
+            if value is reals[id(lazy)]:
+                return lazy
+        if not may_adopt or value.dtype.hasobject or any(value is x or _views(value, x) for x in plain):
+            return value
+        for lazy in lazies:
+            whole = lazy._storage.memory
+            if whole is not None and _views(value, whole):
+                return LazyArray(trace, lazy._storage, layout_of(value, address(value) - address(whole)), lazy)
+        if type(value) is not np.ndarray:
+            return value
+        return trace.constant(value) if is_constant else trace.adopt(value, is_derived)
+
+    return mapped(take_back, result)
+
+
+def pass_through(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The call, once the trace has ended."""
+    return _apply(
+        function, args, kwargs, lambda x: x.real_value() if isinstance(x, LazyArray) and x._trace is trace else x
+    )
+
+
+def is_work_on_constants(
+    trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> bool:
+    is_any = False
+    for operand in leaves((args, kwargs) if kwargs else args):
+        if isinstance(operand, LazyArray):
+            if is_open(operand) or operand._trace is not trace or not operand._storage.is_constant:
+                return False
+            is_any = True
+    return is_any and not isinstance(function, Operator) and _is_trusted(function)
+
+
+def user_line() -> str:
+    """The file and line of the innermost code that is neither ours nor NumPy's."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """What is inside nested lists, tuples and dicts."""
+    if isinstance(value, tuple) or type(value) in (list, dict):
+        for item in value.values() if type(value) is dict else value:
+            if isinstance(item, tuple | list | dict):
+                yield from leaves(item)
+            else:
+                yield item
+    else:
+        yield value
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
+    if type(value) is dict:
+        items = mapped(change, before := list(value.values()))
+        return value if items is before else dict(zip(value, items, strict=True))
+    if not isinstance(value, tuple) and type(value) is not list:
+        return change(value)
+    items = [mapped(change, item) for item in value]
+    if all(map(operator.is_, items, value)):
+        return value
+    return getattr(type(value), "_make", type(value))(items)
+
+
+def _apply(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], real: Callable[[Any], Any]
+) -> Any:
+    return function(*mapped(real, args), **mapped(real, kwargs))
+
+
+def _is_trusted(function: Callable[..., Any]) -> bool:
+    """Whether the function keeps no hold on its operands but through its result."""
+    if isinstance(function, Method) or isinstance(getattr(function, "__self__", function), np.ufunc):
+        return True
+    is_bound = hasattr(function, "__func__")
+    return not is_bound and str(getattr(function, "__module__", "")).partition(".")[0] in _TRUSTED_PACKAGES
+
+
+def _may_write(function: Callable[..., Any], kwargs: dict[str, Any]) -> bool:
+    return "out" in kwargs or function not in (operator.getitem, operator.matmul, np.matmul)
+
+
+def _is_inert(value: Any) -> bool:
+    return isinstance(value, (LazyArray, *_INERT)) or type(value) in (np.ndarray, np.memmap)
+
+
+def _views(array: Array, memory: Array) -> bool:
+    return array.base is not None and np.may_share_memory(array, memory)

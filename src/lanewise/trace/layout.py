@@ -1,0 +1,185 @@
+"""Where an array's elements lie in memory. NumPy works out the geometry, on arrays that are never read."""
+
+from __future__ import annotations
+
+import functools
+import math
+import mmap
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lanewise.ir import Array, DType
+
+Order: TypeAlias = tuple[int, ...] | None
+"""The axes from slowest to fastest in memory. None is C order."""
+
+
+class Layout(NamedTuple):
+    """Offset and strides are in bytes. The offset counts from the first element of a storage."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: DType
+    writeable: bool = True
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+def address(array: Array) -> int:
+    pointer: int = array.__array_interface__["data"][0]
+    return pointer
+
+
+def layout_of(array: Array, offset: int = 0) -> Layout:
+    return Layout(offset, array.shape, array.strides, array.dtype, array.flags.writeable)
+
+
+@functools.lru_cache(maxsize=4096)
+def dense(shape: tuple[int, ...], dtype: DType, order: Order = None) -> Layout:
+    """The layout of a new array."""
+    strides, step = [0] * len(shape), dtype.itemsize
+    for axis in reversed(order or range(len(shape))):
+        strides[axis], step = step, step * max(shape[axis], 1)
+    return Layout(0, shape, tuple(strides), dtype)
+
+
+@functools.lru_cache(maxsize=4096)
+def extent(layout: Layout) -> tuple[int, int]:
+    """How many bytes the elements reach before the first one's address, and from there on."""
+    reaches = [stride * (size - 1) for size, stride in zip(layout.shape, layout.strides, strict=True) if size]
+    return -sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + layout.dtype.itemsize
+
+
+@functools.lru_cache(maxsize=4096)
+def may_overlap_itself(layout: Layout) -> bool:
+    """False when each axis steps over all the faster ones, as it does in any slice of a new array."""
+    covered = layout.dtype.itemsize
+    for stride, size in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
+        if size > 1 and stride < covered:
+            return 0 not in layout.shape
+        covered += stride * max(size - 1, 0)
+    return False
+
+
+def overlap(first: Array, second: Array) -> bool:
+    """Whether the two share a byte. Where that is hard to tell, they are taken to."""
+    try:
+        return np.may_share_memory(first, second) and np.shares_memory(first, second, max_work=1000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def window(memory: Array, layout: Layout) -> Array:
+    """The real array with this layout, whose offset counts from the first element of `memory`."""
+    before, after = extent(layout)
+    if memory.flags.c_contiguous and before <= layout.offset <= memory.nbytes - after:
+        view: Array = np.ndarray(layout.shape, layout.dtype, memory, layout.offset, layout.strides)
+    else:
+        interface = {
+            "version": 3,
+            "data": (address(memory) + layout.offset, False),
+            "shape": layout.shape,
+            "strides": layout.strides,
+            "typestr": f"|V{layout.dtype.itemsize}",
+        }
+        view = np.asarray(SimpleNamespace(__array_interface__=interface, owner=memory)).view(layout.dtype)
+    if not layout.writeable:
+        view.flags.writeable = False
+    return view
+
+
+@functools.cache
+def _zeros(length: int) -> tuple[Array, int]:
+    """Address space and its start. It takes no memory, as nothing writes to it, and yet is safe to print."""
+    try:
+        space = np.frombuffer(mmap.mmap(-1, length, access=mmap.ACCESS_COPY), np.uint8)
+    except OSError as error:
+        raise MemoryError(f"unable to reserve {length} bytes for an array") from error
+    return space, address(space)
+
+
+def _space(layout: Layout) -> tuple[Array, int]:
+    """Lengths are rounded up to powers of two, so that few are ever reserved."""
+    return _zeros(1 << max(sum(extent(layout)).bit_length(), 20))
+
+
+def dummy(layout: Layout) -> Array:
+    """An array of zeros with this geometry."""
+    array: Array = np.ndarray(layout.shape, layout.dtype, _space(layout)[0], extent(layout)[0], layout.strides)
+    if not layout.writeable:
+        array.flags.writeable = False
+    return array
+
+
+def viewed(layout: Layout, view: Array) -> Layout | None:
+    """The layout of a view of `dummy(layout)`, or None if it is a copy."""
+    space, start = _space(layout)
+    shift = address(view) - start
+    if view.size and not 0 <= shift < space.size:
+        return None
+    return layout_of(view, layout.offset + shift - extent(layout)[0] if view.size else 0)
+
+
+def miniature(layout: Layout) -> Array:
+    """A dummy with at most two elements along each axis, on which NumPy shows cheaply how it lays out a result."""
+    return dummy(layout._replace(shape=tuple([min(size, 2) for size in layout.shape])))
+
+
+@functools.lru_cache(maxsize=4096)
+def stride_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> Order:
+    """The axes by falling stride. Those of length 1 stay where they are."""
+    axes = [axis for axis, size in enumerate(shape) if size > 1]
+    moved = dict(zip(axes, sorted(axes, key=lambda axis: -abs(strides[axis])), strict=True))
+    return None if list(moved.values()) == axes else tuple(moved.get(axis, axis) for axis in range(len(shape)))
+
+
+def geometry(array: Any) -> Layout:
+    """The layout of a lazy array, or of anything that NumPy takes as an array."""
+    layout: Layout | None = getattr(array, "_layout", None)
+    return layout if type(layout) is Layout else layout_of(np.asarray(array))
+
+
+def order_of(array: Any, order: str | None = "K") -> Order:
+    """The order of a copy of `array`."""
+    layout = geometry(array)
+    match "K" if order is None else str(order).upper():
+        case "K":
+            return stride_order(layout.shape, layout.strides)
+        case "C":
+            return None
+        case "A" | "F" as letter:
+            return tuple(reversed(range(len(layout.shape)))) if letter == "F" or dummy(layout).flags.fnc else None
+    raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
+
+
+def common_order(*operands: Any) -> Order:
+    """The order of an element-wise result. The operands must broadcast together."""
+    return _iteration_order(tuple([geometry(x) for x in operands if type(x) not in (bool, int, float)]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _iteration_order(layouts: tuple[Layout, ...]) -> Order:
+    if all(stride_order(layout.shape, layout.strides) is None for layout in layouts):
+        return None
+    operands = [*map(miniature, layouts), None]
+    result = np.nditer(operands, ["zerosize_ok"], op_dtypes=[*[None] * len(layouts), np.uint8]).operands[-1]  # type: ignore[arg-type, list-item]
+    return stride_order(result.shape, result.strides)
+
+
+def reduced_order(array: Any, axes: Sequence[int], keepdims: bool = False) -> Order:
+    """The order of the result of a reduction."""
+    order = common_order(array)
+    if order is None or keepdims:
+        return order
+    kept = sorted(set(order) - set(axes))
+    return tuple(kept.index(axis) for axis in order if axis in kept)

@@ -1,0 +1,122 @@
+"""The storages of one call: which are pending, when they are computed, and how real memory is lent out safely."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Sequence
+
+from lanewise import runtime
+from lanewise.ir import Array, Node, Precision, Program, topological
+from lanewise.trace import evaluation
+from lanewise.trace.budget import SMALL_EVALUATION, Counts
+from lanewise.trace.layout import Layout, address, layout_of, may_overlap_itself, overlap
+from lanewise.trace.storage import Storage
+
+
+class Memory:
+    def __init__(self, precision: Precision, counts: Counts) -> None:
+        self.precision = precision
+        self.counts = counts
+        self.programs: list[Program] = []
+        self.held: list[Node] = []
+        """The nodes that the operations now being lowered have read."""
+        self.outside: dict[tuple[int, Layout], Storage] = {}
+        """Memory that Python may change, and that the present operation uses where it lies."""
+        self.originals: dict[Storage, Array] | None = None
+        """While a call may yet be refused: what the caller's arrays held before they were first written."""
+        self.is_interrupted = False
+        """Whether the last program was stopped on its way."""
+        self._storages: list[weakref.ref[Storage]] = []
+
+    def add(self, storage: Storage) -> Storage:
+        self._storages.append(weakref.ref(storage))
+        return storage
+
+    def live(self) -> list[Storage]:
+        found = [(reference, storage) for reference in self._storages if (storage := reference()) is not None]
+        self._storages = [reference for reference, _ in found]
+        return [storage for _, storage in found]
+
+    def waiting(self) -> list[Storage]:
+        return [storage for storage in self.live() if storage.pending is not None]
+
+    def evaluate(self, storages: Iterable[Storage]) -> None:
+        """Brings their memory up to date."""
+        asked = [storage for storage in dict.fromkeys(storages) if storage.pending is not None]
+        if asked:
+            waiting = self.waiting()
+            chosen = dict.fromkeys(evaluation.choose(asked, waiting, is_looping=self.counts.evaluations >= 2))
+            for storage in chosen:
+                self.remember(storage)
+            self.run(evaluation.batch(list(chosen)), [storage for storage in waiting if storage not in chosen])
+
+    def run(self, work: evaluation.Batch, rest: Sequence[Storage] = ()) -> None:
+        self.counts.evaluations += 1
+        self.counts.small_evaluations += work.elements < SMALL_EVALUATION
+        self.programs.append(work.program)
+        arrays = evaluation.safeguard(work, rest, self.held)
+        self.is_interrupted = True
+        outputs = runtime.run(work.program, arrays, self.precision)
+        self.is_interrupted = False
+        evaluation.commit(work, outputs, rest)
+
+    def sharing(self, array: Array) -> list[Storage]:
+        return [storage for storage in self.live() if storage.memory is not None and overlap(storage.memory, array)]
+
+    def is_aliased(self, storage: Storage) -> bool:
+        if storage.is_aliased is None:
+            assert storage.memory is not None
+            others = [other for other in self.sharing(storage.memory) if other is not storage]
+            storage.is_aliased = bool(others) or may_overlap_itself(storage.frame)
+        return storage.is_aliased
+
+    def lend(self, storages: Sequence[Storage]) -> None:
+        """Prepares for other code to write to their memory, which is up to date: pending work reads a copy."""
+        memories = [storage.memory for storage in storages if storage.memory is not None]
+        if memories:
+            evaluation.detach(topological([*(storage.value for storage in self.waiting()), *self.held]), memories)
+        for storage in storages:
+            self.remember(storage)
+
+    def expose(self, storages: Sequence[Storage]) -> None:
+        """From now on their memory is read and written at once, also through other storages."""
+        fresh = [storage for storage in storages if not storage.is_exposed]
+        aliases = [
+            other for s in fresh if s.memory is not None and self.is_aliased(s) for other in self.sharing(s.memory)
+        ]
+        self.lend(fresh)
+        for storage in [*fresh, *aliases]:
+            storage.is_exposed = True
+
+    def borrow(self, array: Array) -> Storage:
+        """A storage that lasts for one operation."""
+        key = (address(array), layout_of(array))
+        if key not in self.outside:
+            self.outside[key] = Storage.over(array)
+        return self.outside[key]
+
+    def write_outside(self) -> None:
+        self.evaluate(self.outside.values())
+
+    def return_outside(self) -> None:
+        """Does the work that reads or writes borrowed memory, before Python can touch it again."""
+        storages = list(self.outside.values())
+        self.outside.clear()
+        self.evaluate([*storages, *evaluation.readers(self.waiting(), [storage.source for storage in storages])])
+
+    def remember(self, storage: Storage) -> None:
+        if self.originals is not None and storage.place is not None and storage not in self.originals:
+            assert storage.memory is not None
+            if storage.memory.flags.writeable:
+                self.originals[storage] = storage.memory.copy()
+
+    def undo(self) -> None:
+        """Leaves the caller's arrays as they were before the call."""
+        originals, self.originals = self.originals or {}, None
+        for storage in self.waiting():
+            if storage.place is not None:
+                storage.settle()
+        self.lend(list(originals))
+        for storage, original in reversed(originals.items()):
+            assert storage.memory is not None
+            storage.memory[...] = original

@@ -1,0 +1,65 @@
+"""Checks of what operations are given."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import Array, DType, Node, Shape
+from lanewise.trace.layout import geometry
+from lanewise.trace.lazy import LazyArray, LazyScalar
+from lanewise.trace.placement import RAW, native
+from lanewise.trace.registry import Unsupported
+
+PLAIN_ARRAYS = (np.ndarray, np.memmap)
+
+
+def as_plain(value: Any) -> Array:
+    """`value` as an ndarray, unless its type has a meaning of its own, as a masked array's has."""
+    if type(value) is np.ndarray:
+        return value
+    if type(value) in (list, tuple, range, np.memmap) or isinstance(value, LazyArray | np.generic | int | float):
+        try:
+            return np.asarray(value)
+        except ValueError as error:
+            raise Unsupported("an operand is a ragged sequence") from error
+    raise Unsupported(f"an operand is a {type(value).__name__}")
+
+
+def supported(dtype: DType) -> DType:
+    """The dtype in native byte order."""
+    if dtype not in RAW:
+        raise Unsupported(f"Lanewise has no kernels for {dtype}")
+    return native(dtype)
+
+
+def broadcasts_to(shape: Shape, wanted: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(wanted), strict=False)
+    return shape == wanted or (len(shape) <= len(wanted) and all(size in (1, other) for size, other in pairs))
+
+
+def fitted(node: Node, shape: Shape, dtype: DType) -> Node:
+    """The value of an assignment, which may have leading axes of length 1 to spare."""
+    given = node.shape
+    if given != shape:
+        extra = max(node.ndim - len(shape), 0)
+        if set(given[:extra]) - {1} or not broadcasts_to(given[extra:], shape):
+            raise ValueError(f"assignment: could not broadcast input array from shape {given} into shape {shape}")
+        node = ir.reshape(node, given[extra:])
+    return ir.broadcast_to(ir.cast(node, dtype), shape)
+
+
+def check_writable(name: str, out: Any) -> None:
+    if isinstance(out, LazyScalar) or not isinstance(out, np.ndarray):
+        raise TypeError(f"{name}: out must be an array, not {out.__class__.__name__}")
+    if not geometry(out).writeable:
+        raise ValueError(f"{name}: output array of shape {out.shape} is read-only")
+
+
+def check_output(name: str, out: Any, shape: Shape, dtype: DType, casting: Any = "same_kind") -> None:
+    """Raises what NumPy raises for an `out=` that cannot take this result."""
+    check_writable(name, out)
+    if out.dtype != dtype and not np.can_cast(dtype, out.dtype, casting):
+        raise TypeError(f"{name}: cannot cast the output from {dtype} to {out.dtype} with casting rule {casting!r}")
+    if out.shape != shape:
+        raise ValueError(f"{name}: output array of shape {out.shape} does not match the result's shape {shape}")

@@ -1,0 +1,89 @@
+"""Bounds on the values of an index, which often prove it in range with no look at the data."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+
+from lanewise.ir import DType, Node, dtypes
+from lanewise.trace.evaluation import topological
+
+Range: TypeAlias = tuple[float, float]
+"""The least and the greatest value. A float may be NaN as well, which becomes 0 as an integer."""
+
+_DEPTH = 12
+"""An index is bounded by its last few operations, if at all."""
+
+
+def value_range(root: Node) -> Range:
+    near = level = {root}
+    for _ in range(_DEPTH):
+        level = {arg for node in level for arg in node.args} - near
+        near = near | level
+    ranges: dict[Node, Range] = {}
+    for node in topological([root], {arg for node in level for arg in node.args} - near):
+        low, high = limits = _limits(node.dtype)
+        found = _range(node, [ranges.get(arg) or _limits(arg.dtype) for arg in node.args]) or limits
+        ranges[node] = found if low <= found[0] <= found[1] <= high else limits  # else it may have wrapped
+    return ranges[root]
+
+
+def _limits(dtype: DType) -> Range:
+    if dtypes.is_float(dtype):
+        return -math.inf, math.inf
+    return (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _range(node: Node, args: list[Range]) -> Range | None:
+    is_float = dtypes.is_float(node.dtype)
+    match node.op, args:
+        case "constant" | "parameter", _:
+            return node.attr.item(), node.attr.item()
+        case "bound", _ if node.attr.is_constant and node.attr.array.size and not is_float:
+            return node.attr.array.min().item(), node.attr.array.max().item()
+        case "iota", _:
+            return 0, max(int(node.shape[0]) - 1, 0)  # type: ignore[arg-type]
+        case "view" | "gather" | "reshape", [source, *_] if node.args[0].dtype == node.dtype:
+            return source
+        case "reduce", [source] if node.attr[0] in ("maximum", "minimum") and 0 not in node.args[0].shape:
+            return source
+        case ("where", [_, a, b]) | ("update" | "scatter", [a, b, *_]):
+            return min(a[0], b[0]), max(a[1], b[1])
+        case "maximum" | "minimum", [a, b]:
+            pick = max if node.op == "maximum" else min
+            return pick(a[0], b[0]), pick(a[1], b[1])
+        case "floor" | "ceil" | "rint" | "trunc", [(low, high)]:
+            return tuple(getattr(np, node.op)([low, high]).tolist())
+        case "cast", [(low, high)] if node.dtype != dtypes.BOOL:
+            return _converted(low, high, node.args[0].dtype, node.dtype)
+        case _, [a, b] if not is_float:
+            return _of_integers(node.op, a, b)
+    return None
+
+
+def _converted(low: float, high: float, source: DType, target: DType) -> Range | None:
+    if dtypes.is_float(target):
+        return (low, high) if np.can_cast(source, target) and max(-low, high) < 2**53 else None
+    if not dtypes.is_float(source):
+        return low, high
+    return (min(int(low), 0), max(int(high), 0)) if math.isfinite(high - low) else None
+
+
+def _of_integers(op: str, a: Range, b: Range) -> Range | None:
+    match op:
+        case "add":
+            return a[0] + b[0], a[1] + b[1]
+        case "subtract":
+            return a[0] - b[1], a[1] - b[0]
+        case "multiply":
+            products = [x * y for x in a for y in b]
+            return min(products), max(products)
+        case "and" if max(a[0], b[0]) >= 0:
+            return 0, min(high for low, high in (a, b) if low >= 0)
+        case "or" | "xor" if min(a[0], b[0]) >= 0:
+            return 0, (1 << int(max(a[1], b[1])).bit_length()) - 1
+        case "shift_right" if a[0] >= 0 and 0 <= b[0] <= b[1] < 64:
+            return 0, int(a[1]) >> int(b[0])
+        case "shift_left" if a[0] >= 0 and 0 <= b[0] <= b[1] < 64:
+            return 0, int(a[1]) << int(b[1])
+    return None

@@ -1,0 +1,78 @@
+"""The table that says how a call of NumPy's becomes nodes."""
+
+from collections.abc import Callable
+from types import BuiltinMethodType
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lanewise.ops import Operator
+
+Body = TypeVar("Body", bound=Callable[..., Any])
+
+
+class Unsupported(Exception):
+    """Raised by a lowering, before it has written anything, to leave its call to NumPy. The message is the reason."""
+
+
+class FallbackError(RuntimeError):
+    """Under `strict=True`, an operation on the arguments' data was left to NumPy."""
+
+    __module__ = "lanewise"
+
+
+class Lowering(NamedTuple):
+    body: Callable[..., Any]
+    """Takes the trace, and then the call's own arguments."""
+    is_elementwise: bool = False
+    """Whether each element of the result depends on the operands' elements at its position alone."""
+
+
+LOWERINGS: dict[object, Lowering] = {}
+
+
+def lowers(*functions: Callable[..., Any], elementwise: bool = False) -> Callable[[Body], Body]:
+    """Declares the lowering of these functions. An unbound method of `np.ufunc` or `Operator` serves them all."""
+
+    def register(body: Body) -> Body:
+        LOWERINGS.update(dict.fromkeys(functions, Lowering(body, elementwise)))
+        return body
+
+    return register
+
+
+def find(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Lowering | None, tuple[Any, ...]]:
+    """The lowering of a call, and the positional arguments that its body takes."""
+    if type(function).__hash__ is not None and (lowering := LOWERINGS.get(function)):
+        return lowering, args
+    if isinstance(function, np.ufunc):
+        return LOWERINGS[np.ufunc.__call__], (function, *args)
+    if isinstance(function, Operator):
+        return LOWERINGS[Operator.__call__], (function, *args)
+    if isinstance(function, BuiltinMethodType) and isinstance(function.__self__, np.ufunc):
+        return LOWERINGS.get(getattr(np.ufunc, function.__name__)), (function.__self__, *args)
+    if isinstance(function, Method) and function.name in _SAME_AS_FUNCTION:
+        return LOWERINGS.get(getattr(np, function.name)), args
+    return None, args
+
+
+class Method(NamedTuple):
+    """A method of arrays and NumPy scalars alike, as a function."""
+
+    name: str
+
+    def __call__(self, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(array, self.name)(*args, **kwargs)
+
+
+_SAME_AS_FUNCTION = frozenset(
+    """all any argmax argmin argpartition argsort cumprod cumsum dot max mean min nonzero prod put repeat round
+    searchsorted std sum take trace var""".split()  # noqa: SIM905
+)
+"""Methods that take what NumPy's function of that name takes after the array, and do the same."""
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    name = str(getattr(function, "name", None) or getattr(function, "__name__", type(function).__name__))
+    owner = getattr(function, "__self__", None)
+    return f"{owner.__name__}.{name}" if isinstance(owner, np.ufunc) else name

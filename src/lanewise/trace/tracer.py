@@ -1,0 +1,368 @@
+"""The trace of one call. Every operation on a lazy array comes to `Trace.call`, and lowerings build on the rest."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import Array, DType, Node, Precision, Program
+from lanewise.trace import fallback, placement, selection
+from lanewise.trace.budget import SMALL_OPERATION, Counts
+from lanewise.trace.layout import Layout, Order, address, dense, layout_of, may_overlap_itself, viewed, window
+from lanewise.trace.lazy import LazyArray, LazyScalar
+from lanewise.trace.memory import Memory
+from lanewise.trace.operands import as_plain, check_output, fitted, supported
+from lanewise.trace.registry import FallbackError, Lowering, Unsupported, find
+from lanewise.trace.storage import Place, Storage, compact
+
+_LARGEST_COPY = 1 << 19
+"""Bytes. A larger plain operand is used at once, and so ends a kernel."""
+_LARGEST_CONSTANT = 1 << 25
+"""The same for a call that may be replayed, which makes the copy only once."""
+_QUIET = frozenset({"ignore", "warn"})
+
+
+class _Active(threading.local):
+    trace: Trace | None = None
+
+
+_active = _Active()
+
+
+class Trace:
+    def __init__(
+        self, precision: Precision = "accurate", strict: bool = False, replayable: bool = False, name: str = "jit"
+    ) -> None:
+        self.strict = strict
+        self.name = name
+        self.counts = Counts()
+        self.memory = Memory(precision, self.counts)
+        self.fallbacks: list[str] = []
+        self.given: list[Array] = []
+        self.same: list[tuple[int, int]] = []
+        self.is_recording = True
+        """Afterwards every storage has its memory, and a lazy array is no more than a proxy of it."""
+        self.gave_up: str | None = None
+        self.unrepeatable: str | None = None
+        self.has_selections = self.has_constants = False
+        self.lanes: LazyArray | None = None
+        """While an operation on selections is lowered for whole arrays: which elements count."""
+        self._largest_copy = _LARGEST_CONSTANT if replayable else _LARGEST_COPY
+        self._wrapped: dict[tuple[int, Layout], LazyArray] = {}
+        self._lock = threading.RLock()
+        self._depth = 0
+        self._is_derived = False
+        """Whether the present operation has read anything that depends on an argument."""
+        self._is_watched = False
+        """Whether `np.errstate` wants to hear of floating-point errors in the present operation."""
+
+    @staticmethod
+    def current() -> Trace | None:
+        trace = _active.trace
+        return trace if trace is not None and trace.is_recording else None
+
+    @property
+    def programs(self) -> list[Program]:
+        return self.memory.programs
+
+    def __enter__(self) -> Self:
+        self._outer, _active.trace = _active.trace, self
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        _active.trace = self._outer
+        try:
+            if not self.memory.is_interrupted:
+                self.stop()
+        finally:
+            self.is_recording = False
+            self._wrapped.clear()
+
+    def stop(self) -> None:
+        """Completes all pending work. Later operations are NumPy's."""
+        with self._lock:
+            self.memory.evaluate(self.memory.waiting())
+            self.is_recording = False
+
+    def cannot_repeat(self, reason: str) -> None:
+        if self.unrepeatable is None and self.is_recording:
+            self.unrepeatable = f"{fallback.user_line()}: {reason}"
+
+    def note_fallback(self, name: str, reason: str | None) -> None:
+        """Records that NumPy has computed on the arguments' data."""
+        if self.is_recording:
+            self.fallbacks.append(f"{fallback.user_line()}: {name}: {reason}")
+            if self.strict:
+                raise FallbackError(self.fallbacks[-1])
+
+    # What comes in
+
+    def argument(self, array: Any, exposed: bool = False) -> Any:
+        return self._wrap(array, exposed, is_derived=True)
+
+    def capture(self, array: Any, exposed: bool = False) -> Any:
+        return self._wrap(array, exposed, is_derived=False)
+
+    def _wrap(self, value: Any, exposed: bool, is_derived: bool) -> Any:
+        array = np.asanyarray(value)
+        position, layout = len(self.given), layout_of(array)
+        self.given.append(array)
+        if array.dtype.hasobject or not self.is_recording:
+            return value
+        if isinstance(value, np.generic):
+            storage = self.memory.add(Storage.over(array, is_derived, Place("given", position)))
+            return LazyScalar(self, storage, layout)
+        with self._lock:
+            key = (address(array), layout)
+            if (lazy := self._wrapped.get(key)) is None:
+                lazy = self._wrapped[key] = self.adopt(array, is_derived, Place("given", position))
+            else:
+                assert lazy._storage.place is not None
+                self.same.append((lazy._storage.place.position, position))
+                lazy._storage.is_derived |= is_derived
+                if lazy._real is not array:
+                    lazy = LazyArray(self, lazy._storage, layout, real=array)
+            if exposed:
+                self.cannot_repeat("the function may reach its arrays by ways that are not traced")
+                self.memory.evaluate([lazy._storage])
+                self.memory.lend([lazy._storage]) if self.counts.operations else None
+                lazy._storage.is_exposed = True
+            return lazy
+
+    def adopt(self, array: Array, is_derived: bool, place: Place | None = None) -> LazyArray:
+        """The lazy array for memory that no unknown code will touch."""
+        if place is not None and self.counts.operations:
+            sharing = self.memory.sharing(array)
+            self.memory.evaluate(sharing)
+            for other in sharing:
+                other.is_aliased = True
+        storage = self.memory.add(Storage.over(array, is_derived, place))
+        return LazyArray(self, storage, layout_of(array), real=array)
+
+    def lazy(self, value: Any) -> LazyArray:
+        """A constant: a private copy of plain data. NumPy does the work on it until it meets a lazy value."""
+        array = np.array(as_plain(value))
+        supported(array.dtype)
+        return self.constant(array)
+
+    def constant(self, array: Array) -> LazyArray:
+        self.has_constants = True
+        storage = self.memory.add(Storage.over(array))
+        storage.is_constant = True
+        return LazyArray(self, storage, layout_of(array))
+
+    # Operations
+
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """`function(*args, **kwargs)`, recorded if it has a lowering that takes these operands, or else run."""
+        if not self.is_recording:
+            return fallback.pass_through(self, function, args, kwargs)
+        with self._lock:
+            if self._depth:
+                return self._dispatch(function, args, kwargs)
+            self._is_derived, self._is_watched = False, not _QUIET.issuperset(np.geterr().values())
+            elements = self.counts.elements
+            try:
+                result = self._dispatch(function, args, kwargs)
+            finally:
+                if self.memory.outside:
+                    self.cannot_repeat("an array outside the trace is used where it lies")
+                    self.memory.return_outside()
+            self.counts.operations += 1
+            self.counts.small_operations += self.counts.elements - elements < SMALL_OPERATION
+            if not self.strict and self.is_recording and (excess := self.counts.excess()):
+                self.gave_up = self.unrepeatable = f"{fallback.user_line()}: {excess}"
+                self.stop()
+            return result
+
+    def call_from_numpy(self, array: LazyArray, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """NumPy looks for arrays in any sequence, and would come back for one that we failed to replace."""
+        if not any(leaf is array for leaf in fallback.leaves((args, kwargs))):
+            args = [list(x) if isinstance(x, Sequence) and not isinstance(x, str | tuple) else x for x in args]
+            if not any(leaf is array for leaf in fallback.leaves(args)):
+                function = getattr(function, "_implementation", function)
+        return self.call(function, *args, **kwargs)
+
+    def _dispatch(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.has_constants and fallback.is_work_on_constants(self, function, args, kwargs):
+            return fallback.run(self, function, args, kwargs, None)
+        lowering, arguments = find(function, args)
+        held = self.memory.held
+        count = len(held)
+        self._depth += 1
+        try:
+            if self.has_selections and selection.is_among(args, kwargs):
+                return selection.lower(self, function, lowering, arguments, kwargs)
+            return self.lower(lowering, arguments, kwargs)
+        except Unsupported as refusal:
+            if self.lanes is not None:
+                raise
+            reason = str(refusal)
+        finally:
+            self._depth -= 1
+            del held[count:]
+        return fallback.run(self, function, args, kwargs, reason)
+
+    def fall_back(self, function: Callable[..., Any], args: tuple[Any, ...], reason: str) -> Any:
+        with self._lock:
+            return fallback.run(self, function, args, {}, reason)
+
+    def lower(self, lowering: Lowering | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if lowering is None:
+            raise Unsupported("Lanewise has no kernel for it")
+        try:
+            return lowering.body(self, *args, **kwargs)
+        except TypeError as error:
+            if error.__traceback__ is not None and error.__traceback__.tb_next is None:
+                raise Unsupported("Lanewise has no kernel for it with these arguments") from None
+            raise
+
+    # For lowerings
+
+    def operand(self, value: Any) -> Any:
+        """As `read`, but a number stays a number, which is how operators take it."""
+        if type(value) in (float, int, bool):
+            return value
+        return value if type(value) in np.ScalarType and np.dtype(type(value)) in placement.RAW else self.read(value)
+
+    def read(self, value: Any) -> Node:
+        """What an array holds now, in native byte order."""
+        if self._is_watched:
+            raise Unsupported("np.errstate asks for floating-point errors, which kernels do not report")
+        if self.memory.outside:
+            self.memory.write_outside()
+        if isinstance(value, LazyArray) and value._trace is self:
+            self._is_derived |= value._storage.is_derived
+            storage, layout = value._storage, value._layout
+            if storage.is_exposed:
+                storage, layout = self._plain(value.real_array())
+        else:
+            storage, layout = self._plain(as_plain(value))
+        if layout.dtype not in placement.RAW:
+            supported(layout.dtype)
+        if 0 in layout.shape:
+            return ir.empty(layout.shape, placement.native(layout.dtype))
+        place = placement.placement(storage.frame, layout)
+        if place is None:
+            storage, layout = self._own_input(storage, layout)
+            place = placement.placement(storage.frame, layout)
+        if place is None:
+            raise Unsupported("its elements overlap in part")
+        node = placement.read(storage.value, place, layout)
+        self.counts.elements += layout.size
+        self.memory.held.append(node)
+        return node
+
+    def _plain(self, array: Array) -> tuple[Storage, Layout]:
+        """Python may change a plain array before our kernel runs, so it is copied or else used at once."""
+        supported(array.dtype)
+        small = compact(array)
+        if small.size == 1:
+            number = ir.parameter(small.ravel()[0], dtype := placement.native(array.dtype))
+            return Storage(dense((), dtype), number), Layout(0, array.shape, (0,) * array.ndim, dtype)
+        if small.nbytes > self._largest_copy:
+            return self.memory.borrow(array), layout_of(array)
+        copy = np.broadcast_to(small.copy("K"), array.shape) if small is not array else array.copy("K")
+        storage = Storage.over(copy)
+        storage.is_constant = True
+        return storage, layout_of(copy)
+
+    def _own_input(self, storage: Storage, layout: Layout) -> tuple[Storage, Layout]:
+        """For a view that no index map describes, such as a field of a record."""
+        self.memory.evaluate([storage])
+        assert storage.memory is not None
+        alone = Storage.over(
+            window(storage.memory, layout), place=storage.place and storage.place._replace(layout=layout)
+        )
+        alone.is_constant = storage.is_constant
+        return alone, layout._replace(offset=0)
+
+    def new(self, node: Node, order: Order = None, scalar: bool = False, dtype: DType | None = None) -> LazyArray:
+        """A new array that will hold the node's values. `dtype` may ask for the other byte order."""
+        layout = dense(node.shape, node.dtype if dtype is None else dtype, order and tuple(order))  # type: ignore[arg-type]
+        if dtype is not None:
+            node = placement.encoded(node, dtype)
+        if order is not None:
+            node = ir.permute(node, order)
+        frame = layout if order is None and dtype is None else dense(node.shape, node.dtype)  # type: ignore[arg-type]
+        storage = self.memory.add(Storage(frame, node, self._is_derived))
+        return (LazyScalar if scalar and not node.shape else LazyArray)(self, storage, layout)
+
+    def write(self, target: Any, node: Node) -> None:
+        """`target[...] = node`, for a lazy or a plain target."""
+        is_lazy = isinstance(target, LazyArray) and target._trace is self
+        array = target if is_lazy else as_plain(target)
+        layout = array._layout if is_lazy else layout_of(array)
+        if not layout.writeable:
+            raise ValueError(f"assignment destination of shape {layout.shape} is read-only")
+        node = fitted(node, layout.shape, supported(layout.dtype))
+        if 0 in layout.shape:
+            return
+        if may_overlap_itself(layout):
+            raise Unsupported("the array written to overlaps itself")
+        if self.memory.outside:
+            self.memory.write_outside()
+        self.counts.elements += layout.size
+        if is_lazy:
+            storage = array._storage
+            storage.is_derived |= self._is_derived
+            place = placement.placement(storage.frame, layout)
+            if place is not None and not storage.is_exposed and not self.memory.is_aliased(storage):
+                storage.assign(placement.written(storage.value, place, layout, node))
+                return
+            self.memory.held.append(node)
+            array = target.real_array()
+            self.memory.remember(storage)
+            if storage.is_constant:
+                for other in self.memory.sharing(array):
+                    other.is_constant = False
+        storage, layout = self.memory.borrow(array), layout_of(array)
+        place = placement.placement(storage.frame, layout)
+        assert place is not None
+        storage.assign(placement.written(storage.value, place, layout, node))
+
+    def deliver(self, name: str, node: Node, out: Any, order: Order = None, casting: str = "same_kind") -> Any:
+        """The result of an operation that takes `out=`."""
+        if out is None:
+            return self.new(node, order, scalar=True)
+        check_output(name, out, node.shape, node.dtype, casting)
+        self.write(out, node)
+        return out
+
+    def view(self, array: LazyArray, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """`function(array, *args, **kwargs)`, for a function that gives views and reads no element."""
+        if isinstance(array, LazyScalar):
+            array = self.new(self.read(array))
+        stand_in = array.dummy()
+        return fallback.mapped(functools.partial(self._view_like, array, stand_in), function(stand_in, *args, **kwargs))
+
+    def _view_like(self, array: LazyArray, stand_in: Array, view: Any) -> LazyArray:
+        if view is stand_in:
+            return array
+        layout = viewed(array._layout, view) if type(view) is np.ndarray else None
+        if layout is None:
+            raise Unsupported("it gives no plain view of this array")
+        return LazyArray(self, array._storage, layout, array if array._base is None else array._base)
+
+    def peek(self, array: LazyArray) -> Array:
+        """The values, as a real array that the caller reads at once and does not keep."""
+        with self._lock:
+            if not array._storage.is_constant:
+                self.cannot_repeat("Python needs the value of an array")
+            if self.memory.outside:
+                self.memory.write_outside()
+            return array.real_array()
+
+    def hand_over(self, array: LazyArray) -> Array:
+        """The real array, for code that may keep it and write to it at any time."""
+        with self._lock:
+            self.peek(array)
+            if self.is_recording:
+                self.memory.expose([array._storage])
+            return array.real_array()
