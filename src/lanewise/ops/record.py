@@ -11,7 +11,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from operator import index
-from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, TypeAlias, TypedDict, Unpack
+from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, Self, TypeAlias, TypedDict, Unpack
 
 from lanewise.ir import DType, Node, dtypes
 
@@ -160,6 +160,10 @@ class Operator(Generic[Signature]):
     def refusal(self, *given: object) -> TypeError:
         names = " and ".join(dict.fromkeys(getattr(kind, "__name__", None) or str(kind) for kind in given))
         return TypeError(f"{self.name} does not take {names}; it takes {describe(self.types)}")
+
+    def __get__(self, *_: object) -> Self:
+        """With this, `help` takes an operator for a function and shows its signature."""
+        return self
 
     def __reduce__(self) -> str:
         return self.name
