@@ -1,7 +1,7 @@
 """The C extension, whose source is in `native/`."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from lanewise.ir import Array, DType
 
@@ -29,3 +29,50 @@ def set_thread_limit(count: int, /) -> None: ...
 def get_thread_limit() -> int: ...
 def kept_bytes() -> int:
     """The size of the freed buffers that wait to be reused."""
+
+_Pattern: TypeAlias = tuple[object, ...]
+_Guards: TypeAlias = tuple[
+    tuple[_Pattern, ...],  # for the arguments, those given by keyword last
+    tuple[str, ...],  # the keywords
+    tuple[tuple[object, str | None, _Pattern], ...],  # for `namespace[key]`, or with no key for the object itself
+    int,  # how many registers those patterns fill
+    tuple[_Window, ...],  # the arrays among the registers
+    tuple[int, ...],  # for each of those, the first one that has the same memory
+]
+_Action: TypeAlias = tuple[
+    tuple[Array, ...],  # constants
+    BoundPlan,
+    tuple[_Window, ...],  # its inputs
+    bytes,  # its parameters
+    tuple[_Window, ...],  # views to make afterwards
+    _Pattern,  # the result
+]
+
+class Replay:
+    def __init__(self, guards: _Guards, action: _Action, /) -> None: ...
+
+class Dispatcher:
+    """A call takes the first of `_replays` that holds. If none does, it goes to `self._call_traced`.
+
+    But the next `_plain_calls` such calls whose `call_size` is at most `_plain_size` go to `self._call_plainly`, or
+    straight to `_function` if they have no keywords.
+    """
+
+    _function: Callable[..., Any]
+    _hits: int
+    _plain_calls: int
+    _plain_size: int
+    @property
+    def _replays(self) -> list[Replay]: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+def call_size(*arguments: object) -> int:
+    """The elements in their arrays; with no arrays, their greatest integer. Huge if another library's array is there."""
+
+def errors_are_quiet() -> bool:
+    """Whether `np.errstate` asks for nothing but silence or warnings."""
+
+class Exporter:
+    """Exports the buffer of `self.__array__()`."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...

@@ -18,17 +18,21 @@ static PyMethodDef functions[] = {
     {"set_thread_limit", set_thread_limit, METH_O, NULL},
     {"get_thread_limit", get_thread_limit, METH_NOARGS, NULL},
     {"kept_bytes", kept_bytes, METH_NOARGS, NULL},
+    {"call_size", (PyCFunction)call_size, METH_FASTCALL, NULL},
+    {"errors_are_quiet", errors_are_quiet, METH_NOARGS, NULL},
     {0},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
-    if (PyArray_ImportNumPyAPI() < 0 || arrays_initialize() < 0) return NULL;
+    if (PyArray_ImportNumPyAPI() < 0 || arrays_initialize() < 0 || dispatcher_initialize() < 0) return NULL;
     pool_initialize();
     buffers_initialize();
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntMacro(module, MAX_THREADS) < 0 || PyModule_AddType(module, &PlanType) < 0))
-        Py_CLEAR(module);
+    if (module && PyModule_AddIntMacro(module, MAX_THREADS) < 0) Py_CLEAR(module);
+    PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType, &ExporterType};
+    for (size_t k = 0; module && k < Py_ARRAY_LENGTH(types); k++)
+        if (PyModule_AddType(module, types[k]) < 0) Py_CLEAR(module);
     return module;
 }

@@ -68,5 +68,40 @@ extern int thread_limit;
 /* The size of a plan's table: inputs, outputs, the parameter block, the workspace. */
 static inline Py_ssize_t table_size(const Plan *plan) { return plan->inputs.count + plan->outputs.count + 2; }
 
-/* `objects` has the table's size and starts with inputs that fit. On success new outputs follow them. */
-bool plan_execute(const Plan *plan, PyObject **objects, PyObject *parameters, double *seconds);
+/* `objects` has the table's size and starts with the arrays that hold the inputs, at the offsets of `inputs`. On
+ * success, new outputs follow them. */
+bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, PyObject *parameters, double *seconds);
+
+/* patterns.c */
+
+/* A pattern is a tuple that starts with its kind. `lanewise.trace.function.patterns` says what follows. */
+typedef enum { SAME, EQUAL, ARRAY, SEQUENCE, MAPPING, FUNCTION, FIELDS, REGISTER, SCALAR, ABSENT } Kind;
+
+/* Strong references to the objects that a replay has met or made. */
+typedef struct {
+    PyObject **items;
+    Py_ssize_t count;
+} Registers;
+
+/* Runs no Python code and raises nothing. Each array, list, dict and function goes into a register. */
+bool pattern_matches(PyObject *pattern, PyObject *value, Registers *registers);
+PyObject *pattern_build(PyObject *pattern, const Registers *registers);
+
+/* replay.c */
+
+extern PyTypeObject ReplayType;
+
+/* Returns false if the replay does not hold for this call. Otherwise `result` is set, or NULL with an exception. */
+bool replay_try(PyObject *replay, PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **result);
+
+/* dispatcher.c */
+
+extern PyTypeObject DispatcherType;
+
+int dispatcher_initialize(void);
+PyObject *call_size(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *errors_are_quiet(PyObject *module, PyObject *unused);
+
+/* exporter.c */
+
+extern PyTypeObject ExporterType;

@@ -92,7 +92,7 @@ static PyObject *workspace_new(const Plan *plan, Run *run, char **workspace) {
     return array;
 }
 
-bool plan_execute(const Plan *plan, PyObject **objects, PyObject *parameters, double *seconds) {
+bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, PyObject *parameters, double *seconds) {
     Py_ssize_t arrays = plan->inputs.count + plan->outputs.count, made = 0;
     POINTERS(char, table, table_size(plan));
     if (!table) return PyErr_NoMemory() != NULL;
@@ -106,6 +106,7 @@ bool plan_execute(const Plan *plan, PyObject **objects, PyObject *parameters, do
     bool finished = false;
     if (workspace) {
         for (Py_ssize_t k = 0; k < arrays; k++) table[k] = PyArray_BYTES((PyArrayObject *)objects[k]);
+        for (Py_ssize_t k = 0; k < plan->inputs.count; k++) table[k] += inputs[k].offset;
         table[arrays] = PyBytes_AS_STRING(parameters);
         objects[arrays] = parameters;
         objects[arrays + 1] = workspace;
@@ -142,7 +143,7 @@ static PyObject *plan_run(Plan *plan, PyObject *args) {
         PyErr_SetString(PyExc_ValueError, "`seconds` needs one float64 for each step");
     } else if (inputs_fit(plan, inputs) && (outputs = PyList_New(plan->outputs.count))) {
         for (Py_ssize_t k = 0; k < plan->inputs.count; k++) objects[k] = PyTuple_GET_ITEM(inputs, k);
-        if (!plan_execute(plan, objects, parameters, seconds.buf)) Py_CLEAR(outputs);
+        if (!plan_execute(plan, objects, plan->inputs.items, parameters, seconds.buf)) Py_CLEAR(outputs);
         for (Py_ssize_t k = 0; outputs && k < plan->outputs.count; k++)
             PyList_SET_ITEM(outputs, k, objects[plan->inputs.count + k]);
     }

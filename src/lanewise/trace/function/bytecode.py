@@ -1,0 +1,51 @@
+"""What a function's code mentions, together with the code nested in it."""
+
+import dis
+import functools
+from types import CodeType
+from typing import NamedTuple
+
+_SEE_THE_REAL_GLOBALS = frozenset({"globals", "eval", "exec", "__globals__", "f_globals"})
+_OPCODES_OF_NOTE = frozenset(
+    dis.opmap[name] for name in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "IMPORT_NAME")
+)
+_CELL_WRITES = frozenset({dis.opmap["STORE_DEREF"], dis.opmap["DELETE_DEREF"]})
+
+
+class Mentions(NamedTuple):
+    globals: tuple[str, ...]
+    words: frozenset[str]
+    """Attributes, keywords, strings that could be either, and "is" if the code compares identities."""
+    imports: tuple[str, ...]
+    obstacle: str | None
+    """Why a clone with other globals and cells would not behave like the function."""
+
+
+@functools.lru_cache(maxsize=1024)
+def mentions(code: CodeType) -> Mentions:
+    used: dict[str, dict[str, None]] = {dis.opname[opcode]: {} for opcode in _OPCODES_OF_NOTE}
+    words: set[str] = set()
+    writes_a_cell = False
+    pending = [(code, frozenset(code.co_freevars))]
+    while pending:
+        current, outer_cells = pending.pop()
+        words.update(current.co_names)
+        for instruction in dis.get_instructions(current):
+            if instruction.opcode in _OPCODES_OF_NOTE:
+                used[instruction.opname][instruction.argval] = None
+            elif instruction.opname == "IS_OP":
+                words.add("is")
+            writes_a_cell |= instruction.opcode in _CELL_WRITES and instruction.argval in outer_cells
+        for constant in current.co_consts:
+            if isinstance(constant, CodeType):
+                pending.append((constant, outer_cells.intersection(constant.co_freevars)))
+            words.update(word for word in (constant if type(constant) is tuple else [constant]) if type(word) is str)
+
+    obstacle = None
+    if used["STORE_GLOBAL"] or used["DELETE_GLOBAL"] or writes_a_cell:
+        obstacle = "assigns to a global or nonlocal name"
+    elif used["LOAD_NAME"]:
+        obstacle = "defines a class"
+    elif peeks := words & _SEE_THE_REAL_GLOBALS:
+        obstacle = f"uses `{min(peeks)}`"
+    return Mentions((*used["LOAD_GLOBAL"], *used["LOAD_NAME"]), frozenset(words), tuple(used["IMPORT_NAME"]), obstacle)

@@ -1,0 +1,79 @@
+"""Decides when a function is better off without tracing.
+
+Costs and savings are estimated from counts and never from a clock, so a program takes the same paths at every run.
+All are in nanoseconds.
+"""
+
+import collections
+import math
+import sys
+
+from lanewise.trace.function.call import TracedCall
+
+_CALL = 100_000
+_OPERATION = 20_000
+_EVALUATION = 80_000
+_VALUE_SURVEYED = 3_000
+_NAME_READ = 400
+_PLANNING = 6
+"""How many times dearer a trace is when the passes have to run."""
+_NUMPY_OPERATION = 600
+_NUMPY_ELEMENT = 0.5
+_KERNEL_ELEMENT = 0.2
+
+_REPLAYABLE_TRACES = 32
+"""How many in a row may fail to pay. They are an investment, which later calls usually repay."""
+_OTHER_TRACES = 2
+_PLAIN_TIME_PER_RETRY = 50
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.verdict: str | None = None
+        """Why small calls take the ordinary path."""
+        self._debt = 0.0
+        """The losses so far, with each trace's as a share of its cost."""
+        self._saving_per_replay = 0.0
+        self._recent: collections.deque[int] = collections.deque(maxlen=64)
+
+    def enter(self, call: TracedCall, replays: int) -> int:
+        """How many calls like this one should now take the ordinary path. `replays` counts those since the last."""
+        counts = call.trace.counts
+        cost = _cost(call) * (1 if counts.elements in self._recent else _PLANNING)
+        self._recent.append(counts.elements)
+        allowance = _OTHER_TRACES if call.replay is None else _REPLAYABLE_TRACES
+        gain = _saving(call) / cost
+        owed = max(self._debt - replays * self._saving_per_replay, 0)
+        self._debt = min(owed + 1, allowance) if gain < 1 else max(owed + 1 - gain, 0)
+        self._saving_per_replay = _numpy_time(call) / cost
+        if self._debt < allowance and not call.trace.gave_up:
+            return 0
+        if call.replay is None:
+            self.verdict = verdict_on(call) or "its shapes change at every call"
+            return sys.maxsize
+        self.verdict = "its shapes or numbers change too often for tracing to pay"
+        return math.ceil(_PLAIN_TIME_PER_RETRY / self._saving_per_replay)
+
+
+def verdict_on(call: TracedCall) -> str | None:
+    """Why it would not pay to trace such a call again and again."""
+    if call.trace.gave_up:
+        return call.trace.gave_up
+    return "tracing it at every call costs more than it saves" if _saving(call) < _cost(call) else None
+
+
+def _cost(call: TracedCall) -> float:
+    counts = call.trace.counts
+    outside = call.survey.size * _VALUE_SURVEYED + call.scope.reads * _NAME_READ
+    return _CALL + counts.operations * _OPERATION + counts.evaluations * _EVALUATION + outside
+
+
+def _numpy_time(call: TracedCall) -> float:
+    counts = call.trace.counts
+    return (counts.operations + 1) * _NUMPY_OPERATION + counts.elements * _NUMPY_ELEMENT
+
+
+def _saving(call: TracedCall) -> float:
+    nodes = [node for program in call.trace.programs for node in (*program.inputs, *program.roots)]
+    moved = sum(math.prod(size for size in node.shape if isinstance(size, int)) for node in nodes)
+    return _numpy_time(call) - moved * _KERNEL_ELEMENT

@@ -1,0 +1,61 @@
+"""The function's ordinary path: when it must be taken, and `out=` on it."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from lanewise.runtime._native import errors_are_quiet
+from lanewise.trace import fallback
+from lanewise.trace.function.call import Subject
+from lanewise.trace.function.survey import Survey
+from lanewise.trace.operands import check_writable
+from lanewise.trace.registry import FallbackError
+from lanewise.trace.results import _store as store
+from lanewise.trace.operands import check_output
+
+
+def check_results(name, leaves, outs):
+    if len(leaves) != len(outs):
+        raise ValueError(f"{name}: out has {len(outs)} arrays, but there are {len(leaves)} results")
+    for leaf, out in zip(leaves, outs, strict=True):
+        check_output(name, out, np.shape(leaf), np.result_type(leaf))
+
+
+def look_ahead(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Survey, str | None]:
+    """The survey of a call, and the reason if it must not be traced."""
+    survey = Survey([subject.function, *args, *kwargs.values()], subject.home)
+    function = subject.function
+    if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        obstacle = "its body runs only after the call has returned"
+    elif survey.foreign_array is not None:
+        obstacle = f"a `{survey.foreign_array.__name__}` has a meaning of its own"
+    elif subject.strict:
+        return survey, None
+    else:
+        return survey, survey.obstacle if errors_are_quiet() else "np.errstate asks for floating-point errors"
+    if subject.strict:
+        raise FallbackError(f"{fallback.user_line()}: {subject.name}: {obstacle}")
+    return survey, obstacle
+
+
+def call_plainly(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    out = kwargs.pop("out", None) if subject.adds_out else None
+    if out is None:
+        return subject.function(*args, **kwargs)
+    outs = out if isinstance(out, tuple) else (out,)
+    for each in outs:
+        check_writable(subject.name, each)
+    arrays = [x for x in fallback.leaves((args, kwargs)) if type(x) is np.ndarray and x.flags.writeable]
+    originals = [array.copy() for array in arrays]
+    result = subject.function(*args, **kwargs)
+    leaves = list(fallback.leaves(result))
+    try:
+        check_results(subject.name, leaves, outs)
+    except (TypeError, ValueError):
+        for array, original in zip(arrays, originals, strict=True):
+            array[...] = original
+        raise
+    store(outs, tuple(leaves))
+    remaining = iter(outs)
+    return fallback.mapped(lambda leaf: next(remaining), result)

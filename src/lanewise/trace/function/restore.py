@@ -1,0 +1,56 @@
+"""After a call, puts real things wherever the function has left lazy arrays and stand-ins."""
+
+from typing import Any
+
+from lanewise.trace.function.containers import are_identical, items_of, refill
+from lanewise.trace.function.kinds import Kind, kind_of
+from lanewise.trace.function.scope import Scope
+from lanewise.trace.lazy import LazyArray
+
+_MOST_ITEMS = 1 << 16
+"""We look no further. A lazy array that is left behind still holds its value."""
+
+
+def restore(scope: Scope, result: Any, is_rehearsal: bool) -> Any:
+    """Gives the result. Lists, dicts and the user's objects are mended in place, so they keep their identity."""
+    real: dict[int, Any] = dict(scope.originals)
+    changed = [lent for lent in scope.lent if not are_identical(items_of(lent.stand_in), lent.items)]
+    known = {id(value) for lent in scope.lent for value in (lent.real, lent.stand_in)}
+    roots = [result, *(item for lent in changed for item in items_of(lent.stand_in))]
+    for place, before in scope.survey.mutable:
+        known.add(id(place))
+        roots += [item for item in items_of(place) if id(item) not in before]
+
+    def mended(items: list[Any]) -> list[Any]:
+        return [real.get(id(item), item) for item in items]
+
+    found = _inside_out(roots, known, scope.survey.home)
+    for value in found:
+        if isinstance(value, LazyArray):
+            real.setdefault(id(value), value.real_value() if value._trace is scope.trace else value)
+        else:
+            real[id(value)] = refill(value, mended(items_of(value)))
+    for place, _ in scope.survey.mutable:
+        refill(place, mended(items_of(place)))
+    for lent in changed:
+        if lent.real is lent.stand_in or not is_rehearsal:
+            refill(lent.real, mended(items_of(lent.stand_in)))
+    return real.get(id(result), result)
+
+
+def _inside_out(roots: list[Any], known: set[int], home: frozenset[str]) -> list[Any]:
+    """The lazy arrays and containers that `roots` lead to without passing anything `known`, each after its items."""
+    found = []
+    pending = [(root, False) for root in roots]
+    while pending:
+        value, is_done = pending.pop()
+        if is_done or (isinstance(value, LazyArray) and id(value) not in known):
+            found.append(value)
+        elif id(value) in known or len(known) > _MOST_ITEMS:
+            continue
+        elif isinstance(value, tuple | list | dict):
+            pending += [(value, True), *((item, False) for item in items_of(value) if len(value) < _MOST_ITEMS)]
+        elif type(value).__dictoffset__ and not isinstance(value, type) and kind_of(value, home) is Kind.OBJECT:
+            pending.append((vars(value), False))
+        known.add(id(value))
+    return found

@@ -1,0 +1,115 @@
+"""What a clone finds in place of its globals, of modules, and of callables that must not be given lazy arrays."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from lanewise.trace.lazy import LazyArray
+
+if TYPE_CHECKING:
+    from lanewise.trace.function.scope import Scope
+
+_READ_BY_THE_INTERPRETER = ("__name__", "__package__", "__spec__", "__loader__", "__file__")
+
+
+class Globals(dict[str, Any]):
+    """Nearly empty, so that each read goes to the live module."""
+
+    __slots__ = ("real", "scope")
+
+    def __init__(self, scope: Scope, real: dict[str, Any]) -> None:
+        super().__init__({name: real[name] for name in _READ_BY_THE_INTERPRETER if name in real})
+        self["__builtins__"] = _BUILTINS
+        self.scope, self.real = scope, real
+
+    def __missing__(self, name: str) -> Any:
+        try:
+            return self.scope.read(self.real, name)
+        except KeyError:
+            return self.scope.read(vars(builtins), name)
+
+
+def _import(
+    name: str, space: Any = None, local: Mapping[str, object] | None = None, wanted: Sequence[str] = (), level: int = 0
+) -> Any:
+    """An import statement in a clone gives a stand-in. Compiled code that imports meanwhile passes a list."""
+    module = builtins.__import__(name, space, local, wanted, level)
+    return space.scope.read_module(module) if type(space) is Globals and type(wanted) is not list else module
+
+
+_BUILTINS = {**vars(builtins), "__import__": _import}
+
+
+def module_stand_in(scope: Scope, real: ModuleType) -> ModuleType:
+    stand_in = _Module(real.__name__)
+    ModuleType.__getattribute__(stand_in, "__dict__").update(scope=scope, real=real)
+    return stand_in
+
+
+class _Module(ModuleType):
+    def __getattribute__(self, name: str) -> Any:
+        scope, real = _parts(self)
+        if name not in vars(real):
+            value = getattr(real, name)  # which may load a submodule
+            if name not in vars(real):
+                return scope.read_unguarded(value, f"{real.__name__}.{name}")
+        return scope.read(vars(real), name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        scope, real = _parts(self)
+        scope.cannot_repeat(f"it assigns to `{real.__name__}.{name}`")
+        scope.survey.watch(vars(real))
+        setattr(real, name, scope.unwrapped(value))
+
+    def __delattr__(self, name: str) -> None:
+        scope, real = _parts(self)
+        scope.cannot_repeat(f"it deletes `{real.__name__}.{name}`")
+        delattr(real, name)
+
+
+def _parts(module: _Module) -> tuple[Scope, ModuleType]:
+    space = ModuleType.__getattribute__(module, "__dict__")
+    return space["scope"], space["real"]
+
+
+class Redirected:
+    """A callable in all but what a call does."""
+
+    __slots__ = ("_call", "_real")
+
+    def __init__(self, real: object, call: Callable[..., Any]) -> None:
+        object.__setattr__(self, "_real", real)
+        object.__setattr__(self, "_call", call)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._real, name, value)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or bool(self._real == other)
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+
+class _LikeType(type):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return args[0].__class__ if len(args) == 1 and isinstance(args[0], LazyArray) else type(*args, **kwargs)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, type)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return issubclass(subclass, type)
+
+
+class Type(type, metaclass=_LikeType):
+    """For `type`, so that `type(x) is np.ndarray` holds for a lazy array."""

@@ -1,0 +1,227 @@
+"""Looks, before a function runs, at all that it could reach.
+
+Stand-ins show us what a function reads from its arguments, globals and cells. What it reaches through an object
+(`self.buffer`, `self.helper()`) is hidden from us: it is the real thing, and may be used at any moment. So an array that
+shares memory with a hidden one must be read and written at once, and so must every array if unknown code can run.
+
+The survey errs on the safe side: it follows every attribute whose name appears in any of the code that it has met.
+"""
+
+import builtins
+import collections
+import dataclasses
+import enum
+import functools
+import inspect
+import sys
+from collections.abc import Iterable, Mapping
+from types import FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from lanewise.ir import Array
+from lanewise.trace.function.allowed import is_plain_record
+from lanewise.trace.function.bytecode import mentions
+from lanewise.trace.function.containers import items_of
+from lanewise.trace.function.kinds import FIELDS, NUMERICAL_PACKAGES, Kind, is_own, kind_of, package_of
+
+MOST_VALUES = 4096
+"""A function that reaches more is not traced: the survey would cost more than a few kernels save."""
+
+_NEED_REAL_ARRAYS = frozenset("_queue asyncio concurrent dask joblib multiprocessing queue threading".split())  # noqa: SIM905
+"""They would touch lazy arrays from other threads."""
+_NEED_REAL_FRAMES = frozenset({"numexpr", "pandas"})
+"""They look up names in their caller's frame."""
+_WRITTEN_BY_DATACLASS = frozenset({"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"})
+_FILL_AN_ARRAY = frozenset({"random", "standard_normal", "standard_exponential", "standard_gamma", "permuted"})
+_ACCESSORS = {property: "fget", functools.cached_property: "func", classmethod: "__func__", staticmethod: "__func__"}
+
+
+class Route(enum.IntEnum):
+    DIRECT = 0
+    BOXED = 1
+    """Through a list or a dict, which has a stand-in only if no unknown code can run."""
+    HIDDEN = 2
+
+
+class Survey:
+    def __init__(self, roots: Iterable[object], home: frozenset[str]) -> None:
+        self.home = home
+        self.is_open = False
+        """Whether unknown code can run."""
+        self.obstacle: str | None = None
+        """Why lazy arrays could go wrong here."""
+        self.foreign_array: type | None = None
+        """The type of an array that has a meaning of its own."""
+        self.mutable: list[tuple[Any, dict[int, object]]] = []
+        """Hidden lists and dicts in which the function may leave lazy arrays, each with its present items by `id`."""
+        self._arrays: list[Array] = []
+        self._words: set[str] = set()
+        self._namespaces: list[tuple[Mapping[str, Any], Route]] = []
+        self._seen: dict[tuple[int, Route], object] = {}
+        self._pending: list[tuple[Any, Kind, Route]] = []
+
+        self._meet(roots, Route.DIRECT)
+        while self._pending:
+            while self._pending:
+                self._visit(*self._pending.pop())
+            for namespace, route in self._namespaces:
+                self._meet([namespace[word] for word in namespace.keys() & self._words], route)
+        self.is_open |= bool(self._namespaces and self._words & {"getattr", "vars", "__dict__", "attrgetter"})
+        if "shuffle" in self._words or ("out" in self._words and self._words & _FILL_AN_ARRAY):
+            self._refuse("it has a random generator write into an array")
+
+    @property
+    def size(self) -> int:
+        return len(self._seen)
+
+    def exposes(self, array: Array) -> bool:
+        """Whether the array's memory may be touched without our knowing."""
+        return self.is_open or any(np.may_share_memory(array, other) for other in self._arrays)
+
+    def watch(self, place: list[Any] | dict[Any, Any]) -> None:
+        self.mutable.append((place, {id(item): item for item in items_of(place)}))
+
+    def must_stay_itself(self, value: object, kind: Kind) -> bool:
+        """Whether the function could tell a stand-in from the value, by meeting both."""
+        is_hidden = (id(value), Route.HIDDEN) in self._seen
+        if kind is Kind.CONTAINER:
+            return is_hidden or self.is_open
+        if kind in (Kind.ARRAY, Kind.PURE):
+            return is_hidden and "is" in self._words and (kind is Kind.ARRAY or inspect.isroutine(value))
+        return is_hidden and kind is Kind.FUNCTION
+
+    def _meet(self, values: Iterable[object], route: Route) -> None:
+        for value in values:
+            if len(self._seen) >= MOST_VALUES:
+                self._refuse(f"it reaches more than {MOST_VALUES} Python objects")
+                return
+            if (id(value), route) not in self._seen:
+                self._seen[id(value), route] = value
+                if (kind := kind_of(value, self.home)) not in (Kind.VALUE, Kind.PURE):
+                    self._pending.append((value, kind, route))
+
+    def _refuse(self, reason: str) -> None:
+        self.is_open = True
+        self.obstacle = self.obstacle or reason
+
+    def _visit(self, value: Any, kind: Kind, route: Route) -> None:
+        match kind:
+            case Kind.ARRAY if route is Route.HIDDEN:
+                self._arrays.append(np.asarray(value))
+            case Kind.TUPLE:
+                self._meet(value, route)
+                if type(value) is not tuple and not is_plain_record(type(value)):
+                    self._visit_class(type(value), is_called=False)
+            case Kind.CONTAINER:
+                self._visit_items(value, max(route, Route.BOXED))
+            case Kind.COMPOUND:
+                self._meet([getattr(value, field) for field in FIELDS[type(value)]], route)
+            case Kind.FUNCTION:
+                self._visit_function(value, route)
+            case Kind.JITTED:
+                self._meet([value.__wrapped__], route)
+            case Kind.MODULE:
+                self._visit_module(value, route)
+            case Kind.OBJECT:
+                self._visit_object(value)
+            case Kind.FOREIGN_ARRAY:
+                self.is_open, self.foreign_array = True, type(value)
+            case Kind.NUMERICAL | Kind.FOREIGN | Kind.OPAQUE:
+                self._visit_unknown(value, kind, route)
+
+    def _visit_items(self, container: Any, route: Route) -> None:
+        if len(container) > MOST_VALUES:
+            self._refuse(f"it reaches a {type(container).__name__} of {len(container)} items")
+            return
+        self._meet([*container, *container.values()] if isinstance(container, dict) else list(container), route)
+        if route is Route.HIDDEN and isinstance(container, list | dict):
+            self.watch(container)
+
+    def _visit_function(self, function: FunctionType, route: Route) -> None:
+        code = mentions(function.__code__)
+        self._words |= code.words
+        if code.obstacle:
+            self.is_open, route = True, Route.HIDDEN
+            self.watch(function.__globals__)
+        space = function.__globals__
+        self._meet([space[name] if name in space else vars(builtins).get(name) for name in code.globals], route)
+        self._meet([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], route)
+        self._meet([contents(cell) for cell in function.__closure__ or ()], route)
+        if function.__dict__:
+            self._namespaces.append((function.__dict__, max(route, Route.BOXED)))
+        for name in code.imports:
+            if name in sys.modules:
+                self._meet([sys.modules[name]], route)
+            else:
+                self._visit_package(name.partition(".")[0])
+
+    def _visit_module(self, module: ModuleType, route: Route) -> None:
+        package = package_of(module)
+        if package not in NUMERICAL_PACKAGES:
+            self._namespaces.append((vars(module), route))
+            if package not in sys.stdlib_module_names and not is_own(package, self.home):
+                self._visit_package(package)
+
+    def _visit_package(self, package: str) -> None:
+        self.is_open |= package not in NUMERICAL_PACKAGES
+        if package in _NEED_REAL_ARRAYS or package in _NEED_REAL_FRAMES:
+            self._refuse(f"it uses {package}")
+
+    def _visit_object(self, value: Any) -> None:
+        if isinstance(value, type):
+            self._visit_class(value, is_called=True)
+            return
+        self._visit_class(type(value), is_called=False)
+        if isinstance(value, dict | list | tuple | set | frozenset | collections.deque):
+            self._visit_items(value, Route.HIDDEN)
+        if type(value).__dictoffset__:
+            self._namespaces.append((vars(value), Route.HIDDEN))
+            self.watch(vars(value))
+        slots = [slot for base in type(value).__mro__ if "__slots__" in vars(base) for slot in vars(base).values()]
+        names = [slot.__name__ for slot in slots if type(slot) is MemberDescriptorType]
+        self._namespaces.append(({name: getattr(value, name, None) for name in names}, Route.HIDDEN))
+
+    def _visit_class(self, kind: type, is_called: bool) -> None:
+        for base in kind.__mro__:
+            if base.__module__.partition(".")[0] in sys.stdlib_module_names:
+                continue
+            members = {name: getattr(v, _ACCESSORS.get(type(v), ""), v) for name, v in vars(base).items()}
+            self._namespaces.append((members, Route.HIDDEN))
+            unused = _WRITTEN_BY_DATACLASS if dataclasses.is_dataclass(base) else () if is_called else ("__init__",)
+            special = [v for name, v in members.items() if name.startswith("__") and name not in unused]
+            functions = [v for v in special if type(v) is FunctionType]
+            self._meet(
+                [f for f in functions if f.__name__ == "__call__" or is_own(package_of(f), self.home)], Route.HIDDEN
+            )
+
+    def _visit_unknown(self, value: Any, kind: Kind, route: Route) -> None:
+        if type(value) is MemberDescriptorType:
+            return
+        owner = getattr(value, "__self__", None) if kind in (Kind.NUMERICAL, Kind.FOREIGN) else None
+        if owner is not None and not isinstance(owner, ModuleType):
+            self._meet([owner], Route.HIDDEN)
+        if kind is Kind.NUMERICAL:
+            return
+        package = package_of(value)
+        self.is_open = True
+        self._visit_package(package)
+        is_shielded = (kind is Kind.FOREIGN and route is Route.DIRECT) or isinstance(value, type)
+        if not (is_shielded or package in sys.stdlib_module_names):
+            self._refuse(f"it uses {describe(value)}, which may need real arrays")
+
+
+EMPTY = object()
+
+
+def contents(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return EMPTY
+
+
+def describe(value: object) -> str:
+    name = getattr(value, "__name__", None) if callable(value) else None
+    return f"`{name}`" if isinstance(name, str) else f"an object of type `{type(value).__name__}`"
