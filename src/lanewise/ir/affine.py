@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from lanewise.ir.sizes import Size
+from lanewise.ir.sizes import Shape, Size
 
 
 class Affine(NamedTuple):
@@ -25,6 +25,12 @@ class Affine(NamedTuple):
                     if inner_step != 0:
                         steps[axis] = steps[axis] + step * inner_step
         return Affine(offset, tuple(steps))
+
+    def within(self, shape: Shape) -> Affine:
+        """With no step along an axis of length 1, so that functions that agree on `shape` compare equal."""
+        if 1 not in shape:
+            return self
+        return Affine(self.offset, tuple(0 if size == 1 else s for s, size in zip(self.steps, shape, strict=True)))
 
     def __repr__(self) -> str:
         terms = [
@@ -51,6 +57,10 @@ def fixed(offset: Size, rank: int) -> Affine:
 
 def identity(rank: int) -> IndexMap:
     return tuple(along(axis, rank) for axis in range(rank))
+
+
+def canonical(index: IndexMap, shape: Shape) -> IndexMap:
+    return tuple(each.within(shape) for each in index) if 1 in shape else index
 
 
 def compose(outer: IndexMap, inner: IndexMap, rank: int) -> IndexMap:

@@ -1,2 +1,102 @@
+"""A kernel: scheduled loop nests with every size taken out, so that one piece of machine code serves all shapes.
+
+The kernel's grid is cut into tiles, and a task runs each nest in turn over one tile. Wherever a size, a stride or an
+offset would stand there is a `Slot`: a position in the `numbers` of the launch.
+
+A nest's body is that of a stage (see `stage.py`), with a `Site` in place of each `Access`.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+from lanewise.ir.node import Node, topological
+from lanewise.ir.program import Precision
+from lanewise.ir.rewrite import structure
+
+Slot: TypeAlias = int
+
+SUM_BYTES = 64
+"""A float sum along the vector loop has as many accumulators as fill this, whatever the registers hold."""
+SUM_DEPTH = 64
+"""How many terms an accumulator takes before it is added to the compensated total."""
+
+
+class GridAxis(NamedTuple):
+    extent: Slot
+    tile: Slot
+    tiles: Slot
+
+
+class Loop(NamedTuple):
+    extent: Slot
+    """How often it runs; for each point of the tile, if it has a `grid` axis."""
+    grid: int | None
+    folded: bool
+
+
+class Stream(NamedTuple):
+    """An address that moves with the loops. A step that is None is zero."""
+
+    base: Slot | Literal["scratch"] | None
+    """The slot of a position in the table. An index has none."""
+    offset: Slot
+    tile_steps: tuple[Slot | None, ...]
+    steps: tuple[Slot | None, ...]
+    lane_step: int | None
+    """The vector loop's step in bytes, where it is small enough to be worth code of its own."""
+
+
+class Site(NamedTuple):
+    stream: Stream
+    member: int = 0
+    """In elements from the stream's address: interleaved channels share a stream."""
+    never_nan: bool = False
+    fold: str | None = None
+    carry: Stream | None = None
+    """Where a fold that runs across the vector loop keeps a row of state between blocks."""
+    bypass: Slot | None = None
+    """Not zero when the store should go round the cache."""
+
+
+class Routine(NamedTuple):
+    """What a `rarely` node calls, once it has been expanded."""
+
+    name: str
+    arguments: tuple[Node, ...]
+    result: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    loops: tuple[Loop, ...]
+    """Outermost first: those that are not folded, those that are, and last the vector loop, which may be either."""
+    stores: tuple[Node, ...]
+    block: Slot | None = None
+    """For folds across the vector loop: how many rows are folded in registers at a time."""
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return topological(self.stores)
+
+
+@dataclass(frozen=True, eq=False)
 class Kernel:
-    pass
+    grid: tuple[GridAxis, ...]
+    nests: tuple[Nest, ...]
+    precision: Precision
+
+    @cached_property
+    def _key(self) -> Hashable:
+        return self.grid, self.precision, *((n.loops, n.block, structure(n.nodes, n.stores)) for n in self.nests)
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kernel) and self._key == other._key

@@ -187,10 +187,10 @@ def primitive(op: str, *operands: Operand) -> Node:
     return Node(op, args, BOOL if op in COMPARISONS else dtype, common_shape(args))
 
 
-def topological(roots: Iterable[Node]) -> list[Node]:
-    """Every node that `roots` need, each after its operands."""
+def topological(roots: Iterable[Node], known: Iterable[Node] = ()) -> list[Node]:
+    """Every node that `roots` need, each after its operands; but for those that are `known`, and what only they need."""
     order: list[Node] = []
-    seen: set[Node] = set()
+    seen = set(known)
     for root in roots:
         if root in seen:
             continue

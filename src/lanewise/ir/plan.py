@@ -35,6 +35,9 @@ class Launch:
     """Bytes read from and written to memory other than scratch."""
     operators: tuple[str, ...]
     """The names of what was fused into it, for reports."""
+    reads: tuple[str, ...]
+    """The names of buffers, for reports: `input0`, `output1`, `temporary2`."""
+    writes: tuple[str, ...]
 
 
 class Window(NamedTuple):
@@ -52,6 +55,8 @@ class HostCall:
     function: HostFunction
     operands: tuple[Window, ...]
     result: Window
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
-"""A program as text, one node a line."""
+"""Programs, stages and kernels as text, one node a line."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
+from lanewise.ir.affine import Affine
+from lanewise.ir.kernel import Site
 from lanewise.ir.node import Node
+from lanewise.ir.plan import Launch
 from lanewise.ir.program import Program
+from lanewise.ir.stage import ADDRESSED, WRITES, Access, HostStage, Step
 
 
 def format_node(node: Node, names: Mapping[Node, str]) -> str:
@@ -34,3 +39,52 @@ def format_program(program: Program) -> str:
     if program.outputs:
         lines.append(f"return {', '.join(names[node] for node in program.outputs)}")
     return "\n".join(lines)
+
+
+def format_step(step: Step) -> str:
+    if isinstance(step, HostStage):
+        *operands, result = (_format_access(footprint.access) for footprint in step.footprints)
+        return f"{result} = call {step.function}({', '.join(operands)})"
+    axes = (f"i{axis} < {n}{' folded' * (axis in step.folded)}" for axis, n in enumerate(step.extents))
+    return "\n".join([f"for {', '.join(axes)}:", *_format_body(step.nodes, _format_access)])
+
+
+def format_launch(launch: Launch) -> str:
+    """The kernel, with the launch's numbers in their slots."""
+    numbers, kernel = launch.numbers, launch.kernel
+
+    def format_site(site: Site) -> str:
+        base, offset, _, steps, _ = site.stream
+        address = Affine(numbers[offset], tuple(0 if slot is None else numbers[slot] for slot in steps))
+        memory = f"table{numbers[base]}" if isinstance(base, int) else base or ""
+        return f"{memory}[{address}]" + f".{site.member}" * bool(site.member)
+
+    tiles = (f"{numbers[axis.extent]} by {numbers[axis.tile]}" for axis in kernel.grid)
+    lines = [f"for each tile of [{', '.join(tiles)}]:"]
+    for nest in kernel.nests:
+        loops = []
+        for axis, (extent, grid, folded) in enumerate(nest.loops):
+            factors = [] if grid is None else [f"tile{grid}"]
+            factors += [] if factors and numbers[extent] == 1 else [str(numbers[extent])]
+            loops.append(f"i{axis} < {'*'.join(factors)}{' folded' * folded}")
+        lines.append(f"  for {', '.join(loops)} in vectors:")
+        lines += [f"  {line}" for line in _format_body(nest.nodes, format_site)]
+    return "\n".join(lines)
+
+
+def _format_access(access: Access) -> str:
+    return f"{access.buffer or ''}[{access.address}]"
+
+
+def _format_body(nodes: list[Node], format_place: Callable[[Any], str]) -> Iterator[str]:
+    names = {node: f"%{position}" for position, node in enumerate(nodes)}
+    for node in nodes:
+        if node.op not in ADDRESSED:
+            yield f"  {names[node]}: {node.dtype} = {format_node(node, names)}"
+            continue
+        writes = node.op in WRITES
+        place = " + ".join([format_place(node.attr), *(names[jump] for jump in node.args[writes:])])
+        if not writes:
+            yield f"  {names[node]}: {node.dtype} = {node.op} {place}"
+        else:
+            yield f"  {place} = {f'{node.op} {node.attr.fold} ' * (node.op != 'store')}{names[node.args[0]]}"

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal, TypeAlias
 
 from lanewise.ir.node import Node, topological
+from lanewise.ir.rewrite import rewrite, structure
 
 Precision: TypeAlias = Literal["accurate", "fast"]
 
@@ -41,26 +43,10 @@ class Program:
 
     def fingerprint(self) -> Hashable:
         """Equal for two programs that differ only in their parameters' values, and so can share a plan."""
-        number = {node: position for position, node in enumerate(self.nodes)}
-        return (
-            tuple([(n.op, n.dtype, n.shape, attribute_key(n), *[number[arg] for arg in n.args]) for n in self.nodes]),
-            tuple([number[node] for node in self.outputs]),
-            tuple([(number[target], number[value]) for target, value in self.writes]),
-        )
+        return structure(self.nodes, (*self.outputs, *chain(*self.writes))), len(self.outputs)
 
     def rewritten(self, rule: Callable[[Node], Node]) -> "Program":
-        """With each node replaced by what `rule` makes of it, once its operands have been replaced."""
-        new: dict[Node, Node] = {}
-        for node in self.nodes:
-            new[node] = rule(node.with_args(tuple([new[arg] for arg in node.args])))
-        return Program(
-            tuple(new[node] for node in self.inputs),
-            tuple(new[node] for node in self.outputs),
-            tuple((new[target], new[value]) for target, value in self.writes),
-        )
-
-
-def attribute_key(node: Node) -> Hashable:
-    """What, of a node's attribute, compiled code depends on. Constants go by their bits: -0.0 is not 0.0."""
-    key: Hashable = node.attr.tobytes() if node.op == "constant" else None if node.op == "parameter" else node.attr
-    return key
+        """With each node replaced by what `rule` makes of it. The rule must leave inputs as they are."""
+        roots, count = rewrite(self.nodes, self.roots, rule), len(self.outputs)
+        writes = tuple((target, value) for (target, _), value in zip(self.writes, roots[count:], strict=True))
+        return Program(self.inputs, roots[:count], writes)

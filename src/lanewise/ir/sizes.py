@@ -6,20 +6,37 @@ asks `provably_le` where it must be right, and `estimate` where it only has to c
 
 from __future__ import annotations
 
+import functools
+import hashlib
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 TYPICAL = 256
 """What `estimate` assumes of a name."""
 
 
-class Opaque(NamedTuple):
-    """An operation that a polynomial cannot express. Division floors, and gives 0 for a divisor of 0."""
+class Opaque:
+    """An operation that a polynomial cannot express. Division floors, and gives 0 for a divisor of 0.
 
-    op: Literal["div", "min", "max"]
-    left: Size
-    right: Size
+    These nest, and share their parts, so what is asked of one is worked out once, when it is made.
+    """
+
+    __slots__ = ("digest", "left", "names", "never_negative", "op", "right")
+
+    def __init__(self, op: Literal["div", "min", "max"], left: Size, right: Size) -> None:
+        self.op, self.left, self.right = op, left, right
+        sides = [sorted(([*map(_order, atoms)], factor) for atoms, factor in _terms(x).items()) for x in (left, right)]
+        self.digest = hashlib.blake2b(repr((op, sides)).encode(), digest_size=16).hexdigest()
+        self.names = names(left) | names(right)
+        self.never_negative = (any if op == "max" else all)(provably_le(0, side) for side in (left, right))
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque) and self.digest == other.digest
 
     def __repr__(self) -> str:
         return f"{self.op}({self.left}, {self.right})"
@@ -48,16 +65,20 @@ class Expression:
         return isinstance(other, Expression) and self.terms == other.terms
 
     def __add__(self, other: Size) -> Size:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
         terms = dict(self.terms)
         for atoms, factor in _terms(other).items():
             terms[atoms] = terms.get(atoms, 0) + factor
         return _size(terms)
 
     def __mul__(self, other: Size) -> Size:
+        if not isinstance(other, _OPERANDS):
+            return NotImplemented
         terms: Terms = {}
         for left, left_factor in self.terms.items():
             for right, right_factor in _terms(other).items():
-                atoms = tuple(sorted(left + right, key=repr))
+                atoms = tuple(sorted(left + right, key=_order))
                 terms[atoms] = terms.get(atoms, 0) + left_factor * right_factor
         return _size(terms)
 
@@ -68,19 +89,19 @@ class Expression:
         return self * -1
 
     def __sub__(self, other: Size) -> Size:
-        return self + -other
+        return self + -other if isinstance(other, _OPERANDS) else NotImplemented
 
     def __rsub__(self, other: Size) -> Size:
         return -self + other
 
     def __floordiv__(self, other: Size) -> Size:
-        return floor_div(self, other)
+        return floor_div(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     def __rfloordiv__(self, other: Size) -> Size:
         return floor_div(other, self)
 
     def __mod__(self, other: Size) -> Size:
-        return self - self // other * other
+        return self - self // other * other if isinstance(other, _OPERANDS) else NotImplemented
 
     def __rmod__(self, other: Size) -> Size:
         return other - other // self * self
@@ -88,17 +109,26 @@ class Expression:
     def __repr__(self) -> str:
         products = (
             "*".join(map(str, atoms if factor == 1 and atoms else (factor, *atoms)))
-            for atoms, factor in sorted(self.terms.items(), key=lambda term: (-len(term[0]), repr(term[0])))
+            for atoms, factor in sorted(self.terms.items(), key=_term_order)
         )
         return " + ".join(products).replace("+ -", "- ")
 
 
+_OPERANDS = (int, Expression)
 Size: TypeAlias = int | Expression
 Shape: TypeAlias = tuple[Size, ...]
 
 
 def named(name: str) -> Expression:
     return Expression({(name,): 1})
+
+
+def _order(atom: Atom) -> tuple[bool, str]:
+    return (False, atom) if isinstance(atom, str) else (True, atom.digest)
+
+
+def _term_order(term: tuple[tuple[Atom, ...], int]) -> tuple[int, list[tuple[bool, str]]]:
+    return -len(term[0]), [*map(_order, term[0])]
 
 
 def _terms(size: Size) -> Terms:
@@ -118,25 +148,26 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def exact_div(dividend: Size, divisor: Size) -> Size | None:
-    """The quotient, where one term of `divisor` shows that there is no remainder."""
-    if dividend == divisor != 0:
-        return 1
-    if divisor == 0 or len(_terms(divisor)) > 1:
+    """The quotient, where long division leaves no remainder."""
+    if divisor == 0:
         return None
-    ((divisor_atoms, divisor_factor),) = _terms(divisor).items()
-    quotient: Terms = {}
-    for atoms, factor in _terms(dividend).items():
-        if not factor:
-            continue
-        rest = list(atoms)
-        for atom in divisor_atoms:
-            if atom not in rest:
-                return None
-            rest.remove(atom)
-        if factor % divisor_factor:
+    if isinstance(dividend, int) and isinstance(divisor, int):
+        return None if dividend % divisor else dividend // divisor
+    divisor_atoms, divisor_factor = _leading_term(divisor)
+    quotient: Size = 0
+    while dividend != 0:
+        atoms, factor = _leading_term(dividend)
+        rest = Counter(atoms)
+        rest.subtract(divisor_atoms)
+        if factor % divisor_factor or min(rest.values(), default=0) < 0:
             return None
-        quotient[tuple(rest)] = factor // divisor_factor
-    return _size(quotient)
+        term = _size({tuple(rest.elements()): factor // divisor_factor})
+        quotient, dividend = quotient + term, dividend - term * divisor
+    return quotient
+
+
+def _leading_term(size: Size) -> tuple[tuple[Atom, ...], int]:
+    return min(_terms(size).items(), key=_term_order)
 
 
 def floor_div(dividend: Size, divisor: Size) -> Size:
@@ -169,24 +200,26 @@ def provably_le(a: Size, b: Size) -> bool:
 
 
 def _never_negative(atom: Atom) -> bool:
-    if isinstance(atom, str):
-        return True
-    sides = provably_le(0, atom.left), provably_le(0, atom.right)
-    return any(sides) if atom.op == "max" else all(sides)
+    return isinstance(atom, str) or atom.never_negative
 
 
 def substitute(size: Size, values: Mapping[str, Size]) -> Size:
     """`size` with some of its names replaced."""
     if isinstance(size, int):
         return size
+    return sum(factor * product(_replaced(atom, values) for atom in atoms) for atoms, factor in size.terms.items())
 
-    def replace(atom: Atom) -> Size:
-        if isinstance(atom, str):
-            return values[atom] if atom in values else named(atom)
-        operation = {"div": floor_div, "min": minimum, "max": maximum}[atom.op]
-        return operation(substitute(atom.left, values), substitute(atom.right, values))
 
-    return sum(factor * product(map(replace, atoms)) for atoms, factor in size.terms.items())
+def _replaced(atom: Atom, values: Mapping[str, Size]) -> Size:
+    if isinstance(atom, str):
+        return values[atom] if atom in values else named(atom)
+    return _replaced_opaque(atom, frozenset([(name, values[name]) for name in atom.names if name in values]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _replaced_opaque(atom: Opaque, pairs: frozenset[tuple[str, Size]]) -> Size:
+    operation, values = {"div": floor_div, "min": minimum, "max": maximum}[atom.op], dict(pairs)
+    return operation(substitute(atom.left, values), substitute(atom.right, values))
 
 
 def evaluate(size: Size, values: Mapping[str, int]) -> int:
@@ -200,13 +233,13 @@ def names(size: Size) -> set[str]:
     found: set[str] = set()
     for atoms in _terms(size):
         for atom in atoms:
-            found |= {atom} if isinstance(atom, str) else names(atom.left) | names(atom.right)
+            found |= {atom} if isinstance(atom, str) else atom.names
     return found
 
 
 def estimate(size: Size) -> int:
-    """A likely value, for choices that affect only speed."""
-    return size if isinstance(size, int) else evaluate(size, dict.fromkeys(names(size), TYPICAL))
+    """A likely value, for choices that affect only speed. That of an expression is positive."""
+    return size if isinstance(size, int) else max(1, abs(evaluate(size, dict.fromkeys(names(size), TYPICAL))))
 
 
 def estimate_count(shape: Iterable[Size]) -> int:

@@ -49,20 +49,10 @@ def view(source: Node, shape: Shape, index: IndexMap) -> Node:
     """`result[i] = source[index(i)]`, which must stay inside the source."""
     if source.op == "view":
         source, index = source.args[0], affine.compose(source.attr, index, len(shape))
-    index = _canonical(index, shape)
-    if shape == source.shape and index == _canonical(affine.identity(len(shape)), shape):
+    index = affine.canonical(index, shape)
+    if shape == source.shape and index == affine.canonical(affine.identity(len(shape)), shape):
         return source
     return Node("view", (source,), source.dtype, shape, index)
-
-
-def _canonical(index: IndexMap, shape: Shape) -> IndexMap:
-    """With no step along an axis of length 1, so that equal maps compare equal."""
-    if 1 not in shape:
-        return index
-    return tuple(
-        Affine(offset, tuple(0 if size == 1 else step for step, size in zip(steps, shape, strict=True)))
-        for offset, steps in index
-    )
 
 
 def broadcast_to(x: Node, shape: Shape) -> Node:
@@ -150,7 +140,7 @@ def fold_identity(op: str, dtype: DType) -> np.generic:
 
 def update(base: Node, value: Node, index: IndexMap) -> Node:
     """`base`, with `value[i]` at `index(i)`. No two elements of `value` may land in one place."""
-    return Node("update", (base, value), base.dtype, base.shape, _canonical(index, value.shape))
+    return Node("update", (base, value), base.dtype, base.shape, affine.canonical(index, value.shape))
 
 
 def concatenate(parts: Sequence[Node], axis: int) -> Node:

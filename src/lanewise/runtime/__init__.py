@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from lanewise.ir import Array, Precision, Program
-from lanewise.ir.interpreter import interpret
-from lanewise.ir.verifier import verify
 from lanewise.runtime.counters import COUNTERS, Stats, stats
 from lanewise.runtime.disk_cache import cache_folder
 from lanewise.runtime.executable import Executable, KernelReport, Timing, prepare
@@ -16,12 +14,7 @@ __all__ = [
     "get_num_threads", "prepare", "run", "set_num_threads", "stats",
 ]  # fmt: skip
 
-COMPILED = False  # PROVISIONAL: the reference interpreter, until the compiler lands
-
 
 def run(program: Program, arrays: Sequence[Array], precision: Precision = "accurate") -> list[Array]:
     """The outputs of a program whose sizes are all numbers. Its writes are done to `arrays`."""
-    if not COMPILED:
-        verify(program)
-        return interpret(program, arrays, None, precision)
     return prepare(program, precision).run(arrays, program.parameter_block())

@@ -1,0 +1,125 @@
+"""Stages: the form of a program between the tensor graph and its kernels.
+
+A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, with these operations added:
+
+| op | args | meaning |
+|---|---|---|
+| load | perhaps a jump | the element at the access's address, plus the jump in bytes |
+| index | | the access's address itself, as an int64 |
+| store | a value, perhaps a jump | writes the value there |
+| reduce | a value | folds the value over the stage's `folded` axes, and writes the result |
+| scan | a value | folds it along the one `folded` axis, and writes every step |
+
+The attribute of each is an `Access`. At each point of the nest, all loads come before all stores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from lanewise.ir.affine import Affine, IndexMap
+from lanewise.ir.dtypes import DType
+from lanewise.ir.node import Node, topological
+from lanewise.ir.rewrite import Interner, rewrite
+from lanewise.ir.sizes import Shape, Size
+from lanewise.ir.tensors import HostFunction
+
+WRITES = frozenset({"store", "reduce", "scan"})
+ADDRESSED = WRITES | {"load", "index"}
+
+
+@dataclass(eq=False)
+class Buffer:
+    name: str
+    position: int | None = None
+    """In the plan's table. A temporary has none."""
+    size: Size = 0
+    """In bytes, for a buffer that is ours: an output or a temporary."""
+    never_nan: bool = False
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Access(NamedTuple):
+    buffer: Buffer | None
+    address: Affine
+    """In bytes, as a function of the stage's axes."""
+    dtype: DType
+    reach: tuple[Size, Size] | None = None
+    """The least and the greatest jump, where the node has one."""
+    fold: str | None = None
+
+
+class Footprint(NamedTuple):
+    """All the memory that one access touches."""
+
+    access: Access
+    extents: Shape
+    writes: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    extents: Shape
+    stores: tuple[Node, ...]
+    folded: frozenset[int] = frozenset()
+    chunks: Chunks | None = None
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return topological(self.stores)
+
+    @cached_property
+    def addressed(self) -> list[Node]:
+        return [node for node in self.nodes if node.op in ADDRESSED]
+
+    @cached_property
+    def footprints(self) -> list[Footprint]:
+        return [Footprint(n.attr, self.extents, n.op in WRITES) for n in self.addressed if n.op != "index"]
+
+    @property
+    def scatters(self) -> bool:
+        """Then two points may write one element, so the nest must keep its order."""
+        return any(store.attr.reach is not None for store in self.stores)
+
+    @property
+    def scans(self) -> bool:
+        return any(store.op == "scan" for store in self.stores)
+
+    def rewritten(self, rule: Callable[[Node], Node]) -> Stage:
+        intern = Interner()
+        return replace(self, stores=rewrite(self.nodes, self.stores, lambda node: intern(rule(node))))
+
+    def with_accesses(self, change: Callable[[Access], Access]) -> Stage:
+        return self.rewritten(lambda node: readdress(node, change(node.attr)) if node.op in ADDRESSED else node)
+
+    def reindexed(self, extents: Shape, index: IndexMap, folded: Iterable[int]) -> Stage:
+        """The same work over other axes, from which `index` computes the present ones."""
+        moved = self.with_accesses(lambda access: access._replace(address=access.address.after(index, len(extents))))
+        return Stage(extents, moved.stores, frozenset(folded))
+
+
+class Chunks(NamedTuple):
+    """A folded axis cut into chunks of `length`. Each has results of its own, `pitch` elements after the last one's."""
+
+    axis: int
+    length: Size
+    pitch: Size
+
+
+@dataclass(frozen=True, eq=False)
+class HostStage:
+    function: HostFunction
+    footprints: list[Footprint]
+    """The operands, then the result."""
+
+
+Step: TypeAlias = Stage | HostStage
+
+
+def readdress(node: Node, access: Access) -> Node:
+    return Node(node.op, node.args, node.dtype, (), access)

@@ -1,0 +1,69 @@
+"""Replaces functions and casts in a kernel by primitives, but for those that the target has an instruction for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lanewise.ir import Node, constant, semantics, topological
+from lanewise.ir.function import Application, Expansion, Function, expansion
+from lanewise.ir.kernel import Kernel, Routine
+from lanewise.ir.node import ELEMENTWISE
+from lanewise.ir.rewrite import Interner, rewrite
+from lanewise.math.conversion import expand_cast
+from lanewise.math.fma import emulated_fma
+from lanewise.passes.peephole import exact_peephole, fast_peephole
+from lanewise.targets import Target
+
+_cast = Function(expand_cast)
+
+
+def expand(kernel: Kernel, target: Target) -> Kernel:
+    is_fast = kernel.precision == "fast"
+    routines: dict[Application, Routine] = {}
+    nests = []
+    for nest in kernel.nests:
+        stores = fast_peephole(nest) if is_fast else nest.stores
+        stores = rewrite(topological(stores), stores, exact_peephole)
+        nests.append(replace(nest, stores=_Expander(target, is_fast, routines).expand(stores)))
+    return replace(kernel, nests=tuple(nests))
+
+
+class _Expander:
+    """It calls itself for a function within a function, which is as deep as the math library nests and no deeper."""
+
+    def __init__(self, target: Target, is_fast: bool, routines: dict[Application, Routine]) -> None:
+        self.target, self.is_fast, self.routines = target, is_fast, routines
+        self.intern = Interner()
+
+    def expand(self, roots: Sequence[Node]) -> tuple[Node, ...]:
+        return rewrite(topological(roots), roots, self.rule)
+
+    def rule(self, node: Node) -> Node:
+        if node.op in ELEMENTWISE and all(arg.op == "constant" for arg in node.args):
+            value = semantics.compute(node, [np.asarray(arg.attr) for arg in node.args], self.is_fast)
+            return self.intern(constant(value[()], node.dtype))
+        if node.op == "apply" and not self.target.has_instruction(node):
+            return self.inline(expansion(node.attr, self.is_fast), node.args)
+        if node.op == "cast":
+            return self.inline(
+                expansion(Application(_cast, (node.args[0].dtype,), (("dtype", node.dtype),))), node.args
+            )
+        if node.op == "fma" and not self.target.has_fma:
+            return self.inline(expansion(emulated_fma(*node.args).attr), node.args)
+        if node.op == "rarely":
+            node = Node(node.op, node.args, node.dtype, (), self.routine(node.attr))
+        return self.intern(node)
+
+    def inline(self, body: Expansion, args: Sequence[Node]) -> Node:
+        new = dict(zip(body.arguments, args, strict=True))
+        for node in body.nodes:
+            new[node] = self.rule(node.with_args(tuple([new[arg] for arg in node.args])))
+        return new[body.result]
+
+    def routine(self, application: Application) -> Routine:
+        if application not in self.routines:
+            body = expansion(application, self.is_fast)
+            result = _Expander(self.target, self.is_fast, self.routines).inline(body, body.arguments)
+            self.routines[application] = Routine(application.function.name, body.arguments, result)
+        return self.routines[application]

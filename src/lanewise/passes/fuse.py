@@ -1,0 +1,104 @@
+"""Chooses the nodes whose values are stored. Every other node is computed inside each stage that needs it.
+
+Storing is the safe choice: where the reader later shares a loop with the writer the value stays in a register, and where
+it shares a tile, in cache. So a node is stored whenever computing it again would cost more than a few instructions.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from lanewise.ir import IndexMap, Node, Program, Shape, affine, sizes
+from lanewise.passes.cost import LARGEST_BODY, cost
+
+ALWAYS_STORED = frozenset({"input", "reduce", "scan", "update", "scatter", "reshape", "call"})
+_NEVER_WORTH_STORING = frozenset({"constant", "parameter", "size", "iota", "empty", "view"})
+
+ROUND_TRIP = 10
+"""The cost of a store and a load that may miss the cache."""
+LONG_ROW = 128
+"""Work that is the same along a row this long is done once before the row's loop, and need not be stored."""
+MOST_COPIES = 12
+
+
+class Use(NamedTuple):
+    """A stage, with the extents of its loops, reads a node at an index."""
+
+    stage: Hashable
+    extents: Shape
+    index: IndexMap
+
+
+def choose_stored(program: Program) -> set[Node]:
+    stored = {node for node in program.nodes if node.op in ALWAYS_STORED}
+    stored.update(node for node in program.roots if node.op not in _NEVER_WORTH_STORING)
+    for node in program.nodes:
+        stored.update(map(_memory_behind, _addressed_operands(node)))
+    costs = _inlined_costs(program, stored)
+
+    uses: defaultdict[Node, set[Use]] = defaultdict(set)
+    body_costs: Counter[Hashable] = Counter()
+    for position, root in enumerate(program.roots):
+        uses[root].add(_whole(position, root.shape))
+    for node in reversed(program.nodes):
+        wanted = uses.pop(node, set())
+        if node.op not in _NEVER_WORTH_STORING and (
+            _is_repeated(node, wanted, costs[node]) or any(body_costs[use.stage] > LARGEST_BODY for use in wanted)
+        ):
+            stored.add(node)
+        for use in wanted:
+            body_costs[use.stage] += 2 if node in stored else cost(node)
+        for arg, arg_uses in _operand_uses(node, {_whole(node, node.shape)} if node in stored else wanted):
+            uses[arg] |= arg_uses if arg.shape else {use._replace(index=()) for use in arg_uses}
+    return stored
+
+
+def _whole(stage: Hashable, shape: Shape) -> Use:
+    return Use(stage, shape, affine.identity(len(shape)))
+
+
+def _addressed_operands(node: Node) -> tuple[Node, ...]:
+    """The operands that a node needs in memory."""
+    return node.args if node.op == "call" else node.args[:1] if node.op in ("gather", "reshape") else ()
+
+
+def _memory_behind(node: Node) -> Node:
+    return node.args[0] if node.op == "view" and node.args[0].op in ALWAYS_STORED else node
+
+
+def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
+    match node.op:
+        case "view":
+            moved = {use._replace(index=affine.compose(node.attr, use.index, len(use.extents))) for use in uses}
+            return [(node.args[0], moved)]
+        case "reduce":
+            return [(node.args[0], {_whole(node, node.args[0].shape)})]
+        case "update" | "scatter":
+            region = {_whole((node, "region"), node.args[1].shape)}
+            return [(node.args[0], uses), *((arg, region) for arg in node.args[1:])]
+    return [(arg, uses) for arg in node.args[len(_addressed_operands(node)) :]]
+
+
+def _inlined_costs(program: Program, stored: set[Node]) -> dict[Node, int]:
+    """What each element costs if nothing more is stored. Scalars are free: they are computed before the loops."""
+    costs: dict[Node, int] = {}
+    for node in program.nodes:
+        operands = (2 if arg in stored else costs[arg] for arg in set(node.args) if arg.shape)
+        costs[node] = min(cost(node) + sum(operands), LARGEST_BODY)
+    return costs
+
+
+def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:
+    if len(uses) > MOST_COPIES:
+        return element_cost > ROUND_TRIP
+    count = sizes.estimate_count(node.shape)
+    if count <= 4:
+        return False
+    evaluations = sum(map(_evaluations, uses))
+    return (evaluations - count) * element_cost > count * ROUND_TRIP
+
+
+def _evaluations(use: Use) -> int:
+    varying = max((axis + 1 for _, steps in use.index for axis, step in enumerate(steps) if step != 0), default=0)
+    is_hoisted = sizes.estimate_count(use.extents[varying:]) >= LONG_ROW
+    return sizes.estimate_count(use.extents[:varying] if is_hoisted else use.extents)

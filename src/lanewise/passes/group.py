@@ -1,0 +1,95 @@
+"""Gathers stages into kernels. The stages of a kernel take turns on one tile of their common axes, which stays in cache.
+
+That is all it takes to make one kernel of a softmax or a layer norm: each row's reduction needs only that row.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from lanewise.ir import Shape, sizes
+from lanewise.ir.stage import Footprint, HostStage, Stage, Step
+from lanewise.passes.cost import LARGEST_BODY, total_cost
+from lanewise.passes.ordering import join_greedily
+from lanewise.passes.overlap import are_separated, conflicts
+from lanewise.passes.parallel import is_small, parallel_axes, shares_well
+
+MOST_STAGES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    stages: tuple[Stage, ...]
+    axes: tuple[tuple[int, ...], ...]
+    """For each stage, its axis for each axis of the grid."""
+
+    @property
+    def grid(self) -> Shape:
+        return tuple(self.stages[0].extents[axis] for axis in self.axes[0])
+
+    @cached_property
+    def footprints(self) -> list[Footprint]:
+        return [footprint for stage in self.stages for footprint in stage.footprints]
+
+    @cached_property
+    def largest(self) -> int:
+        """The position of the stage with the most elements."""
+        return max(range(len(self.stages)), key=lambda k: sizes.estimate_count(self.stages[k].extents))
+
+    @property
+    def elements(self) -> int:
+        return sizes.estimate_count(self.stages[self.largest].extents)
+
+
+def group_stages(steps: list[Step]) -> list[Group | HostStage]:
+    alone = (Group((step,), (parallel_axes(step),)) if isinstance(step, Stage) else step for step in steps)
+    return join_greedily(alone, _joined)
+
+
+def _joined(first: Group | HostStage, second: Group | HostStage) -> Group | None:
+    if not isinstance(first, Group) or not isinstance(second, Group):
+        return None
+    stages = first.stages + second.stages
+    if len(stages) > MOST_STAGES or any(stage.chunks for stage in stages):
+        return None
+    all_small = all(map(is_small, stages))
+    if not all_small and not {f.access.buffer for f in first.footprints if any(f.access.address.steps)} & {
+        f.access.buffer for f in second.footprints
+    }:
+        return None
+    if sum(total_cost(stage.nodes) for stage in stages) > 2 * LARGEST_BODY:
+        return None
+
+    common = _common_axes(first, second)
+    axes = (
+        *(tuple(each[g] for g in common) for each in first.axes),
+        *(tuple(each[h] for h in common.values()) for each in second.axes),
+    )
+    joined = Group(stages, axes)
+    if all_small:
+        return joined
+    for part, other, kept in ((first, second, list(common)), (second, first, list(common.values()))):
+        # A large stage does not give up its outer axes, and with them its order in memory, for a small one.
+        if part.elements > 8 * other.elements and sorted(kept) != list(range(len(kept))):
+            return None
+    return joined if common and all(map(shares_well, stages, axes)) else None
+
+
+def _common_axes(first: Group, second: Group) -> dict[int, int]:
+    """Pairs of grid axes along which the two groups' tiles need nothing from each other."""
+    pairs = [
+        (a, a_axes, b, b_axes)
+        for a_stage, a_axes in zip(first.stages, first.axes, strict=True)
+        for b_stage, b_axes in zip(second.stages, second.axes, strict=True)
+        for a, b in conflicts(a_stage.footprints, b_stage.footprints)
+    ]
+    common: dict[int, int] = {}
+    for g, extent in enumerate(first.grid):
+        for h, other_extent in enumerate(second.grid):
+            if extent != other_extent or h in common.values():
+                continue
+            if all(are_separated(a, a_axes[g], b, b_axes[h]) for a, a_axes, b, b_axes in pairs):
+                common[g] = h
+                break
+    return common

@@ -1,0 +1,43 @@
+"""What can be shared among threads. Nothing here knows how many there are, so no result depends on it."""
+
+from collections.abc import Sequence
+
+from lanewise.ir import Size, sizes
+from lanewise.ir.stage import Stage
+from lanewise.passes.overlap import are_separated
+
+SMALL = 1 << 17
+"""So few elements stay in cache, and take about as long as waking a thread."""
+STRIP = 512
+"""Along the innermost axis, a narrower tile would waste its vectors and the prefetcher."""
+
+
+def parallel_axes(stage: Stage) -> tuple[int, ...]:
+    """Those along which no point depends on another."""
+    if stage.chunks:
+        return tuple(
+            axis for axis in range(len(stage.extents)) if axis not in stage.folded or axis == stage.chunks.axis
+        )
+    scattered = [footprint for footprint in stage.footprints if footprint.writes and footprint.access.reach]
+    return tuple(
+        axis
+        for axis in range(len(stage.extents))
+        if axis not in stage.folded and all(are_separated(write, axis, write, axis) for write in scattered)
+    )
+
+
+def is_small(stage: Stage) -> bool:
+    elements: Size = sizes.product(stage.extents)
+    return isinstance(elements, int) and elements <= SMALL
+
+
+def shares_well(stage: Stage, axes: Sequence[int]) -> bool:
+    """Whether tiles cut along these axes alone are many enough, for their size."""
+    if is_small(stage):
+        return True
+    tiles = sizes.estimate_count(stage.extents[axis] for axis in axes)
+    if len(stage.extents) - 1 in axes:
+        last = sizes.estimate(stage.extents[-1])
+        is_named = not isinstance(stage.extents[-1], int) and len(axes) == len(stage.extents)
+        tiles = tiles if is_named else tiles // last * max(1, last // STRIP)
+    return tiles >= 32 or (tiles >= 4 and sizes.estimate_count(stage.extents) <= tiles << 20)

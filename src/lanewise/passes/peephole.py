@@ -1,0 +1,80 @@
+"""Local rewrites of a kernel's scalar graph, before its functions are expanded."""
+
+from collections import Counter
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import DType, Node, dtypes
+from lanewise.ir.dtypes import FLOAT32, INT32
+from lanewise.ir.kernel import Nest
+
+_PICKS_AN_OPERAND = frozenset({"maximum", "minimum", "negative", "abs", "copysign", "floor", "ceil", "trunc", "rint"})
+_LOOK_BACK = 3
+
+
+def exact_peephole(node: Node) -> Node:
+    """Drops conversions that cannot change a value."""
+    if node.op != "cast":
+        return node
+    (source,) = node.args
+    if source.op == "cast" and dtypes.is_half(source.dtype) and source.args[0].dtype == node.dtype == FLOAT32:
+        return source.args[0] if _fits(source.args[0], source.dtype, _LOOK_BACK) else node
+    if source.dtype.kind in "iu" and source.dtype.itemsize < 4 and node.dtype in (FLOAT32, dtypes.FLOAT64):
+        return ir.convert(ir.convert(source, INT32), node.dtype)  # only signed conversions are native everywhere
+    return node
+
+
+def _fits(x: Node, half: DType, depth: int) -> bool:
+    """Whether a float32 is sure to be a value of the 16-bit type."""
+    if x.op == "constant":
+        with np.errstate(over="ignore"):
+            return bool(x.attr.astype(half) == x.attr)
+    if x.op == "cast":
+        return x.args[0].dtype == half
+    return depth > 0 and x.op in _PICKS_AN_OPERAND and all(_fits(arg, half, depth - 1) for arg in x.args)
+
+
+def fast_peephole(nest: Nest) -> tuple[Node, ...]:
+    """The rewrites of `precision="fast"`: FMA, reciprocals of what a loop divides by, and no rounding to 16 bits."""
+    users = Counter(arg for node in nest.nodes for arg in node.args)
+    new: dict[Node, Node] = {}
+    varying: set[Node] = set()
+    products: set[Node] = set()
+    for old in nest.nodes:
+        node = old.with_args(tuple([new[arg] for arg in old.args]))
+        if (old.op in ("load", "index") and old.attr.stream.lane_step != 0) or not varying.isdisjoint(old.args):
+            varying.add(old)
+        if node.op == "cast" and node.dtype == FLOAT32:
+            source = node.args[0]
+            if source.op == "cast" and dtypes.is_half(source.dtype) and source.args[0].dtype == FLOAT32:
+                node = source.args[0]
+        elif node.op == "divide" and old in varying and old.args[1] not in varying:
+            node = _divided_by_reciprocal(*node.args)
+        elif node.op in ("add", "subtract") and dtypes.is_float(node.dtype):
+            node = _contracted(node, products)
+        if node.op == "multiply" and users[old] == 1 and old in varying:
+            products.add(node)
+        new[old] = node
+    return tuple(new[store] for store in nest.stores)
+
+
+def _divided_by_reciprocal(x: Node, divisor: Node) -> Node:
+    """But for a divisor whose reciprocal would overflow or lose digits."""
+    limits, size = np.finfo(x.dtype), abs(divisor)
+    is_extreme = (size < limits.smallest_normal) | (size > 1 / limits.smallest_normal)
+    return ir.rarely(is_extreme, _divide(x, divisor), x * (1.0 / divisor))
+
+
+@ir.Function
+def _divide(x: Node, y: Node) -> Node:
+    return x / y
+
+
+def _contracted(node: Node, products: set[Node]) -> Node:
+    left, right = node.args
+    if left in products:
+        return ir.fma(*left.args, right if node.op == "add" else -right)
+    if right in products:
+        return ir.fma(right.args[0] if node.op == "add" else -right.args[0], right.args[1], left)
+    return node

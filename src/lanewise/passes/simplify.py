@@ -1,0 +1,67 @@
+"""Rewrites of the tensor graph that change no bit of any result, and the merging of equal subexpressions."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+
+from lanewise import ir
+from lanewise.ir import Node, Program, affine, dtypes
+from lanewise.ir.rewrite import Interner
+from lanewise.ir.tensors import fold_identity
+
+TINY_REDUCTION = 4
+
+
+def simplify(program: Program) -> Program:
+    intern = Interner()
+
+    def apply_rules(node: Node) -> Node:
+        rule = _RULES.get(node.op)
+        return intern(node if rule is None else rule(node))
+
+    return program.rewritten(apply_rules)
+
+
+def _view(node: Node) -> Node:
+    """Views compose, and reading back the region just written gives the value written."""
+    node = ir.view(node.args[0], node.shape, node.attr)
+    if node.op == "view" and (source := node.args[0]).op == "update":
+        value = source.args[1]
+        if (source.attr, value.shape) == (node.attr, node.shape):
+            return value
+    return node
+
+
+def _reshape(node: Node) -> Node:
+    return ir.reinterpret(node.args[0], node.dtype, node.shape)
+
+
+def _update(node: Node) -> Node:
+    """An update of nothing is the base, as is one that puts back what was there. An update of all is the value."""
+    base, value = node.args
+    if 0 in value.shape or (value.op == "view" and value.args[0] is base and value.attr == node.attr):
+        return base
+    return value if ir.view(base, value.shape, node.attr) is base else node
+
+
+def _reduce(node: Node) -> Node:
+    """A few elements are folded by element-wise nodes, which fuse with everything."""
+    (source,), (op, axes) = node.args, node.attr
+    extents = [n for axis in axes if isinstance(n := source.shape[axis], int)]
+    identity = ir.constant(fold_identity(op, node.dtype), node.dtype)
+    if 0 in extents:
+        return ir.broadcast_to(identity, node.shape)
+    if len(extents) < len(axes) or math.prod(extents) > TINY_REDUCTION:
+        return node
+    terms = []
+    for position in itertools.product(*map(range, extents)):
+        fixed, kept = dict(zip(axes, position, strict=True)), iter(affine.identity(node.ndim))
+        index = tuple(affine.fixed(fixed[k], node.ndim) if k in fixed else next(kept) for k in range(source.ndim))
+        terms.append(ir.view(source, node.shape, index))
+    if op == "add" and dtypes.is_float(node.dtype):
+        terms.insert(0, identity)  # NumPy's sum of negative zeros is +0.0
+    return functools.reduce(functools.partial(ir.primitive, op), terms)
+
+
+_RULES: dict[str, Callable[[Node], Node]] = {"view": _view, "reshape": _reshape, "update": _update, "reduce": _reduce}

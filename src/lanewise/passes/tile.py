@@ -1,0 +1,157 @@
+"""Cuts a group's grid into tiles that fit the cache, and shrinks each temporary that stays within a tile to that size."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from lanewise.ir import Affine, Shape, Size, sizes
+from lanewise.ir.stage import Access, Buffer, Footprint, HostStage, Stage
+from lanewise.passes import overlap
+from lanewise.passes.axes import can_coalesce, coalesced
+from lanewise.passes.group import Group
+from lanewise.passes.parallel import STRIP
+from lanewise.passes.vectorise import order_loops
+
+REUSED_BYTES = 24 << 10
+"""What a tile may touch when a later stage comes back to it: most of a first-level cache."""
+STREAMED_BYTES = 96 << 10
+CACHE_LINE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Tiled(Group):
+    tiles: Shape
+    scratch: tuple[Buffer, ...]
+    """The temporaries that each thread has a tile's worth of."""
+
+
+def tile_groups(groups: list[Group | HostStage]) -> list[Tiled | HostStage]:
+    users = Counter(buffer for group in groups for buffer in {f.access.buffer for f in group.footprints})
+    private = {buffer for buffer, count in users.items() if buffer and buffer.position is None and count == 1}
+    return [_tiled(_with_fewest_axes(group), private) if isinstance(group, Group) else group for group in groups]
+
+
+def _with_fewest_axes(group: Group) -> Group:
+    """The grid in the largest stage's order, with neighbours made one axis wherever every stage allows it."""
+    runs: list[list[int]] = []
+    for g in sorted(range(len(group.grid)), key=group.axes[group.largest].__getitem__):
+        members = zip(group.stages, group.axes, strict=True)
+        if runs and all(can_coalesce(stage, axes[runs[-1][-1]], axes[g]) for stage, axes in members):
+            runs[-1].append(g)
+        else:
+            runs.append([g])
+    stages, all_axes = [], []
+    for stage, axes in zip(group.stages, group.axes, strict=True):
+        grid_runs = [[axes[g] for g in run] for run in runs]
+        stage_runs = [*grid_runs, *([axis] for axis in range(len(stage.extents)) if axis not in axes)]
+        stage_runs.sort(key=lambda run: run[-1])
+        stages.append(stage if len(runs) == len(axes) else coalesced(stage, stage_runs))
+        all_axes.append(tuple(map(stage_runs.index, grid_runs)))
+    return Group(tuple(stages), tuple(all_axes))
+
+
+def _tiled(group: Group, private: set[Buffer]) -> Tiled:
+    tiles, stages, scratch = _tile_sizes(group), group.stages, []
+    for buffer in dict.fromkeys(f.access.buffer for f in group.footprints):
+        if buffer in private and (shrunk := _shrunk(group, buffer, tiles)):
+            small, addresses = shrunk
+            scratch.append(small)
+            stages = tuple(_moved(stage, buffer, small, new) for stage, new in zip(stages, addresses, strict=True))
+    return Tiled(stages, group.axes, tiles, tuple(scratch))
+
+
+def _moved(stage: Stage, old: Buffer, new: Buffer, addresses: dict[Affine, Affine]) -> Stage:
+    def move(access: Access) -> Access:
+        return access._replace(buffer=new, address=addresses[access.address]) if access.buffer is old else access
+
+    return stage.with_accesses(move) if addresses else stage
+
+
+def _tile_sizes(group: Group) -> Shape:
+    stage, axes = group.stages[group.largest], group.axes[group.largest]
+    least: list[Size] = [1] * len(axes)
+    for access, _, _ in stage.footprints:
+        for g, axis in enumerate(axes):  # a transposed operand must use up the cache lines that it fetches
+            if isinstance(step := access.address.steps[axis], int) and 0 < abs(step) < CACHE_LINE:
+                least[g] = 2 * CACHE_LINE // access.dtype.itemsize
+    vector = order_loops(stage, axes)[-1] if axes else None
+    if vector and vector.grid is not None and vector.length == 1:
+        is_transposing = sum(size != 1 for size in least) > 1 and all(map(any, _steps_along(stage, axes)))
+        least[vector.grid] = STRIP // 4 if is_transposing else STRIP
+
+    tiles = [sizes.maximum(sizes.minimum(size, extent), 1) for size, extent in zip(least, group.grid, strict=True)]
+    budget = REUSED_BYTES if len(group.stages) > 1 else STREAMED_BYTES
+    points = budget // sizes.maximum(_bytes_per_point(group), 1)
+    for g in reversed(range(len(axes))):
+        if stage.chunks and axes[g] == stage.chunks.axis:
+            tiles[g] = stage.chunks.length
+            continue
+        room = points // sizes.product(tiles[:g] + tiles[g + 1 :])
+        room = sizes.maximum(room // 64 * 64, sizes.minimum(room, 64))
+        tiles[g] = sizes.maximum(sizes.minimum(room, group.grid[g]), tiles[g])
+    return tuple(tiles)
+
+
+def _steps_along(stage: Stage, axes: tuple[int, ...]) -> list[list[bool]]:
+    return [[access.address.steps[axis] != 0 for axis in axes] for access, _, _ in stage.footprints]
+
+
+def _bytes_per_point(group: Group) -> Size:
+    """What the stages touch at one point of the grid; and a byte for each element, so that work counts too."""
+    touched: dict[Buffer | None, Size] = {}
+    for stage, axes in zip(group.stages, group.axes, strict=True):
+        inner = [axis for axis in range(len(stage.extents)) if axis not in axes]
+        counts = [(None, sizes.product(stage.extents[axis] for axis in inner))]
+        per_stage: Counter[Buffer | None] = Counter()
+        for access, extents, _ in stage.footprints:
+            steps = access.address.steps
+            if any(steps[axis] != 0 for axis in axes):
+                per_stage[access.buffer] += access.dtype.itemsize * sizes.product(  # type: ignore[assignment]
+                    extents[axis] for axis in inner if steps[axis] != 0
+                )
+        for buffer, count in (*counts, *per_stage.items()):
+            touched[buffer] = max(touched.get(buffer, 0), count, key=sizes.estimate)
+    return sum(touched.values())
+
+
+def _shrunk(group: Group, buffer: Buffer, tiles: Shape) -> tuple[Buffer, list[dict[Affine, Affine]]] | None:
+    """The buffer with each grid axis cut to a tile, and for each stage its new addresses; if all agree on those axes."""
+    users = [
+        (position, footprint, axes)
+        for position, (stage, axes) in enumerate(zip(group.stages, group.axes, strict=True))
+        for footprint in stage.footprints
+        if footprint.access.buffer is buffer
+    ]
+    strides = {tuple(footprint.access.address.steps[axis] for axis in axes) for _, footprint, axes in users}
+    if len(strides) > 1:
+        return None
+    cuts = sorted(zip(*strides, group.grid, tiles, range(len(tiles)), strict=True), key=lambda c: -sizes.estimate(c[0]))
+    size, current = buffer.size, [footprint for _, footprint, _ in users]
+    for stride, extent, tile, g in cuts:
+        periods = sizes.exact_div(size, stride * extent)
+        current = [
+            cut
+            for footprint, (_, _, axes) in zip(current, users, strict=True)
+            if (cut := _cut(footprint, axes[g], stride, extent, tile))
+        ]
+        if periods is None or len(current) < len(users):
+            return None
+        size = periods * stride * tile
+    addresses: list[dict[Affine, Affine]] = [{} for _ in group.stages]
+    for (position, old, _), new in zip(users, current, strict=True):
+        addresses[position][old.access.address] = new.access.address
+    return replace(buffer, size=size), addresses
+
+
+def _cut(footprint: Footprint, axis: int, stride: Size, extent: Size, tile: Size) -> Footprint | None:
+    """With `tile` in place of `extent` rows of `stride` bytes, if the access keeps to its own row."""
+    period, (offset, steps) = stride * extent, footprint.access.address
+    whole = offset // period if isinstance(offset, int) and isinstance(period, int) and period else 0
+    bounds = overlap.window(footprint, period, axis)
+    if bounds is None or overlap.magnitude(stride, footprint) != stride:
+        return None
+    if not (sizes.provably_le(whole * period, bounds[0]) and sizes.provably_le(bounds[1], whole * period + stride)):
+        return None
+    counts = [None if k == axis else sizes.exact_div(step, period) for k, step in enumerate(steps)]
+    steps = tuple(step if count is None else count * stride * tile for step, count in zip(steps, counts, strict=True))
+    address = Affine(offset - whole * stride * (extent - tile), steps)
+    return footprint._replace(access=footprint.access._replace(address=address))

@@ -1,0 +1,40 @@
+"""Unrolls an innermost axis of 2 to 4 (colours, box corners), so that the vector can run along a longer one."""
+
+import functools
+
+from lanewise import ir
+from lanewise.ir import Node, affine, sizes
+from lanewise.ir.stage import Stage, Step
+from lanewise.passes.axes import runs_of_axes
+
+TINY_AXIS = 4
+
+
+def unroll_tiny_axes(steps: list[Step]) -> list[Step]:
+    return [_unrolled(step) if isinstance(step, Stage) else step for step in steps]
+
+
+def _unrolled(stage: Stage) -> Stage:
+    runs = runs_of_axes(stage)
+    if len(runs) < 2 or stage.scatters or (stage.scans and runs[-1][0] in stage.folded):
+        return stage
+    length = sizes.product(stage.extents[axis] for axis in runs[-1])
+    if not isinstance(length, int) or length > TINY_AXIS:
+        return stage
+    rank = runs[-1][0]
+    if sizes.estimate_count(stage.extents[:rank]) <= TINY_AXIS:
+        return stage
+
+    # The run's axes coalesce, so its last axis alone can take every position.
+    outer = (*affine.identity(rank), *[affine.fixed(0, rank)] * (len(runs[-1]) - 1))
+    folded = [axis for axis in stage.folded if axis < rank]
+    copies = [stage.reindexed(stage.extents[:rank], (*outer, affine.fixed(k, rank)), folded) for k in range(length)]
+    stores: list[Node] = []
+    for variants in zip(*(copy.stores for copy in copies), strict=True):
+        first = variants[0]
+        if first.op == "reduce" and rank in stage.folded:
+            fold = functools.partial(ir.primitive, first.attr.fold)
+            stores.append(first.with_args((functools.reduce(fold, (store.args[0] for store in variants)),)))
+        else:
+            stores.extend(variants)
+    return Stage(stage.extents[:rank], tuple(stores), frozenset(folded)).rewritten(lambda node: node)

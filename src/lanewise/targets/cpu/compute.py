@@ -1,0 +1,102 @@
+"""Element-wise nodes as vector instructions."""
+
+from collections.abc import Sequence
+
+from lanewise.ir import DType, Node, dtypes, topological
+from lanewise.ir.kernel import Routine
+from lanewise.targets import primitives
+from lanewise.targets.cpu.frame import Frame
+from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.llvm import Builder, Value, element_type, literal, type_name
+
+MOST_PERMUTES = 4
+
+
+def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Value:
+    builder, machine = frame.builder, frame.machine
+    match node.op:
+        case "constant":
+            return literal(node.attr, lanes)
+        case "apply":
+            return machine.instructions[node.attr.function](builder, node, *args)
+        case "convert":
+            return primitives.convert(builder, args[0], node.args[0].dtype, node.dtype)
+        case "bitcast":
+            return builder.convert("bitcast", args[0], element_type(node.dtype))
+        case "lookup":
+            return _lookup(frame, node.attr, args[0], node.dtype)
+        case "rarely":
+            return _rarely(frame, node.attr, *args)
+        case "maximum" | "minimum" if any(map(_is_never_nan, node.args)):
+            operands = args if _is_never_nan(node.args[1]) else args[::-1]
+            return machine.primitive(builder, node.op, node.dtype, *operands, ordered=True)
+    return machine.primitive(builder, node.op, node.args[-1].dtype, *args)
+
+
+def _is_never_nan(node: Node) -> bool:
+    while node.op in ("convert", "bitcast", "negative", "apply") and _keeps_order(node):
+        node = node.args[0]
+    if node.op == "constant":
+        return bool(node.attr == node.attr)
+    return node.attr.never_nan if node.op == "load" else node.op == "convert" and node.args[0].dtype.kind != "f"
+
+
+def _keeps_order(node: Node) -> bool:
+    """Whether the node gives NaN only for NaN."""
+    if node.op == "apply":
+        return bool(node.attr.function.name == "widen_float16") and node.args[0].op == "bitcast"
+    return dtypes.is_half(node.args[0].dtype) if node.op == "bitcast" else node.args[0].dtype.kind == "f"
+
+
+def _lookup(frame: Frame, table: bytes, index: Value, dtype: DType) -> Value:
+    builder, machine = frame.builder, frame.machine
+    capacity = machine.table_bytes(dtype.itemsize)
+    if len(table) > MOST_PERMUTES * capacity:
+        entry = builder.convert("zext", builder.binary("and", index, len(table) // dtype.itemsize - 1), "i64")
+        jumps = builder.binary("mul", entry, dtype.itemsize)
+        return Memory(builder, machine, dtype, Span(index.lanes)).gather(builder.module.constant(table), 0, jumps)
+
+    def look_up(register: Value) -> Value:
+        found = [
+            machine.permute(builder, table[k : k + capacity], register, dtype) for k in range(0, len(table), capacity)
+        ]
+        bit = capacity // dtype.itemsize
+        while len(found) > 1:
+            is_set = builder.binary("icmp ne", builder.binary("and", register, bit), 0)
+            found = [builder.select(is_set, high, low) for low, high in zip(found[::2], found[1::2], strict=True)]
+            bit *= 2
+        return found[0]
+
+    return builder.by_pieces(machine.register_bytes // dtype.itemsize, look_up, index)
+
+
+def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, *args: Value) -> Value:
+    builder = frame.builder
+    widest = max(node.dtype.itemsize for node in (routine.result, *routine.arguments))
+    lanes = frame.machine.register_bytes // widest
+    if routine not in frame.routines:
+        frame.routines[routine] = name = f"@{builder.module.prefix}.{routine.name}{len(frame.routines)}"
+        _write_routine(frame, routine, name, lanes)
+
+    def call(*pieces: Value) -> Value:
+        text = f"call {type_name(otherwise.element, lanes)} {frame.routines[routine]}({', '.join(map(str, pieces))})"
+        return builder.assign(text, otherwise.element, lanes)
+
+    return builder.branch(
+        builder.intrinsic(f"vector.reduce.or.{condition.suffix}", [condition], "i1"),
+        lambda: builder.select(condition, builder.by_pieces(lanes, call, *args), otherwise),
+        lambda: otherwise,
+        is_rare=True,
+    )
+
+
+def _write_routine(caller: Frame, routine: Routine, name: str, lanes: int) -> None:
+    frame = Frame(Builder(caller.builder.module), caller.machine)
+    frame.routines = caller.routines
+    values = {node: Value(f"%x{k}", element_type(node.dtype), lanes) for k, node in enumerate(routine.arguments)}
+    parameters = ", ".join(map(str, values.values()))
+    for node in topological([routine.result]):
+        if node not in values:
+            values[node] = compute(frame, node, [values[arg] for arg in node.args], lanes)
+    frame.builder.do(f"ret {values[routine.result]}")
+    frame.builder.finish(f"internal {values[routine.result].type} {name}({parameters}) cold noinline #0")

@@ -1,0 +1,74 @@
+"""The arithmetic of reductions and scans.
+
+A float sum is exact enough, and the same on every CPU, because of its fixed order. Element `i` of a block goes to
+accumulator `i % lanes`, where the lanes fill `SUM_BYTES` whatever the registers hold; each takes `SUM_DEPTH` terms at the
+most; and the blocks' sums meet in a total that carries its own rounding error along (Kahan's).
+"""
+
+import functools
+
+from lanewise.ir import Node, dtypes
+from lanewise.ir.kernel import SUM_BYTES
+from lanewise.ir.tensors import fold_identity
+from lanewise.targets.cpu.frame import Frame
+from lanewise.targets.cpu.memory import Span, first_lanes
+from lanewise.targets.llvm import Value, literal
+
+
+class Fold:
+    """One reduce or scan of a nest."""
+
+    def __init__(self, frame: Frame, store: Node) -> None:
+        self.builder, self.store, self.dtype = frame.builder, store, store.dtype
+        self.operate = functools.partial(frame.machine.primitive, frame.builder)
+        self.op: str = store.attr.fold
+        self.is_scan = store.op == "scan"
+        rounds = dtypes.is_float(self.dtype) and not self.is_scan
+        self.is_compensated = rounds and self.op == "add"
+        self.fixed_lanes = SUM_BYTES // self.dtype.itemsize if rounds and self.op in ("add", "multiply") else None
+
+    def identity(self, lanes: int) -> Value:
+        number = fold_identity(self.op, self.dtype)
+        keeps_sign = self.is_scan and self.op == "add" and dtypes.is_float(self.dtype)
+        return literal(self.dtype.type(-0.0) if keeps_sign else number, lanes)
+
+    def combine(self, a: Value, b: Value) -> Value:
+        return self.operate(self.op, self.dtype, a, b)
+
+    def masked(self, x: Value, span: Span) -> Value:
+        """With the identity in the lanes that are outside the array."""
+        if span.active is None:
+            return x
+        return self.builder.select(first_lanes(self.builder, span.active, x.lanes), x, self.identity(x.lanes))
+
+    def accumulate(self, accumulator: Value, x: Value) -> Value:
+        return functools.reduce(self.combine, self.builder.pieces(x, accumulator.lanes), accumulator)
+
+    def narrowed(self, x: Value, lanes: int) -> Value:
+        while x.lanes > lanes:
+            x = self.combine(*self.builder.pieces(x, x.lanes // 2))
+        return x
+
+    def scanned(self, running: Value, x: Value) -> tuple[Value, Value]:
+        """The running fold after the last lane of `x`, and after each."""
+        steps = []
+        for position in range(x.lanes):
+            running = self.combine(running, self.builder.shuffle(x, [position]))
+            steps.append(self.builder.lane(running, 0))
+        return running, self.builder.vector(steps)
+
+    def add_block(self, total: list[Value], block: Value) -> list[Value]:
+        """A total is its value and, for a float sum, what that has lost to rounding."""
+        if not self.is_compensated:
+            return [self.combine(total[0], block)]
+        (value, lost), dtype = total, self.dtype
+        term = self.combine(block, lost)
+        rounded = self.combine(value, term)
+        lost = self.operate("subtract", dtype, term, self.operate("subtract", dtype, rounded, value))
+        is_finite = self.operate(
+            "less", dtype, self.operate("abs", dtype, lost), literal(dtype.type("inf"), lost.lanes)
+        )
+        return [rounded, self.builder.select(is_finite, lost, self.identity(lost.lanes))]
+
+    def empty_total(self, lanes: int) -> list[Value]:
+        return [self.identity(lanes)] * (1 + self.is_compensated)

@@ -1,0 +1,48 @@
+"""What the renderer asks of a CPU."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from lanewise.ir import DType, Function, Node
+from lanewise.targets import primitives
+from lanewise.targets.llvm import Builder, Value
+from lanewise.targets.target import Target
+
+Instruction: TypeAlias = Callable[..., Value]
+"""Given the builder, the node and its operands' values."""
+
+
+@dataclass(frozen=True)
+class Machine(Target):
+    register_bytes: int
+
+    @property
+    @abstractmethod
+    def instructions(self) -> Mapping[Function, Instruction]:
+        """The functions of the math library that this CPU does natively."""
+
+    def has_instruction(self, node: Node) -> bool:
+        return node.attr.function in self.instructions
+
+    def primitive(self, builder: Builder, op: str, dtype: DType, *args: Value, ordered: bool = False) -> Value:
+        """`ordered` promises that the last operand is not NaN."""
+        return primitives.primitive(builder, op, dtype, *args)
+
+    def can_mask(self, itemsize: int) -> bool:
+        """Whether it has masked loads and stores of such elements."""
+        return False
+
+    def table_bytes(self, itemsize: int) -> int:
+        """The size of the largest table that `permute` takes."""
+        return 0
+
+    def permute(self, builder: Builder, table: bytes, index: Value, dtype: DType) -> Value:
+        """A lookup in a table of `table_bytes` at the most, for one register of indices."""
+        raise NotImplementedError
+
+    @property
+    def store_fence(self) -> str | None:
+        """The intrinsic that orders non-temporal stores, if they are worth using."""
+        return None

@@ -1,0 +1,194 @@
+"""Loads and stores of one vector, whole or in part, at any stride. None touches a byte beyond its last element."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from lanewise.ir import DType, dtypes
+from lanewise.targets.cpu.machine import Machine
+from lanewise.targets.llvm import Builder, Value, element_type, integer, integers
+
+CACHE_LINE = 64
+
+
+class Span(NamedTuple):
+    """The lanes of one turn of a vector loop."""
+
+    lanes: int
+    active: Value | None = None
+    """How many of them are inside the array, unless all are."""
+
+
+class Memory:
+    """Accesses to elements of one dtype, for one span."""
+
+    def __init__(self, builder: Builder, machine: Machine, dtype: DType, span: Span) -> None:
+        self.builder, self.machine, self.dtype = builder, machine, dtype
+        self.lanes, self.active = span
+        self.itemsize = dtype.itemsize
+        self.element = "i8" if dtype == dtypes.BOOL else element_type(dtype)
+
+    def load(self, address: Value, step: int | Value, members: tuple[int, ...] = (0,)) -> list[Value]:
+        """One vector for each member: the elements that many places after each lane's address.
+
+        A whole vector of interleaved members is read with the gap after its last element. The loop leaves room for it.
+        """
+        if isinstance(step, int) and step > 0:
+            factor = step // self.itemsize
+            wide = self._load_run(address, factor * self.lanes, self._run_length(factor, max(members)))
+            vectors = [self.builder.shuffle(wide, range(member, wide.lanes, factor)) for member in members]
+        elif isinstance(step, int) and self.active is None:
+            wide = self.builder.load(self.builder.advance(address, step * (self.lanes - 1)), self.element, self.lanes)
+            vectors = [self.builder.shuffle(wide, reversed(range(self.lanes)))]
+        else:
+            vectors = [self._load_strided(address, step, self.lanes, self.active)]
+        return [self._to_register(vector) for vector in vectors]
+
+    def store(
+        self, address: Value, step: int | Value, members: Mapping[int, Value], bypass: Value | None = None
+    ) -> None:
+        builder, vectors = self.builder, {member: self._to_memory(value) for member, value in members.items()}
+        factor = step // self.itemsize if isinstance(step, int) else 0
+        if factor == len(vectors) or (factor > 0 and self.machine.can_mask(self.itemsize)):
+            parts = [vectors.get(member, vectors[min(vectors)]) for member in range(factor)]
+            order = (k % factor * self.lanes + k // factor for k in range(factor * self.lanes))
+            wide = builder.shuffle(builder.concatenate(parts), order)
+            written = [k % factor in vectors for k in range(wide.lanes)]
+            self._store_run(wide, address, written, self._run_length(factor, factor - 1), bypass)
+        elif factor == -1 and self.active is None:
+            reverse = builder.shuffle(vectors[0], reversed(range(self.lanes)))
+            builder.store(reverse, builder.advance(address, -self.itemsize * (self.lanes - 1)))
+        else:
+            for member, vector in vectors.items():
+                self._store_strided(vector, builder.advance(address, member * self.itemsize), step, self.active)
+
+    def gather(self, address: Value, step: int | Value, jumps: Value) -> Value:
+        builder, lanes = self.builder, integers(range(self.lanes), "i64")
+        if step != 0:
+            if self.active is not None:  # idle lanes repeat the last one that is inside
+                lanes = builder.overloaded(
+                    "smin", lanes, builder.splat(builder.binary("sub", self.active, 1), self.lanes)
+                )
+            jumps = builder.binary("add", jumps, builder.binary("mul", lanes, builder.splat(_value(step), self.lanes)))
+        addresses, result = builder.advance(address, jumps), Value("poison", self.element, self.lanes)
+        args = [addresses, integer(1, "i1", self.lanes), result]
+        name = f"masked.gather.{result.suffix}.{addresses.suffix}"
+        return self._to_register(builder.intrinsic(name, args, self.element, self.lanes))
+
+    def scatter(self, address: Value, step: int | Value, jumps: Value, value: Value) -> None:
+        builder = self.builder
+        saved_jumps, saved_values = self._spilled(jumps, 8), self._spilled(self._to_memory(value), self.itemsize)
+
+        def store_lane(lane: Value, _: list[Value]) -> None:
+            jump = builder.load(builder.advance(saved_jumps, builder.binary("mul", lane, 8)), "i64")
+            scalar = builder.load(
+                builder.advance(saved_values, builder.binary("mul", lane, self.itemsize)), self.element
+            )
+            builder.store(scalar, builder.advance(builder.advance(address, builder.binary("mul", lane, step)), jump))
+
+        builder.loop(integer(0), self.active or integer(self.lanes), 1, store_lane)
+
+    def _run_length(self, factor: int, last_member: int) -> Value | None:
+        """How many elements lie from the first to the last that is wanted, unless the span is whole."""
+        if self.active is None or factor == 1:
+            return self.active
+        return self.builder.binary("sub", self.builder.binary("mul", self.active, factor), factor - 1 - last_member)
+
+    def _load_run(self, address: Value, lanes: int, length: Value | None) -> Value:
+        builder = self.builder
+        if length is None:
+            return builder.load(address, self.element, lanes)
+        if self.machine.can_mask(self.itemsize):
+            zeros = Value("zeroinitializer", self.element, lanes)
+            args = [address, first_lanes(builder, length, lanes), zeros]
+            return builder.intrinsic(f"masked.load.{zeros.suffix}.p0", args, self.element, lanes)
+        return builder.branch(
+            builder.binary("icmp eq", length, lanes),
+            lambda: builder.load(address, self.element, lanes),
+            lambda: self._load_strided(address, self.itemsize, lanes, length),
+        )
+
+    def _store_run(
+        self, wide: Value, address: Value, written: list[bool], length: Value | None, bypass: Value | None
+    ) -> None:
+        builder = self.builder
+        if length is None and all(written):
+            self._store_whole(wide, address, bypass)
+        elif self.machine.can_mask(self.itemsize):
+            mask = integers([*map(int, written)], "i1")
+            if length is not None:
+                inside = first_lanes(builder, length, wide.lanes)
+                mask = inside if all(written) else builder.binary("and", mask, inside)
+            builder.intrinsic(f"masked.store.{wide.suffix}.p0", [wide, address, mask])
+        else:
+            assert length is not None
+            builder.branch(
+                builder.binary("icmp eq", length, wide.lanes),
+                lambda: builder.store(wide, address),
+                lambda: self._store_strided(wide, address, self.itemsize, length),
+            )
+
+    def _store_whole(self, wide: Value, address: Value, bypass: Value | None) -> None:
+        builder = self.builder
+        if bypass is None or wide.lanes * self.itemsize % CACHE_LINE:
+            builder.store(wide, address)
+            return
+        misalignment = builder.binary("and", builder.convert("ptrtoint", address, "i64"), CACHE_LINE - 1)
+        builder.branch(
+            builder.binary("icmp ult", misalignment, builder.convert("zext", bypass, "i64")),
+            lambda: builder.do(f"store {wide}, {address}, align {CACHE_LINE}, !nontemporal !{{i32 1}}"),
+            lambda: builder.store(wide, address),
+        )
+
+    def _load_strided(self, address: Value, step: int | Value, lanes: int, length: Value | None) -> Value:
+        builder = self.builder
+        if length is None:
+            return builder.vector([builder.load(each, self.element) for each in self._addresses(address, step, lanes)])
+        buffer = self._spilled(Value("zeroinitializer", self.element, lanes), self.itemsize)
+        self._copy(address, step, buffer, self.itemsize, length)
+        return builder.load(buffer, self.element, lanes)
+
+    def _store_strided(self, vector: Value, address: Value, step: int | Value, length: Value | None) -> None:
+        if length is not None:
+            self._copy(self._spilled(vector, self.itemsize), self.itemsize, address, step, length)
+            return
+        for position, each in enumerate(self._addresses(address, step, vector.lanes)):
+            self.builder.store(self.builder.lane(vector, position), each)
+
+    def _addresses(self, address: Value, step: int | Value, lanes: int) -> list[Value]:
+        addresses = [address]
+        while len(addresses) < lanes:
+            addresses.append(self.builder.advance(addresses[-1], step))
+        return addresses
+
+    def _copy(
+        self, source: Value, source_step: int | Value, target: Value, target_step: int | Value, length: Value
+    ) -> None:
+        builder = self.builder
+
+        def copy_element(_: Value, addresses: list[Value]) -> list[Value]:
+            builder.store(builder.load(addresses[0], self.element), addresses[1])
+            return [builder.advance(addresses[0], source_step), builder.advance(addresses[1], target_step)]
+
+        builder.loop(integer(0), length, 1, copy_element, [source, target])
+
+    def _spilled(self, vector: Value, itemsize: int) -> Value:
+        buffer = self.builder.stack(vector.lanes * itemsize)
+        self.builder.store(vector, buffer)
+        return buffer
+
+    def _to_register(self, vector: Value) -> Value:
+        return self.builder.binary("icmp ne", vector, 0) if self.dtype == dtypes.BOOL else vector
+
+    def _to_memory(self, vector: Value) -> Value:
+        return self.builder.convert("zext", vector, self.element)
+
+
+def first_lanes(builder: Builder, count: Value, lanes: int) -> Value:
+    """A mask of the first `count` lanes."""
+    return builder.binary(
+        "icmp slt", integers(range(lanes), "i32"), builder.splat(builder.convert("trunc", count, "i32"), lanes)
+    )
+
+
+def _value(step: int | Value) -> Value:
+    return integer(step) if isinstance(step, int) else step

@@ -1,0 +1,153 @@
+"""What is known at one depth of a nest: the streams' addresses, and the values computed so far.
+
+A value is computed in the outermost loop that it does not change within. Outside the vector loop it has one lane.
+"""
+
+from __future__ import annotations
+
+import copy
+
+from lanewise.ir import Node
+from lanewise.ir.kernel import Nest, Site, Stream
+from lanewise.ir.stage import ADDRESSED, WRITES
+from lanewise.targets.cpu.compute import compute
+from lanewise.targets.cpu.frame import Frame
+from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.llvm import Value, integers
+
+ONE = Span(1)
+
+
+class Scope:
+    def __init__(self, frame: Frame, nest: Nest) -> None:
+        self.frame, self.builder, self.nest = frame, frame.builder, nest
+        self.vector_loop = 1 << len(nest.loops) >> 1
+        self.loops_of = _dependences(nest)
+        self.open_loops = 0
+        self.span = ONE
+        self.values: dict[Node, Value] = {}
+        self._widened: dict[Node, Value] = {}
+        sites: list[Site] = [node.attr for node in nest.nodes if node.op in ADDRESSED]
+        streams = dict.fromkeys(stream for site in sites for stream in (site.stream, site.carry) if stream)
+        self.addresses = {stream: frame.start(stream) for stream in streams}
+        self._steps = {slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)}
+        self._compute()
+
+    def inside(self, loop: int, index: Value, span: Span | None = None) -> Scope:
+        """The scope of one turn of a loop. The vector loop's has a span."""
+        inner = copy.copy(self)
+        inner.values, inner._widened, inner.addresses = dict(self.values), dict(self._widened), dict(self.addresses)
+        inner.open_loops |= 1 << loop
+        inner.span = span or self.span
+        for stream, address in self.addresses.items():
+            if (slot := stream.steps[loop]) is not None:
+                step = self.lane_step(stream) if span else self._steps[slot]
+                inner.addresses[stream] = self.builder.advance(address, self.builder.binary("mul", index, step))
+        inner._compute()
+        return inner
+
+    def widened(self, lanes: int) -> Scope:
+        """With the values that the vector loop will need spread over its lanes, once, before it starts."""
+        outer = copy.copy(self)
+        needed = (arg for node in self.nest.nodes if self.is_vector(node) for arg in node.args if arg in self.values)
+        outer._widened = {arg: self.builder.splat(self.values[arg], lanes) for arg in dict.fromkeys(needed)}
+        return outer
+
+    def is_vector(self, node: Node) -> bool:
+        return bool(self.loops_of[node] & self.vector_loop)
+
+    def vector(self, node: Node) -> Value:
+        if self.is_vector(node):
+            return self.values[node]
+        if node not in self._widened:
+            self._widened[node] = self.builder.splat(self.values[node], self.span.lanes)
+        return self._widened[node]
+
+    def lane_step(self, stream: Stream) -> int | Value:
+        slot = stream.steps[-1] if stream.steps else None
+        return 0 if slot is None else self._steps[slot] if stream.lane_step is None else stream.lane_step
+
+    def read(self, stream: Stream, like: Node) -> Value:
+        step = self.lane_step(stream)
+        if isinstance(step, int) and step > like.dtype.itemsize:  # no room was left for a gap after the last lane
+            step = Value(str(step), "i64")
+        return self._memory(like).load(self.addresses[stream], step)[0]
+
+    def write(self, stream: Stream, like: Node, value: Value) -> None:
+        step = self.lane_step(stream) if self.span is not ONE else like.dtype.itemsize
+        self._memory(like).store(self.addresses[stream], step, {0: value})
+
+    def write_stores(self) -> None:
+        """The plain stores, with interleaved channels together."""
+        together: dict[Stream, list[Node]] = {}
+        for store in self.nest.stores:
+            if store.op == "store":
+                together.setdefault(store.attr.stream, []).append(store)
+        for stream, stores in together.items():
+            first, address = stores[0], self.addresses[stream]
+            step = self.lane_step(stream) if stream.steps else first.dtype.itemsize
+            if len(first.args) > 1:
+                self._memory(first).scatter(address, step, self.vector(first.args[1]), self.vector(first.args[0]))
+                continue
+            bypass = None
+            if first.attr.bypass is not None and self.frame.machine.store_fence and self.span.active is None:
+                bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
+            members = {store.attr.member: self.vector(store.args[0]) for store in stores}
+            self._memory(first).store(address, step, members, bypass)
+
+    def _memory(self, node: Node) -> Memory:
+        return Memory(self.builder, self.frame.machine, node.dtype, self.span if self.is_vector(node) else ONE)
+
+    def _compute(self) -> None:
+        for node in self.nest.nodes:
+            if node in self.values or node.op in WRITES or self.loops_of[node] & ~self.open_loops:
+                continue
+            if node.op == "load":
+                self._load(node)
+            elif node.op == "index":
+                self.values[node] = self._index(node)
+            elif self.is_vector(node):
+                self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
+            else:
+                self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
+
+    def _load(self, node: Node) -> None:
+        stream, memory = node.attr.stream, self._memory(node)
+        address, step = self.addresses[stream], self.lane_step(stream)
+        if node.args and self.is_vector(node.args[0]):
+            self.values[node] = memory.gather(address, step, self.values[node.args[0]])
+            return
+        if node.args:
+            address = self.builder.advance(address, self.builder.lane(self.values[node.args[0]], 0))
+        together = [node]
+        if not node.args and isinstance(step, int) and step > node.dtype.itemsize:
+            together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
+        loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
+        self.values.update(zip(together, loaded, strict=True))
+
+    def _index(self, node: Node) -> Value:
+        builder, first, step = self.builder, self.addresses[node.attr.stream], self.lane_step(node.attr.stream)
+        if isinstance(step, int):
+            return builder.splat(first, 1)
+        lanes = self.span.lanes
+        distances = builder.binary("mul", integers(range(lanes), "i64"), builder.splat(step, lanes))
+        return builder.binary("add", builder.splat(first, lanes), distances)
+
+
+def _run_time_steps(stream: Stream) -> list[int]:
+    return [slot for slot in (stream.steps if stream.lane_step is None else stream.steps[:-1]) if slot is not None]
+
+
+def _dependences(nest: Nest) -> dict[Node, int]:
+    """For each node, a bit for each loop that it must be inside."""
+    folded = sum(1 << k for k, loop in enumerate(nest.loops) if loop.folded)
+    loops: dict[Node, int] = {}
+    for node in nest.nodes:
+        mask = (1 << len(nest.loops)) - 1 if node.op in WRITES else 0
+        if node.op in ADDRESSED:
+            mask |= sum(1 << k for k, slot in enumerate(node.attr.stream.steps) if slot is not None)
+        for arg in node.args:
+            mask |= loops[arg]
+        # Across the vector loop, the outer folded loops also run when they are empty.
+        loops[node] = mask | folded if nest.block is not None and mask & folded else mask
+    return loops

@@ -1,0 +1,248 @@
+"""Writes LLVM IR as text. No optimiser runs on it afterwards, so what is written here is what the machine does."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lanewise.ir import DType, dtypes
+
+
+class Value(NamedTuple):
+    name: str
+    element: str
+    lanes: int = 0
+    """0 for a scalar."""
+
+    @property
+    def type(self) -> str:
+        return type_name(self.element, self.lanes)
+
+    @property
+    def suffix(self) -> str:
+        """The type as the name of an intrinsic spells it."""
+        element = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}.get(self.element, self.element)
+        return f"v{self.lanes}{element}" if self.lanes else element
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+
+def type_name(element: str, lanes: int) -> str:
+    return f"<{lanes} x {element}>" if lanes else element
+
+
+def element_type(dtype: DType) -> str:
+    """In a register. The 16-bit floats are held as their bits."""
+    if dtype == dtypes.BOOL:
+        return "i1"
+    return {dtypes.FLOAT32: "float", dtypes.FLOAT64: "double"}.get(dtype) or f"i{dtypes.bits(dtype)}"
+
+
+def integer(number: int, element: str = "i64", lanes: int = 0) -> Value:
+    return Value(f"splat ({element} {number})" if lanes else str(number), element, lanes)
+
+
+def integers(numbers: Sequence[int], element: str) -> Value:
+    return Value(f"<{', '.join(f'{element} {number}' for number in numbers)}>", element, len(numbers))
+
+
+def literal(number: np.generic, lanes: int) -> Value:
+    element = element_type(number.dtype)
+    if element in ("float", "double"):  # both are spelled as the bits of a double
+        text = "0x" + struct.pack(">d", number.item()).hex().upper()
+    else:
+        text = str(int.from_bytes(number.tobytes(), "little", signed=True))
+    return Value(f"splat ({element} {text})" if lanes else text, element, lanes)
+
+
+class Module:
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.parts: dict[str, None] = {}
+        self._constants: dict[bytes, Value] = {}
+
+    def add(self, text: str) -> None:
+        self.parts[text] = None
+
+    def constant(self, data: bytes) -> Value:
+        """The address of these bytes."""
+        if data not in self._constants:
+            name = f"@{self.prefix}.table{len(self._constants)}"
+            escaped = "\\" + data.hex("\\")
+            self.add(f'{name} = private unnamed_addr constant [{len(data)} x i8] c"{escaped}", align 64')
+            self._constants[data] = Value(name, "ptr")
+        return self._constants[data]
+
+    def __str__(self) -> str:
+        return "\n".join(self.parts) + "\n"
+
+
+class Builder:
+    """One function."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._entry: list[str] = []
+        self._lines: list[str] = []
+        self._block = "entry"
+        self._names = 0
+
+    def finish(self, header: str) -> None:
+        self.module.add("\n".join([f"define {header} {{", "entry:", *self._entry, *self._lines, "}"]))
+
+    def fresh(self, stem: str = "v") -> str:
+        self._names += 1
+        return f"{stem}{self._names}"
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(f"  {instruction}")
+
+    def assign(self, instruction: str, element: str, lanes: int = 0) -> Value:
+        name = f"%{self.fresh()}"
+        self._lines.append(f"  {name} = {instruction}")
+        return Value(name, element, lanes)
+
+    def stack(self, size: int) -> Value:
+        name = f"%{self.fresh('stack')}"
+        self._entry.append(f"  {name} = alloca [{size} x i8], align 64")
+        return Value(name, "ptr")
+
+    def binary(self, op: str, a: Value, b: Value | int) -> Value:
+        b = integer(b, a.element, a.lanes) if isinstance(b, int) else b
+        return self.assign(f"{op} {a}, {b.name}", "i1" if "cmp" in op else a.element, a.lanes)
+
+    def select(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
+        return self.assign(f"select {condition}, {chosen}, {otherwise}", chosen.element, chosen.lanes)
+
+    def convert(self, op: str, x: Value, element: str, lanes: int | None = None) -> Value:
+        lanes = x.lanes if lanes is None else lanes
+        if (element, lanes) == (x.element, x.lanes):
+            return x
+        return self.assign(f"{op} {x} to {type_name(element, lanes)}", element, lanes)
+
+    def intrinsic(self, name: str, args: Sequence[Value], element: str = "void", lanes: int = 0) -> Value:
+        result = type_name(element, lanes)
+        self.module.add(f"declare {result} @llvm.{name}({', '.join(arg.type for arg in args)})")
+        call = f"call {result} @llvm.{name}({', '.join(map(str, args))})"
+        if element != "void":
+            return self.assign(call, element, lanes)
+        self.do(call)
+        return Value("", element)
+
+    def overloaded(self, name: str, *args: Value) -> Value:
+        """An intrinsic whose result has the type of its first operand."""
+        return self.intrinsic(f"{name}.{args[0].suffix}", args, args[0].element, args[0].lanes)
+
+    def advance(self, address: Value, distance: Value | int) -> Value:
+        """A pointer moved by bytes, or an integer by as much."""
+        if distance == 0:
+            return address
+        distance = integer(distance) if isinstance(distance, int) else distance
+        if address.element != "ptr":
+            return self.binary("add", address, distance)
+        return self.assign(f"getelementptr i8, {address}, {distance}", "ptr", distance.lanes)
+
+    def load(self, address: Value, element: str, lanes: int = 0) -> Value:
+        return self.assign(f"load {type_name(element, lanes)}, {address}, align 1", element, lanes)
+
+    def store(self, value: Value, address: Value) -> None:
+        self.do(f"store {value}, {address}, align 1")
+
+    def lane(self, x: Value, position: int) -> Value:
+        return self.assign(f"extractelement {x}, i32 {position}", x.element)
+
+    def vector(self, scalars: Sequence[Value]) -> Value:
+        result = Value("poison", scalars[0].element, len(scalars))
+        for position, scalar in enumerate(scalars):
+            result = self.assign(f"insertelement {result}, {scalar}, i32 {position}", result.element, result.lanes)
+        return result
+
+    def shuffle(self, x: Value, positions: Iterable[int], second: Value | None = None) -> Value:
+        order = list(positions)
+        if order == list(range(x.lanes)):
+            return x
+        mask = integers(order, "i32") if any(order) else Value("zeroinitializer", "i32", len(order))
+        return self.assign(f"shufflevector {x}, {second or x._replace(name='poison')}, {mask}", x.element, len(order))
+
+    def splat(self, x: Value, lanes: int) -> Value:
+        """Of a scalar, or of a vector with one lane."""
+        if x.name.startswith("splat"):
+            return x._replace(lanes=lanes)
+        return self.shuffle(x if x.lanes else self.vector([x]), [0] * lanes)
+
+    def pieces(self, x: Value, lanes: int) -> list[Value]:
+        """Cut into vectors of this width. A shorter vector is repeated to fill one."""
+        if x.name.startswith("splat"):
+            return [x._replace(lanes=lanes)] * max(1, x.lanes // lanes)
+        return [self.shuffle(x, (k % x.lanes for k in range(at, at + lanes))) for at in range(0, x.lanes, lanes)]
+
+    def concatenate(self, parts: Sequence[Value]) -> Value:
+        """Of vectors of one width. Where their number is no power of two, the result has spare lanes at its end."""
+        while len(parts) > 1:
+            pairs = zip(parts[::2], [*parts[1::2], None], strict=False)
+            parts = [self.shuffle(first, range(2 * first.lanes), second) for first, second in pairs]
+        return parts[0]
+
+    def by_pieces(self, lanes: int, operation: Callable[..., Value], *args: Value) -> Value:
+        """Applies an operation that takes only vectors of this width."""
+        results = [operation(*pieces) for pieces in zip(*(self.pieces(arg, lanes) for arg in args), strict=True)]
+        return self.shuffle(self.concatenate(results), range(args[0].lanes))
+
+    def loop(
+        self,
+        start: Value,
+        stop: Value,
+        step: Value | int,
+        body: Callable[[Value, list[Value]], Sequence[Value] | None],
+        carried: Sequence[Value] = (),
+    ) -> list[Value]:
+        """`for index in range(start, stop, step): carried = body(index, carried)`"""
+        head, after = self.fresh("loop"), self.fresh("after")
+        self.do(f"br {self.binary('icmp slt', start, stop)}, label %{head}, label %{after}")
+        before = self._begin(head)
+        index, *inside = phis = [value._replace(name=f"%{self.fresh()}") for value in (start, *carried)]
+        position = len(self._lines)
+        results = body(index, inside) or ()
+        following = self.binary("add nsw", index, step)
+        self.do(f"br {self.binary('icmp slt', following, stop)}, label %{head}, label %{after}")
+        last = self._begin(after)
+        self._lines[position:position] = [
+            f"  {phi.name} = phi {phi.type} [{first.name}, %{before}], [{then.name}, %{last}]"
+            for phi, first, then in zip(phis, (start, *carried), (following, *results), strict=True)
+        ]
+        return [self._phi({before: first, last: then}) for first, then in zip(carried, results, strict=True)]
+
+    def branch(
+        self,
+        condition: Value,
+        then: Callable[[], Value | None],
+        otherwise: Callable[[], Value | None] = lambda: None,
+        is_rare: bool = False,
+    ) -> Value:
+        """`then() if condition else otherwise()`"""
+        arms, after = {self.fresh("then"): then, self.fresh("else"): otherwise}, self.fresh("after")
+        weights = ', !prof !{!"branch_weights", i32 1, i32 100000}' * is_rare
+        self.do(f"br {condition}, {', '.join(f'label %{label}' for label in arms)}{weights}")
+        results = {}
+        for label, arm in arms.items():
+            self._begin(label)
+            if (value := arm()) is not None:
+                results[self._block] = value
+            self.do(f"br label %{after}")
+        self._begin(after)
+        return self._phi(results) if results else Value("", "void")
+
+    def _begin(self, label: str) -> str:
+        """Starts a block, and gives the label of the one that has ended."""
+        ended, self._block = self._block, label
+        self._lines.append(f"{label}:")
+        return ended
+
+    def _phi(self, sources: dict[str, Value]) -> Value:
+        first = next(iter(sources.values()))
+        incoming = ", ".join(f"[{value.name}, %{label}]" for label, value in sources.items())
+        return self.assign(f"phi {first.type} {incoming}", first.element, first.lanes)

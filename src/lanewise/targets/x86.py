@@ -1,0 +1,112 @@
+"""x86-64 at its three levels: v2 (SSE4.2), v3 (AVX2, FMA, F16C) and v4 (AVX-512)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from lanewise.ir import DType, Function, Node
+from lanewise.math import bits
+from lanewise.targets import half
+from lanewise.targets.cpu import Cpu
+from lanewise.targets.cpu.machine import Instruction
+from lanewise.targets.llvm import Builder, Value, element_type, integer, integers
+
+LEVELS = {
+    "x86-64-v2": (16, "cx16 popcnt sse3 sse4.1 sse4.2 ssse3"),
+    "x86-64-v3": (32, "avx avx2 bmi bmi2 f16c fma lzcnt movbe"),
+    "x86-64-v4": (64, "avx512f avx512bw avx512cd avx512dq avx512vl"),
+}
+"""The width of a register, and the features that each level adds."""
+EXTRAS = ("avx512vbmi", "avx512vpopcntdq", "avx512bitalg")
+"""Used where the host has them: byte shuffles, and counting bits."""
+
+_CURRENT_ROUNDING = integer(4, "i32")
+
+
+@dataclass(frozen=True)
+class X86(Cpu):
+    @property
+    def has_fma(self) -> bool:
+        return self.register_bytes >= 32
+
+    @property
+    def instructions(self) -> Mapping[Function, Instruction]:
+        return {16: {}, 32: half.INSTRUCTIONS, 64: _AVX512}[self.register_bytes]
+
+    @property
+    def store_fence(self) -> str:
+        return "x86.sse.sfence"
+
+    def can_mask(self, itemsize: int) -> bool:
+        return self.register_bytes == 64 or (self.register_bytes == 32 and itemsize >= 4)
+
+    def primitive(self, builder: Builder, op: str, dtype: DType, *args: Value, ordered: bool = False) -> Value:
+        if dtype.kind != "f" or op not in ("maximum", "minimum"):
+            return super().primitive(builder, op, dtype, *args)
+        # This select is `maxps`, which gives `a` if either is NaN.
+        a, b = args
+        picked = builder.select(builder.binary("fcmp ogt" if op == "maximum" else "fcmp olt", b, a), b, a)
+        return picked if ordered else builder.select(builder.binary("fcmp uno", b, b), b, picked)
+
+    def table_bytes(self, itemsize: int) -> int:
+        return {16: 0, 32: 32, 64: 128}[self.register_bytes] if itemsize >= 4 else 0
+
+    def permute(self, builder: Builder, table: bytes, index: Value, dtype: DType) -> Value:
+        size, element = self.register_bytes, element_type(dtype)
+        table *= max(1, size // len(table))
+        if size == 32:
+            if dtype.itemsize == 8:  # each index becomes those of the entry's two halves
+                low = builder.shuffle(builder.convert("bitcast", index, "i32", 8), [0, 0, 2, 2, 4, 4, 6, 6])
+                index = builder.binary("or", builder.binary("shl", low, 1), integers([0, 1] * 4, "i32"))
+            found = builder.intrinsic("x86.avx2.permd", [_register(table, 4), index], "i32", 8)
+            return builder.convert("bitcast", found, element, size // dtype.itemsize)
+        first = _register(table[:size], dtype.itemsize)
+        if len(table) == size:
+            name, args = f"permvar.{'si' if dtype.itemsize == 4 else 'di'}", [first, index]
+        else:
+            name = f"vpermi2var.{'d' if dtype.itemsize == 4 else 'q'}"
+            args = [first, index, _register(table[size:], dtype.itemsize)]
+        return builder.convert("bitcast", builder.intrinsic(f"x86.avx512.{name}.512", args, *index[1:]), element)
+
+
+def _register(data: bytes, itemsize: int) -> Value:
+    return integers(np.frombuffer(data, f"<i{itemsize}").tolist(), f"i{8 * itemsize}")
+
+
+def _avx512(name: str, *immediates: int) -> Instruction:
+    def instruction(builder: Builder, node: Node, *args: Value) -> Value:
+        lanes = 64 // node.dtype.itemsize
+        intrinsic = f"x86.avx512.mask.{name}.{'ps' if lanes == 16 else 'pd'}.512"
+
+        def one_register(*pieces: Value) -> Value:
+            unmasked = [pieces[0]._replace(name="poison"), integer(-1, f"i{lanes}"), _CURRENT_ROUNDING]
+            return builder.intrinsic(
+                intrinsic, [*pieces, *(integer(n, "i32") for n in immediates), *unmasked], *pieces[0][1:]
+            )
+
+        return builder.by_pieces(lanes, one_register, *args)
+
+    return instruction
+
+
+_AVX512: Mapping[Function, Instruction] = {
+    **half.INSTRUCTIONS,
+    bits.scale: _avx512("scalef"),
+    bits.exponent: _avx512("getexp"),
+    bits.mantissa: _avx512("getmant", 0b1100),
+}
+
+
+def x86(level: str, extras: tuple[str, ...] = ()) -> X86:
+    return X86(level, "x86_64-unknown-linux-gnu", level, ",".join(f"+{name}" for name in extras), LEVELS[level][0])
+
+
+def supported(features: Mapping[str, bool]) -> list[X86]:
+    """The levels that a CPU with these features can run, lowest first."""
+    found = []
+    for level, (_, needed) in LEVELS.items():
+        if not all(map(features.get, needed.split())):
+            break
+        found.append(x86(level, tuple(filter(features.get, EXTRAS)) if level == "x86-64-v4" else ()))
+    return found
