@@ -41,7 +41,7 @@ def test_lookup():
 @pytest.mark.parametrize("ufunc", ops.PARTS)
 def test_ufuncs_with_two_results(ufunc):
     operands = [np.array([7, -7], np.int16), np.array([2, 3], np.int8)][: ufunc.nin]
-    got = evaluate(lambda *nodes: [part.build(*nodes, like=ufunc) for part in ops.PARTS[ufunc]], *operands)
+    got = evaluate(lambda *nodes: [part.build(*nodes) for part in ops.PARTS[ufunc]], *operands)
     assert_identical(got, ufunc(*operands))
 
 

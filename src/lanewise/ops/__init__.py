@@ -12,6 +12,6 @@ from lanewise.ops.requirements import Requirements as Requirements
 
 PARTS: dict[np.ufunc, tuple[Elementwise[...], ...]] = {
     np.divmod: (floor_divide, remainder),
-    np.modf: (fraction, trunc),
+    np.modf: (fractional_part, integral_part),
 }
-"""For a ufunc with two results, the operator that builds each, given `like=` that ufunc."""
+"""For a ufunc with two results, the operator that builds each."""

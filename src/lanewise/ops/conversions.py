@@ -109,7 +109,7 @@ def _zero_point(name: str, zero: Tensor | None, quantized: DType, dtype: DType) 
         return ir.constant(0, dtype)
     kind, limits = given(name, zero), np.iinfo(quantized)
     if common(kind).kind not in "iu":
-        raise TypeError(f"{name}: zero_point must be an not {zero.dtype if type(zero) is Node else zero}")
+        raise TypeError(f"{name}: zero_point must be an integer, not {zero.dtype if type(zero) is Node else zero}")
     message = f"{name}: zero_point {{}} is outside the range of {quantized}, {limits.min} to {limits.max}"
     if type(zero) is not Node and not limits.min <= zero <= limits.max:
         raise ValueError(message.format(zero))

@@ -25,10 +25,13 @@ OPERATORS: dict[str, Operator[...]] = {}
 LOWERINGS: dict[object, Operator[...]] = {}
 """By NumPy's callable, and by the name of a function of `scipy.special`."""
 
-_NUMBERS: dict[object, tuple[Callable[[Any], float], str]] = {
-    **dict.fromkeys([int, int | None], (index, "an integer")),
-    **dict.fromkeys([float, float | None], (float, "a number")),
+_NUMBERS: dict[object, tuple[Callable[[Any], float], str, bool]] = {
+    int: (index, "an integer", False),
+    int | None: (index, "an integer", True),
+    float: (float, "a number", False),
+    float | None: (float, "a number", True),
 }
+"""By an option's annotation: how to read it, what to call it, and whether it may be None."""
 
 
 class Kind(enum.Enum):
@@ -144,8 +147,8 @@ class Operator(Generic[Signature]):
     def _with_plain_numbers(self, options: dict[str, Any]) -> dict[str, Any]:
         """An option that is declared as an int or a float reaches the body as one."""
         for name in options.keys() & self._number_options.keys():
-            (convert, wanted), value = self._number_options[name], options[name]
-            if value is not self.signature.parameters[name].default:
+            (convert, wanted, is_optional), value = self._number_options[name], options[name]
+            if value is not None or not is_optional:
                 try:
                     options[name] = convert(value)
                 except (TypeError, ValueError):

@@ -30,9 +30,15 @@ def trunc(x: Tensor, *, out: Out = None) -> Node:
 
 
 @elementwise(np.modf, types=FLOATS, reference=lambda x: np.modf(x)[0])
-def fraction(x: Tensor, *, out: Out = None) -> Node:
+def fractional_part(x: Tensor, *, out: Out = None) -> Node:
     """`x - trunc(x)`, with the sign of `x`. It is zero for an infinity."""
     return ir.copysign(ir.where(ir.equal(abs(x), np.inf), 0, x - ir.trunc(x)), x)
+
+
+@elementwise(np.modf, types=FLOATS, reference=lambda x: np.modf(x)[1])
+def integral_part(x: Tensor, *, out: Out = None) -> Node:
+    """`trunc(x)` as a float."""
+    return ir.trunc(x)
 
 
 @elementwise(numpy=np.rint, types=FLOATS)
