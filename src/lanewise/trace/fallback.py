@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 import sys
@@ -14,7 +15,8 @@ import numpy as np
 from lanewise.ir import Array
 from lanewise.ops import Operator
 from lanewise.trace.layout import address, layout_of
-from lanewise.trace.lazy import LazyArray
+from lanewise.trace.lazy import LazyArray, LazyScalar
+from lanewise.trace.operands import PLAIN_ARRAYS
 from lanewise.trace.registry import Method, name_of
 from lanewise.trace.selection import is_open
 
@@ -23,8 +25,10 @@ if TYPE_CHECKING:
 
 _LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__))
 _TRUSTED_PACKAGES = ("numpy", "scipy", "_operator", "builtins", "lanewise")
-_INERT = (np.generic, np.dtype, int, float, complex, str, bytes, slice, range, type, type(None), type(...), type(np._NoValue))  # type: ignore[attr-defined]  # fmt: skip
-"""Values that neither run code nor hold on to an array."""
+_INERT = (LazyArray, np.generic, np.dtype, int, float, complex, str, bytes, slice, range, type)
+_SINGLETONS = (type(None), type(...), type(np._NoValue))
+_READING = "getitem add sub mul truediv floordiv mod pow matmul and or xor lt le gt ge eq ne neg abs invert"
+_READERS = frozenset(getattr(operator, f"__{name}__") for name in _READING.split())
 
 
 def run(
@@ -33,46 +37,43 @@ def run(
     """`reason` is why the call was not recorded. There is none for work on constants."""
     operands = list(leaves((args, kwargs)))
     lazies = [x for x in operands if isinstance(x, LazyArray) and x._trace is trace]
-    if not lazies:
-        return function(*args, **kwargs)
-    memory, storages = trace.memory, [lazy._storage for lazy in lazies]
+    storages = [lazy._storage for lazy in lazies]
+    is_tame = _is_trusted(function) and all(map(_is_inert, operands))
     is_derived = any(storage.is_derived for storage in storages)
     is_constant = all(storage.is_constant for storage in storages)
     if not is_constant:
         trace.cannot_repeat(f"{name_of(function)} runs outside the kernels")
-    memory.evaluate([*storages, *memory.outside.values()])
-    if not _is_trusted(function) or not all(map(_is_inert, operands)):
-        memory.expose(storages)
-    elif _may_write(function, kwargs):
-        memory.lend(storages)
+    trace.memory.evaluate([*storages, *trace.memory.outside.values()])
+    if not is_tame:
+        trace.memory.expose(storages)
+    elif _may_write(function, args, kwargs):
+        trace.memory.lend(storages)
         for storage in storages:
-            # Any of them may receive the others' data.
-            storage.is_constant &= is_constant
+            trace.memory.remember(storage)
+            storage.is_constant &= is_constant  # it may receive the others' data
     reals = {id(lazy): lazy.real_value() for lazy in lazies}
-    result = _apply(function, args, kwargs, lambda x: reals.get(id(x), x))
+    with contextlib.nullcontext() if is_tame else trace.paused():
+        result = _apply(function, args, kwargs, lambda x: reals.get(id(x), x))
     if is_derived:
         trace.note_fallback(name_of(function), reason)
-    if not trace.is_recording:
+    if not lazies or not trace.is_recording:
         return result
     if not all(map(_is_inert, leaves(result))):
-        memory.expose(storages)
-    plain = [x for x in operands if not isinstance(x, LazyArray) and isinstance(x, np.ndarray)]
-    may_adopt = _is_trusted(function) and all(map(_is_inert, operands))
+        trace.memory.expose(storages)
+    originals = {id(reals[id(lazy)]): lazy for lazy in lazies if not isinstance(lazy, LazyScalar)}
+    plain = [x for x in operands if type(x) in PLAIN_ARRAYS]
 
     def take_back(value: Any) -> Any:
-        if isinstance(value, LazyArray) or not isinstance(value, np.ndarray):
+        if id(value) in originals:
+            return originals[id(value)]
+        if not is_tame or type(value) not in PLAIN_ARRAYS or value.dtype.hasobject:
             return value
-        for lazy in lazies:
-            if value is reals[id(lazy)]:
-                return lazy
-        if not may_adopt or value.dtype.hasobject or any(value is x or _views(value, x) for x in plain):
+        if any(value is x or _views(value, x) for x in plain):
             return value
         for lazy in lazies:
             whole = lazy._storage.memory
             if whole is not None and _views(value, whole):
-                return LazyArray(trace, lazy._storage, layout_of(value, address(value) - address(whole)), lazy)
-        if type(value) is not np.ndarray:
-            return value
+                return lazy.with_layout(layout_of(value, address(value) - address(whole)))
         return trace.constant(value) if is_constant else trace.adopt(value, is_derived)
 
     return mapped(take_back, result)
@@ -144,12 +145,15 @@ def _is_trusted(function: Callable[..., Any]) -> bool:
     return not is_bound and str(getattr(function, "__module__", "")).partition(".")[0] in _TRUSTED_PACKAGES
 
 
-def _may_write(function: Callable[..., Any], kwargs: dict[str, Any]) -> bool:
-    return "out" in kwargs or function not in (operator.getitem, operator.matmul, np.matmul)
+def _may_write(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    if isinstance(function, np.ufunc):
+        return "out" in kwargs or len(args) > function.nin
+    return function not in _READERS
 
 
 def _is_inert(value: Any) -> bool:
-    return isinstance(value, (LazyArray, *_INERT)) or type(value) in (np.ndarray, np.memmap)
+    """Whether the value can neither run code nor hide an array."""
+    return type(value) in PLAIN_ARRAYS or type(value) in _SINGLETONS or isinstance(value, _INERT)
 
 
 def _views(array: Array, memory: Array) -> bool:

@@ -14,7 +14,7 @@ from lanewise.trace.operands import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
-_NO_VALUE = np._NoValue  # type: ignore[attr-defined]
+_NO_VALUE = np._NoValue
 _FOLDS: dict[np.ufunc, str] = {
     np.add: "add", np.multiply: "multiply", np.maximum: "maximum", np.minimum: "minimum",
     np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor",
@@ -53,7 +53,7 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     result = ir.reduce(fold, x, axes, bool(keepdims)) if axes else x
     if initial is not _NO_VALUE:
-        result = ir.primitive(fold, ir.cast(ir.parameter(np.array(initial, dtype)[()], dtype), x.dtype), result)
+        result = ir.primitive(fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), dtype), x.dtype), result)
     result = ir.cast(result, dtype)
     order = reduced_order(array, axes, keepdims) if result.ndim > 1 else None
     return trace.new(result) if wants_array and not result.ndim else trace.deliver(name, result, out, order, "unsafe")

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Array, DType, Node
-from lanewise.ir.dtypes import BOOL, INT64, UINT64
+from lanewise.ir import DType, Node
+from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.trace import selection
 from lanewise.trace.budget import SMALL_OPERATION
 from lanewise.trace.layout import Order, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import PLAIN_ARRAYS, as_plain, fitted, supported
-from lanewise.trace.ranges import value_range
+from lanewise.trace.ranges import checked_index, value_range
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -97,55 +97,10 @@ def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) ->
     if type(value) in (list, tuple):
         if any(isinstance(item, LazyArray) for item in value):
             return trace.read(np.stack([trace.new(assigned(trace, item, dtype, rank)) for item in value]))
-        value = np.array(value, dtype)
-        if rank is not None and value.ndim > rank:
+        if rank is not None and as_plain(value).ndim > rank:
             raise Unsupported("the sequence is nested more deeply than the array")
+        value = np.array(value, dtype)
     return trace.read(value)
-
-
-def checked_index(trace: Trace, index: Any, size: int, axis: int) -> Node:
-    """The index as int64, counted from the start. One out of range raises now."""
-    if not isinstance(index, LazyArray):
-        index = as_plain(index)
-        if (progression := _progression(index)) is not None:
-            index = trace.new(progression)
-    node = trace.read(index)
-    if 0 in node.shape:
-        return ir.cast(node, INT64)
-    if node.dtype == UINT64 and isinstance(index, LazyArray):
-        index = index.astype(INT64)
-        node = trace.read(index)
-    low, high = value_range(node)
-    if not -size <= low <= high < size:
-        low, high = _measured_range(trace, index)
-        if not -size <= low <= high < size:
-            values = (trace.peek(index) if isinstance(index, LazyArray) else index).astype(INT64)
-            culprit = values[(values < -size) | (values >= size)][0]
-            raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size}")
-        node = trace.read(index)
-    node = ir.cast(node, INT64)
-    return node if low >= 0 else ir.where(node < 0, node + ir.parameter(size, INT64), node)
-
-
-def _measured_range(trace: Trace, index: LazyArray | Array) -> tuple[int, int]:
-    if isinstance(index, LazyArray):
-        if index._storage.pending is not None and index.size > SMALL_OPERATION:
-            node = trace.read(index)
-            extremes = [trace.new(ir.reduce(fold, node, range(node.ndim))) for fold in ("minimum", "maximum")]
-            trace.memory.evaluate(extreme._storage for extreme in extremes)
-            return int(extremes[0]), int(extremes[1])
-        index = trace.peek(index)
-    index = index.astype(INT64) if index.dtype == UINT64 else index
-    return int(index.min()), int(index.max())
-
-
-def _progression(index: Array) -> Node | None:
-    """A plain `arange` as a coordinate, with which a gather is a view."""
-    line = index.ravel()
-    if line.size < 2 or line.size not in index.shape or line[0] < 0 or np.any(np.diff(line.astype(INT64)) != 1):
-        return None
-    start = int(line[0])
-    return ir.reshape(ir.slice_axis(ir.iota(start + line.size), 0, start, line.size), index.shape)
 
 
 def _is_array(value: Any) -> bool:
@@ -177,7 +132,8 @@ def _entries(trace: Trace, array: Any, index: Any) -> list[Any]:
     for position, entry in enumerate(entries):
         if type(entry) in _BASIC:
             continue
-        if isinstance(entry, np.integer) and (gives_view or type(entry) is not LazyScalar):
+        is_known = gives_view or not isinstance(entry, LazyScalar)
+        if is_known and isinstance(entry, np.integer):
             entry = operator.index(entry)
         elif isinstance(entry, LazyArray) and not selection.is_open(entry) and entry._storage.is_constant:
             entry = trace.peek(entry)

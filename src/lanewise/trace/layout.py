@@ -172,7 +172,7 @@ def _iteration_order(layouts: tuple[Layout, ...]) -> Order:
     if all(stride_order(layout.shape, layout.strides) is None for layout in layouts):
         return None
     operands = [*map(miniature, layouts), None]
-    result = np.nditer(operands, ["zerosize_ok"], op_dtypes=[*[None] * len(layouts), np.uint8]).operands[-1]  # type: ignore[arg-type, list-item]
+    result = np.nditer(operands, ["zerosize_ok"], op_dtypes=[*[None] * len(layouts), np.uint8]).operands[-1]
     return stride_order(result.shape, result.strides)
 
 

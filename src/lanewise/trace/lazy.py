@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise.ir import Array, DType
-from lanewise.trace.layout import Layout, dummy, layout_of, window
+from lanewise.trace.layout import Layout, dummy, layout_of
 from lanewise.trace.registry import Method
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from lanewise.trace.tracer import Trace
 
 
-def _unary(function: Callable[..., Any]) -> Callable[[LazyArray], Any]:
+def _unary(function: Any) -> Callable[[LazyArray], Any]:
     return lambda self: self._trace.call(function, self)
 
 
-def _binary(function: Callable[..., Any]) -> Callable[[LazyArray, Any], Any]:
+def _binary(function: Any) -> Callable[[LazyArray, Any], Any]:
     return lambda self, other: self._trace.call(function, self, other)
 
 
@@ -37,7 +37,7 @@ def _arithmetic(name: str) -> tuple[Callable[[LazyArray, Any], Any], ...]:
     return _binary(function), lambda self, other: self._trace.call(function, other, self), in_place
 
 
-def _on_value(function: Callable[..., Any]) -> Callable[..., Any]:
+def _on_value(function: Any) -> Callable[..., Any]:
     """For what turns the values into something else, and keeps no hold on them."""
     return lambda self, *args, **kwargs: function(self._peek(), *args, **kwargs)
 
@@ -79,6 +79,10 @@ class LazyArray:
         """An array of zeros with this one's shape, strides and dtype."""
         return dummy(self._layout)
 
+    def with_layout(self, layout: Layout) -> LazyArray:
+        """Another view of the same storage."""
+        return LazyArray(self._trace, self._storage, layout, self if self._base is None else self._base)
+
     def real_array(self) -> Array:
         """The array in real memory, brought up to date. `Trace.peek` and `Trace.hand_over` also keep the books."""
         storage = self._storage
@@ -86,9 +90,8 @@ class LazyArray:
             self._trace.memory.evaluate([storage])
         if self._real is not None:
             return self._real
-        assert storage.memory is not None
         is_whole = self._base is None and self._layout == storage.frame
-        real = storage.memory if is_whole else window(storage.memory, self._layout)
+        real = storage.memory if is_whole and storage.memory is not None else storage.window(self._layout)
         if storage.is_exposed or not storage.is_constant or not self._trace.is_recording:
             self._real = real
         return real
@@ -156,7 +159,8 @@ class LazyArray:
 
     def __iter__(self) -> Iterator[Any]:
         if not self._trace.is_recording or not self.ndim:
-            return iter(self.real_value())
+            rows: Iterator[Any] = iter(self.real_value())
+            return rows
         return map(self.__getitem__, range(len(self)))
 
     # Operations
@@ -204,12 +208,12 @@ class LazyArray:
     __lshift__, __rlshift__, __ilshift__ = _arithmetic("lshift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic("rshift")
     __lt__, __le__, __gt__, __ge__ = map(_binary, (operator.lt, operator.le, operator.gt, operator.ge))
-    __eq__, __ne__ = map(_binary, (operator.eq, operator.ne))  # type: ignore[assignment]
+    __eq__, __ne__ = map(_binary, (operator.eq, operator.ne))
     __neg__, __pos__, __abs__, __invert__ = map(_unary, (operator.neg, operator.pos, operator.abs, operator.invert))
 
     T = property(lambda self: self.transpose())
     mT = property(lambda self: self._trace.call(getattr, self, "mT"))
-    real = property(lambda self: self._trace.call(getattr, self, "real"), lambda self, x: self.real.__setitem__(..., x))
+    real = property(lambda self: self._trace.call(getattr, self, "real"), lambda self, x: self._set("real", x))
     imag = property(lambda self: self._trace.call(getattr, self, "imag"), lambda self, x: self._set("imag", x))
     flat = property(lambda self: self.__array__().flat, lambda self, x: self._set("flat", x))
 
@@ -230,7 +234,7 @@ class LazyArray:
         """The rest of an ndarray's methods, and its ways to the raw memory."""
         if name in _RAW_ACCESS:
             return getattr(self._peek() if type(self) is LazyScalar else self.__array__(), name)
-        if name.startswith("_") and name != "__array_namespace__" or not hasattr(self.__class__, name):
+        if (name.startswith("_") and name != "__array_namespace__") or not hasattr(self.__class__, name):
             raise AttributeError(f"'numpy.{self.__class__.__name__}' object has no attribute '{name}'")
         if not callable(getattr(self.__class__, name)):
             return getattr(self._peek(), name)

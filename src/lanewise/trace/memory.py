@@ -1,20 +1,26 @@
-"""The storages of one call: which are pending, when they are computed, and how real memory is lent out safely."""
+"""The storages of one call: how they are read and written, when they are computed, and how memory is lent safely."""
 
 from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Sequence
 
-from lanewise import runtime
+from lanewise import ir, runtime
 from lanewise.ir import Array, Node, Precision, Program, topological
-from lanewise.trace import evaluation
+from lanewise.trace import evaluation, placement
 from lanewise.trace.budget import SMALL_EVALUATION, Counts
 from lanewise.trace.layout import Layout, address, layout_of, may_overlap_itself, overlap
-from lanewise.trace.storage import Storage
+from lanewise.trace.placement import supported
+from lanewise.trace.storage import Storage, compact
+
+_LARGEST_COPY = 1 << 19
+"""Bytes. A larger plain operand is used at once, and so ends a kernel."""
+_LARGEST_CONSTANT = 1 << 25
+"""The same for a call that may be replayed, which makes the copy only once."""
 
 
 class Memory:
-    def __init__(self, precision: Precision, counts: Counts) -> None:
+    def __init__(self, precision: Precision, counts: Counts, is_replayable: bool) -> None:
         self.precision = precision
         self.counts = counts
         self.programs: list[Program] = []
@@ -26,6 +32,7 @@ class Memory:
         """While a call may yet be refused: what the caller's arrays held before they were first written."""
         self.is_interrupted = False
         """Whether the last program was stopped on its way."""
+        self._largest_copy = _LARGEST_CONSTANT if is_replayable else _LARGEST_COPY
         self._storages: list[weakref.ref[Storage]] = []
 
     def add(self, storage: Storage) -> Storage:
@@ -39,6 +46,71 @@ class Memory:
 
     def waiting(self) -> list[Storage]:
         return [storage for storage in self.live() if storage.pending is not None]
+
+    # Reads and writes
+
+    def read(self, storage: Storage, layout: Layout) -> Node:
+        if self.outside:
+            self.write_outside()
+        if storage.is_exposed:
+            return self.read_plain(storage.window(layout))
+        dtype = supported(layout.dtype)
+        if 0 in layout.shape:
+            return ir.empty(layout.shape, dtype)
+        place = placement.placement(storage.frame, layout)
+        if place is None:  # no index map describes the view, so it becomes an input of its own
+            self.evaluate([storage])
+            return self.read(storage.part(layout), layout._replace(offset=0))
+        node = placement.read(storage.value, place, layout)
+        self.counts.elements += layout.size
+        self.held.append(node)
+        return node
+
+    def read_plain(self, array: Array) -> Node:
+        """Python may change a plain array before our kernel runs, so it is copied, or else used at once."""
+        if self.outside:
+            self.write_outside()
+        dtype, distinct = supported(array.dtype), compact(array)
+        if distinct.size == 1:
+            self.counts.elements += array.size
+            return ir.broadcast_to(ir.parameter(distinct.ravel()[0], dtype), array.shape)
+        if distinct.nbytes > self._largest_copy:
+            return self.read(self._borrow(array), layout_of(array))
+        copy = distinct.copy("K")
+        return ir.broadcast_to(self.read(Storage.over(copy, is_constant=True), layout_of(copy)), array.shape)
+
+    def write(self, storage: Storage, layout: Layout, node: Node) -> None:
+        if 0 in layout.shape:
+            return
+        if self.outside:
+            self.write_outside()
+        place = placement.placement(storage.frame, layout)
+        if place is not None and not storage.is_exposed and not self.is_aliased(storage):
+            self.counts.elements += layout.size
+            storage.assign(placement.written(storage.value, place, layout, node))
+            return
+        self.held.append(node)
+        self.evaluate([storage])
+        self.remember(storage)
+        array = storage.window(layout)
+        for other in self.sharing(array) if storage.is_constant else ():
+            other.is_constant = False
+        self.write_plain(array, node)
+
+    def write_plain(self, array: Array, node: Node) -> None:
+        """It is done before anything else is read, and at the latest when the operation ends."""
+        self.write_outside()
+        self.write(self._borrow(array), layout_of(array), node)
+
+    def _borrow(self, array: Array) -> Storage:
+        """A storage that lasts for one operation."""
+        key = (address(array), layout_of(array))
+        if key not in self.outside:
+            self.outside[key] = Storage.over(array)
+            self.outside[key].is_aliased = False
+        return self.outside[key]
+
+    # Evaluation
 
     def evaluate(self, storages: Iterable[Storage]) -> None:
         """Brings their memory up to date."""
@@ -60,6 +132,8 @@ class Memory:
         self.is_interrupted = False
         evaluation.commit(work, outputs, rest)
 
+    # Memory that others use
+
     def sharing(self, array: Array) -> list[Storage]:
         return [storage for storage in self.live() if storage.memory is not None and overlap(storage.memory, array)]
 
@@ -75,25 +149,16 @@ class Memory:
         memories = [storage.memory for storage in storages if storage.memory is not None]
         if memories:
             evaluation.detach(topological([*(storage.value for storage in self.waiting()), *self.held]), memories)
-        for storage in storages:
-            self.remember(storage)
 
     def expose(self, storages: Sequence[Storage]) -> None:
         """From now on their memory is read and written at once, also through other storages."""
         fresh = [storage for storage in storages if not storage.is_exposed]
-        aliases = [
-            other for s in fresh if s.memory is not None and self.is_aliased(s) for other in self.sharing(s.memory)
-        ]
         self.lend(fresh)
-        for storage in [*fresh, *aliases]:
+        for storage in fresh:
+            assert storage.memory is not None
+            for each in self.sharing(storage.memory) if storage.is_aliased is not False else ():
+                each.is_exposed = True
             storage.is_exposed = True
-
-    def borrow(self, array: Array) -> Storage:
-        """A storage that lasts for one operation."""
-        key = (address(array), layout_of(array))
-        if key not in self.outside:
-            self.outside[key] = Storage.over(array)
-        return self.outside[key]
 
     def write_outside(self) -> None:
         self.evaluate(self.outside.values())

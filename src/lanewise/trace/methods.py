@@ -44,6 +44,13 @@ def attribute(trace: Trace, array: LazyArray, name: str) -> Any:
     return _like(array, result)
 
 
+@lowers(setattr)
+def set_attribute(trace: Trace, array: LazyArray, name: str, value: Any) -> None:
+    if type(array) is LazyScalar or not (name == "real" or (name == "imag" and array.dtype.kind == "c")):
+        raise Unsupported("Lanewise has no kernel for it")
+    getattr(array, name)[...] = value
+
+
 @lowers(Method("copy"), elementwise=True)
 def copy(trace: Trace, array: LazyArray, order: str | None = "C") -> LazyArray:
     return trace.new(trace.read(array), order_of(array, order or "C"), type(array) is LazyScalar, array.dtype)

@@ -8,7 +8,7 @@ from lanewise import ir
 from lanewise.ir import Array, DType, Node, Shape
 from lanewise.trace.layout import geometry
 from lanewise.trace.lazy import LazyArray, LazyScalar
-from lanewise.trace.placement import RAW, native
+from lanewise.trace.placement import supported as supported
 from lanewise.trace.registry import Unsupported
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
@@ -24,13 +24,6 @@ def as_plain(value: Any) -> Array:
         except ValueError as error:
             raise Unsupported("an operand is a ragged sequence") from error
     raise Unsupported(f"an operand is a {type(value).__name__}")
-
-
-def supported(dtype: DType) -> DType:
-    """The dtype in native byte order."""
-    if dtype not in RAW:
-        raise Unsupported(f"Lanewise has no kernels for {dtype}")
-    return native(dtype)
 
 
 def broadcasts_to(shape: Shape, wanted: Shape) -> bool:

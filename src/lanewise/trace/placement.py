@@ -7,21 +7,22 @@ from typing import NamedTuple
 
 from lanewise import ir
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, affine, dtypes
-from lanewise.trace.layout import Layout, dense, extent
+from lanewise.trace.layout import Layout, dense, extent, stride_order
+from lanewise.trace.registry import Unsupported
 
+_NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
 RAW: dict[DType, DType] = {
-    **{dtype.newbyteorder(): dtypes.unsigned_like(dtype) for dtype in dtypes.ALL},
-    **{dtype: dtype for dtype in dtypes.ALL},
+    dtype: native if dtype.isnative else dtypes.unsigned_like(native) for dtype, native in _NATIVE.items()
 }
 """For each dtype that we take, the one that a storage's node has: byte-swapped numbers are held as their bits."""
 
 
 class Placement(NamedTuple):
-    """The view is `index` applied to the storage's bytes read as `dtype` in `shape`."""
+    """The view is `map` applied to the storage's bytes read as `dtype` in `shape`."""
 
     dtype: DType
     shape: tuple[int, ...]
-    index: IndexMap | None
+    map: IndexMap | None
     """None where the view is all of them, in order."""
 
 
@@ -31,6 +32,8 @@ def placement(frame: Layout, view: Layout) -> Placement | None:
     if frame.dtype not in RAW:
         return None
     dtype = RAW[view.dtype]
+    if view.offset == 0 and dtype == frame.dtype and (everything := _whole(frame, view)) is not None:
+        return everything
     frames = [frame] if dtype == frame.dtype or _can_bitcast(frame.dtype, dtype) else []
     if _is_dense(frame) and frame.nbytes % dtype.itemsize == 0:
         size = frame.nbytes // dtype.itemsize
@@ -38,37 +41,57 @@ def placement(frame: Layout, view: Layout) -> Placement | None:
     for candidate in frames:
         index = _decomposed(candidate, view) if candidate.nbytes == frame.nbytes else None
         if index is not None:
-            is_whole = candidate.shape == view.shape and index == _identity(view.shape)
-            return Placement(candidate.dtype, candidate.shape, None if is_whole else index)
+            return _placed(candidate, view, index)
     return None
+
+
+def _whole(frame: Layout, view: Layout) -> Placement | None:
+    """For the array that the storage was made from. It may overlap itself, so that an offset tells no index."""
+    order = stride_order(tuple(map(_length, view.shape, view.strides)), view.strides) or range(len(view.shape))
+    if [(_length(view.shape[k], view.strides[k]), view.strides[k]) for k in order] != [*zip(*frame[1:3], strict=True)]:
+        return None
+    steps = zip(order, frame.shape, strict=True)
+    return _placed(frame, view, tuple(affine.along(axis, len(order), int(size > 1)) for axis, size in steps))
+
+
+def _length(size: int, stride: int) -> int:
+    return size if stride else 1
+
+
+def _placed(frame: Layout, view: Layout, index: IndexMap) -> Placement:
+    is_identity = frame.shape == view.shape and index == _identity(view.shape)
+    return Placement(frame.dtype, frame.shape, None if is_identity else index)
 
 
 def read(whole: Node, place: Placement, view: Layout) -> Node:
     """The values that `view` shows of a storage whose node is `whole`."""
     node = _framed(whole, place.dtype, place.shape)
-    if place.index is not None:
-        node = ir.view(node, view.shape, place.index)
+    if place.map is not None:
+        node = ir.view(node, view.shape, place.map)
     if node.dtype is view.dtype:
         return node
     node = _bitcast(node, RAW[view.dtype])
-    return node if view.dtype.isnative else _bitcast(_swapped(node), native(view.dtype))
+    return node if view.dtype.isnative else _bitcast(_swapped(node), _NATIVE[view.dtype])
 
 
 def written(whole: Node, place: Placement, view: Layout, value: Node) -> Node:
     """`whole` after `value`, which has the view's shape and native dtype, is stored through `view`."""
     value = _bitcast(encoded(value, view.dtype), place.dtype)
-    if place.index is not None:
+    if place.map is not None:
         if view.size < math.prod(place.shape):
-            value = ir.update(_framed(whole, place.dtype, place.shape), value, place.index)
-        elif (back := inverse(place.index, view.shape, place.shape)) is not None:
+            value = ir.update(_framed(whole, place.dtype, place.shape), value, place.map)
+        elif (back := inverse(place.map, view.shape, place.shape)) is not None:
             value = ir.view(value, place.shape, back)
         else:
-            value = ir.update(ir.empty(place.shape, place.dtype), value, place.index)
+            value = ir.update(ir.empty(place.shape, place.dtype), value, place.map)
     return _framed(value, whole.dtype, whole.shape)
 
 
-def native(dtype: DType) -> DType:
-    return RAW[dtype if dtype.isnative else dtype.newbyteorder()]
+def supported(dtype: DType) -> DType:
+    """The dtype in native byte order."""
+    if dtype not in _NATIVE:
+        raise Unsupported(f"Lanewise has no kernels for {dtype}")
+    return _NATIVE[dtype]
 
 
 def encoded(value: Node, dtype: DType) -> Node:

@@ -1,12 +1,18 @@
-"""Bounds on the values of an index, which often prove it in range with no look at the data."""
+"""Checks that an index is in range. Bounds on its values often prove it with no look at the data."""
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from lanewise.ir import DType, Node, dtypes
+from lanewise import ir
+from lanewise.ir import Array, DType, Node, dtypes
+from lanewise.ir.dtypes import INT64, UINT64
+from lanewise.trace.budget import SMALL_OPERATION
 from lanewise.trace.evaluation import topological
+from lanewise.trace.lazy import LazyArray
+from lanewise.trace.operands import as_plain
+from lanewise.trace.tracer import Trace
 
 Range: TypeAlias = tuple[float, float]
 """The least and the greatest value. A float may be NaN as well, which becomes 0 as an integer."""
@@ -15,13 +21,59 @@ _DEPTH = 12
 """An index is bounded by its last few operations, if at all."""
 
 
+def checked_index(trace: Trace, index: Any, size: int, axis: int) -> Node:
+    """The index as int64, counted from the start. One out of range raises now."""
+    if not isinstance(index, LazyArray):
+        index = as_plain(index)
+        if (progression := _progression(index)) is not None:
+            index = trace.new(progression)
+    node = trace.read(index)
+    if 0 in node.shape:
+        return ir.cast(node, INT64)
+    if node.dtype == UINT64 and isinstance(index, LazyArray):
+        index = index.astype(INT64)
+        node = trace.read(index)
+    low, high = value_range(node)
+    if not -size <= low <= high < size:
+        low, high = _measured_range(trace, index)
+        if not -size <= low <= high < size:
+            values = (trace.peek(index) if isinstance(index, LazyArray) else index).astype(INT64)
+            culprit = values[(values < -size) | (values >= size)][0]
+            raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size}")
+        node = trace.read(index)
+    node = ir.cast(node, INT64)
+    return node if low >= 0 else ir.where(node < 0, node + ir.parameter(size, INT64), node)
+
+
+def _measured_range(trace: Trace, index: LazyArray | Array) -> tuple[int, int]:
+    if isinstance(index, LazyArray):
+        if index._storage.pending is not None and index.size > SMALL_OPERATION:
+            node = trace.read(index)
+            extremes = [trace.new(ir.reduce(fold, node, range(node.ndim))) for fold in ("minimum", "maximum")]
+            trace.memory.evaluate(extreme._storage for extreme in extremes)
+            return int(extremes[0]), int(extremes[1])
+        index = trace.peek(index)
+    index = index.astype(INT64) if index.dtype == UINT64 else index
+    return int(index.min()), int(index.max())
+
+
+def _progression(index: Array) -> Node | None:
+    """A plain `arange` as a coordinate, with which a gather is a view."""
+    line = index.ravel()
+    if line.size < 2 or line.size not in index.shape or line[0] < 0 or np.any(np.diff(line.astype(INT64)) != 1):
+        return None
+    start = int(line[0])
+    return ir.reshape(ir.slice_axis(ir.iota(start + line.size), 0, start, line.size), index.shape)
+
+
 def value_range(root: Node) -> Range:
     near = level = {root}
     for _ in range(_DEPTH):
         level = {arg for node in level for arg in node.args} - near
         near = near | level
     ranges: dict[Node, Range] = {}
-    for node in topological([root], {arg for node in level for arg in node.args} - near):
+    beyond = {arg for node in level for arg in node.args} - near
+    for node in topological([root], beyond):
         low, high = limits = _limits(node.dtype)
         found = _range(node, [ranges.get(arg) or _limits(arg.dtype) for arg in node.args]) or limits
         ranges[node] = found if low <= found[0] <= found[1] <= high else limits  # else it may have wrapped

@@ -1,6 +1,7 @@
 """The table that says how a call of NumPy's becomes nodes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import BuiltinMethodType
 from typing import Any, NamedTuple, TypeVar
 
@@ -56,7 +57,8 @@ def find(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Lowering 
     return None, args
 
 
-class Method(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Method:
     """A method of arrays and NumPy scalars alike, as a function."""
 
     name: str

@@ -46,6 +46,7 @@ def finish(trace: Trace, leaves: list[Any], outs: tuple[Any, ...] | None = None)
 
     With `outs` it empties `leaves`: a result that nothing else refers to is then computed straight into its `out`.
     """
+    trace.check_strict()  # the function may have caught the error
     if outs is not None:
         _check_results(trace, leaves, outs)
         trace.call(_store, outs, tuple(leaves))

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lanewise.ir import Array, Node
-from lanewise.trace.layout import Layout, layout_of, stride_order
+from lanewise.ir import Array, DType, Node
+from lanewise.trace.layout import Layout, layout_of, stride_order, window
 from lanewise.trace.placement import RAW
 
 
@@ -67,12 +67,24 @@ class Storage:
     _source: Node | None = None
 
     @classmethod
-    def over(cls, array: Array, is_derived: bool = False, place: Place | None = None) -> Storage:
+    def over(
+        cls, array: Array, is_derived: bool = False, place: Place | None = None, is_constant: bool = False
+    ) -> Storage:
         """A storage for memory that exists. Its first element is the array's."""
-        memory = compact(array.view(RAW.get(array.dtype, array.dtype), np.ndarray))
+        dtype: DType = array.dtype
+        memory = compact(array.view(RAW.get(dtype, dtype), np.ndarray))
         if (order := stride_order(memory.shape, memory.strides)) is not None:
             memory = memory.transpose(order)
-        return cls(layout_of(memory), None, is_derived, memory, place, is_aliased=None)
+        return cls(layout_of(memory), None, is_derived, memory, place, is_constant, is_aliased=None)
+
+    def window(self, layout: Layout) -> Array:
+        assert self.memory is not None
+        return window(self.memory, layout)
+
+    def part(self, layout: Layout) -> Storage:
+        """A storage for reading one view of this one's memory."""
+        place = None if self.place is None else self.place._replace(layout=layout)
+        return Storage.over(self.window(layout), self.is_derived, place, self.is_constant)
 
     @property
     def source(self) -> Node:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -12,19 +13,15 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Array, DType, Node, Precision, Program
-from lanewise.trace import fallback, placement, selection
+from lanewise.trace import fallback, masked, placement
 from lanewise.trace.budget import SMALL_OPERATION, Counts
-from lanewise.trace.layout import Layout, Order, address, dense, layout_of, may_overlap_itself, viewed, window
+from lanewise.trace.layout import Layout, Order, address, dense, layout_of, may_overlap_itself, viewed
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.memory import Memory
 from lanewise.trace.operands import as_plain, check_output, fitted, supported
 from lanewise.trace.registry import FallbackError, Lowering, Unsupported, find
-from lanewise.trace.storage import Place, Storage, compact
+from lanewise.trace.storage import Place, Storage
 
-_LARGEST_COPY = 1 << 19
-"""Bytes. A larger plain operand is used at once, and so ends a kernel."""
-_LARGEST_CONSTANT = 1 << 25
-"""The same for a call that may be replayed, which makes the copy only once."""
 _QUIET = frozenset({"ignore", "warn"})
 
 
@@ -42,7 +39,7 @@ class Trace:
         self.strict = strict
         self.name = name
         self.counts = Counts()
-        self.memory = Memory(precision, self.counts)
+        self.memory = Memory(precision, self.counts, replayable)
         self.fallbacks: list[str] = []
         self.given: list[Array] = []
         self.same: list[tuple[int, int]] = []
@@ -53,10 +50,10 @@ class Trace:
         self.has_selections = self.has_constants = False
         self.lanes: LazyArray | None = None
         """While an operation on selections is lowered for whole arrays: which elements count."""
-        self._largest_copy = _LARGEST_CONSTANT if replayable else _LARGEST_COPY
         self._wrapped: dict[tuple[int, Layout], LazyArray] = {}
         self._lock = threading.RLock()
-        self._depth = 0
+        self._is_busy = False
+        """Whether an operation of the user's is under way, of which further calls are parts."""
         self._is_derived = False
         """Whether the present operation has read anything that depends on an argument."""
         self._is_watched = False
@@ -98,8 +95,13 @@ class Trace:
         """Records that NumPy has computed on the arguments' data."""
         if self.is_recording:
             self.fallbacks.append(f"{fallback.user_line()}: {name}: {reason}")
-            if self.strict:
-                raise FallbackError(self.fallbacks[-1])
+            if not self._is_busy:
+                self.check_strict()
+
+    def check_strict(self) -> None:
+        """It comes after an operation, so that one which NumPy refuses raises NumPy's error."""
+        if self.strict and self.fallbacks:
+            raise FallbackError(self.fallbacks[0])
 
     # What comes in
 
@@ -131,13 +133,12 @@ class Trace:
             if exposed:
                 self.cannot_repeat("the function may reach its arrays by ways that are not traced")
                 self.memory.evaluate([lazy._storage])
-                self.memory.lend([lazy._storage]) if self.counts.operations else None
-                lazy._storage.is_exposed = True
+                self.memory.expose([lazy._storage])
             return lazy
 
     def adopt(self, array: Array, is_derived: bool, place: Place | None = None) -> LazyArray:
         """The lazy array for memory that no unknown code will touch."""
-        if place is not None and self.counts.operations:
+        if place is not None and self.counts.operations:  # an array met late may share memory with one already written
             sharing = self.memory.sharing(array)
             self.memory.evaluate(sharing)
             for other in sharing:
@@ -153,9 +154,7 @@ class Trace:
 
     def constant(self, array: Array) -> LazyArray:
         self.has_constants = True
-        storage = self.memory.add(Storage.over(array))
-        storage.is_constant = True
-        return LazyArray(self, storage, layout_of(array))
+        return LazyArray(self, self.memory.add(Storage.over(array, is_constant=True)), layout_of(array))
 
     # Operations
 
@@ -164,22 +163,41 @@ class Trace:
         if not self.is_recording:
             return fallback.pass_through(self, function, args, kwargs)
         with self._lock:
-            if self._depth:
+            if self._is_busy:
                 return self._dispatch(function, args, kwargs)
-            self._is_derived, self._is_watched = False, not _QUIET.issuperset(np.geterr().values())
             elements = self.counts.elements
+            self._is_busy, self._is_derived = True, False
+            self._is_watched = not _QUIET.issuperset(np.geterr().values())
             try:
                 result = self._dispatch(function, args, kwargs)
             finally:
-                if self.memory.outside:
-                    self.cannot_repeat("an array outside the trace is used where it lies")
-                    self.memory.return_outside()
+                self._is_busy = False
+                self._return_outside()
             self.counts.operations += 1
             self.counts.small_operations += self.counts.elements - elements < SMALL_OPERATION
-            if not self.strict and self.is_recording and (excess := self.counts.excess()):
+            if self.strict:
+                self.check_strict()
+            elif self.is_recording and (excess := self.counts.excess()):
                 self.gave_up = self.unrepeatable = f"{fallback.user_line()}: {excess}"
                 self.stop()
             return result
+
+    def _return_outside(self) -> None:
+        if self.memory.outside:
+            self.cannot_repeat("an array outside the trace is used where it lies")
+            self.memory.return_outside()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """While code that we do not know runs. It may use lazy arrays, also on threads that it waits for."""
+        self._return_outside()
+        state, self._is_busy = (self._is_busy, self._is_derived, self._is_watched), False
+        self._lock.release()
+        try:
+            yield
+        finally:
+            self._lock.acquire()
+            self._is_busy, self._is_derived, self._is_watched = state
 
     def call_from_numpy(self, array: LazyArray, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """NumPy looks for arrays in any sequence, and would come back for one that we failed to replace."""
@@ -195,17 +213,15 @@ class Trace:
         lowering, arguments = find(function, args)
         held = self.memory.held
         count = len(held)
-        self._depth += 1
         try:
-            if self.has_selections and selection.is_among(args, kwargs):
-                return selection.lower(self, function, lowering, arguments, kwargs)
+            if self.has_selections and masked.has_selection(args, kwargs):
+                return masked.lower(self, function, lowering, arguments, kwargs)
             return self.lower(lowering, arguments, kwargs)
         except Unsupported as refusal:
             if self.lanes is not None:
                 raise
             reason = str(refusal)
         finally:
-            self._depth -= 1
             del held[count:]
         return fallback.run(self, function, args, kwargs, reason)
 
@@ -235,97 +251,36 @@ class Trace:
         """What an array holds now, in native byte order."""
         if self._is_watched:
             raise Unsupported("np.errstate asks for floating-point errors, which kernels do not report")
-        if self.memory.outside:
-            self.memory.write_outside()
         if isinstance(value, LazyArray) and value._trace is self:
             self._is_derived |= value._storage.is_derived
-            storage, layout = value._storage, value._layout
-            if storage.is_exposed:
-                storage, layout = self._plain(value.real_array())
-        else:
-            storage, layout = self._plain(as_plain(value))
-        if layout.dtype not in placement.RAW:
-            supported(layout.dtype)
-        if 0 in layout.shape:
-            return ir.empty(layout.shape, placement.native(layout.dtype))
-        place = placement.placement(storage.frame, layout)
-        if place is None:
-            storage, layout = self._own_input(storage, layout)
-            place = placement.placement(storage.frame, layout)
-        if place is None:
-            raise Unsupported("its elements overlap in part")
-        node = placement.read(storage.value, place, layout)
-        self.counts.elements += layout.size
-        self.memory.held.append(node)
-        return node
-
-    def _plain(self, array: Array) -> tuple[Storage, Layout]:
-        """Python may change a plain array before our kernel runs, so it is copied or else used at once."""
-        supported(array.dtype)
-        small = compact(array)
-        if small.size == 1:
-            number = ir.parameter(small.ravel()[0], dtype := placement.native(array.dtype))
-            return Storage(dense((), dtype), number), Layout(0, array.shape, (0,) * array.ndim, dtype)
-        if small.nbytes > self._largest_copy:
-            return self.memory.borrow(array), layout_of(array)
-        copy = np.broadcast_to(small.copy("K"), array.shape) if small is not array else array.copy("K")
-        storage = Storage.over(copy)
-        storage.is_constant = True
-        return storage, layout_of(copy)
-
-    def _own_input(self, storage: Storage, layout: Layout) -> tuple[Storage, Layout]:
-        """For a view that no index map describes, such as a field of a record."""
-        self.memory.evaluate([storage])
-        assert storage.memory is not None
-        alone = Storage.over(
-            window(storage.memory, layout), place=storage.place and storage.place._replace(layout=layout)
-        )
-        alone.is_constant = storage.is_constant
-        return alone, layout._replace(offset=0)
+            return self.memory.read(value._storage, value._layout)
+        return self.memory.read_plain(as_plain(value))
 
     def new(self, node: Node, order: Order = None, scalar: bool = False, dtype: DType | None = None) -> LazyArray:
         """A new array that will hold the node's values. `dtype` may ask for the other byte order."""
-        layout = dense(node.shape, node.dtype if dtype is None else dtype, order and tuple(order))  # type: ignore[arg-type]
+        layout = dense(node.shape, node.dtype if dtype is None else dtype, order)
         if dtype is not None:
             node = placement.encoded(node, dtype)
         if order is not None:
             node = ir.permute(node, order)
-        frame = layout if order is None and dtype is None else dense(node.shape, node.dtype)  # type: ignore[arg-type]
+        frame = layout if order is None and dtype is None else dense(node.shape, node.dtype)
         storage = self.memory.add(Storage(frame, node, self._is_derived))
         return (LazyScalar if scalar and not node.shape else LazyArray)(self, storage, layout)
 
     def write(self, target: Any, node: Node) -> None:
         """`target[...] = node`, for a lazy or a plain target."""
         is_lazy = isinstance(target, LazyArray) and target._trace is self
-        array = target if is_lazy else as_plain(target)
-        layout = array._layout if is_lazy else layout_of(array)
+        layout = target._layout if is_lazy else layout_of(target := as_plain(target))
         if not layout.writeable:
             raise ValueError(f"assignment destination of shape {layout.shape} is read-only")
         node = fitted(node, layout.shape, supported(layout.dtype))
-        if 0 in layout.shape:
-            return
         if may_overlap_itself(layout):
             raise Unsupported("the array written to overlaps itself")
-        if self.memory.outside:
-            self.memory.write_outside()
-        self.counts.elements += layout.size
         if is_lazy:
-            storage = array._storage
-            storage.is_derived |= self._is_derived
-            place = placement.placement(storage.frame, layout)
-            if place is not None and not storage.is_exposed and not self.memory.is_aliased(storage):
-                storage.assign(placement.written(storage.value, place, layout, node))
-                return
-            self.memory.held.append(node)
-            array = target.real_array()
-            self.memory.remember(storage)
-            if storage.is_constant:
-                for other in self.memory.sharing(array):
-                    other.is_constant = False
-        storage, layout = self.memory.borrow(array), layout_of(array)
-        place = placement.placement(storage.frame, layout)
-        assert place is not None
-        storage.assign(placement.written(storage.value, place, layout, node))
+            target._storage.is_derived |= self._is_derived
+            self.memory.write(target._storage, layout, node)
+        else:
+            self.memory.write_plain(target, node)
 
     def deliver(self, name: str, node: Node, out: Any, order: Order = None, casting: str = "same_kind") -> Any:
         """The result of an operation that takes `out=`."""
@@ -348,15 +303,14 @@ class Trace:
         layout = viewed(array._layout, view) if type(view) is np.ndarray else None
         if layout is None:
             raise Unsupported("it gives no plain view of this array")
-        return LazyArray(self, array._storage, layout, array if array._base is None else array._base)
+        return array.with_layout(layout)
 
     def peek(self, array: LazyArray) -> Array:
         """The values, as a real array that the caller reads at once and does not keep."""
         with self._lock:
             if not array._storage.is_constant:
                 self.cannot_repeat("Python needs the value of an array")
-            if self.memory.outside:
-                self.memory.write_outside()
+            self.memory.write_outside()
             return array.real_array()
 
     def hand_over(self, array: LazyArray) -> Array:

@@ -12,7 +12,7 @@ from lanewise import ir, ops
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BOOL
 from lanewise.ops import Kind, Operator
-from lanewise.ops.shapes import broadcast_shapes
+from lanewise.ops.shapes import broadcast_shapes, checked_axes
 from lanewise.trace.layout import Order, common_order, geometry, reduced_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import broadcasts_to, check_output
@@ -134,23 +134,26 @@ def apply_operator(trace: Trace, chosen: Operator[...], *args: Any, **kwargs: An
     operands, options, out = chosen.bind(args, kwargs)
     if trace.lanes is not None and (chosen.kind is not Kind.ELEMENTWISE or options.get("axis") is not None):
         raise Unsupported("it needs the length of a selection")
-    if chosen.is_view and chosen.reference is not None and isinstance(operands[0], LazyArray):
-        node = chosen.build(ir.empty(operands[0].shape, BOOL), **options)  # for its errors, which name the operator
+    if chosen.is_view and chosen.reference is not None and out is None and isinstance(operands[0], LazyArray):
+        chosen.build(ir.empty(operands[0].shape, BOOL), **options)  # for its errors, which name the operator
         return chosen.reference(*operands, **options)
     node = build(trace, chosen, [None if x is None else trace.operand(x) for x in operands], options)
-    if chosen.kind is Kind.LAYOUT or node.ndim < 2:
-        order = None
-    elif chosen.kind is Kind.REDUCTION:
-        axis = options.get("axis")
-        is_reduced = axis is not None and node.ndim < (rank := len(geometry(operands[0]).shape))
-        axes = np.lib.array_utils.normalize_axis_tuple(axis, rank) if is_reduced else ()
-        order = reduced_order(operands[0], axes) if is_reduced else None
-    else:
-        order = common_order(*(x for x in operands if x is not None and geometry(x).shape == node.shape))
+    order = _operator_order(chosen, operands, options, node)
     out = out[0] if type(out) is tuple and len(out) == 1 else out
     if out is not None and chosen.kind is Kind.ELEMENTWISE and broadcasts_to(node.shape, geometry(out).shape):
         node = ir.broadcast_to(node, geometry(out).shape)
     return trace.deliver(chosen.name, node, out, order)
+
+
+def _operator_order(chosen: Operator[...], operands: Any, options: dict[str, Any], result: Node) -> Order:
+    if chosen.kind is Kind.LAYOUT or result.ndim < 2:
+        return None
+    if chosen.kind is not Kind.REDUCTION:
+        return common_order(*(x for x in operands if x is not None and geometry(x).shape == result.shape))
+    if (axis := options.get("axis")) is None:
+        return None
+    shape = geometry(operands[0]).shape
+    return reduced_order(operands[0], checked_axes(chosen.name, axis, shape), keepdims=result.ndim == len(shape))
 
 
 _UFUNCS: dict[str, np.ufunc] = {
@@ -165,7 +168,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., Any]:
     def lowering(trace: Trace, *operands: Any) -> Any:
         first, last = operands[0], operands[-1]
-        options = {"out": (first,)} if is_in_place else {}
+        options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
         if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):
             raise Unsupported("a scalar meets a Python sequence")
         if ufunc is np.power and type(last) is int and last == 2 and type(first) is not LazyScalar:
