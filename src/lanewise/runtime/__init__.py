@@ -6,12 +6,12 @@ from lanewise.ir import Array, Precision, Program
 from lanewise.runtime.counters import COUNTERS, Stats, stats
 from lanewise.runtime.disk_cache import cache_folder
 from lanewise.runtime.executable import Executable, KernelReport, Timing, prepare
-from lanewise.runtime.llvm import emit_assembly, emit_object
+from lanewise.runtime.llvm import cpu_name, emit_assembly, emit_object, link
 from lanewise.runtime.threads import get_num_threads, set_num_threads
 
 __all__ = [
-    "COUNTERS", "Executable", "KernelReport", "Stats", "Timing", "cache_folder", "emit_assembly", "emit_object",
-    "get_num_threads", "prepare", "run", "set_num_threads", "stats",
+    "COUNTERS", "Executable", "KernelReport", "Stats", "Timing", "cache_folder", "cpu_name", "emit_assembly",
+    "emit_object", "get_num_threads", "link", "prepare", "run", "set_num_threads", "stats",
 ]  # fmt: skip
 
 

@@ -11,7 +11,7 @@ import itertools
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -47,6 +47,22 @@ def emit_object(module: str, target: Target) -> bytes:
 def emit_assembly(module: str, target: Target) -> str:
     with _parsed(module, target) as (machine, parsed):
         return str(machine.emit_assembly(parsed))
+
+
+def link(modules: Sequence[str], exported: Collection[str]) -> str:
+    """One module in which only the functions `exported` are visible from outside."""
+    with LOCK, _binding().create_context() as context, _binding().parse_assembly("", context) as whole:
+        for text in modules:
+            whole.link_in(_binding().parse_assembly(text, context))
+        for function in whole.functions:
+            if not function.is_declaration and function.name not in exported:
+                function.linkage = "internal"
+        return str(whole)
+
+
+def cpu_name() -> str:
+    """LLVM's name for this machine's CPU."""
+    return str(_binding().get_host_cpu_name())
 
 
 def version() -> str:

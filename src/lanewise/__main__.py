@@ -1,0 +1,3 @@
+from lanewise.cli import app
+
+app(prog_name="lanewise")

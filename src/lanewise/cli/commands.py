@@ -1,0 +1,177 @@
+"""The commands and their options."""
+
+import contextlib
+import enum
+import importlib.metadata
+import importlib.util
+import platform
+import re
+import statistics
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lanewise import runtime, targets
+from lanewise.cli import arrays
+from lanewise.graph import Runtime
+from lanewise.graph.recipe import USER_ERRORS
+from lanewise.ir import Array
+
+app = typer.Typer(
+    help="Run ONNX models as fused, vectorised, threaded machine code, or export them to C.",
+    epilog="Exit status: 0 on success, 1 if the model, an input or a file is refused, 2 for a wrong command line.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class PrecisionChoice(enum.StrEnum):
+    accurate = "accurate"
+    fast = "fast"
+
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model. External data must lie in its folder.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", "-i", metavar="NAME=FILE.npy", help="An input, or FILE.npz for several. May be repeated."),
+]
+Sizes = Annotated[
+    list[str] | None,
+    typer.Option("--size", metavar="NAME=N", help=f"A named size of made-up inputs; {arrays.DEFAULT_SIZE} by default."),
+]
+Precision = Annotated[PrecisionChoice, typer.Option(help="'fast' allows errors of up to 8 ULP.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="The most threads to use; by default, one for each CPU.")]
+
+
+@app.command()
+def run(
+    model: Model,
+    inputs: Inputs = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Where to save the outputs, by name.")
+    ] = None,
+    precision: Precision = PrecisionChoice.accurate,
+    threads: Threads = None,
+) -> None:
+    """Run a model, list its outputs and save them.
+
+    Example: lanewise run model.onnx --input x=x.npy --output out.npz
+    """
+    with _loaded(model, precision, threads) as graph:
+        given = arrays.read(inputs or [], graph.inputs)
+        sources = [model, *(path for _, path in arrays.sources(inputs or [], graph.inputs))]
+        if output is not None and output.exists() and any(map(output.samefile, sources)):
+            raise ValueError(f"the output would overwrite {output}, which this command reads")
+        results = graph.run(given)
+        if output is not None:
+            arrays.write(output, results)
+        _list("output", results)
+
+
+@app.command()
+def explain(
+    model: Model,
+    inputs: Inputs = None,
+    size: Sizes = None,
+    precision: Precision = PrecisionChoice.accurate,
+    asm: Annotated[bool, typer.Option("--asm", help="Also print each kernel's assembly.")] = False,
+    llvm: Annotated[bool, typer.Option("--llvm", help="Also print each kernel's LLVM IR.")] = False,
+) -> None:
+    """Show which operators share a kernel, and what is left to NumPy. Inputs that are not given are made up."""
+    with _loaded(model, precision) as graph:
+        report = graph.explain(_sample(graph, inputs, size))
+        typer.echo(report)
+        for number, kernel in enumerate(report.kernels if asm or llvm else [], 1):
+            typer.echo(f"\nkernel {number}:\n{kernel.llvm if llvm else ''}{kernel.asm if asm else ''}")
+
+
+@app.command()
+def bench(
+    model: Model,
+    inputs: Inputs = None,
+    size: Sizes = None,
+    runs: Annotated[int, typer.Option(min=1, help="How many runs to time.")] = 20,
+    precision: Precision = PrecisionChoice.accurate,
+    threads: Threads = None,
+) -> None:
+    """Time a model, and each of its kernels. Inputs that are not given are made up."""
+    with _loaded(model, precision, threads) as graph:
+        given, times = _sample(graph, inputs, size), []
+        for _ in range(runs + 1):
+            start = time.perf_counter()
+            graph.run(given)
+            times.append((time.perf_counter() - start) * 1e3)
+        first, *later = times
+        typer.echo(f"first run, with compiling: {first:.3f} ms")
+        typer.echo(f"{runs} runs: median {statistics.median(later):.3f} ms, best {min(later):.3f} ms")
+        typer.echo(f"threads: {runtime.get_num_threads()}\n\n{graph.profile(given)}")
+
+
+@app.command()
+def export(
+    model: Model,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = Path(),
+    name: Annotated[str | None, typer.Option(help="Of the files and C functions; by default the model's.")] = None,
+    target: Annotated[str | None, typer.Option(help=f"{', '.join(targets.NAMES)}; by default this CPU.")] = None,
+    precision: Precision = PrecisionChoice.accurate,
+) -> None:
+    """Write NAME.o and NAME.h, which need neither Python nor LLVM."""
+    if name is None:
+        name = re.sub("^(?![A-Za-z])", "model_", re.sub("[^A-Za-z0-9_]", "_", model.stem))
+    with _loaded(model, precision) as graph:
+        for path in graph.export(output, name, target):
+            typer.echo(path)
+
+
+@app.command()
+def info() -> None:
+    """Show the CPU, the target, the threads and the cache."""
+    with _reporting():
+        folder = runtime.cache_folder()
+        cached = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
+        typer.echo(f"lanewise: {importlib.metadata.version('lanewise')}")
+        typer.echo(f"CPU:      {runtime.cpu_name()} ({platform.machine()})")
+        typer.echo(f"target:   {targets.host().name} (this CPU runs {', '.join(targets.runnable())})")
+        typer.echo(f"threads:  {runtime.get_num_threads()}")
+        typer.echo(f"cache:    {folder} ({len(cached)} kernels, {sum(cached) / 1e6:.1f} MB)")
+
+
+@contextlib.contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader has seen enough, which typer knows how to end
+    except (*USER_ERRORS, OSError, MemoryError, RuntimeError) as error:
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        typer.echo(f"error: {cause or type(error).__name__}", err=True)
+        raise typer.Exit(1) from None
+
+
+@contextlib.contextmanager
+def _loaded(model: Path, precision: PrecisionChoice, threads: int | None = None) -> Iterator[Runtime]:
+    """Failures inside the block are reported too."""
+    with _reporting():
+        if importlib.util.find_spec("onnx") is None:
+            raise RuntimeError("reading a model needs the onnx extra: pip install 'lanewise[onnx]'")
+        from lanewise.onnx import load
+
+        if threads is not None:
+            runtime.set_num_threads(threads)
+        yield load(model, "fast" if precision is PrecisionChoice.fast else "accurate")
+
+
+def _sample(graph: Runtime, inputs: list[str] | None, sizes: list[str] | None) -> dict[str, Array]:
+    given = arrays.completed(arrays.read(inputs or [], graph.inputs), graph.inputs, sizes or [])
+    _list("input", given)
+    return given
+
+
+def _list(role: str, named: Mapping[str, Array]) -> None:
+    for name, array in named.items():
+        typer.echo(f"{role} {name!r}: {array.dtype}{list(array.shape)}")

@@ -1,0 +1,75 @@
+"""The front door for a graph that is defined in Python."""
+
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.graph.conditions import plain_name
+from lanewise.graph.recipe import Input, Recipe, needed_steps
+from lanewise.graph.recorder import GraphScope, Recorder
+from lanewise.graph.runtime import Runtime
+from lanewise.graph.value import Value
+from lanewise.ir import Precision, Size, sizes
+from lanewise.ops.promotion import checked_dtype
+
+
+class Graph:
+    """Named inputs, the operators on them, and named outputs. Each node is validated when it is defined.
+
+    >>> g = Graph()
+    >>> x = g.input("x", ("batch", 3), "float32")
+    >>> g.output("y", x - x.mean(axis=0))
+    >>> g.compile().run({"x": np.ones((2, 3), "float32")})["y"].shape
+    (2, 3)
+    """
+
+    def __init__(self) -> None:
+        self._recorder = Recorder(GraphScope())
+        self._inputs: dict[str, Input] = {}
+        self._outputs: dict[str, Hashable] = {}
+
+    def input(self, name: str, shape: Sequence[int | str], dtype: Any) -> Value:
+        """A size is an integer, or a name that stands for one number throughout a run."""
+        _check_name("input", name, self._inputs)
+        if isinstance(shape, str) or not isinstance(shape, Sequence):
+            raise TypeError(f"input {name!r}: the shape must be a tuple of sizes, not {shape!r}")
+        declared = tuple(_size(name, size) for size in shape)
+        checked = checked_dtype(f"input {name!r}", np.dtype(dtype).newbyteorder("="))
+        self._inputs[name] = Input(checked, declared)
+        return Value(self._recorder, name, self._recorder.scope.input(name, checked, declared))
+
+    def constant(self, array: Any) -> Value:
+        """The graph keeps a copy, so later changes to `array` do not reach it."""
+        return self._recorder.constant(array)
+
+    def output(self, name: str, value: Value) -> None:
+        _check_name("output", name, self._outputs)
+        if not isinstance(value, Value):
+            raise TypeError(f"output {name!r} must be a value of this graph, not {type(value).__name__}")
+        self._outputs[name] = self._recorder.owned(value).key
+
+    def compile(self, precision: Precision = "accurate") -> Runtime:
+        """The graph as it stands now."""
+        if not self._outputs:
+            raise ValueError("the graph has no output; name one with Graph.output")
+        steps = needed_steps(self._recorder.steps, self._outputs.values())
+        return Runtime(Recipe(dict(self._inputs), steps, dict(self._outputs)), precision)
+
+
+def _check_name(role: str, name: str, taken: dict[str, Any]) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"an {role}'s name must be a string, not {name!r}")
+    if not name or name in taken:
+        raise ValueError(f"the graph already has an {role} named {name!r}" if name else f"an {role} needs a name")
+
+
+def _size(name: str, size: Any) -> Size:
+    if isinstance(size, sizes.Expression) and plain_name(size):
+        return size
+    if isinstance(size, bool) or not (isinstance(size, str) or hasattr(size, "__index__")):
+        raise TypeError(f"input {name!r}: a size is an integer or a name, not {size!r}")
+    if not size if isinstance(size, str) else operator.index(size) < 0:
+        raise ValueError(f"input {name!r}: a size cannot be {size!r}")
+    return sizes.named(size) if isinstance(size, str) else operator.index(size)

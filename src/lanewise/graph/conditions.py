@@ -1,0 +1,75 @@
+"""What a graph with named sizes takes for granted. Kernels check nothing, so these are checked before any runs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from lanewise.ir import IndexMap, Node, Shape, Size, sizes
+
+
+class Condition(NamedTuple):
+    left: Size
+    relation: Literal["<=", "=="]
+    right: Size
+
+    def verdict(self) -> bool | None:
+        """Whether it holds at all sizes or at none. None where that depends on them."""
+        gap = self.right - self.left
+        if self.relation == "<=" and sizes.provably_le(0, gap):
+            return True
+        if gap == 0:
+            return True
+        is_impossible = sizes.provably_le(gap, -1) or (self.relation == "==" and sizes.provably_le(1, gap))
+        return False if is_impossible else None
+
+    def holds(self, named: Mapping[str, int]) -> bool:
+        left, right = sizes.evaluate(self.left, named), sizes.evaluate(self.right, named)
+        return left == right if self.relation == "==" else left <= right
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.relation} {self.right}"
+
+
+def memory_conditions(node: Node) -> Iterator[Condition]:
+    """Under which computing `node` stays inside its operands."""
+    for size in node.shape:
+        yield Condition(0, "<=", size)
+    match node.op:
+        case "view":
+            yield from _inside(node.attr, node.shape, node.args[0].shape)
+        case "update":
+            yield from _inside(node.attr, node.args[1].shape, node.shape)
+        case "reshape":
+            (source,) = node.args
+            counts = [sizes.product(x.shape) for x in (source, node)]
+            if source.dtype.itemsize != node.dtype.itemsize:
+                counts = [counts[0] * source.dtype.itemsize, counts[1] * node.dtype.itemsize]
+            yield Condition(counts[0], "==", counts[1])
+        case "gather" | "scatter":
+            indexed = node.shape if node.op == "gather" else node.args[1].shape
+            for size in node.args[0].shape:
+                if size not in indexed and not sizes.provably_le(1, size):
+                    yield Condition(sizes.minimum(1, sizes.product(indexed)), "<=", size)
+
+
+def _inside(index: IndexMap, domain: Shape, shape: Shape) -> Iterator[Condition]:
+    if 0 in domain:
+        return
+    for (offset, steps), size in zip(index, shape, strict=True):
+        least = greatest = offset
+        for step, extent in zip(steps, domain, strict=True):
+            if step == 0:
+                continue
+            if sizes.estimate(step) < 0:
+                yield Condition(step, "<=", 0)
+                least += step * (extent - 1)
+            else:
+                yield Condition(0, "<=", step)
+                greatest += step * (extent - 1)
+        yield Condition(0, "<=", least)
+        yield Condition(greatest + 1, "<=", size)
+
+
+def plain_name(size: Size) -> str | None:
+    """The name, if `size` is just a name."""
+    name = min(sizes.names(size), default=None)
+    return name if name is not None and size == sizes.named(name) else None

@@ -1,0 +1,110 @@
+"""The C header of an exported graph. A user's names reach it only as identifiers that are made from them."""
+
+import re
+from collections.abc import Iterable
+
+from lanewise.graph.export.interface import Interface, Status
+from lanewise.graph.variants import Variant
+from lanewise.ir import DType, Node, Size, dtypes, sizes
+
+_MEANINGS = {
+    Status.OK: "",
+    Status.BAD_SIZES: "the sizes do not fit the graph; nothing was written",
+    Status.BAD_MEMORY: "a pointer is null, or the workspace is too small; nothing was written",
+    Status.BAD_DATA: "an input's values are refused, such as an index out of range; the outputs mean nothing",
+}
+_TEMPLATE = """\
+/* {name}: a graph compiled by Lanewise for {target}. Link with {name}.o, which needs no library.
+ *
+{description}
+ *
+ * Arrays are dense, in C order, and no output may overlap another array. The functions keep no state and run on the
+ * caller's thread, so threads may call them at once, each with a workspace of its own.
+ */
+#ifndef LANEWISE_{name}_H
+#define LANEWISE_{name}_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+enum {name}_status {{
+{statuses}
+}};
+
+/* The bytes of workspace that these sizes need, at any alignment, or -1 if they do not fit. */
+int64_t {functions[0]}({size_arguments});
+
+/* Stores the shape of each output whose pointer is not null. Returns a status. */
+int {functions[1]}({shape_arguments});
+
+/* Computes the outputs. Returns a status. */
+int {functions[2]}({run_arguments});
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+"""
+
+
+def render(interface: Interface, variant: Variant, target: str) -> str:
+    size_names = _identifiers("size", interface.sizes)
+    inputs, outputs = _identifiers("in", interface.inputs), _identifiers("out", interface.outputs)
+    renamed = {name: sizes.named(identifier) for name, identifier in size_names.items()}
+
+    def shown(size: Size) -> str:
+        return str(sizes.substitute(size, renamed))
+
+    def described(identifier: str, node: Node) -> str:
+        return f" *   {identifier}: {node.dtype}[{', '.join(map(shown, node.shape))}]"
+
+    description = [described(inputs[name], node) for name, node in interface.inputs.items()]
+    description += [described(outputs[name], node) for name, node in interface.outputs.items()]
+    if conditions := variant.stated_conditions:
+        description += [" *", " * The sizes must satisfy:"]
+        description += [f" *   {shown(left)} {relation} {shown(right)}" for left, relation, right in conditions]
+
+    size_arguments = [f"int64_t {identifier}" for identifier in size_names.values()]
+    arrays = [f"const {_c_type(node.dtype)} *{inputs[name]}" for name, node in interface.inputs.items()]
+    arrays += [f"{_c_type(node.dtype)} *{outputs[name]}" for name, node in interface.outputs.items()]
+    return _TEMPLATE.format(
+        name=interface.name,
+        target=target,
+        functions=interface.functions,
+        description="\n".join(description),
+        statuses=",\n".join(_status(interface.name, status) for status in Status),
+        size_arguments=_listed(size_arguments),
+        shape_arguments=_listed([*size_arguments, *(f"int64_t *{output}_shape" for output in outputs.values())]),
+        run_arguments=_listed([*size_arguments, *arrays, "void *workspace", "int64_t workspace_size"]),
+    )
+
+
+def _identifiers(prefix: str, names: Iterable[str]) -> dict[str, str]:
+    """All different. The prefix keeps them clear of keywords, of macros and of the other kinds of argument."""
+    found: dict[str, str] = {}
+    for name in names:
+        identifier = "_".join([prefix, *re.findall("[A-Za-z0-9]+", name)])
+        while identifier in (prefix, "size_t", *found.values()):
+            identifier += f"_{len(found)}"
+        found[name] = identifier
+    return found
+
+
+def _c_type(dtype: DType) -> str:
+    """C has no portable 16-bit float, so those go by their bits."""
+    if dtype.kind in "iu":
+        return f"{dtype}_t"
+    return {dtypes.BOOL: "uint8_t", dtypes.FLOAT32: "float", dtypes.FLOAT64: "double"}.get(dtype, "uint16_t")
+
+
+def _status(name: str, status: Status) -> str:
+    meaning = f"    /* {_MEANINGS[status]} */\n" if status else ""
+    return f"{meaning}    {name.upper()}_{status.name} = {status.value}"
+
+
+def _listed(arguments: list[str]) -> str:
+    return ",".join(f"\n    {argument}" for argument in arguments) or "void"

@@ -1,0 +1,90 @@
+"""A graph as the steps that build it, so that it can be lowered for named sizes and again for particular ones."""
+
+import functools
+import graphlib
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from lanewise.graph.conditions import plain_name
+from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope
+from lanewise.ir import Array, DType, Node, Shape
+
+USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    dtype: DType
+    shape: Shape | None
+    """Each size is an integer or one name. None is any shape."""
+    default: Array | None = None
+
+    @functools.cached_property
+    def labels(self) -> tuple[str | None, ...]:
+        """The name of each axis's size, where it has one."""
+        return tuple(map(plain_name, self.shape or ()))
+
+    def __repr__(self) -> str:
+        return f"{self.dtype}{'' if self.shape is None else list(self.shape)}"
+
+
+class Step(NamedTuple):
+    build: Callable[[Scope, list[Any]], Sequence[Node]]
+    """Given a node for each operand, or None where its key is None."""
+    operands: tuple[Hashable, ...]
+    results: tuple[Hashable, ...]
+    label: str = ""
+    """What its errors begin with."""
+
+    def lower(self, scope: Scope, operands: list[Any]) -> list[Node]:
+        try:
+            return scope.lower(lambda: self.build(scope, operands), self.label)
+        except (NeedsSizes, NeedsValue) as need:
+            need.args = (f"{self.label}: {need}" if self.label else str(need),)
+            raise
+        except USER_ERRORS as error:
+            if not self.label:
+                raise
+            kind = next(kind for kind in USER_ERRORS if isinstance(error, kind))
+            raise kind(f"{self.label}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Values go by keys. An input's key is its name."""
+
+    inputs: Mapping[str, Input]
+    steps: Sequence[Step]
+    """Each after those that it needs."""
+    outputs: Mapping[str, Hashable]
+
+    def lower(self, scope: Scope, shapes: Mapping[str, Shape | None]) -> list[Node]:
+        """The outputs, for inputs of these shapes. Those that are left out have their defaults."""
+        nodes: dict[Hashable, Node | None] = {None: None}
+        for name, declared in self.inputs.items():
+            if declared.default is not None and name not in shapes:
+                nodes[name] = scope.constant(declared.default)
+            elif (shape := shapes[name]) is None:
+                raise NeedsSizes(f"input {name!r} has no declared shape")
+            else:
+                nodes[name] = scope.input(name, declared.dtype, shape)
+        for step in self.steps:
+            results = step.lower(scope, [nodes[key] for key in step.operands])
+            nodes.update((key, node) for key, node in zip(step.results, results, strict=True) if key is not None)
+        return [node for key in self.outputs.values() if (node := nodes[key]) is not None]
+
+
+def needed_steps(steps: Iterable[Step], wanted: Iterable[Hashable]) -> list[Step]:
+    """Those that the wanted values depend on, in an order that works. Raises `graphlib.CycleError`."""
+    listed = list(steps)
+    producers = {key: position for position, step in enumerate(listed) for key in step.results if key is not None}
+    needs: dict[int, list[int]] = {}
+    pending = [producers[key] for key in wanted if key in producers]
+    while pending:
+        position = pending.pop()
+        if position not in needs:
+            needs[position] = [producers[key] for key in listed[position].operands if key in producers]
+            pending += needs[position]
+    is_sorted = all(need < position for position, found in needs.items() for need in found)
+    return [listed[k] for k in (sorted(needs) if is_sorted else graphlib.TopologicalSorter(needs).static_order())]

@@ -1,0 +1,103 @@
+"""A graph that is ready to run."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, get_args
+
+from lanewise.graph import arguments
+from lanewise.graph.export import ExportError, export
+from lanewise.graph.profile import Profile, StepProfile
+from lanewise.graph.recipe import Input, Recipe
+from lanewise.graph.variants import Variants
+from lanewise.ir import Array, Precision
+from lanewise.ir.plan import HostCall
+from lanewise.trace.function import Report
+
+PROFILED_RUNS = 3
+
+
+class Runtime:
+    """Runs a graph at any sizes that fit it. Threads may share one."""
+
+    def __init__(self, recipe: Recipe, precision: Precision = "accurate") -> None:
+        if precision not in get_args(Precision):
+            raise ValueError(f"precision must be 'accurate' or 'fast', not {precision!r}")
+        self._recipe = recipe
+        self._variants = Variants(recipe, precision)
+        self._general = self._variants.general()
+
+    @property
+    def inputs(self) -> Mapping[str, Input]:
+        """Each input's `dtype`, `shape` and `default`, by name."""
+        return MappingProxyType(self._recipe.inputs)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(self._recipe.outputs)
+
+    def run(self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None) -> dict[str, Array]:
+        """The outputs by name. Those in `out` are written there, as if the inputs had been copied first.
+
+        Nothing is written if the run raises.
+        """
+        arrays, named = arguments.checked_inputs(self._recipe.inputs, inputs)
+        variant = self._variants.select(arrays, named)
+        given, names = list(arrays.values()), self._recipe.outputs
+        if out is None:
+            return dict(zip(names, variant.run(given, named, {}), strict=True))
+        arguments.checked_out(out, dict(zip(names, variant.results, strict=True)), named)
+        direct = {
+            position: out[name]
+            for position, name in enumerate(names)
+            if name in out
+            and not variant.faults
+            and arguments.is_direct(out[name], [*given, *(out[other] for other in out if other != name)])
+        }
+        results = dict(zip(names, variant.run(given, named, direct), strict=True))
+        for name, target in out.items():
+            if results[name] is not target:
+                target[...] = results[name]
+        return results | dict(out)
+
+    def profile(self, inputs: Mapping[str, Any]) -> Profile:
+        """Each kernel's operators, time and GB/s, in the fastest of a few runs."""
+        arrays, named = arguments.checked_inputs(self._recipe.inputs, inputs)
+        variant = self._variants.select(arrays, named)
+        variant.run(list(arrays.values()), named, {})  # compiles, and raises what a run would
+        executable, parameters = variant.prepared()
+        given = (*arrays.values(), *variant.constants)
+        runs = [executable.profile(given, parameters, dict(named)) for _ in range(PROFILED_RUNS)]
+        return min((Profile(map(StepProfile.of, timings)) for timings in runs), key=lambda run: run.seconds)
+
+    def explain(self, inputs: Mapping[str, Any]) -> Report:
+        """The kernels and the NumPy steps that a run on these inputs takes."""
+        variant = self._variants.select(*arguments.checked_inputs(self._recipe.inputs, inputs))
+        executable, _ = variant.prepared()
+        calls = [
+            f"{step.function.name}: runs in NumPy, between kernels"
+            for step in executable.plan.steps
+            if isinstance(step, HostCall)
+        ]
+        if variant is self._general:
+            conditions = ", ".join(map(str, variant.stated_conditions))
+            note = f"This plan serves all sizes{f' with {conditions}' if conditions else ''}."
+        elif isinstance(self._general, str):
+            note = f"This plan is for inputs like these alone: {self._general}."
+        else:
+            note = "This plan is for inputs like these alone, which the general one does not cover."
+        return Report("graph", [executable], calls, True, note)
+
+    def export(self, folder: str | os.PathLike[str], name: str, target: str | None = None) -> tuple[Path, Path]:
+        """Writes `name.o` and `name.h`, which need neither Python nor LLVM, and returns their paths.
+
+        `target` is "aarch64" or a level of x86-64 such as "x86-64-v3"; by default it is this machine's.
+        """
+        if isinstance(self._general, str):
+            raise ExportError(f"cannot export, as no one plan serves every run: {self._general}")
+        return export(self._recipe, self._general, Path(folder), name, target)
+
+    def __repr__(self) -> str:
+        inputs = (f"{name}: {declared}" for name, declared in self.inputs.items())
+        return f"<Runtime ({', '.join(inputs)}) -> ({', '.join(self.outputs)})>"

@@ -1,0 +1,190 @@
+"""One lowering of a graph to nodes: what is known of each value, and what has been assumed on the way."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise import ir, ops
+from lanewise.graph.conditions import Condition, memory_conditions
+from lanewise.graph.folding import fold
+from lanewise.ir import Array, Node, Precision, Size, sizes
+from lanewise.ir.dtypes import INT32
+from lanewise.ops.requirements import Fault
+
+MOST_AXES = 64
+"""NumPy's limit."""
+MOST_ELEMENTS = 1 << 56
+"""Keeps every offset in bytes within an int64."""
+
+
+class NeedsSizes(Exception):
+    """The lowering cannot be stated over named sizes. It goes through once they are numbers."""
+
+
+class NeedsValue(Exception):
+    """The lowering depends on the value of `node`, which depends on inputs."""
+
+    def __init__(self, node: Node, role: str) -> None:
+        super().__init__(role)
+        self.node = node
+
+
+class Check(NamedTuple):
+    """A fault that depends on data. A run raises it if the scalar `flag` comes out true."""
+
+    flag: Node
+    fault: Fault
+
+
+class Scope:
+    def __init__(
+        self, precision: Precision = "accurate", named: Mapping[str, int] | None = None, answers: Iterable[bytes] = ()
+    ) -> None:
+        """`named` fixes the sizes. `answers` are the values that earlier attempts needed, in order."""
+        self.precision = precision
+        self.named = named or {}
+        self.names: set[str] = set()
+        """Of the sizes that are not fixed."""
+        self.inputs: dict[Node, str] = {}
+        self.constants: dict[Node, Array] = {}
+        self.conditions: dict[Condition, None] = {}
+        self.checks: list[Check] = []
+        self.has_guessed = False
+        """Whether something was assumed that a valid graph need not satisfy."""
+        self._answers = iter(answers)
+        self._values: dict[Node, Array | None] = {}
+
+    def input(self, name: str, dtype: ir.DType, shape: ir.Shape) -> Node:
+        node = ir.placeholder(dtype, shape)
+        self.inputs[node] = name
+        self.names.update(*map(sizes.names, shape))
+        return node
+
+    def constant(self, array: Array) -> Node:
+        """The array is kept, not copied."""
+        if array.size == 1:
+            return ir.broadcast_to(ir.parameter(array.flat[0], array.dtype), array.shape)
+        node = ir.placeholder(array.dtype, array.shape)
+        self.constants[node] = self._values[node] = np.require(array, requirements=["C", "A"])
+        return node
+
+    def size(self, size: Size | str) -> Size:
+        """A size that was written down before this lowering began."""
+        if not isinstance(size, str | sizes.Expression):
+            return operator.index(size)
+        found = sizes.substitute(sizes.named(size) if isinstance(size, str) else size, self.named)
+        if unknown := sizes.names(found) - self.names:
+            raise ValueError(f"no input has a size named {min(unknown)!r}")
+        return found
+
+    def require(self, condition: Condition, message: str) -> None:
+        """Raises ValueError now if the condition can never hold. Otherwise each run checks it."""
+        verdict = condition.verdict()
+        if verdict is False:
+            raise ValueError(message)
+        is_implied = any(
+            Condition(left, "==", right) in self.conditions
+            for left, right in [(condition.left, condition.right), (condition.right, condition.left)]
+        )
+        if verdict is None and not is_implied:
+            self.conditions[condition] = None
+
+    def assume(self, condition: Condition) -> None:
+        """Picks the usual case of several. Sizes that make it false get a lowering of their own."""
+        if condition.verdict() is False:
+            raise NeedsSizes(f"{condition} is not the usual case")
+        self.has_guessed |= condition.verdict() is None
+        self.require(condition, "")
+
+    def equate(self, left: Size, right: Size, message: str) -> None:
+        self.has_guessed = True  # one of them may be 1, and broadcast
+        self.require(Condition(left, "==", right), message)
+
+    def lower(self, build: Callable[[], Sequence[Node]], label: str) -> list[Node]:
+        """The nodes of one step, with what its operators require noted and what is known of its results folded in."""
+        with ops.Requirements() as requirements:
+            results = build()
+        for equality in requirements.equalities:
+            self.equate(*equality)
+        for fault in requirements.faults:
+            self._forbid(fault, label)
+        return [self._folded(node) for node in results]
+
+    def known(self, root: Node) -> Array | None:
+        """The value, if it follows from constants and sizes alone. See `folding` for its form."""
+        stack = [root]
+        while stack:
+            node = stack[-1]
+            if node in self._values:
+                stack.pop()
+            elif pending := [arg for arg in node.args if arg not in self._values]:
+                stack += pending
+            else:
+                self._values[node] = self._admit(node)
+        return self._values[root]
+
+    def read(self, node: Node, role: str) -> Array:
+        """The value of a node that decides a shape, whatever it takes to know it."""
+        known = self.known(node)
+        if known is not None:
+            return known
+        is_sized = all(isinstance(size, int) for size in node.shape)
+        if not is_sized or (self.names and not self.sources(node)):
+            raise NeedsSizes(f"{role} cannot be written as an expression of the named sizes")
+        answer = next(self._answers, None)
+        if answer is None:
+            raise NeedsValue(node, role)
+        value = self._values[node] = np.frombuffer(answer, node.dtype).reshape(node.shape)
+        return value
+
+    def sources(self, node: Node) -> list[str]:
+        """The names of the inputs that a node is computed from."""
+        return [self.inputs[leaf] for leaf in ir.topological([node]) if leaf in self.inputs]
+
+    def operand(self, node: Any) -> Any:
+        """A known scalar as a number, on which operators specialise: `x ** 2`."""
+        return node.attr if isinstance(node, Node) and node.op == "parameter" else node
+
+    def _forbid(self, fault: Fault, label: str) -> None:
+        flag = ops.any.build(fault.condition)
+        known = self.known(flag)
+        if known is not None and known.dtype == object:
+            self.require(Condition(known.item(), "==", 0), fault.message)
+        elif known is None:
+            prefix = f"{label}: ".replace("{", "{{").replace("}", "}}") if label else ""
+            self.checks.append(Check(flag, fault._replace(message=prefix + fault.message)))
+        elif known:
+            raise fault.exception(np.asarray(self.known(fault.condition), bool), np.asarray(self.known(fault.culprit)))
+
+    def _admit(self, node: Node) -> Array | None:
+        if node.op not in ir.node.ELEMENTWISE:
+            if node.ndim > MOST_AXES:
+                raise ValueError(f"a tensor may have {MOST_AXES} axes, not {node.ndim}")
+            for condition in memory_conditions(node):
+                self.require(condition, f"the sizes do not fit: {condition} is false for shape {node.shape}")
+            count = sizes.product(size for size in node.shape if size != 0)
+            self.require(Condition(count, "<=", MOST_ELEMENTS), f"a tensor of shape {node.shape} is too large")
+        operands = [value for arg in node.args if (value := self._values[arg]) is not None]
+        value = fold(node, operands, self.precision) if len(operands) == len(node.args) else None
+        if value is not None and value.dtype == object and node.dtype == INT32:
+            for element in value.flat:  # an expression does not wrap
+                self.assume(Condition(sizes.maximum(element, -element), "<=", np.iinfo(INT32).max))
+        return value
+
+    def _folded(self, node: Node) -> Node:
+        value = self.known(node)
+        if value is None or not node.args:
+            return node
+        if value.dtype == object:
+            if value.size != 1:
+                return node
+            result = ir.broadcast_to(ir.cast(ir.size_value(value.item()), node.dtype), node.shape)
+        elif node.op == "view" and value.size > sizes.estimate_count(node.args[0].shape):
+            return node  # a broadcast is cheaper left as one
+        else:
+            result = self.constant(value)
+        return result

@@ -1,0 +1,148 @@
+"""A model as a recipe: one step for each node."""
+
+import graphlib
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+from onnx import ModelProto, ValueInfoProto
+
+from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
+from lanewise.graph.recorder import Recorder
+from lanewise.graph.scope import Scope
+from lanewise.graph.value import Value
+from lanewise.ir import Array, Node, Size, sizes
+from lanewise.onnx import schemas
+from lanewise.onnx.errors import ModelError
+from lanewise.onnx.inlining import FlatNode, flattened
+from lanewise.onnx.registry import REGISTERED, STANDARD, Call
+from lanewise.onnx.survey import refuse_unsupported
+from lanewise.onnx.tensors import DTYPES, attribute_value, to_array
+
+_Build = Callable[[Scope, list[Any]], Sequence[Node]]
+
+
+def recipe_of(model: ModelProto, folder: Path | None) -> Recipe:
+    graph = model.graph
+    if not graph.output:
+        raise ModelError("the model has no graph with an output; the file may be empty or truncated")
+    nodes = flattened(model)
+    refuse_unsupported(model, nodes)
+
+    constants = {tensor.name: to_array(tensor, folder) for tensor in graph.initializer}
+    constants |= {tensor.values.name: to_array(tensor, folder) for tensor in graph.sparse_initializer}
+    inputs = {value.name: _input(value, constants.pop(value.name, None)) for value in graph.input}
+    steps = [_constant(name, array) for name, array in constants.items()]
+    steps += [_step(node, folder) for node in nodes]
+    outputs = {value.name: _output(value) for value in graph.output}
+    steps += outputs.values()
+    _check_keys([value.name for value in graph.input], steps)
+    keys = {name: step.results[0] for name, step in outputs.items()}
+    try:
+        return Recipe(inputs, needed_steps(steps, keys.values()), keys)
+    except graphlib.CycleError as error:
+        raise ModelError(f"the graph has a cycle through the {steps[error.args[1][0]].label}") from None
+
+
+def _input(value: ValueInfoProto, default: Array | None) -> Input:
+    declared = value.type.tensor_type
+    if not isinstance(value.name, str) or not value.name or declared.elem_type not in DTYPES:
+        raise ModelError(f"input {value.name!r} needs a name and a type")
+    dtype = DTYPES[declared.elem_type]
+    if default is not None and default.dtype != dtype:
+        raise ModelError(f"input {value.name!r} is {dtype}, but its initializer is {default.dtype}")
+
+    def size(axis: int, dimension: Any) -> Size:
+        if dimension.HasField("dim_value") and dimension.dim_value >= 0:
+            return int(dimension.dim_value)
+        # Exporters write "?", "None" or "-1" for sizes that they know nothing of, which need not be equal.
+        is_named = isinstance(dimension.dim_param, str) and dimension.dim_param not in ("", "?", "*", "None", "-1")
+        return sizes.named(dimension.dim_param if is_named else f"{value.name}.shape[{axis}]")
+
+    shape = tuple(size(*pair) for pair in enumerate(declared.shape.dim)) if declared.HasField("shape") else None
+    return Input(dtype, shape, default)
+
+
+def _constant(name: str, array: Array) -> Step:
+    return Step(lambda scope, _: [scope.constant(array)], (), (name,), f"initializer {name!r}")
+
+
+def _output(value: ValueInfoProto) -> Step:
+    if not isinstance(value.name, str):
+        raise ModelError(f"the name of output {value.name!r} is not UTF-8")
+    declared = DTYPES.get(value.type.tensor_type.elem_type)
+
+    def build(scope: Scope, nodes: list[Node]) -> list[Node]:
+        if declared is not None and nodes[0].dtype != declared:
+            raise TypeError(f"it is declared as {declared}, but the graph gives {nodes[0].dtype}")
+        return nodes
+
+    return Step(build, (value.name,), (("output", value.name),), f"output {value.name!r}")
+
+
+def _step(node: FlatNode, folder: Path | None) -> Step:
+    function = REGISTERED.get((node.domain, node.op_type))
+    inputs, outputs = _trimmed(node.inputs), node.outputs if node.op_type == "Split" else _trimmed(node.outputs)
+    node = node._replace(inputs=inputs, outputs=outputs)
+    try:
+        attributes = {attribute.name: attribute_value(attribute, folder) for attribute in node.attributes}
+        build = _standard(node, attributes) if function is None else _registered(function, attributes, len(outputs))
+    except ValueError as error:
+        raise ModelError(f"{node.label}: {error}") from error
+    return Step(build, inputs, outputs, node.label)
+
+
+def _trimmed(keys: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    """Without those at the end that are left out."""
+    return keys[: max((position + 1 for position, key in enumerate(keys) if key is not None), default=0)]
+
+
+def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
+    schema = schemas.find(node.op_type, node.opset or 0)
+    assert schema is not None, "the survey has refused the others"
+    lowering, count = STANDARD[node.op_type], len(node.outputs)
+    schemas.check_form(schema, node.inputs, count, node.attributes)
+    attributes = schemas.defaults(schema) | given
+
+    def build(scope: Scope, inputs: list[Any]) -> list[Node]:
+        bound = schemas.bind_types(schema, inputs)
+        results = lowering(Call(scope, schema.since_version, count), *inputs, **attributes)
+        return schemas.typed(schema, bound, _counted(results, count))
+
+    return build
+
+
+def _registered(function: Callable[..., Any], attributes: dict[str, Any], count: int) -> _Build:
+    def build(scope: Scope, inputs: list[Any]) -> list[Node]:
+        recorder = Recorder(scope)
+        values = [None if node is None else Value(recorder, None, node) for node in inputs]
+        results = _counted(function(*values, **attributes), count)
+        if any(result is None for result in results):
+            raise TypeError("the registered function returned None")
+        return [(recorder.owned(x) if isinstance(x, Value) else recorder.constant(x)).node for x in results]
+
+    return build
+
+
+def _counted(results: Any, count: int) -> Sequence[Any]:
+    listed = results if isinstance(results, tuple | list) else [results]
+    if len(listed) < count:
+        raise ValueError(f"the node has {count} outputs, but the operator gives {len(listed)}")
+    return listed[:count]
+
+
+def _check_keys(inputs: Sequence[str], steps: Sequence[Step]) -> None:
+    defined: set[Hashable] = set()
+    for label, keys in [("an input", inputs), *((step.label, step.results) for step in steps)]:
+        for key in keys:
+            if key is not None and key in defined:
+                raise ModelError(f"{label}: {_name(key)!r} is defined twice")
+            defined.add(key)
+    for step in steps:
+        for key in step.operands:
+            if key is not None and key not in defined:
+                raise ModelError(f"{step.label}: nothing defines {_name(key)!r}")
+
+
+def _name(key: Hashable) -> Hashable:
+    return key[1] if isinstance(key, tuple) else key

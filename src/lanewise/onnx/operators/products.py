@@ -1,0 +1,35 @@
+"""Matrix products, which run in NumPy. What surrounds them fuses with its neighbours."""
+
+from lanewise import ir, ops
+from lanewise.graph.matmul import matmul
+from lanewise.ir import Node
+from lanewise.onnx.registry import Call, lowers
+from lanewise.ops.promotion import widened
+from lanewise.ops.shapes import stretch
+
+
+@lowers("MatMul")
+def matrix_product(call: Call, a: Node, b: Node) -> Node:
+    return matmul(a, b)
+
+
+@lowers("Gemm")
+def general_product(
+    call: Call, a: Node, b: Node, c: Node | None = None, *, alpha: float, beta: float, transA: int, transB: int
+) -> Node:
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError(f"A and B must be matrices, but their shapes are {a.shape} and {b.shape}")
+    a, b = (widened(ir.permute(x, (1, 0)) if transposed else x) for x, transposed in [(a, transA), (b, transB)])
+    result = _scaled(matmul(a, b), alpha)
+    if c is None or beta == 0:
+        return result
+    return ops.add.build(result, _scaled(stretch("gemm", "C", widened(c), result.shape), beta))
+
+
+def _scaled(x: Node, factor: float) -> Node:
+    """A whole factor keeps integers exact."""
+    return (
+        x
+        if factor == 1
+        else ops.multiply.build(x, int(factor) if factor.is_integer() and 0 <= factor < 128 else factor)
+    )

@@ -1,0 +1,72 @@
+"""The operators that a model may use: ONNX's own, and those that users register."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from lanewise.graph.scope import NeedsSizes, Scope
+from lanewise.ir import Node, Size
+
+Lowering: TypeAlias = Callable[..., Node | Sequence[Node]]
+"""`f(call, *inputs, **attributes)`, with the schema's defaults filled in and None for an input that is left out.
+
+A parameter that moved from the attributes to the inputs keeps its name, so one function serves every version. A result
+is cast to the type that the schema gives it.
+"""
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+STANDARD: dict[str, Lowering] = {}
+REGISTERED: dict[tuple[str, str], Callable[..., Any]] = {}
+
+
+class Call(NamedTuple):
+    scope: Scope
+    version: int
+    """The opset that introduced the operator's meaning in this model."""
+    output_count: int
+
+    def sizes(self, value: Node | Sequence[int], role: str) -> list[Size]:
+        """An attribute or an input that is read on the host."""
+        if not isinstance(value, Node):
+            return list(value)
+        if value.ndim > 1:
+            raise ValueError(f"{role} must be 1-D, but its shape is {value.shape}")
+        found: list[Size] = self.scope.read(value, role).reshape(-1).tolist()
+        return found
+
+    def integers(self, value: Node | Sequence[int], role: str) -> list[int]:
+        found = self.sizes(value, role)
+        numbers = [size for size in found if isinstance(size, int)]
+        if len(numbers) < len(found):
+            raise NeedsSizes(f"{role} depends on the named sizes")
+        return numbers
+
+
+def lowers(*op_types: str) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        STANDARD.update(dict.fromkeys(op_types, function))
+        return function
+
+    return decorate
+
+
+def register(domain: str, op_type: str) -> Callable[[Function], Function]:
+    """Decorates `f(*inputs, **attributes)`, written with `lw` functions, as an operator for models loaded from now on.
+
+    The inputs are graph values, or None where one is left out. It returns a value, or a tuple of them.
+
+    >>> @register("com.example", "ScaledTanh")
+    ... def scaled_tanh(x, *, alpha=1.0):
+    ...     return alpha * lw.tanh(x)
+    """
+    if not isinstance(domain, str) or not isinstance(op_type, str):
+        raise TypeError(f"register takes a domain and an operator's name, not {domain!r} and {op_type!r}")
+
+    def decorate(function: Function) -> Function:
+        REGISTERED[canonical_domain(domain), op_type] = function
+        return function
+
+    return decorate
+
+
+def canonical_domain(domain: str) -> str:
+    return "" if domain == "ai.onnx" else domain

@@ -1,0 +1,67 @@
+"""Finds all that a model uses and Lanewise lacks, so that one error lists it."""
+
+from collections.abc import Iterator, Sequence
+
+from onnx import AttributeProto, GraphProto, ModelProto
+
+from lanewise.onnx import schemas
+from lanewise.onnx.errors import ModelError, UnsupportedError
+from lanewise.onnx.inlining import FlatNode, flattened
+from lanewise.onnx.registry import REGISTERED, STANDARD
+from lanewise.onnx.tensors import DTYPES, type_name
+
+_TYPE_ATTRIBUTES = ("to", "output_dtype", "precision", "stash_type")
+
+
+def refuse_unsupported(model: ModelProto, nodes: Sequence[FlatNode]) -> None:
+    operators: set[str] = set()
+    types = set(_graph_types(model.graph))
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if lack := _lack(node):
+            operators.add(node.stands_for or lack)
+        for attribute in node.attributes:
+            types.update(_attribute_types(node, attribute))
+            for graph in (*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])):
+                types.update(_graph_types(graph))
+                pending += flattened(ModelProto(graph=graph, opset_import=model.opset_import))
+    if operators or types:
+        raise UnsupportedError(operators, types)
+
+
+def _lack(node: FlatNode) -> str | None:
+    if (node.domain, node.op_type) in REGISTERED:
+        return None
+    if node.domain or node.op_type not in STANDARD:
+        return f"{node.domain}.{node.op_type}" if node.domain else node.op_type or "(no name)"
+    if node.opset is None:
+        raise ModelError("the model imports no version of the standard operators; the file may be truncated")
+    if schemas.find(node.op_type, node.opset) is None:
+        return f"{node.op_type} (in opset {node.opset})"
+    return None
+
+
+def _graph_types(graph: GraphProto) -> Iterator[str]:
+    codes = [tensor.data_type for tensor in graph.initializer]
+    codes += [tensor.values.data_type for tensor in graph.sparse_initializer]
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        kind = value.type.WhichOneof("value")
+        if kind not in (None, "tensor_type"):
+            yield kind.removesuffix("_type")
+        codes.append(value.type.tensor_type.elem_type)
+    yield from _lacking(codes)
+
+
+def _attribute_types(node: FlatNode, attribute: AttributeProto) -> Iterator[str]:
+    tensors = (attribute.t, attribute.sparse_tensor.values, *attribute.tensors)
+    yield from _lacking([tensor.data_type for tensor in tensors])
+    if not node.domain and attribute.name in _TYPE_ATTRIBUTES:
+        yield from _lacking([attribute.i])
+    if not node.domain and attribute.name in ("value_string", "value_strings"):
+        yield "string"
+
+
+def _lacking(codes: Sequence[int]) -> list[str]:
+    """0 is a type that is not stated."""
+    return [type_name(code) for code in codes if code and code not in DTYPES]
