@@ -153,21 +153,7 @@ def _cores(done: Iterable[Storage]) -> dict[Node, tuple[Storage, ir.IndexMap | N
 
 def _reached(rest: Sequence[Storage], done: Iterable[Storage]) -> list[Node]:
     """The nodes that `rest` will still need once `done` are computed, in topological order."""
-    return topological((storage.value for storage in rest), _cores(done)) if rest else []
-
-
-def topological(roots: Iterable[Node], known: Iterable[Node]) -> list[Node]:
-    order: list[Node] = []
-    seen = set(known)
-    stack = [(root, False) for root in roots]
-    while stack:
-        node, is_ready = stack.pop()
-        if is_ready:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            stack += [(node, True), *[(arg, False) for arg in node.args]]
-    return order
+    return ir.topological((storage.value for storage in rest), _cores(done)) if rest else []
 
 
 def _is_free(node: Node) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise.ir import Array, DType
+from lanewise.runtime._native import Exporter
 from lanewise.trace.layout import Layout, dummy, layout_of
 from lanewise.trace.registry import Method
 
@@ -56,7 +57,7 @@ def _from_geometry(name: str) -> property:
     return property(operator.attrgetter(f"_layout.{name}"), assign)
 
 
-class LazyArray:
+class LazyArray(Exporter):
     """A view of a storage. It is no subclass of ndarray, whose placeholder data C code would read with no warning."""
 
     __slots__ = ("__weakref__", "_base", "_layout", "_real", "_storage", "_trace")
@@ -140,9 +141,14 @@ class LazyArray:
     @property
     def base(self) -> Any:
         root = self if self._base is None else self._base
+        root._note_unguarded("base")
         if root._storage.place is not None and root._real is not None and root._real.base is not None:
             return self._trace.hand_over(root).base
         return self._base
+
+    def _note_unguarded(self, name: str) -> None:
+        if self._storage.place is not None:
+            self._trace.cannot_repeat(f"the function asks for `{name}`, which may differ from call to call")
 
     def setflags(self, write: bool | None = None, align: bool | None = None, uic: bool | None = None) -> None:
         if write is None:
@@ -267,35 +273,35 @@ class LazyScalar(LazyArray):
 
 
 class Flags:
-    """An array's `flags`."""
+    """An array's `flags`. Most follow from its geometry."""
 
     __slots__ = ("_array",)
 
     def __init__(self, array: LazyArray) -> None:
-        self._array = array
-
-    @property
-    def writeable(self) -> bool:
-        return self._array._layout.writeable
-
-    @writeable.setter
-    def writeable(self, value: bool) -> None:
-        self._array.setflags(write=value)
-
-    @property
-    def owndata(self) -> bool:
-        return self._array._base is None and (self._array._real is None or self._array._real.flags.owndata)
+        object.__setattr__(self, "_array", array)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._array.dummy().flags, name)
+        array: LazyArray = self._array
+        if name in ("owndata", "aligned"):
+            array._note_unguarded(f"flags.{name}")
+        if name == "owndata":
+            return array._base is None and (array._real is None or array._real.flags.owndata)
+        is_real = name == "aligned" and array._storage.memory is not None
+        return getattr((array._storage.window(array._layout) if is_real else array.dummy()).flags, name)
 
-    def __getitem__(self, key: Any) -> bool:
-        return self.owndata if key in ("O", "OWNDATA") else self._array.dummy().flags[key]
+    def __setattr__(self, name: str, value: bool) -> None:
+        setattr(self._array.dummy().flags, name, value)  # for its errors
+        if name == "writeable":
+            self._array.setflags(write=value)
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, _FLAG_NAMES[key]) if key in _FLAG_NAMES else self._array.dummy().flags[key]
 
     def __setitem__(self, key: str, value: bool) -> None:
-        self._array.dummy().flags[key] = value  # type: ignore[index]
-        if key in ("W", "WRITEABLE"):
-            self.writeable = value
+        setattr(self, _FLAG_NAMES[key], value)
 
     def __repr__(self) -> str:
         return repr(self._array.dummy().flags)
+
+
+_FLAG_NAMES = {key: name for name in ("owndata", "aligned", "writeable") for key in (name.upper(), name[0].upper())}

@@ -9,7 +9,6 @@ from lanewise import ir
 from lanewise.ir import Array, DType, Node, dtypes
 from lanewise.ir.dtypes import INT64, UINT64
 from lanewise.trace.budget import SMALL_OPERATION
-from lanewise.trace.evaluation import topological
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.operands import as_plain
 from lanewise.trace.tracer import Trace
@@ -73,7 +72,7 @@ def value_range(root: Node) -> Range:
         near = near | level
     ranges: dict[Node, Range] = {}
     beyond = {arg for node in level for arg in node.args} - near
-    for node in topological([root], beyond):
+    for node in ir.topological([root], beyond):
         low, high = limits = _limits(node.dtype)
         found = _range(node, [ranges.get(arg) or _limits(arg.dtype) for arg in node.args]) or limits
         ranges[node] = found if low <= found[0] <= found[1] <= high else limits  # else it may have wrapped

@@ -1,5 +1,6 @@
 """Ends a call: stores into `out=`, computes the results, and describes the call so that it can be replayed."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from lanewise.trace.registry import lowers
 from lanewise.trace.storage import Binding, Place, Storage
 from lanewise.trace.tracer import Trace
 
-__all__ = ["Place", "Recording", "check_out", "finish"]
+__all__ = ["Place", "Recording", "check_out", "check_results", "finish", "store"]
 
 
 class Recording(NamedTuple):
@@ -48,10 +49,14 @@ def finish(trace: Trace, leaves: list[Any], outs: tuple[Any, ...] | None = None)
     """
     trace.check_strict()  # the function may have caught the error
     if outs is not None:
-        _check_results(trace, leaves, outs)
-        trace.call(_store, outs, tuple(leaves))
+        try:
+            check_results(trace.name, leaves, outs)
+        except (TypeError, ValueError):
+            trace.memory.undo()
+            raise
+        trace.memory.originals = None
+        trace.call(store, outs, tuple(leaves))
         leaves.clear()
-    trace.memory.originals = None
     results = leaves if outs is None else outs
     lazies = [x for x in results if isinstance(x, LazyArray) and x._trace is trace]
     for storage in [lazy._storage for lazy in lazies]:
@@ -67,25 +72,21 @@ def finish(trace: Trace, leaves: list[Any], outs: tuple[Any, ...] | None = None)
     return [x.real_value() if isinstance(x, LazyArray) and x._trace is trace else x for x in results], recording
 
 
-def _check_results(trace: Trace, leaves: list[Any], outs: tuple[Any, ...]) -> None:
-    try:
-        if len(leaves) != len(outs):
-            raise ValueError(f"{trace.name}: out has {len(outs)} arrays, but there are {len(leaves)} results")
-        for leaf, out in zip(leaves, outs, strict=True):
-            dtype = np.result_type(leaf, out.dtype) if type(leaf) in (int, float) else geometry(leaf).dtype
-            check_output(trace.name, out, geometry(leaf).shape, dtype)
-    except (TypeError, ValueError):
-        trace.memory.undo()
-        raise
-    trace.memory.originals = None
+def check_results(name: str, leaves: Sequence[Any], outs: Sequence[Any]) -> None:
+    if len(leaves) != len(outs):
+        raise ValueError(f"{name}: out has {len(outs)} arrays, but there are {len(leaves)} results")
+    for leaf, out in zip(leaves, outs, strict=True):
+        dtype = np.result_type(leaf, out.dtype) if type(leaf) in (int, float) else geometry(leaf).dtype
+        check_output(name, out, geometry(leaf).shape, dtype)
 
 
-def _store(outs: tuple[Any, ...], values: tuple[Any, ...]) -> None:
+def store(outs: Sequence[Any], values: Sequence[Any]) -> None:
+    """As if all the values were copied first."""
     for out, copy in zip(outs, [np.array(value) for value in values] if len(outs) > 1 else values, strict=True):
         out[...] = copy
 
 
-@lowers(_store)
+@lowers(store)
 def _store_lazily(trace: Trace, outs: tuple[Any, ...], values: tuple[Any, ...]) -> None:
     for out, node in zip(outs, [trace.read(value) for value in values], strict=True):
         trace.write(out, node)
