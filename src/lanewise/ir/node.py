@@ -188,7 +188,7 @@ def primitive(op: str, *operands: Operand) -> Node:
 
 
 def topological(roots: Iterable[Node], known: Iterable[Node] = ()) -> list[Node]:
-    """Every node that `roots` need, each after its operands; but for those that are `known`, and what only they need."""
+    """Every node that `roots` need, each after its operands; the walk stops short of those that are `known`."""
     order: list[Node] = []
     seen = set(known)
     for root in roots:

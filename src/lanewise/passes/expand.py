@@ -42,7 +42,7 @@ class _Expander:
     def rule(self, node: Node) -> Node:
         if node.op in ELEMENTWISE and all(arg.op == "constant" for arg in node.args):
             value = semantics.compute(node, [np.asarray(arg.attr) for arg in node.args], self.is_fast)
-            return self.intern(constant(value[()], node.dtype))
+            return self.intern(constant(value.flat[0], node.dtype))
         if node.op == "apply" and not self.target.has_instruction(node):
             return self.inline(expansion(node.attr, self.is_fast), node.args)
         if node.op == "cast":

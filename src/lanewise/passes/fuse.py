@@ -1,7 +1,7 @@
 """Chooses the nodes whose values are stored. Every other node is computed inside each stage that needs it.
 
-Storing is the safe choice: where the reader later shares a loop with the writer the value stays in a register, and where
-it shares a tile, in cache. So a node is stored whenever computing it again would cost more than a few instructions.
+Storing is the safe choice: where the reader later shares a loop with the writer the value stays in a register, and
+where it shares a tile, in cache. So a node is stored whenever computing it again would cost more than a little.
 """
 
 from collections import Counter, defaultdict
@@ -26,7 +26,7 @@ class Use(NamedTuple):
 
     stage: Hashable
     extents: Shape
-    index: IndexMap
+    at: IndexMap
 
 
 def choose_stored(program: Program) -> set[Node]:
@@ -49,7 +49,7 @@ def choose_stored(program: Program) -> set[Node]:
         for use in wanted:
             body_costs[use.stage] += 2 if node in stored else cost(node)
         for arg, arg_uses in _operand_uses(node, {_whole(node, node.shape)} if node in stored else wanted):
-            uses[arg] |= arg_uses if arg.shape else {use._replace(index=()) for use in arg_uses}
+            uses[arg] |= arg_uses if arg.shape else {use._replace(at=()) for use in arg_uses}
     return stored
 
 
@@ -69,7 +69,7 @@ def _memory_behind(node: Node) -> Node:
 def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
     match node.op:
         case "view":
-            moved = {use._replace(index=affine.compose(node.attr, use.index, len(use.extents))) for use in uses}
+            moved = {use._replace(at=affine.compose(node.attr, use.at, len(use.extents))) for use in uses}
             return [(node.args[0], moved)]
         case "reduce":
             return [(node.args[0], {_whole(node, node.args[0].shape)})]
@@ -99,6 +99,6 @@ def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:
 
 
 def _evaluations(use: Use) -> int:
-    varying = max((axis + 1 for _, steps in use.index for axis, step in enumerate(steps) if step != 0), default=0)
+    varying = max((axis + 1 for _, steps in use.at for axis, step in enumerate(steps) if step != 0), default=0)
     is_hoisted = sizes.estimate_count(use.extents[varying:]) >= LONG_ROW
     return sizes.estimate_count(use.extents[:varying] if is_hoisted else use.extents)

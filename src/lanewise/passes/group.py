@@ -1,4 +1,4 @@
-"""Gathers stages into kernels. The stages of a kernel take turns on one tile of their common axes, which stays in cache.
+"""Gathers stages into kernels. A kernel's stages take turns on one tile of their common axes, which stays in cache.
 
 That is all it takes to make one kernel of a softmax or a layer norm: each row's reduction needs only that row.
 """

@@ -74,7 +74,7 @@ def _divide(x: Node, y: Node) -> Node:
 def _contracted(node: Node, products: set[Node]) -> Node:
     left, right = node.args
     if left in products:
-        return ir.fma(*left.args, right if node.op == "add" else -right)
+        return ir.fma(left.args[0], left.args[1], right if node.op == "add" else -right)
     if right in products:
         return ir.fma(right.args[0] if node.op == "add" else -right.args[0], right.args[1], left)
     return node

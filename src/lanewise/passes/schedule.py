@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Mapping
+from typing import TypeAlias
 
 from lanewise.ir import Node, Precision, Program, Size, dtypes, sizes
 from lanewise.ir.kernel import SUM_DEPTH, GridAxis, Kernel, Loop, Nest, Site, Slot, Stream
@@ -12,6 +13,9 @@ from lanewise.passes import estimates
 from lanewise.passes.allocate import allocate
 from lanewise.passes.tile import Tiled
 from lanewise.passes.vectorise import Run, lane_step, order_loops
+
+Homes: TypeAlias = Mapping[Buffer | None, tuple[int, Size]]
+"""A position in the table and an offset, for each buffer that is not scratch."""
 
 STREAMED_ROWS = 8
 """A fold across the vector loop reads this many rows side by side; more would leave the prefetcher behind."""
@@ -29,7 +33,7 @@ def schedule(program: Program, steps: list[Tiled | HostStage], precision: Precis
     planned: list[Launch | HostCall] = []
     for step in steps:
         buffers = (footprint.access.buffer for footprint in step.footprints)
-        homes = {b: locate(b) for b in buffers if b is not None and (b.position is not None or b in offsets)}
+        homes: Homes = {b: locate(b) for b in buffers if b is not None and (b.position is not None or b in offsets)}
         planned.append(_LaunchWriter(step, homes).launch(precision) if isinstance(step, Tiled) else _call(step, homes))
     return Plan(len(program.inputs), tuple((node.dtype, node.shape) for node in program.outputs), size, tuple(planned))
 
@@ -39,7 +43,7 @@ def _shared_temporaries(step: Tiled | HostStage) -> list[Buffer]:
     return [b for f in step.footprints if (b := f.access.buffer) and b.position is None and b not in scratch]
 
 
-def _call(step: HostStage, homes: Mapping[Buffer | None, tuple[int, Size]]) -> HostCall:
+def _call(step: HostStage, homes: Homes) -> HostCall:
     *operands, result = (
         Window(homes[buffer][0], homes[buffer][1] + address.offset, dtype, shape, address.steps)
         for (buffer, address, dtype, *_), shape, _ in step.footprints
@@ -57,7 +61,7 @@ def _buffer_names(step: Tiled | HostStage, shared: Container[Buffer | None]) -> 
 
 
 class _LaunchWriter:
-    def __init__(self, group: Tiled, homes: Mapping[Buffer | None, tuple[int, Size]]) -> None:
+    def __init__(self, group: Tiled, homes: Homes) -> None:
         self.group, self.homes = group, homes
         self.numbers: list[Size] = []
         self.bases: dict[Buffer | None, Slot] = {}

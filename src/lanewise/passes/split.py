@@ -1,4 +1,4 @@
-"""Cuts a long reduction with few results into chunks, for threads to share, and folds the chunks' results afterwards."""
+"""Cuts a long reduction with few results into chunks, for threads to share, and folds their results afterwards."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -35,7 +35,8 @@ def _split(stage: Step, number: int) -> Iterator[Step]:
         length = sizes.ceil_div(length, 1024) * 1024
     count = sizes.maximum(sizes.ceil_div(extent, length), 1)
 
-    partial_stores, final_stores = [], []
+    partial_stores: list[Node] = []
+    final_stores: list[Node] = []
     for store in stage.stores:
         if store.op != "reduce":
             partial_stores.append(store)

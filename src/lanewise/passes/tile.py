@@ -1,4 +1,4 @@
-"""Cuts a group's grid into tiles that fit the cache, and shrinks each temporary that stays within a tile to that size."""
+"""Cuts a group's grid into tiles that fit the cache, and shrinks each temporary that stays in a tile to fit."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -114,7 +114,7 @@ def _bytes_per_point(group: Group) -> Size:
 
 
 def _shrunk(group: Group, buffer: Buffer, tiles: Shape) -> tuple[Buffer, list[dict[Affine, Affine]]] | None:
-    """The buffer with each grid axis cut to a tile, and for each stage its new addresses; if all agree on those axes."""
+    """The buffer with each grid axis cut to a tile, and each stage's new addresses; if all agree on those axes."""
     users = [
         (position, footprint, axes)
         for position, (stage, axes) in enumerate(zip(group.stages, group.axes, strict=True))

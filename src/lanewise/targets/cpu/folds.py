@@ -1,8 +1,8 @@
 """The arithmetic of reductions and scans.
 
 A float sum is exact enough, and the same on every CPU, because of its fixed order. Element `i` of a block goes to
-accumulator `i % lanes`, where the lanes fill `SUM_BYTES` whatever the registers hold; each takes `SUM_DEPTH` terms at the
-most; and the blocks' sums meet in a total that carries its own rounding error along (Kahan's).
+accumulator `i % lanes`, where the lanes fill `SUM_BYTES` whatever the registers hold; each takes `SUM_DEPTH` terms at
+the most; and the blocks' sums meet in a total that carries its own rounding error along (Kahan's).
 """
 
 import functools

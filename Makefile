@@ -1,0 +1,35 @@
+# Each target makes the virtual environment that it needs.
+PYTHON ?= python3
+BIN := .venv/bin
+FUZZ_SECONDS ?= 60
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
+
+.PHONY: demo test test-slow lint fuzz bench
+
+demo: .venv/demo.installed
+	$(BIN)/python examples/demo.py $(ARGS)
+
+test: .venv/dev.installed
+	$(BIN)/pytest -q -n auto $(ARGS)
+
+test-slow: .venv/dev.installed
+	$(BIN)/pytest -q -m slow $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fuzz: .venv/dev.installed
+	$(BIN)/python -m tests.fuzz --seconds $(FUZZ_SECONDS) $(ARGS)
+
+bench: .venv/bench.installed
+	$(BIN)/python -m benchmarks.race $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
