@@ -1,0 +1,53 @@
+"""The functions of `scipy.special` that are not ufuncs. SciPy is never imported here: they are known when met."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from lanewise import ops
+from lanewise.ops import Operator
+from lanewise.ops.shapes import checked_axes
+from lanewise.trace.layout import common_order, reduced_order
+from lanewise.trace.numpy.operands import (
+    as_array,
+    require_lazy,
+)
+from lanewise.trace.registry import Unsupported, lowers
+from lanewise.trace.tracer import Trace
+
+
+def _floats(trace: Trace, x: Any) -> Any:
+    require_lazy(x)
+    x = as_array(trace, x)
+    if x.dtype.kind != "f" or x.size == 0 or x.ndim == 0:
+        raise Unsupported("the operand is empty, a scalar or not a float")
+    return x
+
+
+def _normalised(operator: Operator[...]) -> Callable[..., Any]:
+    def lower(trace: Trace, x: Any, axis: Any = None) -> Any:
+        x = _floats(trace, x)
+        return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
+
+    return lower
+
+
+def logsumexp(
+    trace: Trace, a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    if b is not None or return_sign:
+        raise Unsupported("it has b= or return_sign=")
+    a = _floats(trace, a)
+    axes = checked_axes("logsumexp", axis, a.shape)
+    node = ops.logsumexp.build(trace.read(a), axis=axes, keepdims=keepdims)
+    return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)
+
+
+_LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}
+
+
+def recognise(function: Callable[..., Any]) -> None:
+    """Registers the function's lowering, if it is one of these."""
+    name = getattr(function, "__name__", "")
+    if name in _LOWERINGS and function is getattr(sys.modules.get("scipy.special"), name, None):
+        lowers(function)(_LOWERINGS[name])

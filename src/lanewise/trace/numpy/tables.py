@@ -1,0 +1,98 @@
+"""Looking values up: by index, or by their place in a sorted table."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir.dtypes import INT64
+from lanewise.trace.numpy.operands import (
+    along,
+    as_array,
+    deliver,
+    require_lazy,
+)
+from lanewise.trace.registry import Unsupported, lowers
+from lanewise.trace.tracer import Trace
+
+
+@lowers(np.take)
+def take(trace: Trace, a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+    require_lazy(a, indices)
+    a = as_array(trace, a)
+    indices = as_array(trace, indices)
+    if not np.can_cast(indices.dtype, np.intp) or a.size == 0 or mode not in ("raise", "wrap", "clip"):
+        raise Unsupported("the indices are not integers, the array is empty, or the mode is unknown")
+    a, axis = along(a, axis)
+    if mode != "raise" or indices.dtype == bool:
+        indices = indices.astype(np.intp)
+    if mode != "raise":
+        indices = indices % a.shape[axis] if mode == "wrap" else indices.clip(0, a.shape[axis] - 1)
+    node = trace.read(trace.call(operator.getitem, a, (*[slice(None)] * axis, indices)))
+    if out is None:
+        return trace.new(node, scalar=True, dtype=a.dtype)
+    return deliver(trace, "take", node, out)
+
+
+def _sorted_table(trace: Trace, table: Any, dtype: Any) -> Any:
+    """In any other, what NumPy finds depends on the values that it looked for before."""
+    table = as_array(trace, table).astype(dtype)
+    if table.ndim != 1 or table.size == 0 or not ((table[:-1] <= table[1:]).all() & (table[0] == table[0])):
+        raise Unsupported("the table is empty or not increasing")
+    return table
+
+
+def _at(trace: Trace, table: Any, index: Any) -> Any:
+    """`table[index]`, with the index clamped into range."""
+    return trace.new(ir.gather(trace.read(table), [trace.read(index)]))
+
+
+def _count_before(trace: Trace, table: Any, values: Any, side: str) -> Any:
+    """A binary search that takes the same steps for every value. NaN comes after every number."""
+    count: Any = trace.new(ir.broadcast_to(ir.constant(0, INT64), values.shape))
+    left = table.size
+    while left:
+        half = max(left // 2, 1)
+        entry = _at(trace, table, count + (half - 1))
+        count = np.where(values <= entry if side == "left" else values < entry, count, count + half)
+        left -= half
+    return trace.new(trace.read(count), scalar=True)
+
+
+def _search(trace: Trace, table: Any, values: Any, side: Any) -> Any:
+    require_lazy(values)
+    values = as_array(trace, values)
+    dtype = np.result_type(as_array(trace, table), values)
+    return _count_before(trace, _sorted_table(trace, table, dtype), values.astype(dtype), side)
+
+
+@lowers(np.searchsorted)
+def searchsorted(trace: Trace, a: Any, v: Any, side: Any = "left", sorter: None = None) -> Any:
+    if sorter is not None or side not in ("left", "right"):
+        raise Unsupported("it has a sorter, or the side is unknown")
+    return _search(trace, a, v, side)
+
+
+@lowers(np.digitize)
+def digitize(trace: Trace, x: Any, bins: Any, right: bool = False) -> Any:
+    return _search(trace, bins, x, "left" if right else "right")
+
+
+@lowers(np.interp)
+def interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    require_lazy(x)
+    x, heights = (as_array(trace, values).astype(np.float64) for values in (x, fp))
+    knots = _sorted_table(trace, xp, np.float64)
+    if heights.shape != knots.shape or knots.size < 2 or np.ndim(left) or np.ndim(right):
+        raise Unsupported("there are not two points, or the tables differ in length")
+    below = _count_before(trace, knots, x, "right") - 1
+    slope = _at(trace, np.diff(heights) / np.diff(knots), below)
+    (x0, y0), (x1, y1) = ([_at(trace, table, index) for table in (knots, heights)] for index in (below, below + 1))
+    # An infinite height or knot gives NaN from one end. NumPy then starts from the other.
+    y = slope * (x - x0) + y0
+    y = np.where(np.isnan(y), slope * (x - x1) + y1, y)
+    y = np.where((x == x0) | (np.isnan(y) & (y0 == y1)), y0, y)
+    y = np.where(x < knots[0], heights[0] if left is None else left, y)
+    y = np.where(x > knots[-1], heights[-1] if right is None else right, y)
+    return trace.new(trace.read(np.where(np.isnan(x), x, y)), scalar=True)
