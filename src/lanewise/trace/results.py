@@ -127,3 +127,6 @@ def _result(trace: Trace, lazy: LazyArray, outputs: dict[Storage, int]) -> Place
         if array is lazy._real:
             return Place("given", position, None, is_scalar)
     return Place("given", storage.place.position, lazy._layout, is_scalar)
+
+
+_store = store  # until function/plain.py imports the public name
