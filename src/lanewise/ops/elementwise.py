@@ -32,8 +32,7 @@ class Elementwise(Operator[Signature]):
     def build(self, *operands: Any, dtype: DType | None = None, like: np.ufunc | None = None, **options: Any) -> Node:
         """`dtype` is a ufunc's. `like` is a ufunc to promote as, for SciPy's, whose types are not always ours."""
         kinds = tuple([x.dtype if type(x) is Node else given(self.name, x) for x in operands])
-        # As a key, `float` and float64 differ by their hashes alone, so the classes go by name.
-        key = (like, dtype, *[kind.__name__ if isinstance(kind, type) else kind for kind in kinds])
+        key = (like, dtype, kinds)  # `float` equals float64, but their hashes keep the two keys apart
         loop = self._loops.get(key) or self._loops.setdefault(key, self._resolve(kinds, dtype, like or self.rule))
         try:
             nodes = [converted(x, to) for x, to in zip(operands, loop, strict=True)]
@@ -44,7 +43,7 @@ class Elementwise(Operator[Signature]):
         nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
         result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
         if result is None:
-            result = super().build(*nodes, **options)
+            result = super().build(*nodes, **options) if options else self.body(*nodes)
         return ir.cast(result, loop[0]) if is_half and result.dtype == FLOAT32 else result
 
     def _resolve(self, kinds: tuple[Given, ...], dtype: DType | None, rule: Rule) -> tuple[DType, ...]:

@@ -29,8 +29,7 @@ def broadcast_shapes(name: str, shapes: Sequence[Shape]) -> Shape:
 
 def broadcast(name: str, operands: list[Node]) -> list[Node]:
     """The operands in one shape, but for scalars, which an element-wise node takes as they are."""
-    shapes = {x.shape for x in operands if x.shape}
-    if len(shapes) < 2:
+    if len({x.shape for x in operands if x.shape}) < 2:
         return operands
     shape = broadcast_shapes(name, [x.shape for x in operands])
     return [ir.broadcast_to(x, shape) if x.shape else x for x in operands]
