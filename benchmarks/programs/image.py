@@ -77,7 +77,7 @@ def rgb_to_hsv(rgb):
 
 @program(lambda rng: (_photograph(rng),))
 def sobel_edges(image, threshold=0.25):
-    """Find the strength and the direction of edges."""
+    """Find how far each edge's strength exceeds a threshold."""
     grey = np.dot(image[..., :3].astype(np.float32), np.array([0.299, 0.587, 0.114], np.float32)) / 255
     padded = np.pad(grey, 1, mode="edge")
     down = padded[:-2] + 2 * padded[1:-1] + padded[2:]
@@ -85,8 +85,7 @@ def sobel_edges(image, threshold=0.25):
     gx, gy = down[:, 2:] - down[:, :-2], across[2:] - across[:-2]
     strength = np.hypot(gx, gy)
     strength /= strength.max()
-    strength[strength < threshold] = 0
-    return strength, np.degrees(np.arctan2(gy, gx))
+    return np.maximum(strength - threshold, 0)
 
 
 @program(lambda rng: (_photograph(rng, channels=4), _photograph(rng, channels=4)))

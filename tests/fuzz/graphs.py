@@ -87,7 +87,7 @@ def rearrange(source, x):
         f"np.diff({x}, axis={axis})",
         f"np.repeat({x}, 2, {axis})",
         f"np.pad({x}, (1, 2), {random.choice(['constant', 'edge', 'reflect', 'wrap'])!r})",
-        f"np.cumsum({x}, {axis})",
+        f"np.cumsum({x}, {axis}, {'np.float32' if value.dtype.name == 'float16' else None})",
     ]
     if value.size < MOST_ELEMENTS / 4:
         source.assign(random.choice(choices))
