@@ -157,7 +157,7 @@ def test_work_on_constants_is_numpys_and_no_fallback():
     before, inverse, matrix = traced(np.array([3.0, 4, 5]))
     assert (before.tolist(), inverse[:2].tolist(), matrix[0, 0]) == ([3, 0, 0], [[0.5, 0, 0], [3, 4, 5]], 2)
     assert traced.evaluations == 1
-    assert not traced.recording.program.writes
+    assert not traced.recording.steps[-1].program.writes
 
 
 def test_errstate_that_raises_runs_in_numpy():
@@ -239,12 +239,49 @@ def test_many_small_evaluations_finish_in_numpy():
     assert agree(halve, lambda: (grid(8),), strict=False).evaluations <= budget.MOST_SMALL_EVALUATIONS + 2
 
 
+class TestRecordedBranches:
+    def test_each_condition_is_an_output_of_its_step(self):
+        def work(x, i):
+            x += 1
+            y = x * 2
+            if total(y) > 99:
+                y = -y
+            return y[i]
+
+        first, second, last = agree(work, lambda: (grid(64), np.array([3, -1])), most_steps=8).recording.steps
+        assert [value for _, value in first.expected + second.expected + last.expected] == [False, False]
+        assert [len(step.program.writes) for step in (first, second, last)] == [0, 0, 1]
+        assert "output" in [source.kind for source in last.inputs]
+
+    def test_there_is_none_once_an_argument_has_been_written(self):
+        def work(x, y):
+            x.reshape(-1, 3)[::5] = 1
+            return y + 1 if total(y) > 0 else y
+
+        assert agree(work, lambda: (grid(4, 6, 4)[..., :3], grid(8)), most_steps=8).recording is None
+
+    def test_there_is_none_if_a_constant_changes_between_steps(self):
+        def work(x):
+            weights = Trace.current().lazy([1.0, 2.0])
+            is_positive = bool(total(x * weights) > 0)
+            weights[0] = 5
+            return x * weights, is_positive
+
+        traced = Traced(work, most_steps=8)
+        assert traced(np.ones(2))[0].tolist() == [5, 2]
+        assert traced.recording is None
+
+    def test_there_is_none_past_the_limit(self):
+        traced = agree(lambda x: str([bool(x[k] > 0) for k in range(4)]), lambda: (grid(4),), most_steps=4)
+        assert traced.recording is None
+
+
 class TestOut:
     def test_the_result_goes_straight_into_it(self):
         traced, out = Traced(lambda x: x * 2), np.zeros((4, 3)).T
         assert traced(grid(3, 4), out=out) is out
         np.testing.assert_array_equal(out, grid(3, 4) * 2)
-        assert not traced.recording.program.outputs
+        assert not traced.recording.steps[-1].program.outputs
 
     def test_it_behaves_as_if_the_inputs_were_copied(self):
         x, y = grid(6), grid(6) * 10

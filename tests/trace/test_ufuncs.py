@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.trace.tracer import Trace
 from tests.trace.tracing import Traced, agree, grid
 
 
@@ -19,6 +20,11 @@ from tests.trace.tracing import Traced, agree, grid
         lambda x, k: (np.add.reduce(k), np.maximum.reduce(x, (0, 1), keepdims=True), np.bitwise_or.reduce(k, None)),
         lambda x, k: (np.add.reduce(x, 1, initial=5, where=k > 0), np.minimum.reduce(k, initial=0, where=k > 2)),
         lambda x, k: (np.add.reduce(k > 0, dtype=bool), np.logical_and.reduce(x, 1), np.add.reduce(k, out=x[0])),
+        lambda x, k: (
+            Trace.current().call(np.maximum.reduce, [x, k, -x]),
+            x[:2] * [k[0], k[1]],
+            np.fmax.reduce(x / k, 1),
+        ),
         lambda x, k: (np.add.accumulate(k, 1), np.maximum.accumulate(x.T), np.logical_or.accumulate(k > 3)),
     ],
 )

@@ -10,11 +10,12 @@ from tests.agreement import assert_same, assert_same_outcome, outcome, sharing
 class Traced:
     """Keeps the last call's `trace` and `recording`."""
 
-    def __init__(self, function, strict=True, exposed=False):
+    def __init__(self, function, strict=True, exposed=False, most_steps=1):
         self.function, self.strict, self.exposed = function, strict, exposed
+        self.most_steps = most_steps
 
     def __call__(self, *args, out=None):
-        self.trace = trace = Trace(strict=self.strict, name=self.function.__name__)
+        self.trace = trace = Trace(strict=self.strict, name=self.function.__name__, most_steps=self.most_steps)
         with trace:
             outs = check_out(trace, out)
             result = self.function(*(trace.argument(x, self.exposed) if type(x) is np.ndarray else x for x in args))

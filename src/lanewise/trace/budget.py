@@ -26,7 +26,7 @@ class Counts:
     def excess(self) -> str | None:
         """The budget that has run out, in words."""
         if self.small_indexings > MOST_SMALL_INDEXINGS:
-            return f"it picked more than {MOST_SMALL_INDEXINGS} elements or short rows one by one"
+            return "it goes through elements or short rows one by one"
         if self.small_evaluations > MOST_SMALL_EVALUATIONS:
             return f"it needed the value of a small array more than {MOST_SMALL_EVALUATIONS} times"
         if self.small_operations > MOST_SMALL_OPERATIONS:

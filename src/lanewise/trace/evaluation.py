@@ -45,7 +45,9 @@ def choose(asked: Sequence[Storage], waiting: Sequence[Storage], is_looping: boo
         storage = others.get(node)
         if storage is not None and not _is_free(node):
             size = storage.frame.size
-            if is_looping or 8 * size <= largest or (node in unshadowed and size <= 4 * largest):
+            if is_looping or 8 * size <= largest:
+                chosen[storage] = None
+            elif node in unshadowed and size <= 4 * largest:
                 chosen[storage] = None
                 continue
         if node in unshadowed:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
-import os
-import sys
 from collections.abc import Callable, Iterator
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +13,7 @@ from lanewise.ir import Array
 from lanewise.ops import Operator
 from lanewise.trace.layout import address, layout_of
 from lanewise.trace.lazy import LazyArray, LazyScalar
+from lanewise.trace.locations import user_line as user_line
 from lanewise.trace.operands import PLAIN_ARRAYS
 from lanewise.trace.registry import Method, name_of
 from lanewise.trace.selection import is_open
@@ -23,7 +21,6 @@ from lanewise.trace.selection import is_open
 if TYPE_CHECKING:
     from lanewise.trace.tracer import Trace
 
-_LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), np.__file__))
 _TRUSTED_PACKAGES = ("numpy", "scipy", "_operator", "builtins", "lanewise")
 _INERT = (LazyArray, np.generic, np.dtype, int, float, complex, str, bytes, slice, range, type)
 _SINGLETONS = (type(None), type(...), type(np._NoValue))
@@ -96,14 +93,6 @@ def is_work_on_constants(
                 return False
             is_any = True
     return is_any and not isinstance(function, Operator) and _is_trusted(function)
-
-
-def user_line() -> str:
-    """The file and line of the innermost code that is neither ours nor NumPy's."""
-    frame: FrameType = sys._getframe(1)
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_LIBRARIES):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from lanewise.ir.tensors import fold_identity
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 from lanewise.trace.layout import common_order, reduced_order
 from lanewise.trace.operands import supported
-from lanewise.trace.registry import Unsupported, lowers
+from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
 _NO_VALUE = np._NoValue
@@ -20,6 +20,7 @@ _FOLDS: dict[np.ufunc, str] = {
     np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor",
     np.bitwise_and: "and", np.bitwise_or: "or", np.bitwise_xor: "xor",
 }  # fmt: skip
+_SKIPPING_NAN: dict[np.ufunc, Any] = {np.fmax: np.nanmax, np.fmin: np.nanmin}
 _ON_BOOL = {"add": "or", "multiply": "and"}
 
 
@@ -37,6 +38,10 @@ def reduce(
 ) -> Any:
     name, wants_array = f"{ufunc.__name__}.reduce", out is ...
     out = None if wants_array else out[0] if type(out) is tuple else out
+    array = trace.assembled(array)
+    if ufunc in _SKIPPING_NAN and dtype is None and not wants_array:
+        options = {"initial": initial, **({} if where is True else {"where": where})}
+        return trace.lower(LOWERINGS[_SKIPPING_NAN[ufunc]], (array, axis, out, keepdims), options)
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
     if type(axis) is list or initial is None or keepdims is _NO_VALUE:
         raise Unsupported("Lanewise has no kernel for it with these arguments")
@@ -55,13 +60,14 @@ def reduce(
     if initial is not _NO_VALUE:
         result = ir.primitive(fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), dtype), x.dtype), result)
     result = ir.cast(result, dtype)
-    order = reduced_order(array, axes, keepdims) if result.ndim > 1 else None
+    order = reduced_order(array, axes, keepdims, where) if result.ndim > 1 else None
     return trace.new(result) if wants_array and not result.ndim else trace.deliver(name, result, out, order, "unsafe")
 
 
 @lowers(np.ufunc.accumulate)
 def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     name, out = f"{ufunc.__name__}.accumulate", None if out is ... else out[0] if type(out) is tuple else out
+    array = trace.assembled(array)
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
     if not x.ndim or axis is None or type(axis) is tuple:
         raise Unsupported("Lanewise has no kernel for it with these arguments")

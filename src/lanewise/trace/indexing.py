@@ -10,15 +10,18 @@ from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.trace import selection
 from lanewise.trace.budget import SMALL_OPERATION
+from lanewise.trace.fallback import leaves
 from lanewise.trace.layout import Order, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import PLAIN_ARRAYS, as_plain, fitted, supported
 from lanewise.trace.ranges import checked_index, value_range
-from lanewise.trace.registry import Unsupported, lowers
+from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
 _ALL = slice(None)
 _BASIC = frozenset({int, slice, type(None), type(...)})
+_WRITE_WEIGHT = 3
+"""Reads of single elements fuse, but each write is a stage for the compiler to order."""
 _LARGEST_LISTED_MASK = 4096
 """A plain mask of more elements is cheaper as a select than as the list of its positions."""
 
@@ -62,6 +65,8 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
         node = assigned(trace, value, view.dtype, view.ndim)
         if node.ndim and not view.ndim and ... not in entries:
             raise Unsupported("an array is assigned to one element")
+        if view.size < SMALL_OPERATION and int in map(type, entries):
+            trace.counts.small_indexings += _WRITE_WEIGHT
         trace.write(view, node)
     elif (masked := _masked(trace, array, entries)) is not None:
         view, mask, axis = masked
@@ -94,9 +99,9 @@ def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) ->
         number = np.empty((), dtype)
         number[()] = value
         return trace.read(number)
-    if type(value) in (list, tuple):
-        if any(isinstance(item, LazyArray) for item in value):
-            return trace.read(np.stack([trace.new(assigned(trace, item, dtype, rank)) for item in value]))
+    if type(value) in (list, tuple) and any(isinstance(leaf, LazyArray) for leaf in leaves(value)):
+        value = trace.lower(LOWERINGS[np.asarray], (value, dtype), {})
+    elif type(value) in (list, tuple):
         if rank is not None and as_plain(value).ndim > rank:
             raise Unsupported("the sequence is nested more deeply than the array")
         value = np.array(value, dtype)
@@ -138,7 +143,9 @@ def _entries(trace: Trace, array: Any, index: Any) -> list[Any]:
         elif isinstance(entry, LazyArray) and not selection.is_open(entry) and entry._storage.is_constant:
             entry = trace.peek(entry)
         elif not isinstance(entry, LazyArray):
-            entry = np.zeros(0, INT64) if isinstance(entry, list | tuple) and not entry else as_plain(entry)
+            entry = np.zeros(0, INT64) if isinstance(entry, list | tuple) and not entry else entry
+            entry = trace.assembled(entry)
+            entry = entry if isinstance(entry, LazyArray) else as_plain(entry)
         if type(entry) is not int and not (entry.dtype.kind in "iu" or (entry.dtype == BOOL and entry.ndim)):
             raise Unsupported(f"the index is a {entry.ndim}-d array of {entry.dtype}")
         entries[position] = entry

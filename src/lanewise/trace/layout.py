@@ -176,9 +176,9 @@ def _iteration_order(layouts: tuple[Layout, ...]) -> Order:
     return stride_order(result.shape, result.strides)
 
 
-def reduced_order(array: Any, axes: Sequence[int], keepdims: bool = False) -> Order:
+def reduced_order(array: Any, axes: Sequence[int], keepdims: bool = False, where: Any = True) -> Order:
     """The order of the result of a reduction."""
-    order = common_order(array)
+    order = common_order(array, where)
     if order is None or keepdims:
         return order
     kept = sorted(set(order) - set(axes))

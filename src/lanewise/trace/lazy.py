@@ -142,12 +142,12 @@ class LazyArray(Exporter):
     def base(self) -> Any:
         root = self if self._base is None else self._base
         root._note_unguarded("base")
-        if root._storage.place is not None and root._real is not None and root._real.base is not None:
+        if root._storage.is_given and root._real is not None and root._real.base is not None:
             return self._trace.hand_over(root).base
         return self._base
 
     def _note_unguarded(self, name: str) -> None:
-        if self._storage.place is not None:
+        if self._storage.is_given:
             self._trace.cannot_repeat(f"the function asks for `{name}`, which may differ from call to call")
 
     def setflags(self, write: bool | None = None, align: bool | None = None, uic: bool | None = None) -> None:
@@ -228,7 +228,10 @@ class LazyArray(Exporter):
 
     # Values
 
-    __bool__, __int__, __float__, __complex__ = map(_on_value, (bool, int, float, complex))
+    def __bool__(self) -> bool:
+        return self._trace.decide(self)
+
+    __int__, __float__, __complex__ = map(_on_value, (int, float, complex))
     __index__, __repr__, __str__, __format__ = map(_on_value, (operator.index, repr, str, format))
     item, tolist, tobytes = (_on_value(Method(name)) for name in ("item", "tolist", "tobytes"))
     tofile, dump, dumps = (_on_value(Method(name)) for name in ("tofile", "dump", "dumps"))

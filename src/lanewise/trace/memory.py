@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Iterable, Sequence
 
 from lanewise import ir, runtime
 from lanewise.ir import Array, Node, Precision, Program, topological
+from lanewise.ir.interpreter import interpret
 from lanewise.trace import evaluation, placement
 from lanewise.trace.budget import SMALL_EVALUATION, Counts
+from lanewise.trace.journal import Journal
 from lanewise.trace.layout import Layout, address, layout_of, may_overlap_itself, overlap
 from lanewise.trace.placement import supported
 from lanewise.trace.storage import Storage, compact
 
+_LARGEST_INTERPRETED = 1 << 22
+"""Elements, summed over a program's nodes."""
 _LARGEST_COPY = 1 << 19
 """Bytes. A larger plain operand is used at once, and so ends a kernel."""
 _LARGEST_CONSTANT = 1 << 25
@@ -20,9 +25,10 @@ _LARGEST_CONSTANT = 1 << 25
 
 
 class Memory:
-    def __init__(self, precision: Precision, counts: Counts, is_replayable: bool) -> None:
+    def __init__(self, precision: Precision, counts: Counts, journal: Journal, is_replayable: bool) -> None:
         self.precision = precision
         self.counts = counts
+        self.journal = journal
         self.programs: list[Program] = []
         self.held: list[Node] = []
         """The nodes that the operations now being lowered have read."""
@@ -117,18 +123,32 @@ class Memory:
         asked = [storage for storage in dict.fromkeys(storages) if storage.pending is not None]
         if asked:
             waiting = self.waiting()
-            chosen = dict.fromkeys(evaluation.choose(asked, waiting, is_looping=self.counts.evaluations >= 2))
-            for storage in chosen:
-                self.remember(storage)
+            # While a replay can still turn back, the caller's arrays must stay as they are.
+            optional = [storage for storage in waiting if not (storage.is_given and self.journal.can_branch)]
+            chosen = dict.fromkeys(evaluation.choose(asked, optional, is_looping=self.counts.evaluations >= 2))
             self.run(evaluation.batch(list(chosen)), [storage for storage in waiting if storage not in chosen])
 
-    def run(self, work: evaluation.Batch, rest: Sequence[Storage] = ()) -> None:
+    def abandon(self) -> None:
+        """Completes all pending work for a call that goes on in NumPy. Code used once is not worth compiling."""
+        work = evaluation.batch(self.waiting())
+        elements = sum(math.prod(node.shape) for node in work.program.nodes)
+        self.run(work, is_interpreted=isinstance(elements, int) and elements <= _LARGEST_INTERPRETED)
+
+    def run(self, work: evaluation.Batch, rest: Sequence[Storage] = (), is_interpreted: bool = False) -> None:
+        self.journal.add(work)
+        if not work.fresh and not work.written:
+            return
         self.counts.evaluations += 1
         self.counts.small_evaluations += work.elements < SMALL_EVALUATION
-        self.programs.append(work.program)
+        for storage in work.written:
+            self.remember(storage)
         arrays = evaluation.safeguard(work, rest, self.held)
         self.is_interrupted = True
-        outputs = runtime.run(work.program, arrays, self.precision)
+        if is_interpreted:
+            outputs = interpret(work.program, arrays, precision=self.precision)
+        else:
+            self.programs.append(work.program)
+            outputs = runtime.run(work.program, arrays, self.precision)
         self.is_interrupted = False
         evaluation.commit(work, outputs, rest)
 
@@ -148,6 +168,7 @@ class Memory:
         """Prepares for other code to write to their memory, which is up to date: pending work reads a copy."""
         memories = [storage.memory for storage in storages if storage.memory is not None]
         if memories:
+            self.journal.release(memories)
             evaluation.detach(topological([*(storage.value for storage in self.waiting()), *self.held]), memories)
 
     def expose(self, storages: Sequence[Storage]) -> None:
@@ -170,7 +191,7 @@ class Memory:
         self.evaluate([*storages, *evaluation.readers(self.waiting(), [storage.source for storage in storages])])
 
     def remember(self, storage: Storage) -> None:
-        if self.originals is not None and storage.place is not None and storage not in self.originals:
+        if self.originals is not None and storage.is_given and storage not in self.originals:
             assert storage.memory is not None
             if storage.memory.flags.writeable:
                 self.originals[storage] = storage.memory.copy()
@@ -179,7 +200,7 @@ class Memory:
         """Leaves the caller's arrays as they were before the call."""
         originals, self.originals = self.originals or {}, None
         for storage in self.waiting():
-            if storage.place is not None:
+            if storage.is_given:
                 storage.settle()
         self.lend(list(originals))
         for storage, original in reversed(originals.items()):

@@ -7,8 +7,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Array, DType, Node, dtypes
-from lanewise.ir.dtypes import INT64, UINT64
-from lanewise.trace.budget import SMALL_OPERATION
+from lanewise.ir.dtypes import INT64
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.operands import as_plain
 from lanewise.trace.tracer import Trace
@@ -26,34 +25,26 @@ def checked_index(trace: Trace, index: Any, size: int, axis: int) -> Node:
         index = as_plain(index)
         if (progression := _progression(index)) is not None:
             index = trace.new(progression)
-    node = trace.read(index)
-    if 0 in node.shape:
-        return ir.cast(node, INT64)
-    if node.dtype == UINT64 and isinstance(index, LazyArray):
-        index = index.astype(INT64)
-        node = trace.read(index)
+    node = ir.cast(trace.read(index), INT64)
     low, high = value_range(node)
-    if not -size <= low <= high < size:
-        low, high = _measured_range(trace, index)
-        if not -size <= low <= high < size:
-            values = (trace.peek(index) if isinstance(index, LazyArray) else index).astype(INT64)
-            culprit = values[(values < -size) | (values >= size)][0]
-            raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size}")
-        node = trace.read(index)
-    node = ir.cast(node, INT64)
+    if 0 not in node.shape and not -size <= low <= high < size:
+        _check(trace, index, size, axis)
+        node = ir.cast(trace.read(index), INT64)
     return node if low >= 0 else ir.where(node < 0, node + ir.parameter(size, INT64), node)
 
 
-def _measured_range(trace: Trace, index: LazyArray | Array) -> tuple[int, int]:
+def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None:
     if isinstance(index, LazyArray):
-        if index._storage.pending is not None and index.size > SMALL_OPERATION:
-            node = trace.read(index)
-            extremes = [trace.new(ir.reduce(fold, node, range(node.ndim))) for fold in ("minimum", "maximum")]
-            trace.memory.evaluate(extreme._storage for extreme in extremes)
-            return int(extremes[0]), int(extremes[1])
+        if trace.journal.can_branch or index._storage.pending is not None:
+            node = ir.cast(trace.read(index), INT64)
+            is_outside = (node < ir.parameter(-size, INT64)) | (node >= ir.parameter(size, INT64))
+            if not trace.new(ir.reduce("or", is_outside, range(node.ndim))):
+                return
         index = trace.peek(index)
-    index = index.astype(INT64) if index.dtype == UINT64 else index
-    return int(index.min()), int(index.max())
+    values = index.astype(INT64, copy=False)
+    if values.min() < -size or values.max() >= size:
+        culprit = values[(values < -size) | (values >= size)][0]
+        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size}")
 
 
 def _progression(index: Array) -> Node | None:

@@ -7,28 +7,35 @@ import numpy as np
 
 from lanewise.ir import Array, Program
 from lanewise.trace import evaluation
-from lanewise.trace.layout import Layout, geometry
+from lanewise.trace.journal import Step
+from lanewise.trace.layout import geometry
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import check_output, check_writable
 from lanewise.trace.registry import lowers
-from lanewise.trace.storage import Binding, Place, Storage
+from lanewise.trace.storage import Place
 from lanewise.trace.tracer import Trace
 
-__all__ = ["Place", "Recording", "check_out", "check_results", "finish", "store"]
+__all__ = ["Place", "Recording", "Step", "check_out", "check_results", "finish", "store"]
 
 
 class Recording(NamedTuple):
-    """A call that was one program. It holds for arrays of the same layouts that coincide in the same way."""
+    """It holds for arrays of the same layouts that coincide in the same way, if its steps find what they expect."""
 
-    program: Program
-    inputs: tuple[Place | Array, ...]
-    """An array is a constant."""
+    steps: tuple[Step, ...]
     results: tuple[Place | None, ...]
     """None for a result that was not a lazy array."""
     written: tuple[int, ...]
     """The given arrays that are written. They must overlap no others but those that they are the same as."""
     same: tuple[tuple[int, int], ...]
     """The pairs of given arrays that had one address and layout."""
+
+    @property
+    def program(self) -> Program:
+        return self.steps[-1].program
+
+    @property
+    def inputs(self) -> tuple[Place | Array, ...]:
+        return self.steps[-1].inputs
 
 
 def check_out(trace: Trace, out: Any) -> tuple[Any, ...] | None:
@@ -62,12 +69,8 @@ def finish(trace: Trace, leaves: list[Any], outs: tuple[Any, ...] | None = None)
     for storage in [lazy._storage for lazy in lazies]:
         if storage.is_constant and not storage.is_exposed and trace.is_recording:
             storage.assign(storage.source)
-    if trace.counts.evaluations:
-        trace.cannot_repeat("a part of the work must be done before the rest")
-    work = evaluation.batch(trace.memory.waiting())
-    recording = None if trace.unrepeatable else _recording(trace, work, results)
-    if work.fresh or work.written:
-        trace.memory.run(work)
+    trace.memory.run(evaluation.batch(trace.memory.waiting()))
+    recording = _recording(trace, results)
     trace.is_recording = False
     return [x.real_value() if isinstance(x, LazyArray) and x._trace is trace else x for x in results], recording
 
@@ -92,41 +95,21 @@ def _store_lazily(trace: Trace, outs: tuple[Any, ...], values: tuple[Any, ...]) 
         trace.write(out, node)
 
 
-def _recording(trace: Trace, work: evaluation.Batch, results: Any) -> Recording | None:
-    outputs = {storage: position for position, storage in enumerate(work.fresh)}
+def _recording(trace: Trace, results: Sequence[Any]) -> Recording | None:
     lazies = [x if isinstance(x, LazyArray) and x._trace is trace else None for x in results]
-    if any(binding.place is None and not binding.is_constant for binding in work.bindings):
-        trace.cannot_repeat("an array that is written overlaps one that is read")
-    elif any(x is not None and x._storage.place is None and x._storage not in outputs for x in lazies):
+    if any(x is not None and x._storage.place is None for x in lazies):
         trace.cannot_repeat("a result was computed outside the kernels")
     if trace.unrepeatable:
         return None
-    return Recording(
-        work.program,
-        tuple(map(_input, work.bindings)),
-        tuple(None if x is None else _result(trace, x, outputs) for x in lazies),
-        tuple(storage.place.position for storage in work.written if storage.place is not None),
-        tuple(trace.same),
-    )
+    places = tuple(None if x is None else _place(trace, x) for x in lazies)
+    return Recording(tuple(trace.journal.steps), places, tuple(trace.journal.written), tuple(trace.same))
 
 
-def _input(binding: Binding) -> Place | Array:
-    place, array = binding.place, binding.array
-    if place is None:
-        return array
-    offset = 0 if place.layout is None else place.layout.offset
-    return place._replace(layout=Layout(offset, array.shape, array.strides, array.dtype))
-
-
-def _result(trace: Trace, lazy: LazyArray, outputs: dict[Storage, int]) -> Place:
+def _place(trace: Trace, lazy: LazyArray) -> Place:
     storage, is_scalar = lazy._storage, type(lazy) is LazyScalar
-    if storage.place is None:
-        is_whole = lazy._base is None and lazy._layout == storage.frame
-        return Place("output", outputs[storage], None if is_whole else lazy._layout, is_scalar)
+    assert storage.place is not None
     for position, array in enumerate(trace.given):
         if array is lazy._real:
             return Place("given", position, None, is_scalar)
-    return Place("given", storage.place.position, lazy._layout, is_scalar)
-
-
-_store = store  # until function/plain.py imports the public name
+    is_whole = not storage.is_given and lazy._base is None and lazy._layout == storage.frame
+    return storage.place._replace(layout=None if is_whole else lazy._layout, scalar=is_scalar)

@@ -14,7 +14,7 @@ from lanewise.trace.placement import RAW
 
 
 class Place(NamedTuple):
-    """Where a later call finds an array: in one that it was given, or in an output of its program."""
+    """Where a later call finds an array: in one that it was given, or in an output of its programs."""
 
     kind: Literal["given", "output"]
     position: int
@@ -39,7 +39,7 @@ class Binding:
     @property
     def is_orphan(self) -> bool:
         """Whether pending work alone keeps this memory from being freed."""
-        return self.is_detached or (self.place is None and not self.is_constant and self.owner() is None)
+        return self.is_detached or (not self.is_constant and self.owner() is None)
 
     def detach(self) -> None:
         """Keeps today's values for the work that reads them, because the memory is about to change."""
@@ -57,7 +57,7 @@ class Storage:
     """Whether the value depends on an argument."""
     memory: Array | None = None
     place: Place | None = None
-    """Set where the memory is the caller's."""
+    """Where a replay finds the memory."""
     is_constant: bool = False
     """Whether the memory holds plain data that every call would compute alike."""
     is_exposed: bool = False
@@ -85,6 +85,11 @@ class Storage:
         """A storage for reading one view of this one's memory."""
         place = None if self.place is None else self.place._replace(layout=layout)
         return Storage.over(self.window(layout), self.is_derived, place, self.is_constant)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the memory is the caller's."""
+        return self.place is not None and self.place.kind == "given"
 
     @property
     def source(self) -> Node:

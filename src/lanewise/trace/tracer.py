@@ -13,13 +13,16 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Array, DType, Node, Precision, Program
+from lanewise.ir.dtypes import BOOL
 from lanewise.trace import fallback, masked, placement
 from lanewise.trace.budget import SMALL_OPERATION, Counts
+from lanewise.trace.journal import Journal
 from lanewise.trace.layout import Layout, Order, address, dense, layout_of, may_overlap_itself, viewed
 from lanewise.trace.lazy import LazyArray, LazyScalar
+from lanewise.trace.locations import user_line
 from lanewise.trace.memory import Memory
 from lanewise.trace.operands import as_plain, check_output, fitted, supported
-from lanewise.trace.registry import FallbackError, Lowering, Unsupported, find
+from lanewise.trace.registry import LOWERINGS, FallbackError, Lowering, Unsupported, find
 from lanewise.trace.storage import Place, Storage
 
 _QUIET = frozenset({"ignore", "warn"})
@@ -34,19 +37,24 @@ _active = _Active()
 
 class Trace:
     def __init__(
-        self, precision: Precision = "accurate", strict: bool = False, replayable: bool = False, name: str = "jit"
+        self,
+        precision: Precision = "accurate",
+        strict: bool = False,
+        replayable: bool = False,
+        name: str = "jit",
+        most_steps: int = 1,
     ) -> None:
         self.strict = strict
         self.name = name
         self.counts = Counts()
-        self.memory = Memory(precision, self.counts, replayable)
+        self.journal = Journal(most_steps)
+        self.memory = Memory(precision, self.counts, self.journal, replayable)
         self.fallbacks: list[str] = []
         self.given: list[Array] = []
         self.same: list[tuple[int, int]] = []
         self.is_recording = True
         """Afterwards every storage has its memory, and a lazy array is no more than a proxy of it."""
         self.gave_up: str | None = None
-        self.unrepeatable: str | None = None
         self.has_selections = self.has_constants = False
         self.lanes: LazyArray | None = None
         """While an operation on selections is lowered for whole arrays: which elements count."""
@@ -68,33 +76,33 @@ class Trace:
     def programs(self) -> list[Program]:
         return self.memory.programs
 
+    @property
+    def unrepeatable(self) -> str | None:
+        """Why the call cannot be replayed."""
+        return self.gave_up or self.journal.obstacle
+
     def __enter__(self) -> Self:
         self._outer, _active.trace = _active.trace, self
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         _active.trace = self._outer
-        try:
-            if not self.memory.is_interrupted:
-                self.stop()
-        finally:
-            self.is_recording = False
-            self._wrapped.clear()
-
-    def stop(self) -> None:
-        """Completes all pending work. Later operations are NumPy's."""
         with self._lock:
-            self.memory.evaluate(self.memory.waiting())
-            self.is_recording = False
+            try:
+                if self.is_recording and not self.memory.is_interrupted:
+                    self.memory.evaluate(self.memory.waiting())
+            finally:
+                self.is_recording = False
+                self._wrapped.clear()
 
     def cannot_repeat(self, reason: str) -> None:
-        if self.unrepeatable is None and self.is_recording:
-            self.unrepeatable = f"{fallback.user_line()}: {reason}"
+        if self.is_recording:
+            self.journal.abandon(reason)
 
     def note_fallback(self, name: str, reason: str | None) -> None:
         """Records that NumPy has computed on the arguments' data."""
         if self.is_recording:
-            self.fallbacks.append(f"{fallback.user_line()}: {name}: {reason}")
+            self.fallbacks.append(f"{user_line()}: {name}: {reason}")
             if not self._is_busy:
                 self.check_strict()
 
@@ -178,8 +186,9 @@ class Trace:
             if self.strict:
                 self.check_strict()
             elif self.is_recording and (excess := self.counts.excess()):
-                self.gave_up = self.unrepeatable = f"{fallback.user_line()}: {excess}"
-                self.stop()
+                self.gave_up = f"{user_line()}: {excess}"
+                self.memory.abandon()
+                self.is_recording = False
             return result
 
     def _return_outside(self) -> None:
@@ -254,7 +263,15 @@ class Trace:
         if isinstance(value, LazyArray) and value._trace is self:
             self._is_derived |= value._storage.is_derived
             return self.memory.read(value._storage, value._layout)
+        if type(value) in (list, tuple) and (assembled := self.assembled(value)) is not value:
+            return self.read(assembled)
         return self.memory.read_plain(as_plain(value))
+
+    def assembled(self, value: Any) -> Any:
+        """A list that holds lazy values as one lazy array, and anything else as it is."""
+        if type(value) in (list, tuple) and any(isinstance(leaf, LazyArray) for leaf in fallback.leaves(value)):
+            return self.lower(LOWERINGS[np.asarray], (value,), {})
+        return value
 
     def new(self, node: Node, order: Order = None, scalar: bool = False, dtype: DType | None = None) -> LazyArray:
         """A new array that will hold the node's values. `dtype` may ask for the other byte order."""
@@ -304,6 +321,19 @@ class Trace:
         if layout is None:
             raise Unsupported("it gives no plain view of this array")
         return array.with_layout(layout)
+
+    def decide(self, array: LazyArray) -> bool:
+        """`bool(array)`. A replay can compute a condition too, and holds if it comes out the same."""
+        with self._lock:
+            is_recorded = self.is_recording and self.journal.can_branch and array._layout.size == 1
+            if not is_recorded or array._storage.is_constant or array.dtype not in placement.RAW:
+                return bool(array._peek())
+            held = len(self.memory.held)
+            flag = self.new(ir.reshape(ir.cast(self.memory.read(array._storage, array._layout), BOOL), ()))
+            del self.memory.held[held:]
+            value = bool(flag.real_array())
+            self.journal.expect(flag._storage, value)
+            return value
 
     def peek(self, array: LazyArray) -> Array:
         """The values, as a real array that the caller reads at once and does not keep."""

@@ -32,7 +32,7 @@ def call(
     order: str | None = "K",
     subok: bool = True,
 ) -> Any:
-    name, inputs = ufunc.__name__, operands[: ufunc.nin]
+    name, inputs = ufunc.__name__, [trace.assembled(x) for x in operands[: ufunc.nin]]
     operators, options = _operators(ufunc)
     wants_array = out is ...
     outs = operands[ufunc.nin :] or (out if type(out) is tuple else [None if wants_array else out] * ufunc.nout)
