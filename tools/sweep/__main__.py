@@ -33,10 +33,16 @@ def _peer_error(subject: Subject, operands: list[Array], exact: list[mpfr]) -> f
         return float(measure.errors(subject.peer(*operands), exact, subject.bound.floor).max())
 
 
+def _has_a_fast_form(subject: Subject, dtype: DType) -> bool:
+    operands = samples.seeded(dtype, subject.arity, SAMPLES)
+    return not np.array_equal(subject.compute(operands, "fast"), subject.compute(operands), equal_nan=True)
+
+
 def sweep(subject: Subject, dtype: DType, precision: Precision, count: int, quick: bool) -> Record:
-    covers_all = not quick and exhaustive.is_feasible(subject, dtype)
+    repeats_accurate = precision == "fast" and not _has_a_fast_form(subject, dtype)
+    covers_all = not quick and not repeats_accurate and exhaustive.is_feasible(subject, dtype)
     # Where every input is tried, samples only guard against a fault that the float64 form shares.
-    operands, exact = _trial(subject.name, dtype, count // 10 if covers_all else count)
+    operands, exact = _trial(subject.name, dtype, count // 10 if covers_all or repeats_accurate else count)
     floor = subject.bound_for(dtype, precision).floor
     worst = measure.worst_of(measure.errors(subject.compute(operands, precision), exact, floor), operands)
     if covers_all:

@@ -52,8 +52,15 @@ def _count(x: Node, factor: float, offset: float = 0) -> tuple[Node, Node]:
     return whole - offset if offset else whole, to_bits(shifted) << dtypes.bits(x.dtype) - 1
 
 
-def _reduce_huge(x: Node, steps: int, offset: float = 0) -> tuple[DoubleWord, Node]:
+def _reduce(x: Node, steps: int, offset: float = 0, words: int = 3) -> tuple[Node, Node]:
     """The angle past the nearest of `steps` steps to a turn, and that step's parity."""
+    count, parity = _count(x, steps / math.tau, offset)
+    for word in _PI[x.dtype][:words]:
+        x = ir.fma(count, -2 * word / steps, x)
+    return x, parity
+
+
+def _reduce_huge(x: Node, steps: int, offset: float = 0) -> tuple[DoubleWord, Node]:
     coarse, fine = huge_angle.turns(x)
     count, parity = _count(coarse, steps, offset)
     turns = fast_two_sum(ir.fma(count, -1 / steps, coarse), fine.high)
@@ -81,20 +88,19 @@ def _reduced_sine(r: Node, sign: Node) -> Node:
     return ir.bitcast(to_bits(ir.minimum(ir.maximum(value, -1), 1)) ^ sign, r.dtype)
 
 
-def _sine(x: Node, phase: float) -> Node:
+def _sine(x: Node, phase: float, words: int = 3) -> Node:
     """`sin(x + phase * pi)`."""
-    count, parity = _count(x, 1 / math.pi, phase)
-    r = x
-    for word in _PI[x.dtype]:
-        r = ir.fma(count, -word, r)
-    return ir.rarely(_is_huge(x), _huge_sine(x, phase=phase), _reduced_sine(r, parity))
+    return ir.rarely(_is_huge(x), _huge_sine(x, phase=phase), _reduced_sine(*_reduce(x, 2, phase, words)))
+
+
+def _tangent_fraction(r: Node, parity: Node) -> tuple[Node, Node]:
+    """The numerator and the denominator of `tan(r)`, or of `-cot(r)` after an odd count of right angles."""
+    ratio = horner(r * r, (1, *_COTANGENT[r.dtype]))
+    return ir.where(parity < 0, -ratio, r), ir.where(parity < 0, r, ratio)
 
 
 def _reduced_tangent(r: DoubleWord, parity: Node) -> Node:
-    square = r.high * r.high
-    ratio = horner(square, (1, *_COTANGENT[square.dtype]))
-    is_odd = parity < 0
-    numerator, denominator = ir.where(is_odd, -ratio, r.high), ir.where(is_odd, r.high, ratio)
+    numerator, denominator = _tangent_fraction(r.high, parity)
     reciprocal = 1 / denominator
     quotient = numerator * reciprocal
     # Both tan and -cot have the slope 1 + quotient**2.
@@ -108,10 +114,20 @@ def sin(x: Node) -> Node:
     return _sine(x, 0)
 
 
+@sin.fast
+def _fast_sin(x: Node) -> Node:
+    return _sine(x, 0, words=2)
+
+
 @ir.Function
 def cos(x: Node) -> Node:
     """Reduction by odd multiples of pi / 2, then the polynomial of sin."""
     return _sine(x, 0.5)
+
+
+@cos.fast
+def _fast_cos(x: Node) -> Node:
+    return _sine(x, 0.5, words=2)
 
 
 @ir.Function
@@ -123,3 +139,9 @@ def tan(x: Node) -> Node:
     head = fast_two_sum(ir.fma(count, first, x), middle.high)
     r = fast_two_sum(head.high, head.low + ir.fma(count, third, middle.low))
     return ir.rarely(_is_huge(x), _huge_tangent(x), ir.where(ir.equal(x, 0), x, _reduced_tangent(r, parity)))
+
+
+@tan.fast
+def _fast_tan(x: Node) -> Node:
+    numerator, denominator = _tangent_fraction(*_reduce(x, 4))
+    return ir.rarely(_is_huge(x), _huge_tangent(x), numerator / denominator)
