@@ -54,7 +54,9 @@ class Graph:
         """The graph as it stands now."""
         if not self._outputs:
             raise ValueError("the graph has no output; name one with Graph.output")
-        steps = needed_steps(self._recorder.steps, self._outputs.values())
+        pins = self._recorder.pins.values()
+        wanted = [*self._outputs.values(), *(pin.results[0] for pin in pins)]
+        steps = needed_steps([*self._recorder.steps, *pins], wanted)
         return Runtime(Recipe(dict(self._inputs), steps, dict(self._outputs)), precision)
 
 

@@ -59,7 +59,7 @@ def _inside(index: IndexMap, domain: Shape, shape: Shape) -> Iterator[Condition]
         for step, extent in zip(steps, domain, strict=True):
             if step == 0:
                 continue
-            if sizes.estimate(step) < 0:
+            if typical(step) < 0:
                 yield Condition(step, "<=", 0)
                 least += step * (extent - 1)
             else:
@@ -73,3 +73,8 @@ def plain_name(size: Size) -> str | None:
     """The name, if `size` is just a name."""
     name = min(sizes.names(size), default=None)
     return name if name is not None and size == sizes.named(name) else None
+
+
+def typical(size: Size) -> int:
+    """Its value for large names, by which a lowering picks the usual case."""
+    return sizes.evaluate(size, dict.fromkeys(sizes.names(size), sizes.TYPICAL))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lanewise import ir, ops
-from lanewise.graph.conditions import Condition
+from lanewise.graph.conditions import Condition, typical
 from lanewise.graph.scope import Scope
 from lanewise.ir import Node, Size, affine, sizes
 
@@ -28,7 +28,7 @@ def sliced(scope: Scope, x: Node, axis: int, start: Size | None, stop: Size | No
     )
     distance = first - last if shift else last - first
     is_exact = all(bound is None or (isinstance(bound, int) and abs(bound) > NEAR) for bound in (start, stop))
-    if Condition(0, "<=", distance).verdict() is False or (is_exact and ends[0] != first and ends[1] != last):
+    if typical(distance) <= 0 or (is_exact and ends[0] != first and ends[1] != last):
         distance = sizes.maximum(distance, 0)
     scope.assume(Condition(0, "<=", distance))
     if abs(step) >= (distance if isinstance(distance, int) else ENDLESS):  # such a stride could overflow
@@ -39,7 +39,7 @@ def sliced(scope: Scope, x: Node, axis: int, start: Size | None, stop: Size | No
 
 def _position(scope: Scope, bound: Size, size: Size, shift: int) -> Size:
     """A bound counted from the start, and brought inside the axis."""
-    is_negative = sizes.estimate(bound) < 0
+    is_negative = typical(bound) < 0
     scope.assume(Condition(bound, "<=", -1) if is_negative else Condition(0, "<=", bound))
     reach = -bound - shift if is_negative else bound + shift
     if sizes.provably_le(size, reach) or sizes.provably_le(reach, size):
@@ -57,7 +57,7 @@ def _position(scope: Scope, bound: Size, size: Size, shift: int) -> Size:
 def picked(scope: Scope, x: Node, axis: int, index: Size) -> Node:
     """`x[..., index]` along one axis, which is dropped."""
     size = x.shape[axis]
-    is_negative = sizes.estimate(index) < 0
+    is_negative = typical(index) < 0
     position = index + size if is_negative else index
     inside = [Condition(0, "<=", position), Condition(position + 1, "<=", size)]
     if any(condition.verdict() is False for condition in inside):

@@ -1,6 +1,6 @@
 """Turns what is done to values into steps. Each step is lowered at once, so a mistake is raised at its own line."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ class Recorder:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.steps: list[Step] = []
+        self.pins: dict[Hashable, Step] = {}
+        """For each value whose shape was read, a step that holds it to that shape."""
 
     def constant(self, data: Any) -> Value:
         """Of a copy of `data`."""
@@ -43,7 +45,7 @@ class Recorder:
 
     def apply(self, operator: ops.Operator[...], operands: Sequence[Any], options: dict[str, Any]) -> Value:
         if operator is ops.squeeze and options.get("axis") is None:  # a named size stays, even in a run where it is 1
-            options = {"axis": [axis for axis, size in enumerate(operands[0].shape) if size == 1]}
+            options = {"axis": [axis for axis, size in enumerate(operands[0].node.shape) if size == 1]}
         options = {name: _frozen(operator, name, option) for name, option in options.items()}
 
         def build(scope: Scope, given: list[Any]) -> Node:
@@ -51,6 +53,18 @@ class Recorder:
             return operator.build(*(_operand(scope, x, given) for x in given), **sized)
 
         return self.define(build, operands)
+
+    def observe(self, value: Value) -> ir.Shape:
+        """Its shape, which the user may build on. Sizes that give it another, by cutting a slice short, do not fit."""
+        shape = value.node.shape
+
+        def check(scope: Scope, nodes: list[Node]) -> list[Node]:
+            if nodes[0].shape != tuple(map(scope.size, shape)):
+                raise ValueError(f"the graph uses the shape {shape} of a value, but these sizes give {nodes[0].shape}")
+            return nodes
+
+        self.pins[value.key] = Step(check, (value.key,), (("shape", value.key),))
+        return shape
 
     def owned(self, value: Value) -> Value:
         if value.recorder is not self:

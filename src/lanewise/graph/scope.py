@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import ir, ops
-from lanewise.graph.conditions import Condition, memory_conditions
+from lanewise.graph.conditions import Condition, memory_conditions, typical
 from lanewise.graph.folding import fold
 from lanewise.ir import Array, Node, Precision, Size, sizes
 from lanewise.ir.dtypes import INT32
@@ -183,7 +183,7 @@ class Scope:
             if value.size != 1:
                 return node
             result = ir.broadcast_to(ir.cast(ir.size_value(value.item()), node.dtype), node.shape)
-        elif node.op == "view" and value.size > sizes.estimate_count(node.args[0].shape):
+        elif node.op == "view" and value.size > typical(sizes.product(node.args[0].shape)):
             return node  # a broadcast is cheaper left as one
         else:
             result = self.constant(value)

@@ -46,7 +46,7 @@ class Value:
     @property
     def shape(self) -> Shape:
         """A size that is not an integer takes `+ - * // %`, and serves in shapes, slices and arithmetic."""
-        return self.node.shape
+        return self.recorder.observe(self)
 
     @property
     def ndim(self) -> int:
@@ -90,9 +90,10 @@ class Value:
         return self.recorder.define(lambda scope, given: indexed(scope, given[0], given[1:]), (self, *items))
 
     def __iter__(self) -> Iterator[Value]:
-        if not self.shape or not isinstance(self.shape[0], int):
-            raise TypeError(f"cannot iterate over a value of shape {self.shape}")
-        return (self[position] for position in range(self.shape[0]))
+        shape = self.shape
+        if not shape or not isinstance(shape[0], int):
+            raise TypeError(f"cannot iterate over a value of shape {shape}")
+        return (self[position] for position in range(shape[0]))
 
     def reshape(self, *shape: Any) -> Value:
         """A size may be a name."""
@@ -113,7 +114,7 @@ class Value:
         raise TypeError("a graph's value has no data until the graph runs; for a choice, use lw.where")
 
     def __repr__(self) -> str:
-        return f"<Value {self.dtype}{list(self.shape)}>"
+        return f"<Value {self.dtype}{list(self.node.shape)}>"
 
     __array__ = __bool__ = __float__ = __int__ = _has_no_data
     __add__, __radd__ = _both_ways(ops.add)

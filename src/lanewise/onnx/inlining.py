@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import graphlib
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, OperatorSetIdProto
 
@@ -13,6 +15,9 @@ from lanewise.onnx.registry import REGISTERED, STANDARD, canonical_domain
 
 MOST_NODES = 200_000
 """A few small functions that call each other can stand for any number."""
+
+_Identity: TypeAlias = tuple[str, str, str]
+"""A function's domain, name and overload."""
 
 
 class FlatNode(NamedTuple):
@@ -33,39 +38,58 @@ class _Frame(NamedTuple):
     nodes: Iterator[NodeProto]
     opsets: Mapping[str, int]
     key: Callable[[str], Hashable]
-    attributes: Mapping[str, AttributeProto]
-    function: Hashable = None
+    attributes: Mapping[str, AttributeProto] | None
+    """Of the call. None in the main graph."""
     label: str = ""
     stands_for: str | None = None
 
 
 def flattened(model: ModelProto) -> list[FlatNode]:
     local = {(canonical_domain(f.domain), f.name, f.overload): f for f in model.functions}
-    stack = [_Frame(iter(model.graph.node), _opsets(model.opset_import), lambda name: name or None, {})]
+    local = {identity: function for identity, function in local.items() if not _is_lowered(identity)}
+    _check_calls(model.graph.node, local)
+    stack = [_Frame(iter(model.graph.node), _opsets(model.opset_import), lambda name: name or None, None)]
     flat: list[FlatNode] = []
-    for number in range(MOST_NODES):
-        while stack and (proto := next(stack[-1].nodes, None)) is None:
+    numbers = itertools.count()
+    while stack:
+        proto = next(stack[-1].nodes, None)
+        if proto is None:
             stack.pop()
-        if not stack or proto is None:
-            return flat
-        node = _resolved(proto, stack[-1])
-        identity = (node.domain, node.op_type, proto.overload)
-        is_lowered = identity[:2] in REGISTERED or (not node.domain and node.op_type in STANDARD)
-        body = None if is_lowered else local.get(identity) or _standard_body(node)
+            continue
+        node, identity = _resolved(proto, stack[-1]), _identity(proto)
+        body = local.get(identity)
+        if body is None and not _is_lowered(identity) and (body := _standard_body(node)):
+            node = node._replace(stands_for=node.stands_for or node.op_type)
         if body is None:
             flat.append(node)
             continue
-        if any(frame.function == identity for frame in stack):
-            raise ModelError(f"function {node.op_type!r} calls itself")
-        if identity not in local:
-            node = node._replace(stands_for=node.stands_for or node.op_type)
-        frame = _entered(node, body, number, stack[-1].opsets)._replace(function=identity)
-        stack.append(frame)
-        for name, result in zip(body.output, node.outputs, strict=False):
-            if result is not None:  # a copy, because a body may return an input, or one value twice
-                copy = node._replace(domain="", op_type="Identity", opset=schemas.NEWEST_OPSET, attributes=())
-                flat.append(copy._replace(inputs=(frame.key(name),), outputs=(result,)))
-    raise ModelError(f"the model has more than {MOST_NODES:,} nodes, counting those of the functions that it calls")
+        stack.append(_entered(node, body, next(numbers), stack[-1].opsets))
+        # Copies, because a body may return an input, or one value twice.
+        copy = node._replace(domain="", op_type="Identity", opset=schemas.NEWEST_OPSET, attributes=())
+        pairs = zip(map(stack[-1].key, body.output), node.outputs, strict=False)
+        flat += [copy._replace(inputs=(inner,), outputs=(outer,)) for inner, outer in pairs if outer is not None]
+    return flat
+
+
+def _identity(node: NodeProto) -> _Identity:
+    return canonical_domain(node.domain), node.op_type, node.overload
+
+
+def _is_lowered(identity: _Identity) -> bool:
+    domain, op_type, _ = identity
+    return (domain, op_type) in REGISTERED or (not domain and op_type in STANDARD)
+
+
+def _check_calls(nodes: Iterable[NodeProto], local: Mapping[_Identity, FunctionProto]) -> None:
+    calls = {identity: [*map(_identity, function.node)] for identity, function in local.items()}
+    counts: dict[_Identity, int] = {}
+    try:
+        for identity in graphlib.TopologicalSorter(calls).static_order():
+            counts[identity] = 1 + sum(counts[callee] for callee in calls.get(identity, ()))
+    except graphlib.CycleError as error:
+        raise ModelError(f"function {error.args[1][0][1]!r} calls itself") from None
+    if sum(counts.get(_identity(node), 1) for node in nodes) > MOST_NODES:
+        raise ModelError(f"the model has more than {MOST_NODES:,} nodes, counting those of the functions that it calls")
 
 
 def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
@@ -77,7 +101,7 @@ def _resolved(node: NodeProto, frame: _Frame) -> FlatNode:
         raise ModelError(f"a name in node {node.name!r} is not UTF-8")
     attributes = []
     for attribute in node.attribute:
-        if not attribute.ref_attr_name or frame.function is None:
+        if not attribute.ref_attr_name or frame.attributes is None:
             attributes.append(attribute)
         elif attribute.ref_attr_name in frame.attributes:
             attributes.append(AttributeProto())
