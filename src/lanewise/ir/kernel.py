@@ -75,6 +75,8 @@ class Nest:
     stores: tuple[Node, ...]
     block: Slot | None = None
     """For folds across the vector loop: how many rows are folded in registers at a time."""
+    scatters: bool = False
+    """Then two points may write one element, and the later must win."""
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -89,7 +91,8 @@ class Kernel:
 
     @cached_property
     def _key(self) -> Hashable:
-        return self.grid, self.precision, *((n.loops, n.block, structure(n.nodes, n.stores)) for n in self.nests)
+        nests = ((n.loops, n.block, n.scatters, structure(n.nodes, n.stores)) for n in self.nests)
+        return self.grid, self.precision, *nests
 
     @cached_property
     def _hash(self) -> int:

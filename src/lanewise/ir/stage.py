@@ -38,7 +38,7 @@ class Buffer:
     """In the plan's table. A temporary has none."""
     size: Size = 0
     """In bytes, for a buffer that is ours: an output or a temporary."""
-    never_nan: bool = False
+    holds_parameters: bool = False
 
     def __repr__(self) -> str:
         return self.name

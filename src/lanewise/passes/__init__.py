@@ -21,7 +21,7 @@ from lanewise.passes.tile import tile_groups
 from lanewise.passes.unroll import unroll_tiny_axes
 from lanewise.targets import Target
 
-STAGE_PASSES = (normalise_axes, merge_stages, unroll_tiny_axes, merge_stages, borrow_outputs, split_reductions)
+STAGE_PASSES = (normalise_axes, merge_stages, unroll_tiny_axes, merge_stages, borrow_outputs)
 
 
 def compile_program(
@@ -48,8 +48,10 @@ def compile_program(
     for stage_pass in STAGE_PASSES:
         steps = stage_pass(steps)
         show(stage_pass.__name__, format_steps)
+    steps = split_reductions(steps, target.grain)
+    show("split_reductions", format_steps)
 
-    plan = schedule(program, tile_groups(group_stages(steps)), precision)
+    plan = schedule(program, tile_groups(group_stages(steps, target.grain), target.grain), precision)
     show("schedule", lambda: "\n".join(format_launch(step) for step in plan.steps if isinstance(step, Launch)))
     return plan
 

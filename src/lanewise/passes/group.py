@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lanewise.ir import Shape, sizes
-from lanewise.ir.stage import Footprint, HostStage, Stage, Step
+from lanewise.ir.stage import Buffer, Footprint, HostStage, Stage, Step
 from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
 from lanewise.passes.overlap import are_separated, conflicts
 from lanewise.passes.parallel import is_small, parallel_axes, shares_well
+from lanewise.targets import Grain
 
 MOST_STAGES = 12
 
@@ -42,21 +43,21 @@ class Group:
         return sizes.estimate_count(self.stages[self.largest].extents)
 
 
-def group_stages(steps: list[Step]) -> list[Group | HostStage]:
+def group_stages(steps: list[Step], grain: Grain) -> list[Group | HostStage]:
     alone = (Group((step,), (parallel_axes(step),)) if isinstance(step, Stage) else step for step in steps)
-    return join_greedily(alone, _joined)
+    return join_greedily(alone, lambda first, second: _joined(first, second, grain))
 
 
-def _joined(first: Group | HostStage, second: Group | HostStage) -> Group | None:
+def _joined(first: Group | HostStage, second: Group | HostStage, grain: Grain) -> Group | None:
     if not isinstance(first, Group) or not isinstance(second, Group):
         return None
     stages = first.stages + second.stages
     if len(stages) > MOST_STAGES or any(stage.chunks for stage in stages):
         return None
-    all_small = all(map(is_small, stages))
-    if not all_small and not {f.access.buffer for f in first.footprints if any(f.access.address.steps)} & {
-        f.access.buffer for f in second.footprints
-    }:
+    all_small = all(is_small(stage, grain) for stage in stages)
+    shared = _arrays(first) & _arrays(second)
+    # A launch costs next to nothing, so small stages gain only where a temporary passes between them.
+    if not any(buffer.position is None or not all_small for buffer in shared):
         return None
     if sum(total_cost(stage.nodes) for stage in stages) > 2 * LARGEST_BODY:
         return None
@@ -73,7 +74,11 @@ def _joined(first: Group | HostStage, second: Group | HostStage) -> Group | None
         # A large stage does not give up its outer axes, and with them its order in memory, for a small one.
         if part.elements > 8 * other.elements and sorted(kept) != list(range(len(kept))):
             return None
-    return joined if common and all(map(shares_well, stages, axes)) else None
+    return joined if common and all(shares_well(*each, grain) for each in zip(stages, axes, strict=True)) else None
+
+
+def _arrays(group: Group) -> set[Buffer]:
+    return {buffer for (buffer, *_), _, _ in group.footprints if buffer and not buffer.holds_parameters}
 
 
 def _common_axes(first: Group, second: Group) -> dict[int, int]:

@@ -14,7 +14,7 @@ from lanewise.passes.timeline import Timeline
 
 def lower(program: Program, stored: set[Node], parameters: Sequence[Node]) -> list[Step]:
     timeline = Timeline(program, stored)
-    block = Buffer("parameters", len(program.inputs) + len(program.outputs), never_nan=True)
+    block = Buffer("parameters", len(program.inputs) + len(program.outputs), holds_parameters=True)
     for position, node in enumerate(parameters):
         timeline.define(node, Place(block, Affine(8 * position, ())))
 

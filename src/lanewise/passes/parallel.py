@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from lanewise.ir import Size, sizes
 from lanewise.ir.stage import Stage
 from lanewise.passes.overlap import are_separated
-
-SMALL = 1 << 17
-"""So few elements stay in cache, and take about as long as waking a thread."""
-STRIP = 512
-"""Along the innermost axis, a narrower tile would waste its vectors and the prefetcher."""
+from lanewise.targets import Grain
 
 
 def parallel_axes(stage: Stage) -> tuple[int, ...]:
@@ -26,18 +22,20 @@ def parallel_axes(stage: Stage) -> tuple[int, ...]:
     )
 
 
-def is_small(stage: Stage) -> bool:
+def is_small(stage: Stage, grain: Grain) -> bool:
     elements: Size = sizes.product(stage.extents)
-    return isinstance(elements, int) and elements <= SMALL
+    return isinstance(elements, int) and elements <= grain.small
 
 
-def shares_well(stage: Stage, axes: Sequence[int]) -> bool:
+def shares_well(stage: Stage, axes: Sequence[int], grain: Grain) -> bool:
     """Whether tiles cut along these axes alone are many enough, for their size."""
-    if is_small(stage):
+    if is_small(stage, grain):
         return True
     tiles = sizes.estimate_count(stage.extents[axis] for axis in axes)
     if len(stage.extents) - 1 in axes:
         last = sizes.estimate(stage.extents[-1])
         is_named = not isinstance(stage.extents[-1], int) and len(axes) == len(stage.extents)
-        tiles = tiles if is_named else tiles // last * max(1, last // STRIP)
-    return tiles >= 32 or (tiles >= 4 and sizes.estimate_count(stage.extents) <= tiles << 20)
+        tiles = tiles if is_named else tiles // last * max(1, last // grain.strip)
+    return tiles >= grain.many_tiles or (
+        tiles >= 4 and sizes.estimate_count(stage.extents) <= tiles * grain.largest_tile
+    )

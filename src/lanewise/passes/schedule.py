@@ -55,7 +55,7 @@ def _buffer_names(step: Tiled | HostStage, shared: Container[Buffer | None]) -> 
     """Of the arrays that are read, and of those that are written."""
     names: tuple[dict[str, None], dict[str, None]] = {}, {}
     for access, _, writes in step.footprints:
-        if access.buffer and access.buffer in shared and not access.buffer.never_nan:
+        if access.buffer and access.buffer in shared and not access.buffer.holds_parameters:
             names[writes][access.buffer.name] = None
     return tuple(name for name in names[False] if name not in names[True] or name.startswith("input")), (*names[True],)
 
@@ -125,7 +125,7 @@ class _LaunchWriter:
             is_addressed = node.op in WRITES or node.op in ("load", "index")
             return Node(node.op, node.args, node.dtype, (), by_access[node.op, node.attr]) if is_addressed else node
 
-        return Nest(loops, rewrite(stage.nodes, stage.stores, sited), block)
+        return Nest(loops, rewrite(stage.nodes, stage.stores, sited), block, stage.scatters)
 
     def sites(self, stage: Stage, axes: tuple[int, ...], runs: list[Run]) -> dict[Node, Site]:
         leaders = _interleave_leaders(stage, runs)
@@ -139,7 +139,7 @@ class _LaunchWriter:
                 is_final and self.touches[buffer, True] == 1 and streams[leader].lane_step == node.dtype.itemsize
             )
             bypass = self.slot(self.traffic // BYPASS_BYTES) if may_bypass and not node.attr.reach else None
-            sites[node] = Site(streams[leader], member, bool(buffer and buffer.never_nan), node.attr.fold, None, bypass)
+            sites[node] = Site(streams[leader], member, bool(buffer and buffer.holds_parameters), node.attr.fold, None, bypass)
             if node.op == "store" and node.attr.reach:
                 sites[node] = sites[node]._replace(stream=streams[leader]._replace(lane_step=None))
         return sites

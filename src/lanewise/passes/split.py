@@ -2,35 +2,39 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeGuard
 
 from lanewise.ir import Affine, Node, sizes
 from lanewise.ir.stage import Access, Buffer, Chunks, Stage, Step, readdress
 from lanewise.passes.axes import coalesced, runs_of_axes, select_axes
 from lanewise.passes.parallel import parallel_axes, shares_well
+from lanewise.targets import Grain
 
-MOST_CHUNKS = 256
-LEAST_ELEMENTS = 1 << 15
 LEAST_ROWS = 64
 """So that the chunks' results are small beside what they were made from."""
 
 
-def split_reductions(steps: list[Step]) -> list[Step]:
-    return [part for number, step in enumerate(steps) for part in _split(step, number)]
+def split_reductions(steps: list[Step], grain: Grain) -> list[Step]:
+    return [part for number, step in enumerate(steps) for part in _split(step, number, grain)]
 
 
-def _split(stage: Step, number: int) -> Iterator[Step]:
-    if not isinstance(stage, Stage) or not stage.folded or stage.scans or shares_well(stage, parallel_axes(stage)):
+def _is_reduction(step: Step) -> TypeGuard[Stage]:
+    return isinstance(step, Stage) and bool(step.folded) and not step.scans
+
+
+def _split(stage: Step, number: int, grain: Grain) -> Iterator[Step]:
+    if not _is_reduction(stage) or shares_well(stage, parallel_axes(stage), grain):
         yield stage
         return
     stage = coalesced(stage, runs_of_axes(stage))
-    axis = max(sorted(stage.folded), key=lambda k: min(sizes.estimate(stage.extents[k]), MOST_CHUNKS))
+    axis = max(sorted(stage.folded), key=lambda k: min(sizes.estimate(stage.extents[k]), grain.most_chunks))
     extent = stage.extents[axis]
     row = sizes.product(size for k, size in enumerate(stage.extents) if k != axis)
     kept = [k for k in range(len(stage.extents)) if k not in stage.folded]
     results = sizes.product(stage.extents[k] for k in kept)
 
-    least = sizes.maximum(LEAST_ELEMENTS // sizes.maximum(row, 1), LEAST_ROWS if len(stage.folded) == 1 else 1)
-    length = sizes.maximum(least, sizes.ceil_div(extent, MOST_CHUNKS))
+    least = sizes.maximum(grain.least_chunk // sizes.maximum(row, 1), LEAST_ROWS if len(stage.folded) == 1 else 1)
+    length = sizes.maximum(least, sizes.ceil_div(extent, grain.most_chunks))
     if axis == len(stage.extents) - 1:
         length = sizes.ceil_div(length, 1024) * 1024
     count = sizes.maximum(sizes.ceil_div(extent, length), 1)

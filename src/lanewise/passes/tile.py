@@ -8,12 +8,9 @@ from lanewise.ir.stage import Access, Buffer, Footprint, HostStage, Stage
 from lanewise.passes import overlap
 from lanewise.passes.axes import can_coalesce, coalesced
 from lanewise.passes.group import Group
-from lanewise.passes.parallel import STRIP
 from lanewise.passes.vectorise import order_loops
+from lanewise.targets import Grain
 
-REUSED_BYTES = 24 << 10
-"""What a tile may touch when a later stage comes back to it: most of a first-level cache."""
-STREAMED_BYTES = 96 << 10
 CACHE_LINE = 64
 
 
@@ -24,10 +21,10 @@ class Tiled(Group):
     """The temporaries that each thread has a tile's worth of."""
 
 
-def tile_groups(groups: list[Group | HostStage]) -> list[Tiled | HostStage]:
+def tile_groups(groups: list[Group | HostStage], grain: Grain) -> list[Tiled | HostStage]:
     users = Counter(buffer for group in groups for buffer in {f.access.buffer for f in group.footprints})
     private = {buffer for buffer, count in users.items() if buffer and buffer.position is None and count == 1}
-    return [_tiled(_with_fewest_axes(group), private) if isinstance(group, Group) else group for group in groups]
+    return [_tiled(_with_fewest_axes(each), private, grain) if isinstance(each, Group) else each for each in groups]
 
 
 def _with_fewest_axes(group: Group) -> Group:
@@ -49,8 +46,8 @@ def _with_fewest_axes(group: Group) -> Group:
     return Group(tuple(stages), tuple(all_axes))
 
 
-def _tiled(group: Group, private: set[Buffer]) -> Tiled:
-    tiles, stages, scratch = _tile_sizes(group), group.stages, []
+def _tiled(group: Group, private: set[Buffer], grain: Grain) -> Tiled:
+    tiles, stages, scratch = _tile_sizes(group, grain), group.stages, []
     for buffer in dict.fromkeys(f.access.buffer for f in group.footprints):
         if buffer in private and (shrunk := _shrunk(group, buffer, tiles)):
             small, addresses = shrunk
@@ -66,7 +63,7 @@ def _moved(stage: Stage, old: Buffer, new: Buffer, addresses: dict[Affine, Affin
     return stage.with_accesses(move) if addresses else stage
 
 
-def _tile_sizes(group: Group) -> Shape:
+def _tile_sizes(group: Group, grain: Grain) -> Shape:
     stage, axes = group.stages[group.largest], group.axes[group.largest]
     least: list[Size] = [1] * len(axes)
     for access, _, _ in stage.footprints:
@@ -76,10 +73,10 @@ def _tile_sizes(group: Group) -> Shape:
     vector = order_loops(stage, axes)[-1] if axes else None
     if vector and vector.grid is not None and vector.length == 1:
         is_transposing = sum(size != 1 for size in least) > 1 and all(map(any, _steps_along(stage, axes)))
-        least[vector.grid] = STRIP // 4 if is_transposing else STRIP
+        least[vector.grid] = grain.strip // 4 if is_transposing else grain.strip
 
     tiles = [sizes.maximum(sizes.minimum(size, extent), 1) for size, extent in zip(least, group.grid, strict=True)]
-    budget = REUSED_BYTES if len(group.stages) > 1 else STREAMED_BYTES
+    budget = grain.reused_bytes if len(group.stages) > 1 else grain.streamed_bytes
     points = budget // sizes.maximum(_bytes_per_point(group), 1)
     for g in reversed(range(len(axes))):
         if stage.chunks and axes[g] == stage.chunks.axis:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from lanewise.ir import DType, Function, Node
 from lanewise.targets import primitives
 from lanewise.targets.llvm import Builder, Value
-from lanewise.targets.target import Target
+from lanewise.targets.target import Grain, Target
 
 Instruction: TypeAlias = Callable[..., Value]
 """Given the builder, the node and its operands' values."""
@@ -16,6 +16,17 @@ Instruction: TypeAlias = Callable[..., Value]
 
 @dataclass(frozen=True)
 class Machine(Target):
+    grain = Grain(
+        small=1 << 17,  # stays in cache, and takes about as long as waking a thread
+        strip=512,  # a narrower one would waste its vectors and the prefetcher
+        many_tiles=32,
+        largest_tile=1 << 20,
+        reused_bytes=24 << 10,  # most of a first-level cache
+        streamed_bytes=96 << 10,
+        most_chunks=256,
+        least_chunk=1 << 15,
+    )
+
     register_bytes: int
 
     @property

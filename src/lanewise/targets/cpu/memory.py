@@ -8,6 +8,8 @@ from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.llvm import Builder, Value, element_type, integer, integers
 
 CACHE_LINE = 64
+PREFETCH_BYTES = 2048
+"""How far ahead. The hardware alone stops at each page, and falls behind where it serves an outer cache."""
 
 
 class Span(NamedTuple):
@@ -60,6 +62,11 @@ class Memory:
         else:
             for member, vector in vectors.items():
                 self._store_strided(vector, builder.advance(address, member * self.itemsize), step, self.active)
+
+    def prefetch(self, address: Value, step: int) -> None:
+        for line in range(step * self.lanes // CACHE_LINE if self.active is None else 0):
+            ahead = self.builder.advance(address, PREFETCH_BYTES + line * CACHE_LINE)
+            self.builder.intrinsic("prefetch.p0", [ahead, *(integer(flag, "i32") for flag in (0, 3, 1))])
 
     def gather(self, address: Value, step: int | Value, jumps: Value) -> Value:
         builder, lanes = self.builder, integers(range(self.lanes), "i64")

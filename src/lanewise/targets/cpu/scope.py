@@ -122,6 +122,8 @@ class Scope:
         together = [node]
         if not node.args and isinstance(step, int) and step > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
+        if isinstance(step, int) and step > 0 and stream.base != "scratch" and not node.args:
+            memory.prefetch(address, step)
         loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
         self.values.update(zip(together, loaded, strict=True))
 

@@ -8,8 +8,10 @@ from lanewise.ir.kernel import Nest
 from lanewise.ir.stage import ADDRESSED
 from lanewise.targets.cpu.machine import Machine
 
-UNROLLING = ((24, 4), (120, 2))
-"""Up to so many instructions, so many registers for each value. A longer body hides its own latency."""
+UNROLLING = ((60, 4), (400, 2))
+"""Up to so many instructions, so many registers for each value: independent work that hides the latency of each."""
+LONG_BODY = 100
+"""Past this, masking every turn costs less than compiling a second loop."""
 
 
 class Widths(NamedTuple):
@@ -21,18 +23,17 @@ class Widths(NamedTuple):
 
 
 def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int) -> Widths:
-    tail = max(least, machine.register_bytes // max(node.dtype.itemsize for node in body))
+    register = machine.register_bytes // max(node.dtype.itemsize for node in body)
     accesses = [node for node in body if node.op in ADDRESSED and node.op != "index"]
     is_by_lane = any(
         node.attr.stream.lane_step is None or (node.op == "scan" and nest.loops[-1].folded) for node in accesses
     )
     registers = 1 if is_by_lane else next((count for length, count in UNROLLING if len(body) <= length), 1)
-    main = max(least, registers * machine.register_bytes // max(node.dtype.itemsize for node in body))
+    main = max(least, registers * register)
+    is_plain = all(node.attr.stream.lane_step in (0, node.dtype.itemsize) for node in accesses)
+    if len(body) > LONG_BODY and is_plain and machine.can_mask(1):
+        return Widths(0, main, 0)
 
     loads = [node for node in accesses if node.op == "load" and (node.attr.stream.lane_step or 0) > node.dtype.itemsize]
     complete = {n.attr.stream for n in loads if (n.attr.member + 1) * n.dtype.itemsize == n.attr.stream.lane_step}
-    slack = int(any(node.attr.stream not in complete for node in loads))
-
-    is_plain = all(node.attr.stream.lane_step in (0, node.dtype.itemsize) for node in accesses)
-    masks_are_free = machine.can_mask(1) and is_plain and not any(node.attr.bypass is not None for node in accesses)
-    return Widths(0 if main == tail and masks_are_free else main, tail, slack)
+    return Widths(main, max(least, register), int(any(node.attr.stream not in complete for node in loads)))
