@@ -31,6 +31,13 @@ def families():
 
 FAMILIES = families()
 every_family = pytest.mark.parametrize(("family", "dtype"), FAMILIES, ids=str)
+LIKE_ANOTHER = (dtypes.UINT8, dtypes.INT16, dtypes.UINT32, dtypes.INT64, dtypes.BFLOAT16)
+"""These are loaded and stored as another type of their width is, so their layouts are left to the slow run."""
+every_family_by_width = pytest.mark.parametrize(
+    ("family", "dtype"),
+    [pytest.param(*key, marks=[pytest.mark.slow] if key[1] in LIKE_ANOTHER else []) for key in FAMILIES],
+    ids=str,
+)
 
 
 def apply(operator, operands):
@@ -95,14 +102,14 @@ def test_lengths_around_the_vector_width(family, dtype):
         assert_as_baseline(family, dtype, results, part)
 
 
-@every_family
+@every_family_by_width
 def test_strided(family, dtype):
     x, y, z = (operand[:333] for operand in baseline(family, dtype)[0])
     results = run_family(family, dtype, [x.repeat(3)[::3], y[::-1].copy()[::-1], z.repeat(2)[::2]])
     assert_as_baseline(family, dtype, results, slice(333))
 
 
-@every_family
+@every_family_by_width
 def test_broadcast(family, dtype):
     x, y, z = baseline(family, dtype)[0]
     operands = [x[:670].reshape(10, 67), y[:10, None], z[:67]]
@@ -110,7 +117,7 @@ def test_broadcast(family, dtype):
         assert_matches(operator, [full.ravel() for full in np.broadcast_arrays(*operands)], got.ravel())
 
 
-@every_family
+@every_family_by_width
 def test_in_place(family, dtype):
     (x, y, z), results = baseline(family, dtype)
     kept = [pair for pair in zip(FAMILIES[family, dtype], results, strict=True) if pair[1].dtype == dtype]

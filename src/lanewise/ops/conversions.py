@@ -96,7 +96,7 @@ def _holding(quantized: DType, working: DType) -> DType:
 def _scale(name: str, scale: Tensor, dtype: DType) -> Node:
     message = f"{name}: scale must be positive and finite in {dtype}, but it is {{}}"
     with np.errstate(over="ignore"):
-        node = converted(scale, dtype)
+        node = converted(name, scale, dtype)
     if type(scale) is Node:
         forbid(~((node > 0) & (node < np.inf)), scale, ValueError, message)
     elif not 0 < node.attr < np.inf:
@@ -113,7 +113,7 @@ def _zero_point(name: str, zero: Tensor | None, quantized: DType, dtype: DType) 
     message = f"{name}: zero_point {{}} is outside the range of {quantized}, {limits.min} to {limits.max}"
     if type(zero) is not Node and not limits.min <= zero <= limits.max:
         raise ValueError(message.format(zero))
-    node = converted(zero, dtype)
+    node = converted(name, zero, dtype)
     if type(zero) is Node and not np.can_cast(kind, quantized):
         forbid((node < limits.min) | (node > limits.max), zero, ValueError, message)
     return node

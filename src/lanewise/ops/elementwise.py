@@ -34,10 +34,7 @@ class Elementwise(Operator[Signature]):
         kinds = tuple([x.dtype if type(x) is Node else given(self.name, x) for x in operands])
         key = (like, dtype, kinds)  # `float` equals float64, but their hashes keep the two keys apart
         loop = self._loops.get(key) or self._loops.setdefault(key, self._resolve(kinds, dtype, like or self.rule))
-        try:
-            nodes = [converted(x, to) for x, to in zip(operands, loop, strict=True)]
-        except OverflowError as error:
-            return self._out_of_range(operands, loop, error)
+        nodes = [converted(self.name, x, to) for x, to in zip(operands, loop, strict=True)]
         number = nodes[-1].attr if self._shortcut and type(operands[-1]) is not Node else None
         is_half = dtypes.is_half(loop[0])
         nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
@@ -64,18 +61,17 @@ class Elementwise(Operator[Signature]):
             raise self.refusal(*(kinds if dtype is None else loop))
         return tuple(dtypes.ALL[dtypes.ALL.index(found)] for found in loop)
 
-    def _out_of_range(self, operands: tuple[Any, ...], loop: tuple[DType, ...], error: OverflowError) -> Node:
-        numbers = ", ".join(str(x) for x in operands if type(x) is int)
-        raise OverflowError(f"{self.name}: Python integer {numbers} out of bounds for {loop[0]}") from error
-
 
 class Comparison(Elementwise[Signature]):
     """An integer may be compared with any Python integer. One that is out of its range is as good as an infinity."""
 
-    def _out_of_range(self, operands: tuple[Any, ...], loop: tuple[DType, ...], error: OverflowError) -> Node:
-        if loop[0].kind not in "iu" or all(type(x) is int for x in operands):
-            return super()._out_of_range(operands, loop, error)
-        return self.build(*(np.float32(np.inf if x > 0 else -np.inf) if type(x) is int else x for x in operands))
+    def build(self, *operands: Any, **options: Any) -> Node:
+        try:
+            return super().build(*operands, **options)
+        except OverflowError:
+            if not any(getattr(x, "dtype", None) in dtypes.INTEGERS for x in operands):
+                raise
+        return super().build(*(np.float32(np.inf if x > 0 else -np.inf) if type(x) is int else x for x in operands))
 
 
 def elementwise(

@@ -93,7 +93,7 @@ def _norm(norm: Operator[...], x: Tensor, weight: Tensor | None, bias: Tensor | 
     x = widened(ir.cast(x, dtype))
 
     def spread(role: str, operand: Tensor) -> Node:
-        values = converted(operand, x.dtype)
+        values = converted(norm.name, operand, x.dtype)
         if values.ndim == len(axes) and axes != list(range(x.ndim - len(axes), x.ndim)):
             along = dict(zip(axes, values.shape, strict=True))
             values = ir.reshape(values, tuple(along.get(k, 1) for k in range(x.ndim)))

@@ -47,7 +47,7 @@ def clip(x: Tensor, min: Tensor | None = None, max: Tensor | None = None, *, out
         max = None if type(max) is int and max >= limits.max else max
     steps = [(limit, bound) for limit, bound in ((ir.maximum, min), (ir.minimum, max)) if bound is not None]
     dtype = common(x.dtype, *(given("clip", bound) for _, bound in steps))
-    result, *bounds = broadcast("clip", [ir.cast(x, dtype), *(converted(bound, dtype) for _, bound in steps)])
+    result, *bounds = broadcast("clip", [ir.cast(x, dtype), *(converted("clip", bound, dtype) for _, bound in steps)])
     for (limit, _), bound in zip(steps, bounds, strict=True):
         result = limit(result, bound)
     return result
@@ -63,7 +63,7 @@ def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 def _choice(value: Tensor, dtype: DType) -> Node:
     # Whether a Python integer out of range wraps or raises depends on NumPy's version.
-    return converted(np.where(True, value, dtype.type(0))[()] if type(value) is int else value, dtype)
+    return converted("where", np.where(True, value, dtype.type(0))[()] if type(value) is int else value, dtype)
 
 
 def _compare(holds: Callable[[Node, Node], Node], x: Node, y: Node) -> Node:

@@ -56,13 +56,17 @@ def inexact(*kinds: Given) -> DType:
     return dtype if dtypes.is_float(dtype) else FLOAT64
 
 
-def converted(operand: Any, dtype: DType) -> Node:
-    """Raises OverflowError for a Python integer that `dtype` cannot hold."""
-    return ir.cast(operand, dtype) if type(operand) is Node else ir.parameter(operand, dtype)
+def converted(name: str, operand: Any, dtype: DType) -> Node:
+    if type(operand) is Node:
+        return ir.cast(operand, dtype)
+    try:
+        return ir.parameter(operand, dtype)
+    except OverflowError:
+        raise OverflowError(f"{name}: Python integer {operand} out of bounds for {dtype}") from None
 
 
 def as_node(name: str, operand: Any) -> Node:
-    return operand if type(operand) is Node else ir.parameter(operand, common(given(name, operand)))
+    return operand if type(operand) is Node else converted(name, operand, common(given(name, operand)))
 
 
 def widened(x: Node) -> Node:

@@ -131,7 +131,10 @@ class Operator(Generic[Signature]):
             raise TypeError(f"{self.name}: {error}") from None
         out = options.pop("out", None)
         if self.takes_sequence:
-            return Call(tuple(options.pop(next(iter(options)))), options, out)
+            arrays = options.pop(next(iter(options)))
+            if not hasattr(arrays, "__len__"):
+                raise TypeError(f"{self.name}: the arrays must be in a list or a tuple, not a {type(arrays).__name__}")
+            return Call(tuple(arrays), options, out)
         return Call(tuple([options.pop(name, None) for name in self.operand_names]), options, out)
 
     def build(self, *operands: Any, **options: Any) -> Node:

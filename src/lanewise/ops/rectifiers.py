@@ -42,7 +42,7 @@ def prelu(x: Tensor, slope: Tensor, axis: int | None = None, *, out: Out = None)
     """
     x = as_node("prelu", x)
     dtype = prelu.checked(common(prelu.checked(x.dtype), given("prelu", slope)))
-    x, slope = ir.cast(x, dtype), converted(slope, dtype)
+    x, slope = ir.cast(x, dtype), converted("prelu", slope, dtype)
     if axis is not None:
         slope = along_axis("prelu", "slope", slope, x.shape, axis)
     return ir.where(x >= 0, x, stretch("prelu", "slope", slope, x.shape) * x)
@@ -59,8 +59,8 @@ def shrink(x: Tensor, bias: float = 0.0, lambd: float = 0.5, *, out: Out = None)
     """`x + bias` below `-lambd`, `x - bias` above `lambd`, else 0. An integer result is truncated."""
     real = x if x.dtype.kind == "f" else ir.cast(x, FLOAT64)
     shift, limit = option(bias, real), option(lambd, real)
-    if real is not x and bias.is_integer():  # stay among the integers, which float64 cannot all hold
-        shift = converted(np.int64(bias), x.dtype)
+    if real is not x and bias.is_integer() and abs(bias) < 2**63:  # float64 cannot hold every integer
+        shift = converted("shrink", np.int64(bias), x.dtype)
     moved = ir.cast(x, shift.dtype)
     return ir.cast(ir.where(real < -limit, moved + shift, ir.where(real > limit, moved - shift, 0)), x.dtype)
 
