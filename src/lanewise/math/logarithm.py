@@ -73,7 +73,7 @@ class _Terms(NamedTuple):
         return ir.fma(self.power, LN2[rest.dtype][0], rest)
 
 
-def split(x: Node) -> tuple[Node, Node]:
+def _split(x: Node) -> tuple[Node, Node]:
     """`k` and `1 + f`."""
     power, significand = exponent(x), mantissa(x)
     is_high = significand > math.sqrt(2)
@@ -81,7 +81,7 @@ def split(x: Node) -> tuple[Node, Node]:
 
 
 def _terms(x: Node, series: Mapping[DType, Sequence[float]] = _SERIES) -> _Terms:
-    power, significand = split(x)
+    power, significand = _split(x)
     fraction = significand - 1
     ratio = fraction / (significand + 1)
     square = ratio * ratio

@@ -11,18 +11,52 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import exponent, exponent_bias, mantissa, power_of_two
-from lanewise.math.exponential import LN2, exp_precisely
+from lanewise.math.bits import exponent, exponent_bias, fraction_bits, mantissa, power_of_two, to_bits
+from lanewise.math.exponential import exp_precisely
 from lanewise.math.extended import DoubleWord
-from lanewise.math.logarithm import split
 from lanewise.math.polynomial import horner
 
-# 2 * atanh(t / 2) = t + t**3 * _SERIES(t**2). The first coefficient takes two words.
-_SERIES = {
-    FLOAT32: (0.083333336, -3.7605683e-09, 0.0125001045, 0.0022294829, 0.00046055915),
+STEPS = 32
+"""pow multiplies the mantissa by the nearest `j / STEPS` to its reciprocal, for `STEPS / 2 <= j <= STEPS`."""
+
+# Here the high words of logarithms are so short that any exponent times ln 2, plus an entry of the table, is exact.
+_LN2 = {
+    FLOAT32: (0.69314575, 1.4286068e-06),
+    FLOAT64: (0.6931471805598903, 5.497923018708371e-14),
+}  # fmt: skip
+# The high words and the low words of log(STEPS / j), at j modulo 16. The first and the last j share a zero.
+_LOGARITHMS = {
+    FLOAT32: (
+        (
+            0.0, 0.6325226, 0.57536316, 0.52129364, 0.47000122, 0.42121124, 0.37469482, 0.33023834, 0.28768158,
+            0.24685669, 0.2076416, 0.16989899, 0.13352966, 0.09844208, 0.06453705, 0.03174591,
+        ),
+        (
+            0.0, -2.4264303e-08, 9.857239e-07, 3.2834967e-06, 2.4085425e-06, 2.2224006e-06, -1.3747773e-06,
+            3.3445854e-06, 4.9286194e-07, 3.3884785e-06, -2.2367842e-06, 4.997899e-08, 1.7295386e-06, -2.0048235e-06,
+            1.4727977e-06, 2.7876702e-06,
+        ),
+    ),
     FLOAT64: (
-        0.08333333333333333, -2.4869342604627004e-18, 0.012500000000001952, 0.002232142856959817, 0.0004340277860709422,
-        8.877820147978213e-05, 1.87830698744637e-05, 4.043614746427325e-06, 1.0109967353965802e-06,
+        (
+            0.0, 0.632522558743517, 0.575364144903574, 0.5212969236332583, 0.47000362924575256, 0.4212134650763346,
+            0.3746934494414518, 0.33024168687052224, 0.28768207245173016, 0.2468600779315011, 0.20763936477828793,
+            0.16989903679541385, 0.13353139262449076, 0.09844007281321865, 0.0645385211375924, 0.03174869831457272,
+        ),
+        (
+            0.0, -6.5714011431672766e-15, -1.2160310058547871e-14, 2.7784788537588388e-14, -1.7009641689260365e-14,
+            -3.1063837541003616e-14, -4.1082176222359656e-14, 5.4612144489920215e-14, 5.076326383153408e-14,
+            2.4688324156011588e-14, -4.3425422595242564e-14, -1.6376276414097503e-14, 3.1859736349078334e-14,
+            3.3871241029241416e-14, -2.1225608044809997e-14, 7.580310369375161e-15,
+        ),
+    ),
+}  # fmt: skip
+# log(1 + r) = r - r**2 / 2 + r**3 * _SERIES(r)
+_SERIES = {
+    FLOAT32: (0.33333328, -0.2499999, 0.20018373, -0.16690493),
+    FLOAT64: (
+        0.3333333333333333, -0.2499999999999918, 0.20000000000013823, -0.16666666673476202, 0.1428571425337045,
+        -0.12499981232269712, 0.1111113591852508, -0.10021091005357033, 0.09094103912569053,
     ),
 }  # fmt: skip
 # cbrt(m), for 1 <= m <= 2, to a third of the digits.
@@ -41,34 +75,31 @@ _CUBE_ROOT_OF_POWER = {
 
 
 def _log_in_two_words(x: Node) -> DoubleWord:
-    """`log(x)` with the 10 more bits that exp loses at the end of its range. The method is that of `logarithm`."""
-    power, significand = split(x)
-    t, t_low = extended.divide(significand - 1, _mean_with_one(significand))
-    square = extended.two_product(t, t)
-    cube = extended.multiply(t, square)
-    leading, *rest = _SERIES[x.dtype]
-    head = ir.fma(cube.high, leading, t)
-    low = ir.fma(cube.high, leading, t - head)
-    low = ir.fma(t_low, horner(square.high, (1, 1 / 4, 1 / 16)), ir.fma(cube.low, leading, low))
-    low = ir.fma(cube.high, horner(square.high, rest), low)
-    ln2, ln2_low = LN2[x.dtype]
-    high = ir.fma(power, ln2, head)
-    low = ir.fma(power, ln2_low, low + (ir.fma(power, ln2, -high) + head))
-    # For zero and infinity the low word is NaN, which must stay out of the high one.
-    return extended.fast_two_sum(high, ir.where(ir.isnan(low), 0, low))
+    """`log(x)` with the 10 more bits that exp loses at the end of its range."""
+    significand, shifter = mantissa(x), 2.0 ** fraction_bits(x) / STEPS
+    shifted = 1 / significand + shifter
+    reciprocal = shifted - shifter
+    r = ir.fma(significand, reciprocal, -1)  # It is exact: the reciprocal has 5 bits, and as many cancel.
+    power = ir.where(ir.equal(reciprocal, 0.5), exponent(x) + 1, exponent(x))
+    known, known_low = (
+        ir.fma(power, ln2, ir.lookup(table, to_bits(shifted), x.dtype))
+        for ln2, table in zip(_LN2[x.dtype], _LOGARITHMS[x.dtype], strict=True)
+    )
 
-
-def _mean_with_one(x: Node) -> DoubleWord:
-    high = ir.fma(x, 0.5, 0.5)
-    return DoubleWord(high, ir.fma(x, 0.5, 0.5 - high))
+    minus_half = r * -0.5
+    head = ir.fma(minus_half, r, r)
+    total = extended.fast_two_sum(known, head)
+    low = ir.fma(minus_half, r, r - head) + known_low
+    low = ir.fma(r * r * r, horner(r, _SERIES[x.dtype]), low) + total.low
+    high, low = extended.fast_two_sum(total.high, low)
+    return DoubleWord(ir.where(abs(power) < math.inf, high, power), low)
 
 
 @ir.Function
 def pow(x: Node, y: Node) -> Node:
-    """exp(y log|x|), with the log and the product in two words, and then C's rules for the sign."""
-    size = ir.where(
-        ir.equal(abs(x), 1) | ir.equal(y, 0), 1, exp_precisely(*extended.multiply(y, _log_in_two_words(abs(x))))
-    )
+    """exp(y log|x|), with the log, from a table and a polynomial, and the product in two words."""
+    size = exp_precisely(*extended.multiply(y, _log_in_two_words(abs(x))))
+    size = ir.where(ir.equal(abs(x), 1) | ir.equal(y, 0), 1, size)
     is_whole, half = ir.equal(ir.trunc(y), y), y * 0.5
     signed = ir.where(ir.not_equal(ir.trunc(half), half), ir.copysign(size, x), size)
     return ir.where(is_whole, signed, ir.where((x < 0) & (x > -math.inf), math.nan, size))

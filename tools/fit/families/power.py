@@ -1,21 +1,36 @@
 """Constants of `lanewise.math.power`."""
 
-from gmpy2 import atanh, cbrt, mpfr, sqrt
+import numpy as np
+from gmpy2 import cbrt, log, log1p, mpfr, rint
 
 from lanewise.ir import DType
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
+from lanewise.math.power import STEPS
 from tools.fit import generates, minimax, nearest
-from tools.fit.families.logarithm import REACH
+
+
+def _log_in_words(value: mpfr, dtype: DType) -> tuple[float, float]:
+    limits = np.finfo(dtype)
+    unit = float(limits.eps) * limits.maxexp / 2
+    high = float(rint(log(value) / unit)) * unit
+    return high, nearest(log(value) - high, dtype)
+
+
+@generates("_LN2")
+def ln2(dtype: DType) -> tuple[float, ...]:
+    return _log_in_words(mpfr(2), dtype)
+
+
+@generates("_LOGARITHMS")
+def logarithms(dtype: DType) -> tuple[tuple[float, ...], ...]:
+    rows = (_log_in_words(STEPS / mpfr(j), dtype) for j in (STEPS, *range(STEPS // 2 + 1, STEPS)))
+    return tuple(zip(*rows, strict=True))
 
 
 @generates("_SERIES")
 def series(dtype: DType) -> tuple[float, ...]:
-    leading = nearest(1 / mpfr(12), dtype)
-
-    def rest(square: mpfr) -> mpfr:
-        return (2 * atanh(sqrt(square) / 2) / sqrt(square) - 1) / square - leading
-
-    return leading, *minimax(rest, (0, 4 * REACH * REACH), {FLOAT32: 4, FLOAT64: 8}[dtype], dtype, lambda z: z)
+    terms = {FLOAT32: 4, FLOAT64: 9}[dtype]
+    return minimax(lambda r: (log1p(r) - r + r**2 / 2) / r**3, (-1 / STEPS, 1 / STEPS), terms, dtype, lambda r: r**2)
 
 
 @generates("_CUBE_ROOT")
