@@ -57,6 +57,21 @@ def write_with_where(x, y):
     np.negative(y[0], out=y, where=x > 0)
 
 
+def index_by_positions(x, y):
+    found = np.nonzero(y > 0)
+    x[found] = x[found] * y[found] + found[0] - found[1]
+    rows = np.flatnonzero(x[:, 0] > 0)
+    y[rows, 1:] = x[rows, :-1]
+    y[:, np.nonzero(y[0])[0]] += 1
+
+
+def work_on_rows(x, y):
+    rows = y[:, 0] > 0
+    x[rows, :2] = np.column_stack([y[rows] @ np.arange(6), np.linalg.norm(y[rows], 1, axis=1)])
+    x[rows, 2:4] = np.stack([y[rows, 0], y[rows].max(axis=1)], axis=-1) * y[rows, 1].reshape(-1, 1)
+    y[x > 0] = np.select([x[x > 0] > 5], [x[x > 0] - y[x > 0].sum()], -1)
+
+
 def use_our_operators(x, y):
     x[y > 0] = lw.relu(x[y > 0])
 
@@ -64,12 +79,12 @@ def use_our_operators(x, y):
 @pytest.mark.parametrize(
     "function",
     [assign_a_number, update_in_place, choose_within, keep_a_selection_over_writes, nest, select_rows, select_columns,
-     write_with_where],
+     write_with_where, index_by_positions, work_on_rows],
 )  # fmt: skip
 @pytest.mark.parametrize("order", "CF")
 def test_work_on_selections_is_one_program(function, order):
     traced = agree(function, lambda: (grid(7, 6).copy(order), grid(6, 7).T[::-1].copy()))
-    assert traced.evaluations == 1
+    assert [len(program.outputs) for program in traced.trace.programs] == [0]
 
 
 def test_our_operators_take_selections():
@@ -101,6 +116,23 @@ def test_reductions_of_selections(name, dtype):
         return getattr(x[x > 9], name)(), getattr(np, name)(rows, axis=0), getattr(rows, name)(0, keepdims=True)
 
     agree(reduce, lambda: (grid(8, 3, dtype=dtype),), tolerance=2)
+
+
+def test_reductions_that_skip_nan():
+    def reduce(x):
+        x[x > 9] = np.nan
+        return np.nanmean(x[x != 3]), np.nanmax(x[x != 9]), np.nansum(x[x != 1]), np.ptp(x[x < 5])
+
+    agree(reduce, lambda: (grid(8, 3),), tolerance=2)
+
+
+def test_positions_that_are_returned_or_changed():
+    def find(x):
+        rows, columns = np.nonzero(x > 0)
+        columns -= 1
+        return x[rows, columns], rows * 2, np.flatnonzero(x[0] > 0)[-1], len(rows)
+
+    agree(find, lambda: (grid(5, 4),), strict=False)
 
 
 def test_the_maximum_of_an_empty_selection_raises():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.trace.tracer import Trace
 from tests.trace.tracing import Traced, agree, grid
 
 
@@ -21,7 +20,7 @@ from tests.trace.tracing import Traced, agree, grid
         lambda x, k: (np.add.reduce(x, 1, initial=5, where=k > 0), np.minimum.reduce(k, initial=0, where=k > 2)),
         lambda x, k: (np.add.reduce(k > 0, dtype=bool), np.logical_and.reduce(x, 1), np.add.reduce(k, out=x[0])),
         lambda x, k: (
-            Trace.current().call(np.maximum.reduce, [x, k, -x]),
+            np.maximum.reduce(x, where=k > 0, initial=0),
             x[:2] * [k[0], k[1]],
             np.fmax.reduce(x / k, 1),
         ),
@@ -89,6 +88,12 @@ def test_our_operators_fuse_and_their_views_stay_views():
     np.testing.assert_array_equal(traced(x), wanted.sum(0) * 2)
     np.testing.assert_array_equal(x, wanted)
     assert traced.evaluations == 1
+
+
+def test_a_list_of_lazy_arrays_is_reduced_lazily():
+    x = grid(3, 4)
+    traced = Traced(lambda x: traced.trace.call(np.maximum.reduce, [x, -x, x * 0]))
+    np.testing.assert_array_equal(traced(x), abs(x))
 
 
 def test_scalars_behave_as_numpys():

@@ -156,6 +156,18 @@ def test_the_shape_can_be_set():
     agree(fold, lambda: (grid(12),))
 
 
+@pytest.mark.parametrize("shape", [(4, 3), (5, 5)])
+def test_resizing(shape):
+    def resize(x):
+        y = x * 2
+        before = y + 1
+        y.resize(shape, refcheck=False)
+        return before, y + 1
+
+    agree(resize, lambda: (grid(12),))
+    agree(lambda x: x[1:].resize(shape), lambda: (grid(13),))
+
+
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0), (1, 1)])
 def test_arrays_with_no_axes_or_no_elements(shape):
     def work(x):
@@ -171,6 +183,6 @@ def test_it_passes_for_an_array_or_a_scalar():
         kinds = [isinstance(x, np.ndarray), isinstance(element, np.ndarray), isinstance(element, float)]
         flags = [view.flags.c_contiguous, view.flags["F"], view.flags.owndata, (x + 1).flags.owndata, view.base is x]
         sizes = [x.size, x.nbytes, x.itemsize, x.ndim, len(x), view.strides, np.isscalar(element)]
-        return str([kinds, flags, sizes, hasattr(x, "mask"), hasattr(x, "sort")])
+        return str([kinds, flags, sizes, hasattr(x, "mask"), hasattr(x, "sort"), hasattr(element, "__len__")])
 
     assert agree(describe, lambda: (grid(2, 3, dtype=float),)).evaluations == 0

@@ -104,7 +104,7 @@ def commit(work: Batch, outputs: Sequence[Array], rest: Sequence[Storage]) -> No
     nodes = _reached(rest, done)
     cores = _cores(done) if rest else {}
     for storage, output in zip(work.fresh, outputs, strict=True):
-        storage.memory = output
+        storage.owner, storage.memory = output, output.view()
     for storage in done:
         storage.settle()
     new = {

@@ -68,6 +68,8 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
         if view.size < SMALL_OPERATION and int in map(type, entries):
             trace.counts.small_indexings += _WRITE_WEIGHT
         trace.write(view, node)
+    elif len(entries) == 1 and _is_mask(entries[0]) and entries[0].ndim == array.ndim and np.ndim(value) > 1:
+        raise Unsupported("a mask of all axes takes a value with at most one")
     elif (masked := _masked(trace, array, entries)) is not None:
         view, mask, axis = masked
         if not selection.is_open(value):
@@ -76,8 +78,6 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
     else:
         picked = _advanced(trace, array, entries)
         node = assigned(trace, value, array.dtype)
-        if node.ndim > len(picked.shape) and len(picked.arrays) == len(entries):
-            raise Unsupported("the value has more axes than the elements that receive it")
         node = fitted(node, picked.shape, supported(array.dtype))
         indices = picked.indices(trace)
         if 0 not in picked.shape:

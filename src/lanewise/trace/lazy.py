@@ -92,7 +92,7 @@ class LazyArray(Exporter):
         if self._real is not None:
             return self._real
         is_whole = self._base is None and self._layout == storage.frame
-        real = storage.memory if is_whole and storage.memory is not None else storage.window(self._layout)
+        real = storage.owner if is_whole and storage.owner is not None else storage.window(self._layout)
         if storage.is_exposed or not storage.is_constant or not self._trace.is_recording:
             self._real = real
         return real
@@ -133,6 +133,8 @@ class LazyArray(Exporter):
     itemsize = property(lambda self: self.dtype.itemsize)
     ndim = property(lambda self: len(self._layout.shape))
     device = "cpu"
+    __array_priority__ = 0.0
+    __array_namespace__ = np.zeros(()).__array_namespace__
 
     @property
     def flags(self) -> Flags:
@@ -241,9 +243,9 @@ class LazyArray(Exporter):
 
     def __getattr__(self, name: str) -> Any:
         """The rest of an ndarray's methods, and its ways to the raw memory."""
-        if name in _RAW_ACCESS:
+        if name in _RAW_ACCESS or (name == "__array_interface__" and self.ndim and self.dtype.kind in "biufc"):
             return getattr(self._peek() if type(self) is LazyScalar else self.__array__(), name)
-        if (name.startswith("_") and name != "__array_namespace__") or not hasattr(self.__class__, name):
+        if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(f"'numpy.{self.__class__.__name__}' object has no attribute '{name}'")
         if not callable(getattr(self.__class__, name)):
             return getattr(self._peek(), name)
@@ -270,6 +272,12 @@ class LazyScalar(LazyArray):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         raise TypeError(f"'numpy.{self.__class__.__name__}' object does not support item assignment")
+
+    def __getattribute__(self, name: str) -> Any:
+        """Code tells scalars from arrays with `hasattr`."""
+        if name in ("__len__", "__iter__"):
+            raise AttributeError(name)
+        return object.__getattribute__(self, name)
 
     __len__ = __iter__ = __contains__ = None  # type: ignore[assignment]
     __floor__, __ceil__, __trunc__ = (_on_value(getattr(math, name)) for name in ("floor", "ceil", "trunc"))

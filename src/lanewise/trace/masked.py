@@ -3,182 +3,224 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
+import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from lanewise import ir
 from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
 from lanewise.ir.tensors import fold_identity
-from lanewise.trace.layout import common_order
+from lanewise.trace import masked_indexing
+from lanewise.trace.fallback import leaves, mapped
+from lanewise.trace.layout import common_order, geometry
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.placement import supported
-from lanewise.trace.registry import Lowering, Method, Unsupported
-from lanewise.trace.selection import ALL, NEEDS_LENGTH, Lanes, Selection, aligned, are_equal, is_open, select
+from lanewise.trace.registry import LOWERINGS, Lowering, Method, Unsupported, lowers
+from lanewise.trace.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open
 
 if TYPE_CHECKING:
     from lanewise.trace.tracer import Trace
 
+_RULES: dict[object, Callable[..., Any]] = {}
+"""For functions that are not element-wise. Each takes the trace, the function, and the call's arguments."""
+
 
 def has_selection(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    return any(map(is_open, _operands(args, kwargs)))
-
-
-def _operands(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Any]:
-    for value in itertools.chain(args, kwargs.values()):
-        yield from value if type(value) is tuple else [value]
+    return any(map(is_open, leaves((args, kwargs) if kwargs else args)))
 
 
 def lower(
     trace: Trace, function: Callable[..., Any], lowering: Lowering | None, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    """A call with selections among its operands."""
-    if function is operator.getitem:
-        return _getitem(trace, *args)
-    if function is operator.setitem and is_open(args[0]):
-        return _setitem(trace, *args)
-    if function is operator.setitem and not has_selection(args[:2], {}):
-        return trace.lower(lowering, args, kwargs)
+    """Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules."""
     if lowering is None:
         raise Unsupported(NEEDS_LENGTH)
-    name = function.name if isinstance(function, Method) else _REDUCTIONS.get(function)
-    if name in _REDUCTIONS.values() and 0 < len(args) <= 2 and is_open(args[0]) and set(kwargs) <= _REDUCTION_OPTIONS:
-        return _reduce(trace, str(name), *args, **kwargs)
-    if name in ("ravel", "flatten") or function in (np.ndim, np.size, np.shape):
-        return _trivial(name or function.__name__, *args, **kwargs)
-    if lowering.is_elementwise and not (function is np.where and len(args) == 1):
-        with contextlib.suppress(Unsupported, ValueError):
+    is_fold = getattr(function, "__name__", None) == "reduce"
+    rule = _fold if is_fold else _RULES.get(function)
+    with contextlib.suppress(Unsupported, ValueError, TypeError):
+        if rule is not None:
+            options = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+            return rule(trace, function, *args, **options)
+        if lowering.is_elementwise:
             return _elementwise(trace, lowering, args, kwargs)
+    if function in (operator.getitem, operator.setitem):
+        return _index(trace, function, lowering, *args)
     return trace.lower(lowering, args, kwargs)
 
 
-def _trivial(name: str, array: Any, *args: Any, **kwargs: Any) -> Any:
-    if args or kwargs or (name in ("ravel", "flatten") and array.ndim != 1):
+def _rule(*functions: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(body: Callable[..., Any]) -> Callable[..., Any]:
+        _RULES.update(dict.fromkeys(functions, body))
+        return body
+
+    return register
+
+
+def _lanes_of(value: Any) -> Lanes:
+    if not is_open(value):
         raise Unsupported(NEEDS_LENGTH)
-    return array if name == "ravel" else array.copy() if name == "flatten" else getattr(array, name)
+    lanes: Lanes = value._lanes
+    return lanes
 
 
-@contextlib.contextmanager
-def _on_lanes(trace: Trace, lanes: Lanes) -> Iterator[None]:
-    outer, trace.lanes = trace.lanes, trace.new(lanes.spread(trace))
-    try:
-        yield
-    finally:
-        trace.lanes = outer
+@lowers(np.nonzero)
+def nonzero(trace: Trace, array: Any) -> tuple[Positions, ...]:
+    """Selections of the coordinates."""
+    if not isinstance(array, LazyArray) or not array.ndim:
+        raise Unsupported("the operand has no axes")
+    mask, packed = trace.new(ir.cast(trace.read(array), BOOL), common_order(array)), list[Any]()
+    return tuple(Positions(trace, mask, axis, packed) for axis in range(mask.ndim))
+
+
+@lowers(np.flatnonzero)
+def flatnonzero(trace: Trace, array: Any) -> Positions:
+    return nonzero(trace, np.ravel(array))[0]
+
+
+def _index(trace: Trace, function: Any, lowering: Lowering, array: Any, index: Any, *value: Any) -> Any:
+    index = masked_indexing.with_masks(array, index)
+    if not has_selection((array, index), {}):
+        return trace.lower(lowering, (array, index, *value), {})
+    if function is operator.getitem:
+        return masked_indexing.getitem(trace, array, index)
+    _lanes_of(array)
+    return masked_indexing.setitem(trace, array, index, *value)
 
 
 def _elementwise(trace: Trace, lowering: Lowering, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    selections = [x for x in _operands(args, kwargs) if is_open(x)]
+    selections = [x for x in leaves((args, kwargs)) if is_open(x)]
     lanes = selections[0]._lanes
-    if not all(out is None or is_open(out) for out in _operands((), {"out": kwargs.get("out")})):
+    if not all(out is None or is_open(out) for out in leaves(kwargs.get("out"))):
         raise Unsupported(NEEDS_LENGTH)
+    whole = functools.partial(_whole, trace, lanes)
+    args, kwargs = tuple(map(whole, args)), {name: whole(value) for name, value in kwargs.items()}
+    with lanes.applied(trace):
+        return mapped(functools.partial(_selected, trace, selections), trace.lower(lowering, args, kwargs))
 
-    def whole(value: Any) -> Any:
-        if type(value) is tuple and any(map(is_open, value)):
-            return tuple(map(whole, value))
-        return aligned(trace, lanes, value) if isinstance(value, np.ndarray | list | tuple) else value
 
-    def selected(result: Any) -> Any:
-        if type(result) is tuple:
-            return tuple(map(selected, result))
-        if not isinstance(result, LazyArray):
-            return result
-        same = [x for x in selections if x._lanes.whole is result]
-        axis = result.ndim - lanes.trailing - lanes.mask.ndim
-        if axis < 0 or result.shape[axis : axis + lanes.mask.ndim] != lanes.mask.shape:
+def _whole(trace: Trace, lanes: Lanes, value: Any) -> Any:
+    if type(value) is tuple and any(map(is_open, value)):
+        return tuple([_whole(trace, lanes, item) for item in value])
+    return aligned(trace, lanes, value) if isinstance(value, np.ndarray | list | tuple) else value
+
+
+def _selected(trace: Trace, selections: list[Any], result: Any) -> Any:
+    if not isinstance(result, LazyArray):
+        return result
+    same = [x for x in selections if x._lanes.whole is result]
+    lanes = selections[0]._lanes
+    axis = result.ndim - lanes.trailing - lanes.mask.ndim
+    if axis < 0 or result.shape[axis : axis + lanes.mask.ndim] != lanes.mask.shape:
+        raise Unsupported(NEEDS_LENGTH)
+    return same[0] if same else Selection(trace, lanes._replace(whole=result, axis=axis))
+
+
+@_rule(np.where)
+def _where(trace: Trace, function: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """With one operand it is not element-wise."""
+    return _elementwise(trace, LOWERINGS[np.where], (condition, chosen, otherwise), {})
+
+
+@_rule(np.select)
+def _select(trace: Trace, function: Any, condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    selections = [x for x in (*condlist, *choicelist, default) if is_open(x)]
+    lanes = selections[0]._lanes
+    with lanes.applied(trace):
+        lists = ([_whole(trace, lanes, x) for x in given] for given in (condlist, choicelist))
+        return _selected(trace, selections, function(*lists, _whole(trace, lanes, default)))
+
+
+@_rule(np.interp)
+def _on_first(trace: Trace, function: Any, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For a function that maps each element, or each row, of its first operand."""
+    lanes = _lanes_of(array)
+    if has_selection(args, kwargs) or "out" in kwargs:
+        raise Unsupported(NEEDS_LENGTH)
+    with lanes.applied(trace):
+        return Selection(trace, lanes._replace(whole=function(lanes.whole, *args, **kwargs)))
+
+
+@_rule(operator.matmul, np.matmul, np.dot, Method("dot"))
+def _product(trace: Trace, function: Any, rows: Any, matrix: Any, /) -> Any:
+    if not _lanes_of(rows).trailing or is_open(matrix) or len(geometry(matrix).shape) > 2:
+        raise Unsupported(NEEDS_LENGTH)
+    return _on_first(trace, function, rows, matrix)
+
+
+@_rule(np.stack, np.concatenate)
+def _join(trace: Trace, function: Any, arrays: Any, axis: int = 0) -> Any:
+    lanes = _lanes_of(arrays[0])
+    axis = normalize_axis_index(axis, arrays[0].ndim + (function is np.stack))
+    if axis <= lanes.axis or any(_lanes_of(x).axis != lanes.axis for x in arrays):
+        raise Unsupported(NEEDS_LENGTH)
+    wholes = [aligned(trace, lanes, x) for x in arrays]
+    with lanes.applied(trace):
+        return Selection(trace, lanes._replace(whole=function(wholes, axis + lanes.mask.ndim - 1)))
+
+
+@_rule(np.column_stack)
+def _columns(trace: Trace, function: Any, arrays: Any) -> Any:
+    return _join(trace, np.concatenate, [x[:, None] if _lanes_of(x) and x.ndim == 1 else x for x in arrays], 1)
+
+
+@_rule(Method("reshape"), Method("ravel"))
+def _reshape(trace: Trace, function: Any, array: Any, *shape: Any) -> Any:
+    """What leaves a selection of single elements flat, or makes it a column."""
+    shape = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
+    if not _lanes_of(array) or array.ndim != 1 or shape not in [(-1,), (-1, 1)] + [()] * (function == Method("ravel")):
+        raise Unsupported(NEEDS_LENGTH)
+    return array[:, None] if len(shape) == 2 else array[:]
+
+
+@_rule(*(each for name in ("mean", "var", "std") for each in (getattr(np, name), Method(name))))
+def _moment(trace: Trace, function: Any, array: Any, axis: Any = None, **options: Any) -> Any:
+    return _reduced(trace, function, array, axis, **options)
+
+
+@_rule(np.nanmean, np.nanvar, np.nanstd, np.nanmax, np.nanmin)
+def _skipping_nan(trace: Trace, function: Any, array: Any) -> Any:
+    lanes = _lanes_of(array)
+    if array.dtype.kind != "f":
+        return getattr(np, function.__name__.removeprefix("nan"))(array)
+    if function in (np.nanmax, np.nanmin):
+        _require_any(lanes)
+    return function(np.where(trace.new(lanes.spread(trace)), lanes.whole, np.nan))
+
+
+def _fold(
+    trace: Trace, function: Any, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, **options: Any
+) -> Any:
+    lanes = _lanes_of(array)
+    is_across = axis is None or lanes.axis in normalize_axis_tuple(axis, array.ndim)
+    if ufunc.identity is None and is_across and "initial" not in options:
+        if ufunc not in (np.maximum, np.minimum) or dtype is not None:
             raise Unsupported(NEEDS_LENGTH)
-        return same[0] if same else Selection(trace, Lanes(result, lanes.mask, axis))
-
-    args, kwargs = tuple(map(whole, args)), {key: whole(value) for key, value in kwargs.items()}
-    with _on_lanes(trace, lanes):
-        return selected(trace.lower(lowering, args, kwargs))
-
-
-def _nested(trace: Trace, array: Selection, index: Any) -> Lanes | None:
-    """For `array[index]` with a mask that is itself a selection along the same lanes: the lanes that both select."""
-    outer = array._lanes
-    if outer is None or not is_open(array) or not is_open(index) or index.dtype != BOOL or outer.axis:
-        return None
-    inner = index._lanes
-    if inner.axis or inner.whole.shape != outer.whole.shape[: inner.whole.ndim]:
-        return None
-    if not are_equal(trace, inner.mask, outer.mask):
-        return None
-    both = ir.broadcast_to(inner.spread(trace), inner.whole.shape) & trace.read(inner.whole)
-    return Lanes(outer.whole, trace.new(both, common_order(inner.whole)), 0)
+        _require_any(lanes)
+        kind = supported(array.dtype)
+        options["initial"] = fold_identity(ufunc.__name__, FLOAT32 if is_half(kind) else kind)
+    return _reduced(trace, function, array, axis, dtype=dtype, **options)
 
 
-def _getitem(trace: Trace, array: Any, index: Any) -> Any:
-    entries = index if type(index) is tuple else (index,)
-    if not is_open(array):
-        return _gather(trace, array, entries)
-    if (lanes := _nested(trace, array, index)) is not None:
-        return select(trace, *lanes)
-    whole, mask, axis = array._lanes
-    if not all(type(entry) in (int, slice, type(None), type(...)) for entry in entries) or entries.count(...) > 1:
+def _require_any(lanes: Lanes) -> None:
+    if not lanes.mask.any():
+        raise Unsupported("the selection is empty")
+
+
+def _reduced(trace: Trace, function: Any, array: Any, axis: Any, keepdims: bool = False, **options: Any) -> Any:
+    whole, mask, first = lanes = _lanes_of(array)
+    if any(out is not None for out in leaves(options.get("out"))) or options.pop("where", True) is not True:
         raise Unsupported(NEEDS_LENGTH)
-    dots = entries.index(...) if ... in entries else len(entries)
-    spare = array.ndim - sum(entry is not None and entry is not ... for entry in entries)
-    entries = (*entries[:dots], *[ALL] * spare, *entries[dots + 1 :])
-    position = [position for position, entry in enumerate(entries) if entry is not None][axis]
-    if spare < 0 or entries[position] != ALL:
-        raise Unsupported(NEEDS_LENGTH)
-    view = whole[(*entries[:position], *[ALL] * mask.ndim, *entries[position + 1 :])]
-    return Selection(trace, Lanes(view, mask, sum(type(x) is not int for x in entries[:position])), (array, index))
-
-
-def _setitem(trace: Trace, array: Selection, index: Any, value: Any) -> None:
-    if (lanes := _nested(trace, array, index)) is not None:
-        lanes.whole[lanes.mask] = value
-    else:
-        target = _getitem(trace, array, index)._lanes
-        target.whole[...] = aligned(trace, target, value)
-
-
-def _gather(trace: Trace, table: Any, entries: tuple[Any, ...]) -> Selection:
-    """`table[indices]` for selected integers. The other lanes read the first element."""
-    count = sum(map(is_open, entries))
-    indices, rest = entries[:count], entries[count:]
-    if not all(is_open(x) and x.dtype.kind in "iu" and not x._lanes.axis for x in indices):
-        raise Unsupported(NEEDS_LENGTH)
-    if not isinstance(table, np.ndarray) or not table.size or not all(type(x) in (int, slice, type(...)) for x in rest):
-        raise Unsupported(NEEDS_LENGTH)
-    lanes = indices[0]._lanes
-    nodes = [trace.read(aligned(trace, lanes, x)) for x in indices]
-    safe = [trace.new(ir.where(ir.broadcast_to(lanes.spread(trace), node.shape), node, 0)) for node in nodes]
-    with _on_lanes(trace, lanes):
-        return Selection(trace, Lanes(trace.call(operator.getitem, table, (*safe, *rest)), lanes.mask, 0))
-
-
-_REDUCTIONS: dict[object, str] = {
-    **{getattr(np, name): name for name in ("sum", "prod", "mean", "var", "std", "max", "min", "any", "all")},
-    np.amax: "max",
-    np.amin: "min",
-    np.count_nonzero: "count_nonzero",
-}
-_REDUCTION_OPTIONS = {"axis", "dtype", "ddof", "keepdims"}
-
-
-def _reduce(trace: Trace, name: str, array: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
-    whole, mask, first = lanes = array._lanes
-    axes = range(array.ndim) if axis is None else np.lib.array_utils.normalize_axis_tuple(axis, array.ndim)
-    spanned = [*range(first, first + mask.ndim)]
-    groups = [*([axis] for axis in range(first)), spanned, *([axis] for axis in range(spanned[-1] + 1, whole.ndim))]
-    folded = tuple(inner for axis in axes for inner in groups[axis])
-    if name == "count_nonzero":
-        name, whole = "sum", whole != 0
-    if first in axes and name in ("max", "min"):
-        if not np.logical_or.reduce(mask, axis=None):
-            raise Unsupported("the selection is empty")
-        dtype = supported(whole.dtype)
-        options["initial"] = fold_identity(f"{name}imum", FLOAT32 if is_half(dtype) else dtype)
-    with _on_lanes(trace, lanes):
-        if first in axes:
-            options["where"] = trace.lanes
-        result = getattr(np, name)(whole, axis=folded, keepdims=keepdims, **options)
+    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    folded = [axis if axis < first else axis + mask.ndim - 1 for axis in axes if axis != first]
+    if first in axes:
+        folded += range(first, first + mask.ndim)
+        options["where"] = trace.new(lanes.spread(trace))
+    with lanes.applied(trace):
+        result = function(whole, axis=tuple(folded), keepdims=keepdims, **options)
     if first not in axes:
         return Selection(trace, Lanes(result, mask, first if keepdims else first - sum(axis < first for axis in axes)))
     return result[(*[ALL] * first, *[0] * (mask.ndim - 1), ...)] if keepdims else result

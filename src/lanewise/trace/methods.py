@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir
-from lanewise.trace.layout import common_order, order_of
+from lanewise.trace.layout import common_order, layout_of, order_of
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import supported
 from lanewise.trace.registry import Method, Unsupported, lowers
@@ -107,6 +107,19 @@ def _in_order(trace: Trace, array: LazyArray, order: str | None) -> Any:
     """The transpose whose C order is this order."""
     axes = common_order(array) if order == "K" else order_of(array, order or "C")
     return array if axes is None else trace.view(array, np.transpose, axes)
+
+
+@lowers(Method("resize"))
+def resize(trace: Trace, array: LazyArray, *shape: Any, **options: Any) -> None:
+    """NumPy does it, to an array that owns its memory, and the lazy array then stands for that one."""
+    real = trace.hand_over(array)
+    probe = np.empty(0, np.uint8)
+    probe.resize(*shape, **options | {"refcheck": False})
+    if array._base is None and not array._storage.is_given and shape and probe.size != real.size:
+        real, options = real.copy("A"), {"refcheck": False}
+    real.resize(*shape, **options)
+    array._storage, array._layout = trace.adopt(real, array._storage.is_derived)._storage, layout_of(real)
+    array._real, array._storage.is_exposed = real, True
 
 
 @lowers(Method("fill"), elementwise=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -37,6 +39,15 @@ class Lanes(NamedTuple):
         """The mask, with axes added so that it broadcasts against `whole`."""
         return ir.reshape(trace.read(self.mask), (*self.mask.shape, *[1] * self.trailing))
 
+    @contextlib.contextmanager
+    def applied(self, trace: Trace) -> Iterator[None]:
+        """Inside, operations on whole arrays raise for these lanes alone, and decline where they would fall back."""
+        outer, trace.lanes = trace.lanes, self
+        try:
+            yield
+        finally:
+            trace.lanes = outer
+
 
 class Selection(LazyArray):
     """It has no storage or layout until something asks for one. NumPy then packs the selected elements."""
@@ -56,17 +67,17 @@ class Selection(LazyArray):
         assert self._lanes is not None
         if self._trace.lanes is not None:
             raise Unsupported(NEEDS_LENGTH)
-        if self._parent is None:
-            whole, mask, axis = self._lanes
-            packed = self._trace.fall_back(operator.getitem, (whole, (*[ALL] * axis, mask)), NEEDS_LENGTH)
-        else:
-            parent, index = self._parent
-            packed = self._trace.view(parent, operator.getitem, index)
+        packed = self._pack(self._lanes)
         if not isinstance(packed, LazyArray):
             packed = self._trace.adopt(packed, is_derived=True)
         self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
         self._lanes = self._parent = None
         return getattr(self, name)
+
+    def _pack(self, lanes: Lanes) -> Any:
+        if self._parent is not None:
+            return self._trace.view(self._parent[0], operator.getitem, self._parent[1])
+        return self._trace.fall_back(operator.getitem, (lanes.whole, (*[ALL] * lanes.axis, lanes.mask)), NEEDS_LENGTH)
 
     @property
     def dtype(self) -> Any:
@@ -90,11 +101,35 @@ class Selection(LazyArray):
     size = property(lambda self: int(np.prod(self.shape)))
 
 
+class Positions(Selection):
+    """One of the results of `np.nonzero`. As an index, all of them together act as their mask."""
+
+    __slots__ = ("_axis", "_coordinates", "_packed")
+
+    def __init__(self, trace: Trace, mask: LazyArray, axis: int, packed: list[Any]) -> None:
+        """`packed` is shared by all axes, so that NumPy searches the mask once."""
+        self._axis, self._packed, self._coordinates = axis, packed, ir.coordinate(mask.shape, axis)
+        super().__init__(trace, Lanes(trace.new(self._coordinates), mask, 0))
+
+    def axis_of(self, mask: LazyArray) -> int | None:
+        """The axis of `mask` along which these are the positions, unless they have been changed since."""
+        lanes = self._lanes
+        is_intact = lanes is not None and lanes.mask is mask and lanes.whole._storage.pending is self._coordinates
+        return self._axis if is_intact else None
+
+    def _pack(self, lanes: Lanes) -> Any:
+        if self.axis_of(lanes.mask) is None:
+            return super()._pack(lanes)
+        if not self._packed:
+            self._packed += self._trace.fall_back(np.nonzero, (lanes.mask,), NEEDS_LENGTH)
+        return self._packed[self._axis]
+
+
 def is_open(value: Any) -> bool:
     """Whether `value` is a selection that has not been packed."""
     while type(value) is Selection and value._parent is not None:
         value = value._parent[0]
-    return type(value) is Selection and value._lanes is not None
+    return type(value) in (Selection, Positions) and value._lanes is not None
 
 
 def select(trace: Trace, array: Any, mask: Any, axis: int) -> Selection:

@@ -64,6 +64,8 @@ class Storage:
     """Whether code that we do not see may read or write the memory."""
     is_aliased: bool | None = False
     """Whether another storage shares the memory. None until a write needs to know."""
+    owner: Array | None = None
+    """The output that a program made. Its shape is the user's to change, so `memory` is a view of it."""
     _source: Node | None = None
 
     @classmethod

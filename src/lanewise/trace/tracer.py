@@ -14,6 +14,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Array, DType, Node, Precision, Program
 from lanewise.ir.dtypes import BOOL
+from lanewise.runtime._native import errors_are_quiet
 from lanewise.trace import fallback, masked, placement
 from lanewise.trace.budget import SMALL_OPERATION, Counts
 from lanewise.trace.journal import Journal
@@ -23,9 +24,8 @@ from lanewise.trace.locations import user_line
 from lanewise.trace.memory import Memory
 from lanewise.trace.operands import as_plain, check_output, fitted, supported
 from lanewise.trace.registry import LOWERINGS, FallbackError, Lowering, Unsupported, find
+from lanewise.trace.selection import Lanes
 from lanewise.trace.storage import Place, Storage
-
-_QUIET = frozenset({"ignore", "warn"})
 
 
 class _Active(threading.local):
@@ -56,7 +56,7 @@ class Trace:
         """Afterwards every storage has its memory, and a lazy array is no more than a proxy of it."""
         self.gave_up: str | None = None
         self.has_selections = self.has_constants = False
-        self.lanes: LazyArray | None = None
+        self.lanes: Lanes | None = None
         """While an operation on selections is lowered for whole arrays: which elements count."""
         self._wrapped: dict[tuple[int, Layout], LazyArray] = {}
         self._lock = threading.RLock()
@@ -175,7 +175,7 @@ class Trace:
                 return self._dispatch(function, args, kwargs)
             elements = self.counts.elements
             self._is_busy, self._is_derived = True, False
-            self._is_watched = not _QUIET.issuperset(np.geterr().values())
+            self._is_watched = not errors_are_quiet()
             try:
                 result = self._dispatch(function, args, kwargs)
             finally:

@@ -78,7 +78,7 @@ def build(trace: Trace, chosen: Operator[...], values: Any, options: dict[str, A
         raise Unsupported(str(error)) from None
     for fault in needs.faults:
         condition = fault.condition
-        for lanes in (mask, None if trace.lanes is None else trace.read(trace.lanes)):
+        for lanes in (mask, None if trace.lanes is None else trace.lanes.spread(trace)):
             if lanes is not None:
                 shape = broadcast_shapes(chosen.name, [condition.shape, lanes.shape])
                 condition = ir.broadcast_to(condition, shape) & ir.broadcast_to(lanes, shape)
