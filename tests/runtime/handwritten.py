@@ -73,4 +73,4 @@ def plan(length, work=SECOND // 1000, rounds=0):
 
 def check(bound, length):
     x = np.arange(length)
-    np.testing.assert_array_equal(bound.run((x,), b"")[0], 3 * x + 1)
+    assert np.array_equal(bound.run((x,), b"")[0], 3 * x + 1)

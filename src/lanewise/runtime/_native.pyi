@@ -67,7 +67,7 @@ class Dispatcher:
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 def call_size(*arguments: object) -> int:
-    """The elements in their arrays; with no arrays, their greatest integer. Huge if another library's array is there."""
+    """The elements in their arrays, or else their greatest integer. Huge if another library's array is there."""
 
 def errors_are_quiet() -> bool:
     """Whether `np.errstate` asks for nothing but silence or warnings."""

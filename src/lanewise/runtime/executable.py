@@ -90,7 +90,12 @@ class Executable:
 
 def prepare(program: Program, precision: Precision = "accurate", target: Target | None = None) -> Executable:
     """Runs the passes, unless a recent program had the same fingerprint. Machine code is made at the first run."""
-    return _prepare(_Request(program.fingerprint(), precision, target or targets.host(), program))
+    return _prepare(_Request(program.fingerprint(), precision, target or _host(), program))
+
+
+def _host() -> Target:
+    llvm.load()
+    return targets.host()
 
 
 @dataclass(unsafe_hash=True)
@@ -103,5 +108,6 @@ class _Request:
 
 @functools.lru_cache(maxsize=RECENT_PROGRAMS)
 def _prepare(request: _Request) -> Executable:
-    plan = passes.compile_program(request.program, request.target, request.precision, log=debug_log())
+    with llvm.LOCK:
+        plan = passes.compile_program(request.program, request.target, request.precision, log=debug_log())
     return Executable(request.program, plan, request.target)

@@ -65,6 +65,13 @@ def cpu_name() -> str:
     return str(_binding().get_host_cpu_name())
 
 
+@functools.cache
+def load() -> None:
+    """Imports llvmlite at a moment when no thread can fork: the child would wait for that import for ever."""
+    with LOCK:
+        _binding()
+
+
 def version() -> str:
     """All that decides, beside the IR and the target, what `emit_object` gives."""
     with LOCK:

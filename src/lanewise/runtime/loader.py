@@ -26,7 +26,8 @@ _live: weakref.WeakValueDictionary[str, llvm.MachineCode] = weakref.WeakValueDic
 
 @functools.lru_cache(maxsize=RECENT_KERNELS)
 def load(kernel: Kernel, target: Target) -> llvm.MachineCode:
-    module = passes.emit(kernel, target)
+    with llvm.LOCK:
+        module = passes.emit(kernel, target)
     if log := debug_log(level=2):
         log("LLVM IR", module)
         log("assembly", llvm.emit_assembly(module, target))

@@ -69,6 +69,6 @@ def is_plain_record(kind: type) -> bool:
     if kind.__bases__ != (tuple,) or not hasattr(kind, "_fields"):
         return False
     return all(
-        name in _NAMEDTUPLE_MEMBERS or name in kind._fields or (name.startswith("_") and not callable(member))
+        name in _NAMEDTUPLE_MEMBERS or name in vars(kind)["_fields"] or (name.startswith("_") and not callable(member))
         for name, member in vars(kind).items()
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from lanewise.trace.function.restore import restore
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.function.survey import Survey
 from lanewise.trace.lazy import LazyArray
-from lanewise.trace.registry import FallbackError, Unsupported, lowers
+from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.results import Recording, check_out, finish
 from lanewise.trace.tracer import Trace
 from lanewise.trace.ufuncs import apply_operator
@@ -38,9 +37,8 @@ class Subject(NamedTuple):
 class _ForgivingTrace(Trace):
     """Lists every fallback, where a strict function would stop at the first."""
 
-    def note_fallback(self, name: str, reason: str | None) -> None:
-        with contextlib.suppress(FallbackError):
-            super().note_fallback(name, reason)
+    def check_strict(self) -> None:
+        pass
 
 
 class TracedCall:
@@ -93,7 +91,7 @@ class TracedCall:
         recording = finish(trace, leaves, outs)[1]
         if any(not are_identical(items_of(lent.stand_in), lent.items) for lent in scope.lent):
             scope.cannot_repeat("it changes a list, a dict or an attribute of a function")
-        if recording is not None and not self.unrepeatable and getattr(runtime, "COMPILED", True):  # PROVISIONAL
+        if recording is not None and not self.unrepeatable:
             self._keep(recording, [argument.pattern for argument in given], tuple(kwargs), result, outs or leaves)
         return result
 

@@ -5,7 +5,17 @@ import enum
 import functools
 import inspect
 import sys
-from types import BuiltinMethodType, EllipsisType, FunctionType, MethodType, ModuleType, NoneType, SimpleNamespace
+from collections.abc import Iterable
+from types import (
+    BuiltinMethodType,
+    EllipsisType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    NoneType,
+    NotImplementedType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -38,14 +48,24 @@ FIELDS: dict[type, tuple[str, ...]] = {
     functools.partial: ("func", "args", "keywords"),
     MethodType: ("__func__", "__self__"),
 }
+LONGEST_TABLE = 512
+"""A longer tuple, list or dict of numbers and strings is not guarded item by item."""
 NUMERICAL_PACKAGES = frozenset({"numpy", "scipy", "ml_dtypes", "lanewise"})
-_HARMLESS_PACKAGES = frozenset(
-    "_contextvars _random _thread itertools logging random re time _warnings warnings".split()
-)  # noqa: SIM905
+_HARMLESS_PACKAGES = {
+    "_contextvars",
+    "_random",
+    "_warnings",
+    "itertools",
+    "logging",
+    "random",
+    "re",
+    "time",
+    "warnings",
+}
 _BUILTINS = frozenset(map(id, vars(builtins).values()))
 _BY_TYPE: dict[type, Kind] = {
     **dict.fromkeys((bool, int, float, complex, str, bytes, range), Kind.VALUE),
-    **dict.fromkeys((NoneType, EllipsisType, type(NotImplemented), object), Kind.PURE),
+    **dict.fromkeys((NoneType, EllipsisType, NotImplementedType, object, type(vars(np)["_NoValue"])), Kind.PURE),
     **dict.fromkeys((np.ndarray, np.memmap), Kind.ARRAY),
     **dict.fromkeys((list, dict), Kind.CONTAINER),
     **dict.fromkeys(FIELDS, Kind.COMPOUND),
@@ -57,6 +77,8 @@ _BY_TYPE: dict[type, Kind] = {
 def kind_of(value: Any, home: frozenset[str]) -> Kind:
     """`home` has the packages that count as the user's own even if they are installed."""
     kind = type(value)
+    if kind is tuple and len(value) > LONGEST_TABLE and are_all_values(value):
+        return Kind.PURE
     if kind in _BY_TYPE:
         return _BY_TYPE[kind]
     if issubclass(kind, ModuleType):
@@ -74,7 +96,7 @@ def kind_of(value: Any, home: frozenset[str]) -> Kind:
     if is_namedtuple(kind):
         return Kind.TUPLE
     if kind is frozenset:
-        return Kind.PURE if all(_BY_TYPE.get(type(item)) is Kind.VALUE for item in value) else Kind.OBJECT
+        return Kind.PURE if are_all_values(value) else Kind.OBJECT
     if is_pure(value) or (issubclass(kind, enum.Enum) and is_plain_record(kind)):
         return Kind.PURE
     return _kind_by_origin(value, home)
@@ -103,6 +125,11 @@ def _is_users(function: FunctionType, home: frozenset[str]) -> bool:
 
 def _calls_back(function: object) -> bool:
     return isinstance(function, np.vectorize | np.ufunc)
+
+
+def are_all_values(items: Iterable[object]) -> bool:
+    """Quicker than asking for the kind of each."""
+    return all(_BY_TYPE.get(kind) is Kind.VALUE or issubclass(kind, np.number) for kind in set(map(type, items)))
 
 
 def is_namedtuple(kind: type) -> bool:

@@ -64,7 +64,7 @@ def verdict_on(call: TracedCall) -> str | None:
 
 def _cost(call: TracedCall) -> float:
     counts = call.trace.counts
-    outside = call.survey.size * _VALUE_SURVEYED + call.scope.reads * _NAME_READ
+    outside = call.survey.effort * _VALUE_SURVEYED + call.scope.reads * _NAME_READ
     return _CALL + counts.operations * _OPERATION + counts.evaluations * _EVALUATION + outside
 
 

@@ -11,15 +11,7 @@ from lanewise.trace.function.call import Subject
 from lanewise.trace.function.survey import Survey
 from lanewise.trace.operands import check_writable
 from lanewise.trace.registry import FallbackError
-from lanewise.trace.results import _store as store
-from lanewise.trace.operands import check_output
-
-
-def check_results(name, leaves, outs):
-    if len(leaves) != len(outs):
-        raise ValueError(f"{name}: out has {len(outs)} arrays, but there are {len(leaves)} results")
-    for leaf, out in zip(leaves, outs, strict=True):
-        check_output(name, out, np.shape(leaf), np.result_type(leaf))
+from lanewise.trace.results import check_results, store
 
 
 def look_ahead(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Survey, str | None]:

@@ -1,13 +1,17 @@
 """What `explain` returns."""
 
+import html
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from lanewise.ir import sizes
 from lanewise.ir.plan import HostCall, Launch
 from lanewise.runtime import Executable, KernelReport
+from lanewise.trace.function.drawing import Step, draw
 
 _MOST_LINES = 40
+_MOST_PICTURES = 8
 
 
 class Report:
@@ -31,27 +35,31 @@ class Report:
     def summary(self) -> str:
         return f"{_count(len(self.kernels), 'kernel')}, {_count(len(self.fallbacks), 'fallback')}"
 
+    @property
+    def steps(self) -> list[list[Step]]:
+        """For each program."""
+        numbers = itertools.count(1)
+        return [[_step(step, numbers) for step in executable.plan.steps] for executable in self.executables]
+
+    def _repr_html_(self) -> str:
+        pictures = map(draw, self.executables[:_MOST_PICTURES], self.steps)
+        return f"<div><pre>{html.escape(repr(self))}</pre>{''.join(pictures)}</div>"
+
     def __repr__(self) -> str:
-        steps = [step for executable in self.executables for step in executable.plan.steps]
         lines = [f"{self.title}: {self.summary}"]
-        lines += _section([f"{heading}: {content}" for heading, content in label_steps(steps)])
+        lines += _section([f"{step.heading}: {step.content}" for steps in self.steps for step in steps])
         if self.fallbacks:
             repeats = Counter(self.fallbacks).items()
             lines += ["Left to NumPy:", *_section([text if n == 1 else f"{text} ({n} times)" for text, n in repeats])]
         return "\n".join([*lines, self.note])
 
 
-def label_steps(steps: Sequence[Launch | HostCall]) -> list[tuple[str, str]]:
-    """A heading for each step, and what it does."""
-    labels, kernels = [], 0
-    for step in steps:
-        if isinstance(step, HostCall):
-            labels.append(("NumPy", step.function.name))
-            continue
-        kernels += 1
-        traffic = f" ({_bytes(step.traffic)})" if not sizes.names(step.traffic) else ""
-        labels.append((f"kernel {kernels}{traffic}", ", ".join(step.operators) or "copy"))
-    return labels
+def _step(step: Launch | HostCall, numbers: Iterator[int]) -> Step:
+    if isinstance(step, HostCall):
+        return Step("NumPy", step.function.name, step.reads, step.writes, is_kernel=False)
+    traffic = "" if sizes.names(step.traffic) else f" ({_bytes(step.traffic)})"
+    content = ", ".join(step.operators) or "copy"
+    return Step(f"kernel {next(numbers)}{traffic}", content, step.reads, step.writes, is_kernel=True)
 
 
 def _section(lines: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lanewise.trace.function.containers import are_identical, items_of, refill
+from lanewise.trace.function.containers import apply_changes, are_identical, items_of, rebuilt
 from lanewise.trace.function.kinds import Kind, kind_of
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.lazy import LazyArray
@@ -24,17 +24,25 @@ def restore(scope: Scope, result: Any, is_rehearsal: bool) -> Any:
     def mended(items: list[Any]) -> list[Any]:
         return [real.get(id(item), item) for item in items]
 
-    found = _inside_out(roots, known, scope.survey.home)
-    for value in found:
+    def mend(container: Any) -> None:
+        items = items_of(container)
+        if not are_identical(items, after := mended(items)):
+            apply_changes(container, items, after)
+
+    for value in _inside_out(roots, known, scope.survey.home):
         if isinstance(value, LazyArray):
             real.setdefault(id(value), value.real_value() if value._trace is scope.trace else value)
+        elif isinstance(value, tuple):
+            real[id(value)] = rebuilt(value, mended(list(value)))
         else:
-            real[id(value)] = refill(value, mended(items_of(value)))
+            mend(value)
     for place, _ in scope.survey.mutable:
-        refill(place, mended(items_of(place)))
+        mend(place)
     for lent in changed:
-        if lent.real is lent.stand_in or not is_rehearsal:
-            refill(lent.real, mended(items_of(lent.stand_in)))
+        if lent.real is lent.stand_in:
+            mend(lent.real)
+        elif not is_rehearsal:
+            apply_changes(lent.real, mended(lent.items), mended(items_of(lent.stand_in)))
     return real.get(id(result), result)
 
 

@@ -15,7 +15,7 @@ from lanewise.ir import Array
 from lanewise.trace.function import patterns
 from lanewise.trace.function.allowed import ArrayFunction, is_plain_record
 from lanewise.trace.function.bytecode import mentions
-from lanewise.trace.function.containers import are_identical, items_of, refill
+from lanewise.trace.function.containers import apply_changes, are_identical, items_of, rebuilt
 from lanewise.trace.function.kinds import FIELDS, Kind, kind_of, package_of
 from lanewise.trace.function.patterns import Pattern
 from lanewise.trace.function.stand_ins import Globals, Redirected, Type, module_stand_in
@@ -195,14 +195,17 @@ class Scope:
         if type(value) is not tuple and not is_plain_record(type(value)):
             self.cannot_repeat(f"`{name}` is a namedtuple with methods")
         items, parts = self._adapt_all(list(value), name)
-        return Adapted(refill(value, items), patterns.container(type(value), parts))
+        copy = rebuilt(value, items)
+        self._pair(value, copy)
+        return Adapted(copy, patterns.container(type(value), parts))
 
     def _container(self, value: list[Any] | dict[Any, Any], name: str) -> Adapted:
         """The function gets a copy if any item has a stand-in. It is made first, since an item may lead back to it."""
         copy, before = type(value)(), items_of(value)
         self._register(value, copy)
         items, parts = self._adapt_all(before, name)
-        given = value if are_identical(before, items) else refill(copy, items)
+        apply_changes(copy, [], items)
+        given = value if are_identical(before, items) else copy
         self._pair(value, given)
         self.lent.append(Lent(value, given, items))
         return Adapted(given, patterns.container(type(value), parts))
@@ -260,7 +263,7 @@ class Scope:
     def _call_jitted(self, jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not self._is_active:
             return jitted(*args, **kwargs)
-        return jitted.call_inline(self.hold(jitted.__wrapped__, jitted.__name__), args, kwargs)
+        return jitted.call_inline(self.read(vars(jitted), "__wrapped__"), args, kwargs)
 
 
 def _has_lowering(function: object) -> bool:

@@ -1,8 +1,8 @@
 """Looks, before a function runs, at all that it could reach.
 
 Stand-ins show us what a function reads from its arguments, globals and cells. What it reaches through an object
-(`self.buffer`, `self.helper()`) is hidden from us: it is the real thing, and may be used at any moment. So an array that
-shares memory with a hidden one must be read and written at once, and so must every array if unknown code can run.
+(`self.buffer`, `self.helper()`) is hidden from us: it is the real thing, and may be used at any moment. So an array
+that shares memory with a hidden one must be read and written at once, and so must every array if unknown code can run.
 
 The survey errs on the safe side: it follows every attribute whose name appears in any of the code that it has met.
 """
@@ -24,10 +24,20 @@ from lanewise.ir import Array
 from lanewise.trace.function.allowed import is_plain_record
 from lanewise.trace.function.bytecode import mentions
 from lanewise.trace.function.containers import items_of
-from lanewise.trace.function.kinds import FIELDS, NUMERICAL_PACKAGES, Kind, is_own, kind_of, package_of
+from lanewise.trace.function.kinds import (
+    FIELDS,
+    LONGEST_TABLE,
+    NUMERICAL_PACKAGES,
+    Kind,
+    are_all_values,
+    is_own,
+    kind_of,
+    package_of,
+)
 
 MOST_VALUES = 4096
 """A function that reaches more is not traced: the survey would cost more than a few kernels save."""
+DEEPEST_NESTING = 64
 
 _NEED_REAL_ARRAYS = frozenset("_queue asyncio concurrent dask joblib multiprocessing queue threading".split())  # noqa: SIM905
 """They would touch lazy arrays from other threads."""
@@ -56,25 +66,27 @@ class Survey:
         """The type of an array that has a meaning of its own."""
         self.mutable: list[tuple[Any, dict[int, object]]] = []
         """Hidden lists and dicts in which the function may leave lazy arrays, each with its present items by `id`."""
+        self.effort = 0
+        """In values looked at."""
         self._arrays: list[Array] = []
         self._words: set[str] = set()
         self._namespaces: list[tuple[Mapping[str, Any], Route]] = []
         self._seen: dict[tuple[int, Route], object] = {}
-        self._pending: list[tuple[Any, Kind, Route]] = []
+        self._pending: list[tuple[Any, Kind, Route, int]] = []
+        self._depth = 0
 
         self._meet(roots, Route.DIRECT)
         while self._pending:
             while self._pending:
-                self._visit(*self._pending.pop())
+                value, kind, route, self._depth = self._pending.pop()
+                self._visit(value, kind, route)
+            self._depth = 0
             for namespace, route in self._namespaces:
                 self._meet([namespace[word] for word in namespace.keys() & self._words], route)
         self.is_open |= bool(self._namespaces and self._words & {"getattr", "vars", "__dict__", "attrgetter"})
         if "shuffle" in self._words or ("out" in self._words and self._words & _FILL_AN_ARRAY):
             self._refuse("it has a random generator write into an array")
-
-    @property
-    def size(self) -> int:
-        return len(self._seen)
+        self.effort += len(self._seen)
 
     def exposes(self, array: Array) -> bool:
         """Whether the array's memory may be touched without our knowing."""
@@ -83,7 +95,7 @@ class Survey:
     def watch(self, place: list[Any] | dict[Any, Any]) -> None:
         self.mutable.append((place, {id(item): item for item in items_of(place)}))
 
-    def must_stay_itself(self, value: object, kind: Kind) -> bool:
+    def must_stay_itself(self, value: Any, kind: Kind) -> bool:
         """Whether the function could tell a stand-in from the value, by meeting both."""
         is_hidden = (id(value), Route.HIDDEN) in self._seen
         if kind is Kind.CONTAINER:
@@ -94,13 +106,13 @@ class Survey:
 
     def _meet(self, values: Iterable[object], route: Route) -> None:
         for value in values:
-            if len(self._seen) >= MOST_VALUES:
-                self._refuse(f"it reaches more than {MOST_VALUES} Python objects")
+            if len(self._seen) >= MOST_VALUES or self._depth > DEEPEST_NESTING:
+                self._refuse("it reaches too many Python objects, or they are nested too deeply")
                 return
             if (id(value), route) not in self._seen:
                 self._seen[id(value), route] = value
                 if (kind := kind_of(value, self.home)) not in (Kind.VALUE, Kind.PURE):
-                    self._pending.append((value, kind, route))
+                    self._pending.append((value, kind, route, self._depth + 1))
 
     def _refuse(self, reason: str) -> None:
         self.is_open = True
@@ -111,7 +123,7 @@ class Survey:
             case Kind.ARRAY if route is Route.HIDDEN:
                 self._arrays.append(np.asarray(value))
             case Kind.TUPLE:
-                self._meet(value, route)
+                self._visit_items(value, route)
                 if type(value) is not tuple and not is_plain_record(type(value)):
                     self._visit_class(type(value), is_called=False)
             case Kind.CONTAINER:
@@ -132,10 +144,13 @@ class Survey:
                 self._visit_unknown(value, kind, route)
 
     def _visit_items(self, container: Any, route: Route) -> None:
-        if len(container) > MOST_VALUES:
-            self._refuse(f"it reaches a {type(container).__name__} of {len(container)} items")
-            return
-        self._meet([*container, *container.values()] if isinstance(container, dict) else list(container), route)
+        items = items_of(container)
+        if len(container) > LONGEST_TABLE and are_all_values(items):
+            route = Route.HIDDEN
+            self._seen[id(container), route] = container
+            self.effort += len(items) // 16
+        else:
+            self._meet(items, route)
         if route is Route.HIDDEN and isinstance(container, list | dict):
             self.watch(container)
 

@@ -1,0 +1,113 @@
+"""A plan bound to one GPU: its sizes are numbers, and its kernels are loaded."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from lanewise import passes
+from lanewise.ir import Array, sizes
+from lanewise.ir.kernel import Kernel
+from lanewise.ir.plan import HostCall, Launch
+from lanewise.ir.stage import ADDRESSED
+from lanewise.runtime import llvm, loader
+from lanewise.runtime.cuda.driver import Device, Function
+from lanewise.runtime.executable import RECENT_PROGRAMS, Executable
+from lanewise.targets import Target
+from lanewise.targets.cuda.frame import EXCHANGE_BYTES, LEADING_ARGUMENTS
+
+MOST_ARGUMENTS = 32764 // 8
+MOST_SHARED_BYTES = 48 << 10
+"""What a block gets on any GPU without asking. Larger scratch lies in the workspace."""
+BLOCKS_A_MULTIPROCESSOR = 64
+"""Many more than run at once, so that the last to finish are a small share."""
+SPILLING_BLOCKS_A_MULTIPROCESSOR = 4
+
+
+class DevicePlan:
+    def __init__(self, executable: Executable, device: Device, named: Mapping[str, int] | None = None) -> None:
+        self.device = device
+        self._launches = [_Launch(step, device, named or {}) for step in executable.plan.steps]
+        self._spill = sizes.evaluate(executable.plan.workspace, named or {})
+        self.workspace = self._spill + max((launch.spilled_bytes for launch in self._launches), default=0)
+        """In bytes."""
+
+    def run(self, arrays: Sequence[int], parameters: bytes, workspace: int, stream: int) -> None:
+        """Queues the launches, given the addresses of the inputs and then the outputs."""
+        table = [*arrays, 0, workspace]
+        arguments = [launch.arguments(table, parameters, workspace + self._spill) for launch in self._launches]
+        with self.device:
+            for launch, words in zip(self._launches, arguments, strict=True):
+                if launch.blocks:
+                    self.device.launch(launch.function, launch.blocks, launch.shared_bytes, stream, words)
+
+
+@functools.lru_cache(maxsize=RECENT_PROGRAMS)
+def bind(executable: Executable, device: Device) -> DevicePlan:
+    return DevicePlan(executable, device)
+
+
+class _Launch:
+    """`targets/cuda/frame.py` says what a kernel's arguments are."""
+
+    def __init__(self, step: Launch | HostCall, device: Device, named: Mapping[str, int]) -> None:
+        if isinstance(step, HostCall):
+            raise NotImplementedError(f"{step.function} runs in NumPy, which cannot reach a GPU's memory")
+        numbers = [sizes.evaluate(number, named) for number in step.numbers]
+        accesses = [node for nest in step.kernel.nests for node in nest.nodes if node.op in ADDRESSED]
+        # The scratch that a CPU's folds carry from block to block is not needed here.
+        uses_scratch = any(node.attr.stream.base == "scratch" for node in accesses)
+        tasks, scratch = sizes.evaluate(step.tasks, named), sizes.evaluate(step.scratch, named) * uses_scratch
+        self._words = np.array([tasks, 0, scratch, *numbers], np.int64)
+        if self._words.size > MOST_ARGUMENTS:
+            raise NotImplementedError(f"a kernel needs {self._words.size} arguments, and a GPU takes {MOST_ARGUMENTS}")
+        self.function = _load(step.kernel, device)
+
+        spills = EXCHANGE_BYTES + scratch > MOST_SHARED_BYTES
+        share = SPILLING_BLOCKS_A_MULTIPROCESSOR if spills else BLOCKS_A_MULTIPROCESSOR
+        self.blocks = min(tasks, share * device.multiprocessors)
+        self.shared_bytes = EXCHANGE_BYTES + scratch * (not spills)
+        self.spilled_bytes = self.blocks * scratch * spills
+
+        self._parameters: dict[int, int] = {}
+        self._alignments: dict[int, int] = {}
+        """What the pointer in each slot must be a multiple of."""
+        for node in accesses:
+            base, offset, tile_steps, steps, _ = node.attr.stream
+            if node.attr.never_nan:
+                self._parameters[LEADING_ARGUMENTS + offset] = numbers[offset]
+            elif isinstance(base, int):
+                slot, itemsize = LEADING_ARGUMENTS + base, node.dtype.itemsize
+                self._alignments[slot] = max(self._alignments.get(slot, 1), itemsize)
+                _require_aligned([numbers[k] for k in (offset, *tile_steps, *steps) if k is not None], itemsize)
+        self._pointers = [(slot, int(self._words[slot]), size) for slot, size in self._alignments.items()]
+
+    def arguments(self, table: Sequence[int], parameters: bytes, spill: int) -> Array:
+        words = self._words.copy()
+        words[1] = spill if self.spilled_bytes else 0
+        for slot, position, itemsize in self._pointers:
+            _require_aligned([table[position]], itemsize)
+            words[slot] = table[position]
+        for slot, offset in self._parameters.items():
+            start = offset // 8 * 8
+            words[slot] = int.from_bytes(
+                parameters[offset : start + 8] + parameters[start:offset], "little", signed=True
+            )
+        return words
+
+
+def _require_aligned(distances: Sequence[int], itemsize: int) -> None:
+    """A GPU would fault, and no later call in the process could use it."""
+    if any(distance % itemsize for distance in distances):
+        raise ValueError(f"on a GPU, elements of {itemsize} bytes must lie at multiples of {itemsize} bytes")
+
+
+@functools.lru_cache(maxsize=loader.RECENT_KERNELS)
+def _load(kernel: Kernel, device: Device) -> Function:
+    return Function(device, ptx(kernel, device.target))
+
+
+def ptx(kernel: Kernel, target: Target) -> bytes:
+    with llvm.LOCK:
+        module = passes.emit(kernel, target)
+        return llvm.emit_assembly(module, target).encode()

@@ -1,0 +1,118 @@
+"""The disk cache and the linker."""
+
+import gc
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import lanewise as lw
+from lanewise import runtime, targets
+from lanewise.runtime import disk_cache, loader
+from tests.runtime.handwritten import Host, module
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEWISE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def load(factor=5, target=Host):
+    """How many kernels are compiled, and how many come from disk. The code is dropped at once."""
+    before = lw.stats()
+    loader.load_module(module(factor), target)
+    return lw.stats().kernels_compiled - before.kernels_compiled, lw.stats().kernels_loaded - before.kernels_loaded
+
+
+def test_code_comes_from_memory_then_disk_then_llvm(cache):
+    assert [load(), load(), load(6)] == [(1, 0), (0, 1), (1, 0)]
+    held = loader.load_module(module(5), Host)
+    assert load() == (0, 0)
+    del held
+    assert load(target=targets.host()) == (1, 0)
+
+
+def test_the_cache_is_private(cache):
+    load()
+    assert [path.stat().st_mode & 0o077 for path in (cache, *cache.rglob("*"))] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path, other: path.write_bytes(b""),
+        lambda path, other: path.write_bytes(path.read_bytes()[:-9]),
+        lambda path, other: path.write_bytes(path.read_bytes().replace(b"ELF", b"ELG")),
+        lambda path, other: path.write_bytes(other.read_bytes()),
+        lambda path, other: path.chmod(0o666),
+    ],
+    ids=["empty", "cut", "changed", "another kernel's", "writable by others"],
+)
+def test_a_damaged_entry_costs_one_compile(cache, damage):
+    load(6)
+    (other,) = cache.rglob("*.kernel")
+    load()
+    (path,) = set(cache.rglob("*.kernel")) - {other}
+    damage(path, other)
+    assert [load(), load()] == [(1, 0), (0, 1)]
+
+
+def test_a_cache_that_cannot_be_made_costs_compiles(cache):
+    cache.write_text("a file in the folder's place")
+    assert [load(), load()] == [(1, 0), (1, 0)]
+
+
+def test_a_read_only_cache_is_still_read(cache, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise PermissionError
+
+    load()
+    for name in ("mkdir", "open", "utime", "replace"):  # permissions would not stop the superuser
+        monkeypatch.setattr(os, name, refuse)
+    assert [load(), load(6), load(6)] == [(0, 1), (1, 0), (1, 0)]
+
+
+def test_readers_never_see_half_an_entry(cache):
+    key, versions = disk_cache.key_of("contended"), [bytes([k]) * 100_000 for k in range(4)]
+    disk_cache.write(key, versions[0])
+
+    def write_and_read(code):
+        disk_cache.write(key, code)
+        return disk_cache.read(key)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write_and_read, versions * 50)) <= set(versions)
+    assert len(list(cache.rglob("*.kernel"))) == 1
+
+
+def test_the_least_recently_used_entries_go_first(cache, monkeypatch):
+    keys = [f"{k:064x}" for k in range(1, 6)]
+    for age, key in enumerate(keys):
+        disk_cache.write(key, bytes(968))
+        os.utime(cache / "kernels" / f"{key}.kernel", (age, age))
+    disk_cache.read(keys[0])
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 3000)
+    disk_cache.write(f"{64:064x}", bytes(968))
+    assert [disk_cache.read(key) is not None for key in keys] == [True, False, False, False, True]
+
+
+def test_too_many_live_kernels_raise(cache, monkeypatch):
+    gc.collect()
+    monkeypatch.setattr(loader, "MOST_LIVE_KERNELS", len(loader._live) + 1)
+    held = loader.load_module(module(7), Host)
+    with pytest.raises(MemoryError, match="kernels are in use"):
+        load()
+    del held
+    assert load() == (1, 0)
+
+
+@pytest.mark.parametrize("text", ["not IR", module().replace("[%begin, %entry], ", "")])
+def test_bad_ir_raises(text):
+    with pytest.raises(RuntimeError):
+        runtime.emit_object(text, Host)
+
+
+@pytest.mark.parametrize(("name", "machine"), [("aarch64", 183), ("x86-64-v2", 62)])
+def test_emits_objects_for_other_targets(name, machine):
+    assert runtime.emit_object(module(), targets.named(name))[18] == machine
