@@ -107,6 +107,10 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def holds_lazy(value: Any) -> bool:
+    return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
+
+
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
     if type(value) is dict:

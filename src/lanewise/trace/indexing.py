@@ -10,7 +10,7 @@ from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.trace import selection
 from lanewise.trace.budget import SMALL_OPERATION
-from lanewise.trace.fallback import leaves
+from lanewise.trace.fallback import holds_lazy
 from lanewise.trace.layout import Order, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import PLAIN_ARRAYS, as_plain, fitted, supported
@@ -99,7 +99,7 @@ def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) ->
         number = np.empty((), dtype)
         number[()] = value
         return trace.read(number)
-    if type(value) in (list, tuple) and any(isinstance(leaf, LazyArray) for leaf in leaves(value)):
+    if type(value) in (list, tuple) and holds_lazy(value):
         value = trace.lower(LOWERINGS[np.asarray], (value, dtype), {})
     elif type(value) in (list, tuple):
         if rank is not None and as_plain(value).ndim > rank:

@@ -227,7 +227,7 @@ class Trace:
                 return masked.lower(self, function, lowering, arguments, kwargs)
             return self.lower(lowering, arguments, kwargs)
         except Unsupported as refusal:
-            if self.lanes is not None:
+            if self.lanes is not None and fallback.holds_lazy((args, kwargs)):
                 raise
             reason = str(refusal)
         finally:
@@ -269,7 +269,7 @@ class Trace:
 
     def assembled(self, value: Any) -> Any:
         """A list that holds lazy values as one lazy array, and anything else as it is."""
-        if type(value) in (list, tuple) and any(isinstance(leaf, LazyArray) for leaf in fallback.leaves(value)):
+        if type(value) in (list, tuple) and fallback.holds_lazy(value):
             return self.lower(LOWERINGS[np.asarray], (value,), {})
         return value
 
