@@ -1,0 +1,63 @@
+"""Lowers a kernel to the program of one thread. Blocks stride over the tasks, and meet at a barrier after each nest."""
+
+from lanewise import ir
+from lanewise.ir import Node
+from lanewise.ir.dtypes import UINT32
+from lanewise.ir.kernel import Kernel, Nest
+from lanewise.targets.cuda.frame import Frame
+from lanewise.targets.cuda.layout import Loops
+from lanewise.targets.cuda.rows import Rows
+from lanewise.targets.cuda.scope import Scope, space_of, to_memory
+from lanewise.targets.cuda.simt import BLOCK, BLOCKS, THREAD, THREADS, WARP, Nodes, ThreadProgram, Writer, integer
+
+
+def lower(kernel: Kernel) -> ThreadProgram:
+    """For a kernel that has been expanded."""
+    writer = Writer()
+    frame = Frame(writer, kernel.grid)
+
+    def task(number: Node, _: Nodes) -> None:
+        frame.enter_tile(number)
+        for nest in kernel.nests:
+            _write_nest(frame, nest)
+            if len(kernel.nests) > 1:  # also after the last, as the next task uses the same scratch
+                writer.barrier()
+
+    writer.loop((BLOCK, frame.tasks, BLOCKS), task)
+    return writer.finish()
+
+
+def _write_nest(frame: Frame, nest: Nest) -> None:
+    if not nest.loops:
+        frame.writer.branch(ir.equal(THREAD, 0), lambda: Scope(frame, nest).write_stores())
+    elif nest.scatters:
+        _scatter(frame, nest)
+    else:
+        Rows(frame, nest).write()
+
+
+def _scatter(frame: Frame, nest: Nest) -> None:
+    """Of the threads that aim at one element the last must win: in a warp it alone writes, and warps take turns."""
+    writer, scope, (store,) = frame.writer, Scope(frame, nest), nest.stores
+    points = Loops(frame, nest, [*range(len(nest.loops))])
+
+    def aim(point: Node) -> Nodes:
+        inner = scope.inside(points.indices(point))
+        return [*inner.addresses(store), *inner.lanes(store.args[0])]
+
+    def turn(start: Node, _: Nodes) -> None:
+        point = start + THREAD
+        is_inside = point < points.count
+        address, value = writer.branch(
+            is_inside, lambda: aim(point), lambda: [integer(-1), ir.constant(0, store.dtype)]
+        )
+        wins = is_inside & ir.equal(writer.match(address) >> ir.convert(THREAD & (WARP - 1), UINT32), 1)
+
+        def warp(first: Node, _: Nodes) -> None:
+            is_its_turn = wins & ir.equal(THREAD & -WARP, first)
+            writer.branch(is_its_turn, lambda: writer.store(space_of(store), address, [to_memory(value)]))
+            writer.barrier()
+
+        writer.loop((0, ir.minimum(points.count - start, THREADS), WARP), warp)
+
+    writer.loop((0, points.count, THREADS), turn)
