@@ -39,11 +39,11 @@ _Guards: TypeAlias = tuple[
     tuple[_Window, ...],  # the arrays among the registers
     tuple[int, ...],  # for each of those, the first one that has the same memory
 ]
+_Leg: TypeAlias = tuple[BoundPlan, tuple[_Window, ...], bytes, tuple[tuple[int, bool], ...]]
+"""A plan, its inputs, its parameters, and the registers that must then hold these truth values."""
 _Action: TypeAlias = tuple[
     tuple[Array, ...],  # constants
-    BoundPlan,
-    tuple[_Window, ...],  # its inputs
-    bytes,  # its parameters
+    tuple[_Leg, ...],
     tuple[_Window, ...],  # views to make afterwards
     _Pattern,  # the result
 ]
@@ -62,6 +62,9 @@ class Dispatcher:
     _hits: int
     _plain_calls: int
     _plain_size: int
+    @property
+    def _credit(self) -> int:
+        """Below zero while replays that branch on data have been guessing wrong at too great a cost."""
     @property
     def _replays(self) -> list[Replay]: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -195,3 +195,38 @@ def test_errstate_is_guarded():
 def test_an_unpickled_dtype_is_the_same_dtype():
     x = np.ones(6, np.dtype(np.float64, copy=True))
     assert traces(replaying(lambda x: x + 1, X.copy()), x) == 0
+
+
+def test_branches_on_data_are_replayed_while_they_go_the_same_way():
+    def scale(x, total):
+        y = x * 2
+        if (y < 0).any():
+            y = np.abs(y)
+        total += y
+        return y[1:]
+
+    compiled = lw.jit(scale, strict=True)
+    for sign, wanted in [(1, 1), (1, 0), (-1, 1), (1, 0), (-1, 0)]:
+        total = np.ones(6)
+        assert traces(compiled, X * sign, total) == wanted
+        assert_same([compiled(X * sign, total), total], [X[1:] * 2, 1 + X * 4])
+
+
+def test_an_index_out_of_range_raises_after_a_replay():
+    def pick(x, i, count):
+        picked = x[i]
+        count += 1
+        return picked
+
+    count = np.zeros(1)
+    compiled = replaying(pick, X, np.array([1, 2]), count)
+    with pytest.raises(IndexError):
+        compiled(X, np.array([1, 6]), count)
+    assert count[0] == 2
+
+
+def test_costly_wrong_guesses_end_the_guessing():
+    compiled = lw.jit(lambda x: 1 if np.sin(x).sum() > 0 else -1, strict=True)
+    arrays = [np.broadcast_to(np.full(1 << 16, sign), (128, 1 << 16)) + 0.0 for sign in (1, -1)]
+    assert [compiled(x) for x in arrays * 8] == [1, -1] * 8
+    assert sum(traces(compiled, x) for x in arrays * 4) > 0

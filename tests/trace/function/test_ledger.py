@@ -7,7 +7,7 @@ from tests.trace.function.calls import X, traces
 
 def branching(x):
     y = (x + 1) * (x - 1) + x * x
-    return y * 2 - x if y[0] < 0 else y
+    return y * 2 - x if float(y[0]) < 0 else y
 
 
 def test_small_calls_that_cannot_be_replayed_stop_being_traced():

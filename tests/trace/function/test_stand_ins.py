@@ -52,6 +52,18 @@ def quiet(x):
         padded,
         imports_inside,
         lambda x: softmax(x),
+        lambda x: (
+            np.uint8(x * 9),
+            np.float32(x.sum()),
+            np.float64(x) is x,
+            np.int8(3),
+            np.float32(x).dtype == np.float32,
+        ),
+        lambda x: (
+            x.astype(np.float32).dtype.type is np.float32,
+            (np.int8 if x.ndim else np.int16)(3),
+            np.int8.__name__,
+        ),
         lambda x: TABLE[x.astype(np.uint8)] + np.take(TABLE, x.astype(np.uint8)),
         lambda x, helper=padded: helper(x) * 2,
         lambda x, xp=np: xp.asarray(x) + xp.ones(6),

@@ -81,7 +81,7 @@ class Function:
     def __init__(self, device: Device, ptx: bytes) -> None:
         with device:
             module = _call("cuModuleLoadData", ptx + b"\0")
-            weakref.finalize(self, _unload, device, module).atexit = False  # type: ignore[misc]
+            weakref.finalize(self, _unload, device, module).atexit = False
             self.handle = _call("cuModuleGetFunction", module, b"kernel")
 
 

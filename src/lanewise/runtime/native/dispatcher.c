@@ -4,6 +4,8 @@
 #include <structmember.h>
 
 #define DEEPEST_NESTING 8
+#define CREDIT_PER_CALL (200 * MICROSECOND) /* so wrong guesses never cost more than tracing every call would */
+#define MOST_CREDIT (32 * CREDIT_PER_CALL)
 #define UNBOUNDED (PY_SSIZE_T_MAX / 2)
 
 typedef struct {
@@ -11,6 +13,7 @@ typedef struct {
     vectorcallfunc vectorcall;
     PyObject *replays, *function;
     Py_ssize_t hits, plain_size, plain_calls;
+    int64_t credit;
 } Dispatcher;
 
 static PyObject *error_state, *quiet_state, *get_errors, *array_name, *dlpack_name, *trace_name, *plain_name;
@@ -83,12 +86,11 @@ PyObject *call_size(PyObject *module, PyObject *const *args, Py_ssize_t count) {
 }
 
 /* A hit moves to the front, so the list runs from the most recently used to the least. */
-static bool try_replays(Dispatcher *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
-                        PyObject **result) {
+static bool try_replays(Dispatcher *self, const Call *call, PyObject **result) {
     PyObject *replays = self->replays;
     for (Py_ssize_t k = 0; k < PyList_GET_SIZE(replays); k++) {
         PyObject *replay = Py_NewRef(PyList_GET_ITEM(replays, k));
-        bool hit = Py_IS_TYPE(replay, &ReplayType) && replay_try(replay, args, count, keywords, result);
+        bool hit = Py_IS_TYPE(replay, &ReplayType) && replay_try(replay, call, &self->credit, result);
         if (hit && k > 0 && k < PyList_GET_SIZE(replays) && PyList_GET_ITEM(replays, k) == replay) {
             PyObject **items = PySequence_Fast_ITEMS(replays);
             memmove(items + 1, items, (size_t)k * sizeof *items);
@@ -101,16 +103,16 @@ static bool try_replays(Dispatcher *self, PyObject *const *args, Py_ssize_t coun
 }
 
 static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags, PyObject *keywords) {
-    Py_ssize_t count = PyVectorcall_NARGS(flags);
+    Call call = {args, PyVectorcall_NARGS(flags) + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords};
+    self->credit = Py_MIN(self->credit + CREDIT_PER_CALL, MOST_CREDIT);
     PyObject *result;
     int quiet = is_quiet();
     if (quiet < 0) return NULL;
-    if (quiet && try_replays(self, args, count, keywords, &result)) {
+    if (quiet && try_replays(self, &call, &result)) {
         self->hits++;
         return result;
     }
-    bool plain = self->plain_calls > 0 &&
-                 size_of(args, count + (keywords ? PyTuple_GET_SIZE(keywords) : 0)) <= self->plain_size;
+    bool plain = self->plain_calls > 0 && size_of(args, call.count) <= self->plain_size;
     self->plain_calls -= plain;
     if (plain && !keywords && self->function) return PyObject_Vectorcall(self->function, args, flags, NULL);
     PyObject *method = PyObject_GetAttr((PyObject *)self, plain ? plain_name : trace_name);
@@ -124,6 +126,7 @@ static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *ke
     Dispatcher *self = (Dispatcher *)type->tp_alloc(type, 0);
     if (!self) return NULL;
     self->vectorcall = (vectorcallfunc)dispatch;
+    self->credit = MOST_CREDIT;
     if (!(self->replays = PyList_New(0))) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -144,6 +147,7 @@ static void dispatcher_dealloc(Dispatcher *self) {
 static PyMemberDef members[] = {
     {"_replays", T_OBJECT_EX, offsetof(Dispatcher, replays), READONLY, NULL},
     {"_function", T_OBJECT_EX, offsetof(Dispatcher, function), 0, NULL},
+    {"_credit", T_LONGLONG, offsetof(Dispatcher, credit), READONLY, NULL},
     {"_hits", T_PYSSIZET, offsetof(Dispatcher, hits), 0, NULL},
     {"_plain_size", T_PYSSIZET, offsetof(Dispatcher, plain_size), 0, NULL},
     {"_plain_calls", T_PYSSIZET, offsetof(Dispatcher, plain_calls), 0, NULL},

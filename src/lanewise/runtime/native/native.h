@@ -91,8 +91,15 @@ PyObject *pattern_build(PyObject *pattern, const Registers *registers);
 
 extern PyTypeObject ReplayType;
 
-/* Returns false if the replay does not hold for this call. Otherwise `result` is set, or NULL with an exception. */
-bool replay_try(PyObject *replay, PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **result);
+typedef struct {
+    PyObject *const *args;
+    Py_ssize_t count; /* with those given by keyword */
+    PyObject *keywords;
+} Call;
+
+/* Returns false if the replay does not hold for this call. Otherwise `result` is set, or NULL with an exception.
+ * One that branches on data is tried only while there is `credit`, which pays for the work of a wrong guess. */
+bool replay_try(PyObject *replay, const Call *call, int64_t *credit, PyObject **result);
 
 /* dispatcher.c */
 

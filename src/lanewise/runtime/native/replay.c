@@ -1,17 +1,25 @@
 /* One traced call, ready to be done again without Python when all that it depended on is unchanged.
  *
- * Its registers hold, in order: the objects that the patterns met, the constants, the plan's outputs, the views.
+ * Its registers hold, in order: the objects that the patterns met, the constants, the plans' outputs, the views.
  */
 #include "native.h"
+
+/* One plan, and the outcomes of the branches that Python took after it. */
+typedef struct {
+    Plan *plan;
+    Windows inputs;
+    PyObject *parameters, *expected;
+} Leg;
 
 typedef struct {
     PyObject_HEAD
     PyObject *description; /* keeps alive all that the other fields borrow */
-    PyObject *arguments, *keywords, *lookups, *constants, *parameters, *result;
-    Py_ssize_t met;
-    Windows arrays, inputs, views;
+    PyObject *arguments, *keywords, *lookups, *constants, *result;
+    Py_ssize_t met, made, leg_count;
+    Windows arrays, views;
     int64_t *twins;
-    Plan *plan;
+    Leg *legs;
+    bool branches;
 } Replay;
 
 typedef struct {
@@ -71,22 +79,28 @@ static bool holds(const Replay *replay, PyObject *const *args, Registers *regist
     return arrays_fit(replay, registers) && are_distinct(registers);
 }
 
-static bool run_plan(const Replay *replay, Registers *registers) {
-    const Plan *plan = replay->plan;
+static bool run_leg(const Leg *leg, Registers *registers) {
+    const Plan *plan = leg->plan;
     POINTERS(PyObject, objects, table_size(plan));
     if (!objects) return PyErr_NoMemory() != NULL;
-    for (Py_ssize_t k = 0; k < plan->inputs.count; k++) objects[k] = registers->items[replay->inputs.items[k].position];
-    bool finished = plan_execute(plan, objects, replay->inputs.items, replay->parameters, NULL);
+    for (Py_ssize_t k = 0; k < plan->inputs.count; k++) objects[k] = registers->items[leg->inputs.items[k].position];
+    bool finished = plan_execute(plan, objects, leg->inputs.items, leg->parameters, NULL);
     for (Py_ssize_t k = 0; finished && k < plan->outputs.count; k++)
         registers->items[registers->count++] = objects[plan->inputs.count + k];
     FREE_POINTERS(objects);
     return finished;
 }
 
-static PyObject *perform(const Replay *replay, Registers *registers) {
-    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(replay->constants); k++)
-        registers->items[registers->count++] = Py_NewRef(PyTuple_GET_ITEM(replay->constants, k));
-    if (!run_plan(replay, registers)) return NULL;
+static bool went_as_expected(const Leg *leg, const Registers *registers) {
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(leg->expected); k++) {
+        PyObject **pair = PySequence_Fast_ITEMS(PyTuple_GET_ITEM(leg->expected, k));
+        char flag = *PyArray_BYTES((PyArrayObject *)registers->items[PyLong_AsSsize_t(pair[0])]);
+        if ((flag != 0) != (pair[1] == Py_True)) return false;
+    }
+    return true;
+}
+
+static PyObject *result_of(const Replay *replay, Registers *registers) {
     for (Py_ssize_t k = 0; k < replay->views.count; k++) {
         PyObject *base = registers->items[replay->views.items[k].position];
         PyObject *view = window_open(&replay->views.items[k], base, PyArray_BYTES((PyArrayObject *)base));
@@ -96,43 +110,68 @@ static PyObject *perform(const Replay *replay, Registers *registers) {
     return pattern_build(replay->result, registers);
 }
 
-static bool has_form(const Replay *replay, Py_ssize_t count, PyObject *keywords) {
-    Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
-    if (named != PyTuple_GET_SIZE(replay->keywords) || count + named != PyTuple_GET_SIZE(replay->arguments))
+/* Returns false if a branch goes the other way. Nothing of the caller's has been written by then. */
+static bool perform(const Replay *replay, Registers *registers, int64_t *credit, PyObject **result) {
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(replay->constants); k++)
+        registers->items[registers->count++] = Py_NewRef(PyTuple_GET_ITEM(replay->constants, k));
+    *result = NULL;
+    for (Py_ssize_t k = 0; k < replay->leg_count; k++) {
+        if (!run_leg(&replay->legs[k], registers)) return true;
+        if (went_as_expected(&replay->legs[k], registers)) continue;
+        for (; k >= 0; k--) *credit -= replay->legs[k].plan->work;
         return false;
+    }
+    *result = result_of(replay, registers);
+    return true;
+}
+
+static bool has_form(const Replay *replay, const Call *call) {
+    Py_ssize_t named = call->keywords ? PyTuple_GET_SIZE(call->keywords) : 0;
+    if (named != PyTuple_GET_SIZE(replay->keywords) || call->count != PyTuple_GET_SIZE(replay->arguments)) return false;
     for (Py_ssize_t k = 0; k < named; k++) {
-        PyObject *given = PyTuple_GET_ITEM(keywords, k), *wanted = PyTuple_GET_ITEM(replay->keywords, k);
+        PyObject *given = PyTuple_GET_ITEM(call->keywords, k), *wanted = PyTuple_GET_ITEM(replay->keywords, k);
         if (given != wanted && PyUnicode_Compare(given, wanted)) return false;
     }
     return true;
 }
 
-bool replay_try(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **result) {
+bool replay_try(PyObject *self, const Call *call, int64_t *credit, PyObject **result) {
     const Replay *replay = (Replay *)self;
-    if (!has_form(replay, count, keywords)) return false;
-    Py_ssize_t made = PyTuple_GET_SIZE(replay->constants) + replay->plan->outputs.count + replay->views.count;
-    POINTERS(PyObject, items, replay->met + made);
+    if (!has_form(replay, call) || (replay->branches && *credit < 0)) return false;
+    POINTERS(PyObject, items, replay->met + replay->made);
     if (!items) return false;
     Registers registers = {items, 0};
-    bool held = holds(replay, args, &registers);
-    if (held) *result = perform(replay, &registers);
+    bool held = holds(replay, call->args, &registers) && perform(replay, &registers, credit, result);
     while (registers.count) Py_DECREF(items[--registers.count]);
     FREE_POINTERS(items);
     return held;
 }
 
+static bool replay_from(PyObject *description, Replay *replay) {
+    PyObject *twins, *legs;
+    replay->description = Py_NewRef(description);
+    if (!PyArg_ParseTuple(description, "(O!O!O!nO&O!)(O!O!O&O!)", &PyTuple_Type, &replay->arguments, &PyTuple_Type,
+                          &replay->keywords, &PyTuple_Type, &replay->lookups, &replay->met, windows_from,
+                          &replay->arrays, &PyTuple_Type, &twins, &PyTuple_Type, &replay->constants, &PyTuple_Type,
+                          &legs, windows_from, &replay->views, &PyTuple_Type, &replay->result) ||
+        !(replay->twins = integers_from(twins)))
+        return false;
+    if (!(replay->legs = PyMem_Calloc((size_t)PyTuple_GET_SIZE(legs), sizeof(Leg)))) return PyErr_NoMemory() != NULL;
+    replay->leg_count = PyTuple_GET_SIZE(legs);
+    replay->made = PyTuple_GET_SIZE(replay->constants) + replay->views.count;
+    for (Leg *leg = replay->legs; leg < replay->legs + replay->leg_count; leg++) {
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(legs, leg - replay->legs), "O!O&SO!", &PlanType, &leg->plan,
+                              windows_from, &leg->inputs, &leg->parameters, &PyTuple_Type, &leg->expected))
+            return false;
+        replay->made += leg->plan->outputs.count;
+        replay->branches |= PyTuple_GET_SIZE(leg->expected) > 0;
+    }
+    return true;
+}
+
 static PyObject *replay_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     Replay *replay = (Replay *)type->tp_alloc(type, 0);
-    if (!replay) return NULL;
-    PyObject *twins;
-    replay->description = Py_NewRef(args);
-    if (!PyArg_ParseTuple(args, "(O!O!O!nO&O!)(O!O!O&SO&O!)", &PyTuple_Type, &replay->arguments, &PyTuple_Type,
-                          &replay->keywords, &PyTuple_Type, &replay->lookups, &replay->met, windows_from,
-                          &replay->arrays, &PyTuple_Type, &twins, &PyTuple_Type, &replay->constants, &PlanType,
-                          &replay->plan, windows_from, &replay->inputs, &replay->parameters, windows_from,
-                          &replay->views, &PyTuple_Type, &replay->result) ||
-        !(replay->twins = integers_from(twins)))
-        Py_CLEAR(replay);
+    if (replay && !replay_from(args, replay)) Py_CLEAR(replay);
     return (PyObject *)replay;
 }
 
@@ -144,7 +183,8 @@ static int replay_traverse(Replay *replay, visitproc visit, void *arg) {
 static void replay_dealloc(Replay *replay) {
     PyObject_GC_UnTrack(replay);
     windows_free(&replay->arrays);
-    windows_free(&replay->inputs);
+    for (Py_ssize_t k = 0; k < replay->leg_count; k++) windows_free(&replay->legs[k].inputs);
+    PyMem_Free(replay->legs);
     windows_free(&replay->views);
     PyMem_Free(replay->twins);
     Py_XDECREF(replay->description);

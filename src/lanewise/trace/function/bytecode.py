@@ -1,7 +1,9 @@
 """What a function's code mentions, together with the code nested in it."""
 
+import collections
 import dis
 import functools
+import itertools
 from types import CodeType
 from typing import NamedTuple
 
@@ -49,3 +51,19 @@ def mentions(code: CodeType) -> Mentions:
     elif peeks := words & _SEE_THE_REAL_GLOBALS:
         obstacle = f"uses `{min(peeks)}`"
     return Mentions((*used["LOAD_GLOBAL"], *used["LOAD_NAME"]), frozenset(words), tuple(used["IMPORT_NAME"]), obstacle)
+
+
+@functools.lru_cache(maxsize=1024)
+def callee_offsets(code: CodeType) -> frozenset[int]:
+    """The attribute loads whose value is only called: in the source, each is how a call starts."""
+    starting: dict[object, list[tuple[tuple[int, int], dis.Instruction]]] = collections.defaultdict(list)
+    for instruction in dis.get_instructions(code):
+        line, end_line, column, end_column = instruction.positions or (None,) * 4
+        if end_line is not None and end_column is not None and instruction.opname.startswith(("LOAD_", "CALL")):
+            starting[line, column].append(((end_line, end_column), instruction))
+    return frozenset(
+        first.offset
+        for run in starting.values()
+        for (end, first), (later_end, second) in itertools.pairwise(run)
+        if first.opname in ("LOAD_ATTR", "LOAD_METHOD") and second.opname.startswith("CALL") and end < later_end
+    )

@@ -11,7 +11,7 @@ from lanewise.ops import Operator
 from lanewise.runtime._native import Replay
 from lanewise.trace import fallback
 from lanewise.trace.function.containers import are_identical, is_container, items_of
-from lanewise.trace.function.replay import Unrepeatable, make_replay
+from lanewise.trace.function.replay import Unrepeatable, constants_of, make_replay
 from lanewise.trace.function.restore import restore
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.function.survey import Survey
@@ -20,6 +20,10 @@ from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.results import Recording, check_out, finish
 from lanewise.trace.tracer import Trace
 from lanewise.trace.ufuncs import apply_operator
+
+
+MOST_STEPS = 8
+"""The programs that one replay may run, with a branch on data after each but the last."""
 
 
 class Subject(NamedTuple):
@@ -42,12 +46,15 @@ class _ForgivingTrace(Trace):
 
 
 class TracedCall:
-    def __init__(self, subject: Subject, survey: Survey, private: Callable[[Array], Array] | None = None) -> None:
+    def __init__(
+        self, subject: Subject, survey: Survey, private: Callable[[Array], Array] | None = None, may_guess: bool = True
+    ) -> None:
         """With `private`, the call is a rehearsal: it works on copies, and leaves lists and dicts as they were."""
         self.subject = subject
         self.survey = survey
         kind = Trace if private is None else _ForgivingTrace
-        self.trace = kind(subject.precision, subject.strict, replayable=not survey.is_open, name=subject.name)
+        most_steps = MOST_STEPS if may_guess and survey.may_repeat else 1
+        self.trace = kind(subject.precision, subject.strict, survey.may_repeat, subject.name, most_steps)
         self.scope = Scope(self.trace, survey, private)
         self.replay: Replay | None = None
         self.constant_bytes = 0
@@ -103,7 +110,7 @@ class TracedCall:
             self.replay = make_replay(self.scope, recording, arguments, keywords, result, places)
         except Unrepeatable as reason:
             self.scope.cannot_repeat(str(reason))
-        self.constant_bytes = sum(getattr(source, "nbytes", 0) for source in recording.inputs)
+        self.constant_bytes = sum(constant.nbytes for constant in constants_of(recording))
 
     def _lazy_leaves(self, result: Any) -> list[LazyArray]:
         seen: dict[int, Any] = {}

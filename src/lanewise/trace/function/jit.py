@@ -72,7 +72,7 @@ class Jitted(Dispatcher):
         survey, obstacle = look_ahead(subject, args, kwargs)
         if obstacle:
             return call_plainly(subject, args, kwargs)
-        call = TracedCall(subject, survey)
+        call = TracedCall(subject, survey, may_guess=self._credit >= 0)
         result = call.run(args, kwargs)
         self._learn(call, call_size(args, kwargs))
         return result

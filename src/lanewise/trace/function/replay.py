@@ -15,10 +15,10 @@ from lanewise.trace.function.patterns import Pattern
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.function.survey import describe
 from lanewise.trace.layout import Layout, layout_of
-from lanewise.trace.results import Place, Recording
+from lanewise.trace.results import Place, Recording, Step
 
 if TYPE_CHECKING:
-    from lanewise.runtime._native import _Window
+    from lanewise.runtime._native import _Leg, _Window
 
 
 class Unrepeatable(Exception):
@@ -38,27 +38,30 @@ def make_replay(
         raise Unrepeatable("it uses an array that a later call could not find")
     builder = _Builder(scope, recording, places)
     arrays, twins = builder.arrays()
-    inputs = tuple(map(builder.input, recording.inputs))
     pattern = builder.result(result)
-    plan = runtime.prepare(recording.program, scope.trace.memory.precision).bind()
     return Replay(
         (tuple(arguments), keywords, tuple(scope.lookups), len(scope.registers), arrays, twins),
-        (builder.constants, plan, inputs, recording.program.parameter_block(), tuple(builder.views), pattern),
+        (tuple(constants_of(recording)), tuple(map(builder.leg, recording.steps)), tuple(builder.views), pattern),
     )
+
+
+def constants_of(recording: Recording) -> list[Array]:
+    return [source for step in recording.steps for source in step.inputs if not isinstance(source, Place)]
 
 
 class _Builder:
     """Numbers the registers: what the patterns met, then the constants, the outputs and the views."""
 
     def __init__(self, scope: Scope, recording: Recording, places: Mapping[int, Place | None]) -> None:
-        self.constants = tuple([source for source in recording.inputs if not isinstance(source, Place)])
+        constants = constants_of(recording)
         self.views: list[_Window] = []
         self._scope = scope
         self._recording = recording
         self._places = places
         self._given = [scope.registers[id(array)] for array in scope.trace.given]
-        self._constants = {id(array): k for k, array in enumerate(self.constants, len(scope.registers))}
-        self._first_output = len(scope.registers) + len(self.constants)
+        self._constants = {id(array): k for k, array in enumerate(constants, len(scope.registers))}
+        self._first_output = len(scope.registers) + len(constants)
+        self._first_view = self._first_output + sum(len(step.program.outputs) for step in recording.steps)
         self._made: dict[int, Pattern] = {}
 
     def arrays(self) -> tuple[tuple[_Window, ...], tuple[int, ...]]:
@@ -73,11 +76,19 @@ class _Builder:
         ]
         return tuple(windows), tuple(twins)
 
-    def input(self, source: Place | Array) -> _Window:
+    def leg(self, step: Step) -> _Leg:
+        plan = runtime.prepare(step.program, self._scope.trace.memory.precision).bind()
+        expected = tuple((self._first_output + output, bool(value)) for output, value in step.expected)
+        return plan, tuple(map(self._input, step.inputs)), step.program.parameter_block(), expected
+
+    def _register(self, place: Place) -> int:
+        return self._given[place.position] if place.kind == "given" else self._first_output + place.position
+
+    def _input(self, source: Place | Array) -> _Window:
         if not isinstance(source, Place):
             return _window(self._constants[id(source)], layout_of(source))
         assert source.layout is not None
-        return _window(self._given[source.position], source.layout)
+        return _window(self._register(source), source.layout)
 
     def result(self, value: Any) -> Pattern:
         scope = self._scope
@@ -98,10 +109,10 @@ class _Builder:
         return patterns.same(original)
 
     def _array(self, place: Place) -> Pattern:
-        register = self._given[place.position] if place.kind == "given" else self._first_output + place.position
+        register = self._register(place)
         if place.layout is not None:
             self.views.append(_window(register, place.layout))
-            register = self._first_output + len(self._recording.program.outputs) + len(self.views) - 1
+            register = self._first_view + len(self.views) - 1
         return patterns.scalar(register) if place.scalar else patterns.register(register)
 
 

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import builtins
+import functools
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from lanewise.trace.function.bytecode import callee_offsets
 from lanewise.trace.lazy import LazyArray
 
 if TYPE_CHECKING:
@@ -56,7 +61,12 @@ class _Module(ModuleType):
             value = getattr(real, name)  # which may load a submodule
             if name not in vars(real):
                 return scope.read_unguarded(value, f"{real.__name__}.{name}")
-        return scope.read(vars(real), name)
+        value = scope.read(vars(real), name)
+        if type(value) is type and issubclass(value, np.number | np.bool_):
+            caller = sys._getframe(1)
+            if caller.f_lasti in callee_offsets(caller.f_code):  # anywhere else it must be the very type
+                return Redirected(value, functools.partial(_convert, value))
+        return value
 
     def __setattr__(self, name: str, value: object) -> None:
         scope, real = _parts(self)
@@ -68,6 +78,14 @@ class _Module(ModuleType):
         scope, real = _parts(self)
         scope.cannot_repeat(f"it deletes `{real.__name__}.{name}`")
         delattr(real, name)
+
+
+def _convert(kind: type[np.generic], /, *args: Any, **kwargs: Any) -> Any:
+    """`np.uint8(image)` is a cast, and no protocol of NumPy's tells us of it."""
+    if len(args) != 1 or kwargs or not isinstance(x := args[0], LazyArray):
+        return kind(*args, **kwargs)
+    cast = x._trace.call(np.asarray, x, kind)
+    return cast if x.ndim else cast[()]
 
 
 def _parts(module: _Module) -> tuple[Scope, ModuleType]:

@@ -88,6 +88,11 @@ class Survey:
             self._refuse("it has a random generator write into an array")
         self.effort += len(self._seen)
 
+    @property
+    def may_repeat(self) -> bool:
+        """False where it is plain already that the call will not be replayed."""
+        return not self.is_open and not self.mutable
+
     def exposes(self, array: Array) -> bool:
         """Whether the array's memory may be touched without our knowing."""
         return self.is_open or any(np.may_share_memory(array, other) for other in self._arrays)
