@@ -14,11 +14,11 @@ QUICK = 40
 def random_arguments(seed, is_exact):
     random = Random(seed)
     rows, columns, depth = random.choice([1, 3, 4, 9]), random.choice([1, 2, 5, 17, 300]), random.choice([2, 3, 4])
-    dtype = random.choice(DTYPES if is_exact else ["int8", "uint8", "int32", "float32", "float64"])
+    dtype = random.choice([*DTYPES, "bfloat16"] if is_exact else ["int8", "uint8", "int32", "float32", "float64"])
     shape = (rows, columns, depth)
 
     def array(shape, dtype):
-        values = random_values(random, shape, dtype)
+        values = random_values(random, shape, "float32" if dtype == "bfloat16" else dtype).astype(dtype)
         # Sums of small whole numbers do not cancel into their rounding errors.
         return random_layout(random, values if is_exact else np.rint(values.clip(-9, 9)).astype(dtype))
 

@@ -21,7 +21,7 @@ CONVERSION = _lines("""
     np.array(x), np.copy(x), np.copy(x, order="C"), np.array(x, order="F"), np.array(x, ndmin=5, copy=None)
     np.asarray(x, float), np.asarray(x, order="F"), np.astype(x, np.float32), np.asarray(x, ">f8")
     np.ascontiguousarray(x), np.asfortranarray(x), np.ascontiguousarray(x.max()), np.asarray(x.max())
-    np.asarray_chkfinite(i)
+    np.asarray_chkfinite(i), np.require(x, np.float64, "C")
     np.array([x, y]), np.array((v, v + v), dtype=np.float64), np.asarray([x, m])
     np.array([[v[0], 1], [0.5, v[-1]]]), np.array([v, [1] * len(v)]), np.array([[x.max(), x.min()], i[0, [0, 0]]])
     np.array([4, 5, 6, 7])[i % 4], np.array(range(9), np.uint8)[i]
@@ -79,9 +79,11 @@ CHOICES = _lines("""
     np.nan_to_num(x), np.nan_to_num(x, nan=-1, posinf=2, neginf=3), np.nan_to_num(x.max()), np.nan_to_num(y, copy=False)
     np.select([m, x > 1], [x, 2], default=y), np.select([x > 1, x > 0], [1.5, 2.5])
     np.choose(i % 3, [x[0], 1, v]), np.choose(i, [v, y[0]], mode="wrap"), np.choose(i, [1.5, 2.5], mode="clip")
+    np.piecewise(x, [x < 0, x > 2], [np.negative, lambda t: t * 2, 1])
     np.tril(x), np.triu(x, 1), np.tril(v, -1)
     np.copyto(x, y), np.copyto(y, v, where=m), np.copyto(w, 2.7, casting="unsafe"), np.copyto(x[1:], x[:-1])
-    np.putmask(x, m, y), np.putmask(y, x > 1, 0)
+    np.putmask(x, m, y), np.putmask(y, x > 1, 0), np.fill_diagonal(w, 7), np.fill_diagonal(x[0], 1)
+    x.__setitem__(np.where(m), y[np.where(m)])
     x.__setitem__(m, np.where(x[m] > 1, np.clip(y[m], x[m], None), np.nan_to_num(y[m]) * np.ones_like(x[m])))
 """)
 TABLES = _lines("""
@@ -90,6 +92,9 @@ TABLES = _lines("""
     np.take_along_axis(x, i[None], -1), np.take_along_axis(x, x.argmax(1, keepdims=True), 1)
     np.put_along_axis(x, i[None, :, :1], 1, -1)
     np.searchsorted([-2, 0, 0, 1, 5], x), np.searchsorted([-2.5, 0, 1], x, "right"), np.searchsorted([1], x.max())
+    np.isin(x, [1, 2.0, -3]), np.isin(x, v, invert=True), np.isin(x.max(), [[1], [2]])
+    np.packbits(m), np.packbits(m, 1), np.packbits(i, -1, bitorder="little"), np.packbits(m[:0], 0)
+    np.unpackbits(i.astype(np.uint8)), np.unpackbits(m.view(np.uint8) * 37, 1, bitorder="little")
     np.digitize(x, [-3, 0, 1, 4]), np.digitize(x, np.arange(-9, 9), right=True)
 """)
 ARITHMETIC = _lines("""
@@ -99,7 +104,7 @@ ARITHMETIC = _lines("""
     np.polyval([2, -1, 0.5], x), np.polyval(v, x), np.polynomial.polynomial.polyval(x, [1, 2, 3])
     np.isclose(x, y), np.isclose(x, 1, atol=0.5), np.isclose(x, x, equal_nan=True), np.isposinf(x), np.isneginf(x)
     np.allclose(x, y), np.allclose(i, i + 1e-9), np.array_equal(x, y), np.array_equal(i, i + 0), np.array_equal(x, v)
-    np.unwrap(i * 2.0), np.fix(x)
+    np.unwrap(i * 2.0), np.fix(x), np.isreal(x), np.polynomial.chebyshev.chebval(x, [1, 2, 3])
     np.cumsum(x), x.cumsum(1), np.cumprod(x, 0), np.cumsum(x, -1, float), np.cumsum(x.max()), np.nancumsum(x, 1)
     np.cumsum(x, 0, out=y), np.nancumprod(v), np.cumulative_sum(x, axis=1, include_initial=True)
 """)
@@ -109,7 +114,7 @@ EXTREMES = _lines("""
     np.any(x), x.all(1), np.any(x > 1, axis=(0, 1), keepdims=True), np.all(x, -1, where=m), np.all([m, x > 0], axis=0)
     np.argmax(x), x.argmin(1), np.argmax(x, 0, keepdims=True), np.argmin(x, keepdims=True), np.argmax(x, 0, out=i)
     np.nanmax(x), np.nanmin(x, 0), np.nanmax(x, (1, 2), keepdims=True), np.nanmax(np.where(m, x, np.nan), -1)
-    np.nanargmax(np.where(m, x, np.nan)), np.nanargmin(i, 1)
+    np.nanargmax(np.where(m, x, np.nan)), np.nanargmin(i, 1), np.nanmax(x, 0, initial=0, where=m)
     np.count_nonzero(x), np.count_nonzero(x, 1), np.count_nonzero(m, (0, 1), keepdims=True)
 """)
 EXACT = CONVERSION + CREATION + VIEWS + JOINING + CHOICES + TABLES + ARITHMETIC + EXTREMES
@@ -130,12 +135,14 @@ ROUNDED = _lines("""
     np.interp(x, [-3, 0, 0, 2], [1, 2, 4, -1]), np.interp(x, [0, 1], v[:2], -1, 9), np.interp(v[0], [0, 1], [1, 3])
     x @ w, x @ v, v @ w, v @ v, w @ x.mT, np.matmul(x, np.ones((len(v), 2), np.float32)), np.matmul(x, w, out=y)
     np.dot(x, w), x.dot(v), np.dot(v, x.mT), np.dot(w, x.mT), np.inner(x, w), np.vdot(x, y), np.dot(x, [0.5] * len(v))
+    np.dot(x, 2), np.dot(0.5, w), np.inner(2, x), np.matvec(w, x), np.vecmat(x, w)
     np.vecdot(x, y), np.vecdot(x, y, axis=0), np.tensordot(x, w, 1), np.tensordot(x, y, 3)
     np.einsum("ijk,ijk->ij", x, y), np.einsum("...k,lk", x, w), np.einsum("ii", w), np.einsum("k,ijk,ijk->ki", v, x, y)
 """)
 ON_FLOATS = _lines("""
     special.softmax(x), special.softmax(x, axis=-1), special.log_softmax(x, 1), special.log_softmax(x, axis=(0, 2))
     special.logsumexp(x), special.logsumexp(x, axis=1), special.logsumexp(x, (0, 2), keepdims=True)
+    special.softmax(i, -1), special.logsumexp(i, 0)
 """)
 
 

@@ -42,7 +42,7 @@ def test_scipys_normalisations_fuse(expression):
 @pytest.mark.parametrize(
     ("expression", "reason"),
     [
-        ("np.where(m)", "size of the result depends on data"),
+        ("np.roll(x, i[:2, 0], (0, 1))", "asked for the data"),
         ("np.repeat(v, abs(i[0]))", "size of the result depends on data"),
         ("x.reshape(6, 10) @ y.reshape(10, 6)", "matrix product"),
         ("np.einsum(x, [0, 1, 2], [0])", "subscripts are lists"),

@@ -3,7 +3,8 @@
 A lowering gives NumPy's dtype, shape, memory order and sharing of memory, or declines and leaves the call to NumPy.
 """
 
-from lanewise.trace.numpy import (
+from lanewise.trace.numpy import (  # noqa: F401
+    bits,
     borrowed,
     choices,
     conversion,
@@ -17,7 +18,4 @@ from lanewise.trace.numpy import (
 )
 from lanewise.trace.numpy.special import recognise
 
-__all__ = [
-    "borrowed", "choices", "conversion", "creation", "joining", "moments", "products", "recognise", "reductions",
-    "tables", "views",
-]  # fmt: skip
+__all__ = ["recognise"]

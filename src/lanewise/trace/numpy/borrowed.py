@@ -8,8 +8,8 @@ import builtins
 import functools
 import importlib
 import inspect
-from collections.abc import Callable
-from types import FunctionType, ModuleType, SimpleNamespace
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.operands import (
     require_lazy,
 )
-from lanewise.trace.operands import supported
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -36,12 +36,13 @@ VIEWS = (
 COPIES = (
     np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.append, np.resize,
     np.roll, np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
-    np.meshgrid, np.nan_to_num,
+    np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__,
 )
 ARITHMETIC = (
     np.diff, np.gradient, np.unwrap, np.outer, np.kron, np.cross, np.tensordot, np.polyval,
-    np.polynomial.polynomial.polyval, np.sinc, np.angle, np.fix, np.isposinf, np.isneginf, np.isclose, np.allclose,
-    np.array_equal, np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot,
+    np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval, np.sinc,
+    np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.isclose, np.allclose, np.array_equal,
+    np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot,
 )
 REDUCTIONS = (
     np.ptp, np.average, np.trapezoid, np.cumulative_sum, np.cumulative_prod, np.nansum, np.nanprod, np.nancumsum,
@@ -102,7 +103,7 @@ def _adapted(value: Any) -> Any:
     if isinstance(value, ModuleType):
         return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
     if value is np.broadcast:
-        return _broadcast
+        return _Broadcast
     if value is inspect.unwrap(np.concatenate):  # `block` goes round the dispatcher
         value = np.concatenate
     if callable(value) and not isinstance(value, np.ufunc) and value in LOWERINGS:
@@ -116,8 +117,13 @@ def _traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs) if trace is None else trace.call(function, *args, **kwargs)
 
 
-def _broadcast(*operands: Any) -> Any:
-    """Of lazy arrays, the code reads nothing but the shape."""
-    if any(isinstance(x, LazyArray) for x in operands):
-        return SimpleNamespace(shape=np.broadcast_shapes(*map(np.shape, operands)))
-    return np.broadcast(*operands)
+class _Broadcast:
+    """`np.broadcast`, but its shape needs no values."""
+
+    def __init__(self, *operands: Any) -> None:
+        self._operands = operands
+        self.shape = np.broadcast_shapes(*map(np.shape, operands))
+        self.ndim = len(self.shape)
+
+    def __iter__(self) -> Iterator[Any]:
+        return np.broadcast(*self._operands)

@@ -1,25 +1,27 @@
 """Element-wise functions that are not ufuncs: each element is chosen, limited or rounded."""
 
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from lanewise import ir, ops
-from lanewise.ir.dtypes import BOOL
+from lanewise.ir.dtypes import BFLOAT16, BOOL
 from lanewise.ops.shapes import stretch
+from lanewise.trace.fallback import holds_lazy
 from lanewise.trace.layout import common_order
 from lanewise.trace.lazy import LazyArray
+from lanewise.trace.numpy import borrowed
 from lanewise.trace.numpy.operands import (
     ABSENT,
     as_array,
     ask,
     deliver,
-    holds_lazy,
     order_in,
     require_lazy,
     tiny,
 )
-from lanewise.trace.operands import supported
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -32,8 +34,10 @@ def _operand(trace: Trace, value: Any) -> Any:
 @lowers(np.where, elementwise=True)
 def where(trace: Trace, condition: Any, *choices: Any) -> Any:
     require_lazy(condition, choices)
+    if not choices:
+        return np.nonzero(as_array(trace, condition))
     if len(choices) != 2:
-        raise Unsupported("the size of the result depends on data")
+        raise Unsupported("it needs two choices")
     operands = [_operand(trace, x) for x in (condition, *choices)]
     return trace.new(ops.where.build(*map(trace.operand, operands)), common_order(*operands))
 
@@ -49,6 +53,8 @@ def clip(
     require_lazy(a, min, max)
     operands = [as_array(trace, a), _operand(trace, min), _operand(trace, max)]
     node = ops.clip.build(*(None if x is None else trace.operand(x) for x in operands))
+    if node.dtype == BFLOAT16 and min is not None and max is not None:  # NumPy has no loop for it
+        return clip(trace, operands[0].astype(np.float32), min, max, out)
     return trace.deliver("clip", node, out, common_order(*(x for x in operands if x is not None)))
 
 
@@ -69,17 +75,24 @@ def choose(trace: Trace, a: Any, choices: Any, out: None = None, mode: Any = "ra
     index, options = as_array(trace, a), [_operand(trace, choice) for choice in choices]
     tiny_options = [tiny(x) if isinstance(x, LazyArray) else x for x in options]
     model = ask(np.choose, tiny(index), tiny_options, mode=mode)
-    if out is not None or mode not in ("raise", "wrap", "clip"):
-        raise Unsupported("it has out=, or its mode is not a word")
+    if out is not None or len(options) < 2 or mode not in ("raise", "wrap", "clip"):
+        raise Unsupported("it has out= or a single choice, or its mode is not a word")
     index = index.astype(np.intp)
     if mode == "raise" and ((index < 0) | (index >= len(options))).any():
         raise Unsupported("an index is out of range")
     index = index % len(options) if mode == "wrap" else index
     result, *others = (trace.call(np.asarray, option, model.dtype) for option in options)
-    result = np.where(index < 0, result, result)  # for the shape, should there be one option
     for number, option in enumerate(others, 1):
         result = np.where(index >= number, option, result)
     return trace.new(trace.read(result), scalar=True)
+
+
+@lowers(np.piecewise)
+def piecewise(trace: Trace, x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+    require_lazy(x)
+    if any(callable(piece) and not isinstance(piece, FunctionType | np.ufunc) for piece in funclist):
+        raise Unsupported("a piece is compiled code, which needs real arrays")
+    return borrowed.run(np.piecewise, x, condlist, funclist, *args, **kwargs)
 
 
 @lowers(np.copyto, elementwise=True)

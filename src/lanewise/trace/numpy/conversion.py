@@ -7,14 +7,13 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node
-from lanewise.trace.fallback import leaves
+from lanewise.trace.fallback import holds_lazy, leaves
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.creation import constant
 from lanewise.trace.numpy.operands import (
     ask,
-    holds_lazy,
 )
-from lanewise.trace.operands import supported
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -33,7 +32,7 @@ def array(
     if not holds_lazy(object):
         if type(object) not in (list, tuple, range) and not (type(object) is np.ndarray and copy):
             raise Unsupported("the result may be the operand")
-        return constant(trace, np.array, object, dtype, copy=copy, order=order, ndmin=ndmin)
+        return constant(np.array, trace, object, dtype, copy=copy, order=order, ndmin=ndmin)
     if order not in (None, "K", "C", "F") or copy not in (None, True, False):
         raise Unsupported(f"order={order!r} and copy={copy!r}")
     if not isinstance(object, LazyArray):

@@ -9,15 +9,14 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from lanewise.trace.fallback import holds_lazy
 from lanewise.trace.numpy import borrowed
 from lanewise.trace.numpy.choices import copyto
 from lanewise.trace.numpy.operands import (
     as_array,
-    holds_lazy,
     order_in,
 )
-from lanewise.trace.operands import supported
-from lanewise.trace.placement import RAW
+from lanewise.trace.placement import RAW, supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -26,7 +25,7 @@ _FEWEST_RECORDED = 4096
 _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 
 
-def constant(trace: Trace, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def constant(function: Callable[..., Any], trace: Trace, /, *args: Any, **kwargs: Any) -> Any:
     """NumPy's own result. As a lazy array it can still be indexed by lazy integers, or have lazy values written in."""
     if holds_lazy((args, kwargs)):
         raise Unsupported("its arguments depend on data")
@@ -34,12 +33,8 @@ def constant(trace: Trace, function: Callable[..., Any], /, *args: Any, **kwargs
     return trace.constant(result) if type(result) is np.ndarray and result.dtype in RAW else result
 
 
-def _lower_to_constant(function: Callable[..., Any]) -> None:
-    lowers(function)(lambda trace, *args, **kwargs: constant(trace, function, *args, **kwargs))
-
-
-for _function in (np.linspace, np.logspace, np.geomspace, np.eye, np.identity, np.tri):
-    _lower_to_constant(_function)
+for _function in (np.linspace, np.logspace, np.geomspace, np.eye, np.identity, np.tri, np.hanning, np.hamming):
+    lowers(_function)(functools.partial(constant, _function))
 
 
 def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:
@@ -100,7 +95,7 @@ def arange(trace: Trace, *bounds: Any, dtype: Any = None) -> Any:
     is_count = len(bounds) == 1 and type(bounds[0]) is int and bounds[0] >= _FEWEST_RECORDED
     if is_count and (dtype is None or (np.dtype(dtype) in _EXACT_COUNTERS and bounds[0] <= 2**24)):
         return trace.new(ir.cast(ir.iota(bounds[0]), INT64 if dtype is None else np.dtype(dtype)))
-    return constant(trace, np.arange, *bounds, dtype=dtype)
+    return constant(np.arange, trace, *bounds, dtype=dtype)
 
 
 @lowers(np.indices)

@@ -18,7 +18,7 @@ from lanewise.trace.numpy.operands import (
     require_lazy,
     tiny,
 )
-from lanewise.trace.operands import supported
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 

@@ -14,7 +14,7 @@ from lanewise.ops.promotion import inexact, widened
 from lanewise.ops.rows import extent
 from lanewise.ops.shapes import checked_axes, stretch
 from lanewise.trace.numpy.operands import ABSENT, as_array, ask, deliver, order_in, require_lazy, tiny
-from lanewise.trace.operands import supported
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 

@@ -6,20 +6,17 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir import Array, Node
-from lanewise.trace.fallback import leaves, mapped
+from lanewise.trace.fallback import holds_lazy, leaves, mapped
 from lanewise.trace.layout import Order, dummy, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray
-from lanewise.trace.operands import as_plain, supported
+from lanewise.trace.operands import as_plain
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported
 from lanewise.trace.selection import is_open
 from lanewise.trace.tracer import Trace
 
 ABSENT: Any = np._NoValue
 """The default that NumPy's own functions pass on for an option that was not given."""
-
-
-def holds_lazy(value: Any) -> bool:
-    return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
 
 
 def require_lazy(*values: Any) -> None:
@@ -38,7 +35,7 @@ def known(trace: Trace, value: Any, role: str) -> Any:
 def as_array(trace: Trace, value: Any) -> Any:
     """`np.asarray(value)`, lazy or plain, of a type that kernels handle."""
     if not isinstance(value, LazyArray):
-        value = trace.call(np.asarray, value) if holds_lazy(value) else as_plain(value)
+        value = trace.assembled(value) if holds_lazy(value) else as_plain(value)
     supported(value.dtype)
     return value
 

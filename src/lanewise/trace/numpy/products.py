@@ -18,7 +18,7 @@ from lanewise.trace.numpy.operands import (
     require_lazy,
     tiny,
 )
-from lanewise.trace.operands import supported
+from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -87,11 +87,26 @@ def vecdot(trace: Trace, a: Any, b: Any, /, *, axis: int = -1) -> Any:
     )
 
 
+@lowers(np.matvec)
+def matvec(trace: Trace, a: Any, b: Any, /) -> Any:
+    a, b, model = _pair(trace, np.matvec, a, b)
+    labels = [[*_stack(a.ndim - 2), "row", "inner"], [*_stack(b.ndim - 1), "inner"]]
+    return _contract(trace, [a, b], labels, [*_stack(model.ndim - 1), "row"], model, None)
+
+
+@lowers(np.vecmat)
+def vecmat(trace: Trace, a: Any, b: Any, /) -> Any:
+    a, b, _ = _pair(trace, np.vecmat, a, b)
+    return matvec(trace, b.mT, a)
+
+
 @lowers(np.dot)
 def dot(trace: Trace, a: Any, b: Any, out: None = None) -> Any:
     a, b, model = _pair(trace, np.dot, a, b)
-    if out is not None or 0 in (a.ndim, b.ndim):
-        raise Unsupported("it has out=, or an operand is a scalar")
+    if out is not None:
+        raise Unsupported("it has out=")
+    if 0 in (a.ndim, b.ndim):
+        return trace.new(trace.read(np.multiply(a, b, dtype=model.dtype)), order_in(model), scalar=True)
     left, right = _own("a", a.ndim - 1), _own("b", b.ndim - 1)
     return _contract(trace, [a, b], [[*left, "inner"], [*right[:-1], "inner", *right[-1:]]], left + right, model, None)
 
@@ -99,7 +114,7 @@ def dot(trace: Trace, a: Any, b: Any, out: None = None) -> Any:
 @lowers(np.inner)
 def inner(trace: Trace, a: Any, b: Any, /) -> Any:
     a, b, _ = _pair(trace, np.inner, a, b)
-    return dot(trace, a, b.swapaxes(-1, -2) if b.ndim > 1 else b)
+    return dot(trace, a, b.swapaxes(-1, -2) if a.ndim and b.ndim > 1 else b)
 
 
 @lowers(np.vdot)

@@ -58,12 +58,13 @@ def _extreme_of_numbers(
     a = as_array(trace, a)
     if a.dtype.kind in "biu":
         return _total(ufunc, trace, a, axis, None, out, keepdims, initial, where)
-    if out is not None or initial is not ABSENT or where is not ABSENT:
-        raise Unsupported("it has out=, initial= or where=")
-    is_nan = np.isnan(a)
-    loser = -np.inf if ufunc is np.maximum else np.inf
-    found = _total(ufunc, trace, np.where(is_nan, loser, a), axis, keepdims=keepdims)
-    return np.where(np.all(is_nan, axis, keepdims=keepdims), np.nan, found)[()]
+    if out is not None or initial is None or (initial is ABSENT and (where is not ABSENT or a.size == 0)):
+        raise Unsupported("it has out=, or lacks the initial= that it may need")
+    number = a.dtype.type
+    counted = ~np.isnan(a) if where is ABSENT else ~np.isnan(a) & where
+    loser, start = number(-np.inf if ufunc is np.maximum else np.inf), number(np.nan if initial is ABSENT else initial)
+    found = _total(ufunc, trace, a, axis, None, None, keepdims, loser if np.isnan(start) else start, counted)
+    return np.where(np.any(counted, axis, keepdims=keepdims), found, start)[()]
 
 
 def _position(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise import ops
+from lanewise.ir.dtypes import INT32, INT64
 from lanewise.ops import Operator
 from lanewise.ops.shapes import checked_axes
 from lanewise.trace.layout import common_order, reduced_order
@@ -16,17 +17,18 @@ from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
 
-def _floats(trace: Trace, x: Any) -> Any:
+def _scores(trace: Trace, x: Any) -> Any:
     require_lazy(x)
     x = as_array(trace, x)
-    if x.dtype.kind != "f" or x.size == 0 or x.ndim == 0:
-        raise Unsupported("the operand is empty, a scalar or not a float")
+    # SciPy subtracts the largest element in the operand's own type, where a narrow or unsigned integer wraps.
+    if not (x.dtype.kind == "f" or x.dtype in (INT32, INT64)) or x.size == 0 or x.ndim == 0:
+        raise Unsupported(f"the operand is empty, a scalar or of {x.dtype}")
     return x
 
 
 def _normalised(operator: Operator[...]) -> Callable[..., Any]:
     def lower(trace: Trace, x: Any, axis: Any = None) -> Any:
-        x = _floats(trace, x)
+        x = _scores(trace, x)
         return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
 
     return lower
@@ -37,7 +39,7 @@ def logsumexp(
 ) -> Any:
     if b is not None or return_sign:
         raise Unsupported("it has b= or return_sign=")
-    a = _floats(trace, a)
+    a = _scores(trace, a)
     axes = checked_axes("logsumexp", axis, a.shape)
     node = ops.logsumexp.build(trace.read(a), axis=axes, keepdims=keepdims)
     return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)

@@ -1,5 +1,6 @@
 """Looking values up: by index, or by their place in a sorted table."""
 
+import functools
 import operator
 from typing import Any
 
@@ -15,6 +16,8 @@ from lanewise.trace.numpy.operands import (
 )
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
+
+_MOST_COMPARISONS = 32
 
 
 @lowers(np.take)
@@ -77,6 +80,16 @@ def searchsorted(trace: Trace, a: Any, v: Any, side: Any = "left", sorter: None 
 @lowers(np.digitize)
 def digitize(trace: Trace, x: Any, bins: Any, right: bool = False) -> Any:
     return _search(trace, bins, x, "left" if right else "right")
+
+
+@lowers(np.isin)
+def isin(trace: Trace, element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    require_lazy(element)
+    element, members = as_array(trace, element), as_array(trace, test_elements).ravel()
+    if not 0 < members.size <= _MOST_COMPARISONS:
+        raise Unsupported(f"the set is empty or has more than {_MOST_COMPARISONS} members")
+    found = functools.reduce(operator.or_, (element == member for member in members))
+    return trace.new(trace.read(~found if invert else found))
 
 
 @lowers(np.interp)

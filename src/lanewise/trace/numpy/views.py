@@ -1,4 +1,4 @@
-"""The views that NumPy makes from raw strides. All others are in `borrowed`."""
+"""The views that NumPy makes from raw strides, and a write through one. All others are in `borrowed`."""
 
 from typing import Any
 
@@ -37,6 +37,13 @@ def broadcast_arrays(trace: Trace, *args: Any, subok: bool = False) -> Any:
     return tuple(
         x if x.shape == shape else trace.view(x, spread) if isinstance(x, LazyArray) else spread(x) for x in arrays
     )
+
+
+@lowers(np.fill_diagonal)
+def fill_diagonal(trace: Trace, a: Any, val: Any, wrap: bool = False) -> None:
+    if not isinstance(a, LazyArray) or a.ndim != 2 or wrap or np.shape(val) not in ((), (min(a.shape),)):
+        raise Unsupported("the array is not a matrix, or the values would be repeated")
+    trace.view(a, as_strided, (min(a.shape),), (sum(a.strides),))[...] = val
 
 
 @lowers(as_strided)
