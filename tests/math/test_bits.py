@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lanewise.math import bits
-from tests.math.evaluation import assert_identical, evaluate, in_both_types, sizes
+from tests.math.evaluation import assert_identical, evaluate, in_both_types, sizes, uniform
 
 pytestmark = in_both_types
 
@@ -31,6 +31,13 @@ def test_scale_rounds_once_into_overflow_and_underflow(dtype):
     power = np.random.default_rng(0).integers(-reach, reach, len(x), endpoint=True)
     with np.errstate(over="ignore"):
         assert_identical(evaluate(bits.scale, x, power.astype(dtype)), np.ldexp(x, power))
+
+
+def test_a_promise_to_shrink_changes_no_bit(dtype):
+    x = uniform(dtype, 0.5, 2, 20_000)
+    power = np.resize(np.arange({np.float32: -200, np.float64: -1100}[dtype], 1), len(x))
+    got = evaluate(lambda x, power: bits.scale(x, power, shrinks=True), x, power.astype(dtype))
+    assert_identical(got, np.ldexp(x, power))
 
 
 def test_power_of_two_covers_the_normal_range(dtype):

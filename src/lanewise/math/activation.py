@@ -5,7 +5,7 @@ import math
 from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from lanewise.math.bits import exponent_bias, fraction_bits, nearest_power, scale
+from lanewise.math.bits import HEADROOM, exponent_bias, fraction_bits, nearest_power, scale
 from lanewise.math.exponential import (
     exp_near_zero,
     exp_nonpositive,
@@ -17,9 +17,6 @@ from lanewise.math.exponential import (
 )
 from lanewise.math.logarithm import log1p_of_unit
 from lanewise.math.polynomial import horner
-
-_HEADROOM = 80
-"""A power of two that may be subnormal is made with this much more in its exponent."""
 
 # r * coth(r / 2) = 2 + r**2 * _COTANGENT(r**2)
 _COTANGENT = {
@@ -55,11 +52,11 @@ def sigmoid(x: Node) -> Node:
     With `c = r * coth(r / 2)`, `exp(r) = (c + r) / (c - r)`.
     """
     x = _below_plateau(_above_floor(x))
-    power, factor = nearest_power(x, math.log(2), _HEADROOM)
+    power, factor = nearest_power(x, math.log(2), HEADROOM)
     r = remainder(x, power)
     c = horner(r * r, (2, *_COTANGENT[x.dtype]))
     numerator = (c + r) * factor
-    return numerator / ir.fma(c - r, 2.0**_HEADROOM, numerator)
+    return numerator / ir.fma(c - r, 2.0**HEADROOM, numerator)
 
 
 @sigmoid.fast
@@ -78,8 +75,8 @@ def silu(x: Node) -> Node:
     """x / (2^k + exp(-r)) for x = k ln 2 + r, scaled by 2^k last."""
     x = _above_floor(x)
     bounded = _below_plateau(x)
-    power, factor = nearest_power(bounded, math.log(2), _HEADROOM)
-    return scale(x / ir.fma(factor, 2.0**-_HEADROOM, exp_near_zero(-remainder(bounded, power))), power)
+    power, factor = nearest_power(bounded, math.log(2), HEADROOM)
+    return scale(x / ir.fma(factor, 2.0**-HEADROOM, exp_near_zero(-remainder(bounded, power))), power)
 
 
 @silu.fast
@@ -124,5 +121,5 @@ def celu(x: Node, alpha: Node) -> Node:
     is_curved = (x < 0) & (abs(ratio) > 2.0 ** -(fraction_bits(x) + 2))
     mantissa, power = expm1_parts(ratio, low)
     # Part of a large power waits for alpha, which may bring the result back into range.
-    later = ir.maximum(power - _HEADROOM, 0)
+    later = ir.maximum(power - HEADROOM, 0)
     return ir.where(is_curved, scale(alpha * scale(mantissa, power - later), later), x)

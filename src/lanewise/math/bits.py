@@ -1,4 +1,4 @@
-"""Taking a float apart and putting it together. AVX-512 has one instruction for each of these functions.
+"""Taking a float apart and putting it together. AVX-512 has one instruction for each `Function` here.
 
 Each states the operands that it is defined for. Outside them targets differ, so a caller selects such a result away.
 """
@@ -7,6 +7,9 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node, dtypes
+
+HEADROOM = 80
+"""A power of two that may be subnormal is made with this much more in its exponent, which is taken off last."""
 
 
 def fraction_bits(x: Node) -> int:
@@ -22,10 +25,10 @@ def to_bits(x: Node) -> Node:
     return ir.bitcast(x, dtypes.signed_like(x.dtype))
 
 
-def power_of_two(power: Node) -> Node:
-    """`2**power` for a whole float, in two instructions on every target. Defined where the result is normal."""
+def power_of_two(power: Node, headroom: int = 0) -> Node:
+    """`2**(power + headroom)` for a whole float, in two instructions. Defined where the result is normal."""
     fraction = fraction_bits(power)
-    return ir.bitcast(to_bits(power + (2.0**fraction + exponent_bias(power))) << fraction, power.dtype)
+    return ir.bitcast(to_bits(power + (2.0**fraction + exponent_bias(power) + headroom)) << fraction, power.dtype)
 
 
 def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
@@ -40,12 +43,16 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
 
 
 @ir.Function
-def scale(x: Node, power: Node) -> Node:
+def scale(x: Node, power: Node, *, shrinks: bool = False) -> Node:
     """`x * 2**power`, rounded once, also where it overflows or is subnormal. `power` is a whole float.
 
     Defined for `|power| <= 250` (float64: 2040) and an `x` that is zero, infinite or at least `2**-100` (`2**-960`)
     in size, and for any `x` where `|power| <= 1`. A NaN `x` gives NaN whatever the power.
+
+    `shrinks` saves three instructions. It promises an `x` near 1 and `-200 <= power <= 0` (float64: -1100).
     """
+    if shrinks:
+        return x * power_of_two(power, HEADROOM) * 2.0**-HEADROOM
     fraction, bias = fraction_bits(x), exponent_bias(x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
     both = to_bits(power + (2.0**fraction + 2 * bias))

@@ -1,11 +1,10 @@
-"""exp, exp2, exp10 and expm1.
+"""exp, exp2, exp10 and expm1, and the parts of exp that other functions build on.
 
 With `x = k * ln 2 + r` and `|r| <= ln 2 / 2`, `exp(x)` is a polynomial in `r`, scaled by `2**k`. The argument is first
 clamped to where the result has just overflowed or vanished, so infinities need no case of their own.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise import ir
@@ -58,13 +57,13 @@ class Reduced(NamedTuple):
     tail: Node
 
 
-def clamp(x: Node, least: float, most: float) -> Node:
-    return ir.minimum(ir.maximum(x, least), most)
-
-
 def saturation(x: Node, base: float = math.e) -> float:
     """`base` to this power overflows, and its reciprocal rounds to zero, both with a factor of 2**12 to spare."""
     return math.ceil((exponent_bias(x) + fraction_bits(x) + 12) / math.log2(base))
+
+
+def _saturated(x: Node, base: float = math.e) -> Node:
+    return ir.minimum(ir.maximum(x, -saturation(x, base)), saturation(x, base))
 
 
 def rough_remainder(x: Node, power: Node) -> Node:
@@ -90,11 +89,6 @@ def exp_near_zero(r: Node) -> Node:
     return horner(r, (1, 1, *CURVATURE[r.dtype]))
 
 
-def _fast_exp(x: Node, remainder_of: Callable[[Node, Node], Node]) -> Node:
-    power = _power(x)
-    return scale(horner(remainder_of(x, power), (1, *_FAST_SLOPE[x.dtype])), power)
-
-
 def _beyond_head(reduced: Reduced) -> Node:
     """`exp(head + tail) - 1 - head`."""
     r = reduced.head + reduced.tail
@@ -107,49 +101,55 @@ def exp_parts(x: Node, low: Node | None = None) -> Scaled:
     return Scaled(exp_near_zero(remainder(x, power) if low is None else head + tail), power)
 
 
+def _fast_exp_parts(x: Node, *, is_rough: bool) -> Scaled:
+    power = _power(x)
+    r = rough_remainder(x, power) if is_rough else remainder(x, power)
+    return Scaled(horner(r, (1, *_FAST_SLOPE[x.dtype])), power)
+
+
 def exp_precisely(x: Node, low: Node) -> Node:
     """`exp(x + low)`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
-    limit = saturation(x)
-    reduced = reduce(clamp(x, -limit, limit), ir.where(abs(x) < limit, low, 0))
+    reduced = reduce(_saturated(x), ir.where(abs(x) < saturation(x), low, 0))
     linear = extended.fast_two_sum(1, reduced.head)
     return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power)
 
 
 def expm1_parts(x: Node, low: Node | None = None) -> Scaled:
     """`exp(x + low) - 1`, for any `x`. `low` must be small even where `x` is not."""
+    # This many binades from 1, either term of the difference is lost in the other.
     digits = fraction_bits(x) + 3
-    reduced = reduce(clamp(x, -digits * math.log(2), saturation(x)), low)
-    one = power_of_two(-ir.minimum(reduced.power, 2 * digits))
-    return Scaled((1 - one) + reduced.head + _beyond_head(reduced), reduced.power)
+    reduced = reduce(ir.minimum(ir.maximum(x, -digits * math.log(2)), saturation(x)), low)
+    scaled_one = power_of_two(-ir.minimum(reduced.power, 2 * digits))
+    return Scaled((1 - scaled_one) + reduced.head + _beyond_head(reduced), reduced.power)
 
 
 @ir.Function
 def exp(x: Node) -> Node:
     """A polynomial in what a whole multiple of ln 2 leaves of x, scaled by that power of two."""
-    return scale(*exp_parts(clamp(x, -saturation(x), saturation(x))))
+    return scale(*exp_parts(_saturated(x)))
 
 
 @exp.fast
-def _fast_exp_anywhere(x: Node) -> Node:
+def _fast_exp(x: Node) -> Node:
     # ln 2 happens to be so close to a float32 that its low word is worth only 4 ULP at the largest power.
-    return _fast_exp(clamp(x, -saturation(x), saturation(x)), rough_remainder if x.dtype == FLOAT32 else remainder)
+    return scale(*_fast_exp_parts(_saturated(x), is_rough=x.dtype == FLOAT32))
 
 
 @ir.Function
 def exp_nonpositive(x: Node) -> Node:
-    """`exp` with one clamp fewer. Not defined for `x > 0`."""
-    return scale(*exp_parts(ir.maximum(x, -saturation(x))))
+    """`exp` in fewer instructions. Not defined for `x > 0`."""
+    return scale(*exp_parts(ir.maximum(x, -saturation(x))), shrinks=True)
 
 
 @exp_nonpositive.fast
 def _fast_exp_nonpositive(x: Node) -> Node:
-    return _fast_exp(ir.maximum(x, -saturation(x)), rough_remainder)
+    return scale(*_fast_exp_parts(ir.maximum(x, -saturation(x)), is_rough=True), shrinks=True)
 
 
 @ir.Function
 def exp2(x: Node) -> Node:
     """exp of ln 2 times the fraction of x, scaled by the whole part."""
-    x = clamp(x, -saturation(x, 2), saturation(x, 2))
+    x = _saturated(x, 2)
     power = ir.rint(x)
     return scale(exp_near_zero((x - power) * math.log(2)), power)
 

@@ -44,8 +44,8 @@ _FAST_SERIES = {
 _WIDE_SERIES = {
     FLOAT32: (0.6666641, 0.40021735, 0.27998632, 0.28026673),
     FLOAT64: (
-        0.6666666666666631, 0.4000000000015615, 0.28571428547968547, 0.2222222396355885, 0.18181744118351229,
-        0.15386556190554615, 0.1330101857385288, 0.12105756174753916, 0.08341450241014715, 0.17016221842799759,
+        0.6666666666667788, 0.3999999999599726, 0.28571429063194453, 0.22222192655034703, 0.1818282071271568,
+        0.1536419252232008, 0.13587241452777263, 0.09898332393792389, 0.17748795900948178,
     ),
 }  # fmt: skip
 
@@ -153,7 +153,8 @@ def log2(x: Node) -> Node:
 def log10(x: Node) -> Node:
     """The exponent times log10(2) in two words, plus the mantissa's log over ln 10."""
     terms, (high, low) = _terms(x), _LOG10_OF_2[x.dtype]
-    return ir.fma(terms.power, high, ir.fma(terms.without_power(), math.log10(math.e), terms.power * low))
+    small = ir.fma(terms.ratio * terms.factor, -math.log10(math.e), terms.power * low)
+    return ir.fma(terms.power, high, ir.fma(terms.fraction, math.log10(math.e), small))
 
 
 @log10.fast

@@ -39,4 +39,4 @@ def fast_series(dtype: DType) -> tuple[float, ...]:
 
 @generates("_WIDE_SERIES")
 def wide_series(dtype: DType) -> tuple[float, ...]:
-    return minimax(_series, (0, 1 / 9), {FLOAT32: 4, FLOAT64: 10}[dtype], dtype, _relative)
+    return minimax(_series, (0, 1 / 9), {FLOAT32: 4, FLOAT64: 9}[dtype], dtype, _relative)
