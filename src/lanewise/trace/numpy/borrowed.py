@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.trace.fallback import leaves
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.operands import (
     require_lazy,
 )
+from lanewise.trace.operands import leaves
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace

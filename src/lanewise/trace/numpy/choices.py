@@ -8,7 +8,6 @@ import numpy as np
 from lanewise import ir, ops
 from lanewise.ir.dtypes import BFLOAT16, BOOL
 from lanewise.ops.shapes import stretch
-from lanewise.trace.fallback import holds_lazy
 from lanewise.trace.layout import common_order
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy import borrowed
@@ -21,6 +20,7 @@ from lanewise.trace.numpy.operands import (
     require_lazy,
     tiny,
 )
+from lanewise.trace.operands import holds_lazy
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace

@@ -7,12 +7,12 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node
-from lanewise.trace.fallback import holds_lazy, leaves
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.creation import constant
 from lanewise.trace.numpy.operands import (
     ask,
 )
+from lanewise.trace.operands import holds_lazy, leaves
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace

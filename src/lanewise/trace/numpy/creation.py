@@ -9,13 +9,13 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
-from lanewise.trace.fallback import holds_lazy
 from lanewise.trace.numpy import borrowed
 from lanewise.trace.numpy.choices import copyto
 from lanewise.trace.numpy.operands import (
     as_array,
     order_in,
 )
+from lanewise.trace.operands import holds_lazy
 from lanewise.trace.placement import RAW, supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace

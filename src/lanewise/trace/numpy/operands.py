@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir import Array, Node
-from lanewise.trace.fallback import holds_lazy, leaves, mapped
 from lanewise.trace.layout import Order, dummy, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray
-from lanewise.trace.operands import as_plain
+from lanewise.trace.operands import as_plain, holds_lazy, leaves, mapped
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported
 from lanewise.trace.selection import is_open
