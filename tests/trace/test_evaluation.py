@@ -101,12 +101,12 @@ def test_an_exposed_argument_is_read_and_written_at_once(size):
 
 def test_a_fallback_has_a_file_a_line_and_a_reason():
     def work(x):
-        return np.abs(np.fft.fft(x * 2)) + 1
+        return np.sqrt(np.fft.fft(x * 2)).real + 1
 
     traced = agree(work, lambda: (grid(8),), strict=False)
     line = work.__code__.co_firstlineno + 1
     assert traced.trace.fallbacks[0] == f"{__file__}:{line}: fft: Lanewise has no kernel for it"
-    assert traced.trace.fallbacks[1].endswith("absolute: Lanewise has no kernels for complex64")
+    assert traced.trace.fallbacks[1].endswith("sqrt: Lanewise has no kernels for complex64")
     assert len(traced.trace.fallbacks) == 2
     with pytest.raises(FallbackError, match=f":{line}: fft"):
         Traced(work)(grid(8))

@@ -7,7 +7,7 @@ from lanewise import ir
 from lanewise.ir import Array, Node, Program
 from lanewise.trace.layout import overlap
 from lanewise.trace.placement import inverse
-from lanewise.trace.storage import Binding, Storage
+from lanewise.trace.storage import Binding, Copier, Storage
 
 _MOVES = frozenset({"view", "reshape"})
 _MOST_NODES_LEFT = 500
@@ -71,14 +71,14 @@ def _costly_to_keep(chosen: Collection[Storage], waiting: Sequence[Storage], is_
     return [storage for storage in rest if storage.frame.nbytes <= 2 * kept.get(storage.value, -1)]
 
 
-def batch(chosen: Sequence[Storage]) -> Batch:
+def batch(chosen: Sequence[Storage], copy: Copier) -> Batch:
     fresh = [storage for storage in chosen if storage.memory is None]
     written = [storage for storage in chosen if storage.memory is not None]
     targets = [storage.source for storage in written]
     nodes = ir.topological([*targets, *(storage.value for storage in chosen)])
     leaves = [node for node in nodes if node.op == "bound"]
     for target in targets:
-        detach([leaf for leaf in leaves if leaf is not target], [target.attr.array])
+        detach([leaf for leaf in leaves if leaf is not target], [target.attr.array], copy)
     new = {leaf: ir.placeholder(leaf.dtype, leaf.shape, leaf.attr.array.strides) for leaf in leaves}
     _substitute(nodes, new)
     program = Program(
@@ -89,12 +89,12 @@ def batch(chosen: Sequence[Storage]) -> Batch:
     return Batch(program, [leaf.attr for leaf in leaves], fresh, written)
 
 
-def safeguard(work: Batch, rest: Sequence[Storage], held: Sequence[Node]) -> list[Array]:
+def safeguard(work: Batch, rest: Sequence[Storage], held: Sequence[Node], copy: Copier) -> list[Array]:
     """Copies the memory that `work` overwrites for whatever still needs its old values. Gives the program's arrays."""
     arrays = [binding.array for binding in work.bindings]
     if work.written:
         nodes = [*_reached(rest, [*work.fresh, *work.written]), *ir.topological(held)]
-        detach(nodes, [storage.memory for storage in work.written if storage.memory is not None])
+        detach(nodes, [storage.memory for storage in work.written if storage.memory is not None], copy)
     return arrays
 
 
@@ -116,11 +116,11 @@ def commit(work: Batch, outputs: Sequence[Array], rest: Sequence[Storage]) -> No
         storage.pending = new[storage.value]
 
 
-def detach(nodes: Iterable[Node], memories: Sequence[Array]) -> None:
+def detach(nodes: Iterable[Node], memories: Sequence[Array], copy: Copier) -> None:
     """Gives each of `nodes` that reads any of `memories` a copy to read."""
     for node in nodes:
         if node.op == "bound" and any(overlap(node.attr.array, memory) for memory in memories):
-            node.attr.detach()
+            node.attr.detach(copy)
 
 
 def readers(waiting: Sequence[Storage], leaves: Iterable[Node]) -> list[Storage]:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lanewise.ir import Array
 from lanewise.ops import Operator
+from lanewise.trace import host
 from lanewise.trace.layout import address, layout_of
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.locations import user_line as user_line
 from lanewise.trace.operands import PLAIN_ARRAYS
+from lanewise.trace.operands import holds_lazy as holds_lazy
+from lanewise.trace.operands import leaves as leaves
+from lanewise.trace.operands import mapped as mapped
 from lanewise.trace.registry import Method, name_of
 from lanewise.trace.selection import is_open
 
@@ -39,11 +43,14 @@ def run(
     is_derived = any(storage.is_derived for storage in storages)
     is_constant = all(storage.is_constant for storage in storages)
     if not is_constant:
+        trace.leave_kernels(name_of(function), reason)
+    is_known = is_tame and host.is_repeatable(function, args, kwargs)
+    if not is_constant and not (is_known and trace.journal.has_room):
         trace.cannot_repeat(f"{name_of(function)} runs outside the kernels")
     trace.memory.evaluate([*storages, *trace.memory.outside.values()])
     if not is_tame:
         trace.memory.expose(storages)
-    elif _may_write(function, args, kwargs):
+    elif not is_known and _may_write(function, args, kwargs):
         trace.memory.lend(storages)
         for storage in storages:
             trace.memory.remember(storage)
@@ -73,7 +80,11 @@ def run(
                 return lazy.with_layout(layout_of(value, address(value) - address(whole)))
         return trace.constant(value) if is_constant else trace.adopt(value, is_derived)
 
-    return mapped(take_back, result)
+    result = mapped(take_back, result)
+    if not is_constant and trace.journal.obstacle is None:
+        result = trace.adopt_scalar(result, is_derived) if isinstance(result, np.generic) else result
+        host.record(trace.journal, function, args, kwargs, result)
+    return result
 
 
 def pass_through(trace: Trace, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -93,35 +104,6 @@ def is_work_on_constants(
                 return False
             is_any = True
     return is_any and not isinstance(function, Operator) and _is_trusted(function)
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    """What is inside nested lists, tuples and dicts."""
-    if isinstance(value, tuple) or type(value) in (list, dict):
-        for item in value.values() if type(value) is dict else value:
-            if isinstance(item, tuple | list | dict):
-                yield from leaves(item)
-            else:
-                yield item
-    else:
-        yield value
-
-
-def holds_lazy(value: Any) -> bool:
-    return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
-
-
-def mapped(change: Callable[[Any], Any], value: Any) -> Any:
-    """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
-    if type(value) is dict:
-        items = mapped(change, before := list(value.values()))
-        return value if items is before else dict(zip(value, items, strict=True))
-    if not isinstance(value, tuple) and type(value) is not list:
-        return change(value)
-    items = [mapped(change, item) for item in value]
-    if all(map(operator.is_, items, value)):
-        return value
-    return getattr(type(value), "_make", type(value))(items)
 
 
 def _apply(

@@ -10,10 +10,9 @@ from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.trace import selection
 from lanewise.trace.budget import SMALL_OPERATION
-from lanewise.trace.fallback import holds_lazy
 from lanewise.trace.layout import Order, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
-from lanewise.trace.operands import PLAIN_ARRAYS, as_plain, fitted, supported
+from lanewise.trace.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy, supported
 from lanewise.trace.ranges import checked_index, value_range
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace

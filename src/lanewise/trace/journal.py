@@ -9,6 +9,10 @@ from lanewise.trace.layout import Layout, overlap
 from lanewise.trace.locations import user_line
 from lanewise.trace.storage import Binding, Place, Storage
 
+_MOST_STEPS = 96
+_MOST_BYTES = 1 << 26
+"""A replay holds each step's outputs until it ends. Beside so much work, tracing costs little."""
+
 
 class Step(NamedTuple):
     program: Program
@@ -20,13 +24,15 @@ class Step(NamedTuple):
 
 class Journal:
     def __init__(self, most_steps: int) -> None:
+        """All but the last of `most_steps` may end in a branch. With 1, a replay is a single program."""
         self.steps: list[Step] = []
         self.written: list[int] = []
         """The positions of the given arrays that the steps write."""
         self.obstacle: str | None = None
         """Why the call cannot be repeated."""
-        self._most_steps = most_steps
-        self._outputs = 0
+        self._branches_left = most_steps - 1
+        self._most_steps = _MOST_STEPS if most_steps > 1 else 1
+        self._outputs = self._output_bytes = 0
 
     def abandon(self, reason: str) -> None:
         if self.obstacle is None:
@@ -34,27 +40,40 @@ class Journal:
             self.steps.clear()
 
     @property
+    def has_room(self) -> bool:
+        """Whether a step before the last is of any use."""
+        return self.obstacle is None and len(self.steps) + 1 < self._most_steps
+
+    @property
     def can_branch(self) -> bool:
         """Whether a replay could still check a condition, and leave no mark if it fails."""
-        return self.obstacle is None and not self.written and len(self.steps) + 1 < self._most_steps
+        return self.has_room and not self.written and self._branches_left > 0
 
     def add(self, work: Batch) -> None:
-        if len(self.steps) == self._most_steps:
-            self.abandon("a part of the work must be done before the rest")
-        elif any(binding.place is None and not binding.is_constant for binding in work.bindings):
+        if any(binding.place is None and not binding.is_constant for binding in work.bindings):
             self.abandon("an array is written while its old values are still needed")
         if self.obstacle is None:
-            self.steps.append(Step(work.program, tuple(map(_input, work.bindings))))
             self.written += [s.place.position for s in work.written if s.place is not None and s.is_given]
-            for position, storage in enumerate(work.fresh, self._outputs):
-                storage.place = Place("output", position)
-            self._outputs += len(work.fresh)
+            self.add_step(Step(work.program, tuple(map(_input, work.bindings))), work.fresh)
+
+    def add_step(self, step: Step, outputs: Sequence[Storage]) -> None:
+        if len(self.steps) == self._most_steps:
+            self.abandon("a part of the work must be done before the rest")
+        elif self._output_bytes > _MOST_BYTES:
+            self.abandon("a replay would keep its large intermediate arrays for too long")
+        if self.obstacle is None:
+            self.steps.append(step)
+            for storage in outputs:
+                storage.place = Place("output", self._outputs)
+                self._outputs += 1
+                self._output_bytes += storage.frame.nbytes
 
     def expect(self, flag: Storage, value: bool) -> None:
         """Notes that Python has branched on an output of the last step."""
         if self.written:
             self.abandon("it branches on data after it has written to an argument")
         if self.obstacle is None and flag.place is not None:
+            self._branches_left -= 1
             self.steps[-1] = self.steps[-1]._replace(expected=((flag.place.position, value),))
 
     def release(self, memories: Sequence[Array]) -> None:

@@ -86,14 +86,14 @@ class LazyArray(Exporter):
 
     def real_array(self) -> Array:
         """The array in real memory, brought up to date. `Trace.peek` and `Trace.hand_over` also keep the books."""
-        storage = self._storage
+        storage, memory, is_final = self._storage, self._trace.memory, not self._trace.is_recording
         if storage.pending is not None:
-            self._trace.memory.evaluate([storage])
-        if self._real is not None:
-            return self._real
-        is_whole = self._base is None and self._layout == storage.frame
-        real = storage.owner if is_whole and storage.owner is not None else storage.window(self._layout)
-        if storage.is_exposed or not storage.is_constant or not self._trace.is_recording:
+            memory.evaluate([storage])
+        if (real := self._real) is None:
+            is_whole = self._base is None and self._layout == storage.frame
+            real = storage.owner if is_whole and storage.owner is not None else storage.window(self._layout)
+        real = memory.visible(real, is_final)
+        if is_final or ((storage.is_exposed or not storage.is_constant) and not memory.is_remote):
             self._real = real
         return real
 
@@ -261,6 +261,7 @@ class LazyScalar(LazyArray):
     __slots__ = ()
     __hash__, __round__ = map(_on_value, (hash, round))
     base = None
+    flags = property(lambda self: self.dummy()[()].flags)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

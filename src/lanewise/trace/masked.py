@@ -15,9 +15,9 @@ from lanewise import ir
 from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
 from lanewise.ir.tensors import fold_identity
 from lanewise.trace import masked_indexing
-from lanewise.trace.fallback import leaves, mapped
 from lanewise.trace.layout import common_order, geometry
 from lanewise.trace.lazy import LazyArray
+from lanewise.trace.operands import leaves, mapped
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import LOWERINGS, Lowering, Method, Unsupported, lowers
 from lanewise.trace.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open

@@ -25,6 +25,9 @@ _LARGEST_CONSTANT = 1 << 25
 
 
 class Memory:
+    is_remote = False
+    """Whether the bytes lie on another device. Then only the methods under "Bytes" know where."""
+
     def __init__(self, precision: Precision, counts: Counts, journal: Journal, is_replayable: bool) -> None:
         self.precision = precision
         self.counts = counts
@@ -52,6 +55,21 @@ class Memory:
 
     def waiting(self) -> list[Storage]:
         return [storage for storage in self.live() if storage.pending is not None]
+
+    # Bytes
+
+    def execute(self, program: Program, arrays: Sequence[Array]) -> list[Array]:
+        return runtime.run(program, arrays, self.precision)
+
+    def copy(self, array: Array) -> Array:
+        return array.copy()
+
+    def overwrite(self, array: Array, values: Array) -> None:
+        array[...] = values
+
+    def visible(self, array: Array, is_final: bool) -> Array:
+        """What Python is given for the array: to look at, or to keep once the trace has ended."""
+        return array
 
     # Reads and writes
 
@@ -126,11 +144,12 @@ class Memory:
             # While a replay can still turn back, the caller's arrays must stay as they are.
             optional = [storage for storage in waiting if not (storage.is_given and self.journal.can_branch)]
             chosen = dict.fromkeys(evaluation.choose(asked, optional, is_looping=self.counts.evaluations >= 2))
-            self.run(evaluation.batch(list(chosen)), [storage for storage in waiting if storage not in chosen])
+            work = evaluation.batch(list(chosen), self.copy)
+            self.run(work, [storage for storage in waiting if storage not in chosen])
 
     def abandon(self) -> None:
         """Completes all pending work for a call that goes on in NumPy. Code used once is not worth compiling."""
-        work = evaluation.batch(self.waiting())
+        work = evaluation.batch(self.waiting(), self.copy)
         elements = sum(math.prod(node.shape) for node in work.program.nodes)
         self.run(work, is_interpreted=isinstance(elements, int) and elements <= _LARGEST_INTERPRETED)
 
@@ -142,13 +161,13 @@ class Memory:
         self.counts.small_evaluations += work.elements < SMALL_EVALUATION
         for storage in work.written:
             self.remember(storage)
-        arrays = evaluation.safeguard(work, rest, self.held)
+        arrays = evaluation.safeguard(work, rest, self.held, self.copy)
         self.is_interrupted = True
         if is_interpreted:
             outputs = interpret(work.program, arrays, precision=self.precision)
         else:
             self.programs.append(work.program)
-            outputs = runtime.run(work.program, arrays, self.precision)
+            outputs = self.execute(work.program, arrays)
         self.is_interrupted = False
         evaluation.commit(work, outputs, rest)
 
@@ -169,7 +188,8 @@ class Memory:
         memories = [storage.memory for storage in storages if storage.memory is not None]
         if memories:
             self.journal.release(memories)
-            evaluation.detach(topological([*(storage.value for storage in self.waiting()), *self.held]), memories)
+            nodes = topological([*(storage.value for storage in self.waiting()), *self.held])
+            evaluation.detach(nodes, memories, self.copy)
 
     def expose(self, storages: Sequence[Storage]) -> None:
         """From now on their memory is read and written at once, also through other storages."""
@@ -194,7 +214,7 @@ class Memory:
         if self.originals is not None and storage.is_given and storage not in self.originals:
             assert storage.memory is not None
             if storage.memory.flags.writeable:
-                self.originals[storage] = storage.memory.copy()
+                self.originals[storage] = self.copy(storage.memory)
 
     def undo(self) -> None:
         """Leaves the caller's arrays as they were before the call."""
@@ -205,4 +225,4 @@ class Memory:
         self.lend(list(originals))
         for storage, original in reversed(originals.items()):
             assert storage.memory is not None
-            storage.memory[...] = original
+            self.overwrite(storage.memory, original)

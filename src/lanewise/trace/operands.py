@@ -1,5 +1,7 @@
 """Checks of what operations are given."""
 
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,35 @@ from lanewise.trace.placement import supported as supported
 from lanewise.trace.registry import Unsupported
 
 PLAIN_ARRAYS = (np.ndarray, np.memmap)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """What is inside nested lists, tuples and dicts."""
+    if isinstance(value, tuple) or type(value) in (list, dict):
+        for item in value.values() if type(value) is dict else value:
+            if isinstance(item, tuple | list | dict):
+                yield from leaves(item)
+            else:
+                yield item
+    else:
+        yield value
+
+
+def holds_lazy(value: Any) -> bool:
+    return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
+
+
+def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
+    if type(value) is dict:
+        items = mapped(change, before := list(value.values()))
+        return value if items is before else dict(zip(value, items, strict=True))
+    if not isinstance(value, tuple) and type(value) is not list:
+        return change(value)
+    items = [mapped(change, item) for item in value]
+    if all(map(operator.is_, items, value)):
+        return value
+    return getattr(type(value), "_make", type(value))(items)
 
 
 def as_plain(value: Any) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.ir import Array, Program
+from lanewise.ir import dtypes
 from lanewise.trace import evaluation
 from lanewise.trace.journal import Step
 from lanewise.trace.layout import geometry
@@ -28,14 +28,6 @@ class Recording(NamedTuple):
     """The given arrays that are written. They must overlap no others but those that they are the same as."""
     same: tuple[tuple[int, int], ...]
     """The pairs of given arrays that had one address and layout."""
-
-    @property
-    def program(self) -> Program:
-        return self.steps[-1].program
-
-    @property
-    def inputs(self) -> tuple[Place | Array, ...]:
-        return self.steps[-1].inputs
 
 
 def check_out(trace: Trace, out: Any) -> tuple[Any, ...] | None:
@@ -69,7 +61,7 @@ def finish(trace: Trace, leaves: list[Any], outs: tuple[Any, ...] | None = None)
     for storage in [lazy._storage for lazy in lazies]:
         if storage.is_constant and not storage.is_exposed and trace.is_recording:
             storage.assign(storage.source)
-    trace.memory.run(evaluation.batch(trace.memory.waiting()))
+    trace.memory.run(evaluation.batch(trace.memory.waiting(), trace.memory.copy))
     recording = _recording(trace, results)
     trace.is_recording = False
     return [x.real_value() if isinstance(x, LazyArray) and x._trace is trace else x for x in results], recording
@@ -111,5 +103,7 @@ def _place(trace: Trace, lazy: LazyArray) -> Place:
     for position, array in enumerate(trace.given):
         if array is lazy._real:
             return Place("given", position, None, is_scalar)
-    is_whole = not storage.is_given and lazy._base is None and lazy._layout == storage.frame
+    is_whole = (
+        not storage.is_given and lazy._base is None and lazy._layout == storage.frame and lazy.dtype in dtypes.ALL
+    )
     return storage.place._replace(layout=None if is_whole else lazy._layout, scalar=is_scalar)

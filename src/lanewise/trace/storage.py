@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lanewise.ir import Array, DType, Node
 from lanewise.trace.layout import Layout, layout_of, stride_order, window
 from lanewise.trace.placement import RAW
+
+Copier: TypeAlias = Callable[[Array], Array]
 
 
 class Place(NamedTuple):
@@ -41,9 +44,9 @@ class Binding:
         """Whether pending work alone keeps this memory from being freed."""
         return self.is_detached or (not self.is_constant and self.owner() is None)
 
-    def detach(self) -> None:
+    def detach(self, copy: Copier) -> None:
         """Keeps today's values for the work that reads them, because the memory is about to change."""
-        self.array, self.place, self.is_detached = self.array.copy(), None, True
+        self.array, self.place, self.is_detached = copy(self.array), None, True
 
 
 @dataclass(slots=True, weakref_slot=True, eq=False)

@@ -22,7 +22,7 @@ from lanewise.trace.layout import Layout, Order, address, dense, layout_of, may_
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.locations import user_line
 from lanewise.trace.memory import Memory
-from lanewise.trace.operands import as_plain, check_output, fitted, supported
+from lanewise.trace.operands import as_plain, check_output, fitted, holds_lazy, leaves, mapped, supported
 from lanewise.trace.registry import LOWERINGS, FallbackError, Lowering, Unsupported, find
 from lanewise.trace.selection import Lanes
 from lanewise.trace.storage import Place, Storage
@@ -99,6 +99,9 @@ class Trace:
         if self.is_recording:
             self.journal.abandon(reason)
 
+    def leave_kernels(self, name: str, reason: str | None) -> None:
+        """NumPy is about to compute on more than constants. A trace on another device refuses that."""
+
     def note_fallback(self, name: str, reason: str | None) -> None:
         """Records that NumPy has computed on the arguments' data."""
         if self.is_recording:
@@ -126,8 +129,7 @@ class Trace:
         if array.dtype.hasobject or not self.is_recording:
             return value
         if isinstance(value, np.generic):
-            storage = self.memory.add(Storage.over(array, is_derived, Place("given", position)))
-            return LazyScalar(self, storage, layout)
+            return self.adopt_scalar(array, is_derived, Place("given", position))
         with self._lock:
             key = (address(array), layout)
             if (lazy := self._wrapped.get(key)) is None:
@@ -153,6 +155,10 @@ class Trace:
                 other.is_aliased = True
         storage = self.memory.add(Storage.over(array, is_derived, place))
         return LazyArray(self, storage, layout_of(array), real=array)
+
+    def adopt_scalar(self, value: np.generic | Array, is_derived: bool, place: Place | None = None) -> LazyScalar:
+        array = np.asarray(value)
+        return LazyScalar(self, self.memory.add(Storage.over(array, is_derived, place)), layout_of(array))
 
     def lazy(self, value: Any) -> LazyArray:
         """A constant: a private copy of plain data. NumPy does the work on it until it meets a lazy value."""
@@ -210,9 +216,9 @@ class Trace:
 
     def call_from_numpy(self, array: LazyArray, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """NumPy looks for arrays in any sequence, and would come back for one that we failed to replace."""
-        if not any(leaf is array for leaf in fallback.leaves((args, kwargs))):
+        if not any(leaf is array for leaf in leaves((args, kwargs))):
             args = [list(x) if isinstance(x, Sequence) and not isinstance(x, str | tuple) else x for x in args]
-            if not any(leaf is array for leaf in fallback.leaves(args)):
+            if not any(leaf is array for leaf in leaves(args)):
                 function = getattr(function, "_implementation", function)
         return self.call(function, *args, **kwargs)
 
@@ -227,7 +233,7 @@ class Trace:
                 return masked.lower(self, function, lowering, arguments, kwargs)
             return self.lower(lowering, arguments, kwargs)
         except Unsupported as refusal:
-            if self.lanes is not None and fallback.holds_lazy((args, kwargs)):
+            if self.lanes is not None and holds_lazy((args, kwargs)):
                 raise
             reason = str(refusal)
         finally:
@@ -269,7 +275,7 @@ class Trace:
 
     def assembled(self, value: Any) -> Any:
         """A list that holds lazy values as one lazy array, and anything else as it is."""
-        if type(value) in (list, tuple) and fallback.holds_lazy(value):
+        if type(value) in (list, tuple) and holds_lazy(value):
             return self.lower(LOWERINGS[np.asarray], (value,), {})
         return value
 
@@ -312,7 +318,7 @@ class Trace:
         if isinstance(array, LazyScalar):
             array = self.new(self.read(array))
         stand_in = array.dummy()
-        return fallback.mapped(functools.partial(self._view_like, array, stand_in), function(stand_in, *args, **kwargs))
+        return mapped(functools.partial(self._view_like, array, stand_in), function(stand_in, *args, **kwargs))
 
     def _view_like(self, array: LazyArray, stand_in: Array, view: Any) -> LazyArray:
         if view is stand_in:

@@ -16,6 +16,7 @@ from lanewise.ops.shapes import broadcast_shapes, checked_axes
 from lanewise.trace.layout import Order, common_order, geometry, reduced_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import broadcasts_to, check_output
+from lanewise.trace.ranges import first_where
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
@@ -38,6 +39,8 @@ def call(
     outs = operands[ufunc.nin :] or (out if type(out) is tuple else [None if wants_array else out] * ufunc.nout)
     if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or order not in ("K", "C", "F", None):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
+    if ufunc is np.absolute and isinstance(z := inputs[0], LazyArray) and z.dtype.kind == "c" and dtype is None:
+        return call(trace, np.hypot, z.real, z.imag, *outs, where=where, casting=casting, order=order)
     values = [trace.operand(x) for x in inputs]
     if dtype is not None:
         options = {**options, "dtype": np.dtype(dtype)}
@@ -84,7 +87,7 @@ def build(trace: Trace, chosen: Operator[...], values: Any, options: dict[str, A
                 condition = ir.broadcast_to(condition, shape) & ir.broadcast_to(lanes, shape)
         if trace.new(ir.reduce("or", condition, range(condition.ndim))):
             culprit = ir.broadcast_to(fault.culprit, condition.shape)
-            raise fault.exception(trace.peek(trace.new(condition)), trace.peek(trace.new(culprit)))
+            raise fault.exception(np.array(True), first_where(trace, condition, culprit))
     return node
 
 
