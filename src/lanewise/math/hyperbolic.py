@@ -97,7 +97,8 @@ def _log_of_sum_with_root(x: Node, addend: float) -> Node:
     radicand = extended.two_sum(square.high, addend)
     root = ir.sqrt(ir.fma(x, x, addend))
     residual = ir.fma(-root, root, radicand.high) + (radicand.low + square.low)
-    total = extended.fast_two_sum(root, x) if addend > 0 else extended.fast_two_sum(x, root)
+    larger, smaller = (root, x) if addend > 0 else (x, root)
+    total = extended.fast_two_sum(larger, smaller)
     # Where the square would overflow, the sum is 2 * x to all digits, and may overflow too.
     is_huge = x > 2.0 ** fraction_bits(x)
     argument = DoubleWord(ir.where(is_huge, x, total.high), ir.where(is_huge, 0, total.low + residual / (root + root)))

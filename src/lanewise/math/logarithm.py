@@ -133,6 +133,7 @@ def _gap(a: Node, b: Node) -> Node:
 def log(x: Node) -> Node:
     """The exponent times ln 2, plus the series of atanh in a quotient made of the mantissa."""
     terms = _terms(x)
+    # Only float64 needs the low word of ln 2, which costs two instructions.
     return terms.plus_power(terms.without_power() if x.dtype == FLOAT32 else terms.fraction - terms.excess())
 
 

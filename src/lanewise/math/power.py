@@ -100,6 +100,7 @@ def pow(x: Node, y: Node) -> Node:
     """exp(y log|x|), with the log, from a table and a polynomial, and the product in two words."""
     size = exp_precisely(*extended.multiply(y, _log_in_two_words(abs(x))))
     size = ir.where(ir.equal(abs(x), 1) | ir.equal(y, 0), 1, size)
+    # A negative base keeps its sign under an odd power. Under a fraction it gives NaN, unless it is infinite.
     is_whole, half = ir.equal(ir.trunc(y), y), y * 0.5
     signed = ir.where(ir.not_equal(ir.trunc(half), half), ir.copysign(size, x), size)
     return ir.where(is_whole, signed, ir.where((x < 0) & (x > -math.inf), math.nan, size))
@@ -110,7 +111,7 @@ def cbrt(x: Node) -> Node:
     """A polynomial guess and one step of Halley's method, which triples its digits."""
     size = abs(x)
     power, significand = exponent(size), mantissa(size)
-    third = ir.floor(ir.fma(power, 1 / 3, 1 / 6))
+    third = ir.floor(ir.fma(power, 1 / 3, 1 / 6))  # The sixth keeps a multiple of 3 from being rounded below its third.
     rest = ir.fma(third, -3, power)
     cube = significand * power_of_two(rest)
     guess = horner(significand, _CUBE_ROOT[x.dtype]) * horner(rest, _CUBE_ROOT_OF_POWER[x.dtype])
@@ -128,8 +129,10 @@ def rsqrt(x: Node) -> Node:
 @ir.Function
 def hypot(x: Node, y: Node) -> Node:
     """The root of the sum of squares, scaled into range, and one step of Newton's method on the exact residual."""
+    # Unlike maximum, a select keeps an infinity beside a NaN, and there C wants the infinity.
     is_ordered = abs(x) > abs(y)
     large, small = ir.where(is_ordered, abs(x), abs(y)), ir.where(is_ordered, abs(y), abs(x))
+    # Scaled by the step, numbers past the bound and subnormals both have squares well inside the normal range.
     bound, step = 2.0 ** (exponent_bias(x) * 5 // 16), 2.0 ** (exponent_bias(x) * 3 // 4)
 
     def factor(step: float) -> Node:
