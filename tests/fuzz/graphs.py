@@ -36,7 +36,8 @@ def partner(source, name):
         except ValueError:
             return False
 
-    return source.random.choice(NUMBERS) if source.random.random() < 0.25 else source.pick(fits)
+    other = source.pick(fits)
+    return other if other and source.random.random() < 0.75 else source.random.choice(NUMBERS)
 
 
 def without_negative_zero(source, name):
