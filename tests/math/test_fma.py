@@ -2,10 +2,11 @@ import gmpy2
 import numpy as np
 import pytest
 
-from lanewise import ir, runtime
+from lanewise import ir
 from lanewise.ir import dtypes
 from lanewise.ir.function import expansion
 from lanewise.math.fma import emulated_fma
+from tests.math.evaluation import assert_identical, evaluate
 from tools.sweep import samples
 
 COUNT = 6000
@@ -37,10 +38,7 @@ def test_it_rounds_once(dtype):
     with gmpy2.context(gmpy2.ieee(8 * dtype.itemsize)):
         rows = zip(*(x.tolist() for x in operands), strict=True)
         wanted = np.array([float(gmpy2.fma(*map(gmpy2.mpfr, row))) for row in rows], dtype)
-    inputs = tuple(ir.placeholder(dtype, x.shape) for x in operands)
-    (got,) = runtime.run(ir.Program(inputs, (emulated_fma(*inputs),)), operands)
-    np.testing.assert_array_equal(got, wanted)
-    np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(wanted[got == 0]))
+    assert_identical(evaluate(emulated_fma, *operands), wanted)
 
 
 def test_it_needs_no_fma(dtype):

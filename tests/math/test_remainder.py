@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from lanewise import ir, runtime
 from lanewise.ir import dtypes
 from lanewise.math import remainder
+from tests.math.evaluation import assert_identical, evaluate
 from tools.sweep import samples
 
 
@@ -24,7 +24,4 @@ def test_the_bits_are_numpys(name, dtype, precision):
     operands = pairs(dtype)
     with np.errstate(all="ignore"):
         wanted = getattr(np, name)(*operands)
-    inputs = tuple(ir.placeholder(dtype, x.shape) for x in operands)
-    (got,) = runtime.run(ir.Program(inputs, (getattr(remainder, name)(*inputs),)), operands, precision)
-    np.testing.assert_array_equal(got, wanted)
-    np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(wanted[got == 0]))
+    assert_identical(evaluate(getattr(remainder, name), *operands, precision=precision), wanted)

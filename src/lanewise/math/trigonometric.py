@@ -61,6 +61,7 @@ def _reduce(x: Node, steps: int, offset: float = 0, words: int = 3) -> tuple[Nod
 
 
 def _reduce_huge(x: Node, steps: int, offset: float = 0) -> tuple[DoubleWord, Node]:
+    """`_reduce` for any size, with the angle as a double word."""
     coarse, fine = huge_angle.turns(x)
     count, parity = _count(coarse, steps, offset)
     turns = fast_two_sum(ir.fma(count, -1 / steps, coarse), fine.high)
