@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest_plugins = ["tests.gpu.fixtures"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_kernel_cache(tmp_path_factory):

@@ -8,9 +8,9 @@ A nest's body is that of a stage (see `stage.py`), with a `Site` in place of eac
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
+from lanewise.ir.caching import cached_property
 from lanewise.ir.node import Node, topological
 from lanewise.ir.program import Precision
 from lanewise.ir.rewrite import structure
@@ -46,6 +46,8 @@ class Stream(NamedTuple):
     steps: tuple[Slot | None, ...]
     lane_step: int | None
     """The vector loop's step in bytes, where it is small enough to be worth code of its own."""
+    is_transposed: bool = False
+    """It is contiguous along the loop just outside the vector loop, and goes through a transposed block of rows."""
 
 
 class Site(NamedTuple):
@@ -74,7 +76,9 @@ class Nest:
     """Outermost first: those that are not folded, those that are, and last the vector loop, which may be either."""
     stores: tuple[Node, ...]
     block: Slot | None = None
-    """For folds across the vector loop: how many rows are folded in registers at a time."""
+    """For folds across the vector loop, and for transposed streams: how many rows are taken at a time."""
+    is_short: bool = False
+    """Whether the vector loop is started often, and is over within a few registers."""
     scatters: bool = False
     """Then two points may write one element, and the later must win."""
 
@@ -91,7 +95,7 @@ class Kernel:
 
     @cached_property
     def _key(self) -> Hashable:
-        nests = ((n.loops, n.block, n.scatters, structure(n.nodes, n.stores)) for n in self.nests)
+        nests = ((n.loops, n.block, n.is_short, n.scatters, structure(n.nodes, n.stores)) for n in self.nests)
         return self.grid, self.precision, *nests
 
     @cached_property

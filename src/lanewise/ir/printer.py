@@ -54,10 +54,12 @@ def format_launch(launch: Launch) -> str:
     numbers, kernel = launch.numbers, launch.kernel
 
     def format_site(site: Site) -> str:
-        base, offset, _, steps, _ = site.stream
+        base, offset, _, steps, *_ = site.stream
         address = Affine(numbers[offset], tuple(0 if slot is None else numbers[slot] for slot in steps))
         memory = f"table{numbers[base]}" if isinstance(base, int) else base or ""
-        return f"{memory}[{address}]" + f".{site.member}" * bool(site.member)
+        return (
+            f"{memory}[{address}]" + f".{site.member}" * bool(site.member) + " transposed" * site.stream.is_transposed
+        )
 
     tiles = (f"{numbers[axis.extent]} by {numbers[axis.tile]}" for axis in kernel.grid)
     lines = [f"for each tile of [{', '.join(tiles)}]:"]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import Literal, TypeAlias
 
+from lanewise.ir.caching import cached_property
 from lanewise.ir.node import Node, topological
 from lanewise.ir.rewrite import rewrite, structure
 

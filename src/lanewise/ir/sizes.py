@@ -23,12 +23,14 @@ class Opaque:
     These nest, and share their parts, so what is asked of one is worked out once, when it is made.
     """
 
-    __slots__ = ("digest", "left", "names", "never_negative", "op", "right")
+    __slots__ = ("digest", "left", "names", "never_negative", "op", "right", "text")
 
     def __init__(self, op: Literal["div", "min", "max"], left: Size, right: Size) -> None:
         self.op, self.left, self.right = op, left, right
         sides = [sorted(([*map(_order, atoms)], factor) for atoms, factor in _terms(x).items()) for x in (left, right)]
         self.digest = hashlib.blake2b(repr((op, sides)).encode(), digest_size=16).hexdigest()
+        text = f"{op}({left}, {right})"
+        self.text = text if len(text) <= 200 else f"{op}(...)"
         self.names = names(left) | names(right)
         self.never_negative = (any if op == "max" else all)(provably_le(0, side) for side in (left, right))
 
@@ -39,7 +41,7 @@ class Opaque:
         return isinstance(other, Opaque) and self.digest == other.digest
 
     def __repr__(self) -> str:
-        return f"{self.op}({self.left}, {self.right})"
+        return self.text
 
 
 Atom: TypeAlias = str | Opaque

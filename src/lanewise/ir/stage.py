@@ -17,10 +17,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from lanewise.ir.affine import Affine, IndexMap
+from lanewise.ir.caching import cached_property
 from lanewise.ir.dtypes import DType
 from lanewise.ir.node import Node, topological
 from lanewise.ir.rewrite import Interner, rewrite

@@ -17,6 +17,7 @@ from lanewise.passes.merge import merge_stages
 from lanewise.passes.schedule import schedule
 from lanewise.passes.simplify import simplify
 from lanewise.passes.split import split_reductions
+from lanewise.passes.tabulate import tabulate
 from lanewise.passes.tile import tile_groups
 from lanewise.passes.unroll import unroll_tiny_axes
 from lanewise.targets import Target
@@ -39,6 +40,8 @@ def compile_program(
     show("program", lambda: format_program(program))
     simple = simplify(program)
     show("simplify", lambda: format_program(simple))
+    simple = tabulate(simple)
+    show("tabulate", lambda: format_program(simple))
 
     def format_steps() -> str:
         return "\n".join(map(format_step, steps))
@@ -51,7 +54,7 @@ def compile_program(
     steps = split_reductions(steps, target.grain)
     show("split_reductions", format_steps)
 
-    plan = schedule(program, tile_groups(group_stages(steps, target.grain), target.grain), precision)
+    plan = schedule(program, tile_groups(group_stages(steps, target.grain), target.grain), target.grain, precision)
     show("schedule", lambda: "\n".join(format_launch(step) for step in plan.steps if isinstance(step, Launch)))
     return plan
 

@@ -3,7 +3,15 @@
 A softmax then writes its exponentials into the result and scales them there: less memory, and less of it in cache.
 """
 
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+from lanewise.ir import sizes
 from lanewise.ir.stage import Buffer, Stage, Step
+from lanewise.passes.axes import runs_of_axes
+from lanewise.passes.overlap import is_same_element
+from lanewise.passes.vectorise import SHORT_ROW
 
 
 def borrow_outputs(steps: list[Step]) -> list[Step]:
@@ -13,28 +21,14 @@ def borrow_outputs(steps: list[Step]) -> list[Step]:
         for access, _, _ in step.footprints:
             first.setdefault(access.buffer, step)
             last[access.buffer] = step
-    hosts = {access.buffer for step in steps if not isinstance(step, Stage) for access, _, _ in step.footprints}
+    on_host = {access.buffer for step in steps if not isinstance(step, Stage) for access, _, _ in step.footprints}
 
     homes: dict[Buffer | None, Buffer] = {}
-    for stage in (step for step in steps if isinstance(step, Stage)):
-        for store in stage.stores:
-            output = store.attr.buffer
-            is_fresh = output.position is not None and first[output] is stage and output not in homes.values()
-            if not is_fresh or store.op != "store" or store.args[1:] or store.attr.reach or _count(stage, output) > 1:
-                continue
-            for access, _, writes in stage.footprints:
-                guest = access.buffer
-                if (
-                    guest is not None
-                    and guest.position is None
-                    and (guest.size, last[guest], writes) == (output.size, stage, False)
-                    and access._replace(buffer=output) == store.attr
-                    and _count(stage, guest) == 1
-                    and guest not in homes
-                    and guest not in hosts
-                ):
-                    homes[guest] = output
-                    break
+    for stage in steps:
+        for guest, output in _replacements(stage) if isinstance(stage, Stage) else ():
+            is_free = guest not in homes and guest not in on_host and output not in homes.values()
+            if is_free and last[guest] is stage is first[output]:
+                homes[guest] = output
 
     def rehoused(step: Step) -> Step:
         if not isinstance(step, Stage) or not any(access.buffer in homes for access, _, _ in step.footprints):
@@ -44,5 +38,17 @@ def borrow_outputs(steps: list[Step]) -> list[Step]:
     return [rehoused(step) for step in steps]
 
 
-def _count(stage: Stage, buffer: Buffer) -> int:
-    return sum(access.buffer is buffer for access, _, _ in stage.footprints)
+def _replacements(stage: Stage) -> Iterator[tuple[Buffer, Buffer]]:
+    """Each temporary that the stage reads only where it writes an output, with that output."""
+    runs = runs_of_axes(stage)
+    if len(runs) > 1 and sizes.estimate_count(stage.extents[axis] for axis in runs[-1]) <= SHORT_ROW:
+        return  # in place, the load of each short row would wait for the store of the last
+    counts = Counter(access.buffer for access, _, _ in stage.footprints)
+    alone = [footprint for footprint in stage.footprints if counts[footprint.access.buffer] == 1]
+    for read, write in product(alone, alone):
+        guest, output = read.access.buffer, write.access.buffer
+        if guest is None or output is None or read.writes or not write.writes:
+            continue
+        fits = guest.position is None and output.position is not None and guest.size == output.size
+        if fits and is_same_element(read._replace(access=read.access._replace(buffer=output)), write):
+            yield guest, output

@@ -1,12 +1,13 @@
 """What a launch does, for the thread pool and for reports."""
 
-from lanewise.ir import Size, sizes
-from lanewise.ir.stage import ADDRESSED, Stage
+from lanewise.ir import Node, Size, sizes, topological
+from lanewise.ir.stage import ADDRESSED, WRITES, Stage
 from lanewise.passes.cost import total_cost
 from lanewise.passes.tile import Tiled
 
 PICOSECONDS_AN_INSTRUCTION_BYTE = 3
 PICOSECONDS_A_BYTE_MOVED = 12
+_FOLD_NAMES = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min", "or": "any", "and": "all"}
 _UNNAMED = ADDRESSED | {"constant", "bitcast"}
 
 
@@ -30,20 +31,27 @@ def _bytes_by_buffer(stage: Stage) -> dict[tuple[object, bool], Size]:
     return counts
 
 
-def work(group: Tiled) -> Size:
+def work(group: Tiled, traffic: Size) -> Size:
     """Picoseconds on one thread."""
     computing: Size = 0
     for stage in group.stages:
         width = max(node.dtype.itemsize for node in stage.nodes)
         computing += sizes.product(stage.extents) * total_cost(stage.nodes) * width
-    return computing * PICOSECONDS_AN_INSTRUCTION_BYTE + traffic(group) * PICOSECONDS_A_BYTE_MOVED
+    return computing * PICOSECONDS_AN_INSTRUCTION_BYTE + traffic * PICOSECONDS_A_BYTE_MOVED
+
+
+def _computing(stage: Stage) -> list[Node]:
+    """The nodes, but for those that only find addresses."""
+    jumps = [jump for node in stage.addressed for jump in node.args[node.op in WRITES :]]
+    return topological(stage.stores, known=jumps)
 
 
 def operators(group: Tiled) -> tuple[str, ...]:
     names: dict[str, None] = {}
-    for node in (node for stage in group.stages for node in stage.nodes):
+    for node in (node for stage in group.stages for node in _computing(stage)):
         if node.op in ("reduce", "scan"):
-            names[f"{node.op} {node.attr.fold}"] = None
+            name = _FOLD_NAMES.get(node.attr.fold, node.attr.fold)
+            names[name if node.op == "reduce" else f"running {name}"] = None
         elif node.op in ("load", "store") and node.attr.reach:
             names["gather" if node.op == "load" else "scatter"] = None
         elif node.op not in _UNNAMED:

@@ -6,9 +6,9 @@ That is all it takes to make one kernel of a softmax or a layer norm: each row's
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from lanewise.ir import Shape, sizes
+from lanewise.ir.caching import cached_property
 from lanewise.ir.stage import Buffer, Footprint, HostStage, Stage, Step
 from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
@@ -56,8 +56,8 @@ def _joined(first: Group | HostStage, second: Group | HostStage, grain: Grain) -
         return None
     all_small = all(is_small(stage, grain) for stage in stages)
     shared = _arrays(first) & _arrays(second)
-    # A launch costs next to nothing, so small stages gain only where a temporary passes between them.
-    if not any(buffer.position is None or not all_small for buffer in shared):
+    # A launch costs next to nothing, so small stages gain only where an array of ours passes between them.
+    if not any(buffer.size != 0 or not all_small for buffer in shared):
         return None
     if sum(total_cost(stage.nodes) for stage in stages) > 2 * LARGEST_BODY:
         return None

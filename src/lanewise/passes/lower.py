@@ -76,6 +76,12 @@ def _write_region(timeline: Timeline, node: Node, place: Place) -> None:
         timeline.append(Stage(value.shape, (Node("store", (body.element(value), *jump), node.dtype, (), access),)))
 
 
+def _is_surely_inside(index: Node, size: Size) -> bool:
+    """As a byte is, in a table of 256."""
+    narrow = index.args[0].dtype if index.op == "cast" else INT64
+    return narrow.kind == "u" and sizes.provably_le(1 << 8 * narrow.itemsize, size)
+
+
 class _Body:
     """Builds the scalar graph of one stage, which is about to write `pending`."""
 
@@ -140,7 +146,9 @@ class _Body:
                 fixed.append(index.attr.address)
                 continue
             fixed.append(affine.fixed(0, len(self.extents)))
-            jumps.append(ir.minimum(ir.maximum(index, 0), self._number(size - 1)) * self._number(step))
+            if not _is_surely_inside(index, size):
+                index = ir.minimum(ir.maximum(index, 0), self._number(size - 1))
+            jumps.append(index * (array.dtype.itemsize if step == array.dtype.itemsize else self._number(step)))
             last = step * (size - 1)
             if sizes.provably_le(0, step):
                 greatest += last

@@ -66,14 +66,15 @@ def _moved(stage: Stage, old: Buffer, new: Buffer, addresses: dict[Affine, Affin
 def _tile_sizes(group: Group, grain: Grain) -> Shape:
     stage, axes = group.stages[group.largest], group.axes[group.largest]
     least: list[Size] = [1] * len(axes)
-    for access, _, _ in stage.footprints:
-        for g, axis in enumerate(axes):  # a transposed operand must use up the cache lines that it fetches
-            if isinstance(step := access.address.steps[axis], int) and 0 < abs(step) < CACHE_LINE:
-                least[g] = 2 * CACHE_LINE // access.dtype.itemsize
-    vector = order_loops(stage, axes)[-1] if axes else None
-    if vector and vector.grid is not None and vector.length == 1:
-        is_transposing = sum(size != 1 for size in least) > 1 and all(map(any, _steps_along(stage, axes)))
-        least[vector.grid] = grain.strip // 4 if is_transposing else grain.strip
+    order = order_loops(stage, axes, grain)
+    for run in order.runs:
+        # An axis that some operand is dense along takes enough points to use up the cache lines that it fetches.
+        steps = (f.access.address.steps[run.axis] for f in stage.footprints)
+        densest = min((abs(step) for step in steps if isinstance(step, int) and step), default=CACHE_LINE)
+        if run.grid is not None and run.length == 1 and densest < CACHE_LINE:
+            least[run.grid] = max(8 * CACHE_LINE // densest // 16 * 16, 16)
+    if order.runs and (vector := order.runs[-1]).grid is not None and vector.length == 1:
+        least[vector.grid] = grain.strip // 2 if order.transposed else grain.strip
 
     tiles = [sizes.maximum(sizes.minimum(size, extent), 1) for size, extent in zip(least, group.grid, strict=True)]
     budget = grain.reused_bytes if len(group.stages) > 1 else grain.streamed_bytes
@@ -88,23 +89,18 @@ def _tile_sizes(group: Group, grain: Grain) -> Shape:
     return tuple(tiles)
 
 
-def _steps_along(stage: Stage, axes: tuple[int, ...]) -> list[list[bool]]:
-    return [[access.address.steps[axis] != 0 for axis in axes] for access, _, _ in stage.footprints]
-
-
 def _bytes_per_point(group: Group) -> Size:
     """What the stages touch at one point of the grid; and a byte for each element, so that work counts too."""
     touched: dict[Buffer | None, Size] = {}
     for stage, axes in zip(group.stages, group.axes, strict=True):
         inner = [axis for axis in range(len(stage.extents)) if axis not in axes]
         counts = [(None, sizes.product(stage.extents[axis] for axis in inner))]
-        per_stage: Counter[Buffer | None] = Counter()
+        per_stage: dict[Buffer | None, Size] = {}
         for access, extents, _ in stage.footprints:
             steps = access.address.steps
             if any(steps[axis] != 0 for axis in axes):
-                per_stage[access.buffer] += access.dtype.itemsize * sizes.product(  # type: ignore[assignment]
-                    extents[axis] for axis in inner if steps[axis] != 0
-                )
+                elements = sizes.product(extents[axis] for axis in inner if steps[axis] != 0)
+                per_stage[access.buffer] = per_stage.get(access.buffer, 0) + elements * access.dtype.itemsize
         for buffer, count in (*counts, *per_stage.items()):
             touched[buffer] = max(touched.get(buffer, 0), count, key=sizes.estimate)
     return sum(touched.values())

@@ -8,18 +8,20 @@ from lanewise.ir.stage import Stage, Step
 from lanewise.passes.axes import runs_of_axes
 
 TINY_AXIS = 4
+MOST_CHANNELS = 8
+"""Tiny axes are unrolled one after another while their product is no more."""
 
 
 def unroll_tiny_axes(steps: list[Step]) -> list[Step]:
     return [_unrolled(step) if isinstance(step, Stage) else step for step in steps]
 
 
-def _unrolled(stage: Stage) -> Stage:
+def _unrolled(stage: Stage, channels: int = 1) -> Stage:
     runs = runs_of_axes(stage)
     if len(runs) < 2 or stage.scatters or (stage.scans and runs[-1][0] in stage.folded):
         return stage
     length = sizes.product(stage.extents[axis] for axis in runs[-1])
-    if not isinstance(length, int) or length > TINY_AXIS:
+    if not isinstance(length, int) or length > TINY_AXIS or channels * length > MOST_CHANNELS:
         return stage
     rank = runs[-1][0]
     if sizes.estimate_count(stage.extents[:rank]) <= TINY_AXIS:
@@ -37,4 +39,5 @@ def _unrolled(stage: Stage) -> Stage:
             stores.append(first.with_args((functools.reduce(fold, (store.args[0] for store in variants)),)))
         else:
             stores.extend(variants)
-    return Stage(stage.extents[:rank], tuple(stores), frozenset(folded)).rewritten(lambda node: node)
+    stage = Stage(stage.extents[:rank], tuple(stores), frozenset(folded)).rewritten(lambda node: node)
+    return _unrolled(stage, channels * length)

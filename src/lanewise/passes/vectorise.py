@@ -1,15 +1,26 @@
-"""Orders a stage's loops and picks the one that the vector runs along."""
+"""Orders a stage's loops and picks the one that the vector runs along.
 
+An access that is not contiguous along that loop has one of three ways out, best first: it is one of a few interleaved
+channels, which shuffles take apart; it is contiguous along the next loop out, and goes through a transposed block; or it
+is taken a lane at a time.
+"""
+
+from collections import Counter
 from typing import NamedTuple
 
 from lanewise.ir import Node, Size, sizes
-from lanewise.ir.stage import WRITES, Stage
+from lanewise.ir.stage import ADDRESSED, WRITES, Stage
 from lanewise.passes.axes import can_coalesce
 from lanewise.passes.cost import cost
+from lanewise.passes.unroll import MOST_CHANNELS, TINY_AXIS
+from lanewise.targets import Grain
 
 NOMINAL_LANES = 16
 """Not the target's: the choice decides the order of sums, which is the same everywhere."""
-WIDEST_INTERLEAVE = 4
+SHORT_ROW = 32
+"""Lengths count only as tiny, short or long, so that a new shape seldom needs a new kernel."""
+STORE_STALL = 48
+"""In place, the load of a short row overlaps the masked store of the last, and waits for it."""
 
 
 class Run(NamedTuple):
@@ -18,59 +29,101 @@ class Run(NamedTuple):
     axis: int
     length: Size
     grid: int | None
+    span: Size
+    """Its length over all tiles."""
+
+    @property
+    def is_short(self) -> bool:
+        return isinstance(self.span, int) and self.span <= SHORT_ROW
+
+    @property
+    def nominal_length(self) -> int:
+        return 256 if not self.is_short else 12 if sizes.estimate(self.span) > TINY_AXIS else sizes.estimate(self.span)
 
 
-def order_loops(stage: Stage, grid_axes: tuple[int, ...]) -> list[Run]:
+class Order(NamedTuple):
+    runs: list[Run]
     """Those that are not folded, those that are, then the vector loop; otherwise in the order of memory."""
+    lane_steps: dict[Node, int | None]
+    """For each addressed node, its step along the vector loop, if vector code has a short way to take it."""
+    transposed: set[Node]
+
+
+def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order:
     runs: list[Run] = []
     for axis, extent in enumerate(stage.extents):
         if axis in grid_axes:
-            runs.append(Run(axis, 1, grid_axes.index(axis)))
+            runs.append(Run(axis, 1, grid_axes.index(axis), extent))
         elif runs and can_coalesce(stage, axis - 1, axis):
-            runs[-1] = Run(axis, runs[-1].length * extent, runs[-1].grid)
+            runs[-1] = Run(axis, runs[-1].length * extent, runs[-1].grid, runs[-1].span * extent)
         else:
-            runs.append(Run(axis, extent, None))
-    if not runs or stage.scatters:
-        return runs
-
-    def length(run: Run) -> int:
-        return sizes.estimate(run.length * (1 if run.grid is None else stage.extents[grid_axes[run.grid]]))
-
-    vector = min(reversed(runs), key=lambda run: _cost_along(stage, run.axis, length(run)))
-    return [*sorted((run for run in runs if run != vector), key=lambda run: run.axis in stage.folded), vector]
+            runs.append(Run(axis, extent, None, extent))
+    if not runs:
+        return Order([], dict.fromkeys(stage.addressed, 0), set())
+    if stage.scatters or len(runs) == 1:
+        return Order(runs, _lane_steps(stage, runs[-1].axis), set())
+    orders = (_order_for(stage, runs, vector, grain) for vector in reversed(runs))
+    return min(orders, key=lambda order: _cost(stage, order))
 
 
-def lane_step(node: Node, axis: int) -> int | None:
-    """The step along `axis`, if it is one that vector code has a short way to take."""
-    step, itemsize = node.attr.address.steps[axis], node.dtype.itemsize
-    if step == 0:
-        return 0
-    is_short = isinstance(step, int) and step % itemsize == 0 and -1 <= step // itemsize <= WIDEST_INTERLEAVE
-    return step if is_short and node.op != "index" else None
+def _order_for(stage: Stage, runs: list[Run], vector: Run, grain: Grain) -> Order:
+    outer = sorted((run for run in runs if run != vector), key=lambda run: run.axis in stage.folded)
+    steps = _lane_steps(stage, vector.axis)
+    strided = [node for node, step in steps.items() if step is None and node.op != "index" and not node.attr.reach]
+    if grain.transposed_rows and vector.axis not in stage.folded:
+        for rows in reversed(outer[-1:] if stage.folded else outer):
+            if transposed := {node for node in strided if node.attr.address.steps[rows.axis] == node.dtype.itemsize}:
+                return Order([*(run for run in outer if run != rows), rows, vector], steps, transposed)
+    return Order([*outer, vector], steps, set())
 
 
-def _cost_along(stage: Stage, axis: int, length: int) -> float:
-    """Instructions for each element, with the vector along `axis`."""
-    across = [] if axis in stage.folded else sorted(stage.folded)[-1:]
+def family(node: Node) -> object:
+    """Equal for accesses that differ only in their offset, and so may be neighbouring channels."""
+    return node.op, node.attr.buffer, node.dtype, node.attr.address.steps, node.attr.reach
+
+
+def _lane_steps(stage: Stage, axis: int) -> dict[Node, int | None]:
+    members = Counter(map(family, stage.addressed))
+
+    def lane_step(node: Node) -> int | None:
+        step, itemsize = node.attr.address.steps[axis], node.dtype.itemsize
+        if node.op == "store" and node.attr.reach:
+            return None
+        if step == 0:
+            return 0
+        if not isinstance(step, int) or step % itemsize or node.op == "index":
+            return None
+        return step if abs(step) <= itemsize * (MOST_CHANNELS if members[family(node)] > 1 else TINY_AXIS) else None
+
+    return {node: lane_step(node) for node in stage.addressed}
+
+
+def _cost(stage: Stage, order: Order) -> float:
+    """Instructions for each element."""
+    *_, rows, vector = order.runs
+    is_along = vector.axis in stage.folded
     varying: set[Node] = set()
-    per_vector, per_row = 0.0, 8.0 + 16 * (axis in stage.folded)
+    per_vector, per_row = 0.0, 8.0 + 24 * is_along
+    written = {store.attr for store in stage.stores}
+    if vector.is_short and any(node.op == "load" and node.attr in written for node in stage.addressed):
+        per_row += STORE_STALL
     for node in stage.nodes:
-        is_addressed = node.op in WRITES or node.op in ("load", "index")
-        if not (any(arg in varying for arg in node.args) or (is_addressed and node.attr.address.steps[axis] != 0)):
+        has_varying_operand = not varying.isdisjoint(node.args)
+        if not has_varying_operand and order.lane_steps.get(node, 0) == 0:
             per_row += cost(node) / 2
             continue
         varying.add(node)
-        if not is_addressed or node.op == "index":
+        if node.op not in ADDRESSED or node.op == "index":
             per_vector += cost(node)
-        elif node.op == "scan" and axis in stage.folded:
+        elif node.op == "scan" and is_along:
             per_vector += 2 * NOMINAL_LANES
-        elif node.op != "reduce" and not (across and node.attr.address.steps[across[0]] == 0):
-            per_vector += _access_cost(node, axis, varying)
+        elif node.op == "reduce" or (stage.folded and not is_along and node.attr.address.steps[rows.axis] == 0):
+            per_vector += 1
+        elif node in order.transposed:
+            per_vector += 9 * NOMINAL_LANES / min(max(rows.nominal_length, 1), NOMINAL_LANES)
+        elif order.lane_steps[node] is None or (node.op == "load" and has_varying_operand):
+            per_vector += NOMINAL_LANES * (3 if node.op in WRITES else 2)
+        else:
+            per_vector += 2 if order.lane_steps[node] == node.dtype.itemsize else 4
+    length = max(vector.nominal_length, 1)
     return (per_vector * -(-length // NOMINAL_LANES) + per_row) / length
-
-
-def _access_cost(node: Node, axis: int, varying: set[Node]) -> int:
-    step = lane_step(node, axis)
-    if step is None or (node.op == "load" and any(arg in varying for arg in node.args)):
-        return NOMINAL_LANES * (3 if node.op in WRITES else 2)
-    return 2 if step == node.dtype.itemsize else 4

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from lanewise.targets import x86
 from lanewise.targets.aarch64 import AARCH64
-from lanewise.targets.target import Target
+from lanewise.targets.target import Grain, Target
 
-__all__ = ["NAMES", "Target", "host", "named", "runnable"]
+__all__ = ["NAMES", "Grain", "Target", "host", "named", "runnable"]
 
 NAMES = (*x86.LEVELS, AARCH64.name)
 

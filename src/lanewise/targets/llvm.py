@@ -216,6 +216,10 @@ class Builder:
         ]
         return [self._phi({before: first, last: then}) for first, then in zip(carried, results, strict=True)]
 
+    def repeat(self, start: Value, stop: Value, step: Value | int, body: Callable[[Value], None]) -> None:
+        """A loop that carries nothing."""
+        self.loop(start, stop, step, lambda index, _: body(index))
+
     def branch(
         self,
         condition: Value,

@@ -2,13 +2,39 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Kernel
 
 
+class Grain(NamedTuple):
+    """How finely work is cut into tasks. It decides the order of sums, so all CPUs have the same."""
+
+    small: int
+    """A stage with so few elements may as well be one task."""
+    strip: int
+    """The narrowest tile worth having along the innermost axis, in elements."""
+    many_tiles: int
+    """Enough to keep the machine busy."""
+    largest_tile: int
+    """In elements, where there are fewer."""
+    reused_bytes: int
+    """What a tile may touch when a later stage comes back to it."""
+    streamed_bytes: int
+    """And when none does."""
+    most_chunks: int
+    """Of a reduction that is split."""
+    least_chunk: int
+    """In elements."""
+    transposed_rows: int = 0
+    """How many rows of an operand are transposed at a time, if the target does that."""
+
+
 @dataclass(frozen=True)
 class Target(ABC):
+    grain: ClassVar[Grain]
+
     name: str
     triple: str
     cpu: str

@@ -1,8 +1,8 @@
 """A kernel's arguments, and what they say about the tile in hand."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
-from lanewise.ir.kernel import GridAxis, Loop, Routine, Slot, Stream
+from lanewise.ir.kernel import GridAxis, Loop, Slot, Stream
 from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.llvm import Builder, Value
 
@@ -10,7 +10,7 @@ from lanewise.targets.llvm import Builder, Value
 class Frame:
     def __init__(self, builder: Builder, machine: Machine) -> None:
         self.builder, self.machine = builder, machine
-        self.routines: dict[Routine, str] = {}
+        self.routines: dict[Hashable, str] = {}
         self._coordinates: list[Value] = []
         self._counts: list[Value] = []
 

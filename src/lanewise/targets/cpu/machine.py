@@ -25,6 +25,7 @@ class Machine(Target):
         streamed_bytes=96 << 10,
         most_chunks=256,
         least_chunk=1 << 15,
+        transposed_rows=16,
     )
 
     register_bytes: int

@@ -18,6 +18,8 @@ class Span(NamedTuple):
     lanes: int
     active: Value | None = None
     """How many of them are inside the array, unless all are."""
+    is_main: bool = False
+    """Whether this loop does most of a long row."""
 
 
 class Memory:
@@ -25,7 +27,7 @@ class Memory:
 
     def __init__(self, builder: Builder, machine: Machine, dtype: DType, span: Span) -> None:
         self.builder, self.machine, self.dtype = builder, machine, dtype
-        self.lanes, self.active = span
+        self.lanes, self.active, self.is_main = span
         self.itemsize = dtype.itemsize
         self.element = "i8" if dtype == dtypes.BOOL else element_type(dtype)
 
@@ -34,15 +36,16 @@ class Memory:
 
         A whole vector of interleaved members is read with the gap after its last element. The loop leaves room for it.
         """
+        builder, factor = self.builder, abs(step) // self.itemsize if isinstance(step, int) else 0
         if isinstance(step, int) and step > 0:
-            factor = step // self.itemsize
             wide = self._load_run(address, factor * self.lanes, self._run_length(factor, max(members)))
-            vectors = [self.builder.shuffle(wide, range(member, wide.lanes, factor)) for member in members]
-        elif isinstance(step, int) and self.active is None:
-            wide = self.builder.load(self.builder.advance(address, step * (self.lanes - 1)), self.element, self.lanes)
-            vectors = [self.builder.shuffle(wide, reversed(range(self.lanes)))]
+            vectors = [builder.shuffle(wide, range(member, wide.lanes, factor)) for member in members]
+        elif isinstance(step, int) and self.active is None and factor - 1 in members:
+            wide = builder.load(builder.advance(address, step * (self.lanes - 1)), self.element, factor * self.lanes)
+            vectors = [builder.shuffle(wide, reversed(range(member, wide.lanes, factor))) for member in members]
         else:
-            vectors = [self._load_strided(address, step, self.lanes, self.active)]
+            firsts = (builder.advance(address, member * self.itemsize) for member in members)
+            vectors = [self._load_strided(first, step, self.lanes, self.active) for first in firsts]
         return [self._to_register(vector) for vector in vectors]
 
     def store(
@@ -56,17 +59,19 @@ class Memory:
             wide = builder.shuffle(builder.concatenate(parts), order)
             written = [k % factor in vectors for k in range(wide.lanes)]
             self._store_run(wide, address, written, self._run_length(factor, factor - 1), bypass)
-        elif factor == -1 and self.active is None:
-            reverse = builder.shuffle(vectors[0], reversed(range(self.lanes)))
-            builder.store(reverse, builder.advance(address, -self.itemsize * (self.lanes - 1)))
+        elif isinstance(step, int) and -factor == len(vectors) and self.active is None:
+            reverse = {member: builder.shuffle(value, reversed(range(self.lanes))) for member, value in members.items()}
+            self.store(builder.advance(address, step * (self.lanes - 1)), -step, reverse)
         else:
             for member, vector in vectors.items():
                 self._store_strided(vector, builder.advance(address, member * self.itemsize), step, self.active)
 
     def prefetch(self, address: Value, step: int) -> None:
-        for line in range(step * self.lanes // CACHE_LINE if self.active is None else 0):
-            ahead = self.builder.advance(address, PREFETCH_BYTES + line * CACHE_LINE)
-            self.builder.intrinsic("prefetch.p0", [ahead, *(integer(flag, "i32") for flag in (0, 3, 1))])
+        for line in range(step * self.lanes // CACHE_LINE if self.is_main else 0):
+            self.prefetch_line(self.builder.advance(address, PREFETCH_BYTES + line * CACHE_LINE))
+
+    def prefetch_line(self, address: Value) -> None:
+        self.builder.intrinsic("prefetch.p0", [address, *(integer(flag, "i32") for flag in (0, 3, 1))])
 
     def gather(self, address: Value, step: int | Value, jumps: Value) -> Value:
         builder, lanes = self.builder, integers(range(self.lanes), "i64")
@@ -85,14 +90,14 @@ class Memory:
         builder = self.builder
         saved_jumps, saved_values = self._spilled(jumps, 8), self._spilled(self._to_memory(value), self.itemsize)
 
-        def store_lane(lane: Value, _: list[Value]) -> None:
+        def store_lane(lane: Value) -> None:
             jump = builder.load(builder.advance(saved_jumps, builder.binary("mul", lane, 8)), "i64")
             scalar = builder.load(
                 builder.advance(saved_values, builder.binary("mul", lane, self.itemsize)), self.element
             )
             builder.store(scalar, builder.advance(builder.advance(address, builder.binary("mul", lane, step)), jump))
 
-        builder.loop(integer(0), self.active or integer(self.lanes), 1, store_lane)
+        builder.repeat(integer(0), self.active or integer(self.lanes), 1, store_lane)
 
     def _run_length(self, factor: int, last_member: int) -> Value | None:
         """How many elements lie from the first to the last that is wanted, unless the span is whole."""
@@ -149,25 +154,25 @@ class Memory:
     def _load_strided(self, address: Value, step: int | Value, lanes: int, length: Value | None) -> Value:
         builder = self.builder
         if length is None:
-            return builder.vector([builder.load(each, self.element) for each in self._addresses(address, step, lanes)])
+            return builder.vector([builder.load(each, self.element) for each in self.addresses(address, step, lanes)])
         buffer = self._spilled(Value("zeroinitializer", self.element, lanes), self.itemsize)
-        self._copy(address, step, buffer, self.itemsize, length)
+        self.copy(address, step, buffer, self.itemsize, length)
         return builder.load(buffer, self.element, lanes)
 
     def _store_strided(self, vector: Value, address: Value, step: int | Value, length: Value | None) -> None:
         if length is not None:
-            self._copy(self._spilled(vector, self.itemsize), self.itemsize, address, step, length)
+            self.copy(self._spilled(vector, self.itemsize), self.itemsize, address, step, length)
             return
-        for position, each in enumerate(self._addresses(address, step, vector.lanes)):
+        for position, each in enumerate(self.addresses(address, step, vector.lanes)):
             self.builder.store(self.builder.lane(vector, position), each)
 
-    def _addresses(self, address: Value, step: int | Value, lanes: int) -> list[Value]:
+    def addresses(self, address: Value, step: int | Value, lanes: int) -> list[Value]:
         addresses = [address]
         while len(addresses) < lanes:
             addresses.append(self.builder.advance(addresses[-1], step))
         return addresses
 
-    def _copy(
+    def copy(
         self, source: Value, source_step: int | Value, target: Value, target_step: int | Value, length: Value
     ) -> None:
         builder = self.builder

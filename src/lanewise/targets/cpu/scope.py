@@ -6,6 +6,7 @@ A value is computed in the outermost loop that it does not change within. Outsid
 from __future__ import annotations
 
 import copy
+from typing import NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Nest, Site, Stream
@@ -16,6 +17,15 @@ from lanewise.targets.cpu.memory import Memory, Span
 from lanewise.targets.llvm import Value, integers
 
 ONE = Span(1)
+
+
+class Block(NamedTuple):
+    """Rows on the stack, each as long as the vector."""
+
+    origin: Value
+    """Where row 0 of the nest would be."""
+    pitch: Value
+    itemsize: int
 
 
 class Scope:
@@ -30,7 +40,10 @@ class Scope:
         sites: list[Site] = [node.attr for node in nest.nodes if node.op in ADDRESSED]
         streams = dict.fromkeys(stream for site in sites for stream in (site.stream, site.carry) if stream)
         self.addresses = {stream: frame.start(stream) for stream in streams}
-        self._steps = {slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)}
+        self._steps: dict[int | None, Value] = {
+            slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
+        }
+        self._itemsizes: dict[Stream, int] = {}
         self._compute()
 
     def inside(self, loop: int, index: Value, span: Span | None = None) -> Scope:
@@ -53,6 +66,14 @@ class Scope:
         outer._widened = {arg: self.builder.splat(self.values[arg], lanes) for arg in dict.fromkeys(needed)}
         return outer
 
+    def in_blocks(self, blocks: dict[Stream, Block]) -> Scope:
+        """With these streams read from and written to their transposed blocks."""
+        moved = copy.copy(self)
+        moved.addresses = self.addresses | {stream: block.origin for stream, block in blocks.items()}
+        moved._steps = self._steps | {stream.steps[-2]: block.pitch for stream, block in blocks.items()}
+        moved._itemsizes = {stream: block.itemsize for stream, block in blocks.items()}
+        return moved
+
     def is_vector(self, node: Node) -> bool:
         return bool(self.loops_of[node] & self.vector_loop)
 
@@ -64,6 +85,8 @@ class Scope:
         return self._widened[node]
 
     def lane_step(self, stream: Stream) -> int | Value:
+        if stream in self._itemsizes:
+            return self._itemsizes[stream]
         slot = stream.steps[-1] if stream.steps else None
         return 0 if slot is None else self._steps[slot] if stream.lane_step is None else stream.lane_step
 
@@ -120,9 +143,9 @@ class Scope:
         if node.args:
             address = self.builder.advance(address, self.builder.lane(self.values[node.args[0]], 0))
         together = [node]
-        if not node.args and isinstance(step, int) and step > node.dtype.itemsize:
+        if not node.args and isinstance(step, int) and abs(step) > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
-        if isinstance(step, int) and step > 0 and stream.base != "scratch" and not node.args:
+        if isinstance(step, int) and (stream.lane_step or 0) > 0 and stream.base != "scratch" and not node.args:
             memory.prefetch(address, step)
         loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
         self.values.update(zip(together, loaded, strict=True))

@@ -16,12 +16,12 @@ class Cpu(Machine):
         builder = Builder(module)
         frame = Frame(builder, self)
 
-        def task(number: Value, _: list[Value]) -> None:
+        def task(number: Value) -> None:
             frame.enter_tile(kernel.grid, number)
             for nest in kernel.nests:
                 write_nest(frame, nest)
 
-        builder.loop(Value("%begin", "i64"), Value("%end", "i64"), 1, task)
+        builder.repeat(Value("%begin", "i64"), Value("%end", "i64"), 1, task)
         bypasses = [
             store.attr.bypass for nest in kernel.nests for store in nest.stores if store.attr.bypass is not None
         ]

@@ -8,10 +8,12 @@ from lanewise.ir.kernel import Nest
 from lanewise.ir.stage import ADDRESSED
 from lanewise.targets.cpu.machine import Machine
 
-UNROLLING = ((60, 4), (400, 2))
-"""Up to so many instructions, so many registers for each value: independent work that hides the latency of each."""
-LONG_BODY = 100
-"""Past this, masking every turn costs less than compiling a second loop."""
+UNROLLING = 4
+"""Registers for each value: independent work, which hides the latency of each instruction."""
+LONG_BODY = 60
+"""Past this many instructions, masking every turn costs less than compiling a second loop."""
+MOST_INSTRUCTIONS = 1600
+"""In a loop, unrolled."""
 
 
 class Widths(NamedTuple):
@@ -25,13 +27,14 @@ class Widths(NamedTuple):
 def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int) -> Widths:
     register = machine.register_bytes // max(node.dtype.itemsize for node in body)
     accesses = [node for node in body if node.op in ADDRESSED and node.op != "index"]
-    is_by_lane = any(
-        node.attr.stream.lane_step is None or (node.op == "scan" and nest.loops[-1].folded) for node in accesses
-    )
-    registers = 1 if is_by_lane else next((count for length, count in UNROLLING if len(body) <= length), 1)
+    direct = [node for node in accesses if not node.attr.stream.is_transposed]
+    is_by_lane = any(n.attr.stream.lane_step is None or (n.op == "scan" and nest.loops[-1].folded) for n in direct)
+    is_masked = machine.can_mask(1) and all(n.attr.stream.lane_step in (0, n.dtype.itemsize) for n in direct)
+    registers = 1 if is_by_lane or nest.is_short else UNROLLING
+    while registers > 1 and registers * len(body) > (MOST_INSTRUCTIONS if is_masked else MOST_INSTRUCTIONS // 4):
+        registers //= 2
     main = max(least, registers * register)
-    is_plain = all(node.attr.stream.lane_step in (0, node.dtype.itemsize) for node in accesses)
-    if len(body) > LONG_BODY and is_plain and machine.can_mask(1):
+    if is_masked and (len(body) > LONG_BODY or nest.is_short or direct != accesses):
         return Widths(0, main, 0)
 
     loads = [node for node in accesses if node.op == "load" and (node.attr.stream.lane_step or 0) > node.dtype.itemsize]

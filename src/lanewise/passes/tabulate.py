@@ -1,0 +1,59 @@
+"""A costly chain of element-wise work on one 8-bit array is done once for each of the 256 values, and looked up."""
+
+from lanewise import ir
+from lanewise.ir import Node, Program, sizes
+from lanewise.ir.dtypes import INT8, INT64, UINT8
+from lanewise.ir.node import ELEMENTWISE
+from lanewise.passes.cost import cost
+
+LEAST_ELEMENTS = 1 << 12
+LOOKUP_COST = 200
+"""In instructions times the bytes of their elements: a lookup goes a lane at a time."""
+
+
+def tabulate(program: Program) -> Program:
+    sources, costs = _chains(program)
+    ends = {arg for node in program.nodes if node not in sources for arg in node.args}.union(program.roots)
+    wanted = {node for node in ends if costs.get(node, 0) > LOOKUP_COST}
+    if not wanted:
+        return program
+
+    codes = ir.cast(ir.iota(256), UINT8)
+    new: dict[Node, Node] = {}
+    tables: dict[Node, Node] = {}
+    for node in program.nodes:
+        new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
+        if node in sources:
+            operands = (
+                tables[arg] if arg in sources else ir.bitcast(codes, arg.dtype) if arg is sources[node] else new[scalar]
+                for arg in node.args
+                for scalar in [_unbroadcast(arg)]
+            )
+            tables[node] = Node(node.op, tuple(operands), node.dtype, codes.shape, node.attr)
+        if node in wanted:
+            new[node] = ir.gather(tables[node], [ir.cast(ir.bitcast(new[sources[node]], UINT8), INT64)])
+    writes = tuple((target, new[value]) for target, value in program.writes)
+    return Program(program.inputs, tuple(new[node] for node in program.outputs), writes)
+
+
+def _chains(program: Program) -> tuple[dict[Node, Node], dict[Node, int]]:
+    """The nodes that are a function of one large 8-bit array: that array, and the cost of the way from it."""
+    sources: dict[Node, Node] = {}
+    costs: dict[Node, int] = {}
+    for node in program.nodes:
+        if node.op not in ELEMENTWISE:
+            continue
+        origins = {sources.get(arg, arg) for arg in node.args if _unbroadcast(arg).shape}
+        if len(origins) == 1 and (source := origins.pop()).dtype in (UINT8, INT8) and _is_large(source):
+            sources[node] = source
+            costs[node] = cost(node) * node.dtype.itemsize + max(costs.get(arg, 0) for arg in node.args)
+    return sources, costs
+
+
+def _is_large(node: Node) -> bool:
+    count = sizes.product(node.shape)
+    return not isinstance(count, int) or count >= LEAST_ELEMENTS
+
+
+def _unbroadcast(node: Node) -> Node:
+    return node.args[0] if node.op == "view" and not node.args[0].shape else node
