@@ -18,15 +18,16 @@ MOST_ELEMENTS = 100_000
 NUMBERS = [0, 1, 2, 3, 5, 7, 9, 13, 17, -1, -2, -5, 2**31, -(2**31), 2**63 - 1, -(2**63)]
 MODELS = [
     model(
-        """(uint8[h, w, 3] x) => (float[1, 3, ?, ?] y) <float[3] m = {1, 2, 3}, int64[1] z = {0}, int64[8] p = {0, 0, 1, 1,
-        0, 0, 2, 0}> { f = Cast<to=1>(x)  c = Sub(f, m)  t = Transpose<perm=[2, 0, 1]>(c)  u = Unsqueeze(t, z)
-        i = InstanceNormalization<epsilon=0.1>(u, m, m)  y = Pad<mode="reflect">(i, p) }"""
+        """(uint8[h, w, 3] x) => (float[1, 3, ?, ?] y) <float[3] m = {1, 2, 3}, int64[1] z = {0},
+        int64[8] p = {0, 0, 1, 1, 0, 0, 2, 0}> { f = Cast<to=1>(x)  c = Sub(f, m)  t = Transpose<perm=[2, 0, 1]>(c)
+        u = Unsqueeze(t, z)  i = InstanceNormalization<epsilon=0.1>(u, m, m)  y = Pad<mode="reflect">(i, p) }"""
     ),
     model(
         """(float[n, 6] x, int64[2] k) => (y, b) <int64[1] a = {1}, int64[1] e = {-1}, int64 o = {0}, float q = {0.5}> {
         s = Shape(x)  g = Gather(s, o)  r = Range(o, g, g)  v = Concat<axis=0>(e, a)  w = Reshape(x, v)
         l = Slice(w, a, e)  p, t = Split<axis=1, num_outputs=2>(x)  m = Softmax<axis=-1>(p)  h = Gather<axis=1>(m, k)
-        b = QuantizeLinear(h, q)  d = ReduceMean<keepdims=0>(l, a)  j = ArgMax<select_last_index=1>(d)  y = Add(j, r) }"""
+        b = QuantizeLinear(h, q)  d = ReduceMean<keepdims=0>(l, a)  j = ArgMax<select_last_index=1>(d)
+        y = Add(j, r) }"""
     ),
     model(
         """(float[2, 4] x) => (y) <int64[2] r = {2, 1}, float[4] w = {1, 2, 3, 4}> { c = Constant<value=float[1] {2}>()

@@ -54,6 +54,12 @@ def test_a_name_stands_for_its_size_in_a_shape():
     np.testing.assert_array_equal(evaluate(lambda x: lw.reshape(x, ("n", 2, 2))), X.reshape(5, 2, 2))
 
 
+def test_a_size_can_be_made_a_value():
+    g = lw.Graph()
+    g.output("root", lw.sqrt(g.constant(g.input("x", ("n", 4), "float32").size)))
+    assert g.compile().run({"x": X[:4]})["root"] == 4
+
+
 def test_squeeze_keeps_a_named_axis_that_happens_to_be_one():
     assert evaluate(lambda x: lw.concat([x[2:], x])[:, :1].squeeze(), X[:1]).shape == (1,)
 
@@ -108,6 +114,7 @@ def test_a_long_chain_meets_no_recursion_limit():
         (lambda g, x: x + g.input("y", ("m", 4), "float32"), ValueError, "same name"),
         (lambda g, x: x + x[1:], ValueError, "broadcast"),
         (lambda g, x: x.sum(axis=2), np.exceptions.AxisError, "sum"),
+        (lambda g, x: np.sum(x, 0, np.float64), TypeError, "by keyword"),
         (lambda g, x: x << 1, TypeError, "does not take float32"),
         (lambda g, x: lw.prelu(x, np.ones(3, "f"), axis=1), ValueError, "slope has 3 values"),
         (lambda g, x: x.reshape("k", 4), ValueError, "no input has a size named 'k'"),

@@ -68,6 +68,11 @@ def test_a_registered_operator_fuses_with_its_neighbours():
     assert len(runtime.explain({"x": X}).kernels) == 1
 
 
+def test_a_registered_operator_may_need_its_sizes_as_numbers():
+    register("vendor", "Scale")(lambda x: x * x.shape[0] ** 3)
+    np.testing.assert_array_equal(evaluate("y = vendor.Scale(x)"), X * 8)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [(lambda x: x, "alpha"), (lambda x, alpha: None, "returned None"), (lambda x, alpha: (), "gives 0")],

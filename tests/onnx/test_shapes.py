@@ -85,6 +85,12 @@ def test_each_value_of_a_shape_input_has_its_plan(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_export_names_the_products_that_it_refuses(tmp_path):
+    runtime = load(model("(float[n, n] x) => (y) { [square] z = MatMul(x, x)  [head] y = Gemm(z, x) }"))
+    with pytest.raises(ExportError, match="MatMul node 'square', Gemm node 'head'"):
+        runtime.export(tmp_path, "products")
+
+
 def test_a_shape_may_be_computed_from_data():
     runtime = load(graph("k = ArgMax<keepdims=0, axis=1>(x)  e = ReduceMax(k)  y = Slice(x, first, e, second)"))
     for x in ([[0, 1, 0], [1, 0, 0]], [[0, 0, 1], [1, 0, 0]], [[3, 0, 0]]):

@@ -41,7 +41,7 @@ class Graph:
         return Value(self._recorder, name, self._recorder.scope.input(name, checked, declared))
 
     def constant(self, array: Any) -> Value:
-        """The graph keeps a copy, so later changes to `array` do not reach it."""
+        """The graph keeps a copy, so later changes to `array` do not reach it. A size gives an int64."""
         return self._recorder.constant(array)
 
     def output(self, name: str, value: Value) -> None:

@@ -59,11 +59,8 @@ def picked(scope: Scope, x: Node, axis: int, index: Size) -> Node:
     size = x.shape[axis]
     is_negative = typical(index) < 0
     position = index + size if is_negative else index
-    inside = [Condition(0, "<=", position), Condition(position + 1, "<=", size)]
-    if any(condition.verdict() is False for condition in inside):
+    if not (scope.allows(Condition(0, "<=", position)) and scope.allows(Condition(position + 1, "<=", size))):
         raise IndexError(f"index {index} is out of bounds for axis {axis} with size {size}")
-    for condition in inside:
-        scope.require(condition, "")
     rank = x.ndim - 1
     kept = affine.identity(rank)
     return ir.view(x, x.shape[:axis] + x.shape[axis + 1 :], (*kept[:axis], affine.fixed(position, rank), *kept[axis:]))

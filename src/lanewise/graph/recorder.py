@@ -23,7 +23,9 @@ class Recorder:
         """For each value whose shape was read, a step that holds it to that shape."""
 
     def constant(self, data: Any) -> Value:
-        """Of a copy of `data`."""
+        """Of a copy of `data`, or of a size."""
+        if isinstance(data, sizes.Expression):
+            return self.define(lambda scope, _: ir.size_value(scope.size(data)), ())
         array = np.asarray(data)
         array = np.array(array, checked_dtype("a constant", array.dtype.newbyteorder("=")), order="C")
         return self.define(lambda scope, _: scope.constant(array), ())

@@ -81,24 +81,22 @@ class Scope:
             raise ValueError(f"no input has a size named {min(unknown)!r}")
         return found
 
-    def require(self, condition: Condition, message: str) -> None:
-        """Raises ValueError now if the condition can never hold. Otherwise each run checks it."""
-        verdict = condition.verdict()
-        if verdict is False:
-            raise ValueError(message)
-        is_implied = any(
-            Condition(left, "==", right) in self.conditions
-            for left, right in [(condition.left, condition.right), (condition.right, condition.left)]
-        )
-        if verdict is None and not is_implied:
+    def allows(self, condition: Condition) -> bool:
+        """False if the condition can never hold. Otherwise each run checks it."""
+        verdict, (left, _, right) = condition.verdict(), condition
+        if verdict is None and self.conditions.keys().isdisjoint([(left, "==", right), (right, "==", left)]):
             self.conditions[condition] = None
+        return verdict is not False
+
+    def require(self, condition: Condition, message: str) -> None:
+        if not self.allows(condition):
+            raise ValueError(message)
 
     def assume(self, condition: Condition) -> None:
         """Picks the usual case of several. Sizes that make it false get a lowering of their own."""
-        if condition.verdict() is False:
-            raise NeedsSizes(f"{condition} is not the usual case")
         self.has_guessed |= condition.verdict() is None
-        self.require(condition, "")
+        if not self.allows(condition):
+            raise NeedsSizes(f"{condition} is not the usual case")
 
     def equate(self, left: Size, right: Size, message: str) -> None:
         self.has_guessed = True  # one of them may be 1, and broadcast
@@ -162,18 +160,22 @@ class Scope:
 
     def _admit(self, node: Node) -> Array | None:
         if node.op not in ir.node.ELEMENTWISE:
-            if node.ndim > MOST_AXES:
-                raise ValueError(f"a tensor may have {MOST_AXES} axes, not {node.ndim}")
-            for condition in memory_conditions(node):
-                self.require(condition, f"the sizes do not fit: {condition} is false for shape {node.shape}")
-            count = sizes.product(size for size in node.shape if size != 0)
-            self.require(Condition(count, "<=", MOST_ELEMENTS), f"a tensor of shape {node.shape} is too large")
+            self._require_safe(node)
         operands = [value for arg in node.args if (value := self._values[arg]) is not None]
         value = fold(node, operands, self.precision) if len(operands) == len(node.args) else None
         if value is not None and value.dtype == object and node.dtype == INT32:
             for element in value.flat:  # an expression does not wrap
                 self.assume(Condition(sizes.maximum(element, -element), "<=", np.iinfo(INT32).max))
         return value
+
+    def _require_safe(self, node: Node) -> None:
+        if node.ndim > MOST_AXES:
+            raise ValueError(f"a tensor may have {MOST_AXES} axes, not {node.ndim}")
+        for condition in memory_conditions(node):
+            if not self.allows(condition):
+                raise ValueError(f"the sizes do not fit: {condition} is false for shape {node.shape}")
+        if not self.allows(Condition(sizes.product(size for size in node.shape if size != 0), "<=", MOST_ELEMENTS)):
+            raise ValueError(f"a tensor of shape {node.shape} is too large")
 
     def _folded(self, node: Node) -> Node:
         value = self.known(node)

@@ -10,6 +10,7 @@ import numpy as np
 from lanewise import ops
 from lanewise.graph.indexing import indexed
 from lanewise.graph.matmul import matmul
+from lanewise.graph.scope import Scope
 from lanewise.ir import DType, Node, Shape, Size, sizes
 from lanewise.ops.promotion import as_node
 
@@ -21,7 +22,7 @@ Method = Callable[..., "Value"]
 
 def _method(operator: ops.Operator[...]) -> Method:
     def method(self: Value, *args: Any, **kwargs: Any) -> Value:
-        return self.__lanewise_operator__(operator, (self, *args), kwargs)
+        return self._as_in_numpy(operator, (self, *args), kwargs)
 
     method.__doc__ = operator.__doc__
     return method
@@ -29,6 +30,10 @@ def _method(operator: ops.Operator[...]) -> Method:
 
 def _both_ways(operator: ops.Operator[...]) -> tuple[Method, Method]:
     return _method(operator), lambda self, other: self.__lanewise_operator__(operator, (other, self), {})
+
+
+def _product(scope: Scope, operands: list[Any]) -> Node:
+    return matmul(as_node("matmul", operands[0]), as_node("matmul", operands[1]))
 
 
 class Value:
@@ -70,7 +75,7 @@ class Value:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **kwargs: Any) -> Value:
         if ufunc is np.matmul and method == "__call__" and not kwargs:
-            return self.recorder.define(lambda scope, given: matmul(*(as_node("matmul", x) for x in given)), operands)
+            return self.recorder.define(_product, operands)
         return self._for_numpy(ufunc, method, operands, kwargs)
 
     def __array_function__(
@@ -83,6 +88,11 @@ class Value:
         if operator is None or method != "__call__":
             name = function.__name__ if method == "__call__" else f"{function.__name__}.{method}"
             raise TypeError(f"a graph has no operator for {name}; use the lw. functions, or lw.jit")
+        return self._as_in_numpy(operator, args, kwargs)
+
+    def _as_in_numpy(self, operator: ops.Operator[...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
+        if operator.kind is ops.Kind.REDUCTION and len(args) > 2:  # where NumPy has dtype or out, we have keepdims
+            raise TypeError(f"{operator.name}: give the arguments after the axis by keyword")
         return self.__lanewise_operator__(operator, args, kwargs)
 
     def __getitem__(self, key: Any) -> Value:

@@ -9,7 +9,7 @@ from onnx import ModelProto, ValueInfoProto
 
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
 from lanewise.graph.recorder import Recorder
-from lanewise.graph.scope import Scope
+from lanewise.graph.scope import NeedsSizes, Scope
 from lanewise.graph.value import Value
 from lanewise.ir import Array, Node, Size, sizes
 from lanewise.onnx import schemas
@@ -106,7 +106,7 @@ def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
 
     def build(scope: Scope, inputs: list[Any]) -> list[Node]:
         bound = schemas.bind_types(schema, inputs)
-        results = lowering(Call(scope, schema.since_version, count), *inputs, **attributes)
+        results = lowering(Call(scope, schema.since_version, count, node.label), *inputs, **attributes)
         return schemas.typed(schema, bound, _counted(results, count))
 
     return build
@@ -116,7 +116,12 @@ def _registered(function: Callable[..., Any], attributes: dict[str, Any], count:
     def build(scope: Scope, inputs: list[Any]) -> list[Node]:
         recorder = Recorder(scope)
         values = [None if node is None else Value(recorder, None, node) for node in inputs]
-        results = _counted(function(*values, **attributes), count)
+        try:
+            results = _counted(function(*values, **attributes), count)
+        except TypeError as error:
+            if scope.names and recorder.pins:  # it may have taken a named size for a number
+                raise NeedsSizes(str(error)) from error
+            raise
         if any(result is None for result in results):
             raise TypeError("the registered function returned None")
         return [(recorder.owned(x) if isinstance(x, Value) else recorder.constant(x)).node for x in results]

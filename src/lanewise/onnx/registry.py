@@ -23,6 +23,8 @@ class Call(NamedTuple):
     version: int
     """The opset that introduced the operator's meaning in this model."""
     output_count: int
+    label: str
+    """Which node it is, in words."""
 
     def sizes(self, value: Node | Sequence[int], role: str) -> list[Size]:
         """An attribute or an input that is read on the host."""

@@ -11,6 +11,8 @@ from lanewise.graph.recipe import Recipe
 from lanewise.graph.variants import Variant
 from lanewise.ir.plan import HostCall, Launch
 
+_MOST_LISTED = 10
+
 
 class ExportError(ValueError):
     """The graph needs Python to run."""
@@ -21,8 +23,9 @@ def export(recipe: Recipe, variant: Variant, folder: Path, name: str, target_nam
         raise ExportError(f"the name of an export begins its C functions' names, so it cannot be {name!r}")
     target = targets.host() if target_name is None else targets.named(target_name)
     plan = runtime.prepare(variant.program, variant.precision, target).plan
-    if calls := dict.fromkeys(step.function.name for step in plan.steps if isinstance(step, HostCall)):
-        raise ExportError(f"cannot export steps that run in NumPy: {', '.join(calls)}")
+    if calls := list(dict.fromkeys(step.function.name for step in plan.steps if isinstance(step, HostCall))):
+        more = f", and {len(calls) - _MOST_LISTED} more" if len(calls) > _MOST_LISTED else ""
+        raise ExportError(f"cannot export steps that run in NumPy: {', '.join(calls[:_MOST_LISTED])}{more}")
     launches = [step for step in plan.steps if isinstance(step, Launch)]
     kernels = {kernel: f"kernel.{k}" for k, kernel in enumerate(dict.fromkeys(step.kernel for step in launches))}
 

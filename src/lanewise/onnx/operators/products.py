@@ -10,20 +10,24 @@ from lanewise.ops.shapes import stretch
 
 @lowers("MatMul")
 def matrix_product(call: Call, a: Node, b: Node) -> Node:
-    return matmul(a, b)
+    return matmul(a, b, call.label)
 
 
 @lowers("Gemm")
 def general_product(
     call: Call, a: Node, b: Node, c: Node | None = None, *, alpha: float, beta: float, transA: int, transB: int
 ) -> Node:
-    if a.ndim != 2 or b.ndim != 2:
+    if b.ndim != 2 or (a.ndim != 2 and call.version < 29):
         raise ValueError(f"A and B must be matrices, but their shapes are {a.shape} and {b.shape}")
-    a, b = (widened(ir.permute(x, (1, 0)) if transposed else x) for x, transposed in [(a, transA), (b, transB)])
-    result = _scaled(matmul(a, b), alpha)
+    a, b = widened(_transposed(a) if transA else a), widened(_transposed(b) if transB else b)
+    result = _scaled(matmul(a, b, call.label), alpha)
     if c is None or beta == 0:
         return result
     return ops.add.build(result, _scaled(stretch("gemm", "C", widened(c), result.shape), beta))
+
+
+def _transposed(x: Node) -> Node:
+    return x if x.ndim < 2 else ir.permute(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
 
 def _scaled(x: Node, factor: float) -> Node:
