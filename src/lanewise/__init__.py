@@ -1,5 +1,6 @@
 """Lanewise compiles element-wise operators and reductions into fused, vectorised, threaded machine code."""
 
+from lanewise import interop as interop
 from lanewise.graph import Graph as Graph
 from lanewise.graph import Runtime as Runtime
 from lanewise.ops.catalogue import *

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lanewise import passes
@@ -36,24 +37,30 @@ def load(kernel: Kernel, target: Target) -> llvm.MachineCode:
 
 def load_module(module: str, target: Target) -> llvm.MachineCode:
     """The function `kernel` of a module of LLVM IR."""
-    # The text is all that Lanewise contributes, so no version of ours can find another's code by mistake.
-    key = disk_cache.key_of(module, target.triple, target.cpu, target.features, llvm.version())
+    key = _key(module, target)
     with llvm.LOCK:
         code = _live.get(key)
         if code is None:
             _require_room()
-            code = _live[key] = llvm.MachineCode(_object_code(key, module, target), "kernel")
+            code = _live[key] = llvm.MachineCode(compiled(module, target, llvm.emit_object), "kernel")
         return code
 
 
-def _object_code(key: str, module: str, target: Target) -> bytes:
+def _key(module: str, target: Target) -> str:
+    # The text is all that Lanewise contributes, so no version of ours can find another's code by mistake.
+    return disk_cache.key_of(module, target.triple, target.cpu, target.features, llvm.version())
+
+
+def compiled(module: str, target: Target, emit: Callable[[str, Target], bytes]) -> bytes:
+    """What `emit` gives, from disk if it is there."""
+    key = _key(module, target)
     if cached := disk_cache.read(key):
         COUNTERS.kernels_loaded += 1
         return cached
-    compiled = llvm.emit_object(module, target)
+    code = emit(module, target)
     COUNTERS.kernels_compiled += 1
-    disk_cache.write(key, compiled)
-    return compiled
+    disk_cache.write(key, code)
+    return code
 
 
 def _require_room() -> None:

@@ -21,7 +21,6 @@ class CudaError(RuntimeError):
     """The driver has refused a call."""
 
 
-@functools.cache
 def bindings() -> Any:
     try:
         return importlib.import_module("cuda.bindings.driver")
@@ -29,50 +28,50 @@ def bindings() -> Any:
         raise ImportError("arrays on a GPU need the `cuda` extra: pip install 'lanewise[cuda]'") from error
 
 
-def _call(name: str, *args: object) -> Any:
-    status, *results = getattr(bindings(), name)(*args)
-    if status:
-        kind = MemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else CudaError
-        hint = "; Lanewise needs a driver for CUDA 12.1 or later" * ("PTX_VERSION" in status.name)
-        raise kind(f"{name} failed with {status.name}{hint}")
-    return results[0] if results else None
-
-
 class Device:
     """A GPU's primary context, which PyTorch and CuPy use too. Its methods are for use within `with device:`."""
 
     def __init__(self, ordinal: int) -> None:
-        _call("cuInit", 0)
-        handle, attributes = _call("cuDeviceGet", ordinal), bindings().CUdevice_attribute
+        self._driver = bindings()
+        self.call("cuInit", 0)
+        handle, attributes = self.call("cuDeviceGet", ordinal), self._driver.CUdevice_attribute
         major, minor, self.multiprocessors = (
-            _call("cuDeviceGetAttribute", getattr(attributes, f"CU_DEVICE_ATTRIBUTE_{name}"), handle)
+            self.call("cuDeviceGetAttribute", getattr(attributes, f"CU_DEVICE_ATTRIBUTE_{name}"), handle)
             for name in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
         )
         self.target = cuda(10 * major + minor)
-        self._context = _call("cuDevicePrimaryCtxRetain", handle)
+        self._context = self.call("cuDevicePrimaryCtxRetain", handle)
+
+    def call(self, name: str, *args: object) -> Any:
+        status, *results = getattr(self._driver, name)(*args)
+        if status:
+            kind = MemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else CudaError
+            hint = "; Lanewise needs a driver for CUDA 12.1 or later" * ("PTX_VERSION" in status.name)
+            raise kind(f"{name} failed with {status.name}{hint}")
+        return results[0] if results else None
 
     def __enter__(self) -> Self:
-        _call("cuCtxPushCurrent", self._context)
+        self.call("cuCtxPushCurrent", self._context)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _call("cuCtxPopCurrent")
+        self.call("cuCtxPopCurrent")
 
     def launch(self, function: Function, blocks: int, shared_bytes: int, stream: int, arguments: Array) -> None:
         """`arguments` are int64. The driver has copied them when this returns."""
         start = arguments.ctypes.data
         pointers = np.arange(start, start + arguments.nbytes, arguments.itemsize, dtype=np.uint64)
         grid, block = (blocks, 1, 1), (THREADS, 1, 1)
-        _call("cuLaunchKernel", function.handle, *grid, *block, shared_bytes, stream or _LEGACY_STREAM, pointers, 0)
+        self.call("cuLaunchKernel", function.handle, *grid, *block, shared_bytes, stream or _LEGACY_STREAM, pointers, 0)
 
     def upload(self, address: int, source: Array, stream: int) -> None:
         """The driver has staged the bytes of `source`, which is contiguous, when this returns."""
-        _call("cuMemcpyHtoDAsync", address, source.ctypes.data, source.nbytes, stream or _LEGACY_STREAM)
+        self.call("cuMemcpyHtoDAsync", address, source.ctypes.data, source.nbytes, stream or _LEGACY_STREAM)
 
     def download(self, target: Array, address: int, stream: int) -> None:
         """Waits for the stream."""
-        _call("cuMemcpyDtoHAsync", target.ctypes.data, address, target.nbytes, stream or _LEGACY_STREAM)
-        _call("cuStreamSynchronize", stream or _LEGACY_STREAM)
+        self.call("cuMemcpyDtoHAsync", target.ctypes.data, address, target.nbytes, stream or _LEGACY_STREAM)
+        self.call("cuStreamSynchronize", stream or _LEGACY_STREAM)
 
 
 class Function:
@@ -80,15 +79,15 @@ class Function:
 
     def __init__(self, device: Device, ptx: bytes) -> None:
         with device:
-            module = _call("cuModuleLoadData", ptx + b"\0")
+            module = device.call("cuModuleLoadData", ptx + b"\0")
             weakref.finalize(self, _unload, device, module).atexit = False
-            self.handle = _call("cuModuleGetFunction", module, b"kernel")
+            self.handle = device.call("cuModuleGetFunction", module, b"kernel")
 
 
 def _unload(device: Device, module: object) -> None:
     with device:
-        _call("cuCtxSynchronize")  # a launch of it may still be waiting
-        _call("cuModuleUnload", module)
+        device.call("cuCtxSynchronize")  # a launch of it may still be waiting
+        device.call("cuModuleUnload", module)
 
 
 @functools.cache

@@ -26,9 +26,13 @@ SPILLING_BLOCKS_A_MULTIPROCESSOR = 4
 
 class DevicePlan:
     def __init__(self, executable: Executable, device: Device, named: Mapping[str, int] | None = None) -> None:
+        named = named or {}
         self.device = device
-        self._launches = [_Launch(step, device, named or {}) for step in executable.plan.steps]
-        self._spill = sizes.evaluate(executable.plan.workspace, named or {})
+        self.outputs = [
+            (dtype, tuple(sizes.evaluate(size, named) for size in shape)) for dtype, shape in executable.plan.outputs
+        ]
+        self._launches = [_Launch(step, device, named) for step in executable.plan.steps]
+        self._spill = sizes.evaluate(executable.plan.workspace, named)
         self.workspace = self._spill + max((launch.spilled_bytes for launch in self._launches), default=0)
         """In bytes."""
 
@@ -73,13 +77,14 @@ class _Launch:
         self._alignments: dict[int, int] = {}
         """What the pointer in each slot must be a multiple of."""
         for node in accesses:
-            base, offset, tile_steps, steps, _ = node.attr.stream
+            stream = node.attr.stream
             if node.attr.never_nan:
-                self._parameters[LEADING_ARGUMENTS + offset] = numbers[offset]
-            elif isinstance(base, int):
-                slot, itemsize = LEADING_ARGUMENTS + base, node.dtype.itemsize
+                self._parameters[LEADING_ARGUMENTS + stream.offset] = numbers[stream.offset]
+            elif isinstance(stream.base, int):
+                slot, itemsize = LEADING_ARGUMENTS + stream.base, node.dtype.itemsize
                 self._alignments[slot] = max(self._alignments.get(slot, 1), itemsize)
-                _require_aligned([numbers[k] for k in (offset, *tile_steps, *steps) if k is not None], itemsize)
+                slots = stream.offset, *stream.tile_steps, *stream.steps
+                _require_aligned([numbers[k] for k in slots if k is not None], itemsize)
         self._pointers = [(slot, int(self._words[slot]), size) for slot, size in self._alignments.items()]
 
     def arguments(self, table: Sequence[int], parameters: bytes, spill: int) -> Array:
@@ -109,5 +114,4 @@ def _load(kernel: Kernel, device: Device) -> Function:
 
 def ptx(kernel: Kernel, target: Target) -> bytes:
     with llvm.LOCK:
-        module = passes.emit(kernel, target)
-        return llvm.emit_assembly(module, target).encode()
+        return loader.compiled(passes.emit(kernel, target), target, lambda *args: llvm.emit_assembly(*args).encode())

@@ -67,7 +67,7 @@ class Layout:
         self.row = THREAD >> self.row_shift
 
         self._is_packed = ir.constant(scans_along, BOOL)
-        """Whether a thread's lanes lie side by side, for one wide access. Otherwise those of neighbouring threads do."""
+        """Whether a thread's lanes lie side by side, for one wide access. If not, neighbouring threads' lanes do."""
         if self._has_runs and not scans_along:
             self._is_packed = self._rows_align(frame, runs)
         self._gap = ir.convert(ir.where(self._is_packed, integer(1), self.columns), UINT32)

@@ -23,6 +23,10 @@ class SimulatedMemory:
         """Of each allocation by its start, in rising order. No address is used twice."""
         self._next = _FIRST_ADDRESS
 
+    @property
+    def allocated(self) -> int:
+        return sum(end - start for start, end in self._ends.items())
+
     def allocate(self, size: int) -> int:
         address, self._next = self._next, self._next + (size // _ALIGNMENT + 2) * _ALIGNMENT
         self._ends[address] = address + size

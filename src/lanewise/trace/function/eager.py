@@ -7,6 +7,7 @@ import numpy as np
 
 from lanewise.ops import Kind, Operator
 from lanewise.runtime._native import errors_are_quiet
+from lanewise.trace.function.adapters import adapter_for
 from lanewise.trace.function.call import TracedCall
 from lanewise.trace.function.jit import Jitted
 from lanewise.trace.function.survey import Survey
@@ -21,6 +22,8 @@ class EagerOperator(Jitted):
         if not errors_are_quiet():
             with np.errstate(all="ignore"):
                 return self(*args, **kwargs)
+        if adapter := adapter_for(args, kwargs):
+            return adapter.call(self, self._subject, args, kwargs)
         operands, options, out = self._function.bind(args, kwargs)
         if not all(type(operand) in _READY or isinstance(operand, np.generic) for operand in operands):
             return self._on_other_types(operands, options if out is None else {**options, "out": out})

@@ -15,8 +15,7 @@ from lanewise.trace.function.report import Report
 
 def explain(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any], verdict: str | None) -> Report:
     """`verdict` says why such calls take the ordinary path by now, if they do."""
-    signature = [*map(_summary, args), *(f"{name}={_summary(value)}" for name, value in kwargs.items())]
-    title = f"{subject.name}({', '.join(signature)})"
+    title = title_of(subject, args, kwargs)
     lenient = subject._replace(strict=False)
     args, kwargs = copied((args, kwargs), subject.home)
     survey, obstacle = look_ahead(lenient, args, kwargs)
@@ -39,8 +38,13 @@ def explain(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any], ver
     return Report(title, executables, call.trace.fallbacks, call.replay is not None, note)
 
 
+def title_of(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    signature = [*map(_summary, args), *(f"{name}={_summary(value)}" for name, value in kwargs.items())]
+    return f"{subject.name}({', '.join(signature)})"
+
+
 def _summary(value: Any) -> str:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
         return f"{value.dtype}{list(value.shape)}"
     is_short = isinstance(value, int | float | str | np.generic | None) and len(repr(value)) < 30
     return repr(value) if is_short else type(value).__name__

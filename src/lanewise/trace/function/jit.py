@@ -15,6 +15,7 @@ import numpy as np
 
 from lanewise.ir import Precision
 from lanewise.runtime._native import Dispatcher, call_size
+from lanewise.trace.function.adapters import adapter_for
 from lanewise.trace.function.call import Subject, TracedCall
 from lanewise.trace.function.explain import explain
 from lanewise.trace.function.kinds import package_of
@@ -55,6 +56,8 @@ class Jitted(Dispatcher):
 
         It runs the function on copies of the arrays.
         """
+        if adapter := adapter_for(args, kwargs):
+            return adapter.explain(self._subject, args, kwargs)
         is_plain = self._plain_calls > 0 and call_size(args, kwargs) <= self._plain_size
         return explain(self._subject, args, kwargs, self._ledger.verdict if is_plain else None)
 
@@ -69,6 +72,8 @@ class Jitted(Dispatcher):
         subject = self._subject
         if Trace.current() is not None:
             return call_plainly(subject, args, kwargs)
+        if adapter := adapter_for(args, kwargs):
+            return adapter.call(self, subject, args, kwargs)
         survey, obstacle = look_ahead(subject, args, kwargs)
         if obstacle:
             return call_plainly(subject, args, kwargs)

@@ -8,7 +8,7 @@ import ctypes
 import functools
 
 import numpy as np
-import pytest
+from cuda.bindings import driver as real
 
 from lanewise.passes.expand import expand
 from lanewise.runtime.cuda import driver, plan
@@ -17,7 +17,6 @@ from lanewise.targets.cuda.simt import THREADS
 from lanewise.targets.cuda.simulated_memory import SimulatedMemory
 from lanewise.targets.cuda.simulator import simulate
 
-real = pytest.importorskip("cuda.bindings.driver")
 LEGACY_STREAM = 1
 
 
@@ -63,6 +62,13 @@ class FakeDriver:
         """The arguments of each call of this name."""
         return [args for called, args in self.calls if called == name]
 
+    def queue(self, stream, work):
+        self.streams[stream or LEGACY_STREAM].append(work)
+
+    def wait_for_all(self):
+        for stream in list(self.streams):
+            self.wait(stream)
+
     def wait(self, stream):
         for work in self.streams.pop(stream or LEGACY_STREAM, ()):
             work()
@@ -98,8 +104,7 @@ class FakeDriver:
 
     @entry
     def cuCtxSynchronize(self):
-        for stream in list(self.streams):
-            self.wait(stream)
+        self.wait_for_all()
 
     @entry
     def cuStreamSynchronize(self, stream):
@@ -117,7 +122,7 @@ class FakeDriver:
 
     @entry
     def cuModuleUnload(self, module):
-        assert not self.streams, "its kernel may be waiting"
+        assert self.calls[-2][0] == "cuCtxSynchronize", "its kernel may be waiting"
         self.modules[int(module) - 1] = None
 
     @entry
@@ -129,30 +134,15 @@ class FakeDriver:
         program = self._programs[text]
         assert len(pointers) >= program.argument_count == text.count(b".param .u64 kernel_param_")
         arguments = [ctypes.c_int64.from_address(pointer).value for pointer in pointers.tolist()]
-        self.streams[stream].append(lambda: simulate(program, arguments, blocks, shared_bytes, self.memory))
+        self.queue(stream, lambda: simulate(program, arguments, blocks, shared_bytes, self.memory))
 
     @entry
     def cuMemcpyHtoDAsync(self, target, source, size, stream):
         assert self.contexts
         staged = host_bytes(source, size).copy()
-        self.streams[stream].append(lambda: np.copyto(self.memory.view(target, size), staged))
+        self.queue(stream, lambda: np.copyto(self.memory.view(target, size), staged))
 
     @entry
     def cuMemcpyDtoHAsync(self, target, source, size, stream):
         assert self.contexts
-        self.streams[stream].append(lambda: np.copyto(host_bytes(target, size), self.memory.view(source, size)))
-
-
-def forget_devices():
-    for cached in (plan.bind, plan._load, driver.device):
-        cached.cache_clear()
-
-
-@pytest.fixture
-def fake_driver(monkeypatch):
-    forget_devices()
-    fake = FakeDriver(monkeypatch)
-    yield fake
-    fake.failures.clear()
-    forget_devices()
-    assert not fake.contexts
+        self.queue(stream, lambda: np.copyto(host_bytes(target, size), self.memory.view(source, size)))

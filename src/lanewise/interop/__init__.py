@@ -1,0 +1,6 @@
+"""Other libraries' arrays as arguments. No library is imported here: an array of one shows that it has been."""
+
+from lanewise.interop.cuda import OnGpu
+from lanewise.trace.function.adapters import ADAPTERS
+
+ADAPTERS.append(OnGpu())

@@ -1,0 +1,110 @@
+"""What DLPack does not say about a library's GPU arrays: its current stream, and how it makes arrays and views."""
+
+import contextlib
+import sys
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from lanewise.ir import DType
+from lanewise.trace.layout import Layout
+
+
+class Library(ABC):
+    name: ClassVar[str]
+    has_negative_strides: ClassVar[bool]
+
+    @property
+    def module(self) -> Any:
+        return sys.modules.get(self.name)
+
+    @abstractmethod
+    def gpu_of(self, value: Any) -> int | None:
+        """The number of the GPU, if this is one of the library's arrays there."""
+
+    @abstractmethod
+    def using(self, ordinal: int) -> contextlib.AbstractContextManager[object]:
+        """Makes a GPU the current one, which the other methods mean."""
+
+    @abstractmethod
+    def stream(self) -> int: ...
+
+    @abstractmethod
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
+        """A new array for use on the current stream, and its address."""
+
+    @abstractmethod
+    def view(self, array: Any, layout: Layout) -> Any: ...
+
+    def exportable(self, array: Any) -> Any:
+        return array
+
+    def note_write(self, array: Any) -> None:  # noqa: B027
+        """Tells the library that a kernel has changed the array."""
+
+
+class Torch(Library):
+    name, has_negative_strides = "torch", False
+
+    def gpu_of(self, value: Any) -> int | None:
+        return value.get_device() if isinstance(value, self.module.Tensor) and value.is_cuda else None
+
+    def using(self, ordinal: int) -> Any:
+        return self.module.cuda.device(ordinal)
+
+    def stream(self) -> int:
+        return int(self.module.cuda.current_stream().cuda_stream)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
+        tensor = self.module.empty(shape, dtype=getattr(self.module, dtype.name), device="cuda")
+        return tensor, tensor.data_ptr()
+
+    def view(self, array: Any, layout: Layout) -> Any:
+        size, dtype = layout.dtype.itemsize, getattr(self.module, layout.dtype.name)
+        start, strides = array.storage_offset() * array.element_size() + layout.offset, layout.strides
+        if start % size or any(stride % size for stride in strides):
+            raise ValueError(f"PyTorch has no view of {dtype} at byte {start} with strides of {strides} bytes")
+        if dtype != array.dtype:
+            array = array.new_empty(0, dtype=dtype).set_(array.untyped_storage())
+        return array.as_strided(layout.shape, [stride // size for stride in strides], start // size)
+
+    def exportable(self, array: Any) -> Any:
+        if array.is_neg():
+            raise TypeError("a tensor has its negative bit set, which DLPack drops; pass `tensor.resolve_neg()`")
+        if array.requires_grad and self.module.is_grad_enabled():
+            raise TypeError("a tensor requires a gradient, which Lanewise does not record; pass `tensor.detach()`")
+        return array.detach() if array.requires_grad else array
+
+    def note_write(self, array: Any) -> None:
+        self.module.autograd.graph.increment_version(array)
+
+
+class CuPy(Library):
+    name, has_negative_strides = "cupy", True
+
+    def gpu_of(self, value: Any) -> int | None:
+        return value.device.id if isinstance(value, self.module.ndarray) else None
+
+    def using(self, ordinal: int) -> Any:
+        return self.module.cuda.Device(ordinal)
+
+    def stream(self) -> int:
+        return int(self.module.cuda.get_current_stream().ptr)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
+        array = self.module.empty(shape, dtype)
+        return array, array.data.ptr
+
+    def view(self, array: Any, layout: Layout) -> Any:
+        return self.module.ndarray(layout.shape, layout.dtype, array.data + layout.offset, layout.strides)
+
+
+_LIBRARIES = (Torch(), CuPy())
+
+
+def home_of(value: Any) -> tuple[Library, int] | None:
+    """The library and the GPU of an array that lies on one."""
+    if hasattr(type(value), "__dlpack__"):
+        for library in _LIBRARIES:
+            if library.module is not None and (ordinal := library.gpu_of(value)) is not None:
+                return library, ordinal
+    return None

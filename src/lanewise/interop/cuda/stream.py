@@ -1,0 +1,92 @@
+"""The caller's current stream. All work is queued there, in memory that the caller's library allocates."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise import ir, runtime
+from lanewise.interop import dlpack
+from lanewise.interop.cuda.libraries import Library
+from lanewise.ir import Array, DType, Program
+from lanewise.ir.dtypes import UINT8
+from lanewise.runtime import cuda
+from lanewise.trace.layout import Layout, dense, extent, layout_of, window
+
+_NO_WAITING = -1
+"""To DLPack, in place of a stream. We use the library's own, which needs no synchronisation."""
+
+
+class GpuArray(NamedTuple):
+    owner: Any
+    """The library's array."""
+    address: int
+    layout: Layout
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        before, after = extent(self.layout)
+        return self.address - before, self.address + after * bool(self.layout.size)
+
+
+class Stream:
+    """For use while its GPU is the library's current one."""
+
+    def __init__(self, library: Library, ordinal: int) -> None:
+        self.library, self.ordinal, self.handle = library, ordinal, library.stream()
+
+    @property
+    def device(self) -> cuda.Device:
+        return cuda.device(self.ordinal)
+
+    def take(self, array: Any) -> GpuArray:
+        device_type, address, layout = dlpack.locate(self.library.exportable(array), _NO_WAITING)
+        if device_type not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
+            raise TypeError("the only GPUs that Lanewise runs on are NVIDIA's")
+        return GpuArray(array, address, layout)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> GpuArray:
+        return GpuArray(*self.library.empty(shape, dtype), dense(shape, dtype))
+
+    def run(self, plan: cuda.DevicePlan, addresses: Sequence[int], parameters: bytes) -> list[GpuArray]:
+        """The outputs. The workspace is released at once, since whatever reuses it is queued behind our kernels."""
+        outputs = [self.empty(shape, dtype) for dtype, shape in plan.outputs]
+        workspace, start = self.library.empty((plan.workspace,), UINT8) if plan.workspace else (None, 0)
+        plan.run([*addresses, *[output.address for output in outputs]], parameters, start, self.handle)
+        del workspace
+        return outputs
+
+    def plan(self, program: Program, precision: ir.Precision = "accurate") -> cuda.DevicePlan:
+        return cuda.bind(runtime.prepare(program, precision, self.device.target), self.device)
+
+    def copy(self, address: int, layout: Layout) -> GpuArray:
+        """In C order."""
+        source = ir.placeholder(layout.dtype, layout.shape, layout.strides)
+        return self.run(self.plan(Program((source,), (source,))), [address], b"")[0]
+
+    def upload(self, array: Array) -> GpuArray:
+        """A copy with the same strides."""
+        before, after = extent(layout := layout_of(array))
+        memory = self.empty((before + after,), UINT8)
+        if array.size:
+            with self.device as device:
+                device.upload(memory.address, window(array, memory.layout._replace(offset=-before)), self.handle)
+        return GpuArray(memory.owner, memory.address + before, layout)
+
+    def read(self, address: int, dtype: DType) -> Array:
+        """One element, once all the work that is queued has been done."""
+        with self.device as device:
+            device.download(value := np.empty((), dtype), address, self.handle)
+        return value
+
+    def view(self, array: GpuArray, layout: Layout) -> Any:
+        """The library's array for a part of `array`. It is a copy if the library has no such view."""
+        if layout[:4] == array.layout[:4]:
+            return array.owner
+        if not layout.size:
+            return self.empty(layout.shape, layout.dtype).owner
+        if not layout.dtype.isnative:
+            raise TypeError(f"a GPU's arrays have no {layout.dtype}, whose bytes are swapped")
+        if min(layout.strides, default=0) < 0 and not self.library.has_negative_strides:
+            return self.copy(array.address + layout.offset, layout).owner
+        return self.library.view(array.owner, layout)

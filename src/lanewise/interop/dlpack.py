@@ -1,0 +1,43 @@
+"""Reads where an array lies from its DLPack capsule. NumPy's own reader takes neither a GPU's memory nor bfloat16."""
+
+import ctypes
+import struct
+from typing import Any, NamedTuple
+
+from lanewise.ir import dtypes
+from lanewise.trace.layout import Layout, dense
+
+CUDA, CUDA_MANAGED = 2, 13
+
+_TENSOR = struct.Struct("PiiiBBHPPQ")
+"""A `DLTensor`: data, device type and number, rank, type code, bits and lanes, shape, strides, byte offset."""
+_CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "b": 6}
+_DTYPES = {(_CODES[dtype.kind], dtypes.bits(dtype), 1): dtype for dtype in dtypes.ALL}
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Location(NamedTuple):
+    """It holds for as long as the array keeps its memory."""
+
+    device_type: int
+    address: int
+    layout: Layout
+
+
+def locate(array: Any, stream: int | None = None) -> Location:
+    capsule = array.__dlpack__(stream=stream)  # it is never marked as used, so its own destructor releases it
+    fields = _TENSOR.unpack(ctypes.string_at(_capsule_pointer(capsule, b"dltensor"), _TENSOR.size))
+    data, device_type, _, rank, code, bits, lanes, shape_pointer, strides_pointer, offset = fields
+    if (dtype := _DTYPES.get((code, bits, lanes))) is None:
+        raise TypeError(f"Lanewise has no kernels for {array.dtype}")
+    shape = _integers(shape_pointer, rank)
+    if not strides_pointer:
+        return Location(device_type, data + offset, dense(shape, dtype))
+    strides = tuple([stride * dtype.itemsize for stride in _integers(strides_pointer, rank)])
+    return Location(device_type, data + offset, Layout(0, shape, strides, dtype))
+
+
+def _integers(pointer: int, count: int) -> tuple[int, ...]:
+    return struct.unpack(f"{count}q", ctypes.string_at(pointer, 8 * count))
