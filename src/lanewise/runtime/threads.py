@@ -4,6 +4,7 @@ import contextlib
 import math
 import operator
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,14 +24,32 @@ def get_num_threads() -> int:
     return _native.get_thread_limit()
 
 
+@contextlib.contextmanager
+def working_alone() -> Iterator[None]:
+    """This thread's calls use no other thread. It is for the tasks of a scheduler that keeps every core busy itself."""
+    before = _native.exchange_works_alone(True)
+    try:
+        yield
+    finally:
+        _native.exchange_works_alone(before)
+
+
 def default_num_threads() -> int:
     setting = os.environ.get("LANEWISE_NUM_THREADS", "").strip()
     if not setting:
         cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return min([cpus, _native.MAX_THREADS, *cpu_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))])
+        quotas = cpu_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+        return min([cpus, _native.MAX_THREADS, *quotas, *_worker_share()])
     if not (setting.isdecimal() and 1 <= int(setting) <= _native.MAX_THREADS):
         raise ValueError(f"LANEWISE_NUM_THREADS must be a number from 1 to {_native.MAX_THREADS}, not {setting!r}")
     return int(setting)
+
+
+def _worker_share() -> Iterator[int]:
+    """Dask and joblib tell each of their worker processes its share of the cores in OpenMP's variable."""
+    processes, share = sys.modules.get("multiprocessing"), os.environ.get("OMP_NUM_THREADS", "")
+    if processes is not None and processes.current_process().name != "MainProcess" and share.isdecimal():
+        yield max(int(share), 1)
 
 
 def cpu_quotas(membership: Path, mount: Path) -> Iterator[int]:

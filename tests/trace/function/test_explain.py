@@ -17,6 +17,11 @@ def test_reports_kernels():
     assert str(report).splitlines()[0] == "<lambda>(float64[6], b=2.0): 1 kernel, no fallbacks"
 
 
+def test_a_captured_array_does_not_stop_the_replay():
+    table = np.ones(6)
+    assert lw.jit(lambda x: x + table).explain(X).replayed
+
+
 def test_lists_every_fallback_even_of_a_strict_function():
     def spectrum(x):
         ordered = np.sort(x * 2)

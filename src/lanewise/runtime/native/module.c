@@ -12,11 +12,18 @@ static PyObject *set_thread_limit(PyObject *module, PyObject *count) {
 
 static PyObject *get_thread_limit(PyObject *module, PyObject *unused) { return PyLong_FromLong(thread_limit); }
 
+static PyObject *exchange_works_alone(PyObject *module, PyObject *flag) {
+    bool before = works_alone;
+    works_alone = Py_IsTrue(flag);
+    return PyBool_FromLong(before);
+}
+
 static PyObject *kept_bytes(PyObject *module, PyObject *unused) { return PyLong_FromSize_t(buffers_kept()); }
 
 static PyMethodDef functions[] = {
     {"set_thread_limit", set_thread_limit, METH_O, NULL},
     {"get_thread_limit", get_thread_limit, METH_NOARGS, NULL},
+    {"exchange_works_alone", exchange_works_alone, METH_O, NULL},
     {"kept_bytes", kept_bytes, METH_NOARGS, NULL},
     {"call_size", (PyCFunction)call_size, METH_FASTCALL, NULL},
     {"errors_are_quiet", errors_are_quiet, METH_NOARGS, NULL},

@@ -64,6 +64,7 @@ typedef struct {
 
 extern PyTypeObject PlanType;
 extern int thread_limit;
+extern _Thread_local bool works_alone; /* this thread's calls leave the pool out */
 
 /* The size of a plan's table: inputs, outputs, the parameter block, the workspace. */
 static inline Py_ssize_t table_size(const Plan *plan) { return plan->inputs.count + plan->outputs.count + 2; }

@@ -5,6 +5,7 @@
 #define NANOSECONDS_BETWEEN_SIGNAL_CHECKS 50000000
 
 int thread_limit = 1;
+_Thread_local bool works_alone;
 
 typedef struct {
     Run run;
@@ -70,7 +71,7 @@ static int threads_for(const Plan *plan) {
     int threads = 1;
     for (Py_ssize_t k = 0; k < plan->step_count && threads < thread_limit; k++)
         threads = Py_MAX(threads, pool_threads_for(&plan->steps[k].launch, thread_limit));
-    return threads;
+    return threads > 1 && works_alone ? 1 : threads;
 }
 
 /* One array holds each thread's scratch memory and then the workspace. */

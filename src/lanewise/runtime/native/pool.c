@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #define WORK_PER_THREAD (15 * MICROSECOND)
+#define WORK_WORTH_A_WAKE_UP (130 * MICROSECOND)
 #define SMALLEST_BITE (2 * MICROSECOND)
 #define LARGEST_BITE (5000 * MICROSECOND) /* keeps an interrupt from waiting long */
 #define SPIN_NANOSECONDS 60000
@@ -40,6 +41,7 @@ static struct {
 static Worker workers[MAX_THREADS];
 static int started = 1; /* the caller counts */
 static atomic_bool taken;
+static int64_t last_launch_ended;
 
 static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -182,7 +184,10 @@ int pool_threads_for(const Launch *launch, int limit) {
 bool pool_launch(const Launch *launch, Run *run) {
     int threads = pool_threads_for(launch, run->threads);
     if (threads == 1 || atomic_exchange(&taken, true)) return launch_alone(launch, run);
-    bool finished = launch_together(launch, run, hire(threads));
+    /* A small launch would be over before a sleeper arrived. But in a quick series, the next one will gain. */
+    bool is_shared = launch->work >= WORK_WORTH_A_WAKE_UP || nanoseconds() - last_launch_ended < SPIN_NANOSECONDS;
+    bool finished = is_shared ? launch_together(launch, run, hire(threads)) : launch_alone(launch, run);
+    last_launch_ended = nanoseconds();
     taken = false;
     return finished;
 }

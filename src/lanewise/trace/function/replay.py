@@ -34,7 +34,7 @@ def make_replay(
     places: Mapping[int, Place | None],
 ) -> Replay:
     """`places` has those of the lazy arrays in `result`, by `id`."""
-    if any(id(array) not in scope.registers for array in scope.trace.given):
+    if any(id(array) not in scope.array_registers for array in scope.trace.given):
         raise Unrepeatable("it uses an array that a later call could not find")
     builder = _Builder(scope, recording, places)
     arrays, twins = builder.arrays()
@@ -58,7 +58,7 @@ class _Builder:
         self._scope = scope
         self._recording = recording
         self._places = places
-        self._given = [scope.registers[id(array)] for array in scope.trace.given]
+        self._given = [scope.array_registers[id(array)] for array in scope.trace.given]
         self._constants = {id(array): k for k, array in enumerate(constants, len(scope.registers))}
         self._first_output = len(scope.registers) + len(constants)
         self._first_view = self._first_output + sum(len(step.program.outputs) for step in recording.steps)

@@ -49,6 +49,8 @@ class Scope:
         self.lookups: list[tuple[object, str | None, Pattern]] = []
         self.registers: dict[int, int] = {}
         """By the `id` of each object that a pattern puts in one."""
+        self.array_registers: dict[int, int] = {}
+        """By the `id` of each array that the trace was given."""
         self.originals: dict[int, object] = {}
         """By the `id` of each stand-in."""
         self.lent: list[Lent] = []
@@ -184,6 +186,7 @@ class Scope:
         lazy = self._wrap(array, exposed=self.survey.exposes(array))
         if isinstance(value, LazyArray) or not isinstance(lazy, LazyArray):
             self.cannot_repeat(f"`{name}` is not an array of numbers")
+        self.array_registers[id(array)] = len(self.registers)
         self._register(value, lazy)
         return Adapted(lazy, patterns.array(array))
 
