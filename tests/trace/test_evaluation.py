@@ -160,6 +160,15 @@ def test_work_on_constants_is_numpys_and_no_fallback():
     assert not traced.recording.steps[-1].program.writes
 
 
+def test_an_empty_write_leaves_a_constant_as_it_is():
+    def work(x):
+        zeros = Trace.current().lazy(np.zeros(3))
+        zeros[1:1] = x
+        return zeros + 1
+
+    assert Traced(work)(np.zeros(0)).tolist() == [1, 1, 1]
+
+
 def test_errstate_that_raises_runs_in_numpy():
     def work(x):
         y = 1 / x

@@ -104,8 +104,6 @@ class Memory:
         return ir.broadcast_to(self.read(Storage.over(copy, is_constant=True), layout_of(copy)), array.shape)
 
     def write(self, storage: Storage, layout: Layout, node: Node) -> None:
-        if 0 in layout.shape:
-            return
         if self.outside:
             self.write_outside()
         place = placement.placement(storage.frame, layout)

@@ -299,6 +299,8 @@ class Trace:
         node = fitted(node, layout.shape, supported(layout.dtype))
         if may_overlap_itself(layout):
             raise Unsupported("the array written to overlaps itself")
+        if 0 in layout.shape:
+            return
         if is_lazy:
             target._storage.is_derived |= self._is_derived
             self.memory.write(target._storage, layout, node)
