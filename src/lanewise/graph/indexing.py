@@ -26,6 +26,8 @@ def sliced(scope: Scope, x: Node, axis: int, start: Size | None, stop: Size | No
         end if bound is None else _position(scope, bound, size, shift)
         for bound, end in zip((start, stop), ends, strict=True)
     )
+    if first == ends[1] or last == ends[0]:
+        return ir.slice_axis(x, axis, 0, 0)
     distance = first - last if shift else last - first
     is_exact = all(bound is None or (isinstance(bound, int) and abs(bound) > NEAR) for bound in (start, stop))
     if typical(distance) <= 0 or (is_exact and ends[0] != first and ends[1] != last):
