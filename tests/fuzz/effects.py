@@ -119,6 +119,13 @@ def value(source, x):
     fresh += [f"{x}.copy()", f"np.array({x})", f"np.zeros_like({x})", f"np.ones({shape}, a.dtype)", f"{x}.max(0)"]
     fresh += [f"np.full({shape}, k)", f"np.roll({x}, 1, 0)", f"np.where({mask(source, x)}, {x}, 1)", f"{x}.min()"]
     fresh += [f"{x}[{mask(source, x)}]", f"{x}[{fancy(source, x)}]", f"np.sort({x})", f"np.cumsum({x}, -1)"]
+    fresh += [f"{x}[np.nonzero({mask(source, x)})]", f"np.median({x}, 0)", f"np.take({x}, i)", f"np.stack([{x}, {x}])"]
+    fresh += [
+        f"np.pad({x}, 1, 'edge')",
+        f"np.arange({shape[-1]})",
+        f"{x} + int({x}.min())",
+        f"np.argsort({x}, stable=True)",
+    ]
     return random.choice(random.choice([views, fresh]))
 
 
@@ -138,6 +145,7 @@ def write(source, x):
         f"{x}[{selected}] {assign} {other}[{selected}] * 2 - {x}[{selected}]",
         f"{x}[{selected}] = {source.pick()}",
         f"{x}[{indices}] {assign} {random.choice(['k', 'i', f'{other}[{indices}]'])}",
+        f"{x}[np.where({selected})] {assign} {other}[np.where({selected})]",
         f"np.subtract({other}, {whole}, out={x})",
         f"np.add({other}, {whole}, out={x}, where={selected})",
         f"np.copyto({x}, {whole}, where={selected})",
@@ -159,6 +167,7 @@ def control(source, x):
         f"for _ in range(3):\n{first}",
         f"try:\n{first}\n    {x}[i] = 0\nexcept IndexError:\n{second}",
         f"if {test}:\n    raise ValueError",
+        f"if {test}:\n    return {x}",
     ]
     return random.choice(choices)
 

@@ -19,7 +19,7 @@ class Source:
     def run(self, statement):
         """Adds the statement if NumPy accepts it."""
         try:
-            exec(statement, self.namespace, self.values)
+            exec(statement.replace("return ", ""), self.namespace, self.values)
         except (ValueError, TypeError, IndexError, OverflowError):
             return False
         self.lines.append(statement)

@@ -48,6 +48,7 @@ def test_scipys_normalisations_fuse(expression):
         ("np.einsum(x, [0, 1, 2], [0])", "subscripts are lists"),
         ("np.asarray(x, complex)", "complex128"),
         ("np.digitize(x, [3, 2, 1])", "not increasing"),
+        ("np.searchsorted(np.linspace(0, 1, 10**5), v)", "longer than the search"),
         ("np.interp(x, [0, 1], [1, 2], period=3)", "these arguments"),
         ("np.mean(x, dtype=int)", "not a float"),
         ("np.mean(x, 0, out=np.zeros((5, 3)))", "out= differs"),

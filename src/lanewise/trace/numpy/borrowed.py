@@ -15,9 +15,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.trace.lazy import LazyArray
-from lanewise.trace.numpy.operands import (
-    require_lazy,
-)
+from lanewise.trace.numpy.operands import require_lazy
 from lanewise.trace.operands import leaves
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers

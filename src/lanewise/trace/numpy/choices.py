@@ -11,15 +11,7 @@ from lanewise.ops.shapes import stretch
 from lanewise.trace.layout import common_order
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy import borrowed
-from lanewise.trace.numpy.operands import (
-    ABSENT,
-    as_array,
-    ask,
-    deliver,
-    order_in,
-    require_lazy,
-    tiny,
-)
+from lanewise.trace.numpy.operands import ABSENT, as_array, ask, deliver, order_in, require_lazy, tiny
 from lanewise.trace.operands import holds_lazy
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers

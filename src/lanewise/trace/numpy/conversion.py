@@ -9,9 +9,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.creation import constant
-from lanewise.trace.numpy.operands import (
-    ask,
-)
+from lanewise.trace.numpy.operands import ask
 from lanewise.trace.operands import holds_lazy, leaves
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
@@ -80,7 +78,7 @@ def _discovered(nested: Any) -> DType:
 def _assembled(trace: Trace, nested: Any, dtype: DType) -> Node:
     """Nested lists that hold lazy arrays, as one array."""
     items, outer = [nested], []
-    while any(type(item) in (list, tuple) and holds_lazy(item) for item in items):
+    while any(isinstance(item, list | tuple) and holds_lazy(item) for item in items):
         if not all(np.iterable(item) for item in items) or len({len(item) for item in items}) > 1:
             raise Unsupported("the lists are ragged")
         outer.append(len(items[0]))

@@ -11,10 +11,7 @@ from lanewise.ir import Array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from lanewise.trace.numpy import borrowed
 from lanewise.trace.numpy.choices import copyto
-from lanewise.trace.numpy.operands import (
-    as_array,
-    order_in,
-)
+from lanewise.trace.numpy.operands import as_array, order_in
 from lanewise.trace.operands import holds_lazy
 from lanewise.trace.placement import RAW, supported
 from lanewise.trace.registry import Unsupported, lowers
@@ -22,6 +19,8 @@ from lanewise.trace.tracer import Trace
 
 _FEWEST_RECORDED = 4096
 """Elements. NumPy makes a smaller array while tracing, and does all the work that follows from it alone."""
+_LEAST_SPARSE = 1 << 29
+"""Bytes. NumPy's zeros take memory only where they are written, and a program with so many may depend on that."""
 _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 
 
@@ -52,7 +51,11 @@ def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:
 
 
 def _filled(fill: int | None, trace: Trace, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    return _shaped_as(trace, np.empty(shape, dtype, order), fill)
+    model = np.empty(shape, dtype, order)
+    if fill == 0 and model.nbytes >= _LEAST_SPARSE and model.dtype in RAW:
+        trace.cannot_repeat("a very large array of zeros comes from NumPy")
+        return trace.adopt(np.zeros(shape, dtype, order), is_derived=False)
+    return _shaped_as(trace, model, fill)
 
 
 def _filled_like(

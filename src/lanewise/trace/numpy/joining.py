@@ -8,16 +8,7 @@ import numpy as np
 from lanewise import ir, ops
 from lanewise.trace.layout import order_of
 from lanewise.trace.numpy import borrowed
-from lanewise.trace.numpy.operands import (
-    along,
-    as_array,
-    ask,
-    deliver,
-    known,
-    order_in,
-    require_lazy,
-    tiny,
-)
+from lanewise.trace.numpy.operands import along, as_array, ask, deliver, known, order_in, require_lazy, tiny
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace

@@ -10,14 +10,7 @@ from lanewise import ir
 from lanewise.ir import Array, Node, affine
 from lanewise.ir.dtypes import BOOL
 from lanewise.ops.promotion import widened
-from lanewise.trace.numpy.operands import (
-    as_array,
-    ask,
-    deliver,
-    order_in,
-    require_lazy,
-    tiny,
-)
+from lanewise.trace.numpy.operands import as_array, ask, deliver, order_in, require_lazy, tiny
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace

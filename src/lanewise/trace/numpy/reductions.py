@@ -8,13 +8,7 @@ import numpy as np
 
 from lanewise import ops
 from lanewise.ops import Operator
-from lanewise.trace.numpy.operands import (
-    ABSENT,
-    along,
-    as_array,
-    deliver,
-    require_lazy,
-)
+from lanewise.trace.numpy.operands import ABSENT, along, as_array, deliver, require_lazy
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 

@@ -9,10 +9,7 @@ from lanewise.ir.dtypes import INT32, INT64
 from lanewise.ops import Operator
 from lanewise.ops.shapes import checked_axes
 from lanewise.trace.layout import common_order, reduced_order
-from lanewise.trace.numpy.operands import (
-    as_array,
-    require_lazy,
-)
+from lanewise.trace.numpy.operands import as_array, require_lazy
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 

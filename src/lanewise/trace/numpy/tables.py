@@ -8,16 +8,12 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir.dtypes import INT64
-from lanewise.trace.numpy.operands import (
-    along,
-    as_array,
-    deliver,
-    require_lazy,
-)
+from lanewise.trace.numpy.operands import along, as_array, ask, deliver, require_lazy
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
 _MOST_COMPARISONS = 32
+_LARGEST_CHEAP_TABLE = 1 << 16
 
 
 @lowers(np.take)
@@ -38,9 +34,12 @@ def take(trace: Trace, a: Any, indices: Any, axis: Any = None, out: Any = None, 
     return deliver(trace, "take", node, out)
 
 
-def _sorted_table(trace: Trace, table: Any, dtype: Any) -> Any:
-    """In any other, what NumPy finds depends on the values that it looked for before."""
-    table = as_array(trace, table).astype(dtype)
+def _sorted_table(trace: Trace, table: Any, values: Any) -> Any:
+    """In the type of the values. In an unsorted one, what NumPy finds depends on what it looked for before."""
+    table = as_array(trace, table)
+    if table.size > max(values.size, _LARGEST_CHEAP_TABLE):
+        raise Unsupported("checking the order of the table would take longer than the search")
+    table = table.astype(values.dtype)
     if table.ndim != 1 or table.size == 0 or not ((table[:-1] <= table[1:]).all() & (table[0] == table[0])):
         raise Unsupported("the table is empty or not increasing")
     return table
@@ -65,9 +64,9 @@ def _count_before(trace: Trace, table: Any, values: Any, side: str) -> Any:
 
 def _search(trace: Trace, table: Any, values: Any, side: Any) -> Any:
     require_lazy(values)
-    values = as_array(trace, values)
-    dtype = np.result_type(as_array(trace, table), values)
-    return _count_before(trace, _sorted_table(trace, table, dtype), values.astype(dtype), side)
+    table, values = as_array(trace, table), as_array(trace, values)
+    values = values.astype(ask(np.promote_types, table.dtype, values.dtype))
+    return _count_before(trace, _sorted_table(trace, table, values), values, side)
 
 
 @lowers(np.searchsorted)
@@ -96,7 +95,7 @@ def isin(trace: Trace, element: Any, test_elements: Any, assume_unique: bool = F
 def interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     require_lazy(x)
     x, heights = (as_array(trace, values).astype(np.float64) for values in (x, fp))
-    knots = _sorted_table(trace, xp, np.float64)
+    knots = _sorted_table(trace, xp, x)
     if heights.shape != knots.shape or knots.size < 2 or np.ndim(left) or np.ndim(right):
         raise Unsupported("there are not two points, or the tables differ in length")
     below = _count_before(trace, knots, x, "right") - 1

@@ -8,9 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from lanewise.ir import Array
 from lanewise.trace.layout import extent, layout_of
 from lanewise.trace.lazy import LazyArray
-from lanewise.trace.numpy.operands import (
-    require_lazy,
-)
+from lanewise.trace.numpy.operands import require_lazy
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
 
