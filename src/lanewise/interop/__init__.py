@@ -1,6 +1,8 @@
 """Other libraries' arrays as arguments. No library is imported here: an array of one shows that it has been."""
 
 from lanewise.interop.cuda import OnGpu
+from lanewise.interop.dask import OnDask
+from lanewise.interop.host import OnHost
 from lanewise.trace.function.adapters import ADAPTERS
 
-ADAPTERS.append(OnGpu())
+ADAPTERS.extend([OnGpu(), OnDask(), OnHost()])

@@ -2,12 +2,15 @@
 
 import ctypes
 import struct
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from lanewise.ir import dtypes
+import numpy as np
+
+from lanewise.ir import Array, dtypes
 from lanewise.trace.layout import Layout, dense
 
-CUDA, CUDA_MANAGED = 2, 13
+CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 
 _TENSOR = struct.Struct("PiiiBBHPPQ")
 """A `DLTensor`: data, device type and number, rank, type code, bits and lanes, shape, strides, byte offset."""
@@ -37,6 +40,15 @@ def locate(array: Any, stream: int | None = None) -> Location:
         return Location(device_type, data + offset, dense(shape, dtype))
     strides = tuple([stride * dtype.itemsize for stride in _integers(strides_pointer, rank)])
     return Location(device_type, data + offset, Layout(0, shape, strides, dtype))
+
+
+def view(array: Any) -> Array:
+    """NumPy's view of an array in main memory. One of bfloat16 is read-only: its capsule does not allow writes."""
+    if "bfloat16" not in str(getattr(array, "dtype", "")):
+        return np.from_dlpack(array)
+    _, address, layout = locate(array)
+    interface = {"data": (address, True), "shape": layout.shape, "strides": layout.strides, "typestr": "|V2"}
+    return np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}, owner=array)).view(layout.dtype)
 
 
 def _integers(pointer: int, count: int) -> tuple[int, ...]:

@@ -1,0 +1,180 @@
+"""One call of a function on Dask's arrays. It builds Dask's graph, and computes nothing that Dask would not."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, cast
+
+import dask.array as da
+import numpy as np
+from dask.array.core import handle_out
+
+from lanewise.interop.dask.deferred import Deferred
+from lanewise.interop.dask.rules import Fuser
+from lanewise.interop.dask.stage import Stage, Step
+from lanewise.interop.dask.values import Use, Value, layer, steps_to, with_operands
+from lanewise.interop.exchange import Exchange
+from lanewise.ops import Operator
+from lanewise.trace import fallback
+from lanewise.trace.function.call import Subject
+from lanewise.trace.function.explain import title_of
+from lanewise.trace.function.report import Report
+from lanewise.trace.function.restore import restore
+from lanewise.trace.function.scope import Scope
+from lanewise.trace.function.survey import Survey
+from lanewise.trace.registry import Method, Unsupported, name_of
+from lanewise.trace.tracer import Trace
+
+DEEPEST_STAGE = 128
+"""A longer run of steps is cut into several stages, which keeps each within what `jit` will trace."""
+
+_METHODS = "all any argmax argmin astype clip cumprod cumsum max mean min prod round std sum var"
+_AS_FUNCTIONS: dict[object, Any] = {Method(name): getattr(np, name) for name in _METHODS.split()}
+_AS_ARRAY = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+
+
+class Recorder:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._fuser = Fuser(self.array_of)
+        self._stages: list[tuple[Stage, list[Use]]] = []
+        self._left_to_dask: list[str] = []
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self._with_swapped(self._run_deferred, args, kwargs)
+
+    def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Report:
+        self.run(*fallback.mapped(lambda value: value.copy() if isinstance(value, da.Array) else value, (args, kwargs)))
+        executables, fallbacks = [], []
+        for stage, sources in self._stages:
+            report = stage.compiled.explain(stage.steps, *(_like_a_chunk(source.value) for source in sources))
+            executables += report.executables
+            fallbacks += report.fallbacks
+        note = [f"On Dask: the kernels run in {len(self._stages)} stage(s), each of one task a chunk."]
+        note += [f"Left to Dask: {text}" for text in self._left_to_dask]
+        return Report(title_of(self._subject, args, kwargs), executables, fallbacks, False, "\n".join(note))
+
+    def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Every operation on a `Deferred` comes here, as do a clone's calls of other libraries."""
+        if not any(type(leaf) is Deferred for leaf in fallback.leaves((args, kwargs))):
+            return function(*args, **kwargs)
+        if function in _AS_ARRAY and type(args[0]) is Deferred and kwargs.keys() <= {"dtype", "copy"}:
+            dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
+            return Deferred(self, args[0].value) if dtype is None else args[0].astype(dtype)
+        if function is operator.setitem and _is_masked_fill(*args):
+            target, mask, number = args
+            target.value = self.call(np.where, mask, np.array(number, target.dtype), target).value
+            return None
+        if isinstance(function, Operator | np.ufunc) and kwargs.get("out") is not None and "where" not in kwargs:
+            return self._deliver(name_of(function), kwargs.pop("out"), lambda: self.call(function, *args, **kwargs))
+        step = with_operands(Step(_AS_FUNCTIONS.get(function, function), args, kwargs), self._operand)
+        try:
+            return Deferred(self, self._fuser.fuse(step))
+        except Unsupported as reason:
+            self._left_to_dask.append(f"{fallback.user_line()}: {name_of(function)}: {reason}")
+        if isinstance(function, Operator):
+            function, args, kwargs = _in_numpy(function, args, kwargs)
+        return self._in_dask(function, args, kwargs)
+
+    def deferred(self, value: Any) -> Any:
+        return Deferred(self, Value.of(value)) if type(value) is not Deferred and isinstance(value, da.Array) else value
+
+    def array_of(self, value: Value) -> Any:
+        """Dask's array for a value. Later stages start from it, and do not repeat its steps."""
+        if value.array is None:
+            steps, sources = steps_to(value)
+            stage = Stage(steps, self._subject.precision, self._subject.strict)
+            self._stages.append((stage, sources))
+            value.array, value.step, value.depth = layer(stage, sources, value), None, 0
+        return value.array
+
+    def capture(self, array: Any, exposed: bool) -> Any:
+        """For the clone's scope, to which this is a trace: NumPy's arrays stay as they are."""
+        return array
+
+    def _with_swapped(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        given: list[tuple[Any, Deferred, Value]] = []
+
+        def inward(array: Any) -> Any:
+            if (deferred := self.deferred(array)) is not array:
+                given.append((array, deferred, deferred.value))
+            return deferred
+
+        result = Exchange(inward, self._in_graph).call(function, args, kwargs)
+        for array, deferred, before in given:
+            if deferred.value is not before:
+                handle_out(array, self.array_of(deferred.value))
+        return result
+
+    def _run_deferred(self, /, *args: Any, **kwargs: Any) -> Any:
+        subject = self._subject
+        if subject.adds_out and (out := kwargs.pop("out", None)) is not None:
+            return self._deliver(subject.name, out, lambda: self._run_deferred(*args, **kwargs))
+        scope = Scope(cast(Trace, self), Survey([subject.function, *args, *kwargs.values()], subject.home))
+        result = None
+        try:
+            result = scope.hold(subject.function, subject.name)(*args, **kwargs)
+        finally:
+            result = restore(scope, result, is_rehearsal=False)
+            scope.close()
+        return result
+
+    def _deliver(self, name: str, out: Any, compute: Callable[[], Any]) -> Any:
+        outs = out if isinstance(out, tuple) else (out,)
+        if any(type(each) is not Deferred for each in outs):
+            raise TypeError(f"{name}: the result is a Dask array, so out must be one too; or use its `store` method")
+        results = [*fallback.leaves(result := compute())]
+        if [np.shape(each) for each in results] != [each.shape for each in outs]:
+            shapes = [[np.shape(each) for each in arrays] for arrays in (outs, results)]
+            raise ValueError(f"{name}: out has the shapes {shapes[0]}, but the results have {shapes[1]}")
+        pairs = [*zip(outs, map(self.deferred, map(_as_dask, results)), strict=True)]
+        for target, each in pairs:
+            if not np.can_cast(each.dtype, target.dtype, "same_kind"):
+                raise TypeError(f"{name}: cannot cast the output from {each.dtype} to {target.dtype}")
+        for target, value in [(target, each.astype(target.dtype).value) for target, each in pairs]:
+            target.value = value
+        remaining = iter(outs)
+        return fallback.mapped(lambda _: next(remaining), result)
+
+    def _operand(self, operand: Any) -> Any:
+        if type(operand := self.deferred(operand)) is not Deferred:
+            return operand
+        if operand.value.depth >= DEEPEST_STAGE:
+            self.array_of(operand.value)
+        return operand.value
+
+    def _in_graph(self, value: Any) -> Any:
+        return self.array_of(value.value).copy() if type(value) is Deferred else value
+
+    def _in_dask(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The function may change Dask's arrays in place, as an assignment does."""
+        exchange = Exchange(self._in_graph, self.deferred)
+        result = exchange.call(function, args, kwargs)
+        for leaf in (leaf for leaf in fallback.leaves((args, kwargs)) if type(leaf) is Deferred):
+            array = exchange.inward(leaf)
+            if (array.name, array.chunks) != (leaf.value.array.name, leaf.value.array.chunks):
+                leaf.value = Value.of(array)
+        return result
+
+
+def _is_masked_fill(target: Any, index: Any, value: Any) -> bool:
+    is_mask = type(index) is Deferred and index.dtype == bool and index.shape == target.shape
+    return is_mask and type(target) is Deferred and np.isscalar(value)
+
+
+def _as_dask(value: Any) -> Any:
+    return value if type(value) is Deferred else da.asarray(value)
+
+
+def _in_numpy(function: Operator[...], args: Any, kwargs: Any) -> Step:
+    """An operator as the call of NumPy's that Dask knows."""
+    operands, options, _ = function.bind(args, kwargs)
+    assert function.reference is not None
+    if function.takes_sequence:
+        return Step(function.reference, (list(operands),), options)
+    named = dict(zip(function.operand_names[1:], operands[1:], strict=True))
+    return Step(function.reference, operands[:1], {k: v for k, v in named.items() if v is not None} | options)
+
+
+def _like_a_chunk(value: Value) -> Any:
+    return np.ones([1024 if math.isnan(sizes[0]) else sizes[0] for sizes in value.chunks], value.dtype)

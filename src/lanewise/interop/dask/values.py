@@ -1,0 +1,102 @@
+"""Chunked arrays that may not be in Dask's graph yet, and how the steps that lead to one become a layer of it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import dask.array as da
+from dask.array.utils import meta_from_array
+
+from lanewise.interop.dask.stage import Slot, Stage, Step
+from lanewise.ir import DType
+
+Chunks: TypeAlias = tuple[tuple[Any, ...], ...]
+"""The sizes along each axis. One that Dask does not know yet is NaN."""
+Axes: TypeAlias = tuple[int | None, ...]
+"""For each axis of an array, the axis of a result that is split as it is. None if it lies in one chunk."""
+
+_serials = itertools.count()
+
+
+@dataclass(eq=False)
+class Value:
+    chunks: Chunks
+    dtype: DType
+    step: Step | None = None
+    """It makes each chunk from one chunk of each `Use` among its operands."""
+    array: Any = None
+    """Dask's array, once there is one."""
+    depth: int = 0
+    """The longest run of steps that ends here."""
+    serial: int = field(default_factory=_serials.__next__)
+    """Greater than that of any operand."""
+
+    @classmethod
+    def of(cls, array: Any) -> Value:
+        return cls(array.chunks, array.dtype, array=array.copy())  # assignments change Dask's arrays in place
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(map(sum, self.chunks))
+
+    @property
+    def ndim(self) -> int:
+        return len(self.chunks)
+
+
+class Use(NamedTuple):
+    value: Value
+    axes: Axes
+
+    @classmethod
+    def along(cls, value: Value, axes: Axes) -> Use:
+        return cls(
+            value, tuple(axis if len(sizes) > 1 else None for axis, sizes in zip(axes, value.chunks, strict=True))
+        )
+
+    def through(self, user: Use) -> Use:
+        """This operand of a step, with the axes that the step's own value has in `user`."""
+        return Use(self.value, tuple(None if axis is None else user.axes[axis] for axis in self.axes))
+
+
+def uses_of(step: Step) -> list[Use]:
+    return [operand for operand in (*step.args, *step.kwargs.values()) if type(operand) is Use]
+
+
+def with_operands(step: Step, change: Callable[[Any], Any]) -> Step:
+    return Step(step.function, tuple(map(change, step.args)), {k: change(v) for k, v in step.kwargs.items()})
+
+
+def steps_to(value: Value) -> tuple[tuple[Step, ...], list[Use]]:
+    """The steps from arrays that Dask has, and those arrays. One whose chunks are paired in two ways comes twice."""
+    pending = [Use.along(value, tuple(range(value.ndim)))]
+    found = dict.fromkeys(pending)
+    while pending:
+        user = pending.pop()
+        if (step := user.value.step) is not None:
+            operands = dict.fromkeys(use.through(user) for use in uses_of(step))
+            pending += [use for use in operands if use not in found]
+            found |= operands
+    order = sorted(found, key=lambda use: (use.value.step is not None, use.value.serial))
+    slots = {use: Slot(position) for position, use in enumerate(order)}
+
+    def placed(step: Step, user: Use) -> Step:
+        return with_operands(step, lambda operand: slots[operand.through(user)] if type(operand) is Use else operand)
+
+    steps = tuple(placed(use.value.step, use) for use in order if use.value.step is not None)
+    return steps, order[: len(order) - len(steps)]
+
+
+def layer(stage: Stage, sources: list[Use], value: Value) -> Any:
+    """Dask's array for `value`, with one task for each chunk."""
+    spare = itertools.count(value.ndim)
+    operands: list[Any] = []
+    for source, axes in sources:
+        operands += source.array, tuple(next(spare) if axis is None else axis for axis in axes)
+    whole = {axis: sizes for axis, sizes in enumerate(value.chunks) if len(sizes) == 1}
+    meta = meta_from_array(sources[0].value.array, value.ndim, value.dtype)
+    axes = tuple(range(value.ndim))
+    return da.blockwise(stage, axes, *operands, token="lanewise", meta=meta, new_axes=whole, align_arrays=False)

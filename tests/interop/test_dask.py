@@ -1,0 +1,177 @@
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.special
+
+import lanewise as lw
+from tests.agreement import leaves
+from tests.processes import run_script
+
+X = np.random.default_rng(0).standard_normal((12, 10)).astype(np.float32)
+ROW = np.linspace(1, 2, 10, dtype=np.float32)
+
+
+def chain(x):
+    return np.where(x > 0, np.exp(-x) * 2, scipy.special.erf(x) + ROW).astype(np.float64).clip(0, 1.5)
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(axis=1)[:, None])
+    return weights / np.sum(weights, -1, keepdims=True)
+
+
+def standardise(x):
+    y = np.tanh(np.asarray(x)) + 1
+    return (y - y.mean()) / y.std(axis=0)
+
+
+def assignments(x):
+    y = x * 2
+    y[y < 0] = 0
+    y[2:4] = 7
+    y += 1
+    return np.sqrt(y, out=y)
+
+
+FUNCTIONS = {
+    "chain": chain,
+    "softmax": softmax,
+    "standardise": standardise,
+    "assignments": assignments,
+    "pairs": lambda x: ((x[:, None, :] - x[None]) ** 2).sum(-1),
+    "moved": lambda x: np.abs(np.concatenate([x.T, x.T * 2])[1:] @ x) + 1,
+    "numpy operands": lambda x: X * x + [[k] for k in range(12)] - np.float64(1),
+    "selection": lambda x: lw.gelu(x[x > 0] * 2).sum(),
+    "nested": lambda x: {"parts": (x + 1, lw.jit(chain)(x)), "row": x[..., 3], "largest": x.argmax(axis=1)},
+    "complex": lambda x: np.abs(x * 1j + 1),
+    "scan": lambda x: np.cumsum(x, axis=1) + np.linalg.norm(x, axis=1, keepdims=True),
+    "branch": lambda x: x + 1 if x.max() > 0 else x - 1,
+    "long": lambda x: sum(x * k for k in range(140)),
+    "norm": lambda x: lw.layer_norm(lw.softmax(x, axis=0), ROW, ROW),
+    "channels": lambda x: lw.dequantize(lw.quantize(lw.prelu(x, ROW, axis=1), ROW / 8, axis=1), ROW, axis=1),
+    "reductions": lambda x: (lw.var(x, 0, ddof=1), lw.logsumexp(x, 1), lw.all_zeros(x), lw.global_max_pool(x, 1)),
+    "layout": lambda x: lw.take(lw.flip(lw.pad(lw.stack([x, x]), 1), axis=1), [1, 2], axis=2),
+}
+
+
+def assert_agrees(lazy, wanted):
+    for got, reference in zip(leaves(lazy), leaves(wanted), strict=True):
+        assert type(got) is da.Array
+        computed = got.compute(scheduler="synchronous")
+        assert (got.shape, got.dtype) == (computed.shape, computed.dtype)
+        np.testing.assert_allclose(computed, reference, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def refuse_to_compute(*args, **kwargs):
+    raise AssertionError("the call is not lazy")
+
+
+@pytest.mark.parametrize("chunks", [(5, -1), (5, 4), -1], ids=str)
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_results_are_lazy_and_numpys(name, chunks):
+    with dask.config.set(scheduler="synchronous" if name == "branch" else refuse_to_compute):
+        lazy = lw.jit(FUNCTIONS[name])(da.from_array(X, chunks))
+    assert_agrees(lazy, FUNCTIONS[name](X))
+
+
+@pytest.mark.parametrize("function", [chain, softmax, lw.gelu, lw.softmax, lambda x: lw.layer_norm(x + 1, ROW, ROW)])
+def test_a_stage_is_one_task_a_chunk_and_one_kernel(function):
+    x, jitted = da.from_array(X, (4, -1)), lw.jit(function, strict=True)
+    lazy = jitted(x)
+    assert len(lazy.dask) - len(x.dask) == x.npartitions
+    assert lazy.name == jitted(x).name
+    traces = lw.stats().traces
+    lazy.compute(scheduler="synchronous")
+    assert lw.stats().traces - traces <= 1
+    assert len(jitted.explain(x).kernels) == 1
+
+
+def test_explain_says_what_is_left_to_dask():
+    report = lw.jit(standardise).explain(da.from_array(X, (4, -1)))
+    assert len(report.kernels) == 2
+    assert "test_dask.py" in report.note
+    assert "mean: it reduces across chunks" in report.note
+
+
+def test_operators_take_operands_that_are_chunked_differently():
+    assert_agrees(lw.hypot(da.from_array(X, (5, 3)), da.from_array(X[0], 4)), np.hypot(X, X[0]))
+
+
+def test_a_later_change_to_a_numpy_operand_is_not_seen():
+    scale = ROW.copy()
+    lazy = lw.multiply(da.from_array(X, (5, -1)), scale), lw.jit(lambda x: x * scale)(da.from_array(X, 5))
+    scale[:] = 0
+    assert_agrees(lazy, (X * ROW, X * ROW))
+
+
+def test_assignments_and_out_change_the_callers_array():
+    @lw.jit
+    def clear(x):
+        before = x + 0
+        x[x < 0] = 0
+        return before
+
+    x, out = da.from_array(X, 5), da.zeros(X.shape)
+    assert lw.exp(clear(x), out=out) is out
+    assert_agrees((x, out), (np.maximum(X, 0), np.exp(X).astype(np.float64)))
+
+
+def test_masked_chunks_keep_their_masks():
+    masked = np.ma.masked_less(X, 0)
+    result = lw.jit(lambda x: (x * 2).sum(axis=1))(da.from_array(masked, (5, -1), asarray=False)).compute()
+    np.testing.assert_allclose(result, (masked * 2).sum(axis=1))
+
+
+def test_bad_input_is_refused_at_the_call():
+    x = da.from_array(X, 5)
+    with pytest.raises(ValueError, match="broadcast"):
+        lw.jit(lambda a: a + np.ones(3))(x)
+    with pytest.raises(ValueError, match="slope has 3 values"):
+        lw.prelu(x, np.ones(3), axis=1)
+    with pytest.raises(TypeError, match="out must be one too"):
+        lw.exp(x, out=np.empty_like(X))
+    with pytest.raises(ValueError, match="out has the shapes"):
+        lw.exp(x, out=x[0])
+
+
+def test_a_cluster_of_two_processes_computes_and_starts_no_threads(tmp_path):
+    script = """
+        import dask.array as da
+        import distributed
+
+        @lw.jit
+        def log_mel(power):
+            level = np.log10(np.maximum(power, 1e-10))
+            return (np.maximum(level, level.max() - 8) + 4) / 4
+
+        def state():
+            return os.getpid(), lw.get_num_threads(), lw.stats().traces
+
+        if __name__ == "__main__":
+            power = np.random.default_rng(0).random((64, 20_000), np.float32) ** 8
+            wanted, x = log_mel.__wrapped__(power), da.from_array(power, (8, -1))
+            options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+            with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+                np.testing.assert_allclose(log_mel(x).compute(), wanted, atol=1e-6)
+                np.testing.assert_allclose(x.rechunk(-1).map_blocks(log_mel, meta=power).compute(), wanted, atol=1e-6)
+                processes, threads, traces = zip(*client.run(state).values())
+            assert len({os.getpid(), *processes}) == 3
+            assert threads == (1, 1) and min(traces) > 0 and lw.stats().traces == 0
+    """
+    run_script(tmp_path, script)
+
+
+def test_a_stage_leaves_the_threads_to_the_scheduler(tmp_path):
+    script = """
+        import dask.array as da
+
+        x = np.ones(1 << 18)
+        threads = lambda: len(os.listdir("/proc/self/task"))
+        lazy, before = lw.erf(da.from_array(x, 1 << 17)), threads()
+        lazy.compute(scheduler="synchronous")
+        assert threads() == before
+        lw.erf(x)
+        assert threads() > before
+    """
+    run_script(tmp_path, script, LANEWISE_NUM_THREADS="2")
