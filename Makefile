@@ -4,7 +4,7 @@ BIN := .venv/bin
 FUZZ_SECONDS ?= 60
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
 
-.PHONY: demo test test-slow lint fuzz bench
+.PHONY: demo test test-slow lint fuzz bench gpu
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -26,6 +26,9 @@ fuzz: .venv/dev.installed
 
 bench: .venv/bench.installed
 	$(BIN)/python -m benchmarks.race $(ARGS)
+
+gpu: .venv/gpu.installed
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
