@@ -60,6 +60,18 @@ def test_a_size_can_be_made_a_value():
     assert g.compile().run({"x": X[:4]})["root"] == 4
 
 
+def test_a_sum_of_constants_is_as_accurate_as_any():
+    g = lw.Graph()
+    g.output("total", g.constant(np.full((8000, 2), 0.1, np.float32)).sum(axis=0))
+    np.testing.assert_allclose(g.compile().run({})["total"], 800, rtol=128 * 2.0**-24)
+
+
+def test_an_empty_constant_may_have_a_huge_axis():
+    g = lw.Graph()
+    g.output("y", lw.broadcast_to(g.constant(1.0), (0, 2**40)))
+    assert g.compile().run({})["y"].shape == (0, 2**40)
+
+
 def test_squeeze_keeps_a_named_axis_that_happens_to_be_one():
     assert evaluate(lambda x: lw.concat([x[2:], x])[:, :1].squeeze(), X[:1]).shape == (1,)
 

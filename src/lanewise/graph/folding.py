@@ -17,6 +17,8 @@ from lanewise.ir.interpreter import interpret
 from lanewise.math import integers
 
 MOST_NUMBERS = 1 << 14
+MOST_TERMS = 128
+"""NumPy may add floats one after another, so a longer sum is left to a kernel, which keeps its digits."""
 MOST_EXPRESSIONS = 128
 _OBJECT = np.dtype(object)
 
@@ -25,14 +27,15 @@ def fold(node: Node, operands: Sequence[Array], precision: Precision) -> Array |
     """The value of `node`, given its operands'. None where it is too large, or is no function of sizes."""
     if node.op == "size":
         return _packed(node.attr, node)
-    count = sizes.product(node.shape)
-    if node.op == "input" or not all(isinstance(size, int) for size in node.shape) or not isinstance(count, int):
+    count = sizes.product(size for size in node.shape if size != 0)
+    if node.op == "input" or not isinstance(count, int):
         return None
     if node.op in ("view", "update") and any(sizes.names(n) for index in node.attr for n in (index[0], *index[1])):
         return None
     count = max([count, *(operand.size for operand in operands)])
     if all(operand.dtype != _OBJECT for operand in operands):
-        return _interpreted(node, operands, node.dtype, precision) if count <= MOST_NUMBERS else None
+        most = MOST_TERMS if node.op == "reduce" and node.dtype.kind == "f" else MOST_NUMBERS
+        return _interpreted(node, operands, node.dtype, precision) if count <= most else None
     if count > MOST_EXPRESSIONS or any(x.dtype not in (BOOL, INT32, INT64) for x in (node, *node.args)):
         return None
     result = _symbolic(node, operands, precision)
