@@ -11,6 +11,7 @@ import numpy as np
 
 from lanewise import passes, targets
 from lanewise.ir import Array, Precision, Program, sizes
+from lanewise.ir.caching import cached_property
 from lanewise.ir.plan import HostCall, Launch, Plan
 from lanewise.runtime import llvm
 from lanewise.runtime._native import BoundPlan
@@ -36,11 +37,11 @@ class KernelReport:
     def operators(self) -> tuple[str, ...]:
         return self.launch.operators
 
-    @functools.cached_property
+    @cached_property
     def llvm(self) -> str:
         return passes.emit(self.launch.kernel, self.target)
 
-    @functools.cached_property
+    @cached_property
     def asm(self) -> str:
         return llvm.emit_assembly(self.llvm, self.target)
 

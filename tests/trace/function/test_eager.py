@@ -37,7 +37,7 @@ def test_ignores_errstate():
 
 @pytest.mark.parametrize("operand", [X.astype(complex), X.astype(object), np.array(["a"]), "a", {}])
 def test_names_what_it_cannot_take(operand):
-    with pytest.raises(TypeError, match="^gelu"):
+    with pytest.raises(TypeError, match=r"^gelu"):
         lw.gelu(operand)
 
 

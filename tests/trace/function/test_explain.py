@@ -33,8 +33,15 @@ def test_lists_every_fallback_even_of_a_strict_function():
         [f"{__file__}:{line + 1}", "sort"],
         [f"{__file__}:{line + 2}", "argsort"],
     ]
-    assert not report.replayed
-    assert "Not replayed" in str(report)
+    assert "Left to NumPy" in str(report)
+
+
+def test_says_why_a_call_is_not_replayed():
+    settings = SimpleNamespace(gain=2)
+    for function, culprit in [(lambda x: x * settings.gain, "`settings`"), (lambda x: print(x + 1), "`print`")]:
+        report = lw.jit(function).explain(X)
+        assert not report.replayed
+        assert culprit in report.note
 
 
 def test_changes_nothing():

@@ -76,8 +76,7 @@ def test_a_change_is_seen(name, monkeypatch):
     function = define(text, config=config, **names)
     compiled = lw.jit(function, strict=True)
     assert_same(compiled(X), before := function(X))
-    if name != "one that was missing":
-        assert traces(compiled, X) == (name in UNREPEATABLE), compiled.explain(X)
+    assert traces(compiled, X) == (name in UNREPEATABLE), compiled.explain(X)
     exec(change, function.__globals__)
     assert repr(function(X)) != repr(before)
     assert repr(compiled(X)) == repr(function(X))
@@ -141,9 +140,13 @@ def test_a_branch_that_is_not_taken_does_not_stop_the_replay():
 
 def test_a_new_lambda_with_the_same_code_is_replayed_only_for_the_same_cells():
     compiled = lw.jit(lambda x, change: change(x), strict=True)
+
+    def adding(k):
+        return lambda x: np.asarray(x) + k
+
     for k, wanted in [(1, 1), (1, 0), (2, 1)]:
-        assert traces(compiled, X, change := (lambda k: lambda x: np.asarray(x) + k)(k)) == wanted
-        assert_same(compiled(X, change), X + k)
+        assert traces(compiled, X, adding(k)) == wanted
+        assert_same(compiled(X, adding(k)), X + k)
 
 
 def test_enums_and_long_tuples_are_guarded():

@@ -58,12 +58,12 @@ def test_takes_keywords_and_defaults():
         assert_same(affine(X, shift=3.0), X * 2 + 3)
         assert_same(affine(X, scale=3.0), X * 3 + 1)
         assert_same(affine(shift=X, x=1.0), 2 + X)
-    with pytest.raises(TypeError, match="affine.*'x'"):
+    with pytest.raises(TypeError, match=r"affine.*'x'"):
         affine()
 
 
 def test_refuses_bad_options():
-    with pytest.raises(ValueError, match="precision.*'quick'"):
+    with pytest.raises(ValueError, match=r"precision.*'quick'"):
         lw.jit(precision="quick")
     with pytest.raises(TypeError, match="function, not str"):
         lw.jit("fast")

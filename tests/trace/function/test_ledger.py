@@ -1,6 +1,9 @@
 import numpy as np
+import scipy.interpolate
 
 import lanewise as lw
+from lanewise.trace.function import plain
+from lanewise.trace.function.survey import Survey
 from tests.agreement import assert_same
 from tests.trace.function.calls import X, traces
 
@@ -48,3 +51,12 @@ def test_ever_changing_numbers_stop_being_traced_but_a_steady_call_is_found_agai
 def test_a_size_given_as_a_number_counts():
     compiled = lw.jit(lambda n: branching(np.arange(n) + X[:1]))
     assert [traces(compiled, n) for n in (5, 5, 5, 1 << 20)] == [1, 1, 0, 1]
+
+
+def test_an_obstacle_is_not_looked_for_at_every_call(monkeypatch):
+    spline, surveys = scipy.interpolate.CubicSpline(X, X), []
+    compiled = lw.jit(lambda x: spline(x * 2))
+    monkeypatch.setattr(plain, "Survey", lambda *args, **kwargs: surveys.append(1) or Survey(*args, **kwargs))
+    for _ in range(50):
+        assert_same(compiled(X), spline(X * 2))
+    assert len(surveys) == 2

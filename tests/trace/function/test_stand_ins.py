@@ -52,6 +52,7 @@ def quiet(x):
         padded,
         imports_inside,
         lambda x: softmax(x),
+        lambda x: (np.r_[0, x * 2, 1:3], np.c_[x, -x]),
         lambda x: (
             np.uint8(x * 9),
             np.float32(x.sum()),

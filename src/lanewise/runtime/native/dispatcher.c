@@ -39,7 +39,8 @@ static int is_quiet(void) {
     if (state != quiet_state) {
         if (!(modes = PyObject_CallNoArgs(get_errors))) quiet = -1;
         for (Py_ssize_t position = 0; quiet > 0 && PyDict_Next(modes, &position, NULL, &mode);)
-            quiet = !PyUnicode_CompareWithASCIIString(mode, "ignore") || !PyUnicode_CompareWithASCIIString(mode, "warn");
+            quiet = !PyUnicode_CompareWithASCIIString(mode, "ignore") ||
+                    !PyUnicode_CompareWithASCIIString(mode, "warn");
         Py_XDECREF(modes);
         if (quiet > 0) Py_XSETREF(quiet_state, Py_NewRef(state));
     }

@@ -13,7 +13,8 @@ static bool remember(Registers *registers, PyObject *value) {
 
 /* For two immutable values of one type. Floats go by their bits: -0.0 is not 0.0, and NaN is NaN. */
 static bool are_equal(PyObject *a, PyObject *b) {
-    if (PyFloat_Check(a)) return !memcmp(&((PyFloatObject *)a)->ob_fval, &((PyFloatObject *)b)->ob_fval, sizeof(double));
+    if (PyFloat_Check(a))
+        return !memcmp(&((PyFloatObject *)a)->ob_fval, &((PyFloatObject *)b)->ob_fval, sizeof(double));
     if (PyComplex_Check(a))
         return !memcmp(&((PyComplexObject *)a)->cval, &((PyComplexObject *)b)->cval, sizeof(Py_complex));
     if (PyArray_IsScalar(a, Generic)) {

@@ -22,7 +22,7 @@ _NAMES: dict[ModuleType, str] = {
         getattr hasattr hex int isinstance issubclass iter len list map max min next object ord pow range repr reversed
         round set slice sorted str sum tuple type zip""",
     copy: "copy deepcopy",
-    functools: "partial reduce",
+    functools: "partial reduce wraps",
     ml_dtypes: "bfloat16 finfo iinfo",
     numbers: "Complex Integral Number Rational Real",
     np: """arange array asanyarray asarray ascontiguousarray asfortranarray bartlett blackman broadcast broadcast_shapes

@@ -21,7 +21,6 @@ from lanewise.trace.results import Recording, check_out, finish
 from lanewise.trace.tracer import Trace
 from lanewise.trace.ufuncs import apply_operator
 
-
 MOST_STEPS = 8
 """The programs that one replay may run, with a branch on data after each but the last."""
 
@@ -63,7 +62,7 @@ class TracedCall:
 
     @property
     def unrepeatable(self) -> str | None:
-        return self.scope.unrepeatable or self.trace.unrepeatable
+        return self.survey.opening or self.scope.unrepeatable or self.trace.unrepeatable
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         runtime.COUNTERS.traces += 1

@@ -14,8 +14,9 @@ from typing import Any, Self, get_args, overload
 import numpy as np
 
 from lanewise.ir import Precision
+from lanewise.ir.caching import cached_property
 from lanewise.runtime._native import Dispatcher, call_size
-from lanewise.trace.function.adapters import adapter_for
+from lanewise.trace.function.adapters import FOREIGN_SIZE, adapter_for
 from lanewise.trace.function.call import Subject, TracedCall
 from lanewise.trace.function.explain import explain
 from lanewise.trace.function.kinds import package_of
@@ -30,9 +31,6 @@ MOST_LARGE_REPLAYS = 8
 LARGE_CONSTANT_BYTES = 1 << 20
 MOST_REPLAYS_IN_ALL = 2048
 """Replays keep their kernels loaded, so there is a bound on those of all functions together."""
-
-_LARGEST_PLAIN_SIZE = 1 << 60
-"""Below the size that `call_size` gives for the arrays of other libraries."""
 
 _replay_owners: collections.deque[weakref.ref[Jitted]] = collections.deque()
 
@@ -76,6 +74,8 @@ class Jitted(Dispatcher):
             return adapter.call(self, subject, args, kwargs)
         survey, obstacle = look_ahead(subject, args, kwargs)
         if obstacle:
+            if survey.is_open and (size := call_size(args, kwargs)) < FOREIGN_SIZE:
+                self._go_plainly(self._ledger.enter_obstacle(obstacle), size)
             return call_plainly(subject, args, kwargs)
         call = TracedCall(subject, survey, may_guess=self._credit >= 0)
         result = call.run(args, kwargs)
@@ -90,9 +90,12 @@ class Jitted(Dispatcher):
             if len(_replay_owners) > MOST_REPLAYS_IN_ALL and (oldest := _replay_owners.popleft()()) is not None:
                 del oldest._replays[-1:]
         replays, self._hits = self._hits, 0
-        if not self._subject.strict and (count := self._ledger.enter(call, replays)):
-            self._plain_size = max(self._plain_size, min(2 * size, _LARGEST_PLAIN_SIZE))
-            self._plain_calls = count
+        if not self._subject.strict:
+            self._go_plainly(self._ledger.enter(call, replays), size)
+
+    def _go_plainly(self, calls: int, size: int) -> None:
+        if calls:
+            self._plain_calls, self._plain_size = calls, max(self._plain_size, min(2 * size, FOREIGN_SIZE))
 
     def __get__(self, instance: object, owner: type | None = None) -> Self | JittedMethod:
         return self if instance is None else JittedMethod(self, instance)
@@ -111,7 +114,7 @@ class Jitted(Dispatcher):
         except (ValueError, ImportError, AttributeError):
             return False
 
-    @functools.cached_property
+    @cached_property
     def _twin(self) -> FunctionType:
         """The function under a name that `pickle` can follow, since its own name now leads here.
 

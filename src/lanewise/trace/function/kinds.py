@@ -150,6 +150,7 @@ def package_of(value: Any) -> str:
     return str(module).partition(".")[0]
 
 
+@functools.lru_cache(maxsize=1024)
 def is_own(package: str, home: frozenset[str]) -> bool:
     """Whether the package is the user's: code that is cloned and looked into, where a library's is only called."""
     if package in NUMERICAL_PACKAGES or package in sys.stdlib_module_names or package.startswith("_cython"):

@@ -8,6 +8,7 @@ import collections
 import math
 import sys
 
+from lanewise.ir import Node, sizes
 from lanewise.trace.function.call import TracedCall
 
 _CALL = 100_000
@@ -19,33 +20,45 @@ _PLANNING = 6
 """How many times dearer a trace is when the passes have to run."""
 _NUMPY_OPERATION = 600
 _NUMPY_ELEMENT = 0.5
+_NUMPY_MATH_BYTE = 0.3
+"""For each byte that `exp` and its like give."""
 _KERNEL_ELEMENT = 0.2
 
 _REPLAYABLE_TRACES = 32
 """How many in a row may fail to pay. They are an investment, which later calls usually repay."""
 _OTHER_TRACES = 2
 _PLAIN_TIME_PER_RETRY = 50
+_CALLS_BETWEEN_SURVEYS = 1000
 
 
 class Ledger:
     def __init__(self) -> None:
         self.verdict: str | None = None
         """Why small calls take the ordinary path."""
+        self._obstacle: str | None = None
         self._debt = 0.0
         """The losses so far, with each trace's as a share of its cost."""
         self._saving_per_replay = 0.0
         self._recent: collections.deque[int] = collections.deque(maxlen=64)
 
+    def enter_obstacle(self, obstacle: str) -> int:
+        """As `enter`, for a call that could not be traced. Looking again at every call would be slow."""
+        is_again, self._obstacle = obstacle == self._obstacle, obstacle
+        if is_again:
+            self.verdict = obstacle
+        return _CALLS_BETWEEN_SURVEYS if is_again else 0
+
     def enter(self, call: TracedCall, replays: int) -> int:
         """How many calls like this one should now take the ordinary path. `replays` counts those since the last."""
-        counts = call.trace.counts
+        counts, self._obstacle = call.trace.counts, None
         cost = _cost(call) * (1 if counts.elements in self._recent else _PLANNING)
         self._recent.append(counts.elements)
         allowance = _OTHER_TRACES if call.replay is None else _REPLAYABLE_TRACES
-        gain = _saving(call) / cost
+        numpy_time = _numpy_time(call)
+        gain = (numpy_time - _kernel_time(call)) / cost
         owed = max(self._debt - replays * self._saving_per_replay, 0)
         self._debt = min(owed + 1, allowance) if gain < 1 else max(owed + 1 - gain, 0)
-        self._saving_per_replay = _numpy_time(call) / cost
+        self._saving_per_replay = numpy_time / cost
         if self._debt < allowance and not call.trace.gave_up:
             return 0
         if call.replay is None:
@@ -59,7 +72,8 @@ def verdict_on(call: TracedCall) -> str | None:
     """Why it would not pay to trace such a call again and again."""
     if call.trace.gave_up:
         return call.trace.gave_up
-    return "tracing it at every call costs more than it saves" if _saving(call) < _cost(call) else None
+    pays = _numpy_time(call) - _kernel_time(call) >= _cost(call)
+    return None if pays else "tracing it at every call costs more than it saves"
 
 
 def _cost(call: TracedCall) -> float:
@@ -70,10 +84,15 @@ def _cost(call: TracedCall) -> float:
 
 def _numpy_time(call: TracedCall) -> float:
     counts = call.trace.counts
-    return (counts.operations + 1) * _NUMPY_OPERATION + counts.elements * _NUMPY_ELEMENT
+    functions = [node for program in call.trace.programs for node in program.nodes if node.op == "apply"]
+    math_time = sum(_size(node) * node.dtype.itemsize for node in functions) * _NUMPY_MATH_BYTE
+    return (counts.operations + 1) * _NUMPY_OPERATION + counts.elements * _NUMPY_ELEMENT + math_time
 
 
-def _saving(call: TracedCall) -> float:
-    nodes = [node for program in call.trace.programs for node in (*program.inputs, *program.roots)]
-    moved = sum(math.prod(size for size in node.shape if isinstance(size, int)) for node in nodes)
-    return _numpy_time(call) - moved * _KERNEL_ELEMENT
+def _kernel_time(call: TracedCall) -> float:
+    moved = sum(_size(node) for program in call.trace.programs for node in (*program.inputs, *program.roots))
+    return moved * _KERNEL_ELEMENT
+
+
+def _size(node: Node) -> int:
+    return sizes.estimate_count(node.shape)

@@ -16,16 +16,16 @@ from lanewise.trace.results import check_results, store
 
 def look_ahead(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Survey, str | None]:
     """The survey of a call, and the reason if it must not be traced."""
-    survey = Survey([subject.function, *args, *kwargs.values()], subject.home)
+    if not (subject.strict or errors_are_quiet()):
+        return Survey((), subject.home), "np.errstate asks for floating-point errors"
+    survey = Survey([subject.function, *args, *kwargs.values()], subject.home, is_thorough=subject.strict)
     function = subject.function
     if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
         obstacle = "its body runs only after the call has returned"
     elif survey.foreign_array is not None:
         obstacle = f"a `{survey.foreign_array.__name__}` has a meaning of its own"
-    elif subject.strict:
-        return survey, None
     else:
-        return survey, survey.obstacle if errors_are_quiet() else "np.errstate asks for floating-point errors"
+        return survey, None if subject.strict else survey.obstacle
     if subject.strict:
         raise FallbackError(f"{fallback.user_line()}: {subject.name}: {obstacle}")
     return survey, obstacle

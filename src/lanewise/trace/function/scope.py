@@ -18,7 +18,7 @@ from lanewise.trace.function.bytecode import mentions
 from lanewise.trace.function.containers import apply_changes, are_identical, items_of, rebuilt
 from lanewise.trace.function.kinds import FIELDS, Kind, kind_of, package_of
 from lanewise.trace.function.patterns import Pattern
-from lanewise.trace.function.stand_ins import Globals, Redirected, Type, module_stand_in
+from lanewise.trace.function.stand_ins import Globals, Redirected, Subscripted, Type, module_stand_in
 from lanewise.trace.function.survey import EMPTY, Survey, contents, describe
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy import recognise
@@ -103,12 +103,11 @@ class Scope:
     def read_module(self, module: ModuleType) -> Any:
         return self.read(sys.modules, module.__name__) if sys.modules.get(module.__name__) is module else module
 
-    def read_unguarded(self, value: object, name: str) -> Any:
-        """The stand-in for something that no lookup would find again."""
-        if not self._is_active:
-            return value
-        self.cannot_repeat(f"it reads `{name}`, which is computed on demand")
-        return value if name.endswith("__") else self.adapt(value, name).value
+    def read_unguarded(self, module: ModuleType, name: str) -> Any:
+        """The stand-in for an attribute that no lookup would find again."""
+        self.cannot_repeat(f"it reads `{module.__name__}.{name}`, which is computed on demand")
+        value = getattr(module, name)
+        return self.adapt(value, name).value if self._is_active and not name.endswith("__") else value
 
     def hold(self, value: object, name: str) -> Any:
         """The stand-in for an object that later calls will use too, whatever may have become of it."""
@@ -148,6 +147,9 @@ class Scope:
                 return self._replaced(value, lambda: module_stand_in(self, value))
             case Kind.PURE if value is type:
                 return self._replaced(value, lambda: Type)
+            case Kind.PURE if value is np.r_ or value is np.c_:
+                get = functools.partial(self._call_in_trace, type(value).__getitem__, value)
+                return self._replaced(value, lambda: Subscripted(get))
             case Kind.PURE:
                 return self._redirected(value) if _needs_redirecting(value) else Adapted(value, patterns.same(value))
             case Kind.NUMERICAL | Kind.FOREIGN:

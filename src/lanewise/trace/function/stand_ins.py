@@ -57,11 +57,15 @@ def module_stand_in(scope: Scope, real: ModuleType) -> ModuleType:
 class _Module(ModuleType):
     def __getattribute__(self, name: str) -> Any:
         scope, real = _parts(self)
-        if name not in vars(real):
-            value = getattr(real, name)  # which may load a submodule
-            if name not in vars(real):
-                return scope.read_unguarded(value, f"{real.__name__}.{name}")
-        value = scope.read(vars(real), name)
+        space = vars(real)
+        if name not in space:
+            is_there = hasattr(real, name)  # which may load a submodule
+            if name not in space and (is_there or ("__getattr__" in space and real is not np)):
+                return scope.read_unguarded(real, name)
+        try:
+            value = scope.read(space, name)
+        except KeyError:
+            return getattr(real, name)  # for its own error
         if type(value) is type and issubclass(value, np.number | np.bool_):
             caller = sys._getframe(1)
             if caller.f_lasti in callee_offsets(caller.f_code):  # anywhere else it must be the very type
@@ -116,6 +120,16 @@ class Redirected:
 
     def __hash__(self) -> int:
         return hash(self._real)
+
+
+class Subscripted:
+    """For `np.r_` and `np.c_`, which are used by indexing them."""
+
+    def __init__(self, get: Callable[[Any], Any]) -> None:
+        self._get = get
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._get(key)
 
 
 class _LikeType(type):

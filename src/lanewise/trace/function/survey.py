@@ -44,6 +44,7 @@ _NEED_REAL_ARRAYS = frozenset("_queue asyncio concurrent dask joblib multiproces
 _NEED_REAL_FRAMES = frozenset({"numexpr", "pandas"})
 """They look up names in their caller's frame."""
 _WRITTEN_BY_DATACLASS = frozenset({"__init__", "__repr__", "__eq__", "__hash__", "__setattr__", "__delattr__"})
+_REACH_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "attrgetter", "methodcaller"})
 _FILL_AN_ARRAY = frozenset({"random", "standard_normal", "standard_exponential", "standard_gamma", "permuted"})
 _ACCESSORS = {property: "fget", functools.cached_property: "func", classmethod: "__func__", staticmethod: "__func__"}
 
@@ -56,10 +57,11 @@ class Route(enum.IntEnum):
 
 
 class Survey:
-    def __init__(self, roots: Iterable[object], home: frozenset[str]) -> None:
+    def __init__(self, roots: Iterable[object], home: frozenset[str], is_thorough: bool = True) -> None:
+        """Unless it is thorough, it stops at the first sign that the call should not be traced."""
         self.home = home
-        self.is_open = False
-        """Whether unknown code can run."""
+        self.opening: str | None = None
+        """How unknown code could run."""
         self.obstacle: str | None = None
         """Why lazy arrays could go wrong here."""
         self.foreign_array: type | None = None
@@ -73,6 +75,7 @@ class Survey:
         self._namespaces: list[tuple[Mapping[str, Any], Route]] = []
         self._seen: dict[tuple[int, Route], object] = {}
         self._pending: list[tuple[Any, Kind, Route, int]] = []
+        self._classes: set[tuple[type, bool]] = set()
         self._depth = 0
 
         self._meet(roots, Route.DIRECT)
@@ -80,13 +83,21 @@ class Survey:
             while self._pending:
                 value, kind, route, self._depth = self._pending.pop()
                 self._visit(value, kind, route)
+                if not is_thorough and (self.obstacle or self.foreign_array):
+                    return
             self._depth = 0
+            self.effort += len(self._namespaces)
             for namespace, route in self._namespaces:
                 self._meet([namespace[word] for word in namespace.keys() & self._words], route)
-        self.is_open |= bool(self._namespaces and self._words & {"getattr", "vars", "__dict__", "attrgetter"})
+        if self._words & _REACH_ANY_ATTRIBUTE and any(route is Route.HIDDEN for _, route in self._namespaces):
+            self._open("it may reach any attribute of an object")
         if "shuffle" in self._words or ("out" in self._words and self._words & _FILL_AN_ARRAY):
             self._refuse("it has a random generator write into an array")
         self.effort += len(self._seen)
+
+    @property
+    def is_open(self) -> bool:
+        return self.opening is not None
 
     @property
     def may_repeat(self) -> bool:
@@ -98,7 +109,10 @@ class Survey:
         return self.is_open or any(np.may_share_memory(array, other) for other in self._arrays)
 
     def watch(self, place: list[Any] | dict[Any, Any]) -> None:
-        self.mutable.append((place, {id(item): item for item in items_of(place)}))
+        if all(place is not known for known, _ in self.mutable):
+            items = items_of(place)
+            self.mutable.append((place, dict(zip(map(id, items), items, strict=True))))
+            self.effort += len(items) // 16
 
     def must_stay_itself(self, value: Any, kind: Kind) -> bool:
         """Whether the function could tell a stand-in from the value, by meeting both."""
@@ -119,8 +133,11 @@ class Survey:
                 if (kind := kind_of(value, self.home)) not in (Kind.VALUE, Kind.PURE):
                     self._pending.append((value, kind, route, self._depth + 1))
 
+    def _open(self, reason: str) -> None:
+        self.opening = self.opening or reason
+
     def _refuse(self, reason: str) -> None:
-        self.is_open = True
+        self._open(reason)
         self.obstacle = self.obstacle or reason
 
     def _visit(self, value: Any, kind: Kind, route: Route) -> None:
@@ -144,7 +161,8 @@ class Survey:
             case Kind.OBJECT:
                 self._visit_object(value)
             case Kind.FOREIGN_ARRAY:
-                self.is_open, self.foreign_array = True, type(value)
+                self.foreign_array = type(value)
+                self._open(f"it uses {describe(value)}")
             case Kind.NUMERICAL | Kind.FOREIGN | Kind.OPAQUE:
                 self._visit_unknown(value, kind, route)
 
@@ -153,7 +171,7 @@ class Survey:
         if len(container) > LONGEST_TABLE and are_all_values(items):
             route = Route.HIDDEN
             self._seen[id(container), route] = container
-            self.effort += len(items) // 16
+            self.effort += len(items) // 64
         else:
             self._meet(items, route)
         if route is Route.HIDDEN and isinstance(container, list | dict):
@@ -163,7 +181,8 @@ class Survey:
         code = mentions(function.__code__)
         self._words |= code.words
         if code.obstacle:
-            self.is_open, route = True, Route.HIDDEN
+            route = Route.HIDDEN
+            self._open(f"`{function.__name__}` {code.obstacle}")
             self.watch(function.__globals__)
         space = function.__globals__
         self._meet([space[name] if name in space else vars(builtins).get(name) for name in code.globals], route)
@@ -185,7 +204,8 @@ class Survey:
                 self._visit_package(package)
 
     def _visit_package(self, package: str) -> None:
-        self.is_open |= package not in NUMERICAL_PACKAGES
+        if package not in NUMERICAL_PACKAGES:
+            self._open(f"it uses `{package}`, which is not known to be pure")
         if package in _NEED_REAL_ARRAYS or package in _NEED_REAL_FRAMES:
             self._refuse(f"it uses {package}")
 
@@ -205,8 +225,10 @@ class Survey:
 
     def _visit_class(self, kind: type, is_called: bool) -> None:
         for base in kind.__mro__:
-            if base.__module__.partition(".")[0] in sys.stdlib_module_names:
+            if base.__module__.partition(".")[0] in sys.stdlib_module_names or (base, is_called) in self._classes:
                 continue
+            self._classes.add((base, is_called))
+            self.effort += len(vars(base)) // 4
             members = {name: getattr(v, _ACCESSORS.get(type(v), ""), v) for name, v in vars(base).items()}
             self._namespaces.append((members, Route.HIDDEN))
             unused = _WRITTEN_BY_DATACLASS if dataclasses.is_dataclass(base) else () if is_called else ("__init__",)
@@ -225,7 +247,7 @@ class Survey:
         if kind is Kind.NUMERICAL:
             return
         package = package_of(value)
-        self.is_open = True
+        self._open(f"it uses {describe(value)}, which is not known to be pure")
         self._visit_package(package)
         is_shielded = (kind is Kind.FOREIGN and route is Route.DIRECT) or isinstance(value, type)
         if not (is_shielded or package in sys.stdlib_module_names):
