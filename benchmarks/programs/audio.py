@@ -13,7 +13,7 @@ def triangular_filters(bands, bins):
     return np.array(rows, dtype=np.float32)
 
 
-@program(lambda rng: (normal32(rng, 480000, scale=0.1), triangular_filters(80, 201)), fallbacks=3)
+@program(lambda rng: (normal32(rng, 480000, scale=0.1), triangular_filters(80, 201)), fallbacks=2)
 def log_mel_spectrogram(audio, filters, n_fft=400, hop=160):
     """Compute the log-mel features of thirty seconds of speech."""
     window = np.hanning(n_fft + 1)[:-1].astype(np.float32)

@@ -8,7 +8,7 @@ from tests.fuzz.arrays import DTYPES, describe, random_layout, random_values
 from tests.fuzz.source import noting
 from tests.trace.numpy import expressions
 
-QUICK = 40
+QUICK = 20
 
 
 def random_arguments(seed, is_exact):

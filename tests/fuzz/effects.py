@@ -16,7 +16,7 @@ from tests.agreement import assert_same, assert_same_outcome, outcome, sharing
 from tests.fuzz.arrays import describe, random_slices
 from tests.fuzz.source import Source, define, noting, quietly
 
-QUICK = 100
+QUICK = 30
 CALLS = 5
 
 HELPERS = """

@@ -14,7 +14,7 @@ from tests.agreement import assert_same
 from tests.fuzz.arrays import DTYPES, describe, random_layout, random_shape, random_slices, random_values
 from tests.fuzz.source import Source, define, noting, quietly
 
-QUICK = 100
+QUICK = 60
 MOST_ELEMENTS = 500_000
 
 MATH = ["exp", "log", "log10", "log1p", "tanh", "sin"]

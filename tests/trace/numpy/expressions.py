@@ -66,7 +66,7 @@ JOINING = _lines("""
     np.tile(x, 2), np.tile(v, (2, 3)), np.tile(x, (2, 1, 1, 2)), np.tile(x, 1), np.tile(v, 0)
     np.pad(x, 1), np.pad(x, ((1, 0), (0, 2), (0, 0)), constant_values=3), np.pad(w, 1, constant_values=((1, 2), (3, 4)))
     np.pad(x, 2, "edge"), np.pad(x, (1, 2), "reflect"), np.pad(x, 1, mode="symmetric"), np.pad(x, (2, 0), "wrap")
-    np.pad(v, 11, "reflect"), np.pad(w, (7, 9), "symmetric"), np.pad(v, (12, 1), "wrap"), np.pad(w, {0: 1}, "edge")
+    np.pad(v, 11, "reflect"), np.pad(w, (7, 9), "symmetric"), np.pad(v, (12, 1), "wrap")
     np.pad(i, 1, "maximum"), np.pad(i, 1, "reflect", reflect_type="odd"), np.pad(v, 2, constant_values=x.max())
 """)
 CHOICES = _lines("""

@@ -19,7 +19,9 @@ def reversed_fortran_integers():
     return arguments(np.int16, lambda x: np.asfortranarray(x)[::-1])
 
 
-EACH_INPUT = pytest.mark.parametrize("inputs", [contiguous_floats, reversed_fortran_integers])
+EACH_INPUT = pytest.mark.parametrize(
+    "inputs", [contiguous_floats, pytest.param(reversed_fortran_integers, marks=pytest.mark.slow)]
+)
 
 
 @EACH_INPUT

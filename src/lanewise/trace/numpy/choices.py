@@ -19,7 +19,7 @@ from lanewise.trace.tracer import Trace
 
 
 def _operand(trace: Trace, value: Any) -> Any:
-    """Python's numbers stay as they are, since their types are weak."""
+    """Numbers stay as they are, since the types of Python's are weak."""
     return value if value is None or type(value) in np.ScalarType else as_array(trace, value)
 
 
@@ -54,7 +54,9 @@ def clip(
 def round_(trace: Trace, a: Any, decimals: int = 0, out: Any = None) -> Any:
     require_lazy(a)
     a = as_array(trace, a)
-    model = ask(np.round, tiny(a), decimals)
+    model = ask(np.round, small := tiny(a), decimals)
+    if model is small and out is None:  # before 2.4, NumPy does not copy integers
+        return a
     node = ops.round.build(trace.read(a), decimals=decimals)
     if out is None:
         return trace.new(node, order_in(model), scalar=True, dtype=model.dtype)
@@ -84,7 +86,8 @@ def piecewise(trace: Trace, x: Any, condlist: Any, funclist: Any, *args: Any, **
     require_lazy(x)
     if any(callable(piece) and not isinstance(piece, FunctionType | np.ufunc) for piece in funclist):
         raise Unsupported("a piece is compiled code, which needs real arrays")
-    return borrowed.run(np.piecewise, x, condlist, funclist, *args, **kwargs)
+    with trace.paused():  # the pieces are the user's code
+        return borrowed.run(np.piecewise, x, condlist, funclist, *args, **kwargs)
 
 
 @lowers(np.copyto, elementwise=True)
