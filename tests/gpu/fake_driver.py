@@ -27,7 +27,7 @@ def entry(function):
     def call(self, *args):
         self.calls.append((function.__name__, args))
         if function.__name__ in self.failures:
-            return self.failures[function.__name__], None
+            return self.failures.pop(function.__name__), None
         result = function(self, *args)
         return (real.CUresult.CUDA_SUCCESS,) if result is None else (real.CUresult.CUDA_SUCCESS, result)
 
@@ -42,7 +42,8 @@ class FakeDriver:
     CUdevice_attribute = real.CUdevice_attribute
 
     def __init__(self, monkeypatch):
-        self.memory = SimulatedMemory()
+        self.memory = SimulatedMemory(np.empty(1 << 30, np.uint8), start=7 << 40)  # beyond 32 bits
+        self.run = simulate
         self.capability, self.multiprocessors = (9, 0), 1
         self.calls, self.failures = [], {}
         self.contexts, self.modules = [], []
@@ -134,7 +135,7 @@ class FakeDriver:
         program = self._programs[text]
         assert len(pointers) >= program.argument_count == text.count(b".param .u64 kernel_param_")
         arguments = [ctypes.c_int64.from_address(pointer).value for pointer in pointers.tolist()]
-        self.queue(stream, lambda: simulate(program, arguments, blocks, shared_bytes, self.memory))
+        self.queue(stream, lambda: self.run(program, arguments, blocks, shared_bytes, self.memory))
 
     @entry
     def cuMemcpyHtoDAsync(self, target, source, size, stream):

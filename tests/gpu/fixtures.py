@@ -44,7 +44,6 @@ def simulation():
             yield cupy
             cupy.driver.wait_for_all()
         finally:
-            cupy.driver.failures.clear()
             cupy.driver.streams.clear()
             forget_devices()
         assert not cupy.driver.contexts

@@ -4,6 +4,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 from lanewise import ir, ops, runtime
 from lanewise.ir import dtypes
@@ -32,6 +33,10 @@ class Case(NamedTuple):
         labels = (*self.labels, *["an input"] * len(self.arrays))
         for label, ours, theirs in zip(labels, got, wanted, strict=True):
             assert_identical(ours, theirs, label, signed_zeros=label not in {*EITHER_ZERO, "max", "min"})
+
+
+def single(function, *arrays):
+    return case_of(lambda *nodes: [("result", function(*nodes))], *arrays)
 
 
 def case_of(function, *arrays):
@@ -74,6 +79,18 @@ def _families():
 
 
 FAMILIES = _families()
+COVER = [
+    (family, dtype)
+    for (family, dtype), operators in FAMILIES.items()
+    if dtype == np.float32 or (dtype == np.int16 and any(np.float32 not in operator.types for operator in operators))
+]
+"""Few families and types, among which every operator appears."""
+
+
+def every_family(quick):
+    """As parameters of a test. The others are slow."""
+    marks = {key: () if key in quick else pytest.mark.slow for key in FAMILIES}
+    return [pytest.param(*key, marks=marks[key], id=f"{key[0]}-{key[1]}") for key in FAMILIES]
 
 
 def family_case(family, dtype):
@@ -101,29 +118,26 @@ def schedule_cases():
     def normal(*shape, dtype=np.float32):
         return generator.standard_normal(shape).astype(dtype)
 
-    def case(function, *arrays):
-        return case_of(lambda *nodes: [("result", function(*nodes))], *arrays)
-
     image, positions = generator.integers(0, 256, (31, 53, 3), np.uint8), generator.integers(0, 90, 700)
     return {
-        "element-wise": case(lambda x, y: x * y + ir.parameter(2.5, x.dtype), normal(9001), normal(9001)),
-        "bytes": case(lambda x, y: x + y, image.ravel(), image.ravel()[::-1]),
-        "halves": case(ops.add, normal(40, 264, dtype=np.float16), normal(264, dtype=np.float16)),
-        "odd rows": case(ops.multiply, normal(30, 197), normal(30, 1)),
-        "transpose": case(ops.permute_dims, normal(150, 70)),
-        "planes": case(lambda x: ops.permute_dims(ops.astype(x, np.float32) / 255, (2, 0, 1)), image),
-        "pixels": case(lambda x: ops.permute_dims(x, (1, 2, 0)), image.reshape(3, 31, 53)),
-        "short rows": case(lambda x: ops.sum(x, axis=1), normal(900, 11)),
-        "softmax": case(ops.softmax, normal(70, 197)),
-        "layer norm": case(ops.layer_norm, normal(5, 2048)),
-        "columns": case(lambda x: ops.sum(x, axis=0), normal(300, 132)),
-        "pooling": case(lambda x: ops.mean(x, axis=(0, 2)), normal(9, 20, 50, dtype=np.float64)),
-        "full sum": case(ops.sum, normal(150_001)),
-        "argmax": case(lambda x: ops.argmax(x, axis=1), normal(20, 300)),
-        "row scan": case(lambda x: ir.scan("add", x, 1), normal(6, 301)),
-        "column scan": case(lambda x: ir.scan("multiply", x, 0), normal(40, 70, dtype=np.float64)),
-        "gather": case(lambda x, at: ir.gather(x, [at]), normal(90), positions),
-        "scatter": case(lambda x, y, at: ir.scatter(x, y, [at]), normal(90), normal(700), positions),
+        "element-wise": single(lambda x, y: x * y + ir.parameter(2.5, x.dtype), normal(9001), normal(9001)),
+        "bytes": single(lambda x, y: x + y, image.ravel(), image.ravel()[::-1]),
+        "halves": single(ops.add, normal(40, 264, dtype=np.float16), normal(264, dtype=np.float16)),
+        "odd rows": single(ops.multiply, normal(30, 197), normal(30, 1)),
+        "transpose": single(ops.permute_dims, normal(150, 70)),
+        "planes": single(lambda x: ops.permute_dims(ops.astype(x, np.float32) / 255, (2, 0, 1)), image),
+        "pixels": single(lambda x: ops.permute_dims(x, (1, 2, 0)), image.reshape(3, 31, 53)),
+        "short rows": single(lambda x: ops.sum(x, axis=1), normal(900, 11)),
+        "softmax": single(ops.softmax, normal(70, 197)),
+        "layer norm": single(ops.layer_norm, normal(5, 2048)),
+        "columns": single(lambda x: ops.sum(x, axis=0), normal(300, 132)),
+        "pooling": single(lambda x: ops.mean(x, axis=(0, 2)), normal(9, 20, 50, dtype=np.float64)),
+        "full sum": single(ops.sum, normal(150_001)),
+        "argmax": single(lambda x: ops.argmax(x, axis=1), normal(20, 300)),
+        "row scan": single(lambda x: ir.scan("add", x, 1), normal(6, 301)),
+        "column scan": single(lambda x: ir.scan("multiply", x, 0), normal(40, 70, dtype=np.float64)),
+        "gather": single(lambda x, at: ir.gather(x, [at]), normal(90), positions),
+        "scatter": single(lambda x, y, at: ir.scatter(x, y, [at]), normal(90), normal(700), positions),
     }
 
 

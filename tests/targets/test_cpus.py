@@ -11,7 +11,7 @@ from lanewise.targets.cpu import Cpu
 from tests.targets.cases import FAMILIES, family_case, random_case, schedule_cases
 from tests.targets.standalone import Standalone
 
-QUICK_TYPES = {"aarch64": ("float32", "float64", "float16", "int8", "uint64"), "x86-64-v2": ("float32", "int8")}
+QUICK_TYPES = {"aarch64": ("float32", "float64", "float16", "int8")}
 """The rest are slow. The other tests run every type on the host's own target."""
 
 
@@ -48,7 +48,7 @@ def test_every_schedule(name, tmp_path):
     assert_as_on_host(name, cases, [case.run() for case in cases], tmp_path)
 
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 600), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(30), pytest.param(range(30, 600), marks=pytest.mark.slow)], ids=str)
 def test_random_programs_on_the_other_architecture(seeds, tmp_path):
     cases = [random_case(seed) for seed in seeds]
     name = "x86-64-v3" if "aarch64" in targets.runnable() else "aarch64"

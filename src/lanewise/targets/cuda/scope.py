@@ -116,7 +116,7 @@ class Scope:
 
     def _value(self, node: Node) -> Nodes:
         if node.op == "index":
-            return self.addresses(node)
+            return [ir.convert(address, node.dtype) for address in self.addresses(node)]
         if node.op == "load":
             return [_from_memory(raw, node.dtype) for raw in self._load_elements(node)]
         return [node.with_args(args) for args in _by_lane([self._values[arg] for arg in node.args])]

@@ -6,8 +6,6 @@ from lanewise.ir import Array
 from lanewise.targets.cuda.simt import THREADS
 
 _ALIGNMENT = 256
-_FIRST_ADDRESS = 7 << 40
-"""Beyond 32 bits, so that an address that was cut short is caught."""
 _RUBBISH = 0xFF
 """What new memory holds. As a float it is NaN."""
 
@@ -17,11 +15,12 @@ class Fault(Exception):
 
 
 class SimulatedMemory:
-    def __init__(self, capacity: int = 1 << 30) -> None:
-        self.bytes: Array = np.empty(capacity, np.uint8)
+    def __init__(self, contents: Array, start: int) -> None:
+        """`start` is the address of the first of these bytes."""
+        self.bytes, self._start = contents, start
         self._ends: dict[int, int] = {0: 0}
         """Of each allocation by its start, in rising order. No address is used twice."""
-        self._next = _FIRST_ADDRESS
+        self._next = start
 
     @property
     def allocated(self) -> int:
@@ -38,7 +37,7 @@ class SimulatedMemory:
 
     def view(self, address: int, size: int) -> Array:
         """For the host's use."""
-        start = address - _FIRST_ADDRESS
+        start = address - self._start
         if size and (not self._is_inside(np.array([address]), size) or start + size > self.bytes.size):
             raise Fault(f"{size} bytes at {address:#x} lie outside the memory")
         return self.bytes[start : start + size]
@@ -53,7 +52,7 @@ class SimulatedMemory:
             raise Fault(f"an access of {size} bytes is not aligned")
         if not self._is_inside(addresses, size):
             raise Fault(f"an access of {size} bytes lies outside every allocation")
-        positions: Array = addresses[:, None] - _FIRST_ADDRESS + np.arange(size)
+        positions: Array = addresses[:, None] - self._start + np.arange(size)
         return positions
 
     def _is_inside(self, addresses: Array, size: int) -> bool:
