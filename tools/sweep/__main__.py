@@ -50,7 +50,7 @@ def sweep(subject: Subject, dtype: DType, precision: Precision, count: int, quic
         worst = max(worst, measure.worst_error(subject, measure.as_operands(suspect.operands, dtype), precision))
         if suspect.error > worst.error + 0.01:
             raise ArithmeticError(f"{subject.name} is wrong in float64 at {suspect.operands}")
-    inputs = exhaustive.input_count(subject, dtype) if covers_all else len(exact)
+    inputs = exhaustive.input_count(dtype) if covers_all else len(exact)
     peer_error = _peer_error(subject, operands, exact) if precision == "accurate" else None
     return Record(subject.name, dtype.name, precision, *worst, inputs, peer_error)
 

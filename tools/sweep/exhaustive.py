@@ -1,4 +1,4 @@
-"""Finds the worst of all inputs of up to 32 bits, by comparing a function with its own float64 form.
+"""Finds a unary function's worst input of up to 32 bits, by comparing the function with its own float64 form.
 
 One fused kernel counts through the bit patterns, computes both forms and keeps the largest error, so nothing touches
 memory and 2**32 inputs take seconds.
@@ -18,27 +18,26 @@ from tools.sweep.subjects import Subject
 BLOCK = 2**28
 
 
-def input_count(subject: Subject, dtype: DType) -> int:
-    return 1 << subject.arity * dtypes.bits(dtype)
+def input_count(dtype: DType) -> int:
+    return 1 << dtypes.bits(dtype)
 
 
 def is_feasible(subject: Subject, dtype: DType) -> bool:
-    return input_count(subject, dtype) <= 2**32
+    return subject.arity == 1 and dtype != FLOAT64
 
 
 def worst_by_block(subject: Subject, dtype: DType, precision: Precision = "accurate") -> Iterator[Worst]:
-    count = input_count(subject, dtype)
+    count = input_count(dtype)
     unsigned, floor = dtypes.unsigned_like(dtype), subject.bound_for(dtype, precision).floor
     for start in range(0, count, BLOCK):
         pattern = ir.cast(ir.iota(min(count, BLOCK)), UINT32) + ir.parameter(start, UINT32)
-        fields = [pattern >> position * dtypes.bits(dtype) for position in range(subject.arity)]
-        operands = [ir.bitcast(ir.cast(field, unsigned), dtype) for field in fields]
-        error = _error(subject.build(*operands), subject.build(*(ir.cast(x, FLOAT64) for x in operands)), floor)
+        x = ir.bitcast(ir.cast(pattern, unsigned), dtype)
+        error = _error(subject.build(x), subject.build(ir.cast(x, FLOAT64)), floor)
         # Positive floats order as their bits do, so one maximum carries the error and the input that gave it.
         key = ir.cast(ir.bitcast(ir.cast(error, FLOAT32), UINT32), UINT64) << 32 | ir.cast(pattern, UINT64)
         (largest,) = runtime.run(ir.Program((), (ir.reduce("maximum", key, (0,)),)), [], precision)
         packed = np.atleast_1d(largest)
-        yield Worst(float(packed.view(FLOAT32)[1]), tuple(map(float, packed.view(dtype)[: subject.arity])))
+        yield Worst(float(packed.view(FLOAT32)[1]), (float(packed.view(dtype)[0]),))
 
 
 def _error(narrow: Node, reference: Node, floor: float) -> Node:

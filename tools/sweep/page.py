@@ -50,8 +50,8 @@ AVX-512 and glibc; "inf" means that it gave a wrong infinity or NaN.
 
 | inputs | tried | reference |
 |---|---|---|
-| one float32, or one or two 16-bit floats | every bit pattern | the function's own float64 form; MPFR confirms the worst input and seeded samples |
-| float64, or two float32 | special values, and seeded samples spread over intervals from 0 to the largest float | MPFR, through gmpy2 |
+| one float32 or 16-bit float | every bit pattern | the function's own float64 form; MPFR confirms the worst input and seeded samples |
+| float64, or two operands | special values, and seeded samples spread over intervals from 0 to the largest float | MPFR, through gmpy2 |
 
 A sampled figure is the largest error seen, which may be less than the largest there is. A function with no fast form of its
 own is only sampled under `precision="fast"`.
