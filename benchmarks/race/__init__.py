@@ -1,0 +1,1 @@
+"""Times Lanewise beside its peers, on the same inputs, in one run. `python -m benchmarks.race --help` says how."""
