@@ -84,7 +84,7 @@ def _prepared(trace: Trace, ufunc: np.ufunc, array: Any, dtype: Any, out: Any) -
     x = trace.read(array)
     kinds = (getattr(out, "dtype", None), x.dtype, None)
     try:
-        signature = (None if dtype is None else np.dtype(dtype), None, None)
+        signature = (dtype, None, None)
         found = supported(ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0])
     except TypeError as error:
         raise Unsupported(str(error)) from None

@@ -128,6 +128,8 @@ def _order(order: str | None, rank: int, operands: Any) -> Order:
 
 @lowers(np.ufunc.outer)
 def outer(trace: Trace, ufunc: np.ufunc, first: Any, second: Any, **options: Any) -> Any:
+    if {type(first), type(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
+        return ufunc(first, second, **options)  # newer versions of NumPy keep a Python number weak
     first, second = (x if isinstance(x, LazyArray) else trace.lazy(x) for x in (first, second))
     return ufunc(first[(..., *[None] * second.ndim)], second, **options)
 

@@ -40,7 +40,8 @@ _LISTED |= {
 
 ArrayFunction: Any = type(np.sum)
 _ARRAY_FUNCTIONS_WITH_EFFECTS = ("save", "array2string", "array_repr", "array_str")
-_NAMEDTUPLE_MEMBERS = frozenset("__new__ __repr__ __getnewargs__ __replace__ _asdict _make _replace".split())  # noqa: SIM905
+_NAMEDTUPLE_MEMBERS = {"__annotate_func__", "__getnewargs__", "__new__", "__replace__", "__repr__"}
+_NAMEDTUPLE_MEMBERS |= {"_asdict", "_make", "_replace"}
 
 
 def is_pure(value: object) -> bool:

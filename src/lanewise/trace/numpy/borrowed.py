@@ -32,7 +32,7 @@ VIEWS = (
     np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack, np.lib.stride_tricks.sliding_window_view,
 )
 COPIES = (
-    np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.append, np.resize,
+    np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
     np.roll, np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
     np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__,
 )
@@ -102,12 +102,19 @@ def _adapted(value: Any) -> Any:
         return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
     if value is np.broadcast:
         return _Broadcast
+    if isinstance(value, np.ufunc) and value.__name__ == "_unwrap":
+        return _decline
     if value is inspect.unwrap(np.concatenate):  # `block` goes round the dispatcher
         value = np.concatenate
     if callable(value) and not isinstance(value, np.ufunc) and value in LOWERINGS:
         return functools.partial(_traced, value)
     is_helper = isinstance(value, FunctionType) and value.__name__.startswith("_")
     return _copy(value) if is_helper else value
+
+
+def _decline(*args: Any, **kwargs: Any) -> None:
+    """For a compiled loop that NumPy also has in Python, for array types that raise this."""
+    raise TypeError
 
 
 def _traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -35,6 +35,14 @@ def concatenate(
     return deliver(trace, "concatenate", node, out)
 
 
+@lowers(np.append)
+def append(trace: Trace, arr: Any, values: Any, axis: Any = None) -> Any:
+    require_lazy([arr, values])
+    parts = [as_array(trace, part) for part in (arr, values)]
+    probes = [x if type(x) in (int, float) else tiny(part) for x, part in zip((arr, values), parts, strict=True)]
+    return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
+
+
 @lowers(np.repeat)
 def repeat(trace: Trace, a: Any, repeats: Any, axis: Any = None) -> Any:
     require_lazy(a)
