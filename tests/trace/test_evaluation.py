@@ -226,17 +226,28 @@ def test_threads_share_one_trace_or_have_their_own():
     assert seen == [None]
 
 
-def test_a_loop_over_elements_finishes_in_numpy(monkeypatch):
+def test_a_loop_over_elements_finishes_in_numpy():
     def running_sum(x):
         for i in range(1, len(x)):
             x[i] += x[i - 1]
         return x, x[-1]
 
-    monkeypatch.setattr(budget, "MOST_SMALL_INDEXINGS", 12)
     trace = agree(running_sum, lambda: (grid(500),), strict=False).trace
     assert "one by one" in trace.gave_up
-    assert trace.counts.operations < 20
+    assert trace.counts.operations < 200
+    assert not trace.programs
     assert agree(running_sum, lambda: (grid(8),)).trace.gave_up is None
+
+
+def test_work_on_large_arrays_earns_more_pieces(monkeypatch):
+    def sweep(x):
+        for _ in range(6):
+            x[1:] = x[1:] / 2 + x[:-1] / 2
+            x[0] = x[1]
+
+    monkeypatch.setattr(budget, "MOST_PIECES", 12)
+    assert agree(sweep, lambda: (grid(256, 256),), strict=False).trace.gave_up is None
+    assert agree(sweep, lambda: (grid(4, 4),), strict=False).trace.gave_up
 
 
 def test_many_small_evaluations_finish_in_numpy():

@@ -183,6 +183,16 @@ def test_any_other_use_packs_the_selection(function):
     assert agree(function, lambda: (grid(11),), strict=False).trace.fallbacks
 
 
+@pytest.mark.parametrize("least", [95, 200])
+def test_work_on_a_sparse_selection_is_done_after_packing(least):
+    def work(x):
+        rows = x[..., 0] > least - 30
+        return (x[x > least] * 2 + x.max()).astype(int), x[rows] * [1, 2] - x[rows, 1:]
+
+    programs = agree(work, lambda: (grid(10, 10, 2),), strict=False).trace.programs
+    assert not any(node.op == "multiply" and len(node.shape) == 3 for program in programs for node in program.nodes)
+
+
 @pytest.mark.parametrize("size", [12, 5000])
 def test_a_plain_mask(size):
     mask = grid(size) > 0

@@ -8,7 +8,11 @@ SMALL_EVALUATION = 1 << 16
 """Elements. On fewer, making and launching a program takes longer than the work."""
 MOST_OPERATIONS = 30_000
 MOST_SMALL_OPERATIONS = 12_000
-MOST_SMALL_INDEXINGS = 256
+MOST_PIECES = 512
+ELEMENTS_FOR_A_PIECE = 1 << 15
+"""Work on this many elements earns one more piece."""
+REGION_WRITE, ELEMENT_WRITE = 2, 12
+"""What each costs in pieces. Reads fuse, but a write is a stage for the compiler to order."""
 MOST_SMALL_EVALUATIONS = 48
 
 
@@ -19,14 +23,14 @@ class Counts:
     """Summed over the operations: what NumPy would have read and written."""
     evaluations: int = 0
     small_operations: int = 0
-    small_indexings: int = 0
-    """Single elements and short rows picked by an integer, as a Python loop over an array picks them."""
+    pieces: int = 0
+    """Elements and rows picked by an integer, and regions written: what a Python loop over an array does."""
     small_evaluations: int = 0
 
     def excess(self) -> str | None:
         """The budget that has run out, in words."""
-        if self.small_indexings > MOST_SMALL_INDEXINGS:
-            return "it goes through elements or short rows one by one"
+        if self.pieces > MOST_PIECES + self.elements // ELEMENTS_FOR_A_PIECE:
+            return "it goes through elements or rows one by one"
         if self.small_evaluations > MOST_SMALL_EVALUATIONS:
             return f"it needed the value of a small array more than {MOST_SMALL_EVALUATIONS} times"
         if self.small_operations > MOST_SMALL_OPERATIONS:

@@ -9,7 +9,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.trace import selection
-from lanewise.trace.budget import SMALL_OPERATION
+from lanewise.trace.budget import ELEMENT_WRITE, REGION_WRITE
 from lanewise.trace.layout import Order, geometry, miniature, stride_order
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy, supported
@@ -19,8 +19,6 @@ from lanewise.trace.tracer import Trace
 
 _ALL = slice(None)
 _BASIC = frozenset({int, slice, type(None), type(...)})
-_WRITE_WEIGHT = 3
-"""Reads of single elements fuse, but each write is a stage for the compiler to order."""
 _LARGEST_LISTED_MASK = 4096
 """A plain mask of more elements is cheaper as a select than as the list of its positions."""
 
@@ -59,13 +57,12 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
     entries = _entries(trace, array, index)
     if _BASIC.issuperset(map(type, entries)):
         view = _basic(trace, array, entries)
+        trace.counts.pieces += REGION_WRITE if view.ndim else ELEMENT_WRITE
         if _is_same_view(view, value):  # the last step of `x[index] += value`
             return
         node = assigned(trace, value, view.dtype, view.ndim)
         if node.ndim and not view.ndim and ... not in entries:
             raise Unsupported("an array is assigned to one element")
-        if view.size < SMALL_OPERATION and int in map(type, entries):
-            trace.counts.small_indexings += _WRITE_WEIGHT
         trace.write(view, node)
     elif len(entries) == 1 and _is_mask(entries[0]) and entries[0].ndim == array.ndim and np.ndim(value) > 1:
         raise Unsupported("a mask of all axes takes a value with at most one")
@@ -155,8 +152,7 @@ def _basic(trace: Trace, array: Any, entries: list[Any]) -> Any:
     """The view, also where NumPy would give a scalar."""
     index = tuple(entries) if ... in entries else (*entries, ...)
     view = trace.view(array, operator.getitem, index) if isinstance(array, LazyArray) else array[index]
-    if view.size < SMALL_OPERATION and int in map(type, entries):
-        trace.counts.small_indexings += 1
+    trace.counts.pieces += int in map(type, entries)
     return view
 
 

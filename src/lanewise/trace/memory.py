@@ -16,7 +16,7 @@ from lanewise.trace.layout import Layout, address, layout_of, may_overlap_itself
 from lanewise.trace.placement import supported
 from lanewise.trace.storage import Storage, compact
 
-_LARGEST_INTERPRETED = 1 << 22
+_LARGEST_INTERPRETED = 1 << 24
 """Elements, summed over a program's nodes."""
 _LARGEST_COPY = 1 << 19
 """Bytes. A larger plain operand is used at once, and so ends a kernel."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Node
+from lanewise.ir import Node, affine
+from lanewise.ir.node import ELEMENTWISE
 from lanewise.trace.layout import common_order, geometry
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.registry import Unsupported
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from lanewise.trace.tracer import Trace
 
 ALL = slice(None)
+_SPARSE = 4
+"""Where a mask selects less than one element in this many, pending work is done after packing and not before."""
 NEEDS_LENGTH = "it needs the elements that a mask selects side by side"
 
 
@@ -42,11 +46,11 @@ class Lanes(NamedTuple):
     @contextlib.contextmanager
     def applied(self, trace: Trace) -> Iterator[None]:
         """Inside, operations on whole arrays raise for these lanes alone, and decline where they would fall back."""
-        outer, trace.lanes = trace.lanes, self
+        outer, trace.lanes, elements = trace.lanes, self, trace.counts.elements
         try:
             yield
         finally:
-            trace.lanes = outer
+            trace.lanes, trace.counts.elements = outer, elements  # NumPy may have very few to work on
 
 
 class Selection(LazyArray):
@@ -77,7 +81,16 @@ class Selection(LazyArray):
     def _pack(self, lanes: Lanes) -> Any:
         if self._parent is not None:
             return self._trace.view(self._parent[0], operator.getitem, self._parent[1])
-        return self._trace.fall_back(operator.getitem, (lanes.whole, (*[ALL] * lanes.axis, lanes.mask)), NEEDS_LENGTH)
+        trace, (whole, mask, axis) = self._trace, lanes
+        is_plain = not axis and whole.dtype.isnative and (not lanes.trailing or common_order(whole) is None)
+        has_work = trace.is_recording and whole._storage.value.op != "bound"
+        if has_work and is_plain and _SPARSE * np.count_nonzero(trace.peek(mask)) < mask.size:
+            positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH)
+            nodes = [trace.memory.read(x._storage, x._layout) for x in (whole, positions)]
+            packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
+            packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
+            return packed
+        return trace.fall_back(operator.getitem, (whole, (*[ALL] * axis, mask)), NEEDS_LENGTH)
 
     @property
     def dtype(self) -> Any:
@@ -150,6 +163,23 @@ def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> N
         raise Unsupported("the value does not fit the selection")
     new = ir.broadcast_to(ir.cast(trace.read(value), old.dtype), old.shape)
     trace.write(array, ir.where(ir.broadcast_to(lanes.spread(trace), old.shape), new, old))
+
+
+def _gathered(whole: Node, positions: Node, rank: int) -> Node:
+    """The elements at flat positions in the first `rank` axes. Element-wise work moves after the gather."""
+    flat, shape = (math.prod(whole.shape[:rank]), *whole.shape[rank:]), (*positions.shape, *whole.shape[rank:])
+    if 0 in shape:
+        return ir.empty(shape, whole.dtype)
+    indices = [ir.view(positions, shape, (affine.along(0, len(shape)),))]
+    indices += [ir.coordinate(shape, axis) for axis in range(1, len(shape))]
+    new: dict[Node, Node] = {}
+    stops = [node for node in ir.topological([whole]) if node.op not in ELEMENTWISE or node.shape != whole.shape]
+    for node in ir.topological([whole], stops):
+        for arg in node.args:
+            if arg not in new:
+                new[arg] = ir.gather(ir.reshape(arg, flat), indices) if arg.shape else arg
+        new[node] = Node(node.op, tuple([new[arg] for arg in node.args]), node.dtype, shape, node.attr)
+    return new[whole] if whole in new else ir.gather(ir.reshape(whole, flat), indices)
 
 
 def aligned(trace: Trace, lanes: Lanes, value: Any) -> Any:
