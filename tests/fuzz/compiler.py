@@ -23,8 +23,10 @@ class Generator:
     def __init__(self, seed):
         self.random = r = random.Random(seed)
         lengths = r.choices(LENGTHS, k=r.choice([1, 2, 2, 3, 3]))
-        if r.random() < 0.4:
-            lengths[r.randrange(len(lengths))] = r.choice([0, 300, 1100, 1 + 300000 // int(np.prod(lengths))])
+        if r.random() < 0.7:
+            lengths[r.randrange(len(lengths))] = r.choice(
+                [0, 300, 400, 1100, 1100, 1 + 300000 // int(np.prod(lengths))]
+            )
         self.named = {f"n{k}": length for k, length in enumerate(lengths) if seed % 3 == 0 and r.random() < 0.7}
         self.shape = tuple(sizes.named(f"n{k}") if f"n{k}" in self.named else n for k, n in enumerate(lengths))
         self.dtype = r.choice(TYPES)

@@ -21,6 +21,8 @@ SUM_BYTES = 64
 """A float sum along the vector loop has as many accumulators as fill this, whatever the registers hold."""
 SUM_DEPTH = 64
 """How many terms an accumulator takes before it is added to the compensated total."""
+MAY_SKIP = "may skip"
+"""The attribute of a `where` that is the user's own. Those within math functions never become a branch."""
 
 
 class GridAxis(NamedTuple):

@@ -1,14 +1,24 @@
 """Programs, stages and kernels as text, one node a line."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from lanewise.ir.affine import Affine
 from lanewise.ir.kernel import Site
 from lanewise.ir.node import Node
-from lanewise.ir.plan import Launch
+from lanewise.ir.plan import Launch, Plan
 from lanewise.ir.program import Program
 from lanewise.ir.stage import ADDRESSED, WRITES, Access, HostStage, Step
+
+Printable: TypeAlias = Program | list[Step] | Plan
+
+
+def to_text(form: Printable) -> str:
+    if isinstance(form, Program):
+        return format_program(form)
+    if isinstance(form, Plan):
+        return "\n".join(format_launch(s) if isinstance(s, Launch) else f"call {s.function}" for s in form.steps)
+    return "\n".join(map(format_step, form))
 
 
 def format_node(node: Node, names: Mapping[Node, str]) -> str:
@@ -57,9 +67,8 @@ def format_launch(launch: Launch) -> str:
         base, offset, _, steps, *_ = site.stream
         address = Affine(numbers[offset], tuple(0 if slot is None else numbers[slot] for slot in steps))
         memory = f"table{numbers[base]}" if isinstance(base, int) else base or ""
-        return (
-            f"{memory}[{address}]" + f".{site.member}" * bool(site.member) + " transposed" * site.stream.is_transposed
-        )
+        member, transposed = f".{site.member}" * bool(site.member), " transposed" * site.stream.is_transposed
+        return f"{memory}[{address}]{member}{transposed}"
 
     tiles = (f"{numbers[axis.extent]} by {numbers[axis.tile]}" for axis in kernel.grid)
     lines = [f"for each tile of [{', '.join(tiles)}]:"]

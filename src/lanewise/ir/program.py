@@ -1,6 +1,6 @@
 """What a front end hands to the compiler: a graph, and where its values come from and go."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, TypeAlias
@@ -47,6 +47,9 @@ class Program:
 
     def rewritten(self, rule: Callable[[Node], Node]) -> "Program":
         """With each node replaced by what `rule` makes of it. The rule must leave inputs as they are."""
-        roots, count = rewrite(self.nodes, self.roots, rule), len(self.outputs)
-        writes = tuple((target, value) for (target, _), value in zip(self.writes, roots[count:], strict=True))
-        return Program(self.inputs, roots[:count], writes)
+        return self.with_nodes(dict(zip(self.roots, rewrite(self.nodes, self.roots, rule), strict=True)))
+
+    def with_nodes(self, new: Mapping[Node, Node]) -> "Program":
+        """With its outputs and the values that it writes replaced."""
+        writes = tuple((target, new[value]) for target, value in self.writes)
+        return Program(self.inputs, tuple(new[node] for node in self.outputs), writes)

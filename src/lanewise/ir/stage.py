@@ -5,7 +5,7 @@ A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, 
 | op | args | meaning |
 |---|---|---|
 | load | perhaps a jump | the element at the access's address, plus the jump in bytes |
-| index | | the access's address itself, as an int64 |
+| index | | the access's address itself, as an integer |
 | store | a value, perhaps a jump | writes the value there |
 | reduce | a value | folds the value over the stage's `folded` axes, and writes the result |
 | scan | a value | folds it along the one `folded` axis, and writes every step |

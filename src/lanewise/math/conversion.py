@@ -8,7 +8,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
-from lanewise.ir.dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT16, UINT32
+from lanewise.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, UINT16, UINT32
 
 
 def expand_cast(x: Node, dtype: DType) -> Node:
@@ -17,6 +17,8 @@ def expand_cast(x: Node, dtype: DType) -> Node:
         return ir.cast(widen(ir.bitcast(x, UINT16)), dtype)
     if dtypes.is_half(dtype):
         narrow = narrow_to_float16 if dtype == FLOAT16 else narrow_to_bfloat16
+        if dtype == BFLOAT16 and x.dtype.kind in "iu" and x.dtype.itemsize >= 4:  # float32 would round it first
+            x = _to_odd_float64(x)
         return ir.bitcast(narrow(_to_odd_float32(x) if x.dtype == FLOAT64 else ir.cast(x, FLOAT32)), dtype)
     if dtype == BOOL:
         return ir.not_equal(x, 0)
@@ -31,6 +33,14 @@ def saturate(x: Node, *, dtype: DType) -> Node:
     too_large = x >= float(limits.max + 1)
     inside = ir.where(x > float(limits.min), x, float(limits.min))
     return ir.where(too_large, limits.max, ir.where(ir.isnan(x), 0, ir.convert(inside, dtype)))
+
+
+def _to_odd_float64(x: Node) -> Node:
+    """Of an integer. Where it is too long, its last 11 bits are gathered into the one above them."""
+    if x.dtype.itemsize < 8:
+        return ir.convert(x, FLOAT64)
+    low, nearest = x & 0x7FF, ir.convert(x, FLOAT64)
+    return ir.where(abs(nearest) < 2.0**53, nearest, ir.convert(x - low | (low + 0x7FF) & 0x800, FLOAT64))
 
 
 def _to_odd_float32(x: Node) -> Node:

@@ -1,14 +1,16 @@
 """The compiler: a program in, a plan out. Read `compile_program` as its table of contents."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from lanewise.ir import Precision, Program
 from lanewise.ir.kernel import Kernel
-from lanewise.ir.plan import Launch, Plan
-from lanewise.ir.printer import format_launch, format_program, format_step
+from lanewise.ir.plan import Plan
+from lanewise.ir.printer import Printable, to_text
 from lanewise.ir.verifier import verify
 from lanewise.passes.axes import normalise_axes
 from lanewise.passes.borrow import borrow_outputs
+from lanewise.passes.distribute import distribute
 from lanewise.passes.expand import expand
 from lanewise.passes.fuse import choose_stored
 from lanewise.passes.group import group_stages
@@ -22,43 +24,43 @@ from lanewise.passes.tile import tile_groups
 from lanewise.passes.unroll import unroll_tiny_axes
 from lanewise.targets import Target
 
-STAGE_PASSES = (normalise_axes, merge_stages, unroll_tiny_axes, merge_stages, borrow_outputs)
+T = TypeVar("T", bound=Printable)
 
 
 def compile_program(
     program: Program, target: Target, precision: Precision, log: Callable[[str, str], None] | None = None
 ) -> Plan:
     """`log` is given the name of each pass that changed something, and the result as text."""
-    last = ""
-
-    def show(title: str, text: Callable[[], str]) -> None:
-        nonlocal last
-        if log is not None and last != (last := text()):
-            log(title, last)
-
     verify(program)
-    show("program", lambda: format_program(program))
-    simple = simplify(program)
-    show("simplify", lambda: format_program(simple))
-    simple = tabulate(simple)
-    show("tabulate", lambda: format_program(simple))
+    show, grain, parameters = _Log(log), target.grain, program.parameters
+    show("program", program)
 
-    def format_steps() -> str:
-        return "\n".join(map(format_step, steps))
+    program = show("simplify", simplify(program))
+    program = show("tabulate", tabulate(program))
+    program = show("distribute", distribute(program))
 
-    steps = lower(simple, choose_stored(simple), program.parameters)
-    show("lower", format_steps)
-    for stage_pass in STAGE_PASSES:
-        steps = stage_pass(steps)
-        show(stage_pass.__name__, format_steps)
-    steps = split_reductions(steps, target.grain)
-    show("split_reductions", format_steps)
+    steps = show("lower", lower(program, choose_stored(program), parameters))
+    steps = show("normalise axes", normalise_axes(steps))
+    steps = show("merge", merge_stages(steps))
+    steps = show("unroll", merge_stages(unroll_tiny_axes(steps)))
+    steps = show("borrow", borrow_outputs(steps))
+    steps = show("split", split_reductions(steps, grain))
 
-    plan = schedule(program, tile_groups(group_stages(steps, target.grain), target.grain), target.grain, precision)
-    show("schedule", lambda: "\n".join(format_launch(step) for step in plan.steps if isinstance(step, Launch)))
-    return plan
+    tiled = tile_groups(group_stages(steps, grain), grain)
+    return show("schedule", schedule(program, tiled, grain, precision))
 
 
 def emit(kernel: Kernel, target: Target, name: str = "kernel") -> str:
     """An LLVM module whose one external function is the kernel."""
     return target.render(expand(kernel, target), name)
+
+
+class _Log:
+    def __init__(self, log: Callable[[str, str], None] | None) -> None:
+        self._log, self._last = log, ""
+
+    def __call__(self, title: str, result: T) -> T:
+        if self._log is not None and (text := to_text(result)) != self._last:
+            self._log(title, text)
+            self._last = text
+        return result

@@ -10,6 +10,7 @@ from itertools import product
 from lanewise.ir import sizes
 from lanewise.ir.stage import Buffer, Stage, Step
 from lanewise.passes.axes import runs_of_axes
+from lanewise.passes.cost import is_slight
 from lanewise.passes.overlap import is_same_element
 from lanewise.passes.vectorise import SHORT_ROW
 
@@ -41,7 +42,8 @@ def borrow_outputs(steps: list[Step]) -> list[Step]:
 def _replacements(stage: Stage) -> Iterator[tuple[Buffer, Buffer]]:
     """Each temporary that the stage reads only where it writes an output, with that output."""
     runs = runs_of_axes(stage)
-    if len(runs) > 1 and sizes.estimate_count(stage.extents[axis] for axis in runs[-1]) <= SHORT_ROW:
+    row = sizes.estimate_count(stage.extents[axis] for run in runs[-1:] for axis in run)
+    if len(runs) > 1 and row <= SHORT_ROW and not is_slight(stage.extents):
         return  # in place, the load of each short row would wait for the store of the last
     counts = Counter(access.buffer for access, _, _ in stage.footprints)
     alone = [footprint for footprint in stage.footprints if counts[footprint.access.buffer] == 1]

@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Iterable
 
+from lanewise.ir import Node, Shape, sizes
 from lanewise.ir.function import Application, expansion
-from lanewise.ir.node import Node
 
 LARGEST_BODY = 600
 """Past this a stage is cut in two: LLVM's time grows faster than the length of a block."""
+TINY_AXIS = 4
+"""An axis no longer is unrolled, where it would otherwise be the vector's."""
 
 _COSTS = {
     **dict.fromkeys(["constant", "parameter", "size", "empty", "view", "reshape", "bitcast"], 0),
@@ -15,6 +17,11 @@ _COSTS = {
     **dict.fromkeys(["divide", "sqrt"], 6),
     **dict.fromkeys(["quotient", "gather"], 30),
 }
+
+
+def is_slight(shape: Shape) -> bool:
+    """So little work that it may as well run in the kernel that larger shapes get, and compile none of its own."""
+    return sizes.estimate_count(shape) <= 1024 and all(isinstance(size, int) for size in shape)
 
 
 def cost(node: Node) -> int:

@@ -17,6 +17,7 @@ from lanewise.passes.parallel import is_small, parallel_axes, shares_well
 from lanewise.targets import Grain
 
 MOST_STAGES = 12
+MOST_WRITES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,8 @@ def _joined(first: Group | HostStage, second: Group | HostStage, grain: Grain) -
         return None
     stages = first.stages + second.stages
     if len(stages) > MOST_STAGES or any(stage.chunks for stage in stages):
+        return None
+    if sum(len(stage.stores) for stage in stages) > MOST_WRITES:
         return None
     all_small = all(is_small(stage, grain) for stage in stages)
     shared = _arrays(first) & _arrays(second)

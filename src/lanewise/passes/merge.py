@@ -17,13 +17,15 @@ def merge_stages(steps: list[Step]) -> list[Step]:
 def _merged(first: Step, second: Step) -> Step | None:
     if not isinstance(first, Stage) or not isinstance(second, Stage) or not _have_one_shape(first, second):
         return None
+    if len({store.attr for store in (*first.stores, *second.stores)}) > MOST_STORES:
+        return None
+    if max(total_cost(first.nodes), total_cost(second.nodes)) > LARGEST_BODY:
+        return None
     if not all(is_same_element(a, b) for a, b in conflicts(first.footprints, second.footprints)):
         return None
     values = {store.attr: store.args[0] for store in first.stores}
     second = second.rewritten(lambda node: values.get(node.attr, node) if node.op == "load" else node)
     stores = {store.attr: store for store in (*first.stores, *second.stores)}
-    if len(stores) > MOST_STORES:
-        return None
     merged = Stage(first.extents, tuple(stores.values()), first.folded | second.folded).rewritten(lambda node: node)
     return merged if total_cost(merged.nodes) <= LARGEST_BODY else None
 

@@ -1,20 +1,23 @@
 """Which accesses can touch the same bytes. Every answer errs on the side of "they can"."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
 
-from lanewise.ir import Size, sizes
-from lanewise.ir.stage import Footprint
+from lanewise.ir import Affine, Size, sizes
+from lanewise.ir.stage import Access, Footprint
 
 
 def conflicts(earlier: Iterable[Footprint], later: Iterable[Footprint]) -> Iterator[tuple[Footprint, Footprint]]:
     """The pairs whose order matters."""
-    by_buffer: dict[object, list[Footprint]] = {}
+    by_kind: dict[tuple[object, bool], list[Footprint]] = {}
     for first in earlier:
-        by_buffer.setdefault(first.access.buffer, []).append(first)
+        by_kind.setdefault((first.access.buffer, first.writes), []).append(first)
     for second in later:
-        for first in by_buffer.get(second.access.buffer, ()):
-            if (first.writes or second.writes) and not are_disjoint(first, second):
-                yield first, second
+        for writes in (True, False) if second.writes else (True,):
+            for first in by_kind.get((second.access.buffer, writes), ()):
+                if not are_disjoint(first, second):
+                    yield first, second
 
 
 def is_same_element(a: Footprint, b: Footprint) -> bool:
@@ -24,8 +27,22 @@ def is_same_element(a: Footprint, b: Footprint) -> bool:
 
 def are_disjoint(a: Footprint, b: Footprint) -> bool:
     """By their ranges, or by their ranges modulo a step: `x[:, 0]` and `x[:, 1]` interleave but never meet."""
-    if a.access.address.offset == b.access.address.offset:
-        return False
+    distance = b.access.address.offset - a.access.address.offset
+    return distance != 0 and _are_disjoint_at(distance, *_outline(a), *_outline(b))
+
+
+def _outline(footprint: Footprint) -> tuple[Hashable, ...]:
+    (_, (_, steps), dtype, reach, _), extents, _ = footprint
+    return steps, dtype, reach, extents
+
+
+@functools.lru_cache(maxsize=4096)
+def _are_disjoint_at(distance: Size, *outlines: Any) -> bool:
+    """A loop that writes row after row asks the same few questions again and again."""
+    a, b = (
+        Footprint(Access(None, Affine(offset, steps), dtype, reach), extents, False)
+        for offset, (steps, dtype, reach, extents) in ((0, outlines[:4]), (distance, outlines[4:]))
+    )
     first, second = window(a), window(b)
     if first and second and (sizes.provably_le(first[1], second[0]) or sizes.provably_le(second[1], first[0])):
         return True

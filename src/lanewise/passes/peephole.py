@@ -6,18 +6,22 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
-from lanewise.ir.dtypes import FLOAT32, INT32
-from lanewise.ir.kernel import Nest
+from lanewise.ir.dtypes import FLOAT32, INT32, INT64
+from lanewise.ir.kernel import MAY_SKIP, Nest
 
 _PICKS_AN_OPERAND = frozenset({"maximum", "minimum", "negative", "abs", "copysign", "floor", "ceil", "trunc", "rint"})
 _LOOK_BACK = 3
 
 
 def exact_peephole(node: Node) -> Node:
-    """Drops conversions that cannot change a value."""
+    """Drops conversions that cannot change a value, and marks the user's selects."""
+    if node.op == "where":
+        return Node(node.op, node.args, node.dtype, (), MAY_SKIP)
     if node.op != "cast":
         return node
     (source,) = node.args
+    if source.op == "index" and source.dtype == INT64 and node.dtype == INT32:
+        return Node("index", (), INT32, (), source.attr)  # it wraps the same, in twice the lanes
     if source.op == "cast" and dtypes.is_half(source.dtype) and source.args[0].dtype == node.dtype == FLOAT32:
         return source.args[0] if _fits(source.args[0], source.dtype, _LOOK_BACK) else node
     if source.dtype.kind in "iu" and source.dtype.itemsize < 4 and node.dtype in (FLOAT32, dtypes.FLOAT64):

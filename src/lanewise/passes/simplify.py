@@ -6,11 +6,10 @@ import math
 from collections.abc import Callable
 
 from lanewise import ir
-from lanewise.ir import Node, Program, affine, dtypes
+from lanewise.ir import Node, Program, affine, dtypes, sizes
 from lanewise.ir.rewrite import Interner
 from lanewise.ir.tensors import fold_identity
-
-TINY_REDUCTION = 4
+from lanewise.passes.cost import TINY_AXIS, is_slight
 
 
 def simplify(program: Program) -> Program:
@@ -46,22 +45,26 @@ def _update(node: Node) -> Node:
 
 
 def _reduce(node: Node) -> Node:
-    """A few elements are folded by element-wise nodes, which fuse with everything."""
+    """A few neighbours are folded by element-wise nodes, which fuse with everything."""
     (source,), (op, axes) = node.args, node.attr
     extents = [n for axis in axes if isinstance(n := source.shape[axis], int)]
-    identity = ir.constant(fold_identity(op, node.dtype), node.dtype)
     if 0 in extents:
-        return ir.broadcast_to(identity, node.shape)
-    if len(extents) < len(axes) or math.prod(extents) > TINY_REDUCTION:
+        return ir.broadcast_to(ir.constant(fold_identity(op, node.dtype), node.dtype), node.shape)
+    if len(extents) < len(axes) or (count := math.prod(extents)) > TINY_AXIS:
+        return node
+    if count > 1 and (is_slight(source.shape) or sizes.estimate_count(source.shape[axes[-1] + 1 :]) > TINY_AXIS):
         return node
     terms = []
     for position in itertools.product(*map(range, extents)):
         fixed, kept = dict(zip(axes, position, strict=True)), iter(affine.identity(node.ndim))
         index = tuple(affine.fixed(fixed[k], node.ndim) if k in fixed else next(kept) for k in range(source.ndim))
         terms.append(ir.view(source, node.shape, index))
-    if op == "add" and dtypes.is_float(node.dtype):
-        terms.insert(0, identity)  # NumPy's sum of negative zeros is +0.0
-    return functools.reduce(functools.partial(ir.primitive, op), terms)
+    return fold_terms(op, terms)
+
+
+def fold_terms(op: str, terms: list[Node]) -> Node:
+    result = functools.reduce(functools.partial(ir.primitive, op), terms)
+    return result + 0.0 if op == "add" and dtypes.is_float(result.dtype) else result  # as in NumPy, no sum is -0.0
 
 
 _RULES: dict[str, Callable[[Node], Node]] = {"view": _view, "reshape": _reshape, "update": _update, "reduce": _reduce}

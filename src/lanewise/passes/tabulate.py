@@ -24,16 +24,12 @@ def tabulate(program: Program) -> Program:
     for node in program.nodes:
         new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
         if node in sources:
-            operands = (
-                tables[arg] if arg in sources else ir.bitcast(codes, arg.dtype) if arg is sources[node] else new[scalar]
-                for arg in node.args
-                for scalar in [_unbroadcast(arg)]
-            )
+            known = {sources[node]: ir.bitcast(codes, sources[node].dtype)}
+            operands = [tables[x] if x in sources else known.get(x, new[_unbroadcast(x)]) for x in node.args]
             tables[node] = Node(node.op, tuple(operands), node.dtype, codes.shape, node.attr)
         if node in wanted:
             new[node] = ir.gather(tables[node], [ir.cast(ir.bitcast(new[sources[node]], UINT8), INT64)])
-    writes = tuple((target, new[value]) for target, value in program.writes)
-    return Program(program.inputs, tuple(new[node] for node in program.outputs), writes)
+    return program.with_nodes(new)
 
 
 def _chains(program: Program) -> tuple[dict[Node, Node], dict[Node, int]]:

@@ -8,7 +8,7 @@ from lanewise.ir.stage import Access, Buffer, Footprint, HostStage, Stage
 from lanewise.passes import overlap
 from lanewise.passes.axes import can_coalesce, coalesced
 from lanewise.passes.group import Group
-from lanewise.passes.vectorise import order_loops
+from lanewise.passes.vectorise import NOMINAL_LANES, Order, Run, order_loops
 from lanewise.targets import Grain
 
 CACHE_LINE = 64
@@ -64,29 +64,43 @@ def _moved(stage: Stage, old: Buffer, new: Buffer, addresses: dict[Affine, Affin
 
 
 def _tile_sizes(group: Group, grain: Grain) -> Shape:
+    """Each axis starts at the least that is efficient, and grows into the budget, the innermost first."""
     stage, axes = group.stages[group.largest], group.axes[group.largest]
+    order, point_bytes = order_loops(stage, axes, grain), sizes.maximum(_bytes_per_point(group), 1)
     least: list[Size] = [1] * len(axes)
-    order = order_loops(stage, axes, grain)
     for run in order.runs:
-        # An axis that some operand is dense along takes enough points to use up the cache lines that it fetches.
-        steps = (f.access.address.steps[run.axis] for f in stage.footprints)
-        densest = min((abs(step) for step in steps if isinstance(step, int) and step), default=CACHE_LINE)
-        if run.grid is not None and run.length == 1 and densest < CACHE_LINE:
-            least[run.grid] = max(8 * CACHE_LINE // densest // 16 * 16, 16)
-    if order.runs and (vector := order.runs[-1]).grid is not None and vector.length == 1:
-        least[vector.grid] = grain.strip // 2 if order.transposed else grain.strip
+        if run.grid is not None and run.length == 1:
+            least[run.grid] = _least_tile(stage, order, run, grain)
+    if axes and any(len(other.extents) == len(axes) for other in group.stages):
+        # Work that is done once for each row wants a vector's worth of rows, if the next cache holds them.
+        least[-1] = sizes.maximum(least[-1], sizes.minimum(NOMINAL_LANES, 8 * grain.reused_bytes // point_bytes))
 
     tiles = [sizes.maximum(sizes.minimum(size, extent), 1) for size, extent in zip(least, group.grid, strict=True)]
-    budget = grain.reused_bytes if len(group.stages) > 1 else grain.streamed_bytes
-    points = budget // sizes.maximum(_bytes_per_point(group), 1)
-    for g in reversed(range(len(axes))):
-        if stage.chunks and axes[g] == stage.chunks.axis:
-            tiles[g] = stage.chunks.length
-            continue
-        room = points // sizes.product(tiles[:g] + tiles[g + 1 :])
-        room = sizes.maximum(room // 64 * 64, sizes.minimum(room, 64))
-        tiles[g] = sizes.maximum(sizes.minimum(room, group.grid[g]), tiles[g])
+    points = (grain.reused_bytes if len(group.stages) > 1 else grain.streamed_bytes) // point_bytes
+    free = [g for g, axis in enumerate(axes) if not stage.chunks or axis != stage.chunks.axis]
+    if stage.chunks:
+        tiles[axes.index(stage.chunks.axis)] = stage.chunks.length
+
+    def room(g: int) -> Size:
+        return points // sizes.product(tiles[:g] + tiles[g + 1 :])
+
+    for g in reversed(free):
+        whole_vectors = sizes.maximum(room(g) // 64 * 64, sizes.minimum(room(g), 64))
+        tiles[g] = sizes.maximum(sizes.minimum(whole_vectors, group.grid[g]), tiles[g])
+    for g in free if grain.has_firm_budget else ():
+        unit = grain.strip if order.runs[-1].grid == g and order.runs[-1].length == 1 else 1
+        tiles[g] = sizes.minimum(tiles[g], sizes.maximum(room(g) // unit, 1) * unit)
     return tuple(tiles)
+
+
+def _least_tile(stage: Stage, order: Order, run: Run, grain: Grain) -> int:
+    vector = order.runs[-1]
+    if run == vector:
+        return grain.strip // 2 if order.transposed else grain.strip
+    # An operand that is dense along this axis, and not along the vector, must use up the cache lines that it fetches.
+    steps = (steps[run.axis] for (_, (_, steps), *_), _, _ in stage.footprints if steps[vector.axis] != 0)
+    densest = min((abs(step) for step in steps if isinstance(step, int) and step), default=CACHE_LINE)
+    return 1 if densest >= CACHE_LINE else max(8 * CACHE_LINE // densest // 16 * 16, 16)
 
 
 def _bytes_per_point(group: Group) -> Size:

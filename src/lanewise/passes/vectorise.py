@@ -1,8 +1,8 @@
 """Orders a stage's loops and picks the one that the vector runs along.
 
 An access that is not contiguous along that loop has one of three ways out, best first: it is one of a few interleaved
-channels, which shuffles take apart; it is contiguous along the next loop out, and goes through a transposed block; or it
-is taken a lane at a time.
+channels, which shuffles take apart; it is contiguous along the next loop out, and goes through a transposed block; or
+it is taken a lane at a time.
 """
 
 from collections import Counter
@@ -11,13 +11,13 @@ from typing import NamedTuple
 from lanewise.ir import Node, Size, sizes
 from lanewise.ir.stage import ADDRESSED, WRITES, Stage
 from lanewise.passes.axes import can_coalesce
-from lanewise.passes.cost import cost
-from lanewise.passes.unroll import MOST_CHANNELS, TINY_AXIS
+from lanewise.passes.cost import TINY_AXIS, cost, is_slight
+from lanewise.passes.unroll import MOST_CHANNELS
 from lanewise.targets import Grain
 
 NOMINAL_LANES = 16
 """Not the target's: the choice decides the order of sums, which is the same everywhere."""
-SHORT_ROW = 32
+SHORT_ROW, LONG_ROW = 32, 256
 """Lengths count only as tiny, short or long, so that a new shape seldom needs a new kernel."""
 STORE_STALL = 48
 """In place, the load of a short row overlaps the masked store of the last, and waits for it."""
@@ -38,7 +38,13 @@ class Run(NamedTuple):
 
     @property
     def nominal_length(self) -> int:
-        return 256 if not self.is_short else 12 if sizes.estimate(self.span) > TINY_AXIS else sizes.estimate(self.span)
+        return (
+            LONG_ROW
+            if not self.is_short
+            else 12
+            if sizes.estimate(self.span) > TINY_AXIS
+            else sizes.estimate(self.span)
+        )
 
 
 class Order(NamedTuple):
@@ -60,6 +66,8 @@ def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order
             runs.append(Run(axis, extent, None, extent))
     if not runs:
         return Order([], dict.fromkeys(stage.addressed, 0), set())
+    if is_slight(stage.extents):
+        runs = [run._replace(span=LONG_ROW) for run in runs]
     if stage.scatters or len(runs) == 1:
         return Order(runs, _lane_steps(stage, runs[-1].axis), set())
     orders = (_order_for(stage, runs, vector, grain) for vector in reversed(runs))

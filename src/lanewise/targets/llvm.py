@@ -137,6 +137,9 @@ class Builder:
         """An intrinsic whose result has the type of its first operand."""
         return self.intrinsic(f"{name}.{args[0].suffix}", args, args[0].element, args[0].lanes)
 
+    def any(self, mask: Value) -> Value:
+        return self.intrinsic(f"vector.reduce.or.{mask.suffix}", [mask], "i1")
+
     def advance(self, address: Value, distance: Value | int) -> Value:
         """A pointer moved by bytes, or an integer by as much."""
         if distance == 0:

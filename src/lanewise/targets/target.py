@@ -29,6 +29,8 @@ class Grain(NamedTuple):
     """In elements."""
     transposed_rows: int = 0
     """How many rows of an operand are transposed at a time, if the target does that."""
+    has_firm_budget: bool = False
+    """Whether a tile keeps to its bytes even where more would use cache lines and vectors better."""
 
 
 @dataclass(frozen=True)

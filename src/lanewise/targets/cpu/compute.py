@@ -83,7 +83,7 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
         return builder.assign(text, otherwise.element, lanes)
 
     return builder.branch(
-        builder.intrinsic(f"vector.reduce.or.{condition.suffix}", [condition], "i1"),
+        builder.any(condition),
         lambda: builder.select(condition, builder.by_pieces(lanes, call, *args), otherwise),
         lambda: otherwise,
         is_rare=True,

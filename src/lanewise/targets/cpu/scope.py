@@ -13,8 +13,9 @@ from lanewise.ir.kernel import Nest, Site, Stream
 from lanewise.ir.stage import ADDRESSED, WRITES
 from lanewise.targets.cpu.compute import compute
 from lanewise.targets.cpu.frame import Frame
+from lanewise.targets.cpu.guards import Guard, find_guards
 from lanewise.targets.cpu.memory import Memory, Span
-from lanewise.targets.llvm import Value, integers
+from lanewise.targets.llvm import Value, element_type, integers
 
 ONE = Span(1)
 
@@ -44,12 +45,13 @@ class Scope:
             slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
         }
         self._itemsizes: dict[Stream, int] = {}
+        self._guards = find_guards([*filter(self.is_vector, nest.nodes)])
+        self._guarded = {node for guard in self._guards.values() for node in guard.nodes}
         self._compute()
 
     def inside(self, loop: int, index: Value, span: Span | None = None) -> Scope:
         """The scope of one turn of a loop. The vector loop's has a span."""
-        inner = copy.copy(self)
-        inner.values, inner._widened, inner.addresses = dict(self.values), dict(self._widened), dict(self.addresses)
+        inner = self._child()
         inner.open_loops |= 1 << loop
         inner.span = span or self.span
         for stream, address in self.addresses.items():
@@ -123,16 +125,39 @@ class Scope:
 
     def _compute(self) -> None:
         for node in self.nest.nodes:
-            if node in self.values or node.op in WRITES or self.loops_of[node] & ~self.open_loops:
-                continue
-            if node.op == "load":
-                self._load(node)
-            elif node.op == "index":
-                self.values[node] = self._index(node)
-            elif self.is_vector(node):
-                self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
-            else:
-                self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
+            is_ready = node.op not in WRITES and not self.loops_of[node] & ~self.open_loops
+            if is_ready and node not in self.values and node not in self._guarded:
+                self._evaluate(node)
+
+    def _evaluate(self, node: Node) -> None:
+        if node.op == "load":
+            self._load(node)
+        elif node.op == "index":
+            self.values[node] = self._index(node)
+        elif node in self._guards:
+            self.values[node] = self._select_if_needed(node, self._guards[node])
+        elif self.is_vector(node):
+            self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
+        else:
+            self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
+
+    def _select_if_needed(self, node: Node, guard: Guard) -> Value:
+        builder, condition, other = self.builder, self.vector(node.args[0]), self.vector(node.args[3 - guard.side])
+
+        def select() -> Value:
+            inner = self._child()
+            for each in guard.nodes:
+                inner._evaluate(each)
+            return builder.select(*map(inner.vector, node.args))
+
+        needed = condition if guard.side == 1 else builder.binary("xor", condition, -1)
+        return builder.branch(builder.any(needed), select, lambda: other)
+
+    def _child(self) -> Scope:
+        """What is computed in it is not seen here."""
+        child = copy.copy(self)
+        child.values, child._widened, child.addresses = dict(self.values), dict(self._widened), dict(self.addresses)
+        return child
 
     def _load(self, node: Node) -> None:
         stream, memory = node.attr.stream, self._memory(node)
@@ -151,11 +176,13 @@ class Scope:
         self.values.update(zip(together, loaded, strict=True))
 
     def _index(self, node: Node) -> Value:
-        builder, first, step = self.builder, self.addresses[node.attr.stream], self.lane_step(node.attr.stream)
+        builder, element, step = self.builder, element_type(node.dtype), self.lane_step(node.attr.stream)
+        first = builder.convert("trunc", self.addresses[node.attr.stream], element)
         if isinstance(step, int):
             return builder.splat(first, 1)
         lanes = self.span.lanes
-        distances = builder.binary("mul", integers(range(lanes), "i64"), builder.splat(step, lanes))
+        steps = builder.splat(builder.convert("trunc", step, element), lanes)
+        distances = builder.binary("mul", integers(range(lanes), element), steps)
         return builder.binary("add", builder.splat(first, lanes), distances)
 
 

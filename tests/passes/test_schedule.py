@@ -1,0 +1,102 @@
+import math
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.passes.plans import count, launches, nests, normal
+
+
+def streams(nest):
+    return {node.attr.stream for node in nest.nodes if node.op in ("load", "store") and not node.attr.never_nan}
+
+
+def test_colour_channels_are_unrolled_and_share_their_loads():
+    (nest,) = nests(lambda image: (image * np.float32([1, 2, 3])).sum(-1), normal(100, 100, 3))
+    assert len(nest.loops) == 1
+    assert [stream.lane_step for stream in streams(nest)].count(12) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(300, 200), (37, 1001), (5000, 10)])
+def test_a_transposed_operand_goes_through_blocks(shape, dtype):
+    (nest,) = nests(lambda x: x.T.copy(), normal(*shape, dtype=dtype))
+    assert [stream.is_transposed for stream in streams(nest)].count(True) == 1
+
+
+def test_a_tile_of_rows_stays_near_the_size_of_a_cache():
+    (launch,) = launches(lambda x: x / x.sum(-1, keepdims=True), np.abs(normal(1024, 4096)))
+    assert launch.traffic / launch.tasks <= 256 << 10
+
+
+def test_a_full_reduction_is_shared_out():
+    partial, final = launches(lambda x: x.max(), normal(1 << 20))
+    assert (partial.tasks > 8, final.tasks) == (True, 1)
+
+
+SUMS = [
+    ((3_000_000,), None),
+    ((1_000_000, 3), 0),
+    ((300_000, 20), 0),
+    ((40, 70_000), 1),
+    ((2000, 30, 50), (0, 2)),
+    ((2000, 30, 50), (0, 1)),
+]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("shape", "axis"), SUMS)
+def test_a_sum_is_accurate_at_any_length(shape, axis, dtype):
+    """Adding 0.1 again and again rounds the same way each time, so errors pile up instead of cancelling."""
+    got = lw.sum(np.full(shape, 0.1, dtype), axis)
+    exact = np.longdouble(dtype(0.1)) * (math.prod(shape) // np.size(got))
+    assert np.abs(got - exact).max() <= 32 * np.finfo(dtype).eps / 2 * exact
+
+
+@pytest.mark.parametrize(("shape", "axis"), SUMS)
+def test_a_sum_has_the_same_bits_on_any_number_of_threads(shape, axis):
+    x, before, results = normal(*shape), lw.get_num_threads(), set()
+    try:
+        for threads in (1, 2, 5):
+            lw.set_num_threads(threads)
+            results.add(lw.sum(x, axis).tobytes())
+    finally:
+        lw.set_num_threads(before)
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_compensated_sum_keeps_infinities(axis):
+    x = np.ones((3000, 3000), np.float32)
+    x[1, 1], x[2, 2], x[2, 2999], x[2999, 2] = np.inf, np.inf, -np.inf, -np.inf
+    np.testing.assert_array_equal(lw.sum(x, axis)[:3], [3000, np.inf, np.nan])
+
+
+def test_only_fast_precision_contracts_and_takes_reciprocals():
+    def function(x, y):
+        return (x * y + x) / 3
+
+    for precision in ("accurate", "fast"):
+        (kernel,) = lw.jit(function, precision=precision).explain(normal(999), normal(999)).kernels
+        assert ("llvm.fma" in kernel.llvm) == (precision == "fast" and kernel.target.has_fma)
+    assert count("divide", nests(function, normal(999), normal(999), precision="fast")) == 1
+
+
+@pytest.mark.parametrize("divisor", [1e-42, 3e38, 0.0, np.inf, 7.0])
+def test_fast_division_by_an_extreme_number(divisor):
+    x = np.float32([0, 1e-41, 1, 3e38, -np.inf, np.nan] * 20)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(
+            lw.jit(lambda x: x / divisor, precision="fast")(x), x / divisor, rtol=3e-7, atol=1e-44
+        )
+
+
+@pytest.mark.parametrize("share", [0, 0.002, 0.5, 1])
+def test_costly_work_on_a_selection_is_skipped_where_nothing_is_selected(share):
+    def patch(x, chosen):
+        x[chosen] = np.tanh(np.exp(x[chosen])) ** 1.7
+
+    args = normal(5000), np.random.default_rng(0).random(5000) < share
+    assert launches(patch, *args)
+    assert "vector.reduce.or" in lw.jit(patch).explain(*args).kernels[0].llvm
+    assert "vector.reduce.or" not in lw.jit(lambda x: x**1.7).explain(args[0]).kernels[0].llvm
