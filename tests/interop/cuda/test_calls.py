@@ -1,5 +1,7 @@
 """Jitted functions and operators on a GPU's arrays."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -81,6 +83,30 @@ def test_a_returned_view_is_a_view(gpu):
     x = gpu.put(X)
     assert lw.jit(lambda x: x)(x) is x
     assert gpu.address(lw.jit(lambda x: x[2, 3:])(x)) == gpu.address(x) + 83 * 4
+
+
+def test_a_returned_numpy_array_stays_one(gpu):
+    function = lw.jit(lambda x: (x + 1, TABLE))
+    assert all(function(gpu.put(X))[1] is TABLE for _ in range(2))
+
+
+def test_an_argument_that_is_also_captured(gpu):
+    first, second = gpu.put(X), gpu.put(WHOLE)
+    function = lw.jit(lambda x: x - first)
+    for x, wanted in ((first, X - X), (second, WHOLE - X), (first, X - X)):
+        assert_identical(gpu.get(function(x)), wanted)
+
+
+def test_an_array_that_the_function_keeps_is_the_librarys(gpu):
+    kept = SimpleNamespace()
+
+    @lw.jit
+    def keep(x):
+        kept.argument, kept.double = x, x * 2
+
+    keep(x := gpu.put(X))
+    assert kept.argument is x
+    assert_identical(gpu.get(kept.double), X * 2)
 
 
 def test_arguments_may_overlap(gpu):

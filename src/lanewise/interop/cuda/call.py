@@ -50,10 +50,9 @@ class GpuCall(TracedCall):
             )
         super().__init__(subject, survey)
         self.repetition: Repetition | None = None
-        self._stream, self._is_rehearsal = stream, is_rehearsal
+        self._stream, self._count, self._is_rehearsal = stream, len(arguments), is_rehearsal
         given = {id(array.owner) for array in arguments}
-        self._captured = [array for key, array in survey.arrays.items() if key not in given]
-        self._arrays = [*arguments, *map(stream.take, self._captured)]
+        self._arrays = [*arguments, *(stream.take(array) for key, array in survey.arrays.items() if key not in given)]
         self.trace = GpuTrace(stream, subject.precision, subject.name, MOST_STEPS if survey.may_repeat else 1)
         self._shadows = self.trace.memory.shadows.cast(_copies(stream, self._arrays) if is_rehearsal else self._arrays)
         self.scope = _GpuScope(self.trace, survey, self._arrays, self._shadows)
@@ -71,15 +70,23 @@ class GpuCall(TracedCall):
         self, recording: Recording, arguments: list[Any], keywords: tuple[str, ...], result: Any, leaves: Any
     ) -> None:
         scope = self.scope
-        results = {id(leaf): Result(place) for leaf, place in zip(leaves, recording.results, strict=True) if place}
+        results = {
+            id(leaf): Result(place)
+            for leaf, place in zip(leaves, recording.results, strict=True)
+            if place is not None and not isinstance(scope.originals.get(id(leaf)), np.ndarray)
+        }
         is_flat = type(result) in (tuple, list, dict) and bool(result) and id(result) not in scope.originals
         items = (result.values() if type(result) is dict else result) if is_flat else [result]
         if any(item is not None and id(item) not in results for item in items):
-            scope.cannot_repeat("it returns something other than arrays in one tuple, list or dict")
+            scope.cannot_repeat("it returns something other than GPU arrays in one tuple, list or dict")
             return
         positions = {id(shadow): position for position, shadow in enumerate(self._shadows)}
         guards = tuple(arguments), keywords, tuple(scope.lookups), len(scope.registers), (), ()
-        conditions = Conditions(guards, scope.tables, self._captured, geometry_of(self._arrays))
+        # An argument that was captured as well is listed again, so a later call must pass that very array.
+        arrays = [*self._arrays, *(each for each in self._arrays[: self._count] if id(each.owner) in scope.captured)]
+        conditions = Conditions(
+            guards, scope.tables, [each.owner for each in arrays[self._count :]], geometry_of(arrays)
+        )
         given = [positions[id(shadow)] for shadow in self.trace.given]
         template = fallback.mapped(lambda item: results.get(id(item)), result)
         self.repetition = Repetition(self._stream, self.subject.precision, conditions, recording, given, template)
@@ -105,6 +112,7 @@ class _GpuScope(Scope):
         super().__init__(trace, survey)
         self.lazies: dict[int, LazyArray] = {}
         """By the `id` of the shadow."""
+        self.captured: set[int] = set()
         self.tables: list[Table] = []
         self._is_direct = True
         """Whether only tuples, lists and dicts lie on the way to the value in hand."""
@@ -128,9 +136,10 @@ class _GpuScope(Scope):
             self.lazies[id(shadow)] = self.trace.argument(shadow)
             self._pair(owner, self.lazies[id(shadow)])
         # A repetition is given the arguments' arrays. One that is reached in any other way must be the same again.
-        is_given = self._is_direct and self._wrap == self.trace.argument
-        pattern = patterns.fields(type(owner), (), ()) if is_given else patterns.same(owner)
-        return Adapted(self.lazies[id(shadow)], pattern)
+        if self._is_direct and self._wrap == self.trace.argument:
+            return Adapted(self.lazies[id(shadow)], patterns.fields(type(owner), (), ()))
+        self.captured.add(id(owner))
+        return Adapted(self.lazies[id(shadow)], patterns.same(owner))
 
     def _array(self, value: Array, name: str) -> Adapted:
         """A NumPy array that the function reaches is a table of constants."""

@@ -20,10 +20,11 @@ class Cuda(Target):
         strip=128,  # a warp's 16-byte loads
         many_tiles=256,  # two blocks for each multiprocessor of a large GPU
         largest_tile=1 << 15,
-        reused_bytes=80 << 10,
-        streamed_bytes=48 << 10,  # about four turns of a block over three arrays
+        reused_bytes=48 << 10,  # all the blocks that run at once share the second-level cache
+        streamed_bytes=64 << 10,  # about five turns of a block over three arrays
         most_chunks=1024,
         least_chunk=1 << 13,
+        has_firm_budget=True,
     )
 
     def has_instruction(self, node: Node) -> bool:
