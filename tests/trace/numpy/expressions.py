@@ -60,7 +60,8 @@ JOINING = _lines("""
     np.concatenate([x[1:], x[:1]], out=y)
     np.stack([x, y]), np.stack([x, y], axis=-1), np.stack([x.max(), x.min()]), np.stack([v, v], 1, dtype=float)
     np.hstack([v, 1, v]), np.vstack([w, v]), np.dstack([w, w]), np.column_stack([v, w]), np.block([[w, w], [v, v]])
-    np.append(x, 1), np.append(x, y, axis=1), np.append(0, v), np.resize(v, (2, 4))
+    np.append(x, 1), np.append(x, y, axis=1), np.append(0, v), np.resize(v, (2, 4)), np.r_[0, v, 1:3], np.c_[v, w]
+    np.roll(x[:0], 1, 1) + 1, np.pad(v[:0], 2) + 1
     np.roll(x, 1), np.roll(x, -2, 1), np.roll(x, (1, 7), (0, 2)), np.fft.fftshift(x), np.fft.ifftshift(x, 1)
     np.repeat(x, 2), x.repeat(3, axis=1), np.repeat(v, 0), np.repeat(w, np.arange(len(v)), -1), np.repeat(x.max(), 3)
     np.tile(x, 2), np.tile(v, (2, 3)), np.tile(x, (2, 1, 1, 2)), np.tile(x, 1), np.tile(v, 0)
