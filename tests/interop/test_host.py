@@ -106,6 +106,26 @@ def test_a_function_written_for_torch_is_given_tensors(torch):
         lw.jit(lambda a: torch.neg(a), strict=True)(x)
 
 
+def test_a_modules_method_is_given_tensors(torch):
+    class Scale(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.ones(3))
+
+        @lw.jit
+        def forward(self, x):
+            return x * self.weight
+
+    assert Scale()(torch.ones(3)).grad_fn is not None
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_tangent_is_never_cut(torch):
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(TypeError, match="tangent"):
+        lw.exp(forward.make_dual(torch.ones(3), torch.ones(3)))
+
+
 class Foreign:
     """An array that has nothing but DLPack."""
 

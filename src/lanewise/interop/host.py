@@ -28,9 +28,9 @@ class OnHost:
         return _is_on_host(value)
 
     def call(self, jitted: Any, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        arrays = [*filter(_is_on_host, fallback.leaves((args, kwargs)))]
+        arrays, others = _sorted(args, kwargs)
         outs = [*filter(_is_tensor, fallback.leaves(kwargs.get("out")))]
-        if _uses_library(subject, arrays[0]):
+        if _uses_library(subject, others, arrays[0]):
             for tensor in filter(_is_tensor, arrays):
                 _TORCH.exportable(tensor)  # for its errors
             result = _call_as_written(subject, args, kwargs)
@@ -41,7 +41,8 @@ class OnHost:
         return result
 
     def explain(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Report:
-        if not _uses_library(subject, next(filter(_is_on_host, fallback.leaves((args, kwargs))))):
+        arrays, others = _sorted(args, kwargs)
+        if not _uses_library(subject, others, arrays[0]):
             args, kwargs = Exchange(_view, lambda value: value).inward((args, kwargs))
         return explain(subject, args, kwargs, None)
 
@@ -59,6 +60,15 @@ def _is_on_host(value: Any) -> bool:
         return value.__dlpack_device__()[0] in (dlpack.CPU, dlpack.CUDA_HOST)
     except (AttributeError, BufferError, TypeError):  # it has no memory, as under its own library's tracing
         return False
+
+
+def _sorted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """The DLPack arrays among the arguments, and all the rest."""
+    arrays: list[Any] = []
+    others: list[Any] = []
+    for value in fallback.leaves((args, kwargs)):
+        (arrays if _is_on_host(value) else others).append(value)
+    return arrays, others
 
 
 def _view(value: Any) -> Any:
@@ -98,13 +108,15 @@ def _can_be_shared(array: Array, with_gaps: bool) -> bool:
 class _Libraries(Survey):
     """Finds the libraries whose code or arrays a function reaches."""
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, arguments: list[Any]) -> None:
         self.packages: set[str] = set()
-        super().__init__([subject.function], subject.home)
+        super().__init__([subject.function, *arguments], subject.home)
 
     def _visit(self, value: Any, kind: Kind, route: Route) -> None:
         if kind is Kind.FOREIGN_ARRAY and _is_on_host(value):
             self.packages.add(package_of(_namespace(value)))
+        elif kind is Kind.OBJECT:  # such as a `torch.nn.Module`, whose tensors no survey finds
+            self.packages.update(map(package_of, type(value).__mro__[1:]))
         super()._visit(value, kind, route)
 
     def _visit_package(self, package: str) -> None:
@@ -112,9 +124,11 @@ class _Libraries(Survey):
         super()._visit_package(package)
 
 
-def _uses_library(subject: Subject, array: Any) -> bool:
+def _uses_library(subject: Subject, arguments: list[Any], array: Any) -> bool:
     """Such a function was written for that library's arrays, and must be given them."""
-    return not isinstance(subject.function, Operator) and package_of(_namespace(array)) in _Libraries(subject).packages
+    if isinstance(subject.function, Operator):
+        return False
+    return package_of(_namespace(array)) in _Libraries(subject, arguments).packages
 
 
 def _call_as_written(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -72,6 +72,8 @@ class Torch(Library):
             raise TypeError("a tensor has its negative bit set, which DLPack drops; pass `tensor.resolve_neg()`")
         if array.requires_grad and self.module.is_grad_enabled():
             raise TypeError("a tensor requires a gradient, which Lanewise does not record; pass `tensor.detach()`")
+        if self.module.autograd.forward_ad.unpack_dual(array).tangent is not None:
+            raise TypeError("a tensor has a tangent, which Lanewise does not carry forward; pass `tensor.detach()`")
         return array.detach() if array.requires_grad else array
 
     def note_write(self, array: Any) -> None:
