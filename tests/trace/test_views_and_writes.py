@@ -100,6 +100,11 @@ def test_views_alone_run_no_program():
     assert agree(lambda x: x[::2].T[None], lambda: (grid(4, 6),)).evaluations == 0
 
 
+def test_a_view_of_a_value_larger_than_memory():
+    x = np.arange(1_000_000.0)
+    assert Traced(lambda x: (x[:, None] - x)[5, :3] * 2)(x).tolist() == [10, 8, 6]
+
+
 def test_a_view_that_no_index_map_describes():
     def merge_rows(x):
         x.reshape(-1, 3)[::5] = 1

@@ -73,8 +73,7 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
         selection.store(trace, view, mask, axis, value)
     else:
         picked = _advanced(trace, array, entries)
-        node = assigned(trace, value, array.dtype)
-        node = fitted(node, picked.shape, supported(array.dtype))
+        node = fitted(assigned(trace, value, array.dtype), picked.shape, supported(array.dtype))
         indices = picked.indices(trace)
         if 0 not in picked.shape:
             trace.write(picked.view, ir.scatter(trace.read(picked.view), node, indices))
@@ -139,13 +138,17 @@ def _entries(trace: Trace, array: Any, index: Any) -> list[Any]:
         elif isinstance(entry, LazyArray) and not selection.is_open(entry) and entry._storage.is_constant:
             entry = trace.peek(entry)
         elif not isinstance(entry, LazyArray):
-            entry = np.zeros(0, INT64) if isinstance(entry, list | tuple) and not entry else entry
-            entry = trace.assembled(entry)
-            entry = entry if isinstance(entry, LazyArray) else as_plain(entry)
+            entry = _index_array(trace, entry)
         if type(entry) is not int and not (entry.dtype.kind in "iu" or (entry.dtype == BOOL and entry.ndim)):
             raise Unsupported(f"the index is a {entry.ndim}-d array of {entry.dtype}")
         entries[position] = entry
     return entries
+
+
+def _index_array(trace: Trace, entry: Any) -> Any:
+    if isinstance(entry, list | tuple) and not entry:
+        return np.zeros(0, INT64)
+    return trace.assembled(entry) if holds_lazy(entry) else as_plain(entry)
 
 
 def _basic(trace: Trace, array: Any, entries: list[Any]) -> Any:

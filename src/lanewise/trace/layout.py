@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import mmap
+import sys
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
@@ -15,6 +16,9 @@ from lanewise.ir import Array, DType
 
 Order: TypeAlias = tuple[int, ...] | None
 """The axes from slowest to fastest in memory. None is C order."""
+
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+"""MAP_NORESERVE, which Python names only from 3.13. Without it, a mapping larger than the machine's memory fails."""
 
 
 class Layout(NamedTuple):
@@ -102,7 +106,7 @@ def window(memory: Array, layout: Layout) -> Array:
 def _zeros(length: int) -> tuple[Array, int]:
     """Address space and its start. It takes no memory, as nothing writes to it, and yet is safe to print."""
     try:
-        space = np.frombuffer(mmap.mmap(-1, length, access=mmap.ACCESS_COPY), np.uint8)
+        space = np.frombuffer(mmap.mmap(-1, length, mmap.MAP_PRIVATE | _NO_RESERVE), np.uint8)
     except OSError as error:
         raise MemoryError(f"unable to reserve {length} bytes for an array") from error
     return space, address(space)
