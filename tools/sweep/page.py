@@ -26,7 +26,7 @@ limit at an infinity.
 
 An error is the distance from the exact value in ULP, the spacing of floats there. With a `*` it is the spacing at
 max(|result|, 1). "NumPy" is the largest error of NumPy's or SciPy's function on the seeded samples alone, on x86-64 with
-AVX-512 and glibc; "inf" means that it gave a wrong infinity or NaN.
+AVX-512 and glibc. Its huge figures come from subnormal results that it gives as zero.
 
 ## float32
 
