@@ -1,6 +1,7 @@
 """Runs an image job and an audio job through plain NumPy and through `lw.jit`, compares them and draws the results."""
 
 import argparse
+import functools
 import struct
 import sys
 import timeit
@@ -41,7 +42,8 @@ def image_features(pixels: Array, slopes: Array) -> tuple[Array, Array]:
 
 def log_mel(power: Array) -> Array:
     level = np.log10(np.maximum(power, 1e-10))
-    return (np.maximum(level, level.max() - 8) + 4) / 4
+    scaled: Array = (np.maximum(level, level.max() - 8) + 4) / 4
+    return scaled
 
 
 def audio_features(samples: Array, window: Array, filters: Array) -> Array:
@@ -111,7 +113,7 @@ def race(title: str, job: Callable[..., Any], *args: Array) -> Any:
     pairs = list(zip(got, wanted, strict=True)) if isinstance(got, tuple) else [(got, wanted)]
     for ours, numpys in pairs:
         np.testing.assert_allclose(ours, numpys, rtol=0, atol=1e-5, strict=True)
-    plain, fused = (min(timeit.repeat(lambda f=f: f(*args), number=1, repeat=9)) for f in (job, compiled))
+    plain, fused = (min(timeit.repeat(functools.partial(f, *args), number=1, repeat=9)) for f in (job, compiled))
     difference = max(np.abs(ours - numpys).max() for ours, numpys in pairs)
     print(title)
     print(f"  NumPy {plain * 1e3:.2f} ms, lw.jit {fused * 1e3:.2f} ms: {plain / fused:.1f}x")
