@@ -4,7 +4,7 @@ BIN := .venv/bin
 FUZZ_SECONDS ?= 60
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
 
-.PHONY: demo test test-slow lint fuzz bench gpu
+.PHONY: demo test test-slow lint fuzz sanitize bench gpu
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -23,6 +23,9 @@ lint: .venv/dev.installed
 
 fuzz: .venv/dev.installed
 	$(BIN)/python -m tests.fuzz --seconds $(FUZZ_SECONDS) $(ARGS)
+
+sanitize: .venv/dev.installed
+	$(BIN)/python -m tools.sanitize
 
 bench: .venv/bench.installed
 	$(BIN)/python -m benchmarks.race $(ARGS)
