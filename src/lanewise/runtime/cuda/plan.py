@@ -27,6 +27,9 @@ SPILLING_BLOCKS_A_MULTIPROCESSOR = 4
 class DevicePlan:
     def __init__(self, executable: Executable, device: Device, named: Mapping[str, int] | None = None) -> None:
         named = named or {}
+        for node in executable.program.inputs:  # a gather's steps are among its data, where no launch sees them
+            strides = [stride for stride, size in zip(node.attr, node.shape, strict=True) if size != 1]
+            _require_aligned([sizes.evaluate(stride, named) for stride in strides], node.dtype.itemsize)
         self.device = device
         self.outputs = [
             (dtype, tuple(sizes.evaluate(size, named) for size in shape)) for dtype, shape in executable.plan.outputs
@@ -74,18 +77,17 @@ class _Launch:
         self.spilled_bytes = self.blocks * scratch * spills
 
         self._parameters: dict[int, int] = {}
-        self._alignments: dict[int, int] = {}
-        """What the pointer in each slot must be a multiple of."""
+        alignments: dict[int, int] = {}
         for node in accesses:
             stream = node.attr.stream
             if node.attr.never_nan:
                 self._parameters[LEADING_ARGUMENTS + stream.offset] = numbers[stream.offset]
             elif isinstance(stream.base, int):
                 slot, itemsize = LEADING_ARGUMENTS + stream.base, node.dtype.itemsize
-                self._alignments[slot] = max(self._alignments.get(slot, 1), itemsize)
+                alignments[slot] = max(alignments.get(slot, 1), itemsize)
                 slots = stream.offset, *stream.tile_steps, *stream.steps
                 _require_aligned([numbers[k] for k in slots if k is not None], itemsize)
-        self._pointers = [(slot, int(self._words[slot]), size) for slot, size in self._alignments.items()]
+        self._pointers = [(slot, int(self._words[slot]), size) for slot, size in alignments.items()]
 
     def arguments(self, table: Sequence[int], parameters: bytes, spill: int) -> Array:
         words = self._words.copy()
@@ -95,9 +97,8 @@ class _Launch:
             words[slot] = table[position]
         for slot, offset in self._parameters.items():
             start = offset // 8 * 8
-            words[slot] = int.from_bytes(
-                parameters[offset : start + 8] + parameters[start:offset], "little", signed=True
-            )
+            rotated = parameters[offset : start + 8] + parameters[start:offset]
+            words[slot] = int.from_bytes(rotated, "little", signed=True)
         return words
 
 

@@ -9,6 +9,7 @@ import math
 import sys
 
 from lanewise.ir import Node, sizes
+from lanewise.trace.budget import Counts
 from lanewise.trace.function.call import TracedCall
 
 _CALL = 100_000
@@ -23,6 +24,9 @@ _NUMPY_ELEMENT = 0.5
 _NUMPY_MATH_BYTE = 0.3
 """For each byte that `exp` and its like give."""
 _KERNEL_ELEMENT = 0.2
+_CACHED_OPERATION = 300_000
+"""Elements. The arrays of smaller operations stay in cache, where both NumPy and kernels are this much quicker:"""
+_CACHED_SHARE = 0.25
 
 _REPLAYABLE_TRACES = 32
 """How many in a row may fail to pay. They are an investment, which later calls usually repay."""
@@ -86,12 +90,16 @@ def _numpy_time(call: TracedCall) -> float:
     counts = call.trace.counts
     functions = [node for program in call.trace.programs for node in program.nodes if node.op == "apply"]
     math_time = sum(_size(node) * node.dtype.itemsize for node in functions) * _NUMPY_MATH_BYTE
-    return (counts.operations + 1) * _NUMPY_OPERATION + counts.elements * _NUMPY_ELEMENT + math_time
+    return (counts.operations + 1) * _NUMPY_OPERATION + counts.elements * _NUMPY_ELEMENT * _share(counts) + math_time
 
 
 def _kernel_time(call: TracedCall) -> float:
     moved = sum(_size(node) for program in call.trace.programs for node in (*program.inputs, *program.roots))
-    return moved * _KERNEL_ELEMENT
+    return moved * _KERNEL_ELEMENT * _share(call.trace.counts)
+
+
+def _share(counts: Counts) -> float:
+    return _CACHED_SHARE if counts.elements < _CACHED_OPERATION * counts.operations else 1
 
 
 def _size(node: Node) -> int:
