@@ -1,5 +1,6 @@
 import dask
 import dask.array as da
+import ml_dtypes
 import numpy as np
 import pytest
 import scipy.special
@@ -51,6 +52,7 @@ FUNCTIONS = {
     "norm": lambda x: lw.layer_norm(lw.softmax(x, axis=0), ROW, ROW),
     "channels": lambda x: lw.dequantize(lw.quantize(lw.prelu(x, ROW, axis=1), ROW / 8, axis=1), ROW, axis=1),
     "reductions": lambda x: (lw.var(x, 0, ddof=1), lw.logsumexp(x, 1), lw.all_zeros(x), lw.global_max_pool(x, 1)),
+    "spellings": lambda x: (scipy.special.softmax(x), x.astype(dtype="f8"), lw.take(x, [1, 17])),
     "layout": lambda x: lw.take(lw.flip(lw.pad(lw.stack([x, x]), 1), axis=1), [1, 2], axis=2),
 }
 
@@ -96,6 +98,11 @@ def test_explain_says_what_is_left_to_dask():
 
 def test_operators_take_operands_that_are_chunked_differently():
     assert_agrees(lw.hypot(da.from_array(X, (5, 3)), da.from_array(X[0], 4)), np.hypot(X, X[0]))
+
+
+def test_sixteen_bit_floats_are_summed_across_chunks_in_float32():
+    total = lw.sum(da.from_array(np.ones(4096, ml_dtypes.bfloat16), 1024)).compute()
+    assert (total, total.dtype) == (4096, ml_dtypes.bfloat16)
 
 
 def test_a_later_change_to_a_numpy_operand_is_not_seen():

@@ -1,5 +1,6 @@
 """One call of a function on Dask's arrays. It builds Dask's graph, and computes nothing that Dask would not."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from dask.array.core import handle_out
 
 from lanewise.interop.dask.deferred import Deferred
 from lanewise.interop.dask.rules import Fuser
+from lanewise.interop.dask.spellings import for_dask, for_stage
 from lanewise.interop.dask.stage import Stage, Step
 from lanewise.interop.dask.values import Use, Value, layer, steps_to, with_operands
 from lanewise.interop.exchange import Exchange
@@ -22,14 +24,12 @@ from lanewise.trace.function.report import Report
 from lanewise.trace.function.restore import restore
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.function.survey import Survey
-from lanewise.trace.registry import Method, Unsupported, name_of
+from lanewise.trace.registry import Unsupported, name_of
 from lanewise.trace.tracer import Trace
 
 DEEPEST_STAGE = 128
 """A longer run of steps is cut into several stages, which keeps each within what `jit` will trace."""
 
-_METHODS = "all any argmax argmin astype clip cumprod cumsum max mean min prod round std sum var"
-_AS_FUNCTIONS: dict[object, Any] = {Method(name): getattr(np, name) for name in _METHODS.split()}
 _AS_ARRAY = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
@@ -58,7 +58,7 @@ class Recorder:
         """Every operation on a `Deferred` comes here, as do a clone's calls of other libraries."""
         if not any(type(leaf) is Deferred for leaf in fallback.leaves((args, kwargs))):
             return function(*args, **kwargs)
-        if function in _AS_ARRAY and type(args[0]) is Deferred and kwargs.keys() <= {"dtype", "copy"}:
+        if function in _AS_ARRAY and type(args[0]) is Deferred and kwargs.keys() <= {"dtype", "copy", "order"}:
             dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
             return Deferred(self, args[0].value) if dtype is None else args[0].astype(dtype)
         if function is operator.setitem and _is_masked_fill(*args):
@@ -67,13 +67,13 @@ class Recorder:
             return None
         if isinstance(function, Operator | np.ufunc) and kwargs.get("out") is not None and "where" not in kwargs:
             return self._deliver(name_of(function), kwargs.pop("out"), lambda: self.call(function, *args, **kwargs))
-        step = with_operands(Step(_AS_FUNCTIONS.get(function, function), args, kwargs), self._operand)
+        step = with_operands(for_stage(Step(function, args, kwargs)), self._operand)
         try:
             return Deferred(self, self._fuser.fuse(step))
         except Unsupported as reason:
             self._left_to_dask.append(f"{fallback.user_line()}: {name_of(function)}: {reason}")
         if isinstance(function, Operator):
-            function, args, kwargs = _in_numpy(function, args, kwargs)
+            function = functools.partial(for_dask, function)
         return self._in_dask(function, args, kwargs)
 
     def deferred(self, value: Any) -> Any:
@@ -164,16 +164,6 @@ def _is_masked_fill(target: Any, index: Any, value: Any) -> bool:
 
 def _as_dask(value: Any) -> Any:
     return value if type(value) is Deferred else da.asarray(value)
-
-
-def _in_numpy(function: Operator[...], args: Any, kwargs: Any) -> Step:
-    """An operator as the call of NumPy's that Dask knows."""
-    operands, options, _ = function.bind(args, kwargs)
-    assert function.reference is not None
-    if function.takes_sequence:
-        return Step(function.reference, (list(operands),), options)
-    named = dict(zip(function.operand_names[1:], operands[1:], strict=True))
-    return Step(function.reference, operands[:1], {k: v for k, v in named.items() if v is not None} | options)
 
 
 def _like_a_chunk(value: Value) -> Any:

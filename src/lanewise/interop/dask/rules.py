@@ -96,7 +96,7 @@ class Fuser:
 
         def axes_of(operand: Any) -> Axes:
             if operand is not x and operand.ndim == len(axes):  # such a weight or scale runs along those axes
-                return (None,) * operand.ndim
+                return (None,) * len(axes)
             return tuple(None if k in axes else kept.index(k) for k in range(x.ndim - operand.ndim, x.ndim))
 
         return self._result(step, chunks, sample.dtype, axes_of)

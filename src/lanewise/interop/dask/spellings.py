@@ -1,0 +1,45 @@
+"""The same call in other words: those that the rules for stages know, or those that Dask knows."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from lanewise import ops
+from lanewise.interop.dask.stage import Step
+from lanewise.ir import dtypes
+from lanewise.trace.function.kinds import package_of
+from lanewise.trace.registry import Method
+
+_METHODS = "all any argmax argmin clip cumprod cumsum max mean min prod round std sum var"
+_FUNCTIONS: dict[Method, Any] = {Method(name): getattr(np, name) for name in _METHODS.split()}
+
+
+def for_stage(call: Step) -> Step:
+    function, args, kwargs = call
+    if function == Method("astype") and len(args) == 2 and kwargs.keys() <= {"copy"}:
+        return Step(np.astype, args, {})
+    if isinstance(function, Method):
+        return Step(_FUNCTIONS.get(function, function), args, kwargs)
+    operator = (
+        ops.lookup(function.__name__) if inspect.isfunction(function) and package_of(function) == "scipy" else None
+    )
+    if operator is not None and len(args) <= 2 and kwargs.keys() <= {"axis", "keepdims"}:
+        return Step(operator, args, kwargs if len(args) == 2 else {"axis": None} | kwargs)
+    return call
+
+
+def for_dask(operator: ops.Operator[...], /, *args: Any, **kwargs: Any) -> Any:
+    """Does the work of an operator with NumPy's functions, which hand it to Dask."""
+    (x, *others), options, _ = operator.bind(args, kwargs)
+    reference = operator.reference
+    assert reference is not None
+    if operator.takes_sequence:
+        return reference([x, *others], **options)
+    options |= {name: each for name, each in zip(operator.operand_names[1:], others, strict=True) if each is not None}
+    if operator is ops.take and options.get("axis") is None:  # Dask would take along the first axis
+        return reference(np.ravel(x), **options | {"axis": 0})
+    if operator.kind is ops.Kind.REDUCTION and dtypes.is_half(x.dtype) and options.get("dtype") is None:
+        result = reference(x.astype(np.float32), **options)
+        return result.astype(x.dtype) if result.dtype == np.float32 else result
+    return reference(x, **options)
