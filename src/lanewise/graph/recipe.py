@@ -1,6 +1,5 @@
 """A graph as the steps that build it, so that it can be lowered for named sizes and again for particular ones."""
 
-import functools
 import graphlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from lanewise.graph.conditions import plain_name
 from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope
 from lanewise.ir import Array, DType, Node, Shape
+from lanewise.ir.caching import cached_property
 
 USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 
@@ -20,7 +20,7 @@ class Input:
     """Each size is an integer or one name. None is any shape."""
     default: Array | None = None
 
-    @functools.cached_property
+    @cached_property
     def labels(self) -> tuple[str | None, ...]:
         """The name of each axis's size, where it has one."""
         return tuple(map(plain_name, self.shape or ()))

@@ -1,6 +1,5 @@
 """ONNX's standard interface to a runtime, which its test suite drives."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from onnx import ModelProto, NodeProto, helper
 from onnx.backend import base
 
 from lanewise.graph import Runtime
+from lanewise.ir.caching import cached_property
 from lanewise.onnx.errors import ModelError
 from lanewise.onnx.loading import load
 from lanewise.onnx.schemas import NEWEST_OPSET
@@ -32,7 +32,7 @@ class PreparedModel(base.BackendRep):
         results = self.runtime.run(inputs)
         return self._outputs(*(results[name] for name in self._output_names))
 
-    @functools.cached_property
+    @cached_property
     def _outputs(self) -> type[tuple[Any, ...]]:
         return base.namedtupledict("Outputs", self._output_names)
 
