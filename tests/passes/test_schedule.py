@@ -100,3 +100,16 @@ def test_costly_work_on_a_selection_is_skipped_where_nothing_is_selected(share):
     assert launches(patch, *args)
     assert "vector.reduce.or" in lw.jit(patch).explain(*args).kernels[0].llvm
     assert "vector.reduce.or" not in lw.jit(lambda x: x**1.7).explain(args[0]).kernels[0].llvm
+
+
+def test_a_scatter_of_rows_or_columns_takes_whole_vectors():
+    def columns(x):
+        x[:, [4, 1, 4]] = x[:, :3] * 2
+
+    def rows(x, chosen):
+        x[chosen] = x[:100] * 2
+
+    chosen = np.random.default_rng(0).integers(0, 3000, 100)
+    for function, args, step in ((columns, [normal(3000, 6)], None), (rows, [normal(3000, 40), chosen], 4)):
+        (scatter,) = (nest for nest in nests(function, *args) if nest.scatters)
+        assert (scatter.stores[0].attr.stream.lane_step, scatter.is_short) == (step, False)

@@ -23,16 +23,27 @@ def expand_cast(x: Node, dtype: DType) -> Node:
     if dtype == BOOL:
         return ir.not_equal(x, 0)
     if dtypes.is_float(x.dtype) and not dtypes.is_float(dtype):
-        return ir.convert(saturate(x, dtype=dtype if dtype.itemsize >= 4 else INT32), dtype)
+        return saturate(x, dtype=dtype)
     return ir.convert(x, dtype)
 
 
 @ir.Function
 def saturate(x: Node, *, dtype: DType) -> Node:
-    limits = np.iinfo(dtype)
-    too_large = x >= float(limits.max + 1)
-    inside = ir.where(x > float(limits.min), x, float(limits.min))
-    return ir.where(too_large, limits.max, ir.where(ir.isnan(x), 0, ir.convert(inside, dtype)))
+    wide = dtype if dtype.itemsize >= 4 else INT32
+    limits = np.iinfo(wide)
+    if (x.dtype, wide) == (FLOAT32, INT32):
+        result = truncate_or_least(x)
+    else:
+        result = ir.convert(ir.where(x > float(limits.min), x, float(limits.min)), wide)
+    if dtype == wide and dtype.kind == "i":  # otherwise the least integer, which NaN has become, ends as 0
+        result = ir.where(ir.isnan(x), 0, result)
+    return ir.convert(ir.where(x >= float(limits.max + 1), limits.max, result), dtype)
+
+
+@ir.Function
+def truncate_or_least(x: Node) -> Node:
+    """From float32 to int32 as x86 does it: what does not fit gives the least integer."""
+    return ir.convert(ir.where(abs(x) < 2.0**31, x, -(2.0**31)), INT32)
 
 
 def _to_odd_float64(x: Node) -> Node:

@@ -96,7 +96,12 @@ class KernelWriter:
 
     def _may_bypass(self, node: Node, stream: Stream) -> bool:
         """For a result that is written in whole cache lines, and that the kernel does not come back to."""
-        if node.op != "store" or node.attr.buffer.position is None or stream.lane_step != node.dtype.itemsize:
+        if (
+            node.op != "store"
+            or node.attr.reach
+            or node.attr.buffer.position is None
+            or stream.lane_step != node.dtype.itemsize
+        ):
             return False
         return [self._stages_touching[node.attr.buffer, writes] for writes in (False, True)] == [0, 1]
 

@@ -24,7 +24,7 @@ STORE_STALL = 48
 
 
 class Run(NamedTuple):
-    """One loop. It takes the steps of `axis`, `length` times for each point of the tile along `grid`, if it has one."""
+    """One loop, with the steps of `axis`. It runs `length` times; for each point of the tile, if it has a `grid`."""
 
     axis: int
     length: Size
@@ -68,9 +68,11 @@ def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order
         return Order([], dict.fromkeys(stage.addressed, 0), set())
     if is_slight(stage.extents):
         runs = [run._replace(span=LONG_ROW) for run in runs]
-    if stage.scatters or len(runs) == 1:
+    if len(runs) == 1:
         return Order(runs, _lane_steps(stage, runs[-1].axis), set())
-    orders = (_order_for(stage, runs, vector, grain) for vector in reversed(runs))
+    # A scatter keeps the order of the axes along which two points may write one element.
+    free = [run for run in runs[:-1] if not stage.scatters or (run.grid is not None and run.length == 1)]
+    orders = (_order_for(stage, runs, vector, grain) for vector in reversed([*free, runs[-1]]))
     return min(orders, key=lambda order: _cost(stage, order))
 
 
@@ -78,7 +80,7 @@ def _order_for(stage: Stage, runs: list[Run], vector: Run, grain: Grain) -> Orde
     outer = sorted((run for run in runs if run != vector), key=lambda run: run.axis in stage.folded)
     steps = _lane_steps(stage, vector.axis)
     strided = [node for node, step in steps.items() if step is None and node.op != "index" and not node.attr.reach]
-    if grain.transposed_rows and vector.axis not in stage.folded:
+    if grain.transposed_rows and vector.axis not in stage.folded and not stage.scatters:
         for rows in reversed(outer[-1:] if stage.folded else outer):
             if transposed := {node for node in strided if node.attr.address.steps[rows.axis] == node.dtype.itemsize}:
                 return Order([*(run for run in outer if run != rows), rows, vector], steps, transposed)
@@ -95,8 +97,6 @@ def _lane_steps(stage: Stage, axis: int) -> dict[Node, int | None]:
 
     def lane_step(node: Node) -> int | None:
         step, itemsize = node.attr.address.steps[axis], node.dtype.itemsize
-        if node.op == "store" and node.attr.reach:
-            return None
         if step == 0:
             return 0
         if not isinstance(step, int) or step % itemsize or node.op == "index":
@@ -116,8 +116,7 @@ def _cost(stage: Stage, order: Order) -> float:
     if vector.is_short and any(node.op == "load" and node.attr in written for node in stage.addressed):
         per_row += STORE_STALL
     for node in stage.nodes:
-        has_varying_operand = not varying.isdisjoint(node.args)
-        if not has_varying_operand and order.lane_steps.get(node, 0) == 0:
+        if varying.isdisjoint(node.args) and order.lane_steps.get(node, 0) == 0 and node.op not in WRITES:
             per_row += cost(node) / 2
             continue
         varying.add(node)
@@ -129,7 +128,7 @@ def _cost(stage: Stage, order: Order) -> float:
             per_vector += 1
         elif node in order.transposed:
             per_vector += 9 * NOMINAL_LANES / min(max(rows.nominal_length, 1), NOMINAL_LANES)
-        elif order.lane_steps[node] is None or (node.op == "load" and has_varying_operand):
+        elif not order.lane_steps[node] or not varying.isdisjoint(node.args[node.op in WRITES :]):
             per_vector += NOMINAL_LANES * (3 if node.op in WRITES else 2)
         else:
             per_vector += 2 if order.lane_steps[node] == node.dtype.itemsize else 4

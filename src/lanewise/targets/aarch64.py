@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lanewise.ir import DType, Function, Node
+from lanewise.ir import DType, Function, Node, dtypes
 from lanewise.math import conversion
 from lanewise.targets import half
 from lanewise.targets.cpu import Cpu
@@ -14,9 +14,10 @@ from lanewise.targets.llvm import Builder, Value, element_type, integers
 
 
 def _saturate(builder: Builder, node: Node, x: Value) -> Value:
-    result = Value("", element_type(node.dtype), x.lanes)
-    name = f"fpto{'s' if node.dtype.kind == 'i' else 'u'}i.sat.{result.suffix}.{x.suffix}"
-    return builder.intrinsic(name, [x], result.element, x.lanes)
+    wide = node.dtype if node.dtype.itemsize >= 4 else dtypes.INT32
+    result = Value("", element_type(wide), x.lanes)
+    name = f"fpto{'s' if wide.kind == 'i' else 'u'}i.sat.{result.suffix}.{x.suffix}"
+    return builder.convert("trunc", builder.intrinsic(name, [x], result.element, x.lanes), element_type(node.dtype))
 
 
 _INSTRUCTIONS: Mapping[Function, Instruction] = {**half.INSTRUCTIONS, conversion.saturate: _saturate}

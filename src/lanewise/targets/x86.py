@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lanewise.ir import DType, Function, Node
-from lanewise.math import bits
+from lanewise.math import bits, conversion
 from lanewise.targets import half
 from lanewise.targets.cpu import Cpu
 from lanewise.targets.cpu.machine import Instruction
@@ -32,7 +32,7 @@ class X86(Cpu):
 
     @property
     def instructions(self) -> Mapping[Function, Instruction]:
-        return {16: {}, 32: half.INSTRUCTIONS, 64: _AVX512}[self.register_bytes]
+        return {16: {}, 32: _AVX2, 64: _AVX512}[self.register_bytes]
 
     @property
     def store_fence(self) -> str:
@@ -90,8 +90,22 @@ def _avx512(name: str, *immediates: int) -> Instruction:
     return instruction
 
 
+def _truncate(lanes: int, name: str, *rest: Value) -> Instruction:
+    def instruction(builder: Builder, _: Node, x: Value) -> Value:
+        return builder.by_pieces(lanes, lambda piece: builder.intrinsic(name, [piece, *rest], "i32", lanes), x)
+
+    return instruction
+
+
+_AVX2: Mapping[Function, Instruction] = {
+    **half.INSTRUCTIONS,
+    conversion.truncate_or_least: _truncate(8, "x86.avx.cvtt.ps2dq.256"),
+}
 _AVX512: Mapping[Function, Instruction] = {
     **half.INSTRUCTIONS,
+    conversion.truncate_or_least: _truncate(
+        16, "x86.avx512.mask.cvttps2dq.512", Value("poison", "i32", 16), integer(-1, "i16"), _CURRENT_ROUNDING
+    ),
     bits.scale: _avx512("scalef"),
     bits.exponent: _avx512("getexp"),
     bits.mantissa: _avx512("getmant", 0b1100),

@@ -111,14 +111,19 @@ class Scope:
         for stream, stores in together.items():
             first, address = stores[0], self.addresses[stream]
             step = self.lane_step(stream) if stream.steps else first.dtype.itemsize
-            if len(first.args) > 1:
-                self._memory(first).scatter(address, step, self.vector(first.args[1]), self.vector(first.args[0]))
+            if len(first.args) > 1 and self.is_vector(first.args[1]):
+                self._memory(first).scatter(address, step, self.values[first.args[1]], self.vector(first.args[0]))
                 continue
+            address = self._jumped(address, first.args[1:])
             bypass = None
             if first.attr.bypass is not None and self.frame.machine.store_fence and self.span.active is None:
                 bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
             members = {store.attr.member: self.vector(store.args[0]) for store in stores}
             self._memory(first).store(address, step, members, bypass)
+
+    def _jumped(self, address: Value, jumps: tuple[Node, ...]) -> Value:
+        """Moved by a jump that is the same for all lanes, if there is one."""
+        return self.builder.advance(address, self.builder.lane(self.values[jumps[0]], 0)) if jumps else address
 
     def _memory(self, node: Node) -> Memory:
         return Memory(self.builder, self.frame.machine, node.dtype, self.span if self.is_vector(node) else ONE)
@@ -165,8 +170,7 @@ class Scope:
         if node.args and self.is_vector(node.args[0]):
             self.values[node] = memory.gather(address, step, self.values[node.args[0]])
             return
-        if node.args:
-            address = self.builder.advance(address, self.builder.lane(self.values[node.args[0]], 0))
+        address = self._jumped(address, node.args)
         together = [node]
         if not node.args and isinstance(step, int) and abs(step) > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
