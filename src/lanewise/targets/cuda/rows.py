@@ -57,7 +57,11 @@ class Rows:
 
     def columns(self, scope: Scope) -> None:
         """Element-wise work, and scans across the vector."""
-        self.over_columns(scope, lambda inner, _: self.accumulate_lanes(inner) and None)
+
+        def turn(inner: Scope, _: Nodes) -> None:
+            self.accumulate_lanes(inner)
+
+        self.over_columns(scope, turn)
 
     def accumulate_lanes(self, scope: Scope) -> Nodes:
         """Folds the thread's parts, for each fold and each lane."""
