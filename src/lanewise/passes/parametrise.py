@@ -19,8 +19,8 @@ Homes: TypeAlias = Mapping[Buffer | None, tuple[int, Size]]
 
 STREAMED_ROWS = 8
 """A fold across the vector loop reads this many rows side by side; more would leave the prefetcher behind."""
-BYPASS_BYTES = 24 << 20
-"""A launch that moves this much would push its own results out of the cache, so it writes them round it."""
+BYPASS_BYTES = 32 << 20
+"""A launch that moves this much would push its own results out of a typical last cache, so it writes round it."""
 
 
 class KernelWriter:

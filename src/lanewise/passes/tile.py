@@ -95,6 +95,8 @@ def _tile_sizes(group: Group, grain: Grain) -> Shape:
 
 def _least_tile(stage: Stage, order: Order, run: Run, grain: Grain) -> int:
     vector = order.runs[-1]
+    if run == vector and stage.folded and not stage.chunks and len(stage.extents) == len(stage.folded) + 1:
+        return grain.strip // 4  # the only axis that threads can share
     if run == vector:
         return grain.strip // 2 if order.transposed else grain.strip
     # An operand that is dense along this axis, and not along the vector, must use up the cache lines that it fetches.
