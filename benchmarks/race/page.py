@@ -59,8 +59,10 @@ def scaling(results):
 
 
 def _machine(results):
-    peers = [f"{PEERS[engine].title} {version}" for engine, version in results["versions"].items() if engine in PEERS]
-    return f"Measured on: {results['machine']}.\nPeers: {', '.join(peers)}."
+    versions = {
+        PEERS[engine].distribution: version for engine, version in results["versions"].items() if engine in PEERS
+    }
+    return f"Measured on: {results['machine']}.\nPeers: {', '.join(map(' '.join, versions.items()))}."
 
 
 def _times(workloads, engines):

@@ -37,7 +37,7 @@ def numpy(function, inputs, threads):
 
 
 def copy(function, inputs, threads):
-    """No engine, but the floor: it reads and writes, in all, as many bytes as the inputs and the results have."""
+    """No engine, but a measure: it reads and writes, in all, as many bytes as the inputs and the results have."""
     results = function(NUMPY, *inputs)
     size = sum(x.nbytes for x in (*inputs, *(results if isinstance(results, tuple) else [results])))
     shares = [[np.ones(size // (2 * threads), np.uint8) for _ in range(2)] for _ in range(threads)]
