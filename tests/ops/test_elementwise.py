@@ -21,9 +21,9 @@ FLOAT64_REFERENCE_ERROR = 2**11
 def families():
     found = {}
     for operator in ops.OPERATORS.values():
-        # The conversions need options, and have tests of their own.
+        # The conversions need options and `ldexp` mixes types, so their families have tests of their own.
         family = operator.__module__.rpartition(".")[2]
-        if operator.kind is ops.Kind.ELEMENTWISE and family != "conversions":
+        if operator.kind is ops.Kind.ELEMENTWISE and family not in ("conversions", "representation"):
             for dtype in operator.types:
                 found.setdefault((family, dtype), []).append(operator)
     return found

@@ -50,6 +50,7 @@ _SPECIAL_CALLS = {
     "astype": lambda x, y, z: [ops.astype(x, dtype) for dtype in dtypes.ALL],
     "quantize": lambda x, y, z: [ops.quantize(x, 0.25, 3, dtype=dtype) for dtype in (np.int8, np.uint16)],
     "dequantize": lambda x, y, z: [ops.dequantize(x, 0.3, 1)],
+    "ldexp": lambda x, y, z: [ops.ldexp(x, ops.astype(y, np.int32))],
     "reshape": lambda x, y, z: [ops.reshape(ops.flip(x), (-1,))],
     "squeeze": lambda x, y, z: [ops.squeeze(ops.expand_dims(x))],
     "broadcast_to": lambda x, y, z: [ops.broadcast_to(x, (2, *x.shape))],

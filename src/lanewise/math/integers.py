@@ -9,6 +9,7 @@ from lanewise.math.bits import fraction_bits, to_bits
 
 Rounding: TypeAlias = Literal["floor", "ceil", "trunc"]
 _COMMON_EXPONENT_BITS = 5
+_COMMON_GCD_BITS = 16
 
 
 def magnitude(x: Node) -> Node:
@@ -91,3 +92,31 @@ def power(x: Node, exponent: Node) -> Node:
     """`x ** exponent`, which wraps. A negative exponent gives the truncated value, and 0 for a base of 0."""
     is_large = ir.bitcast(exponent, dtypes.unsigned_like(x.dtype)) >= 1 << _COMMON_EXPONENT_BITS
     return ir.rarely(is_large, _any_power(x, exponent), _square_and_multiply(x, exponent, _COMMON_EXPONENT_BITS))
+
+
+def _trailing_zeros(x: Node) -> Node:
+    """0 for 0, so that it is always a valid shift."""
+    return ir.primitive("count_ones", (x - 1) & ~x) & dtypes.bits(x.dtype) - 1
+
+
+def _binary_gcd(a: Node, b: Node, bits: int) -> Node:
+    """Stein's algorithm. A step at least halves the sum of two odd numbers, until they are equal or one is 0."""
+    twos = _trailing_zeros(a | b)
+    a, b = a >> _trailing_zeros(a), b >> _trailing_zeros(b)
+    for _ in range(bits):
+        a, difference = ir.minimum(a, b), ir.maximum(a, b) - ir.minimum(a, b)
+        b = difference >> _trailing_zeros(difference)
+    return (a | b) << twos
+
+
+@ir.Function
+def _any_gcd(a: Node, b: Node) -> Node:
+    return _binary_gcd(a, b, dtypes.bits(a.dtype))
+
+
+@ir.Function
+def gcd(a: Node, b: Node) -> Node:
+    """Of unsigned integers."""
+    if dtypes.bits(a.dtype) <= _COMMON_GCD_BITS:
+        return _any_gcd(a, b)
+    return ir.rarely((a | b) >= 1 << _COMMON_GCD_BITS, _any_gcd(a, b), _binary_gcd(a, b, _COMMON_GCD_BITS))

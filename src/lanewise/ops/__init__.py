@@ -12,6 +12,7 @@ from lanewise.ops.requirements import Requirements as Requirements
 
 PARTS: dict[np.ufunc, tuple[Elementwise[...], ...]] = {
     np.divmod: (floor_divide, remainder),
+    np.frexp: (frexp_mantissa, frexp_exponent),
     np.modf: (fractional_part, integral_part),
 }
 """For a ufunc with two results, the operator that builds each."""

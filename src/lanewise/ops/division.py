@@ -4,6 +4,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node
+from lanewise.ir.dtypes import INTEGERS
 from lanewise.math import integers
 from lanewise.math import remainder as floats
 from lanewise.ops.elementwise import elementwise
@@ -52,3 +53,16 @@ def _mask(x: Node, divisor: int) -> Node | None:
 def fmod(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The remainder with the sign of `x`. An integer by 0 gives 0."""
     return floats.fmod(x, y) if x.dtype.kind == "f" else integers.remainder(x, y, rounding="trunc")
+
+
+@elementwise(numpy=np.gcd, types=INTEGERS)
+def gcd(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
+    """The greatest common divisor of `|x|` and `|y|`."""
+    return ir.bitcast(integers.gcd(integers.magnitude(x), integers.magnitude(y)), x.dtype)
+
+
+@elementwise(numpy=np.lcm, types=INTEGERS)
+def lcm(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
+    """The least common multiple of `|x|` and `|y|`. It wraps."""
+    a, b = integers.magnitude(x), integers.magnitude(y)
+    return ir.bitcast(integers.quotient(a, integers.gcd(a, b), rounding="floor") * b, x.dtype)

@@ -57,7 +57,7 @@ class Elementwise(Operator[Signature]):
                     raise
                 raise self.refusal(*kinds) from error
             loop = found[: rule.nin]
-        if any(found not in self.types for found in loop):
+        if loop[0] not in self.types or any(found not in dtypes.ALL for found in loop):
             raise self.refusal(*(kinds if dtype is None else loop))
         return tuple(dtypes.ALL[dtypes.ALL.index(found)] for found in loop)
 

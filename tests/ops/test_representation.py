@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.ir import dtypes
+from tests.ops.support import assert_identical, mixed_operands
+
+
+@pytest.mark.parametrize("dtype", [dtypes.FLOAT16, dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+def test_floats_are_taken_apart_and_scaled_exactly(dtype):
+    def function(x, power):
+        return *np.frexp(x), np.ldexp(x, power), np.ldexp(x, power.astype(np.int8)), np.ldexp(x, -3)
+
+    x = np.tile(mixed_operands(dtype)[0], 8)
+    reach = 3 * np.finfo(dtype).maxexp
+    power = np.random.default_rng(0).integers(-reach, reach, x.size)
+    power[::50] <<= 40
+    with np.errstate(all="ignore"):
+        for got, wanted in zip(lw.jit(function, strict=True)(x, power), function(x, power), strict=True):
+            assert_identical(got, wanted)
+
+
+@pytest.mark.parametrize("dtype", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+def test_neighbours(dtype):
+    x, y, _ = mixed_operands(dtype)
+    with np.errstate(all="ignore"):
+        assert_identical(lw.nextafter(x, y), np.nextafter(x, y))
+        assert_identical(lw.spacing(x), np.spacing(x))
