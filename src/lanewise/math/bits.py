@@ -43,17 +43,21 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
 
 
 @ir.Function
-def scale(x: Node, power: Node, *, shrinks: bool = False) -> Node:
+def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False) -> Node:
     """`x * 2**power`, rounded once, also where it overflows or is subnormal. `power` is a whole float.
 
     Defined for `|power| <= 250` (float64: 2040) and an `x` that is zero, infinite or at least `2**-100` (`2**-960`)
     in size, and for any `x` where `|power| <= 1`. A NaN `x` gives NaN whatever the power.
 
-    `shrinks` saves three instructions. It promises an `x` near 1 and `-200 <= power <= 0` (float64: -1100).
+    `near_one` promises an `x` in (0.5, 4), or NaN for both operands. A result of zero then comes without an underflow,
+    which many CPUs handle in microcode. `shrinks` promises that and `-200 <= power <= 0` (float64: -1100), and saves
+    three instructions.
     """
+    fraction, bias = fraction_bits(x), exponent_bias(x)
+    if near_one or shrinks:
+        x = ir.where(power < -(bias + fraction + 2), 0, x)
     if shrinks:
         return x * power_of_two(power, HEADROOM) * 2.0**-HEADROOM
-    fraction, bias = fraction_bits(x), exponent_bias(x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
     both = to_bits(power + (2.0**fraction + 2 * bias))
     first = both >> 1

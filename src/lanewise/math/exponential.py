@@ -111,7 +111,7 @@ def exp_precisely(x: Node, low: Node) -> Node:
     """`exp(x + low)`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
     reduced = reduce(_saturated(x), ir.where(abs(x) < saturation(x), low, 0))
     linear = extended.fast_two_sum(1, reduced.head)
-    return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power)
+    return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power, near_one=True)
 
 
 def expm1_parts(x: Node, low: Node | None = None) -> Scaled:
@@ -126,13 +126,13 @@ def expm1_parts(x: Node, low: Node | None = None) -> Scaled:
 @ir.Function
 def exp(x: Node) -> Node:
     """A polynomial in what a whole multiple of ln 2 leaves of x, scaled by that power of two."""
-    return scale(*exp_parts(_saturated(x)))
+    return scale(*exp_parts(_saturated(x)), near_one=True)
 
 
 @exp.fast
 def _fast_exp(x: Node) -> Node:
     # ln 2 happens to be so close to a float32 that its low word is worth only 4 ULP at the largest power.
-    return scale(*_fast_exp_parts(_saturated(x), is_rough=x.dtype == FLOAT32))
+    return scale(*_fast_exp_parts(_saturated(x), is_rough=x.dtype == FLOAT32), near_one=True)
 
 
 @ir.Function
@@ -151,7 +151,7 @@ def exp2(x: Node) -> Node:
     """exp of ln 2 times the fraction of x, scaled by the whole part."""
     x = _saturated(x, 2)
     power = ir.rint(x)
-    return scale(exp_near_zero((x - power) * math.log(2)), power)
+    return scale(exp_near_zero((x - power) * math.log(2)), power, near_one=True)
 
 
 @ir.Function

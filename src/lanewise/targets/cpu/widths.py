@@ -31,7 +31,7 @@ def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int
     is_by_lane = any(n.attr.stream.lane_step is None or (n.op == "scan" and nest.loops[-1].folded) for n in direct)
     is_masked = machine.can_mask(1) and all(n.attr.stream.lane_step in (0, n.dtype.itemsize) for n in direct)
     registers = 1 if is_by_lane or nest.is_short else UNROLLING
-    while registers > 1 and registers * len(body) > (MOST_INSTRUCTIONS if is_masked else MOST_INSTRUCTIONS // 4):
+    while registers > 1 and registers * len(body) > (MOST_INSTRUCTIONS if is_masked else MOST_INSTRUCTIONS // 2):
         registers //= 2
     main = max(least, registers * register)
     if is_masked and (len(body) > LONG_BODY or nest.is_short or direct != accesses):
