@@ -17,8 +17,10 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    script = tmp_path / "example.py"
-    script.write_text("\n".join(examples(page)))
+    script, text = tmp_path / "example.py", "\n".join(examples(page))
+    if "import torch" in text:
+        pytest.importorskip("torch")
+    script.write_text(text)
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
 
