@@ -41,6 +41,12 @@ def test_run(given):
     assert Path("out.npz").stat().st_mode == Path("x.npy").stat().st_mode
 
 
+def test_a_private_output_stays_private():
+    Path("out.npz").touch(0o600)
+    assert lanewise("run 2-way.onnx -i x=x.npy -o out.npz")[0] == 0
+    assert Path("out.npz").stat().st_mode & 0o777 == 0o600
+
+
 def test_bfloat16_is_read_as_numpy_saves_it_and_written_as_float32():
     onnx.save(model("(bfloat16[n, 3] x) => (y) { y = Neg(x) }"), "half.onnx")
     np.save("x.npy", X.astype(ml_dtypes.bfloat16))
@@ -60,13 +66,15 @@ def test_bfloat16_is_read_as_numpy_saves_it_and_written_as_float32():
         ("2-way.onnx -i x=short.npy", 1, "cannot read short.npy"),
         ("2-way.onnx -i x=objects.npy", 1, "cannot read objects.npy"),
         ("2-way.onnx -i objects.npz", 1, "cannot read objects.npz"),
-        ("2-way.onnx -i x=x.npy -o x.npy", 1, "would overwrite"),
+        ("2-way.onnx -i all.npz -o all.npz", 1, "would overwrite"),
+        ("2-way.onnx -i x=x.npy -o wide.npy", 2, "must end in .npz"),
         ("2-way.onnx -i x=x.npy -o none/out.npz", 1, "no folder"),
         ("2-way.onnx -i x.npy", 2, "NAME=FILE.npy"),
         ("2-way.onnx -i x=x.npy -i x=x.npy", 2, "twice"),
     ],
 )
 def test_a_failure_is_one_message_and_changes_no_file(arguments, status, message):
+    np.savez("all.npz", x=X)
     np.save("wide.npy", X.astype(float))
     np.save("objects.npy", np.array([Planted()]))
     np.savez("objects.npz", x=np.array([Planted()]))
@@ -91,10 +99,10 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(monkeypatch):
 
 def test_explain_and_bench_make_up_inputs():
     status, output = lanewise("explain 2-way.onnx --size n=7 --llvm")
-    assert status == 0 and "float32[7, 3]" in output and "1 kernel" in output and "define" in output
+    assert status == 0 and "made-up input 'x': float32[7, 3]" in output and "1 kernel" in output and "define" in output
     status, output = lanewise("bench 2-way.onnx --runs 2")
     assert status == 0 and "median" in output and "GB/s" in output
-    assert lanewise("bench 2-way.onnx --size m=7")[0] == 2
+    assert lanewise("bench 2-way.onnx --size m=7")[0] == lanewise("bench 2-way.onnx --size n=7 -i x=x.npy")[0] == 2
 
 
 def test_export():
@@ -106,5 +114,6 @@ def test_export():
 def test_info_and_help():
     output = subprocess.check_output([sys.executable, "-m", "lanewise", "info"], text=True)
     assert [line.partition(":")[0] for line in output.splitlines()] == ["lanewise", "CPU", "target", "threads", "cache"]
+    assert lanewise("--version") == (0, f"lanewise {output.split()[1]}\n")
     status, output = lanewise("--help")
     assert status == 0 and all(command in output for command in ("run", "explain", "bench", "export", "info"))

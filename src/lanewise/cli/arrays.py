@@ -16,18 +16,22 @@ from lanewise.ir import Array, dtypes, sizes
 DEFAULT_SIZE = 32
 
 
+def is_archive(path: str | Path) -> bool:
+    return str(path).lower().endswith(".npz")
+
+
 def sources(options: Sequence[str], names: Collection[str]) -> list[tuple[str | None, Path]]:
     """Each `NAME=FILE.npy` or `FILE.npz`. A name and a path may both contain "="."""
     found: list[tuple[str | None, Path]] = []
     for option in options:
         name = max((name for name in names if option.startswith(f"{name}=")), key=len, default=None)
-        if name is None and option.endswith(".npz"):
+        if name is None and is_archive(option):
             found.append((None, Path(option)))
             continue
         name = name or option.partition("=")[0]
         if not name or not option[len(name) + 1 :]:
             raise typer.BadParameter(f"{option!r} is not NAME=FILE.npy or FILE.npz", param_hint="--input")
-        found.append((name, Path(option[len(name) + 1 :])))
+        found.append((name, Path(option[len(name) + 1 :]).expanduser()))
     return found
 
 
@@ -72,14 +76,19 @@ def write(path: Path, arrays: Mapping[str, Array]) -> None:
 def completed(given: Mapping[str, Array], declared: Mapping[str, Input], options: Sequence[str]) -> dict[str, Array]:
     """With seeded floats in [0, 1), or zeros, for the inputs that are missing. `options` are `NAME=NUMBER`."""
     named = {label: DEFAULT_SIZE for spec in declared.values() for label in spec.labels if label is not None}
+    fixed: dict[str, int] = {}
+    for name in given.keys() & declared.keys():
+        fixed |= {label: size for label, size in zip(declared[name].labels, given[name].shape, strict=False) if label}
     for option in options:
         name, _, number = option.rpartition("=")
         if name not in named or not number.isdecimal():
             listed = ", ".join(map(repr, named)) or "none"
             raise typer.BadParameter(f"{option!r} is not NAME=NUMBER; the names are {listed}", param_hint="--size")
-        named[name] = int(number)
-    for name in given.keys() & declared.keys():
-        named |= {label: size for label, size in zip(declared[name].labels, given[name].shape, strict=False) if label}
+        if fixed.setdefault(name, int(number)) != int(number):
+            raise typer.BadParameter(
+                f"{name!r} is already {fixed[name]}, so it cannot be {number}", param_hint="--size"
+            )
+    named |= fixed
 
     arrays, random = dict(given), np.random.default_rng(0)
     for name, spec in declared.items():

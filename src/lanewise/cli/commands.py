@@ -48,6 +48,19 @@ Precision = Annotated[PrecisionChoice, typer.Option(help="'fast' allows errors o
 Threads = Annotated[int | None, typer.Option(min=1, help="The most threads to use; by default, one for each CPU.")]
 
 
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        typer.echo(f"lanewise {importlib.metadata.version('lanewise')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def run(
     model: Model,
@@ -62,6 +75,8 @@ def run(
 
     Example: lanewise run model.onnx --input x=x.npy --output out.npz
     """
+    if output is not None and not arrays.is_archive(output):  # which also keeps it off a model's external data
+        raise typer.BadParameter(f"{output} must end in .npz, the format that is written", param_hint="--output")
     with _loaded(model, precision, threads) as graph:
         given = arrays.read(inputs or [], graph.inputs)
         sources = [model, *(path for _, path in arrays.sources(inputs or [], graph.inputs))]
@@ -167,9 +182,11 @@ def _loaded(model: Path, precision: PrecisionChoice, threads: int | None = None)
 
 
 def _sample(graph: Runtime, inputs: list[str] | None, sizes: list[str] | None) -> dict[str, Array]:
-    given = arrays.completed(arrays.read(inputs or [], graph.inputs), graph.inputs, sizes or [])
+    given = arrays.read(inputs or [], graph.inputs)
+    complete = arrays.completed(given, graph.inputs, sizes or [])
     _list("input", given)
-    return given
+    _list("made-up input", {name: array for name, array in complete.items() if name not in given})
+    return complete
 
 
 def _list(role: str, named: Mapping[str, Array]) -> None:

@@ -1,6 +1,7 @@
 """Output files that are written whole or not at all."""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,4 +20,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft = Path(folder, path.name)
         with draft.open("wb") as file:
             yield file
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
