@@ -162,3 +162,12 @@ def test_a_mistake_is_raised_where_it_is_made(define, kind, message):
 def test_importing_lanewise_loads_no_optional_or_heavy_module():
     code = "import sys, lanewise; lanewise.Graph; print({'onnx', 'llvmlite', 'rich', 'typer'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_mask_is_not_dropped():
+    with pytest.raises(TypeError, match="a constant is a masked array"):
+        evaluate(lambda x: x + np.ma.masked_less(X[0], 0))
+
+
+def test_round_and_ravel():
+    np.testing.assert_array_equal(evaluate(lambda x: round(x, 1).ravel()), X.round(1).ravel(), strict=True)

@@ -122,7 +122,7 @@ def test_refusals_name_their_cause_and_write_nothing(tmp_path):
     g = lw.Graph()
     x = g.input("x", ("n", 40), "float32")
     g.output("y", x @ x.T)
-    with pytest.raises(ExportError, match="NumPy: matmul"):
+    with pytest.raises(ExportError, match="matmul runs in NumPy"):
         g.compile().export(tmp_path, "product")
     with pytest.raises(ExportError, match=r"'\.\./up'"):
         mixed().export(tmp_path, "../up")

@@ -81,3 +81,10 @@ def test_a_registered_operator_that_does_not_fit_its_node(function, message):
     register("vendor", "Odd")(function)
     with pytest.raises(ModelError, match=f"Odd node .*{message}"):
         evaluate("y = vendor.Odd<alpha=1.0>(x)")
+
+
+@pytest.mark.parametrize("is_pair", [lambda x: x.shape[0] == 2, lambda x: not x.shape[0] - 2, lambda x: len(x) == 2])
+def test_a_registered_operator_may_branch_on_a_named_size(is_pair):
+    register("vendor", "NegatePairs")(lambda x: -x if is_pair(x) else x)
+    runtime = load(model("(float[n] x) => (y) { y = vendor.NegatePairs(x) }"))
+    assert [runtime.run({"x": x})["y"].tolist() for x in ([1, 2], [1, 2, 3])] == [[-1, -2], [1, 2, 3]]

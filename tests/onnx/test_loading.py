@@ -47,6 +47,19 @@ def test_external_data_must_lie_in_the_models_folder(external, tmp_path, locatio
         load(external)
 
 
+def test_a_model_and_its_data_may_be_links_into_one_store(external, tmp_path):
+    for name, stored in [("scale.onnx", "a1"), ("weights.bin", "b2")]:
+        (tmp_path / "store").mkdir(exist_ok=True)
+        (external.parent / name).symlink_to((external.parent / name).rename(tmp_path / "store" / stored))
+    assert_scales(load(external))
+
+
+def test_a_bad_precision_is_not_blamed_on_the_model():
+    with pytest.raises(ValueError, match="precision") as caught:
+        load(scaling(), "quick")
+    assert not isinstance(caught.value, ModelError)
+
+
 def test_external_data_that_is_short_missing_or_not_loaded(external):
     with pytest.raises(ModelError, match="by its path"):
         load(onnx.load(external, load_external_data=False))

@@ -87,8 +87,20 @@ def test_each_value_of_a_shape_input_has_its_plan(tmp_path):
 
 def test_export_names_the_products_that_it_refuses(tmp_path):
     runtime = load(model("(float[n, n] x) => (y) { [square] z = MatMul(x, x)  [head] y = Gemm(z, x) }"))
-    with pytest.raises(ExportError, match="MatMul node 'square', Gemm node 'head'"):
+    with pytest.raises(ExportError, match="MatMul node 'square' runs in NumPy; Gemm node 'head'"):
         runtime.export(tmp_path, "products")
+
+
+def test_export_names_all_that_it_refuses_at_once(tmp_path):
+    text = """(float[n, n] x, int64[k] shape, int64[1] axes) => (y) {
+        [square] a = MatMul(x, x)  [fold] b = Reshape(a, shape)  c = Relu(b)  [total] y = ReduceSum(c, axes) }"""
+    with pytest.raises(ExportError) as caught:
+        load(model(text)).export(tmp_path, "all")
+    assert str(caught.value).partition(": ")[2].split("; ") == [
+        "Reshape node 'fold': the shape is read at run time from 'shape'",
+        "ReduceSum node 'total': axes is read at run time from 'axes'",
+        "MatMul node 'square' runs in NumPy",
+    ]
 
 
 def test_a_shape_may_be_computed_from_data():
@@ -102,3 +114,13 @@ def test_constant_subgraphs_are_computed_at_load():
     runtime = load(model("(float[n, 3] x) => (y) <float[3] c = {1, 4, 9}> { r = Sqrt(c)  y = Mul(x, r) }"))
     (kernel,) = runtime.explain(image(2, 3)).kernels
     assert "sqrt" not in kernel.operators
+
+
+def test_a_size_of_1_that_broadcasts_has_one_plan_for_all_other_sizes():
+    runtime = load(model("(float[n, m] x, float[k, m] bias) => (y) { y = Add(x, bias) }"))
+    plans = set()
+    for n, m in [(2, 3), (40, 17), (0, 5)]:
+        inputs = image(n, m) | {"bias": np.arange(m, dtype=np.float32)[None]}
+        np.testing.assert_array_equal(runtime.run(inputs)["y"], inputs["x"] + inputs["bias"])
+        plans.add(runtime.explain(inputs).kernels[0].launch.numbers)
+    assert len(plans) == 1

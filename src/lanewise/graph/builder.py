@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.graph.conditions import plain_name
+from lanewise.graph.named_size import plain
 from lanewise.graph.recipe import Input, Recipe, needed_steps
 from lanewise.graph.recorder import GraphScope, Recorder
 from lanewise.graph.runtime import Runtime
@@ -54,9 +55,7 @@ class Graph:
         """The graph as it stands now."""
         if not self._outputs:
             raise ValueError("the graph has no output; name one with Graph.output")
-        pins = self._recorder.pins.values()
-        wanted = [*self._outputs.values(), *(pin.results[0] for pin in pins)]
-        steps = needed_steps([*self._recorder.steps, *pins], wanted)
+        steps = needed_steps(self._recorder.steps, [*self._outputs.values(), *self._recorder.pins])
         return Runtime(Recipe(dict(self._inputs), steps, dict(self._outputs)), precision)
 
 
@@ -68,7 +67,7 @@ def _check_name(role: str, name: str, taken: dict[str, Any]) -> None:
 
 
 def _size(name: str, size: Any) -> Size:
-    if isinstance(size, sizes.Expression) and plain_name(size):
+    if isinstance(size, sizes.Expression) and plain_name(size := plain(size)):
         return size
     if isinstance(size, bool) or not (isinstance(size, str) or hasattr(size, "__index__")):
         raise TypeError(f"input {name!r}: a size is an integer or a name, not {size!r}")

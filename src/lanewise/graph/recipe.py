@@ -59,6 +59,11 @@ class Recipe:
     """Each after those that it needs."""
     outputs: Mapping[str, Hashable]
 
+    @property
+    def required(self) -> dict[str, Input]:
+        """The inputs that have no default."""
+        return {name: declared for name, declared in self.inputs.items() if declared.default is None}
+
     def lower(self, scope: Scope, shapes: Mapping[str, Shape | None]) -> list[Node]:
         """The outputs, for inputs of these shapes. Those that are left out have their defaults."""
         nodes: dict[Hashable, Node | None] = {None: None}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.graph.arguments import unmasked
 from lanewise.graph.conditions import Condition, plain_name
 from lanewise.graph.recipe import Step
 from lanewise.graph.scope import MOST_ELEMENTS, NeedsSizes, Scope
@@ -19,14 +20,14 @@ class Recorder:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.steps: list[Step] = []
-        self.pins: dict[Hashable, Step] = {}
-        """For each value whose shape was read, a step that holds it to that shape."""
+        self.pins: set[Hashable] = set()
+        """The results of the steps that hold a value to the shape that was read from it."""
 
     def constant(self, data: Any) -> Value:
         """Of a copy of `data`, or of a size."""
         if isinstance(data, sizes.Expression):
             return self.define(lambda scope, _: ir.size_value(scope.size(data)), ())
-        array = np.asarray(data)
+        array = np.asarray(unmasked("a constant", data))
         array = np.array(array, checked_dtype("a constant", array.dtype.newbyteorder("=")), order="C")
         return self.define(lambda scope, _: scope.constant(array), ())
 
@@ -65,7 +66,9 @@ class Recorder:
                 raise ValueError(f"the graph uses the shape {shape} of a value, but these sizes give {nodes[0].shape}")
             return nodes
 
-        self.pins[value.key] = Step(check, (value.key,), (("shape", value.key),))
+        if (pin := ("shape", value.key)) not in self.pins:
+            self.pins.add(pin)
+            self.steps.append(Step(check, (value.key,), (pin,)))
         return shape
 
     def owned(self, value: Value) -> Value:

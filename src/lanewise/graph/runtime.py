@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, get_args
 
 from lanewise.graph import arguments
-from lanewise.graph.export import ExportError, export
+from lanewise.graph.export import export
 from lanewise.graph.profile import Profile, StepProfile
 from lanewise.graph.recipe import Input, Recipe
 from lanewise.graph.variants import Variants
@@ -18,13 +18,18 @@ from lanewise.trace.function import Report
 PROFILED_RUNS = 3
 
 
+def check_precision(precision: Precision) -> None:
+    if precision not in get_args(Precision):
+        raise ValueError(f"precision must be 'accurate' or 'fast', not {precision!r}")
+
+
 class Runtime:
     """Runs a graph at any sizes that fit it. Threads may share one."""
 
     def __init__(self, recipe: Recipe, precision: Precision = "accurate") -> None:
-        if precision not in get_args(Precision):
-            raise ValueError(f"precision must be 'accurate' or 'fast', not {precision!r}")
+        check_precision(precision)
         self._recipe = recipe
+        self._signature = arguments.Signature(recipe)
         self._variants = Variants(recipe, precision)
         self._general = self._variants.general()
 
@@ -42,7 +47,7 @@ class Runtime:
 
         Nothing is written if the run raises.
         """
-        arrays, named = arguments.checked_inputs(self._recipe.inputs, inputs)
+        arrays, named = self._signature.bind(inputs)
         variant = self._variants.select(arrays, named)
         given, names = list(arrays.values()), self._recipe.outputs
         if out is None:
@@ -63,7 +68,7 @@ class Runtime:
 
     def profile(self, inputs: Mapping[str, Any]) -> Profile:
         """Each kernel's operators, time and GB/s, in the fastest of a few runs."""
-        arrays, named = arguments.checked_inputs(self._recipe.inputs, inputs)
+        arrays, named = self._signature.bind(inputs)
         variant = self._variants.select(arrays, named)
         variant.run(list(arrays.values()), named, {})  # compiles, and raises what a run would
         executable, parameters = variant.prepared()
@@ -73,7 +78,7 @@ class Runtime:
 
     def explain(self, inputs: Mapping[str, Any]) -> Report:
         """The kernels and the NumPy steps that a run on these inputs takes."""
-        variant = self._variants.select(*arguments.checked_inputs(self._recipe.inputs, inputs))
+        variant = self._variants.select(*self._signature.bind(inputs))
         executable, _ = variant.prepared()
         calls = [
             f"{step.function.name}: runs in NumPy, between kernels"
@@ -94,8 +99,6 @@ class Runtime:
 
         `target` is "aarch64" or a level of x86-64 such as "x86-64-v3"; by default it is this machine's.
         """
-        if isinstance(self._general, str):
-            raise ExportError(f"cannot export, as no one plan serves every run: {self._general}")
         return export(self._recipe, self._general, Path(folder), name, target)
 
     def __repr__(self) -> str:

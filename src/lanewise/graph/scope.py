@@ -28,8 +28,8 @@ class NeedsSizes(Exception):
 class NeedsValue(Exception):
     """The lowering depends on the value of `node`, which depends on inputs."""
 
-    def __init__(self, node: Node, role: str) -> None:
-        super().__init__(role)
+    def __init__(self, node: Node, message: str) -> None:
+        super().__init__(message)
         self.node = node
 
 
@@ -44,7 +44,7 @@ class Scope:
     def __init__(
         self, precision: Precision = "accurate", named: Mapping[str, int] | None = None, answers: Iterable[bytes] = ()
     ) -> None:
-        """`named` fixes the sizes. `answers` are the values that earlier attempts needed, in order."""
+        """`named` fixes some or all of the sizes. `answers` are the values that earlier attempts needed."""
         self.precision = precision
         self.named = named or {}
         self.names: set[str] = set()
@@ -59,9 +59,9 @@ class Scope:
         self._values: dict[Node, Array | None] = {}
 
     def input(self, name: str, dtype: ir.DType, shape: ir.Shape) -> Node:
-        node = ir.placeholder(dtype, shape)
+        node = ir.placeholder(dtype, tuple(sizes.substitute(size, self.named) for size in shape))
         self.inputs[node] = name
-        self.names.update(*map(sizes.names, shape))
+        self.names.update(*map(sizes.names, node.shape))
         return node
 
     def constant(self, array: Array) -> Node:
@@ -130,18 +130,14 @@ class Scope:
         known = self.known(node)
         if known is not None:
             return known
-        is_sized = all(isinstance(size, int) for size in node.shape)
-        if not is_sized or (self.names and not self.sources(node)):
+        sources = [repr(self.inputs[leaf]) for leaf in ir.topological([node]) if leaf in self.inputs]
+        if self.names and not sources:
             raise NeedsSizes(f"{role} cannot be written as an expression of the named sizes")
         answer = next(self._answers, None)
         if answer is None:
-            raise NeedsValue(node, role)
+            raise NeedsValue(node, f"{role} is read at run time from {', '.join(sources) or 'a large constant'}")
         value = self._values[node] = np.frombuffer(answer, node.dtype).reshape(node.shape)
         return value
-
-    def sources(self, node: Node) -> list[str]:
-        """The names of the inputs that a node is computed from."""
-        return [self.inputs[leaf] for leaf in ir.topological([node]) if leaf in self.inputs]
 
     def operand(self, node: Any) -> Any:
         """A known scalar as a number, on which operators specialise: `x ** 2`."""

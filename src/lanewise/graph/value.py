@@ -10,6 +10,7 @@ import numpy as np
 from lanewise import ops
 from lanewise.graph.indexing import indexed
 from lanewise.graph.matmul import matmul
+from lanewise.graph.named_size import exposed
 from lanewise.graph.scope import Scope
 from lanewise.ir import DType, Node, Shape, Size, sizes
 from lanewise.ops.promotion import as_node
@@ -51,7 +52,7 @@ class Value:
     @property
     def shape(self) -> Shape:
         """A size that is not an integer takes `+ - * // %`, and serves in shapes, slices and arithmetic."""
-        return self.recorder.observe(self)
+        return tuple(map(exposed, self.recorder.observe(self)))
 
     @property
     def ndim(self) -> int:
@@ -99,11 +100,17 @@ class Value:
         items = key if isinstance(key, tuple) else (key,)
         return self.recorder.define(lambda scope, given: indexed(scope, given[0], given[1:]), (self, *items))
 
-    def __iter__(self) -> Iterator[Value]:
+    def __len__(self) -> int:
         shape = self.shape
         if not shape or not isinstance(shape[0], int):
-            raise TypeError(f"cannot iterate over a value of shape {shape}")
-        return (self[position] for position in range(shape[0]))
+            raise TypeError(f"a value of shape {shape} has no fixed length")
+        return shape[0]
+
+    def __iter__(self) -> Iterator[Value]:
+        return (self[position] for position in range(len(self)))
+
+    def ravel(self) -> Value:
+        return self.reshape(-1)
 
     def reshape(self, *shape: Any) -> Value:
         """A size may be a name."""
@@ -144,6 +151,7 @@ class Value:
     __eq__, __ne__ = _method(ops.equal), _method(ops.not_equal)  # type: ignore[assignment]
     __hash__ = object.__hash__
     __neg__, __pos__ = _method(ops.negative), _method(ops.positive)
+    __round__ = _method(ops.round)
     __abs__, __invert__ = _method(ops.abs), _method(ops.bitwise_invert)
 
     astype, clip, round = _method(ops.astype), _method(ops.clip), _method(ops.round)

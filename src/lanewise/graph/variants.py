@@ -1,7 +1,8 @@
 """The programs that a graph lowers to, and the choice between them for each run.
 
-Most graphs have one, over named sizes. Sizes that break its conditions, such as a 1 that broadcasts, get a program of
-their own, and so does each value of an input that decides a shape. Kernels are free of sizes, so they compile little.
+Most graphs have one, over named sizes. Where its conditions fail, a program in which the sizes of 1 are fixed is tried,
+as those may broadcast, and then one for these sizes alone. Each value of an input that decides a shape also has its
+own. Kernels are free of sizes, so further programs compile little.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ RECENT_SIZES = 256
 
 Named: TypeAlias = tuple[tuple[str, int], ...]
 """The value of each named size."""
-Shapes: TypeAlias = tuple[tuple[str, Shape | None], ...]
+Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 """The shape of each input that is given."""
 
 
@@ -66,10 +67,10 @@ class Variant:
         results = executable.run((*arrays, *self.constants, *out.values()), parameters, dict(named))
         for position, array in out.items():
             results.insert(position, array)
-        for fault, flag in zip(self.faults, results[len(self.results) :], strict=True):
-            if flag:
+        for fault in self.faults:
+            if results.pop(len(self.results)):
                 raise self._exception(fault, arrays, named)
-        return results[: len(self.results)]
+        return results
 
     def _exception(self, fault: Fault, arrays: Sequence[Array], named: Named) -> Exception:
         """Only a run that fails pays for finding the value at fault."""
@@ -95,46 +96,56 @@ class Variants:
 
     def general(self) -> Variant | str:
         """The one program for all sizes that meet its conditions, or why there is none. Raises if the graph is bad."""
-        required = [name for name, declared in self._recipe.inputs.items() if declared.default is None]
-        found = self._lower(self._declared(required), (), ())
+        found = self._lower(tuple(self._recipe.required), None, (), ())
         return found.description if isinstance(found, Question) else found
 
     def select(self, arrays: Mapping[str, Array], named: Named) -> Variant:
         """For inputs in the recipe's order. Raises the error of the first step that they do not fit."""
-        given = list(arrays.values())
-        try:
-            variant = self._answered(self._declared(list(arrays)), (), given, named)
-        except USER_ERRORS:
-            variant = None  # raised again below, in terms of the real sizes
-        variant = variant or self._answered(tuple((name, x.shape) for name, x in arrays.items()), named, given, named)
+        variant = self._attempted(arrays, named, ())
+        variant = variant or self._attempted(arrays, named, tuple(pair for pair in named if pair[1] == 1))
+        variant = variant or self._answered(arrays, named, named, tuple(array.shape for array in arrays.values()))
         assert variant is not None, "with no name left, every condition is decided"
         return variant
 
-    def _declared(self, names: Sequence[str]) -> Shapes:
-        return tuple([(name, self._recipe.inputs[name].shape) for name in names])
+    def _attempted(self, arrays: Mapping[str, Array], named: Named, fixed: Named) -> Variant | None:
+        try:
+            return self._answered(arrays, named, fixed, None)
+        except USER_ERRORS:
+            return None  # the last attempt raises it again, in terms of the real sizes
 
-    def _answered(self, shapes: Shapes, fixed: Named, arrays: list[Array], named: Named) -> Variant | None:
+    def _answered(
+        self, arrays: Mapping[str, Array], named: Named, fixed: Named, shapes: Shapes | None
+    ) -> Variant | None:
         answers: tuple[bytes, ...] = ()
-        while isinstance(found := self._lower(shapes, fixed, answers), Question):
+        while isinstance(found := self._lower(tuple(arrays), shapes, fixed, answers), Question):
+            given = list(arrays.values())
             if isinstance(found.source, int):
-                answers += (arrays[found.source].tobytes(),)
+                answers += (given[found.source].tobytes(),)
             elif found.source.fits(named):
-                answers += (found.source.run(arrays, named, {})[0].tobytes(),)
+                answers += (found.source.run(given, named, {})[0].tobytes(),)
             else:
                 return None
         return found if isinstance(found, Variant) and found.fits(named) else None
 
 
 def _lower(
-    recipe: Recipe, precision: Precision, shapes: Shapes, fixed: Named, answers: tuple[bytes, ...]
+    recipe: Recipe,
+    precision: Precision,
+    given: tuple[str, ...],
+    shapes: Shapes | None,
+    fixed: Named,
+    answers: tuple[bytes, ...],
 ) -> Variant | Question | str:
+    """For the inputs that are `given`, with these shapes or else their declared ones."""
     scope = Scope(precision, dict(fixed), answers)
+    chosen: Sequence[Shape | None] = shapes or [recipe.inputs[name].shape for name in given]
     try:
-        return Variant(scope, recipe.lower(scope, dict(shapes)))
+        return Variant(scope, recipe.lower(scope, dict(zip(given, chosen, strict=True))))
     except NeedsValue as need:
+        if not all(isinstance(size, int) for size in need.node.shape):
+            return str(need)
         source = list(scope.inputs).index(need.node) if need.node in scope.inputs else Variant(scope, [need.node])
-        inputs = ", ".join(map(repr, scope.sources(need.node))) or "a large constant"
-        return Question(source, f"{need} is read at run time from {inputs}")
+        return Question(source, str(need))
     except NeedsSizes as need:
         return str(need)
     except USER_ERRORS as error:

@@ -64,7 +64,10 @@ class Backend(base.Backend):
     ) -> tuple[Any, ...]:
         """Takes `opset_version=`; by default the newest."""
         if not isinstance(inputs, Mapping):
-            inputs = dict(zip(filter(None, node.input), inputs, strict=True))
+            names = [name for name in node.input if name]
+            if len(inputs) != len(names):
+                raise ValueError(f"{len(inputs)} inputs were given, but the node takes {len(names)}")
+            inputs = dict(zip(names, inputs, strict=True))
         arrays = {name: np.asarray(value) for name, value in inputs.items()}
         declared = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype.newbyteorder("=")), x.shape)

@@ -22,18 +22,18 @@ from lanewise.onnx.tensors import DTYPES, attribute_value, to_array
 _Build = Callable[[Scope, list[Any]], Sequence[Node]]
 
 
-def recipe_of(model: ModelProto, folder: Path | None) -> Recipe:
+def recipe_of(model: ModelProto, path: Path | None) -> Recipe:
     graph = model.graph
     if not graph.output:
         raise ModelError("the model has no graph with an output; the file may be empty or truncated")
     nodes = flattened(model)
     refuse_unsupported(model, nodes)
 
-    constants = {tensor.name: to_array(tensor, folder) for tensor in graph.initializer}
-    constants |= {tensor.values.name: to_array(tensor, folder) for tensor in graph.sparse_initializer}
+    constants = {tensor.name: to_array(tensor, path) for tensor in graph.initializer}
+    constants |= {tensor.values.name: to_array(tensor, path) for tensor in graph.sparse_initializer}
     inputs = {value.name: _input(value, constants.pop(value.name, None)) for value in graph.input}
     steps = [_constant(name, array) for name, array in constants.items()]
-    steps += [_step(node, folder) for node in nodes]
+    steps += [_step(node, path) for node in nodes]
     outputs = {value.name: _output(value) for value in graph.output}
     steps += outputs.values()
     _check_keys([value.name for value in graph.input], steps)
@@ -80,12 +80,12 @@ def _output(value: ValueInfoProto) -> Step:
     return Step(build, (value.name,), (("output", value.name),), f"output {value.name!r}")
 
 
-def _step(node: FlatNode, folder: Path | None) -> Step:
+def _step(node: FlatNode, path: Path | None) -> Step:
     function = REGISTERED.get((node.domain, node.op_type))
     inputs, outputs = _trimmed(node.inputs), node.outputs if node.op_type == "Split" else _trimmed(node.outputs)
     node = node._replace(inputs=inputs, outputs=outputs)
     try:
-        attributes = {attribute.name: attribute_value(attribute, folder) for attribute in node.attributes}
+        attributes = {attribute.name: attribute_value(attribute, path) for attribute in node.attributes}
         build = _standard(node, attributes) if function is None else _registered(function, attributes, len(outputs))
     except ValueError as error:
         raise ModelError(f"{node.label}: {error}") from error

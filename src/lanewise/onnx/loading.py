@@ -9,6 +9,7 @@ from onnx import ModelProto
 
 from lanewise.graph import Runtime
 from lanewise.graph.recipe import USER_ERRORS
+from lanewise.graph.runtime import check_precision
 from lanewise.ir import Precision
 from lanewise.onnx.errors import ModelError
 from lanewise.onnx.importer import recipe_of
@@ -16,15 +17,16 @@ from lanewise.onnx.importer import recipe_of
 
 def load(model: str | os.PathLike[str] | bytes | ModelProto, precision: Precision = "accurate") -> Runtime:
     """Takes a path, a `ModelProto` or its bytes. Raises `ModelError`, or its subclass `UnsupportedError`."""
-    folder = None
+    check_precision(precision)
+    path = None
     if isinstance(model, str | os.PathLike):
         path = Path(model)
-        folder, model = path.parent.resolve(), _parsed(path.read_bytes(), str(path))
+        model = _parsed(path.read_bytes(), str(path))
     elif isinstance(model, bytes):
         model = _parsed(model, "the data")
     elif not isinstance(model, ModelProto):
         raise TypeError(f"load takes a path or a ModelProto, not {type(model).__name__}")
-    recipe = recipe_of(model, folder)
+    recipe = recipe_of(model, path)
     try:
         return Runtime(recipe, precision)
     except USER_ERRORS as error:

@@ -24,13 +24,13 @@ def dtype_of(code: int) -> DType:
     return DTYPES[code]
 
 
-def to_array(tensor: TensorProto | SparseTensorProto, folder: Path | None) -> Array:
-    """`folder` is the model's, and the only place that external data may come from."""
+def to_array(tensor: TensorProto | SparseTensorProto, path: Path | None) -> Array:
+    """`path` is the model's."""
     name = tensor.name if isinstance(tensor, TensorProto) else tensor.values.name
     try:
         if min(tensor.dims, default=0) < 0:
             raise ValueError(f"its shape is {list(tensor.dims)}")
-        return _dense(tensor, folder) if isinstance(tensor, TensorProto) else _sparse(tensor, folder)
+        return _dense(tensor, path) if isinstance(tensor, TensorProto) else _sparse(tensor, path)
     except (
         ValueError,
         TypeError,
@@ -43,30 +43,42 @@ def to_array(tensor: TensorProto | SparseTensorProto, folder: Path | None) -> Ar
         raise ModelError(f"cannot read tensor {name!r}: {error}") from error
 
 
-def _dense(tensor: TensorProto, folder: Path | None) -> Array:
+def _dense(tensor: TensorProto, path: Path | None) -> Array:
     dtype = dtype_of(tensor.data_type)
-    if onnx.external_data_helper.uses_external_data(tensor):
-        location = onnx.external_data_helper.ExternalDataInfo(tensor).location
-        if folder is None:
-            raise ValueError(f"its external data, {location!r}, is not loaded; load the model by its path")
-        if not (folder / location).resolve().is_relative_to(folder):
-            raise ValueError(f"its external data, {location!r}, lies outside the model's folder")
-    return np.asarray(onnx.numpy_helper.to_array(tensor, str(folder or "")), dtype)
+    if not onnx.external_data_helper.uses_external_data(tensor):
+        return np.asarray(onnx.numpy_helper.to_array(tensor), dtype)
+    data = _external_file(onnx.external_data_helper.ExternalDataInfo(tensor).location, path)
+    located = TensorProto()
+    located.CopyFrom(tensor)
+    for entry in located.external_data:
+        if entry.key == "location":
+            entry.value = data.name
+    return np.asarray(onnx.numpy_helper.to_array(located, str(data.parent)), dtype)
 
 
-def _sparse(tensor: SparseTensorProto, folder: Path | None) -> Array:
-    values, indices = _dense(tensor.values, folder), _dense(tensor.indices, folder)
+def _external_file(location: str, path: Path | None) -> Path:
+    """A download cache keeps a model and its data as links into one store, so the store counts as its folder too."""
+    if path is None:
+        raise ValueError(f"its external data, {location!r}, is not loaded; load the model by its path")
+    data = (path.parent / location).resolve()
+    if not any(folder in data.parents for folder in (path.parent.resolve(), path.resolve().parent)):
+        raise ValueError(f"its external data, {location!r}, lies outside the model's folder")
+    return data
+
+
+def _sparse(tensor: SparseTensorProto, path: Path | None) -> Array:
+    values, indices = _dense(tensor.values, path), _dense(tensor.indices, path)
     array = np.zeros(math.prod(tensor.dims), values.dtype)
     array[np.ravel_multi_index(tuple(indices.T), tuple(tensor.dims)) if indices.ndim == 2 else indices] = values
     return array.reshape(tuple(tensor.dims))
 
 
-def attribute_value(attribute: AttributeProto, folder: Path | None) -> Any:
+def attribute_value(attribute: AttributeProto, path: Path | None) -> Any:
     """A number, a string, an array, or a list of them."""
 
     def converted(value: Any) -> Any:
         if isinstance(value, TensorProto | SparseTensorProto):
-            return to_array(value, folder)
+            return to_array(value, path)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     if attribute.ref_attr_name or attribute.type == AttributeProto.UNDEFINED:

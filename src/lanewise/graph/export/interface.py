@@ -25,9 +25,8 @@ class Interface(NamedTuple):
 
     @classmethod
     def of(cls, name: str, recipe: Recipe, variant: Variant) -> Self:
-        required = {key: declared for key, declared in recipe.inputs.items() if declared.default is None}
-        labels = [label for declared in required.values() for label in declared.labels if label is not None]
-        inputs = dict(zip(required, variant.program.inputs, strict=False))
+        labels = [label for declared in recipe.required.values() for label in declared.labels if label is not None]
+        inputs = dict(zip(recipe.required, variant.program.inputs, strict=False))
         return cls(name, tuple(dict.fromkeys(labels)), inputs, dict(zip(recipe.outputs, variant.results, strict=True)))
 
     @property
