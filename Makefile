@@ -12,7 +12,7 @@ demo: .venv/demo.installed
 test: .venv/dev.installed
 	$(BIN)/pytest -q -n auto $(ARGS)
 
-test-slow: .venv/dev.installed
+test-slow: .venv/slow.installed
 	$(BIN)/pytest -q -m slow $(ARGS)
 
 lint: .venv/dev.installed
