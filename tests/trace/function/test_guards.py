@@ -233,3 +233,18 @@ def test_costly_wrong_guesses_end_the_guessing():
     arrays = [np.broadcast_to(np.full(1 << 16, sign), (128, 1 << 16)) + 0.0 for sign in (1, -1)]
     assert [compiled(x) for x in arrays * 8] == [1, -1] * 8
     assert sum(traces(compiled, x) for x in arrays * 4) > 0
+
+
+def test_attributes_added_to_what_is_otherwise_constant_are_read_anew():
+    colour = enum.Enum("colour", "red")
+    for owner in (colour, colour.red, lw.jit(lambda x: x), functools.partial(abs)):
+        function = lw.jit(lambda x, owner=owner: x * owner.gain)
+        for owner.gain in (2, 3):
+            assert function(X)[1] == owner.gain
+
+
+def test_a_file_is_written_at_every_call(tmp_path):
+    function = lw.jit(lambda x, path: (np.blackman(3).tofile(path), x * 2))
+    for _ in range(2):
+        function(X, str(tmp_path / "window"))
+        (tmp_path / "window").unlink()

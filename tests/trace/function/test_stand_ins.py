@@ -21,7 +21,7 @@ from scipy.special import softmax
 
 import lanewise as lw
 from tests.agreement import assert_same
-from tests.trace.function.calls import X, replaying
+from tests.trace.function.calls import X, define, replaying
 
 TABLE = np.arange(256.0)
 IMAGE = np.random.default_rng(0).random((5, 4, 3))
@@ -187,3 +187,29 @@ def test_a_long_chain_of_closures():
     for _ in range(400):
         function = (lambda inner: lambda x: inner(x))(function)
     assert_same(lw.jit(function)(X), -X)
+
+
+def test_numpys_types_called_or_dotted_take_lazy_arrays():
+    function = define(
+        "def f(x):\n"
+        "    result = np.ndarray(x.shape, float32)\n"
+        "    result[:] = float32(x) + np.ndarray.sum(x)\n"
+        "    return result, *map(np.ndarray.flatten, [x, np.ones(2)]), np.ndarray.__name__, float32 is np.float32",
+        float32=np.float32,
+    )
+    assert_same(lw.jit(function, strict=True)(X), function(X))
+
+
+def test_strict_refuses_to_shuffle_a_lazy_array():
+    with pytest.raises(lw.FallbackError, match="shuffle"):
+        lw.jit(shuffled, strict=True)(X)
+
+
+def test_numpys_truth_values_keep_their_identity():
+    assert lw.jit(lambda x: (x > 9).any() is np.False_)(X)
+
+
+def test_a_lazy_array_left_in_a_list_that_unknown_code_may_see():
+    kept = []
+    lw.jit(define("def f(x, kept):\n    global count\n    count = 1\n    kept.append(x * 2)"))(X, kept)
+    assert type(kept[0]) is np.ndarray

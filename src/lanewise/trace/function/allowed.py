@@ -66,7 +66,9 @@ def is_plain_record(kind: type) -> bool:
         members = [v for base in kind.__mro__ if base.__module__ != "enum" for v in vars(base).values()]
         code = [v for v in members if isinstance(v, FunctionType | property | classmethod | staticmethod)]
         plain_values = all(type(member.value) in (int, float, str) for member in kind)
-        return plain_values and all(getattr(function, "__module__", None) == "enum" for function in code)
+        names = {name for owner in (kind, *kind) for name in vars(owner) if not name.startswith("_")}
+        is_bare = names <= kind.__members__.keys()
+        return plain_values and is_bare and all(getattr(function, "__module__", None) == "enum" for function in code)
     if kind.__bases__ != (tuple,) or not hasattr(kind, "_fields"):
         return False
     return all(

@@ -5,19 +5,24 @@ import dis
 import functools
 import itertools
 from types import CodeType
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
+
+Use: TypeAlias = Literal["call", "attribute"]
 
 _SEE_THE_REAL_GLOBALS = frozenset({"globals", "eval", "exec", "__globals__", "f_globals"})
 _OPCODES_OF_NOTE = frozenset(
     dis.opmap[name] for name in ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "IMPORT_NAME")
 )
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_WORDS = {"IS_OP": "is", "DELETE_ATTR": "delattr"}
 _CELL_WRITES = frozenset({dis.opmap["STORE_DEREF"], dis.opmap["DELETE_DEREF"]})
 
 
 class Mentions(NamedTuple):
     globals: tuple[str, ...]
     words: frozenset[str]
-    """Attributes, keywords, strings that could be either, and "is" if the code compares identities."""
+    """Attributes, keywords, and strings that could be either. Also "is", "delattr", "__class__" for `type(self)`, and
+    "type()" for the type of anything else."""
     imports: tuple[str, ...]
     obstacle: str | None
     """Why a clone with other globals and cells would not behave like the function."""
@@ -32,11 +37,13 @@ def mentions(code: CodeType) -> Mentions:
     while pending:
         current, outer_cells = pending.pop()
         words.update(current.co_names)
-        for instruction in dis.get_instructions(current):
+        for instruction, following in itertools.pairwise(dis.get_instructions(current)):
             if instruction.opcode in _OPCODES_OF_NOTE:
                 used[instruction.opname][instruction.argval] = None
-            elif instruction.opname == "IS_OP":
-                words.add("is")
+                if instruction.argval == "type":
+                    words.add("__class__" if following.argval == "self" else "type()")
+            elif instruction.opname in _WORDS:
+                words.add(_WORDS[instruction.opname])
             writes_a_cell |= instruction.opcode in _CELL_WRITES and instruction.argval in outer_cells
         for constant in current.co_consts:
             if isinstance(constant, CodeType):
@@ -54,16 +61,17 @@ def mentions(code: CodeType) -> Mentions:
 
 
 @functools.lru_cache(maxsize=1024)
-def callee_offsets(code: CodeType) -> frozenset[int]:
-    """The attribute loads whose value is only called: in the source, each is how a call starts."""
+def uses(code: CodeType) -> dict[int, Use]:
+    """By offset, the loads whose value serves one purpose: in the source, each starts a call or a dotted name."""
     starting: dict[object, list[tuple[tuple[int, int], dis.Instruction]]] = collections.defaultdict(list)
     for instruction in dis.get_instructions(code):
         line, end_line, column, end_column = instruction.positions or (None,) * 4
         if end_line is not None and end_column is not None and instruction.opname.startswith(("LOAD_", "CALL")):
             starting[line, column].append(((end_line, end_column), instruction))
-    return frozenset(
-        first.offset
+    return {
+        first.offset: "call" if second.opname.startswith("CALL") else "attribute"
         for run in starting.values()
         for (end, first), (later_end, second) in itertools.pairwise(run)
-        if first.opname in ("LOAD_ATTR", "LOAD_METHOD") and second.opname.startswith("CALL") and end < later_end
-    )
+        if first.opname in (*_ATTRIBUTE_LOADS, "LOAD_GLOBAL") and end < later_end
+        if second.opname.startswith(("CALL", *_ATTRIBUTE_LOADS))
+    }

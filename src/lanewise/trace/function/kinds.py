@@ -1,5 +1,6 @@
 """Sorts the values that a function meets by what they could do to a trace."""
 
+import abc
 import builtins
 import enum
 import functools
@@ -16,7 +17,7 @@ from types import (
     NotImplementedType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -62,6 +63,7 @@ _HARMLESS_PACKAGES = {
     "time",
     "warnings",
 }
+_SPECIAL_MEMBERS = frozenset({"__del__", "__getattribute__", "__new__", "__slots__"})
 _BUILTINS = frozenset(map(id, vars(builtins).values()))
 _BY_TYPE: dict[type, Kind] = {
     **dict.fromkeys((bool, int, float, complex, str, bytes, range), Kind.VALUE),
@@ -134,6 +136,13 @@ def are_all_values(items: Iterable[object]) -> bool:
 
 def is_namedtuple(kind: type) -> bool:
     return issubclass(kind, tuple) and hasattr(kind, "_make") and not kind.__dictoffset__
+
+
+def is_plain_class(kind: type, home: frozenset[str]) -> bool:
+    """Whether an instance is no more than its `__dict__`, so that another with the same one behaves alike."""
+    bases = [base for base in kind.__mro__ if base not in (object, abc.ABC, Generic)]
+    is_special = any(vars(base).keys() & _SPECIAL_MEMBERS for base in bases)
+    return bool(bases) and not is_special and all(is_own(package_of(base), home) for base in bases)
 
 
 def package_of(value: Any) -> str:

@@ -9,7 +9,6 @@ import math
 import sys
 
 from lanewise.ir import Node, sizes
-from lanewise.trace.budget import Counts
 from lanewise.trace.function.call import TracedCall
 
 _CALL = 100_000
@@ -20,12 +19,15 @@ _NAME_READ = 400
 _PLANNING = 6
 """How many times dearer a trace is when the passes have to run."""
 _NUMPY_OPERATION = 600
-_NUMPY_ELEMENT = 0.5
+_NUMPY_BYTE = 0.065
+_NUMPY_SLOW_ELEMENT = 1.5
+"""For each element of a mask or an index, and of rows too short for NumPy's loops."""
+_SLOW_IN_NUMPY = frozenset({"where", "gather", "scatter", "scan"})
 _NUMPY_MATH_BYTE = 0.3
 """For each byte that `exp` and its like give."""
-_KERNEL_ELEMENT = 0.2
-_CACHED_OPERATION = 300_000
-"""Elements. The arrays of smaller operations stay in cache, where both NumPy and kernels are this much quicker:"""
+_KERNEL_BYTE = 0.025
+_CACHED_OPERATION = 6_000_000
+"""Bytes. The arrays of smaller operations stay in cache, where both NumPy and kernels are this much quicker:"""
 _CACHED_SHARE = 0.25
 
 _REPLAYABLE_TRACES = 32
@@ -67,6 +69,7 @@ class Ledger:
             return 0
         if call.replay is None:
             self.verdict = verdict_on(call) or "its shapes change at every call"
+            self._debt = 0  # larger calls are judged afresh
             return sys.maxsize
         self.verdict = "its shapes or numbers change too often for tracing to pay"
         return math.ceil(_PLAIN_TIME_PER_RETRY / self._saving_per_replay)
@@ -87,20 +90,32 @@ def _cost(call: TracedCall) -> float:
 
 
 def _numpy_time(call: TracedCall) -> float:
-    counts = call.trace.counts
-    functions = [node for program in call.trace.programs for node in program.nodes if node.op == "apply"]
-    math_time = sum(_size(node) * node.dtype.itemsize for node in functions) * _NUMPY_MATH_BYTE
-    return (counts.operations + 1) * _NUMPY_OPERATION + counts.elements * _NUMPY_ELEMENT * _share(counts) + math_time
+    nodes = [node for program in call.trace.programs for node in program.nodes]
+    moving = _numpy_bytes(call) * _NUMPY_BYTE * _share(call)
+    return (call.trace.counts.operations + 1) * _NUMPY_OPERATION + moving + sum(map(_time_beyond_moving, nodes))
+
+
+def _time_beyond_moving(node: Node) -> float:
+    if node.op == "apply":
+        return _bytes(node) * _NUMPY_MATH_BYTE
+    shape = node.args[0].shape if node.op == "reduce" else node.shape
+    has_short_rows = node.op in ("view", "reduce") and len(shape) > 1 and shape[-1] in (2, 3, 4)
+    return sizes.estimate_count(shape) * _NUMPY_SLOW_ELEMENT if has_short_rows or node.op in _SLOW_IN_NUMPY else 0
 
 
 def _kernel_time(call: TracedCall) -> float:
-    moved = sum(_size(node) for program in call.trace.programs for node in (*program.inputs, *program.roots))
-    return moved * _KERNEL_ELEMENT * _share(call.trace.counts)
+    moved = sum(_bytes(node) for program in call.trace.programs for node in (*program.inputs, *program.roots))
+    return moved * _KERNEL_BYTE * _share(call)
 
 
-def _share(counts: Counts) -> float:
-    return _CACHED_SHARE if counts.elements < _CACHED_OPERATION * counts.operations else 1
+def _numpy_bytes(call: TracedCall) -> int:
+    floats = [node for program in call.trace.programs for node in program.nodes if node.dtype.kind == "f"]
+    return call.trace.counts.elements * max([4, *(node.dtype.itemsize for node in floats if node.shape)])
 
 
-def _size(node: Node) -> int:
-    return sizes.estimate_count(node.shape)
+def _share(call: TracedCall) -> float:
+    return _CACHED_SHARE if _numpy_bytes(call) < _CACHED_OPERATION * call.trace.counts.operations else 1
+
+
+def _bytes(node: Node) -> int:
+    return sizes.estimate_count(node.shape) * node.dtype.itemsize

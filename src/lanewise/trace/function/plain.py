@@ -24,6 +24,8 @@ def look_ahead(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         obstacle = "its body runs only after the call has returned"
     elif survey.foreign_array is not None:
         obstacle = f"a `{survey.foreign_array.__name__}` has a meaning of its own"
+    elif survey.hazard is not None:
+        obstacle = survey.hazard
     else:
         return survey, None if subject.strict else survey.obstacle
     if subject.strict:

@@ -61,6 +61,7 @@ class Scope:
         self._stand_ins: dict[int, Any] = {}
         self._read: dict[tuple[int, str], tuple[object, object]] = {}
         self._cells: dict[int, tuple[CellType, CellType]] = {}
+        self._twins: list[tuple[object, object]] = []
         self._alive: list[object] = []
 
     @property
@@ -75,6 +76,9 @@ class Scope:
         self._thread = None
         for real, cell in self._cells.values():
             cell.cell_contents = contents(real)
+        while self._twins:
+            original, twin = self._twins.pop()
+            object.__setattr__(twin, "__dict__", vars(original))  # a closure may have kept it
         for table in (self._stand_ins, self._read, self._cells, self._alive, self.lent, self.lookups, self.originals):
             table.clear()
         del self.trace
@@ -128,7 +132,13 @@ class Scope:
         kind = kind_of(value, self.survey.home)
         if kind is Kind.VALUE:
             return Adapted(value, patterns.equal(value))
+        if kind in (Kind.JITTED, Kind.COMPOUND) and self.survey.named_in(getattr(value, "__dict__", {})):
+            self.cannot_repeat(f"it may read an attribute of `{name}`")
+        if kind is Kind.OBJECT:
+            return self._object(value, name)
         if self.survey.must_stay_itself(value, kind) or id(value) in self.originals:
+            if kind is Kind.CONTAINER:
+                self.survey.watch(value)
             return self._unknown(value, f"other code may use `{name}` during the call")
         match kind:
             case Kind.ARRAY:
@@ -157,8 +167,7 @@ class Scope:
                 if not _has_lowering(value):
                     self.cannot_repeat(f"it calls {describe(value)}, which is not known to be pure")
                 return self._redirected(value)
-        what = f"`{name}`" if callable(value) else f"`{name}`, {describe(value)}"
-        return self._unknown(value, f"it uses {what}, which may have state or effects")
+        return self._unknown(value, _has_state(value, name))
 
     def _unknown(self, value: object, reason: str) -> Adapted:
         self.cannot_repeat(reason)
@@ -215,6 +224,24 @@ class Scope:
         self.lent.append(Lent(value, given, items))
         return Adapted(given, patterns.container(type(value), parts))
 
+    def _object(self, value: Any, name: str) -> Adapted:
+        """A plain object's stand-in is another instance. Its `__dict__` has stand-ins, also for the class's methods."""
+        adapted = self._unknown(value, _has_state(value, name))
+        if self.survey.must_stay_itself(value, Kind.OBJECT):
+            return adapted
+        twin = object.__new__(type(value))
+        self._register(value, twin)
+        self._twins.append((value, twin))
+        wanted = {key: vars(value)[key] for key in self.survey.named_in(vars(value))}
+        for key, member in self.survey.shadowed(value).items():
+            is_method = not isinstance(member, staticmethod | np.ndarray)
+            wanted[key] = MethodType(member, value) if is_method else getattr(value, key)
+        wrap, self._wrap = self._wrap, self.trace.capture
+        vars(twin).update(vars(value), **{key: self.adapt(item, key).value for key, item in wanted.items()})
+        self._wrap = wrap
+        self.lent.append(Lent(vars(value), vars(twin), items_of(vars(twin))))
+        return adapted._replace(value=twin)
+
     def _compound(self, value: Any, name: str) -> Adapted:
         kind = type(value)
         before = [getattr(value, field) for field in FIELDS[kind]]
@@ -269,6 +296,11 @@ class Scope:
         if not self._is_active:
             return jitted(*args, **kwargs)
         return jitted.call_inline(self.read(vars(jitted), "__wrapped__"), args, kwargs)
+
+
+def _has_state(value: object, name: str) -> str:
+    what = f"`{name}`" if callable(value) else f"`{name}`, {describe(value)}"
+    return f"it uses {what}, which may have state or effects"
 
 
 def _has_lowering(function: object) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lanewise.trace.function.bytecode import callee_offsets
+from lanewise.trace.function.bytecode import uses
 from lanewise.trace.lazy import LazyArray
+from lanewise.trace.tracer import Trace
 
 if TYPE_CHECKING:
     from lanewise.trace.function.scope import Scope
@@ -32,7 +34,7 @@ class Globals(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         try:
-            return self.scope.read(self.real, name)
+            return _as_used(self.scope.read(self.real, name))
         except KeyError:
             return self.scope.read(vars(builtins), name)
 
@@ -63,14 +65,9 @@ class _Module(ModuleType):
             if name not in space and (is_there or ("__getattr__" in space and real is not np)):
                 return scope.read_unguarded(real, name)
         try:
-            value = scope.read(space, name)
+            return _as_used(scope.read(space, name))
         except KeyError:
             return getattr(real, name)  # for its own error
-        if type(value) is type and issubclass(value, np.number | np.bool_):
-            caller = sys._getframe(1)
-            if caller.f_lasti in callee_offsets(caller.f_code):  # anywhere else it must be the very type
-                return Redirected(value, functools.partial(_convert, value))
-        return value
 
     def __setattr__(self, name: str, value: object) -> None:
         scope, real = _parts(self)
@@ -84,7 +81,40 @@ class _Module(ModuleType):
         delattr(real, name)
 
 
-def _convert(kind: type[np.generic], /, *args: Any, **kwargs: Any) -> Any:
+def _as_used(value: Any) -> Any:
+    """One of NumPy's types gets a stand-in only where it is called or dotted. Elsewhere it must be the very type."""
+    if type(value) is not type or not (value is np.ndarray or issubclass(value, np.number | np.bool_)):
+        return value
+    reader = sys._getframe(2)
+    match uses(reader.f_code).get(reader.f_lasti):
+        case "call":
+            return _new_array if value is np.ndarray else functools.partial(_convert, value)
+        case "attribute" if value is np.ndarray:
+            return _UnboundMethods()
+    return value
+
+
+def _new_array(*args: Any, **kwargs: Any) -> Any:
+    trace = Trace.current()
+    is_empty = len(args) <= 2 and kwargs.keys() <= {"shape", "dtype"}
+    return trace.call(np.empty, *args, **kwargs) if trace is not None and is_empty else np.ndarray(*args, **kwargs)
+
+
+class _UnboundMethods:
+    """`np.ndarray.sum(x)` would refuse a lazy array."""
+
+    def __getattribute__(self, name: str) -> Any:
+        real = getattr(np.ndarray, name)
+        if not inspect.ismethoddescriptor(real):
+            return real
+
+        def call(x: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return getattr(x, name)(*args, **kwargs) if isinstance(x, LazyArray) else real(x, *args, **kwargs)
+
+        return Redirected(real, call)
+
+
+def _convert(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
     """`np.uint8(image)` is a cast, and no protocol of NumPy's tells us of it."""
     if len(args) != 1 or kwargs or not isinstance(x := args[0], LazyArray):
         return kind(*args, **kwargs)

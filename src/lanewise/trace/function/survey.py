@@ -1,14 +1,16 @@
 """Looks, before a function runs, at all that it could reach.
 
-Stand-ins show us what a function reads from its arguments, globals and cells. What it reaches through an object
-(`self.buffer`, `self.helper()`) is hidden from us: it is the real thing, and may be used at any moment. So an array
-that shares memory with a hidden one must be read and written at once, and so must every array if unknown code can run.
+Stand-ins show us what a function reads from its arguments, globals and cells, and from the lists, dicts and plain
+objects in those. What it reaches in other ways (`Class.buffer`, a property) is hidden from us: it is the real thing,
+and may be used at any moment. So an array that shares memory with a hidden one must be read and written at once, and so
+must every array if unknown code can run.
 
 The survey errs on the safe side: it follows every attribute whose name appears in any of the code that it has met.
 """
 
 import builtins
 import collections
+import copy
 import dataclasses
 import enum
 import functools
@@ -21,6 +23,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir import Array
+from lanewise.runtime._native import Dispatcher
 from lanewise.trace.function.allowed import is_plain_record
 from lanewise.trace.function.bytecode import mentions
 from lanewise.trace.function.containers import items_of
@@ -31,6 +34,7 @@ from lanewise.trace.function.kinds import (
     Kind,
     are_all_values,
     is_own,
+    is_plain_class,
     kind_of,
     package_of,
 )
@@ -47,12 +51,15 @@ _WRITTEN_BY_DATACLASS = frozenset({"__init__", "__repr__", "__eq__", "__hash__",
 _REACH_ANY_ATTRIBUTE = frozenset({"getattr", "vars", "__dict__", "attrgetter", "methodcaller"})
 _FILL_AN_ARRAY = frozenset({"random", "standard_normal", "standard_exponential", "standard_gamma", "permuted"})
 _ACCESSORS = {property: "fget", functools.cached_property: "func", classmethod: "__func__", staticmethod: "__func__"}
+_TELL_OBJECTS_APART = frozenset({"id", "hash", "delattr"})
+_SHADOWED = (FunctionType, staticmethod, Dispatcher, np.ndarray)
+"""The members of a class that an entry in an instance's `__dict__` can stand in for."""
 
 
 class Route(enum.IntEnum):
     DIRECT = 0
     BOXED = 1
-    """Through a list or a dict, which has a stand-in only if no unknown code can run."""
+    """Through a list, a dict or a plain object, which has a stand-in only if no unknown code can run."""
     HIDDEN = 2
 
 
@@ -64,6 +71,8 @@ class Survey:
         """How unknown code could run."""
         self.obstacle: str | None = None
         """Why lazy arrays could go wrong here."""
+        self.hazard: str | None = None
+        """An obstacle that `strict` must not ignore, since lazy arrays would give wrong results with no error."""
         self.foreign_array: type | None = None
         """The type of an array that has a meaning of its own."""
         self.mutable: list[tuple[Any, dict[int, object]]] = []
@@ -75,7 +84,10 @@ class Survey:
         self._namespaces: list[tuple[Mapping[str, Any], Route]] = []
         self._seen: dict[tuple[int, Route], object] = {}
         self._pending: list[tuple[Any, Kind, Route, int]] = []
-        self._classes: set[tuple[type, bool]] = set()
+        self._classes: set[tuple[type, bool, Route]] = set()
+        self._plain_objects: dict[int, object] = {}
+        self._may_keep_objects = False
+        """Whether the function has a way to store or copy an object that would preserve its stand-in."""
         self._depth = 0
 
         self._meet(roots, Route.DIRECT)
@@ -89,10 +101,7 @@ class Survey:
             self.effort += len(self._namespaces)
             for namespace, route in self._namespaces:
                 self._meet([namespace[word] for word in namespace.keys() & self._words], route)
-        if self._words & _REACH_ANY_ATTRIBUTE and any(route is Route.HIDDEN for _, route in self._namespaces):
-            self._open("it may reach any attribute of an object")
-        if "shuffle" in self._words or ("out" in self._words and self._words & _FILL_AN_ARRAY):
-            self._refuse("it has a random generator write into an array")
+            self._weigh_words()
         self.effort += len(self._seen)
 
     @property
@@ -119,9 +128,43 @@ class Survey:
         is_hidden = (id(value), Route.HIDDEN) in self._seen
         if kind is Kind.CONTAINER:
             return is_hidden or self.is_open
+        if kind is Kind.OBJECT:
+            return is_hidden or id(value) not in self._plain_objects
         if kind in (Kind.ARRAY, Kind.PURE):
             return is_hidden and "is" in self._words and (kind is Kind.ARRAY or inspect.isroutine(value))
         return is_hidden and kind is Kind.FUNCTION
+
+    def named_in(self, namespace: Mapping[str, object]) -> list[str]:
+        """The attributes that the function may ask for."""
+        return [name for name in namespace if name in self._words]
+
+    def shadowed(self, value: object) -> dict[str, Any]:
+        """The methods and arrays of a plain object's class that the function may ask for and cannot rebind."""
+        bases, members = type(value).__mro__, dict[str, Any]()
+        if not any((id(base), Route.HIDDEN) in self._seen for base in bases):
+            members = {name: vars(base)[name] for base in reversed(bases) for name in self.named_in(vars(base))}
+        return {name: v for name, v in members.items() if isinstance(v, _SHADOWED) and name not in vars(value)}
+
+    def _weigh_words(self) -> None:
+        words = self._words
+        if words & _REACH_ANY_ATTRIBUTE and any(route is Route.HIDDEN for _, route in self._namespaces):
+            self._open("it may reach any attribute of an object")
+        if words & {"tofile", "dump"}:
+            self._open("it may write a file")
+        if "out" in words and words & _FILL_AN_ARRAY:
+            self._refuse("it has a random generator write into an array")
+        if "shuffle" in words:
+            self.hazard = "it has a random generator shuffle an array"
+        if "is" in words and words & {"True_", "False_"}:
+            self.hazard = "it compares with `np.True_` or `np.False_` by identity"
+        if self.hazard:
+            self._refuse(self.hazard)
+        objects = list(self._plain_objects.values())
+        is_copying = any((id(f), route) in self._seen for f in (copy.copy, copy.deepcopy) for route in Route)
+        if self.is_open or self._may_keep_objects or is_copying or words & _TELL_OBJECTS_APART:
+            self._meet(objects, Route.HIDDEN)
+        elif "__class__" in words:
+            self._meet(map(type, objects), Route.HIDDEN)
 
     def _meet(self, values: Iterable[object], route: Route) -> None:
         for value in values:
@@ -147,7 +190,7 @@ class Survey:
             case Kind.TUPLE:
                 self._visit_items(value, route)
                 if type(value) is not tuple and not is_plain_record(type(value)):
-                    self._visit_class(type(value), is_called=False)
+                    self._visit_class(type(value), Route.HIDDEN)
             case Kind.CONTAINER:
                 self._visit_items(value, max(route, Route.BOXED))
             case Kind.COMPOUND:
@@ -159,7 +202,7 @@ class Survey:
             case Kind.MODULE:
                 self._visit_module(value, route)
             case Kind.OBJECT:
-                self._visit_object(value)
+                self._visit_object(value, route)
             case Kind.FOREIGN_ARRAY:
                 self.foreign_array = type(value)
                 self._open(f"it uses {describe(value)}")
@@ -184,6 +227,8 @@ class Survey:
             route = Route.HIDDEN
             self._open(f"`{function.__name__}` {code.obstacle}")
             self.watch(function.__globals__)
+        if route is Route.HIDDEN and "type()" in code.words:
+            self._refuse(f"`{function.__name__}` is not traced, and might see the type of a lazy array")
         space = function.__globals__
         self._meet([space[name] if name in space else vars(builtins).get(name) for name in code.globals], route)
         self._meet([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()], route)
@@ -209,28 +254,38 @@ class Survey:
         if package in _NEED_REAL_ARRAYS or package in _NEED_REAL_FRAMES:
             self._refuse(f"it uses {package}")
 
-    def _visit_object(self, value: Any) -> None:
+    def _visit_object(self, value: Any, route: Route) -> None:
         if isinstance(value, type):
-            self._visit_class(value, is_called=True)
+            self._seen[id(value), Route.HIDDEN] = value
+            self._visit_class(value, Route.HIDDEN, is_called=True)
             return
-        self._visit_class(type(value), is_called=False)
+        is_plain = is_plain_class(type(value), self.home) and len(self._plain_objects) < DEEPEST_NESTING
+        route = max(route, Route.BOXED) if is_plain else Route.HIDDEN
+        if route is Route.BOXED:
+            self._plain_objects[id(value)] = value
+        self._may_keep_objects |= isinstance(value, set | collections.deque)
+        self._visit_class(type(value), route)
         if isinstance(value, dict | list | tuple | set | frozenset | collections.deque):
             self._visit_items(value, Route.HIDDEN)
         if type(value).__dictoffset__:
-            self._namespaces.append((vars(value), Route.HIDDEN))
+            self._namespaces.append((vars(value), route))
             self.watch(vars(value))
         slots = [slot for base in type(value).__mro__ if "__slots__" in vars(base) for slot in vars(base).values()]
         names = [slot.__name__ for slot in slots if type(slot) is MemberDescriptorType]
         self._namespaces.append(({name: getattr(value, name, None) for name in names}, Route.HIDDEN))
 
-    def _visit_class(self, kind: type, is_called: bool) -> None:
+    def _visit_class(self, kind: type, route: Route, is_called: bool = False) -> None:
+        """`route` is that of an instance."""
         for base in kind.__mro__:
-            if base.__module__.partition(".")[0] in sys.stdlib_module_names or (base, is_called) in self._classes:
+            if package_of(base) in sys.stdlib_module_names or (base, is_called, route) in self._classes:
                 continue
-            self._classes.add((base, is_called))
+            self._classes.add((base, is_called, route))
             self.effort += len(vars(base)) // 4
             members = {name: getattr(v, _ACCESSORS.get(type(v), ""), v) for name, v in vars(base).items()}
-            self._namespaces.append((members, Route.HIDDEN))
+            shadowed = {name: members[name] for name, v in vars(base).items() if isinstance(v, _SHADOWED)}
+            given_the_class = {name: kind for name, v in vars(base).items() if type(v) is classmethod}
+            others = {name: member for name, member in members.items() if name not in shadowed}
+            self._namespaces += (shadowed, route), (others | ({} if is_called else given_the_class), Route.HIDDEN)
             unused = _WRITTEN_BY_DATACLASS if dataclasses.is_dataclass(base) else () if is_called else ("__init__",)
             special = [v for name, v in members.items() if name.startswith("__") and name not in unused]
             functions = [v for v in special if type(v) is FunctionType]
@@ -244,6 +299,8 @@ class Survey:
         owner = getattr(value, "__self__", None) if kind in (Kind.NUMERICAL, Kind.FOREIGN) else None
         if owner is not None and not isinstance(owner, ModuleType):
             self._meet([owner], Route.HIDDEN)
+        if isinstance(value, functools.partial):  # a jitted method
+            self._meet([value.func, *value.args], Route.HIDDEN)
         if kind is Kind.NUMERICAL:
             return
         package = package_of(value)
