@@ -259,6 +259,11 @@ def test_many_small_evaluations_finish_in_numpy():
     assert agree(halve, lambda: (grid(8),), strict=False).evaluations <= budget.MOST_SMALL_EVALUATIONS + 2
 
 
+def test_looking_at_one_element_of_a_large_array_is_a_small_evaluation():
+    traced = agree(lambda x: [bool(element > 0) for element in x[:400]], lambda: (grid(1 << 17),), strict=False)
+    assert traced.evaluations <= budget.MOST_SMALL_EVALUATIONS + 2
+
+
 class TestRecordedBranches:
     def test_each_condition_is_an_output_of_its_step(self):
         def work(x, i):

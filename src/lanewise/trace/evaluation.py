@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from lanewise import ir
-from lanewise.ir import Array, Node, Program
+from lanewise.ir import Array, Node, Program, sizes
 from lanewise.trace.layout import overlap
 from lanewise.trace.placement import inverse
 from lanewise.trace.storage import Binding, Copier, Storage
@@ -25,7 +25,8 @@ class Batch(NamedTuple):
 
     @property
     def elements(self) -> int:
-        return sum(b.array.size for b in self.bindings) + sum(storage.frame.size for storage in self.fresh)
+        """Of the largest value that it works on. That is 1 for an element of a large input."""
+        return max((sizes.estimate_count(node.shape) for node in self.program.nodes if node.args), default=0)
 
 
 def choose(asked: Sequence[Storage], waiting: Sequence[Storage], is_looping: bool) -> list[Storage]:

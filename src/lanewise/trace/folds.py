@@ -10,6 +10,7 @@ from lanewise.ir.dtypes import BOOL, FLOAT32
 from lanewise.ir.tensors import fold_identity
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 from lanewise.trace.layout import common_order, reduced_order
+from lanewise.trace.lazy import LazyArray
 from lanewise.trace.operands import supported
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace
@@ -68,6 +69,8 @@ def reduce(
 def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     name, out = f"{ufunc.__name__}.accumulate", None if out is ... else out[0] if type(out) is tuple else out
     array = trace.assembled(array)
+    if ufunc in _SKIPPING_NAN and dtype is None and out is None and isinstance(array, LazyArray):
+        return _running_extreme_of_numbers(ufunc, array, axis)
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
     if not x.ndim or axis is None or type(axis) is tuple:
         raise Unsupported("Lanewise has no kernel for it with these arguments")
@@ -75,6 +78,15 @@ def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: 
         raise Unsupported(f"each step would have to round to {dtype}")
     result = ir.cast(ir.scan(fold, x, checked_axis(name, axis, x.shape)), dtype)
     return trace.deliver(name, result, out, common_order(array), "unsafe")
+
+
+def _running_extreme_of_numbers(ufunc: np.ufunc, array: Any, axis: Any) -> Any:
+    extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
+    if supported(array.dtype).kind in "biu":
+        return extreme.accumulate(array, axis)
+    missing = np.isnan(array)
+    running = extreme.accumulate(np.where(missing, array.dtype.type(loser), array), axis)
+    return np.where(np.logical_and.accumulate(missing, axis), array, running)
 
 
 def _prepared(trace: Trace, ufunc: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[str, Node, DType]:

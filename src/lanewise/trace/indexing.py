@@ -253,7 +253,8 @@ def _order(array: Any, entries: list[Any]) -> Order:
         small = miniature(geometry(entry))
         return np.ones_like(small) if entry.dtype == BOOL else small
 
-    if 0 in array.shape or (len(entries) > 1 and any(map(_is_mask, entries))):
+    arrays = [entry for entry in entries if type(entry) not in _BASIC]
+    if 0 in array.shape or (len(arrays) > 1 and any(map(_is_mask, arrays))):
         return None
     probe = miniature(geometry(array))[tuple(map(shrunk, entries))]
     return stride_order(probe.shape, probe.strides)

@@ -12,6 +12,7 @@ import numpy as np
 from lanewise.ir import Array, DType
 from lanewise.runtime._native import Exporter
 from lanewise.trace.flags import Flags
+from lanewise.trace.flat import Flat
 from lanewise.trace.layout import Layout, dummy, layout_of
 from lanewise.trace.registry import Method
 
@@ -224,7 +225,7 @@ class LazyArray(Exporter):
     mT = property(lambda self: self._trace.call(getattr, self, "mT"))
     real = property(lambda self: self._trace.call(getattr, self, "real"), lambda self, x: self._set("real", x))
     imag = property(lambda self: self._trace.call(getattr, self, "imag"), lambda self, x: self._set("imag", x))
-    flat = property(lambda self: self.__array__().flat, lambda self, x: self._set("flat", x))
+    flat = property(lambda self: Flat(self), lambda self, x: self._set("flat", x))
 
     def _set(self, name: str, value: Any) -> None:
         self._trace.call(setattr, self, name, value)

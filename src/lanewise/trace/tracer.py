@@ -22,6 +22,7 @@ from lanewise.trace.layout import Layout, Order, address, dense, layout_of, may_
 from lanewise.trace.lazy import LazyArray, LazyScalar
 from lanewise.trace.locations import user_line
 from lanewise.trace.memory import Memory
+from lanewise.trace.messages import name_operation
 from lanewise.trace.operands import as_plain, check_output, fitted, holds_lazy, leaves, mapped, supported
 from lanewise.trace.registry import LOWERINGS, FallbackError, Lowering, Unsupported, find
 from lanewise.trace.selection import Lanes
@@ -184,6 +185,9 @@ class Trace:
             self._is_watched = not errors_are_quiet()
             try:
                 result = self._dispatch(function, args, kwargs)
+            except ValueError as error:
+                name_operation(error, function, args)
+                raise
             finally:
                 self._is_busy = False
                 self._return_outside()

@@ -43,6 +43,7 @@ def call(
         return call(trace, np.hypot, z.real, z.imag, *outs, where=where, casting=casting, order=order)
     values = [trace.operand(x) for x in inputs]
     if dtype is not None:
+        dtype = dtype.type if type(dtype) is type(np.dtype) else dtype  # such as `np.dtypes.Float32DType`
         options = {**options, "dtype": np.dtype(dtype)}
     if casting != "same_kind":
         values = _cast_operands(ufunc, values, dtype, casting)

@@ -55,6 +55,8 @@ VIEWS = _lines("""
     np.lib.stride_tricks.as_strided(x.copy(), (3, 2), (x.itemsize, x.itemsize)) + 1
 """)
 JOINING = _lines("""
+    np.delete(x, 0, -1), np.delete(x, [0, -1], 1), np.delete(v, slice(1)), np.insert(x, 1, 7, 2)
+    np.insert(v, 0, y.max()), np.diag(v), np.diag(v, -1), np.diag(w), np.diagflat(w), np.roll(v, i[0, 0])
     np.concatenate([x, y]), np.concatenate((x, m, y), axis=-1), np.concatenate([x, v], axis=None), np.concatenate(x)
     np.concatenate([v, [1, 2]]), np.concatenate([x, y], 1, dtype=float), np.concatenate([v[:0], v])
     np.concatenate([x[1:], x[:1]], out=y)
@@ -88,6 +90,9 @@ CHOICES = _lines("""
     x.__setitem__(m, np.where(x[m] > 1, np.clip(y[m], x[m], None), np.nan_to_num(y[m]) * np.ones_like(x[m])))
 """)
 TABLES = _lines("""
+    x.flat[0], x.flat[i], x.flat[::2], len(x.flat), w[np.ix_(i[0], i[:, 0])], np.blackman(9)[i], np.fft.fftfreq(9)[i]
+    (z := x.copy()).flat.__setitem__(slice(None, None, 4), 1), np.put(z, i[0], v), z.put(0, 2), z
+    np.unravel_index(x.argmax(), x.shape), [np.array(part) for part in np.unravel_index(abs(i), (3, 4))]
     np.take(x, i), np.take(x, i, axis=-1), x.take([0, -1], 1), np.take(x, 1, 0), np.take(v, 0), np.take(range(40), i)
     np.take(v, i * 5, mode="wrap"), np.take(x, i * 5, 0, mode="clip"), np.take(x, m[0, 0], 1), np.take(x, [1], 0, y[:1])
     np.take_along_axis(x, i[None], -1), np.take_along_axis(x, x.argmax(1, keepdims=True), 1)
@@ -110,6 +115,7 @@ ARITHMETIC = _lines("""
     np.cumsum(x, 0, out=y), np.nancumprod(v), np.cumulative_sum(x, axis=1, include_initial=True)
 """)
 EXTREMES = _lines("""
+    np.fmax.accumulate(np.where(m, x, np.nan), 1), np.fmin.accumulate(x)
     np.max(x), x.min(1), np.amax(x, (0, 2), keepdims=True), np.amin(x, initial=1), np.max(x, 0, where=m, initial=0)
     np.max([x, y], axis=0), np.min(x, 0, y[0]), np.ptp(x, 1), np.ptp(x)
     np.any(x), x.all(1), np.any(x > 1, axis=(0, 1), keepdims=True), np.all(x, -1, where=m), np.all([m, x > 0], axis=0)
@@ -121,6 +127,8 @@ EXTREMES = _lines("""
 EXACT = CONVERSION + CREATION + VIEWS + JOINING + CHOICES + TABLES + ARITHMETIC + EXTREMES
 
 ROUNDED = _lines("""
+    np.linspace(x.min(), x.max(), 7), np.linspace(0, v, 4, endpoint=False), np.pad(x, 2, "linear_ramp")
+    np.vander(v, 3), np.ediff1d(x, to_begin=v), np.array_equiv(x, v), np.iscomplex(x), np.real_if_close(x), np.i0(v)
     np.sum(x), x.sum(1), np.sum(x, (0, 2), float, keepdims=True), np.sum(x, where=m, initial=2), np.sum([x, y], axis=0)
     np.sum(x, 0, out=y[0]), np.prod(x[:2], 0), np.prod(v, dtype=float), np.trace(w), x.trace(1, 1, 2)
     np.mean(x), x.mean(1), np.mean(x, (0, 2), np.float32, keepdims=True), np.mean(x, 0, where=m), np.mean([x, y], 0)
@@ -141,6 +149,8 @@ ROUNDED = _lines("""
     np.einsum("ijk,ijk->ij", x, y), np.einsum("...k,lk", x, w), np.einsum("ii", w), np.einsum("k,ijk,ijk->ki", v, x, y)
 """)
 ON_FLOATS = _lines("""
+    special.logsumexp(x + 30, 1, b=abs(y) * m), special.logsumexp(x + 30, b=0.5)
+    special.logsumexp(x + 30, 2, [1, 0, 2])
     special.softmax(x), special.softmax(x, axis=-1), special.log_softmax(x, 1), special.log_softmax(x, axis=(0, 2))
     special.logsumexp(x), special.logsumexp(x, axis=1), special.logsumexp(x, (0, 2), keepdims=True)
     special.softmax(i, -1), special.logsumexp(i, 0)

@@ -57,7 +57,9 @@ def test_scipys_normalisations_fuse(expression):
         ("np.pad(v, 1, lambda *_: None)", "mode is a function"),
         ("np.putmask(x, m, v)", "repeated"),
         ("np.diff(x, append=np.ma.masked_array(np.ones((4, 5, 1)))).data", "MaskedArray"),
-        ("special.logsumexp(x, b=abs(y))", "b="),
+        ("special.logsumexp(x, b=-abs(y))", "negative"),
+        ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "asked for the data"),
+        ("np.put(x, i, v)", "repeated"),
     ],
 )
 def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
@@ -101,6 +103,10 @@ def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
         "np.copyto(np.broadcast_to(v, (2, 3)), 0)",
         "np.take(v, i * 2)",
         "np.take(v, x)",
+        "np.put(v, [0, 3], 1)",
+        "x.flat[i * 40]",
+        "np.unravel_index(i, (2, 2))",
+        "np.delete(v, 3)",
         "np.take_along_axis(x, i[None] + 3, -1)",
         "np.max(x[:0])",
         "np.nanmax(x[:0])",
@@ -122,3 +128,11 @@ def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
 )
 def test_a_bad_call_raises_what_numpy_raises(expression):
     assert check(expression, contiguous_floats) is not None
+
+
+@pytest.mark.parametrize(
+    ("expression", "name"), [("x.sum(3)", "sum"), ("np.cumsum(x, 3)", "cumsum"), ("np.mean(x, 0, out=v)", "mean")]
+)
+def test_an_error_names_the_call_and_the_shapes(expression, name):
+    with pytest.raises(ValueError, match=rf"^{name} of shape \(4, 5, 3\)"):
+        lw.jit(function_of(expression))(*contiguous_floats())

@@ -16,7 +16,7 @@ import numpy as np
 
 from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.operands import require_lazy
-from lanewise.trace.operands import leaves
+from lanewise.trace.operands import holds_lazy, leaves
 from lanewise.trace.placement import supported
 from lanewise.trace.registry import LOWERINGS, Unsupported, lowers
 from lanewise.trace.tracer import Trace
@@ -24,23 +24,25 @@ from lanewise.trace.tracer import Trace
 # fmt: off
 QUERIES = (
     np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.common_type, np.real,
-    np.imag,
+    np.imag, np.iscomplex, np.real_if_close,
 )
 VIEWS = (
     np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.moveaxis, np.rollaxis, np.swapaxes, np.squeeze,
     np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d, np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal,
     np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack, np.lib.stride_tricks.sliding_window_view,
+    np.ix_,
 )
 COPIES = (
     np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
     np.roll, np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
-    np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__,
+    np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__, np.delete, np.insert, np.diag, np.diagflat,
 )
 ARITHMETIC = (
     np.diff, np.gradient, np.unwrap, np.outer, np.kron, np.cross, np.tensordot, np.polyval,
     np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval, np.sinc,
     np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.isclose, np.allclose, np.array_equal,
-    np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot,
+    np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot, np.array_equiv, np.ediff1d, np.vander,
+    np.i0,
 )
 REDUCTIONS = (
     np.ptp, np.average, np.trapezoid, np.cumulative_sum, np.cumulative_prod, np.nansum, np.nanprod, np.nancumsum,
@@ -102,6 +104,8 @@ def _adapted(value: Any) -> Any:
         return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
     if value is np.broadcast:
         return _Broadcast
+    if isinstance(value, type) and value.__name__ == "_array_converter":
+        return _Converter
     if isinstance(value, np.ufunc) and value.__name__ == "_unwrap":
         return _decline
     if value is inspect.unwrap(np.concatenate):  # `block` goes round the dispatcher
@@ -120,6 +124,22 @@ def _decline(*args: Any, **kwargs: Any) -> None:
 def _traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     trace = Trace.current()
     return function(*args, **kwargs) if trace is None else trace.call(function, *args, **kwargs)
+
+
+class _Converter(list[Any]):
+    """NumPy's helper for array subclasses, of which borrowed code is given none."""
+
+    def __init__(self, *operands: Any) -> None:
+        super().__init__(x if type(x) in (int, float) else _traced(np.asarray, x) for x in operands)
+
+    def as_arrays(self, subok: bool = True) -> list[Any]:
+        return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
+
+    def result_type(self, ensure_inexact: bool = False) -> Any:
+        return np.result_type(*self, *[0.0] * ensure_inexact)
+
+    def wrap(self, result: Any, to_scalar: bool = False) -> Any:
+        return result
 
 
 class _Broadcast:

@@ -32,8 +32,17 @@ def constant(function: Callable[..., Any], trace: Trace, /, *args: Any, **kwargs
     return trace.constant(result) if type(result) is np.ndarray and result.dtype in RAW else result
 
 
-for _function in (np.linspace, np.logspace, np.geomspace, np.eye, np.identity, np.tri, np.hanning, np.hamming):
+_WINDOWS = (np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser)
+for _function in (np.logspace, np.geomspace, np.eye, np.identity, np.tri, np.fft.fftfreq, np.fft.rfftfreq, *_WINDOWS):
     lowers(_function)(functools.partial(constant, _function))
+
+
+@lowers(np.linspace)
+def linspace(trace: Trace, start: Any, stop: Any, *args: Any, **kwargs: Any) -> Any:
+    if not holds_lazy((start, stop)):
+        return constant(np.linspace, trace, start, stop, *args, **kwargs)
+    start, stop = (x if type(x) in (int, float) else as_array(trace, x) for x in (start, stop))
+    return borrowed.run(np.linspace, start, stop, *args, **kwargs)
 
 
 def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:

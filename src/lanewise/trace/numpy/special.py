@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from lanewise import ops
 from lanewise.ir.dtypes import INT32, INT64
 from lanewise.ops import Operator
@@ -34,12 +36,24 @@ def _normalised(operator: Operator[...]) -> Callable[..., Any]:
 def logsumexp(
     trace: Trace, a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
-    if b is not None or return_sign:
-        raise Unsupported("it has b= or return_sign=")
+    if return_sign:
+        raise Unsupported("it has return_sign=")
+    if b is not None:
+        return _weighted_logsumexp(trace, a, b, axis, keepdims)
     a = _scores(trace, a)
     axes = checked_axes("logsumexp", axis, a.shape)
     node = ops.logsumexp.build(trace.read(a), axis=axes, keepdims=keepdims)
     return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)
+
+
+def _weighted_logsumexp(trace: Trace, a: Any, b: Any, axis: Any, keepdims: bool) -> Any:
+    a, b = _scores(trace, a), b if type(b) in (int, float) else as_array(trace, b)
+    dtype = np.result_type(a, b, 0.0)
+    b = trace.call(np.asarray, b, dtype)
+    if not np.all((b >= 0) & (b < np.inf)):
+        raise Unsupported("a weight is negative or not finite")
+    scores = np.where(b == 0, -np.inf, a.astype(np.float64) + np.log(trace.new(trace.read(b)), dtype=np.float64))
+    return logsumexp(trace, scores, axis, keepdims=keepdims).astype(dtype)
 
 
 _LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}

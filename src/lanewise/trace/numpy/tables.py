@@ -1,6 +1,7 @@
 """Looking values up: by index, or by their place in a sorted table."""
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir.dtypes import INT64
+from lanewise.trace.lazy import LazyArray
 from lanewise.trace.numpy.operands import along, as_array, ask, deliver, require_lazy
 from lanewise.trace.registry import Unsupported, lowers
 from lanewise.trace.tracer import Trace
@@ -32,6 +34,34 @@ def take(trace: Trace, a: Any, indices: Any, axis: Any = None, out: Any = None, 
     if out is None:
         return trace.new(node, scalar=True, dtype=a.dtype)
     return deliver(trace, "take", node, out)
+
+
+@lowers(np.put)
+def put(trace: Trace, a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+    indices, is_direct = as_array(trace, ind), type(a) is LazyArray and a.flags.c_contiguous and mode == "raise"
+    if not is_direct or indices.dtype.kind != "i" or np.shape(v) not in ((), indices.shape):
+        raise Unsupported("the array is not contiguous, the indices are wrapped or clipped, or the values repeated")
+    try:
+        a.reshape(-1)[indices] = v
+    except IndexError:
+        raise Unsupported("an index is out of range") from None  # NumPy writes up to that one
+
+
+@lowers(np.unravel_index)
+def unravel_index(trace: Trace, indices: Any, shape: Any) -> Any:
+    require_lazy(indices)
+    rest = as_array(trace, indices)
+    if (
+        rest.dtype.kind != "i"
+        or type(shape) is not tuple
+        or not shape
+        or any(type(n) is not int or n < 1 for n in shape)
+    ):
+        raise Unsupported("the indices are not integers, or the shape is not a tuple of sizes")
+    rest = rest.astype(np.intp, order="C")
+    if ((rest < 0) | (rest >= math.prod(shape))).any():
+        raise Unsupported("an index is out of range")
+    return tuple(rest // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
 
 
 def _sorted_table(trace: Trace, table: Any, values: Any) -> Any:
