@@ -12,7 +12,7 @@ from lanewise.interop.exchange import Exchange
 from lanewise.ir import Array
 from lanewise.ir.dtypes import BFLOAT16, INT16
 from lanewise.ops import Operator
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.call import Subject
 from lanewise.trace.function.explain import explain
 from lanewise.trace.function.kinds import Kind, package_of
@@ -29,7 +29,7 @@ class OnHost:
 
     def call(self, jitted: Any, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         arrays, others = _sorted(args, kwargs)
-        outs = [*filter(_is_tensor, fallback.leaves(kwargs.get("out")))]
+        outs = [*filter(_is_tensor, operands.leaves(kwargs.get("out")))]
         if _uses_library(subject, others, arrays[0]):
             for tensor in filter(_is_tensor, arrays):
                 _TORCH.exportable(tensor)  # for its errors
@@ -66,7 +66,7 @@ def _sorted(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], l
     """The DLPack arrays among the arguments, and all the rest."""
     arrays: list[Any] = []
     others: list[Any] = []
-    for value in fallback.leaves((args, kwargs)):
+    for value in operands.leaves((args, kwargs)):
         (arrays if _is_on_host(value) else others).append(value)
     return arrays, others
 

@@ -14,11 +14,7 @@ from lanewise.ops import Operator
 from lanewise.trace import host
 from lanewise.trace.layout import address, layout_of
 from lanewise.trace.lazy import LazyArray, LazyScalar
-from lanewise.trace.locations import user_line as user_line
-from lanewise.trace.operands import PLAIN_ARRAYS
-from lanewise.trace.operands import holds_lazy as holds_lazy
-from lanewise.trace.operands import leaves as leaves
-from lanewise.trace.operands import mapped as mapped
+from lanewise.trace.operands import PLAIN_ARRAYS, leaves, mapped
 from lanewise.trace.registry import Method, name_of
 from lanewise.trace.selection import is_open
 

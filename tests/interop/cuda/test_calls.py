@@ -7,7 +7,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.ir import dtypes
-from tests.agreement import leaves
+from tests.agreement import assert_same, leaves
 from tests.ops.support import assert_identical, mixed_operands
 
 X = np.random.default_rng(0).standard_normal((6, 40)).astype(np.float32)
@@ -206,7 +206,21 @@ def test_what_needs_numpy_is_refused(gpu, function, message):
         lw.jit(function)(gpu.put(X))
 
 
-def test_an_array_that_an_object_holds_is_refused(gpu):
+def test_a_method_reads_writes_and_sets_its_objects_arrays(gpu):
+    class Total:
+        @lw.jit
+        def add(self, x):
+            self.sum += x
+            self.last = x * 2
+
+    total = Total()
+    total.sum = gpu.put(np.zeros_like(X))
+    for _ in range(2):
+        total.add(gpu.put(X))
+    assert_same([gpu.get(total.sum), gpu.get(total.last)], [X * 2, X * 2])
+
+
+def test_an_array_that_a_class_holds_is_refused(gpu):
     class Layer:
         weights = gpu.put(X)
 

@@ -182,3 +182,17 @@ def test_code_that_is_not_traced_never_sees_the_type_of_a_lazy_array():
             return type(x) is np.ndarray
 
     assert lw.jit(lambda x: Kinds.is_array(x * 2))(X)
+
+
+def test_results_in_slots_and_in_arrays_of_objects_are_ordinary_arrays():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Result:
+        parts: tuple
+
+    def function(x):
+        ragged = np.empty(2, object)
+        ragged[0], ragged[1] = x[:2] * 2, x.sum()
+        return Result((x + 1, ragged))
+
+    first, ragged = lw.jit(function)(X).parts
+    assert_same([first, *ragged], [X + 1, X[:2] * 2, X.sum()])

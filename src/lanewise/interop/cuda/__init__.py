@@ -10,7 +10,7 @@ from lanewise.interop.cuda.call import GpuCall
 from lanewise.interop.cuda.libraries import Library, home_of
 from lanewise.interop.cuda.replay import MISS, Replays
 from lanewise.interop.cuda.stream import Stream
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.call import Subject
 from lanewise.trace.function.explain import title_of
 from lanewise.trace.function.report import Report
@@ -52,7 +52,7 @@ class OnGpu:
 
 def _arrays_among(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Library, int], list[Any]]:
     """The library and the GPU of the arguments, which must all have the same, and the arrays."""
-    arrays = [value for value in fallback.leaves((args, kwargs)) if _is_array(value)]
+    arrays = [value for value in operands.leaves((args, kwargs)) if _is_array(value)]
     homes = {home_of(array): array for array in arrays}
     if len(homes) > 1:
         places = " and ".join(map(_describe, homes.values()))

@@ -15,7 +15,7 @@ from lanewise.interop.cuda.stream import GpuArray, Stream
 from lanewise.interop.cuda.tracing import GpuTrace, refusal
 from lanewise.ir import Array
 from lanewise.ir.dtypes import UINT8
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function import patterns
 from lanewise.trace.function.call import MOST_STEPS, Subject, TracedCall
 from lanewise.trace.function.kinds import Kind
@@ -46,7 +46,7 @@ class GpuCall(TracedCall):
         if survey.foreign_array is not None:
             raise refusal(
                 f"{subject.name} reaches a `{survey.foreign_array.__name__}` that is not on GPU {stream.ordinal}, or "
-                "that an object holds and must be passed as an argument"
+                "that is hidden in a class or an object and must be passed as an argument"
             )
         super().__init__(subject, survey)
         self.repetition: Repetition | None = None
@@ -59,7 +59,7 @@ class GpuCall(TracedCall):
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.subject.adds_out and "out" in kwargs:
-            kwargs = {**kwargs, "out": fallback.mapped(self.scope.shadow_of, kwargs["out"])}
+            kwargs = {**kwargs, "out": operands.mapped(self.scope.shadow_of, kwargs["out"])}
         try:
             return super().run(args, kwargs)
         finally:
@@ -88,12 +88,12 @@ class GpuCall(TracedCall):
             guards, scope.tables, [each.owner for each in arrays[self._count :]], geometry_of(arrays)
         )
         given = [positions[id(shadow)] for shadow in self.trace.given]
-        template = fallback.mapped(lambda item: results.get(id(item)), result)
+        template = operands.mapped(lambda item: results.get(id(item)), result)
         self.repetition = Repetition(self._stream, self.subject.precision, conditions, recording, given, template)
 
 
 class _GpuSurvey(Survey):
-    """Finds the arrays on the call's GPU. One that an object holds stays foreign, as no stand-in could replace it."""
+    """Finds the arrays on the call's GPU. One that is hidden stays foreign, as no stand-in could replace it."""
 
     def __init__(self, roots: list[object], packages: frozenset[str], home: object) -> None:
         self.arrays: dict[int, Any] = {}

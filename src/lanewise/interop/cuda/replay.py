@@ -14,7 +14,7 @@ from lanewise.interop.cuda.stream import GpuArray, Stream
 from lanewise.ir import Array, Precision
 from lanewise.ir.dtypes import BOOL
 from lanewise.runtime._native import Dispatcher, Replay
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function import patterns
 from lanewise.trace.function.jit import MOST_REPLAYS
 from lanewise.trace.results import Place, Recording
@@ -111,7 +111,7 @@ class Repetition:
                 return MISS
         for position in self._written:
             stream.library.note_write(memory["given"][position].owner)
-        return fallback.mapped(array, self._result)
+        return operands.mapped(array, self._result)
 
 
 class Replays:

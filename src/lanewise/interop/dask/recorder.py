@@ -17,13 +17,14 @@ from lanewise.interop.dask.stage import Stage, Step
 from lanewise.interop.dask.values import Use, Value, layer, steps_to, with_operands
 from lanewise.interop.exchange import Exchange
 from lanewise.ops import Operator
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.call import Subject
 from lanewise.trace.function.explain import title_of
 from lanewise.trace.function.report import Report
 from lanewise.trace.function.restore import restore
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.function.survey import Survey
+from lanewise.trace.locations import user_line
 from lanewise.trace.registry import Unsupported, name_of
 from lanewise.trace.tracer import Trace
 
@@ -44,7 +45,7 @@ class Recorder:
         return self._with_swapped(self._run_deferred, args, kwargs)
 
     def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Report:
-        self.run(*fallback.mapped(lambda value: value.copy() if isinstance(value, da.Array) else value, (args, kwargs)))
+        self.run(*operands.mapped(lambda value: value.copy() if isinstance(value, da.Array) else value, (args, kwargs)))
         executables, fallbacks = [], []
         for stage, sources in self._stages:
             report = stage.compiled.explain(stage.steps, *(_like_a_chunk(source.value) for source in sources))
@@ -56,7 +57,7 @@ class Recorder:
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Every operation on a `Deferred` comes here, as do a clone's calls of other libraries."""
-        if not any(type(leaf) is Deferred for leaf in fallback.leaves((args, kwargs))):
+        if not any(type(leaf) is Deferred for leaf in operands.leaves((args, kwargs))):
             return function(*args, **kwargs)
         if function in _AS_ARRAY and type(args[0]) is Deferred and kwargs.keys() <= {"dtype", "copy", "order"}:
             dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
@@ -71,7 +72,7 @@ class Recorder:
         try:
             return Deferred(self, self._fuser.fuse(step))
         except Unsupported as reason:
-            self._left_to_dask.append(f"{fallback.user_line()}: {name_of(function)}: {reason}")
+            self._left_to_dask.append(f"{user_line()}: {name_of(function)}: {reason}")
         if isinstance(function, Operator):
             function = functools.partial(for_dask, function)
         return self._in_dask(function, args, kwargs)
@@ -123,7 +124,7 @@ class Recorder:
         outs = out if isinstance(out, tuple) else (out,)
         if any(type(each) is not Deferred for each in outs):
             raise TypeError(f"{name}: the result is a Dask array, so out must be one too; or use its `store` method")
-        results = [*fallback.leaves(result := compute())]
+        results = [*operands.leaves(result := compute())]
         if [np.shape(each) for each in results] != [each.shape for each in outs]:
             shapes = [[np.shape(each) for each in arrays] for arrays in (outs, results)]
             raise ValueError(f"{name}: out has the shapes {shapes[0]}, but the results have {shapes[1]}")
@@ -134,7 +135,7 @@ class Recorder:
         for target, value in [(target, each.astype(target.dtype).value) for target, each in pairs]:
             target.value = value
         remaining = iter(outs)
-        return fallback.mapped(lambda _: next(remaining), result)
+        return operands.mapped(lambda _: next(remaining), result)
 
     def _operand(self, operand: Any) -> Any:
         if type(operand := self.deferred(operand)) is not Deferred:
@@ -150,7 +151,7 @@ class Recorder:
         """The function may change Dask's arrays in place, as an assignment does."""
         exchange = Exchange(self._in_graph, self.deferred)
         result = exchange.call(function, args, kwargs)
-        for leaf in (leaf for leaf in fallback.leaves((args, kwargs)) if type(leaf) is Deferred):
+        for leaf in (leaf for leaf in operands.leaves((args, kwargs)) if type(leaf) is Deferred):
             array = exchange.inward(leaf)
             if (array.name, array.chunks) != (leaf.value.array.name, leaf.value.array.chunks):
                 leaf.value = Value.of(array)

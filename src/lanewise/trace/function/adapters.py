@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from lanewise.runtime._native import call_size
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.call import Subject
 from lanewise.trace.function.report import Report
 
@@ -27,5 +27,5 @@ ADAPTERS: list[Adapter] = []
 def adapter_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Adapter | None:
     if call_size(args, kwargs) < FOREIGN_SIZE:
         return None
-    values = [*fallback.leaves((args, kwargs))]
+    values = [*operands.leaves((args, kwargs))]
     return next((adapter for adapter in ADAPTERS if any(map(adapter.takes, values))), None)

@@ -9,7 +9,7 @@ from lanewise import runtime
 from lanewise.ir import Array, Precision
 from lanewise.ops import Operator
 from lanewise.runtime._native import Replay
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.containers import are_identical, is_container, items_of
 from lanewise.trace.function.replay import Unrepeatable, constants_of, make_replay
 from lanewise.trace.function.restore import restore
@@ -92,8 +92,8 @@ class TracedCall:
         if outs is None:
             leaves = self._lazy_leaves(result)
         else:  # the results must be dropped, or they would be computed beside their copies in `out`
-            leaves, remaining = list(fallback.leaves(result)), iter(outs)
-            result = fallback.mapped(lambda leaf: next(remaining, None), result)
+            leaves, remaining = list(operands.leaves(result)), iter(outs)
+            result = operands.mapped(lambda leaf: next(remaining, None), result)
         recording = finish(trace, leaves, outs)[1]
         if any(not are_identical(items_of(lent.stand_in), lent.items) for lent in scope.lent):
             scope.cannot_repeat("it changes a list, a dict or an attribute of a function")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir import Array
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.containers import is_container, items_of, rebuilt
 from lanewise.trace.function.kinds import Kind, kind_of
 from lanewise.trace.layout import address, extent, layout_of
@@ -15,7 +15,7 @@ from lanewise.trace.layout import address, extent, layout_of
 
 def copied(arguments: Any, home: frozenset[str]) -> Any:
     """Arrays keep their strides, and overlap as the originals do. The user's objects are copied where they can be."""
-    arrays = [x for x in fallback.leaves(arguments) if type(x) in (np.ndarray, np.memmap)]
+    arrays = [x for x in operands.leaves(arguments) if type(x) in (np.ndarray, np.memmap)]
     copies: dict[int, Any] = {}
     for group in _overlapping(x for x in arrays if x.size and not x.dtype.hasobject):
         is_writable = any(array.flags.writeable for array in group)

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from lanewise import runtime
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.call import Subject, TracedCall
 from lanewise.trace.function.copies import copied
 from lanewise.trace.function.ledger import verdict_on
 from lanewise.trace.function.plain import look_ahead
 from lanewise.trace.function.report import Report
+from lanewise.trace.locations import user_line
 
 
 def explain(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any], verdict: str | None) -> Report:
@@ -23,7 +24,7 @@ def explain(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any], ver
         note = f"Not replayed: calls take the function's ordinary path, because {obstacle}."
         return Report(title, [], [f"{_definition(subject)}: {subject.name}: {obstacle}"], False, note)
 
-    private = {id(leaf) for leaf in fallback.leaves((args, kwargs))}
+    private = {id(leaf) for leaf in operands.leaves((args, kwargs))}
     call = TracedCall(subject, survey, lambda array: array if id(array) in private else copied(array, subject.home))
     call.run(args, kwargs)
     executables = [runtime.prepare(program, subject.precision) for program in call.trace.programs]
@@ -52,4 +53,4 @@ def _summary(value: Any) -> str:
 
 def _definition(subject: Subject) -> str:
     code = getattr(subject.function, "__code__", None)
-    return fallback.user_line() if code is None else f"{code.co_filename}:{code.co_firstlineno}"
+    return user_line() if code is None else f"{code.co_filename}:{code.co_firstlineno}"

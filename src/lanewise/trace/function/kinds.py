@@ -11,6 +11,7 @@ from types import (
     BuiltinMethodType,
     EllipsisType,
     FunctionType,
+    MemberDescriptorType,
     MethodType,
     ModuleType,
     NoneType,
@@ -143,6 +144,11 @@ def is_plain_class(kind: type, home: frozenset[str]) -> bool:
     bases = [base for base in kind.__mro__ if base not in (object, abc.ABC, Generic)]
     is_special = any(vars(base).keys() & _SPECIAL_MEMBERS for base in bases)
     return bool(bases) and not is_special and all(is_own(package_of(base), home) for base in bases)
+
+
+def slots_of(kind: type) -> list[str]:
+    members = [member for base in kind.__mro__ if "__slots__" in vars(base) for member in vars(base).values()]
+    return [member.__name__ for member in members if type(member) is MemberDescriptorType]
 
 
 def package_of(value: Any) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lanewise.runtime._native import errors_are_quiet
-from lanewise.trace import fallback
+from lanewise.trace import operands
 from lanewise.trace.function.call import Subject
 from lanewise.trace.function.survey import Survey
-from lanewise.trace.operands import check_writable
+from lanewise.trace.locations import user_line
 from lanewise.trace.registry import FallbackError
 from lanewise.trace.results import check_results, store
 
@@ -29,7 +29,7 @@ def look_ahead(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     else:
         return survey, None if subject.strict else survey.obstacle
     if subject.strict:
-        raise FallbackError(f"{fallback.user_line()}: {subject.name}: {obstacle}")
+        raise FallbackError(f"{user_line()}: {subject.name}: {obstacle}")
     return survey, obstacle
 
 
@@ -39,11 +39,11 @@ def call_plainly(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]
         return subject.function(*args, **kwargs)
     outs = out if isinstance(out, tuple) else (out,)
     for each in outs:
-        check_writable(subject.name, each)
-    arrays = [x for x in fallback.leaves((args, kwargs)) if type(x) is np.ndarray and x.flags.writeable]
+        operands.check_writable(subject.name, each)
+    arrays = [x for x in operands.leaves((args, kwargs)) if type(x) is np.ndarray and x.flags.writeable]
     originals = [array.copy() for array in arrays]
     result = subject.function(*args, **kwargs)
-    leaves = list(fallback.leaves(result))
+    leaves = list(operands.leaves(result))
     try:
         check_results(subject.name, leaves, outs)
     except (TypeError, ValueError):
@@ -52,4 +52,4 @@ def call_plainly(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]
         raise
     store(outs, tuple(leaves))
     remaining = iter(outs)
-    return fallback.mapped(lambda leaf: next(remaining), result)
+    return operands.mapped(lambda leaf: next(remaining), result)

@@ -1,9 +1,13 @@
 """After a call, puts real things wherever the function has left lazy arrays and stand-ins."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from lanewise.trace.function.containers import apply_changes, are_identical, items_of, rebuilt
-from lanewise.trace.function.kinds import Kind, kind_of
+from lanewise.trace.function.kinds import Kind, kind_of, slots_of
 from lanewise.trace.function.scope import Scope
 from lanewise.trace.lazy import LazyArray
 
@@ -25,6 +29,11 @@ def restore(scope: Scope, result: Any, is_rehearsal: bool) -> Any:
         return [real.get(id(item), item) for item in items]
 
     def mend(container: Any) -> None:
+        if not isinstance(container, list | dict):
+            for item, put in _cells(container):
+                if id(item) in real:
+                    put(real[id(item)])
+            return
         items = items_of(container)
         if not are_identical(items, after := mended(items)):
             apply_changes(container, items, after)
@@ -58,7 +67,24 @@ def _inside_out(roots: list[Any], known: set[int], home: frozenset[str]) -> list
             continue
         elif isinstance(value, tuple | list | dict):
             pending += [(value, True), *((item, False) for item in items_of(value) if len(value) < _MOST_ITEMS)]
-        elif type(value).__dictoffset__ and not isinstance(value, type) and kind_of(value, home) is Kind.OBJECT:
-            pending.append((vars(value), False))
+        elif _holds_objects(value, home):
+            pending += [(value, True), *((item, False) for item, _ in _cells(value))]
+            pending += [(vars(value), False)] if type(value).__dictoffset__ else []
         known.add(id(value))
     return found
+
+
+def _holds_objects(value: Any, home: frozenset[str]) -> bool:
+    if type(value) is np.ndarray:
+        return bool(value.dtype == object) and value.size < _MOST_ITEMS and value.flags.writeable
+    return not isinstance(value, type) and kind_of(value, home) is Kind.OBJECT
+
+
+def _cells(value: Any) -> list[tuple[Any, Callable[[Any], None]]]:
+    """What is in an object's slots, or in an array of objects, each with a way to replace it."""
+    if type(value) is np.ndarray:
+        return [(item, functools.partial(value.__setitem__, index)) for index, item in np.ndenumerate(value)]
+    return [
+        (getattr(value, name, None), functools.partial(object.__setattr__, value, name))
+        for name in slots_of(type(value))
+    ]

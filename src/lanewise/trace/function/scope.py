@@ -231,14 +231,18 @@ class Scope:
             return adapted
         twin = object.__new__(type(value))
         self._register(value, twin)
-        self._twins.append((value, twin))
         wanted = {key: vars(value)[key] for key in self.survey.named_in(vars(value))}
         for key, member in self.survey.shadowed(value).items():
             is_method = not isinstance(member, staticmethod | np.ndarray)
             wanted[key] = MethodType(member, value) if is_method else getattr(value, key)
         wrap, self._wrap = self._wrap, self.trace.capture
-        vars(twin).update(vars(value), **{key: self.adapt(item, key).value for key, item in wanted.items()})
+        items = {key: self.adapt(item, key).value for key, item in wanted.items()}
         self._wrap = wrap
+        if are_identical(items_of(items), items_of(wanted)):
+            self._pair(value, value)
+            return adapted
+        vars(twin).update(vars(value), **items)
+        self._twins.append((value, twin))
         self.lent.append(Lent(vars(value), vars(twin), items_of(vars(twin))))
         return adapted._replace(value=twin)
 

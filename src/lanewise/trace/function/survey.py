@@ -37,6 +37,7 @@ from lanewise.trace.function.kinds import (
     is_plain_class,
     kind_of,
     package_of,
+    slots_of,
 )
 
 MOST_VALUES = 4096
@@ -270,9 +271,7 @@ class Survey:
         if type(value).__dictoffset__:
             self._namespaces.append((vars(value), route))
             self.watch(vars(value))
-        slots = [slot for base in type(value).__mro__ if "__slots__" in vars(base) for slot in vars(base).values()]
-        names = [slot.__name__ for slot in slots if type(slot) is MemberDescriptorType]
-        self._namespaces.append(({name: getattr(value, name, None) for name in names}, Route.HIDDEN))
+        self._namespaces.append(({name: getattr(value, name, None) for name in slots_of(type(value))}, Route.HIDDEN))
 
     def _visit_class(self, kind: type, route: Route, is_called: bool = False) -> None:
         """`route` is that of an instance."""
