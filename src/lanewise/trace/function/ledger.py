@@ -11,8 +11,9 @@ import sys
 from lanewise.ir import Node, sizes
 from lanewise.trace.function.call import TracedCall
 
-_CALL = 100_000
-_OPERATION = 20_000
+_CALL = 250_000
+_OPERATION = 30_000
+"""These are twice what a loop of small calls shows, since a large kernel drives the tracer out of the cache."""
 _EVALUATION = 80_000
 _VALUE_SURVEYED = 3_000
 _NAME_READ = 400
@@ -25,8 +26,10 @@ _NUMPY_SLOW_ELEMENT = 1.5
 _SLOW_IN_NUMPY = frozenset({"where", "gather", "scatter", "scan"})
 _NUMPY_MATH_BYTE = 0.3
 """For each byte that `exp` and its like give."""
+_SELECTED_SHARE = 0.25
+"""Kernels work on all the elements, and NumPy on those that a mask selects."""
 _KERNEL_BYTE = 0.025
-_CACHED_OPERATION = 6_000_000
+_CACHED_OPERATION = 13_000_000
 """Bytes. The arrays of smaller operations stay in cache, where both NumPy and kernels are this much quicker:"""
 _CACHED_SHARE = 0.25
 
@@ -92,12 +95,12 @@ def _cost(call: TracedCall) -> float:
 def _numpy_time(call: TracedCall) -> float:
     nodes = [node for program in call.trace.programs for node in program.nodes]
     moving = _numpy_bytes(call) * _NUMPY_BYTE * _share(call)
-    return (call.trace.counts.operations + 1) * _NUMPY_OPERATION + moving + sum(map(_time_beyond_moving, nodes))
+    computing = sum(_bytes(node) for node in nodes if node.op == "apply") * _NUMPY_MATH_BYTE
+    computing *= _SELECTED_SHARE if call.trace.has_selections else 1
+    return (call.trace.counts.operations + 1) * _NUMPY_OPERATION + moving + computing + sum(map(_slowness, nodes))
 
 
-def _time_beyond_moving(node: Node) -> float:
-    if node.op == "apply":
-        return _bytes(node) * _NUMPY_MATH_BYTE
+def _slowness(node: Node) -> float:
     shape = node.args[0].shape if node.op == "reduce" else node.shape
     has_short_rows = node.op in ("view", "reduce") and len(shape) > 1 and shape[-1] in (2, 3, 4)
     return sizes.estimate_count(shape) * _NUMPY_SLOW_ELEMENT if has_short_rows or node.op in _SLOW_IN_NUMPY else 0
