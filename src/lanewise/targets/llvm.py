@@ -211,6 +211,9 @@ class Builder:
         position = len(self._lines)
         results = body(index, inside) or ()
         following = self.binary("add nsw", index, step)
+        # A rotation by nothing costs no instruction, and hides the induction from LLVM's strength reduction, which
+        # would take a third of the compile time and leave the code no faster.
+        following = self.overloaded("fshl", following, following, integer(0, following.element))
         self.do(f"br {self.binary('icmp slt', following, stop)}, label %{head}, label %{after}")
         last = self._begin(after)
         self._lines[position:position] = [
