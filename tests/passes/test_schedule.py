@@ -8,7 +8,7 @@ from tests.passes.plans import count, launches, nests, normal
 
 
 def streams(nest):
-    return {node.attr.stream for node in nest.nodes if node.op in ("load", "store") and not node.attr.never_nan}
+    return {node.attr.stream for node in nest.nodes if node.op in ("load", "store") and not node.attr.is_parameter}
 
 
 def test_colour_channels_are_unrolled_and_share_their_loads():

@@ -56,7 +56,8 @@ class Site(NamedTuple):
     stream: Stream
     member: int = 0
     """In elements from the stream's address: interleaved channels share a stream."""
-    never_nan: bool = False
+    is_parameter: bool = False
+    """Then it is never NaN."""
     fold: str | None = None
     carry: Stream | None = None
     """Where a fold that runs across the vector loop keeps a row of state between blocks."""

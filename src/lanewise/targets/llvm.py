@@ -124,14 +124,16 @@ class Builder:
             return x
         return self.assign(f"{op} {x} to {type_name(element, lanes)}", element, lanes)
 
-    def intrinsic(self, name: str, args: Sequence[Value], element: str = "void", lanes: int = 0) -> Value:
-        result = type_name(element, lanes)
+    def intrinsic(self, name: str, args: Sequence[Value], element: str, lanes: int = 0) -> Value:
+        return self.assign(self._call(name, args, type_name(element, lanes)), element, lanes)
+
+    def effect(self, name: str, args: Sequence[Value] = ()) -> None:
+        """An intrinsic with no result."""
+        self.do(self._call(name, args, "void"))
+
+    def _call(self, name: str, args: Sequence[Value], result: str) -> str:
         self.module.add(f"declare {result} @llvm.{name}({', '.join(arg.type for arg in args)})")
-        call = f"call {result} @llvm.{name}({', '.join(map(str, args))})"
-        if element != "void":
-            return self.assign(call, element, lanes)
-        self.do(call)
-        return Value("", element)
+        return f"call {result} @llvm.{name}({', '.join(map(str, args))})"
 
     def overloaded(self, name: str, *args: Value) -> Value:
         """An intrinsic whose result has the type of its first operand."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lanewise.ir import DType, Node, dtypes, topological
 from lanewise.ir.kernel import Routine
+from lanewise.math.conversion import widen_float16
 from lanewise.targets import primitives
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.memory import Memory, Span
@@ -34,18 +35,20 @@ def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Valu
 
 
 def _is_never_nan(node: Node) -> bool:
-    while node.op in ("convert", "bitcast", "negative", "apply") and _keeps_order(node):
+    while _keeps_nan_out(node):
         node = node.args[0]
     if node.op == "constant":
         return bool(node.attr == node.attr)
-    return node.attr.never_nan if node.op == "load" else node.op == "convert" and node.args[0].dtype.kind != "f"
+    return node.attr.is_parameter if node.op == "load" else node.op == "convert"
 
 
-def _keeps_order(node: Node) -> bool:
-    """Whether the node gives NaN only for NaN."""
+def _keeps_nan_out(node: Node) -> bool:
+    """Whether it has one operand, a float or a float's bits, and gives NaN only for NaN."""
     if node.op == "apply":
-        return bool(node.attr.function.name == "widen_float16") and node.args[0].op == "bitcast"
-    return dtypes.is_half(node.args[0].dtype) if node.op == "bitcast" else node.args[0].dtype.kind == "f"
+        return node.attr.function is widen_float16 and node.args[0].op == "bitcast"
+    if node.op == "bitcast":
+        return dtypes.is_half(node.args[0].dtype)
+    return node.op in ("convert", "negative") and node.args[0].dtype.kind == "f"
 
 
 def _lookup(frame: Frame, table: bytes, index: Value, dtype: DType) -> Value:

@@ -71,7 +71,7 @@ class Memory:
             self.prefetch_line(self.builder.advance(address, PREFETCH_BYTES + line * CACHE_LINE))
 
     def prefetch_line(self, address: Value) -> None:
-        self.builder.intrinsic("prefetch.p0", [address, *(integer(flag, "i32") for flag in (0, 3, 1))])
+        self.builder.effect("prefetch.p0", [address, *(integer(flag, "i32") for flag in (0, 3, 1))])
 
     def gather(self, address: Value, step: int | Value, jumps: Value) -> Value:
         builder, lanes = self.builder, integers(range(self.lanes), "i64")
@@ -130,7 +130,7 @@ class Memory:
             if length is not None:
                 inside = first_lanes(builder, length, wide.lanes)
                 mask = inside if all(written) else builder.binary("and", mask, inside)
-            builder.intrinsic(f"masked.store.{wide.suffix}.p0", [wide, address, mask])
+            builder.effect(f"masked.store.{wide.suffix}.p0", [wide, address, mask])
         else:
             assert length is not None
             builder.branch(

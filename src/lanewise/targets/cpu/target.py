@@ -27,7 +27,7 @@ class Cpu(Machine):
         ]
         if bypasses and (fence := self.store_fence):
             is_used = builder.binary("icmp ne", frame.number(bypasses[0]), 0)
-            builder.branch(is_used, lambda: builder.intrinsic(fence, []) and None)
+            builder.branch(is_used, lambda: builder.effect(fence))
         builder.do("ret void")
         builder.finish(f"void @{name}(ptr %table, ptr %numbers, i64 %begin, i64 %end, ptr %scratch) #0")
         bits = 8 * self.register_bytes

@@ -46,8 +46,8 @@ class Frame:
     def start(self, site: Site) -> Node:
         """The address of a site's stream at the tile's first point. That of a parameter counts from its offset."""
         stream = site.stream
-        address = integer(0) if site.never_nan else self.number(stream.offset)
-        if stream.base is not None and not site.never_nan:
+        address = integer(0) if site.is_parameter else self.number(stream.offset)
+        if stream.base is not None and not site.is_parameter:
             address += self._scratch if stream.base == "scratch" else self.number(stream.base)
         for coordinate, slot in zip(self._coordinates, stream.tile_steps, strict=True):
             if slot is not None:

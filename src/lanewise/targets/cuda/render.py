@@ -60,7 +60,7 @@ class _Renderer:
                 args = [integer(-1, "i32"), *self.values([value])]
                 self.known[result] = builder.intrinsic("nvvm.match.any.sync.i64", args, "i32")
             case simt.Barrier():
-                builder.intrinsic("nvvm.barrier.cta.sync.aligned.all", [integer(0, "i32")])
+                builder.effect("nvvm.barrier.cta.sync.aligned.all", [integer(0, "i32")])
             case simt.Loop(bounds, initial, counter, carried, body, results):
                 start, stop, step = self.values(bounds)
 

@@ -123,7 +123,7 @@ class Scope:
 
     def _load_elements(self, load: Node) -> Nodes:
         dtype = _in_memory(load.dtype)
-        if not load.attr.never_nan:
+        if not load.attr.is_parameter:
             return [self.writer.load(space_of(load), address, dtype)[0] for address in self.addresses(load)]
         word = ir.bitcast(self.frame.number(load.attr.stream.offset), UINT64)
         shifts = (ir.bitcast(address & 7, UINT64) * 8 for address in self.addresses(load))
@@ -158,7 +158,7 @@ class Scope:
 def is_contiguous(access: Node) -> bool:
     """Whether its elements lie side by side in memory along the vector loop."""
     has_jump = len(access.args) > (access.op in WRITES)
-    return access.attr.stream.lane_step == access.dtype.itemsize and not has_jump and not access.attr.never_nan
+    return access.attr.stream.lane_step == access.dtype.itemsize and not has_jump and not access.attr.is_parameter
 
 
 def space_of(access: Node) -> Space:
