@@ -80,7 +80,7 @@ class _Launch:
         alignments: dict[int, int] = {}
         for node in accesses:
             stream = node.attr.stream
-            if node.attr.never_nan:
+            if node.attr.is_parameter:
                 self._parameters[LEADING_ARGUMENTS + stream.offset] = numbers[stream.offset]
             elif isinstance(stream.base, int):
                 slot, itemsize = LEADING_ARGUMENTS + stream.base, node.dtype.itemsize
