@@ -47,6 +47,11 @@ CHANGES = {
 UNREPEATABLE = {
     "an attribute": ("K = SimpleNamespace(k=1)\ndef f(x): return x + K.k", "K.k = 2"),
     "a class attribute": ("class K: k = 1\ndef f(x): return x + K.k", "K.k = 2"),
+    "a namedtuple's default": (
+        "class P(NamedTuple):\n k: int = 1\ndef f(x): return x + P().k",
+        "P.__new__.__defaults__ = (2,)",
+    ),
+    "a field's name": ("K = np.array([(1, 2)], 'f8,f8')\ndef f(x): return x + K['f0']", "K.dtype.names = 'f1', 'f0'"),
     "a set": ("K = {1}\ndef f(x): return x + len(K)", "K.add(2)"),
     "a long list": ("K = [1] * 9000\ndef f(x): return x + K[-1]", "K[-1] = 2"),
     "globals()": ("K = 1\ndef f(x): return x + globals()['K']", "K = 2"),

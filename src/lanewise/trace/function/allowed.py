@@ -57,7 +57,8 @@ def is_pure(value: object) -> bool:
         return type(value).__module__ == "typing"
     if issubclass(value, np.generic | BaseException):
         return value.__module__.partition(".")[0] in ("builtins", "numpy") and value is not np.datetime64
-    return value.__module__ in ("collections.abc", "typing") or is_plain_record(value)
+    has_defaults = issubclass(value, tuple) and getattr(value.__new__, "__defaults__", None)  # which may change
+    return value.__module__ in ("collections.abc", "typing") or (is_plain_record(value) and not has_defaults)
 
 
 def is_plain_record(kind: type) -> bool:

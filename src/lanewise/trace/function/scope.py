@@ -197,6 +197,8 @@ class Scope:
         lazy = self._wrap(array, exposed=self.survey.exposes(array))
         if isinstance(value, LazyArray) or not isinstance(lazy, LazyArray):
             self.cannot_repeat(f"`{name}` is not an array of numbers")
+        elif array.dtype.names:
+            self.cannot_repeat(f"`{name}` has fields, which can be renamed in place")
         self.array_registers[id(array)] = len(self.registers)
         self._register(value, lazy)
         return Adapted(lazy, patterns.array(array))
