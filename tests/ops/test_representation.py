@@ -20,9 +20,12 @@ def test_floats_are_taken_apart_and_scaled_exactly(dtype):
             assert_identical(got, wanted)
 
 
-@pytest.mark.parametrize("dtype", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+@pytest.mark.parametrize("dtype", dtypes.FLOATS, ids=str)
 def test_neighbours(dtype):
     x, y, _ = mixed_operands(dtype)
+    if dtypes.is_half(dtype):
+        x = np.concatenate([x, np.arange(1 << 16, dtype=np.uint16).view(dtype)])
+        y = np.resize(y, x.shape)
     with np.errstate(all="ignore"):
         assert_identical(lw.nextafter(x, y), np.nextafter(x, y))
         assert_identical(lw.spacing(x), np.spacing(x))

@@ -18,6 +18,8 @@ Shortcut: TypeAlias = Callable[[Node, Any], Node | None]
 class Elementwise(Operator[Signature]):
     """The body never sees a 16-bit float: such operands are widened to float32, and the result is rounded once."""
 
+    widens = True
+
     def __init__(self, body: Callable[Signature, Node], rule: Rule | None, **facts: Unpack[Facts]) -> None:
         super().__init__(body, Kind.ELEMENTWISE, **facts)
         self.rule: Rule = rule or (self.numpy[0] if self.numpy else common)
@@ -36,7 +38,7 @@ class Elementwise(Operator[Signature]):
         loop = self._loops.get(key) or self._loops.setdefault(key, self._resolve(kinds, dtype, like or self.rule))
         nodes = [converted(self.name, x, to) for x, to in zip(operands, loop, strict=True)]
         number = nodes[-1].attr if self._shortcut and type(operands[-1]) is not Node else None
-        is_half = dtypes.is_half(loop[0])
+        is_half = self.widens and dtypes.is_half(loop[0])
         nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
         result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
         if result is None:
@@ -74,11 +76,21 @@ class Comparison(Elementwise[Signature]):
         return super().build(*(np.float32(np.inf if x > 0 else -np.inf) if type(x) is int else x for x in operands))
 
 
+class OnBits(Elementwise[Signature]):
+    """The body gets 16-bit floats as they are, since their own precision is its subject."""
+
+    widens = False
+
+
 def elementwise(
     rule: Rule | None = None, **facts: Unpack[Facts]
 ) -> Callable[[Callable[Signature, Node]], Elementwise[Signature]]:
     """Declares an element-wise operator. It promotes by `rule`, else as its NumPy ufunc does, else to `common`."""
     return lambda body: Elementwise(body, rule, **facts)
+
+
+def on_bits(**facts: Unpack[Facts]) -> Callable[[Callable[Signature, Node]], OnBits[Signature]]:
+    return lambda body: OnBits(body, None, **facts)
 
 
 def comparison(**facts: Unpack[Facts]) -> Callable[[Callable[Signature, Node]], Comparison[Signature]]:

@@ -4,9 +4,9 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node
-from lanewise.ir.dtypes import FLOAT32, FLOAT64, FLOATS, INT32
+from lanewise.ir.dtypes import BFLOAT16, FLOAT16, FLOATS, INT32
 from lanewise.math import bits
-from lanewise.ops.elementwise import elementwise
+from lanewise.ops.elementwise import elementwise, on_bits
 from lanewise.ops.record import Out, Tensor
 
 
@@ -34,17 +34,25 @@ def ldexp(x: Tensor, power: Tensor, *, out: Out = None) -> Node:
     return ir.where(_has_exponent(x), ir.copysign(bits.scale(bits.mantissa(abs(x)), total), x), x)
 
 
-@elementwise(numpy=np.nextafter, types=(FLOAT32, FLOAT64))
+def _next(x: Node, y: Node) -> Node:
+    """For a `y` that differs from `x`."""
+    pattern = bits.to_bits(x)
+    step = ir.where((x < y) ^ (x < 0), pattern + 1, pattern - 1)
+    return ir.bitcast(ir.where(ir.equal(x, 0), bits.to_bits(y) & np.iinfo(pattern.dtype).min | 1, step), x.dtype)
+
+
+@on_bits(numpy=np.nextafter, types=FLOATS)
 def nextafter(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The float next to `x` in the direction of `y`."""
-    pattern = bits.to_bits(x)
-    step = ir.bitcast(ir.where((x < y) ^ (x < 0), pattern + 1, pattern - 1), x.dtype)
-    step = ir.where(ir.equal(x, 0), ir.copysign(np.finfo(x.dtype).smallest_subnormal, y), step)
-    return ir.where((x < y) | (x > y), step, ir.where(ir.isnan(x), x, y))
+    keeps_x = ~ir.isnan(y) if x.dtype == FLOAT16 else ir.isnan(x)  # as in NumPy, where this shows in a zero's sign
+    return ir.where((x < y) | (x > y), _next(x, y), ir.where(keeps_x, x, y))
 
 
-@elementwise(numpy=np.spacing, types=(FLOAT32, FLOAT64))
+@on_bits(numpy=np.spacing, types=FLOATS)
 def spacing(x: Tensor, *, out: Out = None) -> Node:
-    """The step from `x` to the next float away from zero, and upwards from a zero. It is NaN for an infinity."""
-    x = ir.where(ir.equal(x, 0), 0, x)
-    return ir.bitcast(bits.to_bits(x) + 1, x.dtype) - x
+    """The step from `x` to the next float away from zero; in float16, as in NumPy, upwards. NaN for an infinity."""
+    if x.dtype == FLOAT16:
+        return ir.where(abs(x) < np.inf, _next(x, ir.constant(np.inf, x.dtype)) - x, np.nan)
+    if x.dtype != BFLOAT16:  # whose -0.0 steps downwards
+        x = ir.where(ir.equal(x, 0), 0, x)
+    return ir.where(abs(x) < np.inf, ir.bitcast(bits.to_bits(x) + 1, x.dtype) - x, np.nan)

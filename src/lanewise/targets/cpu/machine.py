@@ -46,13 +46,13 @@ class Machine(Target):
         """Whether it has masked loads and stores of such elements."""
         return False
 
-    @abstractmethod
     def table_bytes(self, itemsize: int) -> int:
         """The size of the largest table that `permute` takes."""
+        return 0
 
-    @abstractmethod
     def permute(self, builder: Builder, table: bytes, index: Value, dtype: DType) -> Value:
         """A lookup in a table of `table_bytes` at the most, for one register of indices."""
+        raise NotImplementedError(f"{self.name} has no instruction for lookups")
 
     @property
     def store_fence(self) -> str | None:
