@@ -15,7 +15,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 NATIVE_TESTS = [f"tests/runtime/test_{name}.py" for name in ("plan", "threads", "buffers")]
-REPLAY_TESTS = [f"tests/trace/function/test_{name}.py" for name in ("jit", "guards")]
+REPLAY_TESTS = [f"tests/jitted/test_{name}.py" for name in ("jit", "guards")]
 SANITIZERS = {
     "address": ("address,undefined", "libasan.so", NATIVE_TESTS + REPLAY_TESTS),
     "thread": ("thread", "libtsan.so", NATIVE_TESTS),

@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.fuzz.arrays import DTYPES, describe, random_layout, random_values
 from tests.fuzz.source import noting
-from tests.trace.numpy import expressions
+from tests.lowerings import expressions
 
 QUICK = 20
 

@@ -6,9 +6,9 @@ Even seeds take the compiler's graphs. Odd ones take functions with views, write
 import numpy as np
 
 import lanewise as lw
+from lanewise.array.layout import address
 from lanewise.ir.interpreter import interpret
 from lanewise.ir.printer import format_program
-from lanewise.trace.layout import address
 from tests.agreement import leaves, outcome
 from tests.fuzz import effects
 from tests.fuzz.source import define, noting, quietly

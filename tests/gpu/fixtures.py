@@ -10,8 +10,8 @@ import pytest
 
 from lanewise.interop.cuda import OnGpu
 from lanewise.ir import dtypes
+from lanewise.jitted.adapters import ADAPTERS
 from lanewise.runtime.cuda import driver, plan
-from lanewise.trace.function.adapters import ADAPTERS
 
 
 class Gpu(NamedTuple):

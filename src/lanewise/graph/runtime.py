@@ -13,7 +13,7 @@ from lanewise.graph.recipe import Input, Recipe
 from lanewise.graph.variants import Variants
 from lanewise.ir import Array, Precision
 from lanewise.ir.plan import HostCall
-from lanewise.trace.function import Report
+from lanewise.jitted import Report
 
 PROFILED_RUNS = 3
 

@@ -3,6 +3,6 @@
 from lanewise.interop.cuda import OnGpu
 from lanewise.interop.dask import OnDask
 from lanewise.interop.host import OnHost
-from lanewise.trace.function.adapters import ADAPTERS
+from lanewise.jitted.adapters import ADAPTERS
 
 ADAPTERS.extend([OnGpu(), OnDask(), OnHost()])

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.array.layout import Layout, dense
 from lanewise.ir import Array, dtypes
-from lanewise.trace.layout import Layout, dense
 
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from lanewise.trace.function.containers import apply_changes, are_identical, is_container, items_of, rebuilt
+from lanewise.jitted.containers import apply_changes, are_identical, is_container, items_of, rebuilt
 
 
 class Exchange:

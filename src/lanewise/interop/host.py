@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.array import operands
 from lanewise.interop import dlpack
 from lanewise.interop.cuda.libraries import Torch
 from lanewise.interop.exchange import Exchange
 from lanewise.ir import Array
 from lanewise.ir.dtypes import BFLOAT16, INT16
+from lanewise.jitted.call import Subject
+from lanewise.jitted.explain import explain
+from lanewise.jitted.kinds import Kind, package_of
+from lanewise.jitted.plain import call_plainly, look_ahead
+from lanewise.jitted.report import Report
+from lanewise.jitted.survey import Route, Survey
 from lanewise.ops import Operator
-from lanewise.trace import operands
-from lanewise.trace.function.call import Subject
-from lanewise.trace.function.explain import explain
-from lanewise.trace.function.kinds import Kind, package_of
-from lanewise.trace.function.plain import call_plainly, look_ahead
-from lanewise.trace.function.report import Report
-from lanewise.trace.function.survey import Route, Survey
 
 _TORCH = Torch()
 

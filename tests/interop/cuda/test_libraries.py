@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.array.layout import Layout
 from lanewise.interop import dlpack
 from lanewise.interop.cuda.libraries import Torch, home_of
 from lanewise.ir import dtypes
-from lanewise.trace.layout import Layout
 
 torch = pytest.importorskip("torch")
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from lanewise import runtime
+from lanewise.array import operands
 from lanewise.interop.cuda.call import GpuCall
 from lanewise.interop.cuda.libraries import Library, home_of
 from lanewise.interop.cuda.replay import MISS, Replays
 from lanewise.interop.cuda.stream import Stream
-from lanewise.trace import operands
-from lanewise.trace.function.call import Subject
-from lanewise.trace.function.explain import title_of
-from lanewise.trace.function.report import Report
+from lanewise.jitted.call import Subject
+from lanewise.jitted.explain import title_of
+from lanewise.jitted.report import Report
 
 
 class OnGpu:

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.array import operands
+from lanewise.array.layout import dense
+from lanewise.array.lazy import LazyArray
+from lanewise.array.results import Recording
 from lanewise.interop.cuda.libraries import home_of
 from lanewise.interop.cuda.replay import Conditions, Repetition, Result, Table, geometry_of
 from lanewise.interop.cuda.shadows import overlapping
@@ -15,15 +19,11 @@ from lanewise.interop.cuda.stream import GpuArray, Stream
 from lanewise.interop.cuda.tracing import GpuTrace, refusal
 from lanewise.ir import Array
 from lanewise.ir.dtypes import UINT8
-from lanewise.trace import operands
-from lanewise.trace.function import patterns
-from lanewise.trace.function.call import MOST_STEPS, Subject, TracedCall
-from lanewise.trace.function.kinds import Kind
-from lanewise.trace.function.scope import Adapted, Scope
-from lanewise.trace.function.survey import Route, Survey
-from lanewise.trace.layout import dense
-from lanewise.trace.lazy import LazyArray
-from lanewise.trace.results import Recording
+from lanewise.jitted import patterns
+from lanewise.jitted.call import MOST_STEPS, Subject, TracedCall
+from lanewise.jitted.kinds import Kind
+from lanewise.jitted.scope import Adapted, Scope
+from lanewise.jitted.survey import Route, Survey
 
 
 class GpuCall(TracedCall):

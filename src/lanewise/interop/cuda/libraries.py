@@ -5,8 +5,8 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
+from lanewise.array.layout import Layout
 from lanewise.ir import DType
-from lanewise.trace.layout import Layout
 
 
 class Library(ABC):

@@ -9,15 +9,15 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lanewise.array import operands
+from lanewise.array.results import Place, Recording
 from lanewise.interop.cuda.shadows import overlapping
 from lanewise.interop.cuda.stream import GpuArray, Stream
 from lanewise.ir import Array, Precision
 from lanewise.ir.dtypes import BOOL
+from lanewise.jitted import patterns
+from lanewise.jitted.jit import MOST_REPLAYS
 from lanewise.runtime._native import Dispatcher, Replay
-from lanewise.trace import operands
-from lanewise.trace.function import patterns
-from lanewise.trace.function.jit import MOST_REPLAYS
-from lanewise.trace.results import Place, Recording
 
 if TYPE_CHECKING:
     from lanewise.runtime._native import _Guards

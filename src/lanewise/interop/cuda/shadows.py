@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from lanewise.array.layout import Layout, address, layout_of, window
 from lanewise.interop.cuda.stream import GpuArray
 from lanewise.ir import Array
-from lanewise.trace.layout import Layout, address, layout_of, window
 
 
 def overlapping(arrays: Sequence[GpuArray]) -> list[list[int]]:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import ir, runtime
+from lanewise.array.layout import Layout, dense, extent, layout_of, window
 from lanewise.interop import dlpack
 from lanewise.interop.cuda.libraries import Library
 from lanewise.ir import Array, DType, Program
 from lanewise.ir.dtypes import UINT8
 from lanewise.runtime import cuda
-from lanewise.trace.layout import Layout, dense, extent, layout_of, window
 
 _NO_WAITING = -1
 """To DLPack, in place of a stream. We use the library's own, which needs no synchronisation."""

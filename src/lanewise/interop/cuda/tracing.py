@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir
+from lanewise.array.layout import layout_of
+from lanewise.array.lazy import LazyArray
+from lanewise.array.locations import user_line
+from lanewise.array.memory import Memory
+from lanewise.array.registry import FallbackError
+from lanewise.array.storage import Storage
+from lanewise.array.tracer import Trace
 from lanewise.interop.cuda.shadows import Shadows
 from lanewise.interop.cuda.stream import Stream
 from lanewise.ir import Array, Precision, Program
-from lanewise.trace.layout import layout_of
-from lanewise.trace.lazy import LazyArray
-from lanewise.trace.locations import user_line
-from lanewise.trace.memory import Memory
-from lanewise.trace.registry import FallbackError
-from lanewise.trace.storage import Storage
-from lanewise.trace.tracer import Trace
 
 
 def refusal(reason: str) -> FallbackError:

@@ -6,8 +6,8 @@ The modules that import Dask are loaded at the first such call.
 import sys
 from typing import Any
 
-from lanewise.trace.function.call import Subject
-from lanewise.trace.function.report import Report
+from lanewise.jitted.call import Subject
+from lanewise.jitted.report import Report
 
 
 class OnDask:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import dask.array as da
 
+from lanewise.array.registry import Method
 from lanewise.interop.dask.values import Value
-from lanewise.trace.registry import Method
 
 if TYPE_CHECKING:
     from lanewise.interop.dask.recorder import Recorder

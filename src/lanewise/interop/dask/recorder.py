@@ -10,23 +10,23 @@ import dask.array as da
 import numpy as np
 from dask.array.core import handle_out
 
+from lanewise.array import operands
+from lanewise.array.locations import user_line
+from lanewise.array.registry import Unsupported, name_of
+from lanewise.array.tracer import Trace
 from lanewise.interop.dask.deferred import Deferred
 from lanewise.interop.dask.rules import Fuser
 from lanewise.interop.dask.spellings import for_dask, for_stage
 from lanewise.interop.dask.stage import Stage, Step
 from lanewise.interop.dask.values import Use, Value, layer, steps_to, with_operands
 from lanewise.interop.exchange import Exchange
+from lanewise.jitted.call import Subject
+from lanewise.jitted.explain import title_of
+from lanewise.jitted.report import Report
+from lanewise.jitted.restore import restore
+from lanewise.jitted.scope import Scope
+from lanewise.jitted.survey import Survey
 from lanewise.ops import Operator
-from lanewise.trace import operands
-from lanewise.trace.function.call import Subject
-from lanewise.trace.function.explain import title_of
-from lanewise.trace.function.report import Report
-from lanewise.trace.function.restore import restore
-from lanewise.trace.function.scope import Scope
-from lanewise.trace.function.survey import Survey
-from lanewise.trace.locations import user_line
-from lanewise.trace.registry import Unsupported, name_of
-from lanewise.trace.tracer import Trace
 
 DEEPEST_STAGE = 128
 """A longer run of steps is cut into several stages, which keeps each within what `jit` will trace."""

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from lanewise import ir, ops
+from lanewise.array.registry import Unsupported
 from lanewise.interop.dask.stage import Step
 from lanewise.interop.dask.values import Axes, Chunks, Use, Value, uses_of, with_operands
 from lanewise.ir import DType, dtypes
-from lanewise.trace.registry import Unsupported
 
 LARGEST_CONSTANT_BYTES = 1 << 16
 """A NumPy operand up to this size travels inside the stage. A larger one is a task of its own, and is sent once."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lanewise import ops
+from lanewise.array.registry import Method
 from lanewise.interop.dask.stage import Step
 from lanewise.ir import dtypes
-from lanewise.trace.function.kinds import package_of
-from lanewise.trace.registry import Method
+from lanewise.jitted.kinds import package_of
 
 _METHODS = "all any argmax argmin clip cumprod cumsum max mean min prod round std sum var"
 _FUNCTIONS: dict[Method, Any] = {Method(name): getattr(np, name) for name in _METHODS.split()}

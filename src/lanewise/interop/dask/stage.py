@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from lanewise.array.registry import lowers
+from lanewise.array.tracer import Trace
 from lanewise.ir import Precision
+from lanewise.jitted.jit import Jitted
 from lanewise.runtime.threads import working_alone
-from lanewise.trace.function.jit import Jitted
-from lanewise.trace.registry import lowers
-from lanewise.trace.tracer import Trace
 
 
 class Slot(NamedTuple):

@@ -75,7 +75,7 @@ bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, Py
 
 /* patterns.c */
 
-/* A pattern is a tuple that starts with its kind. `lanewise.trace.function.patterns` says what follows. */
+/* A pattern is a tuple that starts with its kind. `lanewise.jitted.patterns` says what follows. */
 typedef enum { SAME, EQUAL, ARRAY, SEQUENCE, MAPPING, FUNCTION, FIELDS, REGISTER, SCALAR, ABSENT } Kind;
 
 /* Strong references to the objects that a replay has met or made. */

@@ -1,0 +1,226 @@
+"""Lowers a call that has selections among its operands, by making it on the whole arrays."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from lanewise import ir
+from lanewise.array import masked_indexing
+from lanewise.array.layout import common_order, geometry
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves, mapped
+from lanewise.array.placement import supported
+from lanewise.array.registry import LOWERINGS, Lowering, Method, Unsupported, lowers
+from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open
+from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
+from lanewise.ir.tensors import fold_identity
+
+if TYPE_CHECKING:
+    from lanewise.array.tracer import Trace
+
+_RULES: dict[object, Callable[..., Any]] = {}
+"""For functions that are not element-wise. Each takes the trace, the function, and the call's arguments."""
+
+
+def has_selection(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return any(map(is_open, leaves((args, kwargs) if kwargs else args)))
+
+
+def lower(
+    trace: Trace, function: Callable[..., Any], lowering: Lowering | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules."""
+    if lowering is None:
+        raise Unsupported(NEEDS_LENGTH)
+    is_fold = getattr(function, "__name__", None) == "reduce"
+    rule = _fold if is_fold else _RULES.get(function)
+    with contextlib.suppress(Unsupported, ValueError, TypeError):
+        if rule is not None:
+            options = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+            return rule(trace, function, *args, **options)
+        if lowering.is_elementwise:
+            return _elementwise(trace, lowering, args, kwargs)
+    if function in (operator.getitem, operator.setitem):
+        return _index(trace, function, lowering, *args)
+    return trace.lower(lowering, args, kwargs)
+
+
+def _rule(*functions: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(body: Callable[..., Any]) -> Callable[..., Any]:
+        _RULES.update(dict.fromkeys(functions, body))
+        return body
+
+    return register
+
+
+def _lanes_of(value: Any) -> Lanes:
+    if not is_open(value):
+        raise Unsupported(NEEDS_LENGTH)
+    lanes: Lanes = value._lanes
+    return lanes
+
+
+@lowers(np.nonzero)
+def nonzero(trace: Trace, array: Any) -> tuple[Positions, ...]:
+    """Selections of the coordinates."""
+    if not isinstance(array, LazyArray) or not array.ndim:
+        raise Unsupported("the operand has no axes")
+    mask, packed = trace.new(ir.cast(trace.read(array), BOOL), common_order(array)), list[Any]()
+    return tuple(Positions(trace, mask, axis, packed) for axis in range(mask.ndim))
+
+
+@lowers(np.flatnonzero)
+def flatnonzero(trace: Trace, array: Any) -> Positions:
+    return nonzero(trace, np.ravel(array))[0]
+
+
+def _index(trace: Trace, function: Any, lowering: Lowering, array: Any, index: Any, *value: Any) -> Any:
+    index = masked_indexing.with_masks(array, index)
+    if not has_selection((array, index), {}):
+        return trace.lower(lowering, (array, index, *value), {})
+    if function is operator.getitem:
+        return masked_indexing.getitem(trace, array, index)
+    _lanes_of(array)
+    return masked_indexing.setitem(trace, array, index, *value)
+
+
+def _elementwise(trace: Trace, lowering: Lowering, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    selections = [x for x in leaves((args, kwargs)) if is_open(x)]
+    lanes = selections[0]._lanes
+    if not all(out is None or is_open(out) for out in leaves(kwargs.get("out"))):
+        raise Unsupported(NEEDS_LENGTH)
+    whole = functools.partial(_whole, trace, lanes)
+    args, kwargs = tuple(map(whole, args)), {name: whole(value) for name, value in kwargs.items()}
+    with lanes.applied(trace):
+        return mapped(functools.partial(_selected, trace, selections), trace.lower(lowering, args, kwargs))
+
+
+def _whole(trace: Trace, lanes: Lanes, value: Any) -> Any:
+    if type(value) is tuple and any(map(is_open, value)):
+        return tuple([_whole(trace, lanes, item) for item in value])
+    return aligned(trace, lanes, value) if isinstance(value, np.ndarray | list | tuple) else value
+
+
+def _selected(trace: Trace, selections: list[Any], result: Any) -> Any:
+    if not isinstance(result, LazyArray):
+        return result
+    same = [x for x in selections if x._lanes.whole is result]
+    lanes = selections[0]._lanes
+    axis = result.ndim - lanes.trailing - lanes.mask.ndim
+    if axis < 0 or result.shape[axis : axis + lanes.mask.ndim] != lanes.mask.shape:
+        raise Unsupported(NEEDS_LENGTH)
+    return same[0] if same else Selection(trace, lanes._replace(whole=result, axis=axis))
+
+
+@_rule(np.where)
+def _where(trace: Trace, function: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """With one operand it is not element-wise."""
+    return _elementwise(trace, LOWERINGS[np.where], (condition, chosen, otherwise), {})
+
+
+@_rule(np.select)
+def _select(trace: Trace, function: Any, condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    selections = [x for x in (*condlist, *choicelist, default) if is_open(x)]
+    lanes = selections[0]._lanes
+    with lanes.applied(trace):
+        lists = ([_whole(trace, lanes, x) for x in given] for given in (condlist, choicelist))
+        return _selected(trace, selections, function(*lists, _whole(trace, lanes, default)))
+
+
+@_rule(np.interp)
+def _on_first(trace: Trace, function: Any, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For a function that maps each element, or each row, of its first operand."""
+    lanes = _lanes_of(array)
+    if has_selection(args, kwargs) or "out" in kwargs:
+        raise Unsupported(NEEDS_LENGTH)
+    with lanes.applied(trace):
+        return Selection(trace, lanes._replace(whole=function(lanes.whole, *args, **kwargs)))
+
+
+@_rule(operator.matmul, np.matmul, np.dot, Method("dot"))
+def _product(trace: Trace, function: Any, rows: Any, matrix: Any, /) -> Any:
+    if not _lanes_of(rows).trailing or is_open(matrix) or len(geometry(matrix).shape) > 2:
+        raise Unsupported(NEEDS_LENGTH)
+    return _on_first(trace, function, rows, matrix)
+
+
+@_rule(np.stack, np.concatenate)
+def _join(trace: Trace, function: Any, arrays: Any, axis: int = 0) -> Any:
+    lanes = _lanes_of(arrays[0])
+    axis = normalize_axis_index(axis, arrays[0].ndim + (function is np.stack))
+    if axis <= lanes.axis or any(_lanes_of(x).axis != lanes.axis for x in arrays):
+        raise Unsupported(NEEDS_LENGTH)
+    wholes = [aligned(trace, lanes, x) for x in arrays]
+    with lanes.applied(trace):
+        return Selection(trace, lanes._replace(whole=function(wholes, axis + lanes.mask.ndim - 1)))
+
+
+@_rule(np.column_stack)
+def _columns(trace: Trace, function: Any, arrays: Any) -> Any:
+    return _join(trace, np.concatenate, [x[:, None] if _lanes_of(x) and x.ndim == 1 else x for x in arrays], 1)
+
+
+@_rule(Method("reshape"), Method("ravel"))
+def _reshape(trace: Trace, function: Any, array: Any, *shape: Any) -> Any:
+    """What leaves a selection of single elements flat, or makes it a column."""
+    shape = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
+    if not _lanes_of(array) or array.ndim != 1 or shape not in [(-1,), (-1, 1)] + [()] * (function == Method("ravel")):
+        raise Unsupported(NEEDS_LENGTH)
+    return array[:, None] if len(shape) == 2 else array[:]
+
+
+@_rule(*(each for name in ("mean", "var", "std") for each in (getattr(np, name), Method(name))))
+def _moment(trace: Trace, function: Any, array: Any, axis: Any = None, **options: Any) -> Any:
+    return _reduced(trace, function, array, axis, **options)
+
+
+@_rule(np.nanmean, np.nanvar, np.nanstd, np.nanmax, np.nanmin)
+def _skipping_nan(trace: Trace, function: Any, array: Any) -> Any:
+    lanes = _lanes_of(array)
+    if array.dtype.kind != "f":
+        return getattr(np, function.__name__.removeprefix("nan"))(array)
+    if function in (np.nanmax, np.nanmin):
+        _require_any(lanes)
+    return function(np.where(trace.new(lanes.spread(trace)), lanes.whole, np.nan))
+
+
+def _fold(
+    trace: Trace, function: Any, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, **options: Any
+) -> Any:
+    lanes = _lanes_of(array)
+    is_across = axis is None or lanes.axis in normalize_axis_tuple(axis, array.ndim)
+    if ufunc.identity is None and is_across and "initial" not in options:
+        if ufunc not in (np.maximum, np.minimum) or dtype is not None:
+            raise Unsupported(NEEDS_LENGTH)
+        _require_any(lanes)
+        kind = supported(array.dtype)
+        options["initial"] = fold_identity(ufunc.__name__, FLOAT32 if is_half(kind) else kind)
+    return _reduced(trace, function, array, axis, dtype=dtype, **options)
+
+
+def _require_any(lanes: Lanes) -> None:
+    if not lanes.mask.any():
+        raise Unsupported("the selection is empty")
+
+
+def _reduced(trace: Trace, function: Any, array: Any, axis: Any, keepdims: bool = False, **options: Any) -> Any:
+    whole, mask, first = lanes = _lanes_of(array)
+    if any(out is not None for out in leaves(options.get("out"))) or options.pop("where", True) is not True:
+        raise Unsupported(NEEDS_LENGTH)
+    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    folded = [axis if axis < first else axis + mask.ndim - 1 for axis in axes if axis != first]
+    if first in axes:
+        folded += range(first, first + mask.ndim)
+        options["where"] = trace.new(lanes.spread(trace))
+    with lanes.applied(trace):
+        result = function(whole, axis=tuple(folded), keepdims=keepdims, **options)
+    if first not in axes:
+        return Selection(trace, Lanes(result, mask, first if keepdims else first - sum(axis < first for axis in axes)))
+    return result[(*[ALL] * first, *[0] * (mask.ndim - 1), ...)] if keepdims else result

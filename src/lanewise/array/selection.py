@@ -1,0 +1,225 @@
+"""`x[mask]`, kept as the whole array and the mask, so that element-wise work on it is done on all lanes at once."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import operator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.layout import common_order, geometry
+from lanewise.array.lazy import LazyArray
+from lanewise.array.registry import Unsupported
+from lanewise.ir import Node, affine
+from lanewise.ir.node import ELEMENTWISE
+
+if TYPE_CHECKING:
+    from lanewise.array.tracer import Trace
+
+ALL = slice(None)
+_SPARSE = 4
+"""Where a mask selects less than one element in this many, pending work is done after packing and not before."""
+NEEDS_LENGTH = "it needs the elements that a mask selects side by side"
+
+
+class Lanes(NamedTuple):
+    """A selection's one axis of unknown length stands for the axes of `whole` that `mask` spans."""
+
+    whole: LazyArray
+    mask: LazyArray
+    """A copy that nothing writes to."""
+    axis: int
+
+    @property
+    def trailing(self) -> int:
+        count: int = self.whole.ndim - self.axis - self.mask.ndim
+        return count
+
+    def spread(self, trace: Trace) -> Node:
+        """The mask, with axes added so that it broadcasts against `whole`."""
+        return ir.reshape(trace.read(self.mask), (*self.mask.shape, *[1] * self.trailing))
+
+    @contextlib.contextmanager
+    def applied(self, trace: Trace) -> Iterator[None]:
+        """Inside, operations on whole arrays raise for these lanes alone, and decline where they would fall back."""
+        outer, trace.lanes, elements = trace.lanes, self, trace.counts.elements
+        try:
+            yield
+        finally:
+            trace.lanes, trace.counts.elements = outer, elements  # NumPy may have very few to work on
+
+
+class Selection(LazyArray):
+    """It has no storage or layout until something asks for one. NumPy then packs the selected elements."""
+
+    __slots__ = ("_lanes", "_parent")
+
+    def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, Any] | None = None) -> None:
+        self._trace, self._base, self._real = trace, None, None
+        self._lanes: Lanes | None = lanes
+        self._parent = parent
+        """For a view of another selection: that one, and the index."""
+        trace.has_selections = True
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("_storage", "_layout"):
+            return super().__getattr__(name)
+        assert self._lanes is not None
+        if self._trace.lanes is not None:
+            raise Unsupported(NEEDS_LENGTH)
+        packed = self._pack(self._lanes)
+        if not isinstance(packed, LazyArray):
+            packed = self._trace.adopt(packed, is_derived=True)
+        self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
+        self._lanes = self._parent = None
+        return getattr(self, name)
+
+    def _pack(self, lanes: Lanes) -> Any:
+        if self._parent is not None:
+            return self._trace.view(self._parent[0], operator.getitem, self._parent[1])
+        trace, (whole, mask, axis) = self._trace, lanes
+        is_plain = not axis and whole.dtype.isnative and (not lanes.trailing or common_order(whole) is None)
+        has_work = trace.is_recording and whole._storage.value.op != "bound"
+        if has_work and is_plain and _SPARSE * np.count_nonzero(trace.peek(mask)) < mask.size:
+            positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH)
+            nodes = [trace.memory.read(x._storage, x._layout) for x in (whole, positions)]
+            packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
+            packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
+            return packed
+        return trace.fall_back(operator.getitem, (whole, (*[ALL] * axis, mask)), NEEDS_LENGTH)
+
+    @property
+    def dtype(self) -> Any:
+        return self._layout.dtype if self._lanes is None else self._lanes.whole.dtype
+
+    @property
+    def ndim(self) -> Any:
+        return len(self._layout.shape) if self._lanes is None else self._lanes.axis + 1 + self._lanes.trailing
+
+    @property
+    def shape(self) -> Any:
+        if self._lanes is None or not self._trace.is_recording:
+            return self._layout.shape
+        whole, mask, axis = self._lanes
+        return (*whole.shape[:axis], int(np.add.reduce(mask, axis=None)), *whole.shape[axis + mask.ndim :])
+
+    @shape.setter
+    def shape(self, value: Any) -> None:
+        self._layout = self.reshape(value, copy=False)._layout
+
+    size = property(lambda self: int(np.prod(self.shape)))
+
+
+class Positions(Selection):
+    """One of the results of `np.nonzero`. As an index, all of them together act as their mask."""
+
+    __slots__ = ("_axis", "_coordinates", "_packed")
+
+    def __init__(self, trace: Trace, mask: LazyArray, axis: int, packed: list[Any]) -> None:
+        """`packed` is shared by all axes, so that NumPy searches the mask once."""
+        self._axis, self._packed, self._coordinates = axis, packed, ir.coordinate(mask.shape, axis)
+        super().__init__(trace, Lanes(trace.new(self._coordinates), mask, 0))
+
+    def axis_of(self, mask: LazyArray) -> int | None:
+        """The axis of `mask` along which these are the positions, unless they have been changed since."""
+        lanes = self._lanes
+        is_intact = lanes is not None and lanes.mask is mask and lanes.whole._storage.pending is self._coordinates
+        return self._axis if is_intact else None
+
+    def _pack(self, lanes: Lanes) -> Any:
+        if self.axis_of(lanes.mask) is None:
+            return super()._pack(lanes)
+        if not self._packed:
+            self._packed += self._trace.fall_back(np.nonzero, (lanes.mask,), NEEDS_LENGTH)
+        return self._packed[self._axis]
+
+
+def is_open(value: Any) -> bool:
+    """Whether `value` is a selection that has not been packed."""
+    while type(value) is Selection and value._parent is not None:
+        value = value._parent[0]
+    return type(value) in (Selection, Positions) and value._lanes is not None
+
+
+def select(trace: Trace, array: Any, mask: Any, axis: int) -> Selection:
+    whole = trace.new(trace.read(array), common_order(array), dtype=array.dtype)
+    return Selection(trace, Lanes(whole, trace.new(trace.read(mask), common_order(mask)), axis))
+
+
+def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> None:
+    """`array[:, ..., mask] = value`, with the mask from `axis` on."""
+    lanes = Lanes(array, mask, axis)
+    value = aligned(trace, lanes, value)
+    old = trace.read(array)
+    try:
+        fits = np.broadcast_shapes(value.shape, array.shape) == array.shape
+    except ValueError:
+        fits = False
+    if not fits:
+        raise Unsupported("the value does not fit the selection")
+    new = ir.broadcast_to(ir.cast(trace.read(value), old.dtype), old.shape)
+    trace.write(array, ir.where(ir.broadcast_to(lanes.spread(trace), old.shape), new, old))
+
+
+def _gathered(whole: Node, positions: Node, rank: int) -> Node:
+    """The elements at flat positions in the first `rank` axes. Element-wise work moves after the gather."""
+    flat, shape = (math.prod(whole.shape[:rank]), *whole.shape[rank:]), (*positions.shape, *whole.shape[rank:])
+    if 0 in shape:
+        return ir.empty(shape, whole.dtype)
+    indices = [ir.view(positions, shape, (affine.along(0, len(shape)),))]
+    indices += [ir.coordinate(shape, axis) for axis in range(1, len(shape))]
+    new: dict[Node, Node] = {}
+    stops = [node for node in ir.topological([whole]) if node.op not in ELEMENTWISE or node.shape != whole.shape]
+    for node in ir.topological([whole], stops):
+        for arg in node.args:
+            if arg not in new:
+                new[arg] = ir.gather(ir.reshape(arg, flat), indices) if arg.shape else arg
+        new[node] = Node(node.op, tuple([new[arg] for arg in node.args]), node.dtype, shape, node.attr)
+    return new[whole] if whole in new else ir.gather(ir.reshape(whole, flat), indices)
+
+
+def aligned(trace: Trace, lanes: Lanes, value: Any) -> Any:
+    """The whole array that stands for an operand which meets these lanes."""
+    if is_open(value):
+        if value._lanes.trailing == lanes.trailing and are_equal(trace, value._lanes.mask, lanes.mask):
+            return value._lanes.whole
+    else:
+        shape = geometry(value).shape
+        if len(shape) <= lanes.trailing or (len(shape) == lanes.trailing + 1 and shape[0] == 1):
+            return value
+    raise Unsupported(NEEDS_LENGTH)
+
+
+def are_equal(trace: Trace, first: Any, second: Any) -> bool:
+    if first is second:
+        return True
+    if first.shape != second.shape:
+        return False
+    a, b = trace.read(first), trace.read(second)
+    return _is_same_work(a, b) or not trace.new(ir.reduce("or", ir.not_equal(a, b), range(a.ndim)))
+
+
+def _is_same_work(first: Node, second: Node) -> bool:
+    """As in `x[x > 0] = x[x > 0] * 2`, where each mask has nodes of its own."""
+    stack, seen = [(first, second)], set()
+    while stack:
+        a, b = pair = stack.pop()
+        if a is b or pair in seen:
+            continue
+        seen.add(pair)
+        if (a.op, a.dtype, a.shape, len(a.args)) != (b.op, b.dtype, b.shape, len(b.args)) or a.op == "empty":
+            return a.op == b.op == "empty" and 0 in a.shape
+        if a.op in ("constant", "parameter"):
+            is_same = a.attr.tobytes() == b.attr.tobytes()
+        elif a.op == "bound":
+            is_same = a.attr.is_constant and b.attr.is_constant and a.attr.array.tobytes() == b.attr.array.tobytes()
+        else:
+            is_same = a.attr == b.attr
+        if not is_same:
+            return False
+        stack += zip(a.args, b.args, strict=True)
+    return True

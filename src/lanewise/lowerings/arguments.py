@@ -1,0 +1,71 @@
+"""What the lowerings share: looking into arguments, and asking NumPy about a call on tiny arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.layout import Order, dummy, geometry, miniature, stride_order
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import as_plain, holds_lazy, leaves, mapped
+from lanewise.array.placement import supported
+from lanewise.array.registry import Unsupported
+from lanewise.array.selection import is_open
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, Node
+
+ABSENT: Any = np._NoValue
+"""The default that NumPy's own functions pass on for an option that was not given."""
+
+
+def require_lazy(*values: Any) -> None:
+    """Work on plain data stays NumPy's: it is done while tracing, and costs a replay nothing."""
+    if not holds_lazy(values):
+        raise Unsupported("only its options are lazy")
+
+
+def known(trace: Trace, value: Any, role: str) -> Any:
+    """An argument that Python has to read, with real arrays in place of lazy constants."""
+    if any(isinstance(x, LazyArray) and (is_open(x) or not x._storage.is_constant) for x in leaves(value)):
+        raise Unsupported(f"{role} depends on data")
+    return mapped(lambda x: trace.peek(x).copy() if isinstance(x, LazyArray) else x, value)
+
+
+def as_array(trace: Trace, value: Any) -> Any:
+    """`np.asarray(value)`, lazy or plain, of a type that kernels handle."""
+    if not isinstance(value, LazyArray):
+        value = trace.assembled(value) if holds_lazy(value) else as_plain(value)
+    supported(value.dtype)
+    return value
+
+
+def along(array: Any, axis: Any) -> tuple[Any, int]:
+    """For the functions that flatten their operand when they are given no axis."""
+    array = array.ravel() if axis is None or array.ndim == 0 else array
+    return array, np.lib.array_utils.normalize_axis_index(0 if axis is None else axis, array.ndim)
+
+
+def deliver(trace: Trace, name: str, node: Node, out: Any, order: Order = None) -> Any:
+    """For the functions that have rules of their own for an `out=` of another type or shape."""
+    if out is not None and (getattr(out, "dtype", None) != node.dtype or out.shape != node.shape):
+        raise Unsupported("out= differs from the result in type or shape")
+    return trace.deliver(name, node, out, order)
+
+
+def tiny(array: Any) -> Array:
+    """Zeros with the array's dtype, order and contiguity, and at most two elements along each axis."""
+    small, flags = miniature(geometry(array)), dummy(geometry(array)).flags
+    return np.zeros_like(small, order="C" if flags.c_contiguous else "F") if flags.forc else small
+
+
+def ask(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """NumPy's result for tiny arguments. If it refuses them, it is given the real ones, for an error about those."""
+    try:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+    except (TypeError, ValueError, OverflowError, IndexError) as error:
+        raise Unsupported(str(error)) from error
+
+
+def order_in(array: Array) -> Order:
+    return stride_order(array.shape, array.strides)

@@ -1,0 +1,154 @@
+"""Functions that NumPy writes in Python, in terms of others. Their own code is run on the lazy arrays.
+
+That gives the installed version's checks, types, layouts and order of arithmetic. The code gets globals in which
+`asarray`, `empty` and the like go to the trace, since NumPy's protocols do not reach those.
+"""
+
+import builtins
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import holds_lazy, leaves
+from lanewise.array.placement import supported
+from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.lowerings.arguments import require_lazy
+
+# fmt: off
+QUERIES = (
+    np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.common_type, np.real,
+    np.imag, np.iscomplex, np.real_if_close,
+)
+VIEWS = (
+    np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.moveaxis, np.rollaxis, np.swapaxes, np.squeeze,
+    np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d, np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal,
+    np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack, np.lib.stride_tricks.sliding_window_view,
+    np.ix_,
+)
+COPIES = (
+    np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
+    np.roll, np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
+    np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__, np.delete, np.insert, np.diag, np.diagflat,
+)
+ARITHMETIC = (
+    np.diff, np.gradient, np.unwrap, np.outer, np.kron, np.cross, np.tensordot, np.polyval,
+    np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval, np.sinc,
+    np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.isclose, np.allclose, np.array_equal,
+    np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot, np.array_equiv, np.ediff1d, np.vander,
+    np.i0,
+)
+REDUCTIONS = (
+    np.ptp, np.average, np.trapezoid, np.cumulative_sum, np.cumulative_prod, np.nansum, np.nanprod, np.nancumsum,
+    np.nancumprod, np.nanargmax, np.nanargmin, np.linalg.norm, np.linalg.vector_norm, np.linalg.matrix_norm,
+)
+# fmt: on
+
+
+def run(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Runs NumPy's source of the function."""
+    return _copy(inspect.unwrap(function))(*args, **kwargs)
+
+
+def _lower(function: Callable[..., Any], trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    values = list(leaves((args, kwargs)))
+    require_lazy(values)
+    for value in values:
+        if isinstance(value, LazyArray):
+            if function not in QUERIES + VIEWS:
+                supported(value.dtype)
+        elif hasattr(type(value), "__array__") and not (type(value) is np.ndarray or isinstance(value, np.generic)):
+            raise Unsupported(f"{type(value).__name__} has a meaning of its own")
+    return run(function, *args, **kwargs)
+
+
+for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
+    lowers(_function)(functools.partial(_lower, _function))
+
+
+class _Globals(dict[str, Any]):
+    """The names of one of NumPy's modules, as borrowed code sees them."""
+
+    def __init__(self, module: ModuleType) -> None:
+        super().__init__(__name__=module.__name__, __builtins__=builtins)
+        self._module = module
+
+    def __missing__(self, name: str) -> Any:
+        return self.setdefault(name, _adapted(vars(self._module)[name]))
+
+
+class _Module:
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, _adapted(getattr(self._module, name)))
+
+
+@functools.cache
+def _copy(function: FunctionType) -> FunctionType:
+    names = _Globals(importlib.import_module(function.__globals__["__name__"]))
+    copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _adapted(value: Any) -> Any:
+    if isinstance(value, ModuleType):
+        return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
+    if value is np.broadcast:
+        return _Broadcast
+    if isinstance(value, type) and value.__name__ == "_array_converter":
+        return _Converter
+    if isinstance(value, np.ufunc) and value.__name__ == "_unwrap":
+        return _decline
+    if value is inspect.unwrap(np.concatenate):  # `block` goes round the dispatcher
+        value = np.concatenate
+    if callable(value) and not isinstance(value, np.ufunc) and value in LOWERINGS:
+        return functools.partial(_traced, value)
+    is_helper = isinstance(value, FunctionType) and value.__name__.startswith("_")
+    return _copy(value) if is_helper else value
+
+
+def _decline(*args: Any, **kwargs: Any) -> None:
+    """For a compiled loop that NumPy also has in Python, for array types that raise this."""
+    raise TypeError
+
+
+def _traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    trace = Trace.current()
+    return function(*args, **kwargs) if trace is None else trace.call(function, *args, **kwargs)
+
+
+class _Converter(list[Any]):
+    """NumPy's helper for array subclasses, of which borrowed code is given none."""
+
+    def __init__(self, *operands: Any) -> None:
+        super().__init__(x if type(x) in (int, float) else _traced(np.asarray, x) for x in operands)
+
+    def as_arrays(self, subok: bool = True) -> list[Any]:
+        return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
+
+    def result_type(self, ensure_inexact: bool = False) -> Any:
+        return np.result_type(*self, *[0.0] * ensure_inexact)
+
+    def wrap(self, result: Any, to_scalar: bool = False) -> Any:
+        return result
+
+
+class _Broadcast:
+    """`np.broadcast`, but its shape needs no values."""
+
+    def __init__(self, *operands: Any) -> None:
+        self._operands = operands
+        self.shape = np.broadcast_shapes(*map(np.shape, operands))
+        self.ndim = len(self.shape)
+
+    def __iter__(self) -> Iterator[Any]:
+        return np.broadcast(*self._operands)

@@ -1,0 +1,120 @@
+"""Element-wise functions that are not ufuncs: each element is chosen, limited or rounded."""
+
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir, ops
+from lanewise.array.layout import common_order
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import holds_lazy
+from lanewise.array.placement import supported
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir.dtypes import BFLOAT16, BOOL
+from lanewise.lowerings import borrowed
+from lanewise.lowerings.arguments import ABSENT, as_array, ask, deliver, order_in, require_lazy, tiny
+from lanewise.ops.shapes import stretch
+
+
+def _operand(trace: Trace, value: Any) -> Any:
+    """Numbers stay as they are, since the types of Python's are weak."""
+    return value if value is None or type(value) in np.ScalarType else as_array(trace, value)
+
+
+@lowers(np.where, elementwise=True)
+def where(trace: Trace, condition: Any, *choices: Any) -> Any:
+    require_lazy(condition, choices)
+    if not choices:
+        return np.nonzero(as_array(trace, condition))
+    if len(choices) != 2:
+        raise Unsupported("it needs two choices")
+    operands = [_operand(trace, x) for x in (condition, *choices)]
+    return trace.new(ops.where.build(*map(trace.operand, operands)), common_order(*operands))
+
+
+@lowers(np.clip, elementwise=True)
+def clip(
+    trace: Trace, a: Any, a_min: Any = ABSENT, a_max: Any = ABSENT, out: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
+    if a_min is not ABSENT or a_max is not ABSENT:
+        if a_min is ABSENT or a_max is ABSENT or min is not None or max is not None:
+            raise Unsupported("the bounds are incomplete, or given twice")
+        min, max = a_min, a_max
+    require_lazy(a, min, max)
+    operands = [as_array(trace, a), _operand(trace, min), _operand(trace, max)]
+    node = ops.clip.build(*(None if x is None else trace.operand(x) for x in operands))
+    if node.dtype == BFLOAT16 and min is not None and max is not None:  # NumPy has no loop for it
+        return clip(trace, operands[0].astype(np.float32), min, max, out)
+    return trace.deliver("clip", node, out, common_order(*(x for x in operands if x is not None)))
+
+
+@lowers(np.round, np.around, elementwise=True)
+def round_(trace: Trace, a: Any, decimals: int = 0, out: Any = None) -> Any:
+    require_lazy(a)
+    a = as_array(trace, a)
+    model = ask(np.round, small := tiny(a), decimals)
+    if model is small and out is None:  # before 2.4, NumPy does not copy integers
+        return a
+    node = ops.round.build(trace.read(a), decimals=decimals)
+    if out is None:
+        return trace.new(node, order_in(model), scalar=True, dtype=model.dtype)
+    return deliver(trace, "round", node, out)
+
+
+@lowers(np.choose)
+def choose(trace: Trace, a: Any, choices: Any, out: None = None, mode: Any = "raise") -> Any:
+    require_lazy(a, choices)
+    index, options = as_array(trace, a), [_operand(trace, choice) for choice in choices]
+    tiny_options = [tiny(x) if isinstance(x, LazyArray) else x for x in options]
+    model = ask(np.choose, tiny(index), tiny_options, mode=mode)
+    if out is not None or len(options) < 2 or mode not in ("raise", "wrap", "clip"):
+        raise Unsupported("it has out= or a single choice, or its mode is not a word")
+    index = index.astype(np.intp)
+    if mode == "raise" and ((index < 0) | (index >= len(options))).any():
+        raise Unsupported("an index is out of range")
+    index = index % len(options) if mode == "wrap" else index
+    result, *others = (trace.call(np.asarray, option, model.dtype) for option in options)
+    for number, option in enumerate(others, 1):
+        result = np.where(index >= number, option, result)
+    return trace.new(trace.read(result), scalar=True)
+
+
+@lowers(np.piecewise)
+def piecewise(trace: Trace, x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+    require_lazy(x)
+    if any(callable(piece) and not isinstance(piece, FunctionType | np.ufunc) for piece in funclist):
+        raise Unsupported("a piece is compiled code, which needs real arrays")
+    with trace.paused():  # the pieces are the user's code
+        return borrowed.run(np.piecewise, x, condlist, funclist, *args, **kwargs)
+
+
+@lowers(np.copyto, elementwise=True)
+def copyto(trace: Trace, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    require_lazy(dst, src, where)
+    if not isinstance(dst, np.ndarray) or not dst.flags.writeable:
+        raise Unsupported("the target is not a writeable array")
+    cell = np.zeros((), supported(dst.dtype))
+    if type(src) in (bool, int, float):
+        ask(np.copyto, cell, src, casting)
+        value = ir.parameter(cell.flat[0], cell.dtype)
+    else:
+        src = as_array(trace, src)
+        ask(np.copyto, np.zeros((), dst.dtype), np.zeros((), src.dtype), casting)
+        value = ir.cast(trace.read(src), cell.dtype)
+    value = ask(stretch, "copyto", "the source", value, dst.shape)
+    if where is not True:
+        mask = trace.read(as_array(trace, where))
+        if mask.dtype != BOOL:
+            raise Unsupported("where= is not boolean")
+        value = ir.where(stretch("copyto", "where", mask, dst.shape), value, trace.read(dst))
+    trace.write(dst, value)
+
+
+@lowers(np.putmask)
+def putmask(trace: Trace, a: Any, /, mask: Any, values: Any) -> None:
+    if not isinstance(a, LazyArray) or np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
+        raise Unsupported("the values would be repeated")
+    casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
+    copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

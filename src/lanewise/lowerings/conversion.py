@@ -1,0 +1,108 @@
+"""`np.asarray` and its family, and questions about types."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import holds_lazy, leaves
+from lanewise.array.placement import supported
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir import DType, Node
+from lanewise.lowerings.arguments import ask
+from lanewise.lowerings.creation import constant
+
+
+@lowers(np.array)
+def array(
+    trace: Trace,
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: Any = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+) -> Any:
+    if not holds_lazy(object):
+        if type(object) not in (list, tuple, range) and not (type(object) is np.ndarray and copy):
+            raise Unsupported("the result may be the operand")
+        return constant(np.array, trace, object, dtype, copy=copy, order=order, ndmin=ndmin)
+    if order not in (None, "K", "C", "F") or copy not in (None, True, False):
+        raise Unsupported(f"order={order!r} and copy={copy!r}")
+    if not isinstance(object, LazyArray):
+        dtype = _discovered(object) if dtype is None else np.dtype(dtype)
+        result = trace.new(_assembled(trace, object, supported(dtype))).astype(dtype, order or "C", copy=False)
+    elif isinstance(object, np.generic):
+        result = trace.new(trace.read(object)).astype(object.dtype if dtype is None else dtype)
+    else:
+        result = object.astype(object.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
+    if copy is False and result is not object:
+        raise Unsupported("it cannot avoid a copy")
+    return result[(np.newaxis,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+@lowers(np.asarray, np.asanyarray)
+def asarray(trace: Trace, a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
+    return array(trace, a, dtype, copy=copy, order=order)
+
+
+@lowers(np.ascontiguousarray)
+def ascontiguousarray(trace: Trace, a: Any, dtype: Any = None) -> Any:
+    return array(trace, a, dtype, copy=None, order="C", ndmin=1)
+
+
+@lowers(np.asfortranarray)
+def asfortranarray(trace: Trace, a: Any, dtype: Any = None) -> Any:
+    return array(trace, a, dtype, copy=None, order="F", ndmin=1)
+
+
+@lowers(np.asarray_chkfinite)
+def asarray_chkfinite(trace: Trace, a: Any, dtype: Any = None, order: Any = None) -> Any:
+    result = asarray(trace, a, dtype, order)
+    if result.dtype.kind in "fc" and not np.isfinite(result).all():
+        raise Unsupported("a value is not finite")
+    return result
+
+
+def _discovered(nested: Any) -> DType:
+    """The items of a list are promoted one after another, and Python numbers among them are not weak."""
+    kinds = [x.dtype if isinstance(x, LazyArray) else np.asarray(x).dtype for x in leaves(nested)]
+    dtype: DType = ask(functools.reduce, np.promote_types, kinds)
+    return dtype
+
+
+def _assembled(trace: Trace, nested: Any, dtype: DType) -> Node:
+    """Nested lists that hold lazy arrays, as one array."""
+    items, outer = [nested], []
+    while any(isinstance(item, list | tuple) and holds_lazy(item) for item in items):
+        if not all(np.iterable(item) for item in items) or len({len(item) for item in items}) > 1:
+            raise Unsupported("the lists are ragged")
+        outer.append(len(items[0]))
+        items = [child for item in items for child in item]
+    parts = [_item(trace, item, dtype) for item in items]
+    if len({part.shape for part in parts}) > 1:
+        raise Unsupported("the items differ in shape")
+    rows = ir.concatenate([ir.reshape(part, (1, *part.shape)) for part in parts], 0)
+    return ir.reshape(rows, (*outer, *parts[0].shape))
+
+
+def _item(trace: Trace, item: Any, dtype: DType) -> Node:
+    if not isinstance(item, LazyArray):
+        return trace.read(ask(lambda: np.array([item], dtype)[0]))
+    if item.ndim == 0 and dtype.kind in "iu" and not np.can_cast(item.dtype, dtype):
+        raise Unsupported(f"NumPy checks that each scalar fits {dtype}")
+    return ir.cast(trace.read(item), dtype)
+
+
+@lowers(np.result_type)
+def result_type(trace: Trace, *operands: Any) -> DType:
+    return np.result_type(*(x.dtype if isinstance(x, LazyArray) else x for x in operands))
+
+
+@lowers(np.can_cast)
+def can_cast(trace: Trace, from_: Any, to: Any, casting: Any = "safe") -> bool:
+    return np.can_cast(from_.dtype if isinstance(from_, LazyArray) else from_, to, casting)

@@ -1,0 +1,115 @@
+"""New arrays. They are lazy, so that what is written into them later fuses."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.operands import holds_lazy
+from lanewise.array.placement import RAW, supported
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from lanewise.lowerings import borrowed
+from lanewise.lowerings.arguments import as_array, order_in
+from lanewise.lowerings.choices import copyto
+
+_FEWEST_RECORDED = 4096
+"""Elements. NumPy makes a smaller array while tracing, and does all the work that follows from it alone."""
+_LEAST_SPARSE = 1 << 29
+"""Bytes. NumPy's zeros take memory only where they are written, and a program with so many may depend on that."""
+_EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
+
+
+def constant(function: Callable[..., Any], trace: Trace, /, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's own result. As a lazy array it can still be indexed by lazy integers, or have lazy values written in."""
+    if holds_lazy((args, kwargs)):
+        raise Unsupported("its arguments depend on data")
+    result = function(*args, **kwargs)
+    return trace.constant(result) if type(result) is np.ndarray and result.dtype in RAW else result
+
+
+_WINDOWS = (np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser)
+for _function in (np.logspace, np.geomspace, np.eye, np.identity, np.tri, np.fft.fftfreq, np.fft.rfftfreq, *_WINDOWS):
+    lowers(_function)(functools.partial(constant, _function))
+
+
+@lowers(np.linspace)
+def linspace(trace: Trace, start: Any, stop: Any, *args: Any, **kwargs: Any) -> Any:
+    if not holds_lazy((start, stop)):
+        return constant(np.linspace, trace, start, stop, *args, **kwargs)
+    start, stop = (x if type(x) in (int, float) else as_array(trace, x) for x in (start, stop))
+    return borrowed.run(np.linspace, start, stop, *args, **kwargs)
+
+
+def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:
+    """`model` is NumPy's own empty result. The memory of a large one is never touched."""
+    if type(model) is not np.ndarray:
+        raise Unsupported(f"{type(model).__name__} has a meaning of its own")
+    dtype = supported(model.dtype)
+    if model.size < _FEWEST_RECORDED and not holds_lazy(fill):
+        np.copyto(model, 0 if fill is None else fill, "unsafe")
+        return trace.constant(model)
+    result = trace.new(ir.empty(model.shape, dtype), order_in(model), dtype=model.dtype)
+    if fill is not None:
+        copyto(trace, result, fill, "unsafe")
+    return result
+
+
+def _filled(fill: int | None, trace: Trace, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    model = np.empty(shape, dtype, order)
+    if fill == 0 and model.nbytes >= _LEAST_SPARSE and model.dtype in RAW:
+        trace.cannot_repeat("a very large array of zeros comes from NumPy")
+        return trace.adopt(np.zeros(shape, dtype, order), is_derived=False)
+    return _shaped_as(trace, model, fill)
+
+
+def _filled_like(
+    fill: Any, trace: Trace, a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
+) -> Any:
+    if shape is not None and trace.lanes is not None:
+        raise Unsupported("shape= is not that of the selection")
+    model = trace.call(np.asarray, a).dummy() if holds_lazy(a) else a
+    if not isinstance(model, np.ndarray | np.generic | list | tuple):
+        raise Unsupported(f"{type(a).__name__} is not an array")
+    return _shaped_as(trace, np.empty_like(model, dtype, order, subok, shape), fill)
+
+
+_MAKERS: list[tuple[int | None, Callable[..., Any], Callable[..., Any]]] = [
+    (None, np.empty, np.empty_like),
+    (0, np.zeros, np.zeros_like),
+    (1, np.ones, np.ones_like),
+]
+for _fill, _by_shape, _by_example in _MAKERS:
+    lowers(_by_shape)(functools.partial(_filled, _fill))
+    lowers(_by_example, elementwise=True)(functools.partial(_filled_like, _fill))
+
+
+@lowers(np.full)
+def full(trace: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+    value = as_array(trace, fill_value) if dtype is None or fill_value is None else fill_value
+    return _shaped_as(trace, np.empty(shape, value.dtype if dtype is None else dtype, order), value)
+
+
+@lowers(np.full_like, elementwise=True)
+def full_like(trace: Trace, a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Any:
+    if fill_value is None:
+        raise Unsupported("None is not a number")
+    return _filled_like(fill_value, trace, a, *args, **kwargs)
+
+
+@lowers(np.arange)
+def arange(trace: Trace, *bounds: Any, dtype: Any = None) -> Any:
+    """A long count from 0 takes no memory, and as an index it is known to be in range."""
+    is_count = len(bounds) == 1 and type(bounds[0]) is int and bounds[0] >= _FEWEST_RECORDED
+    if is_count and (dtype is None or (np.dtype(dtype) in _EXACT_COUNTERS and bounds[0] <= 2**24)):
+        return trace.new(ir.cast(ir.iota(bounds[0]), INT64 if dtype is None else np.dtype(dtype)))
+    return constant(np.arange, trace, *bounds, dtype=dtype)
+
+
+@lowers(np.indices)
+def indices(trace: Trace, dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    return borrowed.run(np.indices, dimensions, dtype, sparse)

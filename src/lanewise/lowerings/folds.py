@@ -1,0 +1,108 @@
+"""Lowers `ufunc.reduce` and `ufunc.accumulate`."""
+
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.layout import common_order, reduced_order
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import supported
+from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir import DType, Node, dtypes
+from lanewise.ir.dtypes import BOOL, FLOAT32
+from lanewise.ir.tensors import fold_identity
+from lanewise.ops.shapes import checked_axes, checked_axis, stretch
+
+_NO_VALUE = np._NoValue
+_FOLDS: dict[np.ufunc, str] = {
+    np.add: "add", np.multiply: "multiply", np.maximum: "maximum", np.minimum: "minimum",
+    np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor",
+    np.bitwise_and: "and", np.bitwise_or: "or", np.bitwise_xor: "xor",
+}  # fmt: skip
+_SKIPPING_NAN: dict[np.ufunc, Any] = {np.fmax: np.nanmax, np.fmin: np.nanmin}
+_ON_BOOL = {"add": "or", "multiply": "and"}
+
+
+@lowers(np.ufunc.reduce)
+def reduce(
+    trace: Trace,
+    ufunc: np.ufunc,
+    array: Any,
+    axis: Any = 0,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = False,
+    initial: Any = _NO_VALUE,
+    where: Any = True,
+) -> Any:
+    name, wants_array = f"{ufunc.__name__}.reduce", out is ...
+    out = None if wants_array else out[0] if type(out) is tuple else out
+    array = trace.assembled(array)
+    if ufunc in _SKIPPING_NAN and dtype is None and not wants_array:
+        options = {"initial": initial, **({} if where is True else {"where": where})}
+        return trace.lower(LOWERINGS[_SKIPPING_NAN[ufunc]], (array, axis, out, keepdims), options)
+    fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
+    if type(axis) is list or initial is None or keepdims is _NO_VALUE:
+        raise Unsupported("Lanewise has no kernel for it with these arguments")
+    axes = () if not x.ndim and axis in (0, -1) else checked_axes(name, axis, x.shape)
+    if ufunc.identity is None and initial is _NO_VALUE:
+        if where is not True:
+            raise ValueError(f"{name} has no identity, so to use a where mask one has to specify 'initial'")
+        if any(x.shape[axis] == 0 for axis in axes):
+            raise ValueError(f"{name}: zero-size array of shape {x.shape} to a reduction which has no identity")
+    if where is not True:
+        mask = trace.read(where)
+        if mask.dtype != BOOL:
+            raise Unsupported(f"where= is of {mask.dtype}")
+        x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
+    result = ir.reduce(fold, x, axes, bool(keepdims)) if axes else x
+    if initial is not _NO_VALUE:
+        result = ir.primitive(fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), dtype), x.dtype), result)
+    result = ir.cast(result, dtype)
+    order = reduced_order(array, axes, keepdims, where) if result.ndim > 1 else None
+    return trace.new(result) if wants_array and not result.ndim else trace.deliver(name, result, out, order, "unsafe")
+
+
+@lowers(np.ufunc.accumulate)
+def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+    name, out = f"{ufunc.__name__}.accumulate", None if out is ... else out[0] if type(out) is tuple else out
+    array = trace.assembled(array)
+    if ufunc in _SKIPPING_NAN and dtype is None and out is None and isinstance(array, LazyArray):
+        return _running_extreme_of_numbers(ufunc, array, axis)
+    fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
+    if not x.ndim or axis is None or type(axis) is tuple:
+        raise Unsupported("Lanewise has no kernel for it with these arguments")
+    if dtypes.is_half(dtype) and fold in _ON_BOOL:
+        raise Unsupported(f"each step would have to round to {dtype}")
+    result = ir.cast(ir.scan(fold, x, checked_axis(name, axis, x.shape)), dtype)
+    return trace.deliver(name, result, out, common_order(array), "unsafe")
+
+
+def _running_extreme_of_numbers(ufunc: np.ufunc, array: Any, axis: Any) -> Any:
+    extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
+    if supported(array.dtype).kind in "biu":
+        return extreme.accumulate(array, axis)
+    missing = np.isnan(array)
+    running = extreme.accumulate(np.where(missing, array.dtype.type(loser), array), axis)
+    return np.where(np.logical_and.accumulate(missing, axis), array, running)
+
+
+def _prepared(trace: Trace, ufunc: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[str, Node, DType]:
+    """The primitive, the operand in the type to fold in, and the result's type."""
+    if ufunc not in _FOLDS:
+        raise Unsupported("Lanewise has no kernel for it")
+    x = trace.read(array)
+    kinds = (getattr(out, "dtype", None), x.dtype, None)
+    try:
+        signature = (dtype, None, None)
+        found = supported(ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0])
+    except TypeError as error:
+        raise Unsupported(str(error)) from None
+    fold, x = _FOLDS[ufunc], ir.cast(x, found)
+    return (
+        _ON_BOOL.get(fold, fold) if found == BOOL else fold,
+        ir.cast(x, FLOAT32) if dtypes.is_half(found) else x,
+        found,
+    )

@@ -1,0 +1,83 @@
+"""Arrays made of copies of others: joined, repeated or padded."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir, ops
+from lanewise.array.layout import order_of
+from lanewise.array.placement import supported
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.lowerings import borrowed
+from lanewise.lowerings.arguments import along, as_array, ask, deliver, known, order_in, require_lazy, tiny
+
+_COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
+
+
+@lowers(np.concatenate)
+def concatenate(
+    trace: Trace, arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
+    require_lazy(arrays)
+    if axis is None and any(type(part) in (bool, int, float) for part in arrays):
+        raise Unsupported("a Python number takes the type of the other parts")
+    parts = [as_array(trace, part) for part in arrays]
+    if out is not None and (dtype is not None or not isinstance(out, np.ndarray)):
+        raise Unsupported("out= must be an array, and excludes dtype=")
+    model = ask(np.concatenate, [*map(tiny, parts)], axis, dtype=dtype if out is None else out.dtype, casting=casting)
+    if axis is None:
+        parts, axis = [part.ravel() for part in parts], 0
+    node = ops.concat.build(*(ir.cast(trace.read(part), supported(model.dtype)) for part in parts), axis=axis)
+    if out is None:
+        return trace.new(node, order_in(model), dtype=model.dtype)
+    return deliver(trace, "concatenate", node, out)
+
+
+@lowers(np.append)
+def append(trace: Trace, arr: Any, values: Any, axis: Any = None) -> Any:
+    require_lazy([arr, values])
+    parts = [as_array(trace, part) for part in (arr, values)]
+    probes = [x if type(x) in (int, float) else tiny(part) for x, part in zip((arr, values), parts, strict=True)]
+    return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
+
+
+@lowers(np.repeat)
+def repeat(trace: Trace, a: Any, repeats: Any, axis: Any = None) -> Any:
+    require_lazy(a)
+    repeats = known(trace, repeats, "the size of the result")
+    a, axis = along(as_array(trace, a), axis)
+    if not isinstance(repeats, int | np.integer) or repeats < 0:
+        return np.take(a, np.arange(a.shape[axis]).repeat(repeats), axis)
+    before, (length, *after) = a.shape[:axis], a.shape[axis:]
+    copies = np.broadcast_to(np.expand_dims(a, axis + 1), (*before, length, int(repeats), *after))
+    return copies.copy().reshape(*before, length * int(repeats), *after)
+
+
+@lowers(np.tile)
+def tile(trace: Trace, A: Any, reps: Any) -> Any:
+    """As one broadcast. NumPy's source repeats a flattened array once for each axis."""
+    require_lazy(A)
+    a, counts = as_array(trace, A), [operator.index(count) for count in (reps if np.iterable(reps) else [reps])]
+    if all(count == 1 for count in counts) or min(counts) < 0:
+        return borrowed.run(np.tile, a, counts)
+    rank = max(a.ndim, len(counts))
+    pairs = list(zip([1] * (rank - len(counts)) + counts, (1,) * (rank - a.ndim) + a.shape, strict=True))
+    spaced = a.reshape([n for _, size in pairs for n in (1, size)])
+    copies = np.broadcast_to(spaced, [n for pair in pairs for n in pair])
+    return copies.copy().reshape([count * size for count, size in pairs])
+
+
+@lowers(np.pad)
+def pad(trace: Trace, array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+    require_lazy(array)
+    if callable(mode):
+        raise Unsupported("the mode is a function")
+    array, pad_width = as_array(trace, array), known(trace, pad_width, "the size of the result")
+    is_plain = not options and array.size and array.ndim and type(pad_width) is not dict
+    if mode not in _COPYING_MODES or not is_plain or np.asarray(pad_width).dtype.kind != "i":
+        return borrowed.run(np.pad, array, pad_width, mode, **options)
+    # NumPy's source would read the borders back from the result, which forces it into memory.
+    node = ask(ops.pad.build, trace.read(array), pad_width=np.asarray(pad_width).tolist(), mode=mode)
+    return trace.new(node, order_of(array, "A"), dtype=array.dtype)

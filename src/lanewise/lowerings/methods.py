@@ -1,0 +1,140 @@
+"""Lowers the methods of arrays that make views, copies and conversions. The others are NumPy's functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.layout import common_order, layout_of, order_of
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.operands import supported
+from lanewise.array.registry import Method, Unsupported, lowers
+from lanewise.array.tracer import Trace
+
+
+def _view_method(method: Method) -> Callable[..., Any]:
+    def lowering(trace: Trace, array: LazyArray, *args: Any, **kwargs: Any) -> Any:
+        return _like(array, trace.view(array, method, *args, **kwargs))
+
+    return lowering
+
+
+for _name in ("transpose", "swapaxes", "squeeze", "diagonal", "view", "getfield", "to_device"):
+    lowers(Method(_name))(_view_method(Method(_name)))
+
+
+def _like(array: LazyArray, result: LazyArray) -> LazyArray:
+    """A scalar's methods give a scalar where an array's give a 0-d array."""
+    scalar: LazyArray = result[()] if type(array) is LazyScalar and not result.ndim else result
+    return scalar
+
+
+@lowers(getattr)
+def attribute(trace: Trace, array: LazyArray, name: str) -> Any:
+    if name not in ("real", "imag", "mT"):
+        raise Unsupported("Lanewise has no kernel for it")
+    if name == "mT" or array.dtype.kind == "c":
+        return _like(array, trace.view(array, getattr, name))
+    if name == "real":
+        return array
+    zeros = ir.broadcast_to(ir.constant(0, supported(array.dtype)), array.shape)
+    result = trace.new(zeros, order_of(array, "A"), dtype=array.dtype)
+    result.setflags(write=False)
+    return _like(array, result)
+
+
+@lowers(setattr)
+def set_attribute(trace: Trace, array: LazyArray, name: str, value: Any) -> None:
+    if type(array) is LazyScalar or not (name == "real" or (name == "imag" and array.dtype.kind == "c")):
+        raise Unsupported("Lanewise has no kernel for it")
+    getattr(array, name)[...] = value
+
+
+@lowers(Method("copy"), elementwise=True)
+def copy(trace: Trace, array: LazyArray, order: str | None = "C") -> LazyArray:
+    return trace.new(trace.read(array), order_of(array, order or "C"), type(array) is LazyScalar, array.dtype)
+
+
+@lowers(Method("astype"), elementwise=True)
+def astype(
+    trace: Trace,
+    array: LazyArray,
+    dtype: Any,
+    order: str | None = "K",
+    casting: Any = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+) -> LazyArray:
+    dtype = np.dtype(dtype)
+    if casting != "unsafe" and (casting == "same_value" or not np.can_cast(array.dtype, dtype, casting)):
+        raise Unsupported(f"casting={casting!r} is NumPy's to check")
+    if not copy and dtype == array.dtype and _is_laid_out(array, order):
+        return array
+    node = ir.cast(trace.read(array), supported(dtype))
+    return trace.new(node, order_of(array, order), type(array) is LazyScalar, None if dtype.isnative else dtype)
+
+
+def _is_laid_out(array: LazyArray, order: str | None) -> bool:
+    return order in ("K", None) or bool(array.flags[{"A": "FORC"}.get(str(order).upper(), str(order).upper())])
+
+
+@lowers(Method("reshape"))
+def reshape(trace: Trace, array: LazyArray, *shape: Any, order: Any = "C", copy: bool | None = None) -> Any:
+    if not copy:
+        try:
+            return _like(array, trace.view(array, Method("reshape"), *shape, order=order, copy=False))
+        except ValueError:
+            if copy is not None:
+                raise
+    order = "F" if order == "F" or (order == "A" and array.flags.fnc) else "C" if order in ("A", None) else order
+    copied = trace.new(trace.read(array), order_of(array, order), dtype=array.dtype)
+    return trace.view(copied, Method("reshape"), *shape, order=order, copy=False)
+
+
+@lowers(Method("ravel"))
+def ravel(trace: Trace, array: LazyArray, order: str | None = "C") -> Any:
+    ordered = _in_order(trace, array, order)
+    return ordered.reshape(-1) if ordered.flags.c_contiguous else flatten(trace, ordered)
+
+
+@lowers(Method("flatten"))
+def flatten(trace: Trace, array: LazyArray, order: str | None = "C") -> Any:
+    return trace.new(trace.read(_in_order(trace, array, order)), dtype=array.dtype).reshape(-1)
+
+
+def _in_order(trace: Trace, array: LazyArray, order: str | None) -> Any:
+    """The transpose whose C order is this order."""
+    axes = common_order(array) if order == "K" else order_of(array, order or "C")
+    return array if axes is None else trace.view(array, np.transpose, axes)
+
+
+@lowers(Method("resize"))
+def resize(trace: Trace, array: LazyArray, *shape: Any, **options: Any) -> None:
+    """NumPy does it, to an array that owns its memory, and the lazy array then stands for that one."""
+    real = trace.hand_over(array)
+    probe = np.empty(0, np.uint8)
+    probe.resize(*shape, **options | {"refcheck": False})
+    if array._base is None and not array._storage.is_given and shape and probe.size != real.size:
+        real, options = real.copy("A"), {"refcheck": False}
+    real.resize(*shape, **options)
+    array._storage, array._layout = trace.adopt(real, array._storage.is_derived)._storage, layout_of(real)
+    array._real, array._storage.is_exposed = real, True
+
+
+@lowers(Method("fill"), elementwise=True)
+def fill(trace: Trace, array: LazyArray, value: Any) -> None:
+    if type(array) is LazyScalar or np.ndim(value):
+        raise Unsupported("Lanewise has no kernel for it with these arguments")
+    array[...] = value
+
+
+@lowers(Method("conj"), Method("conjugate"), elementwise=True)
+def conjugate(trace: Trace, array: LazyArray) -> LazyArray:
+    supported(array.dtype)
+    return array
+
+
+@lowers(Method("clip"), elementwise=True)
+def clip(trace: Trace, array: LazyArray, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+    return np.clip(array, min, max, out=out, **options)

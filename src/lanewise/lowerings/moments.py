@@ -1,0 +1,110 @@
+"""Mean, variance and deviation: of all elements, of those that `where=` picks, or of those that are not NaN."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise import ir, ops
+from lanewise.array.placement import supported
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir import Node, dtypes, sizes
+from lanewise.ir.dtypes import BOOL, INT64
+from lanewise.lowerings.arguments import ABSENT, as_array, ask, deliver, order_in, require_lazy, tiny
+from lanewise.ops import Operator
+from lanewise.ops.promotion import inexact, widened
+from lanewise.ops.rows import extent
+from lanewise.ops.shapes import checked_axes, stretch
+
+
+class _Moment(NamedTuple):
+    operator: Operator[...]
+    skips_nan: bool
+
+
+def _mean(
+    moment: _Moment,
+    trace: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = ABSENT,
+    *,
+    where: Any = ABSENT,
+) -> Any:
+    return _lower(moment, trace, a, axis, dtype, out, keepdims, where)
+
+
+def _spread(
+    moment: _Moment,
+    trace: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: Any = ABSENT,
+    *,
+    where: Any = ABSENT,
+    correction: Any = ABSENT,
+) -> Any:
+    if correction is not ABSENT and ddof != 0:
+        raise Unsupported("it has both ddof= and correction=")
+    return _lower(
+        moment, trace, a, axis, dtype, out, keepdims, where, ddof=ddof if correction is ABSENT else correction
+    )
+
+
+def _lower(
+    moment: _Moment, trace: Trace, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any, where: Any, **options: Any
+) -> Any:
+    require_lazy(a)
+    a, name, keepdims = as_array(trace, a), moment.operator.name, keepdims is not ABSENT and bool(keepdims)
+    x = trace.read(a)
+    result = inexact(x.dtype) if dtype is None else supported(np.dtype(dtype))
+    if not dtypes.is_float(result) or type(axis) is list:
+        raise Unsupported("dtype= is not a float, or axis= is a list")
+    axes = checked_axes(name, axis, x.shape)
+    moment = moment._replace(skips_nan=moment.skips_nan and x.dtype.kind == "f")
+    counted = ~ir.isnan(x) if moment.skips_nan else None
+    tiny_mask: Any = True
+    if where is not ABSENT and where is not True:
+        where = as_array(trace, where)
+        mask, tiny_mask = stretch(name, "where", ir.cast(trace.read(where), BOOL), x.shape), tiny(where)
+        counted = mask if counted is None else counted & mask
+    model = ask(np.logical_or.reduce, tiny(a), axes, keepdims=keepdims, where=tiny_mask)
+    if counted is None:
+        node = moment.operator.build(x, axis=axes, keepdims=keepdims, dtype=result, **options)
+    else:
+        node = _of_some(moment, widened(ir.cast(x, result)), counted, axes, **options)
+        node = ir.cast(node if keepdims else ops.squeeze.build(node, axis=axes), result)
+    return deliver(trace, name, node, out, order_in(model))
+
+
+def _of_some(moment: _Moment, x: Node, counted: Node, axes: tuple[int, ...], ddof: float = 0) -> Node:
+    def total(values: Node) -> Node:
+        return ir.reduce("add", ir.where(counted, values, 0), axes, keepdims=True)
+
+    # A counter as wide as the values fills a vector as they do.
+    counter = dtypes.signed_like(x.dtype) if sizes.provably_le(extent(x, axes), 2**31 - 1) else INT64
+    count = ir.cast(total(ir.constant(1, counter)), x.dtype)
+    mean = total(x) / count
+    if moment.operator is ops.mean:
+        return mean
+    deviation, freedom = x - ir.broadcast_to(mean, x.shape), count - ir.parameter(float(ddof), x.dtype)
+    # With no degree of freedom, `var` divides by zero and `nanvar` gives NaN.
+    variance = total(deviation * deviation) / ir.where(freedom > 0, freedom, np.nan if moment.skips_nan else 0)
+    return variance if moment.operator is ops.var else ir.sqrt(variance)
+
+
+_FAMILIES: list[tuple[Callable[..., Any], Operator[...], Callable[..., Any], Callable[..., Any]]] = [
+    (_mean, ops.mean, np.mean, np.nanmean),
+    (_spread, ops.var, np.var, np.nanvar),
+    (_spread, ops.std, np.std, np.nanstd),
+]
+for _body, _operator, _of_all, _of_numbers in _FAMILIES:
+    lowers(_of_all)(functools.partial(_body, _Moment(_operator, skips_nan=False)))
+    lowers(_of_numbers)(functools.partial(_body, _Moment(_operator, skips_nan=True)))

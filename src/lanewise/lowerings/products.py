@@ -1,0 +1,140 @@
+"""Matrix products that do little arithmetic for each element that they move. BLAS is faster at the others."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.placement import supported
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, Node, affine
+from lanewise.ir.dtypes import BOOL
+from lanewise.lowerings.arguments import as_array, ask, deliver, order_in, require_lazy, tiny
+from lanewise.ops.promotion import widened
+
+_MOST_TERMS_FOR_AN_ELEMENT = 4
+
+Labels = Sequence[Hashable]
+"""A name for each axis. A negative number names an axis that is broadcast, counted from the last such one."""
+
+
+def _contract(
+    trace: Trace, operands: Sequence[Any], labels: Sequence[Labels], kept: Labels, model: Array, out: Any
+) -> Any:
+    """The product of the operands, summed over each label that is not kept. `model` is NumPy's tiny result."""
+    sizes: dict[Hashable, int] = dict.fromkeys(kept, 1)
+    for x, names in zip(operands, labels, strict=True):
+        for name, size in zip(names, x.shape, strict=True):
+            if size != 1 and sizes.get(name, 1) not in (1, size):
+                raise Unsupported("the shapes do not match")
+            sizes[name] = sizes.get(name, 1) if size == 1 else size
+    space, axes = tuple(sizes.values()), list(sizes)
+    moved = max(math.prod(space[: len(kept)]), *(x.size for x in operands))
+    if math.prod(space) > _MOST_TERMS_FOR_AN_ELEMENT * moved:
+        raise Unsupported(f"no side of this matrix product is {_MOST_TERMS_FOR_AN_ELEMENT} or shorter")
+    dtype = supported(model.dtype)
+
+    def spread(x: Any, names: Labels) -> Node:
+        index = [affine.along(axes.index(name), len(axes), int(n != 1)) for name, n in zip(names, x.shape, strict=True)]
+        return ir.view(widened(ir.cast(trace.read(x), dtype)), space, tuple(index))
+
+    terms, *factors = map(spread, operands, labels)
+    for factor in factors:
+        terms = terms & factor if dtype == BOOL else terms * factor
+    node = ir.cast(ir.reduce("or" if dtype == BOOL else "add", terms, range(len(kept), len(axes))), dtype)
+    return deliver(trace, "matmul", node, out, order_in(model))
+
+
+def _pair(trace: Trace, function: Callable[..., Any], a: Any, b: Any, **options: Any) -> tuple[Any, Any, Array]:
+    require_lazy(a, b)
+    a, b = as_array(trace, a), as_array(trace, b)
+    return a, b, ask(function, tiny(a), tiny(b), **options)
+
+
+def _stack(rank: int) -> list[Hashable]:
+    return list(range(-rank, 0))
+
+
+def _own(letter: str, rank: int) -> list[Hashable]:
+    return [(letter, axis) for axis in range(rank)]
+
+
+@lowers(np.matmul)
+def matmul(trace: Trace, a: Any, b: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
+    a, b, model = _pair(trace, np.matmul, a, b, dtype=dtype)
+    rows, columns = ["row"] * (a.ndim > 1), ["column"] * (b.ndim > 1)
+    labels = [[*_stack(a.ndim - 2), *rows, "inner"], [*_stack(b.ndim - 2), "inner", *columns]]
+    kept = [*_stack(max(a.ndim, b.ndim) - 2), *rows, *columns]
+    return _contract(trace, [a, b], labels, kept, model, out[0] if type(out) is tuple else out)
+
+
+@lowers(np.vecdot)
+def vecdot(trace: Trace, a: Any, b: Any, /, *, axis: int = -1) -> Any:
+    a, b, model = _pair(trace, np.vecdot, a, b, axis=axis)
+    operands = [np.moveaxis(x, axis, -1) for x in (a, b)]
+    return _contract(
+        trace, operands, [[*_stack(x.ndim - 1), "inner"] for x in operands], _stack(model.ndim), model, None
+    )
+
+
+@lowers(np.matvec)
+def matvec(trace: Trace, a: Any, b: Any, /) -> Any:
+    a, b, model = _pair(trace, np.matvec, a, b)
+    labels = [[*_stack(a.ndim - 2), "row", "inner"], [*_stack(b.ndim - 1), "inner"]]
+    return _contract(trace, [a, b], labels, [*_stack(model.ndim - 1), "row"], model, None)
+
+
+@lowers(np.vecmat)
+def vecmat(trace: Trace, a: Any, b: Any, /) -> Any:
+    a, b, _ = _pair(trace, np.vecmat, a, b)
+    return matvec(trace, b.mT, a)
+
+
+@lowers(np.dot)
+def dot(trace: Trace, a: Any, b: Any, out: None = None) -> Any:
+    a, b, model = _pair(trace, np.dot, a, b)
+    if out is not None:
+        raise Unsupported("it has out=")
+    if 0 in (a.ndim, b.ndim):
+        return trace.new(trace.read(np.multiply(a, b, dtype=model.dtype)), order_in(model), scalar=True)
+    left, right = _own("a", a.ndim - 1), _own("b", b.ndim - 1)
+    return _contract(trace, [a, b], [[*left, "inner"], [*right[:-1], "inner", *right[-1:]]], left + right, model, None)
+
+
+@lowers(np.inner)
+def inner(trace: Trace, a: Any, b: Any, /) -> Any:
+    a, b, _ = _pair(trace, np.inner, a, b)
+    return dot(trace, a, b.swapaxes(-1, -2) if a.ndim and b.ndim > 1 else b)
+
+
+@lowers(np.vdot)
+def vdot(trace: Trace, a: Any, b: Any, /) -> Any:
+    require_lazy(a, b)
+    return dot(trace, as_array(trace, a).ravel(), as_array(trace, b).ravel())
+
+
+@lowers(np.einsum)
+def einsum(
+    trace: Trace, subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False, **options: Any
+) -> Any:
+    require_lazy(subscripts, operands)
+    if not isinstance(subscripts, str) or optimize is not False:
+        raise Unsupported("the subscripts are lists, or optimize= chooses the layout of the result")
+    arrays = [as_array(trace, x) for x in operands]
+    models = [tiny(x) for x in arrays]
+    model = ask(np.einsum, subscripts, *models, **options)
+    if len(arrays) == 1 and getattr(model, "base", None) is not None and out is None:
+        return trace.view(arrays[0], lambda x: np.einsum(subscripts, x, **options))
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    if not arrow:
+        output = "..." + "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))
+    labels = [_labels(term, x.ndim) for term, x in zip(inputs.split(","), arrays, strict=True)]
+    return _contract(trace, arrays, labels, _labels(output, model.ndim), model, out)
+
+
+def _labels(term: str, rank: int) -> Labels:
+    before, _, after = term.partition("...")
+    return [*before, *_stack(rank - len(before + after)), *after]

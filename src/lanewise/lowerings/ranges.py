@@ -1,0 +1,140 @@
+"""Checks that an index is in range. Bounds on its values often prove it with no look at the data."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import as_plain
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, DType, Node, dtypes, sizes
+from lanewise.ir.dtypes import INT64
+
+Range: TypeAlias = tuple[float, float]
+"""The least and the greatest value. A float may be NaN as well, which becomes 0 as an integer."""
+
+_DEPTH = 12
+"""An index is bounded by its last few operations, if at all."""
+
+
+def checked_index(trace: Trace, index: Any, size: int, axis: int) -> Node:
+    """The index as int64, counted from the start. One out of range raises now."""
+    if not isinstance(index, LazyArray):
+        index = as_plain(index)
+        if (progression := _progression(index)) is not None:
+            index = trace.new(progression)
+    node = ir.cast(trace.read(index), INT64)
+    low, high = value_range(node)
+    if 0 not in node.shape and not -size <= low <= high < size:
+        _check(trace, index, size, axis)
+        node = ir.cast(trace.read(index), INT64)
+    return node if low >= 0 else ir.where(node < 0, node + ir.parameter(size, INT64), node)
+
+
+def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None:
+    if isinstance(index, LazyArray):
+        if trace.journal.can_branch or index._storage.pending is not None or trace.memory.is_remote:
+            node = ir.cast(trace.read(index), INT64)
+            is_outside = (node < ir.parameter(-size, INT64)) | (node >= ir.parameter(size, INT64))
+            if not trace.new(ir.reduce("or", is_outside, range(node.ndim))):
+                return
+            index = first_where(trace, is_outside, node)
+        else:
+            index = trace.peek(index)
+    values = index.astype(INT64, copy=False)
+    if values.min() < -size or values.max() >= size:
+        culprit = values[(values < -size) | (values >= size)][0]
+        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size}")
+
+
+def first_where(trace: Trace, condition: Node, values: Node) -> Array:
+    """The first of `values` where the condition holds, for a message. No other has to leave the kernels."""
+    count = sizes.product(condition.shape)
+    positions = ir.where(ir.reshape(condition, (count,)), ir.iota(count), ir.size_value(count))
+    return trace.peek(trace.new(ir.gather(ir.reshape(values, (count,)), [ir.reduce("minimum", positions, [0])])))
+
+
+def _progression(index: Array) -> Node | None:
+    """A plain `arange` as a coordinate, with which a gather is a view."""
+    line = index.ravel()
+    if line.size < 2 or line.size not in index.shape or line[0] < 0 or np.any(np.diff(line.astype(INT64)) != 1):
+        return None
+    start = int(line[0])
+    return ir.reshape(ir.slice_axis(ir.iota(start + line.size), 0, start, line.size), index.shape)
+
+
+def value_range(root: Node) -> Range:
+    near = level = {root}
+    for _ in range(_DEPTH):
+        level = {arg for node in level for arg in node.args} - near
+        near = near | level
+    ranges: dict[Node, Range] = {}
+    beyond = {arg for node in level for arg in node.args} - near
+    for node in ir.topological([root], beyond):
+        low, high = limits = _limits(node.dtype)
+        found = _range(node, [ranges.get(arg) or _limits(arg.dtype) for arg in node.args]) or limits
+        ranges[node] = found if low <= found[0] <= found[1] <= high else limits  # else it may have wrapped
+    return ranges[root]
+
+
+def _limits(dtype: DType) -> Range:
+    if dtypes.is_float(dtype):
+        return -math.inf, math.inf
+    return (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _range(node: Node, args: list[Range]) -> Range | None:
+    is_float = dtypes.is_float(node.dtype)
+    match node.op, args:
+        case "constant" | "parameter", _:
+            return node.attr.item(), node.attr.item()
+        case "bound", _ if node.attr.is_constant and node.attr.array.size and not is_float:
+            return node.attr.array.min().item(), node.attr.array.max().item()
+        case "iota", _:
+            return 0, max(int(node.shape[0]) - 1, 0)  # type: ignore[arg-type]
+        case "view" | "gather" | "reshape", [source, *_] if node.args[0].dtype == node.dtype:
+            return source
+        case "reduce", [source] if node.attr[0] in ("maximum", "minimum") and 0 not in node.args[0].shape:
+            return source
+        case ("where", [_, a, b]) | ("update" | "scatter", [a, b, *_]):
+            return min(a[0], b[0]), max(a[1], b[1])
+        case "maximum" | "minimum", [a, b]:
+            pick = max if node.op == "maximum" else min
+            return pick(a[0], b[0]), pick(a[1], b[1])
+        case "floor" | "ceil" | "rint" | "trunc", [(low, high)]:
+            return tuple(getattr(np, node.op)([low, high]).tolist())
+        case "cast", [(low, high)] if node.dtype != dtypes.BOOL:
+            return _converted(low, high, node.args[0].dtype, node.dtype)
+        case _, [a, b] if not is_float:
+            return _of_integers(node.op, a, b)
+    return None
+
+
+def _converted(low: float, high: float, source: DType, target: DType) -> Range | None:
+    if dtypes.is_float(target):
+        return (low, high) if np.can_cast(source, target) and max(-low, high) < 2**53 else None
+    if not dtypes.is_float(source):
+        return low, high
+    return (min(int(low), 0), max(int(high), 0)) if math.isfinite(high - low) else None
+
+
+def _of_integers(op: str, a: Range, b: Range) -> Range | None:
+    match op:
+        case "add":
+            return a[0] + b[0], a[1] + b[1]
+        case "subtract":
+            return a[0] - b[1], a[1] - b[0]
+        case "multiply":
+            products = [x * y for x in a for y in b]
+            return min(products), max(products)
+        case "and" if max(a[0], b[0]) >= 0:
+            return 0, min(high for low, high in (a, b) if low >= 0)
+        case "or" | "xor" if min(a[0], b[0]) >= 0:
+            return 0, (1 << int(max(a[1], b[1])).bit_length()) - 1
+        case "shift_right" if a[0] >= 0 and 0 <= b[0] <= b[1] < 64:
+            return 0, int(a[1]) >> int(b[0])
+        case "shift_left" if a[0] >= 0 and 0 <= b[0] <= b[1] < 64:
+            return 0, int(a[1]) << int(b[1])
+    return None

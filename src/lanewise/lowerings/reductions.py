@@ -1,0 +1,101 @@
+"""Reductions and running totals that are a ufunc's `reduce` or `accumulate`, or nearly so."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import ops
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.lowerings.arguments import ABSENT, along, as_array, deliver, require_lazy
+from lanewise.ops import Operator
+
+
+def _total(
+    ufunc: np.ufunc,
+    trace: Trace,
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: Any = ABSENT,
+    initial: Any = ABSENT,
+    where: Any = ABSENT,
+) -> Any:
+    require_lazy(a, where, out)
+    given = {"keepdims": keepdims, "initial": initial, "where": where}
+    options = {name: value for name, value in given.items() if value is not ABSENT}
+    return trace.call(ufunc.reduce, as_array(trace, a), axis=axis, dtype=dtype, out=out, **options)
+
+
+def _extreme(ufunc: np.ufunc, trace: Trace, a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
+    return _total(ufunc, trace, a, axis, None, *args, **kwargs)
+
+
+def _truth(ufunc: np.ufunc, trace: Trace, a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
+    return _total(ufunc, trace, a, axis, bool, *args, **kwargs)
+
+
+def _extreme_of_numbers(
+    ufunc: np.ufunc,
+    trace: Trace,
+    a: Any,
+    axis: Any = None,
+    out: Any = None,
+    keepdims: Any = ABSENT,
+    initial: Any = ABSENT,
+    where: Any = ABSENT,
+) -> Any:
+    require_lazy(a)
+    a = as_array(trace, a)
+    if a.dtype.kind in "biu":
+        return _total(ufunc, trace, a, axis, None, out, keepdims, initial, where)
+    if out is not None or initial is None or (initial is ABSENT and (where is not ABSENT or a.size == 0)):
+        raise Unsupported("it has out=, or lacks the initial= that it may need")
+    number = a.dtype.type
+    counted = ~np.isnan(a) if where is ABSENT else ~np.isnan(a) & where
+    loser, start = number(-np.inf if ufunc is np.maximum else np.inf), number(np.nan if initial is ABSENT else initial)
+    found = _total(ufunc, trace, a, axis, None, None, keepdims, loser if np.isnan(start) else start, counted)
+    return np.where(np.any(counted, axis, keepdims=keepdims), found, start)[()]
+
+
+def _position(
+    operator: Operator[...], trace: Trace, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False
+) -> Any:
+    require_lazy(a)
+    node = operator.build(trace.read(as_array(trace, a)), axis=axis, keepdims=keepdims is not ABSENT and bool(keepdims))
+    return deliver(trace, operator.name, node, out)
+
+
+def _running(ufunc: np.ufunc, trace: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    require_lazy(a)
+    return ufunc.accumulate(*along(as_array(trace, a), axis), dtype, out)
+
+
+_FAMILIES: list[tuple[Callable[..., Any], dict[Callable[..., Any], Any]]] = [
+    (_total, {np.sum: np.add, np.prod: np.multiply}),
+    (_extreme, {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}),
+    (_truth, {np.any: np.logical_or, np.all: np.logical_and}),
+    (_extreme_of_numbers, {np.nanmax: np.maximum, np.nanmin: np.minimum}),
+    (_position, {np.argmax: ops.argmax, np.argmin: ops.argmin}),
+    (_running, {np.cumsum: np.add, np.cumprod: np.multiply}),
+]
+for _body, _members in _FAMILIES:
+    for _function, _fold in _members.items():
+        lowers(_function)(functools.partial(_body, _fold))
+
+
+@lowers(np.count_nonzero)
+def count_nonzero(trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    require_lazy(a)
+    return as_array(trace, a).astype(bool, copy=False).sum(axis, np.intp, keepdims=keepdims)
+
+
+@lowers(np.trace)
+def diagonal_sum(
+    trace: Trace, a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
+) -> Any:
+    require_lazy(a)
+    return as_array(trace, a).diagonal(offset, axis1, axis2).sum(-1, dtype, out)

@@ -1,0 +1,66 @@
+"""The functions of `scipy.special` that are not ufuncs. SciPy is never imported here: they are known when met."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import ops
+from lanewise.array.layout import common_order, reduced_order
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir.dtypes import INT32, INT64
+from lanewise.lowerings.arguments import as_array, require_lazy
+from lanewise.ops import Operator
+from lanewise.ops.shapes import checked_axes
+
+
+def _scores(trace: Trace, x: Any) -> Any:
+    require_lazy(x)
+    x = as_array(trace, x)
+    # SciPy subtracts the largest element in the operand's own type, where a narrow or unsigned integer wraps.
+    if not (x.dtype.kind == "f" or x.dtype in (INT32, INT64)) or x.size == 0 or x.ndim == 0:
+        raise Unsupported(f"the operand is empty, a scalar or of {x.dtype}")
+    return x
+
+
+def _normalised(operator: Operator[...]) -> Callable[..., Any]:
+    def lower(trace: Trace, x: Any, axis: Any = None) -> Any:
+        x = _scores(trace, x)
+        return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
+
+    return lower
+
+
+def logsumexp(
+    trace: Trace, a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    if return_sign:
+        raise Unsupported("it has return_sign=")
+    if b is not None:
+        return _weighted_logsumexp(trace, a, b, axis, keepdims)
+    a = _scores(trace, a)
+    axes = checked_axes("logsumexp", axis, a.shape)
+    node = ops.logsumexp.build(trace.read(a), axis=axes, keepdims=keepdims)
+    return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)
+
+
+def _weighted_logsumexp(trace: Trace, a: Any, b: Any, axis: Any, keepdims: bool) -> Any:
+    a, b = _scores(trace, a), b if type(b) in (int, float) else as_array(trace, b)
+    dtype = np.result_type(a, b, 0.0)
+    b = trace.call(np.asarray, b, dtype)
+    if not np.all((b >= 0) & (b < np.inf)):
+        raise Unsupported("a weight is negative or not finite")
+    scores = np.where(b == 0, -np.inf, a.astype(np.float64) + np.log(trace.new(trace.read(b)), dtype=np.float64))
+    return logsumexp(trace, scores, axis, keepdims=keepdims).astype(dtype)
+
+
+_LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}
+
+
+def recognise(function: Callable[..., Any]) -> None:
+    """Registers the function's lowering, if it is one of these."""
+    name = getattr(function, "__name__", "")
+    if name in _LOWERINGS and function is getattr(sys.modules.get("scipy.special"), name, None):
+        lowers(function)(_LOWERINGS[name])

@@ -1,0 +1,140 @@
+"""Looking values up: by index, or by their place in a sorted table."""
+
+import functools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir.dtypes import INT64
+from lanewise.lowerings.arguments import along, as_array, ask, deliver, require_lazy
+
+_MOST_COMPARISONS = 32
+_LARGEST_CHEAP_TABLE = 1 << 16
+
+
+@lowers(np.take)
+def take(trace: Trace, a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+    require_lazy(a, indices)
+    a = as_array(trace, a)
+    indices = as_array(trace, indices)
+    if not np.can_cast(indices.dtype, np.intp) or a.size == 0 or mode not in ("raise", "wrap", "clip"):
+        raise Unsupported("the indices are not integers, the array is empty, or the mode is unknown")
+    a, axis = along(a, axis)
+    if mode != "raise" or indices.dtype == bool:
+        indices = indices.astype(np.intp)
+    if mode != "raise":
+        indices = indices % a.shape[axis] if mode == "wrap" else indices.clip(0, a.shape[axis] - 1)
+    node = trace.read(trace.call(operator.getitem, a, (*[slice(None)] * axis, indices)))
+    if out is None:
+        return trace.new(node, scalar=True, dtype=a.dtype)
+    return deliver(trace, "take", node, out)
+
+
+@lowers(np.put)
+def put(trace: Trace, a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+    indices, is_direct = as_array(trace, ind), type(a) is LazyArray and a.flags.c_contiguous and mode == "raise"
+    if not is_direct or indices.dtype.kind != "i" or np.shape(v) not in ((), indices.shape):
+        raise Unsupported("the array is not contiguous, the indices are wrapped or clipped, or the values repeated")
+    try:
+        a.reshape(-1)[indices] = v
+    except IndexError:
+        raise Unsupported("an index is out of range") from None  # NumPy writes up to that one
+
+
+@lowers(np.unravel_index)
+def unravel_index(trace: Trace, indices: Any, shape: Any) -> Any:
+    require_lazy(indices)
+    rest = as_array(trace, indices)
+    if (
+        rest.dtype.kind != "i"
+        or type(shape) is not tuple
+        or not shape
+        or any(type(n) is not int or n < 1 for n in shape)
+    ):
+        raise Unsupported("the indices are not integers, or the shape is not a tuple of sizes")
+    rest = rest.astype(np.intp, order="C")
+    if ((rest < 0) | (rest >= math.prod(shape))).any():
+        raise Unsupported("an index is out of range")
+    return tuple(rest // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
+
+
+def _sorted_table(trace: Trace, table: Any, values: Any) -> Any:
+    """In the type of the values. In an unsorted one, what NumPy finds depends on what it looked for before."""
+    table = as_array(trace, table)
+    if table.size > max(values.size, _LARGEST_CHEAP_TABLE):
+        raise Unsupported("checking the order of the table would take longer than the search")
+    table = table.astype(values.dtype)
+    if table.ndim != 1 or table.size == 0 or not ((table[:-1] <= table[1:]).all() & (table[0] == table[0])):
+        raise Unsupported("the table is empty or not increasing")
+    return table
+
+
+def _at(trace: Trace, table: Any, index: Any) -> Any:
+    """`table[index]`, with the index clamped into range."""
+    return trace.new(ir.gather(trace.read(table), [trace.read(index)]))
+
+
+def _count_before(trace: Trace, table: Any, values: Any, side: str) -> Any:
+    """A binary search that takes the same steps for every value. NaN comes after every number."""
+    count: Any = trace.new(ir.broadcast_to(ir.constant(0, INT64), values.shape))
+    left = table.size
+    while left:
+        half = max(left // 2, 1)
+        entry = _at(trace, table, count + (half - 1))
+        count = np.where(values <= entry if side == "left" else values < entry, count, count + half)
+        left -= half
+    return trace.new(trace.read(count), scalar=True)
+
+
+def _search(trace: Trace, table: Any, values: Any, side: Any) -> Any:
+    require_lazy(values)
+    table, values = as_array(trace, table), as_array(trace, values)
+    values = values.astype(ask(np.promote_types, table.dtype, values.dtype))
+    return _count_before(trace, _sorted_table(trace, table, values), values, side)
+
+
+@lowers(np.searchsorted)
+def searchsorted(trace: Trace, a: Any, v: Any, side: Any = "left", sorter: None = None) -> Any:
+    if sorter is not None or side not in ("left", "right"):
+        raise Unsupported("it has a sorter, or the side is unknown")
+    return _search(trace, a, v, side)
+
+
+@lowers(np.digitize)
+def digitize(trace: Trace, x: Any, bins: Any, right: bool = False) -> Any:
+    return _search(trace, bins, x, "left" if right else "right")
+
+
+@lowers(np.isin)
+def isin(trace: Trace, element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    require_lazy(element)
+    element, members = as_array(trace, element), as_array(trace, test_elements).ravel()
+    if not 0 < members.size <= _MOST_COMPARISONS:
+        raise Unsupported(f"the set is empty or has more than {_MOST_COMPARISONS} members")
+    found = functools.reduce(operator.or_, (element == member for member in members))
+    return trace.new(trace.read(~found if invert else found))
+
+
+@lowers(np.interp)
+def interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    require_lazy(x)
+    x, heights = (as_array(trace, values).astype(np.float64) for values in (x, fp))
+    knots = _sorted_table(trace, xp, x)
+    if heights.shape != knots.shape or knots.size < 2 or np.ndim(left) or np.ndim(right):
+        raise Unsupported("there are not two points, or the tables differ in length")
+    below = _count_before(trace, knots, x, "right") - 1
+    slope = _at(trace, np.diff(heights) / np.diff(knots), below)
+    (x0, y0), (x1, y1) = ([_at(trace, table, index) for table in (knots, heights)] for index in (below, below + 1))
+    # An infinite height or knot gives NaN from one end. NumPy then starts from the other.
+    y = slope * (x - x0) + y0
+    y = np.where(np.isnan(y), slope * (x - x1) + y1, y)
+    y = np.where((x == x0) | (np.isnan(y) & (y0 == y1)), y0, y)
+    y = np.where(x < knots[0], heights[0] if left is None else left, y)
+    y = np.where(x > knots[-1], heights[-1] if right is None else right, y)
+    return trace.new(trace.read(np.where(np.isnan(x), x, y)), scalar=True)

@@ -1,0 +1,192 @@
+"""Lowers calls of ufuncs, Python's operators, and Lanewise's own operators."""
+
+import functools
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir, ops
+from lanewise.array.layout import Order, common_order, geometry, reduced_order
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.operands import broadcasts_to, check_output
+from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.tracer import Trace
+from lanewise.ir import Node
+from lanewise.ir.dtypes import BOOL
+from lanewise.lowerings.ranges import first_where
+from lanewise.ops import Kind, Operator
+from lanewise.ops.shapes import broadcast_shapes, checked_axes
+
+
+@lowers(np.ufunc.__call__, elementwise=True)
+def call(
+    trace: Trace,
+    ufunc: np.ufunc,
+    *operands: Any,
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+    order: str | None = "K",
+    subok: bool = True,
+) -> Any:
+    name, inputs = ufunc.__name__, [trace.assembled(x) for x in operands[: ufunc.nin]]
+    operators, options = _operators(ufunc)
+    wants_array = out is ...
+    outs = operands[ufunc.nin :] or (out if type(out) is tuple else [None if wants_array else out] * ufunc.nout)
+    if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or order not in ("K", "C", "F", None):
+        raise Unsupported("Lanewise has no kernel for it with these arguments")
+    if ufunc is np.absolute and isinstance(z := inputs[0], LazyArray) and z.dtype.kind == "c" and dtype is None:
+        return call(trace, np.hypot, z.real, z.imag, *outs, where=where, casting=casting, order=order)
+    values = [trace.operand(x) for x in inputs]
+    if dtype is not None:
+        dtype = dtype.type if type(dtype) is type(np.dtype) else dtype  # such as `np.dtypes.Float32DType`
+        options = {**options, "dtype": np.dtype(dtype)}
+    if casting != "same_kind":
+        values = _cast_operands(ufunc, values, dtype, casting)
+    mask = None if where is True else _mask(trace, where)
+    nodes = [build(trace, each, values, options, mask) for each in operators]
+    if mask is None and len(nodes) == 1 and outs[0] is None:
+        return trace.new(nodes[0], _order(order, nodes[0].ndim, inputs), scalar=not wants_array)
+
+    others = [x for x in (where, *outs) if x is not None and x is not True]
+    shape = broadcast_shapes(name, [nodes[0].shape, *(geometry(x).shape for x in others)])
+    for node, target in zip(nodes, outs, strict=True):
+        if target is not None:
+            check_output(name, target, shape, node.dtype, casting)
+    results = []
+    for node, target in zip(nodes, outs, strict=True):
+        node = ir.broadcast_to(node, shape)
+        if target is None:
+            target = trace.new(node, _order(order, len(shape), [*inputs, *others]), scalar=not wants_array)
+        elif mask is None:
+            trace.write(target, node)
+        else:
+            old = trace.read(target)
+            trace.write(target, ir.where(ir.broadcast_to(mask, shape), ir.cast(node, old.dtype), old))
+        results.append(target)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def build(trace: Trace, chosen: Operator[...], values: Any, options: dict[str, Any], mask: Node | None = None) -> Node:
+    """The operator's node. An error that depends on the data is raised now, for the elements that count."""
+    try:
+        if not chosen.checks_data:
+            return chosen.build(*values, **options)
+        with ops.Requirements() as needs:
+            node = chosen.build(*values, **options)
+    except TypeError as error:
+        raise Unsupported(str(error)) from None
+    for fault in needs.faults:
+        condition = fault.condition
+        for lanes in (mask, None if trace.lanes is None else trace.lanes.spread(trace)):
+            if lanes is not None:
+                shape = broadcast_shapes(chosen.name, [condition.shape, lanes.shape])
+                condition = ir.broadcast_to(condition, shape) & ir.broadcast_to(lanes, shape)
+        if trace.new(ir.reduce("or", condition, range(condition.ndim))):
+            culprit = ir.broadcast_to(fault.culprit, condition.shape)
+            raise fault.exception(np.array(True), first_where(trace, condition, culprit))
+    return node
+
+
+@functools.lru_cache(maxsize=1024)
+def _operators(ufunc: np.ufunc) -> tuple[tuple[Operator[...], ...], dict[str, Any]]:
+    """One for each result, and the options that make them promote as the ufunc does."""
+    if ufunc in ops.PARTS:
+        return ops.PARTS[ufunc], {}
+    if isinstance(found := ops.lookup(ufunc), ops.Elementwise):
+        return (found,), {}
+    is_scipys = getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc
+    if is_scipys and isinstance(found := ops.lookup(ufunc.__name__), ops.Elementwise):
+        return (found,), {"like": ufunc}
+    raise Unsupported("Lanewise has no kernel for it")
+
+
+def _cast_operands(ufunc: np.ufunc, values: list[Any], dtype: Any, casting: Any) -> list[Any]:
+    kinds = [type(x) if type(x) in (int, float) else getattr(x, "dtype", BOOL) for x in values]
+    signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
+    loop = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
+    if any(found not in ir.dtypes.ALL for found in loop):
+        raise Unsupported(f"Lanewise has no kernels for {loop[0]}")
+    return [ir.cast(x, to) if type(x) is Node else to.type(x) for x, to in zip(values, loop, strict=False)]
+
+
+def _mask(trace: Trace, where: Any) -> Node:
+    mask = trace.read(where)
+    if mask.dtype != BOOL:
+        raise Unsupported(f"where= is of {mask.dtype}")
+    return mask
+
+
+def _order(order: str | None, rank: int, operands: Any) -> Order:
+    if rank < 2 or order == "C":
+        return None
+    return tuple(reversed(range(rank))) if order == "F" else common_order(*operands)
+
+
+@lowers(np.ufunc.outer)
+def outer(trace: Trace, ufunc: np.ufunc, first: Any, second: Any, **options: Any) -> Any:
+    if {type(first), type(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
+        return ufunc(first, second, **options)  # newer versions of NumPy keep a Python number weak
+    first, second = (x if isinstance(x, LazyArray) else trace.lazy(x) for x in (first, second))
+    return ufunc(first[(..., *[None] * second.ndim)], second, **options)
+
+
+@lowers(Operator.__call__, elementwise=True)
+def apply_operator(trace: Trace, chosen: Operator[...], *args: Any, **kwargs: Any) -> Any:
+    operands, options, out = chosen.bind(args, kwargs)
+    if trace.lanes is not None and (chosen.kind is not Kind.ELEMENTWISE or options.get("axis") is not None):
+        raise Unsupported("it needs the length of a selection")
+    if chosen.is_view and chosen.reference is not None and out is None and isinstance(operands[0], LazyArray):
+        chosen.build(ir.empty(operands[0].shape, BOOL), **options)  # for its errors, which name the operator
+        return chosen.reference(*operands, **options)
+    node = build(trace, chosen, [None if x is None else trace.operand(x) for x in operands], options)
+    order = _operator_order(chosen, operands, options, node)
+    out = out[0] if type(out) is tuple and len(out) == 1 else out
+    if out is not None and chosen.kind is Kind.ELEMENTWISE and broadcasts_to(node.shape, geometry(out).shape):
+        node = ir.broadcast_to(node, geometry(out).shape)
+    return trace.deliver(chosen.name, node, out, order)
+
+
+def _operator_order(chosen: Operator[...], operands: Any, options: dict[str, Any], result: Node) -> Order:
+    if chosen.kind is Kind.LAYOUT or result.ndim < 2:
+        return None
+    if chosen.kind is not Kind.REDUCTION:
+        return common_order(*(x for x in operands if x is not None and geometry(x).shape == result.shape))
+    if (axis := options.get("axis")) is None:
+        return None
+    shape = geometry(operands[0]).shape
+    return reduced_order(operands[0], checked_axes(chosen.name, axis, shape), keepdims=result.ndim == len(shape))
+
+
+_UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,
+    "mod": np.remainder, "pow": np.power, "matmul": np.matmul, "and": np.bitwise_and, "or": np.bitwise_or,
+    "xor": np.bitwise_xor, "lshift": np.left_shift, "rshift": np.right_shift,
+    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal, "ne": np.not_equal,
+    "neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert,
+}  # fmt: skip
+
+
+def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., Any]:
+    def lowering(trace: Trace, *operands: Any) -> Any:
+        first, last = operands[0], operands[-1]
+        options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
+        if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):
+            raise Unsupported("a scalar meets a Python sequence")
+        if ufunc is np.power and type(last) is int and last == 2 and type(first) is not LazyScalar:
+            return call(trace, np.square, first, **options)
+        if ufunc in LOWERINGS:
+            return trace.lower(LOWERINGS[ufunc], operands, options)
+        return call(trace, ufunc, *operands, **options)
+
+    return lowering
+
+
+for _name, _ufunc in _UFUNCS.items():
+    for _prefix in ("", "i"):
+        if _function := getattr(operator, f"__{_prefix}{_name}__", None):
+            lowers(_function, elementwise=_ufunc.signature is None)(_python_operator(_ufunc, bool(_prefix)))

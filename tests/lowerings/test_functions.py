@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.lowerings.expressions import EXACT, ON_FLOATS, ROUNDED, check, function_of
+
+
+def arguments(dtype, arrange):
+    rng = np.random.default_rng(0)
+    x, y, v, w = (arrange(rng.normal(0, 3, shape).astype(dtype)) for shape in [(4, 5, 3), (4, 5, 3), 3, (3, 3)])
+    return x, y, arrange(rng.random(x.shape) < 0.6), v, w, rng.integers(-3, 3, (5, 3))
+
+
+def contiguous_floats():
+    return arguments(np.float32, np.asarray)
+
+
+def reversed_fortran_integers():
+    return arguments(np.int16, lambda x: np.asfortranarray(x)[::-1])
+
+
+EACH_INPUT = pytest.mark.parametrize(
+    "inputs", [contiguous_floats, pytest.param(reversed_fortran_integers, marks=pytest.mark.slow)]
+)
+
+
+@EACH_INPUT
+@pytest.mark.parametrize("expression", EXACT)
+def test_the_result_is_numpys_exactly(expression, inputs):
+    assert check(expression, inputs) is None
+
+
+@EACH_INPUT
+@pytest.mark.parametrize("expression", ROUNDED)
+def test_the_result_is_numpys_but_for_rounding(expression, inputs):
+    assert check(expression, inputs, tolerance=64) is None
+
+
+@pytest.mark.parametrize("expression", ON_FLOATS)
+def test_scipys_normalisations_fuse(expression):
+    assert check(expression, contiguous_floats, tolerance=8) is None
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [
+        ("np.roll(x, i[:2, 0], (0, 1))", "asked for the data"),
+        ("np.repeat(v, abs(i[0]))", "size of the result depends on data"),
+        ("x.reshape(6, 10) @ y.reshape(10, 6)", "matrix product"),
+        ("np.einsum(x, [0, 1, 2], [0])", "subscripts are lists"),
+        ("np.asarray(x, complex)", "complex128"),
+        ("np.digitize(x, [3, 2, 1])", "not increasing"),
+        ("np.searchsorted(np.linspace(0, 1, 10**5), v)", "longer than the search"),
+        ("np.interp(x, [0, 1], [1, 2], period=3)", "these arguments"),
+        ("np.mean(x, dtype=int)", "not a float"),
+        ("np.mean(x, 0, out=np.zeros((5, 3)))", "out= differs"),
+        ("np.pad(v, 1, lambda *_: None)", "mode is a function"),
+        ("np.putmask(x, m, v)", "repeated"),
+        ("np.diff(x, append=np.ma.masked_array(np.ones((4, 5, 1)))).data", "MaskedArray"),
+        ("special.logsumexp(x, b=-abs(y))", "negative"),
+        ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "asked for the data"),
+        ("np.put(x, i, v)", "repeated"),
+    ],
+)
+def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
+    assert check(expression, contiguous_floats, tolerance=8, strict=False) is None
+    assert reason in lw.jit(function_of(expression)).explain(*contiguous_floats()).fallbacks[0]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.array([x, v])",
+        "np.array([v, 1])",
+        "np.array(x, float, copy=False)",
+        "np.array([v[0] * np.nan], int)",
+        "np.asarray_chkfinite(x / 0)",
+        "np.zeros((-1, 5000))",
+        "np.full((5000, 2), v)",
+        "np.full_like(i, 2**70)",
+        "np.broadcast_to(x, (3,))",
+        "np.moveaxis(x, 3, 0)",
+        "np.split(x, 3)",
+        "np.concatenate([x, v])",
+        "np.concatenate([x, x[:, 1:]])",
+        "np.concatenate([x, y], out=y)",
+        "np.concatenate([x, y], dtype=int)",
+        "np.stack([x, x[1:]])",
+        "np.repeat(x, -1)",
+        "np.repeat(x, [1, 2], axis=0)",
+        "np.tile(x, -1)",
+        "np.pad(x, -1, 'edge')",
+        "np.pad(x, 1.5, 'edge')",
+        "np.pad(x, 1, 'mirror')",
+        "np.pad(x[:0], 1, 'wrap')",
+        "np.where(m, x)",
+        "np.where(m, x, i.T)",
+        "np.clip(x, 0)",
+        "np.clip(x, 0, 1, out=i)",
+        "np.choose(i, [1, 2])",
+        "np.copyto(i, x[0])",
+        "np.copyto(v, x)",
+        "np.copyto(np.broadcast_to(v, (2, 3)), 0)",
+        "np.take(v, i * 2)",
+        "np.take(v, x)",
+        "np.put(v, [0, 3], 1)",
+        "x.flat[i * 40]",
+        "np.unravel_index(i, (2, 2))",
+        "np.delete(v, 3)",
+        "np.take_along_axis(x, i[None] + 3, -1)",
+        "np.max(x[:0])",
+        "np.nanmax(x[:0])",
+        "np.argmax(x, (0, 1))",
+        "np.nanargmax(x * np.nan)",
+        "np.sum(x, 3)",
+        "np.mean(x, (0, 0))",
+        "np.mean(x, ddof=1)",
+        "np.var(x, ddof=1, correction=1)",
+        "np.cumsum(x, 3)",
+        "np.average(x, weights=0 * y)",
+        "np.gradient(x[:1])",
+        "x @ y",
+        "x @ v[:2]",
+        "x @ 2",
+        "np.einsum('ij,j', w, v[:2])",
+        "special.softmax(x, axis=3)",
+    ],
+)
+def test_a_bad_call_raises_what_numpy_raises(expression):
+    assert check(expression, contiguous_floats) is not None
+
+
+@pytest.mark.parametrize(
+    ("expression", "name"), [("x.sum(3)", "sum"), ("np.cumsum(x, 3)", "cumsum"), ("np.mean(x, 0, out=v)", "mean")]
+)
+def test_an_error_names_the_call_and_the_shapes(expression, name):
+    with pytest.raises(ValueError, match=rf"^{name} of shape \(4, 5, 3\)"):
+        lw.jit(function_of(expression))(*contiguous_floats())
