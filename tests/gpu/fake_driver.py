@@ -14,8 +14,8 @@ from lanewise.passes.expand import expand
 from lanewise.runtime.cuda import driver, plan
 from lanewise.targets.cuda.lower import lower
 from lanewise.targets.cuda.simt import THREADS
-from lanewise.targets.cuda.simulated_memory import SimulatedMemory
-from lanewise.targets.cuda.simulator import simulate
+from tests.gpu.simulated_memory import SimulatedMemory
+from tests.gpu.simulator import simulate
 
 LEGACY_STREAM = 1
 

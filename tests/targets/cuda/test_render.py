@@ -11,9 +11,9 @@ import pytest
 from lanewise import runtime, targets
 from lanewise.ir import dtypes
 from lanewise.targets.cuda.render import render
-from lanewise.targets.cuda.simulated_memory import SimulatedMemory
 from tests.gpu.fixtures import with_cupy
 from tests.gpu.plans import run_on_gpu
+from tests.gpu.simulated_memory import SimulatedMemory
 from tests.targets.cases import every_family, family_case, schedule_cases
 from tests.targets.standalone import tool
 

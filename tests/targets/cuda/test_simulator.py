@@ -7,8 +7,8 @@ from lanewise import ir
 from lanewise.ir.dtypes import INT64, UINT32
 from lanewise.targets.cuda.folds import WHOLE_WARP, shuffled
 from lanewise.targets.cuda.simt import BLOCK, SHARED, THREAD, THREADS, Writer
-from lanewise.targets.cuda.simulated_memory import Fault, SimulatedMemory
-from lanewise.targets.cuda.simulator import simulate
+from tests.gpu.simulated_memory import Fault, SimulatedMemory
+from tests.gpu.simulator import simulate
 
 
 def run(body, blocks=1):

@@ -1,4 +1,4 @@
-"""NVIDIA GPUs. A kernel becomes the program of one thread (`simt.py`), which is rendered for NVPTX or simulated."""
+"""NVIDIA GPUs. A kernel becomes the program of one thread (`simt.py`), which is rendered for NVPTX."""
 
 from dataclasses import dataclass
 

@@ -14,7 +14,7 @@ import numpy as np
 from lanewise.ir import Array, Node, semantics, topological
 from lanewise.targets.cuda import simt
 from lanewise.targets.cuda.simt import THREADS, WARP
-from lanewise.targets.cuda.simulated_memory import Accesses, Fault, SimulatedMemory
+from tests.gpu.simulated_memory import Accesses, Fault, SimulatedMemory
 
 
 def simulate(
