@@ -1,0 +1,1 @@
+"""Watches a function run, through an instrumented copy of it."""
