@@ -131,7 +131,8 @@ class Generator:
         for other_shape, other in (self.region(x.shape) for _ in range(self.random.choice([0, 8]))):
             if other_shape == shape:
                 value = ir.where(value < (neighbour := ir.view(x, shape, other)), neighbour, value)
-        return ir.update(x, value, index)
+        mask = self.like(shape, dtypes.BOOL) if self.random.random() < 0.4 else None
+        return ir.update(x, value, index, mask)
 
     def concatenate(self, x):
         if self.random.random() < 0.5 or not x.shape:

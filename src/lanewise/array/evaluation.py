@@ -8,6 +8,7 @@ from lanewise.array.layout import overlap
 from lanewise.array.placement import inverse
 from lanewise.array.storage import Binding, Copier, Storage
 from lanewise.ir import Array, Node, Program, sizes
+from lanewise.ir.writes import chain_of_stores
 
 _MOVES = frozenset({"view", "reshape"})
 _MOST_NODES_LEFT = 500
@@ -103,7 +104,7 @@ def commit(work: Batch, outputs: Sequence[Array], rest: Sequence[Storage]) -> No
     """Gives the computed storages their memory, and makes the rest read it in place of computing it again."""
     done = [*work.fresh, *work.written]
     nodes = _reached(rest, done)
-    cores = _cores(done) if rest else {}
+    cores = _cores(done, rest) if rest else {}
     for storage, output in zip(work.fresh, outputs, strict=True):
         storage.owner, storage.memory = output, output.view()
     for storage in done:
@@ -148,15 +149,17 @@ def _core(storage: Storage) -> tuple[Node, ir.IndexMap | None]:
     return node, None
 
 
-def _cores(done: Iterable[Storage]) -> dict[Node, tuple[Storage, ir.IndexMap | None]]:
+def _cores(done: Iterable[Storage], rest: Sequence[Storage]) -> dict[Node, tuple[Storage, ir.IndexMap | None]]:
     """The nodes that can be read from memory once these are computed."""
     cores = [(storage, *_core(storage)) for storage in done if not storage.is_exposed]
-    return {node: (storage, back) for storage, node, back in cores if not _is_free(node)}
+    # Stores that memory still waits for stay stores. Read from a copy, they would be written back whole.
+    owed = {node for each in rest if each.memory is not None for node in chain_of_stores(each.source, each.value)}
+    return {node: (storage, back) for storage, node, back in cores if not _is_free(node) and node not in owed}
 
 
 def _reached(rest: Sequence[Storage], done: Iterable[Storage]) -> list[Node]:
     """The nodes that `rest` will still need once `done` are computed, in topological order."""
-    return ir.topological((storage.value for storage in rest), _cores(done)) if rest else []
+    return ir.topological((storage.value for storage in rest), _cores(done, rest)) if rest else []
 
 
 def _is_free(node: Node) -> bool:

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 from lanewise import ir
+from lanewise.array import partial
 from lanewise.array.layout import Layout, dense, extent, stride_order
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, affine, dtypes
@@ -76,6 +77,8 @@ def read(whole: Node, place: Placement, view: Layout) -> Node:
 
 def written(whole: Node, place: Placement, view: Layout, value: Node) -> Node:
     """`whole` after `value`, which has the view's shape and native dtype, is stored through `view`."""
+    if value.op in partial.PARTIAL:
+        return _framed(_partly_written(whole, place, view, value), whole.dtype, whole.shape)
     value = _bitcast(encoded(value, view.dtype), place.dtype)
     if place.map is not None:
         if view.size < math.prod(place.shape):
@@ -85,6 +88,16 @@ def written(whole: Node, place: Placement, view: Layout, value: Node) -> Node:
         else:
             value = ir.update(ir.empty(place.shape, place.dtype), value, place.map)
     return _framed(value, whole.dtype, whole.shape)
+
+
+def _partly_written(whole: Node, place: Placement, view: Layout, write: Node) -> Node:
+    base, index = _framed(whole, place.dtype, place.shape), _identity(view.shape) if place.map is None else place.map
+    values = _bitcast(encoded(write.args[0], view.dtype), place.dtype)
+    if write.op == "masked" and (back := inverse(index, view.shape, place.shape)) is not None:
+        # In the storage's own order of axes, it is a plain select wherever the memory is private.
+        values, mask = (ir.view(x, place.shape, back) for x in (values, write.args[1]))
+        return ir.update(base, values, _identity(place.shape), mask)
+    return partial.stored(base, write, values, index)
 
 
 def supported(dtype: DType) -> DType:

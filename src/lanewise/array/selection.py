@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lanewise import ir
+from lanewise.array import partial
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import broadcasts_to
+from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Node, affine
 from lanewise.ir.node import ELEMENTWISE
@@ -154,15 +157,10 @@ def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> N
     """`array[:, ..., mask] = value`, with the mask from `axis` on."""
     lanes = Lanes(array, mask, axis)
     value = aligned(trace, lanes, value)
-    old = trace.read(array)
-    try:
-        fits = np.broadcast_shapes(value.shape, array.shape) == array.shape
-    except ValueError:
-        fits = False
-    if not fits:
+    if not broadcasts_to(value.shape, array.shape):
         raise Unsupported("the value does not fit the selection")
-    new = ir.broadcast_to(ir.cast(trace.read(value), old.dtype), old.shape)
-    trace.write(array, ir.where(ir.broadcast_to(lanes.spread(trace), old.shape), new, old))
+    new = ir.broadcast_to(ir.cast(trace.read(value), supported(array.dtype)), array.shape)
+    trace.write(array, partial.masked(new, lanes.spread(trace)))
 
 
 def _gathered(whole: Node, positions: Node, rank: int) -> Node:

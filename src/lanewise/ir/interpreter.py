@@ -12,6 +12,7 @@ from lanewise.ir.node import Node
 from lanewise.ir.program import Precision, Program
 from lanewise.ir.semantics import OPERATIONS, compute
 from lanewise.ir.tensors import fold_identity
+from lanewise.ir.writes import STORING, chain_of_stores
 
 
 def interpret(
@@ -24,7 +25,10 @@ def interpret(
         for node in program.nodes[len(given) :]:
             values[node] = _value(node, [values[arg] for arg in node.args], named or {}, precision == "fast")
     for target, value in program.writes:
-        given[target][...] = values[value]
+        if chain := chain_of_stores(target, value):
+            _store(given[target], values[value], chain, values, named or {})
+        elif value is not target:
+            given[target][...] = values[value]
     return [values[node].copy() for node in program.outputs]
 
 
@@ -48,17 +52,38 @@ def _value(node: Node, args: list[Array], named: Mapping[str, int], fast: bool) 
         case "scan":
             fold = OPERATIONS[node.attr[0]]
             return np.asarray(fold.accumulate(args[0], node.attr[1], node.dtype))
-        case "update":
-            return _assigned(args[0], _positions(node.attr, args[1].shape, named), args[1])
+        case "update" | "scatter":
+            return _assigned(args[0], *_region(node, args, named))
         case "gather":
             return np.asarray(args[0][_clamped(args[1:], args[0].shape, shape)])
-        case "scatter":
-            return _assigned(args[0], _clamped(args[2:], args[0].shape, args[1].shape), args[1])
         case "call":
             result = np.empty(shape, node.dtype)
             node.attr.run(*args, out=result)
             return result
     return np.broadcast_to(compute(node, args, fast), shape)
+
+
+def _store(
+    array: Array, value: Array, chain: list[Node], values: Mapping[Node, Array], named: Mapping[str, int]
+) -> None:
+    """Copies those parts of `value` that the chain has stored to. A part is as small as the chain's least element."""
+    part = np.dtype(f"u{min(array.itemsize, *(node.dtype.itemsize for node in chain))}")
+    is_stored = np.zeros((*array.shape, array.itemsize // part.itemsize), bool)
+    for node in chain:
+        if node.op in STORING:
+            positions, stored = _region(node, [values[arg] for arg in node.args], named)
+            if stored.size:
+                is_stored.reshape(*values[node].shape, -1)[positions] = True
+    np.copyto(array[..., None].view(part), value[..., None].view(part), where=is_stored)
+
+
+def _region(node: Node, args: list[Array], named: Mapping[str, int]) -> tuple[tuple[Array, ...], Array]:
+    """The positions that an update or a scatter stores to, and the values."""
+    base, value, *rest = args
+    if node.op == "scatter":
+        return _clamped(rest, base.shape, value.shape), value
+    positions = _positions(node.attr, value.shape, named)
+    return (tuple(position[rest[0]] for position in positions), value[rest[0]]) if rest else (positions, value)
 
 
 def _positions(index: IndexMap, shape: tuple[int, ...], named: Mapping[str, int]) -> tuple[Array, ...]:

@@ -14,7 +14,7 @@
 | reshape | source | | the source's bytes in C order, in another shape and perhaps another dtype |
 | reduce | source | a primitive, axes | the axes folded and dropped |
 | scan | source | a primitive, an axis | the running fold, in order |
-| update | base, value | an index map, one to one | `base` with `value[i]` at `map(i)` |
+| update | base, value, perhaps a mask | an index map, one to one | `base` with `value[i]` at `map(i)`, if `mask[i]` |
 | gather | source, an index for each axis | | `source[indices]`, each clamped into range |
 | scatter | base, value, an index for each axis | | `base` with `value` at the clamped `indices`; the last wins |
 | call | operands | a `HostFunction` | what NumPy computes, between kernels |

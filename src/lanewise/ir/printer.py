@@ -8,7 +8,7 @@ from lanewise.ir.kernel import Site
 from lanewise.ir.node import Node
 from lanewise.ir.plan import Launch, Plan
 from lanewise.ir.program import Program
-from lanewise.ir.stage import ADDRESSED, WRITES, Access, HostStage, Step
+from lanewise.ir.stage import ADDRESSED, WRITES, Access, HostStage, Step, jumps_of, mask_of
 
 Printable: TypeAlias = Program | list[Step] | Plan
 
@@ -34,7 +34,8 @@ def format_node(node: Node, names: Mapping[Node, str]) -> str:
         case "view":
             return f"{operands}{list(node.attr)}"
         case "update":
-            return f"{names[node.args[0]]} with {list(node.attr)} = {names[node.args[1]]}"
+            base, value, *mask = (names[arg] for arg in node.args)
+            return " where ".join([f"{base} with {list(node.attr)} = {value}", *mask])
         case "reduce" | "scan":
             return f"{node.op} {node.attr[0]}({operands}) along {node.attr[1]}"
         case "call" | "rarely":
@@ -93,9 +94,10 @@ def _format_body(nodes: list[Node], format_place: Callable[[Any], str]) -> Itera
         if node.op not in ADDRESSED:
             yield f"  {names[node]}: {node.dtype} = {format_node(node, names)}"
             continue
-        writes = node.op in WRITES
-        place = " + ".join([format_place(node.attr), *(names[jump] for jump in node.args[writes:])])
-        if not writes:
+        place = " + ".join([format_place(node.attr), *(names[jump] for jump in jumps_of(node))])
+        if node.op not in WRITES:
             yield f"  {names[node]}: {node.dtype} = {node.op} {place}"
+        elif (mask := mask_of(node)) is not None:
+            yield f"  {place} = {names[node.args[0]]} where {names[mask]}"
         else:
             yield f"  {place} = {f'{node.op} {node.attr.fold} ' * (node.op != 'store')}{names[node.args[0]]}"

@@ -22,7 +22,8 @@ class Program:
     """Inputs, each with the value that its memory holds afterwards. Every node reads the input as it was before.
 
     A written input shares no memory with another input. Where the value is a chain of updates and scatters of that
-    input, only their regions are stored. `out=` is a written input that nothing reads.
+    input (`writes.py`), only the elements that they name and select are stored to. `out=` is a written input that
+    nothing reads.
     """
 
     @property

@@ -6,7 +6,7 @@ A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, 
 |---|---|---|
 | load | perhaps a jump | the element at the access's address, plus the jump in bytes |
 | index | | the access's address itself, as an integer |
-| store | a value, perhaps a jump | writes the value there |
+| store | a value, perhaps a jump or a mask | writes the value there; where the mask is false, nothing |
 | reduce | a value | folds the value over the stage's `folded` axes, and writes the result |
 | scan | a value | folds it along the one `folded` axis, and writes every step |
 
@@ -21,7 +21,7 @@ from typing import NamedTuple, TypeAlias
 
 from lanewise.ir.affine import Affine, IndexMap
 from lanewise.ir.caching import cached_property
-from lanewise.ir.dtypes import DType
+from lanewise.ir.dtypes import BOOL, DType
 from lanewise.ir.node import Node, topological
 from lanewise.ir.rewrite import Interner, rewrite
 from lanewise.ir.sizes import Shape, Size
@@ -119,6 +119,15 @@ class HostStage:
 
 
 Step: TypeAlias = Stage | HostStage
+
+
+def jumps_of(access: Node) -> tuple[Node, ...]:
+    """The jump of an addressed node, if it has one."""
+    return tuple([arg for arg in access.args[access.op in WRITES :] if arg.dtype != BOOL])
+
+
+def mask_of(store: Node) -> Node | None:
+    return store.args[1] if store.op == "store" and store.args[1:] and store.args[1].dtype == BOOL else None
 
 
 def readdress(node: Node, access: Access) -> Node:

@@ -138,9 +138,10 @@ def fold_identity(op: str, dtype: DType) -> np.generic:
     return scalar
 
 
-def update(base: Node, value: Node, index: IndexMap) -> Node:
-    """`base`, with `value[i]` at `index(i)`. No two elements of `value` may land in one place."""
-    return Node("update", (base, value), base.dtype, base.shape, affine.canonical(index, value.shape))
+def update(base: Node, value: Node, index: IndexMap, mask: Node | None = None) -> Node:
+    """`base`, with `value[i]` at `index(i)`, unless `mask[i]` is false. No two elements may land in one place."""
+    args = (base, value) if mask is None else (base, value, mask)
+    return Node("update", args, base.dtype, base.shape, affine.canonical(index, value.shape))
 
 
 def concatenate(parts: Sequence[Node], axis: int) -> Node:

@@ -55,8 +55,9 @@ def _is_valid(node: Node) -> bool:
             return _folds(node) and node.shape == kept and len(kept) + len(node.attr[1]) == source.ndim
         case "scan", (source,):
             return _folds(node) and 0 <= node.attr[1] < source.ndim
-        case "update", (base, value):
-            return base.dtype == value.dtype and _stays_inside(node.attr, value.shape, base.shape)
+        case "update", (base, value, *masks):
+            is_typed = base.dtype == value.dtype and [(m.dtype, m.shape) for m in masks] in ([], [(BOOL, value.shape)])
+            return is_typed and _stays_inside(node.attr, value.shape, base.shape)
         case "gather", (source, *indices):
             return _can_index(source, tuple(indices), node.shape)
         case "scatter", (base, value, *indices):

@@ -103,6 +103,8 @@ def _numpy_time(call: TracedCall) -> float:
 def _slowness(node: Node) -> float:
     shape = node.args[0].shape if node.op == "reduce" else node.shape
     has_short_rows = node.op in ("view", "reduce") and len(shape) > 1 and shape[-1] in (2, 3, 4)
+    if node.op == "update" and len(node.args) == 3:
+        return sizes.estimate_count(node.args[2].shape) * _NUMPY_SLOW_ELEMENT
     return sizes.estimate_count(shape) * _NUMPY_SLOW_ELEMENT if has_short_rows or node.op in _SLOW_IN_NUMPY else 0
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.array import partial
 from lanewise.array.layout import common_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy
@@ -108,7 +109,7 @@ def copyto(trace: Trace, dst: Any, src: Any, casting: Any = "same_kind", where: 
         mask = trace.read(as_array(trace, where))
         if mask.dtype != BOOL:
             raise Unsupported("where= is not boolean")
-        value = ir.where(stretch("copyto", "where", mask, dst.shape), value, trace.read(dst))
+        value = partial.masked(value, stretch("copyto", "where", mask, dst.shape))
     trace.write(dst, value)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import ir
-from lanewise.array import selection
+from lanewise.array import partial, selection
 from lanewise.array.budget import ELEMENT_WRITE, REGION_WRITE
 from lanewise.array.layout import Order, geometry, miniature, stride_order
 from lanewise.array.lazy import LazyArray, LazyScalar
@@ -76,7 +76,7 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
         node = fitted(assigned(trace, value, array.dtype), picked.shape, supported(array.dtype))
         indices = picked.indices(trace)
         if 0 not in picked.shape:
-            trace.write(picked.view, ir.scatter(trace.read(picked.view), node, indices))
+            trace.write(picked.view, partial.scattered(picked.view.shape, node, indices))
 
 
 def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) -> Node:

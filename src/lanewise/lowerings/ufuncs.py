@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.array import partial
 from lanewise.array.layout import Order, common_order, geometry, reduced_order
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import broadcasts_to, check_output
+from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Node
@@ -65,8 +67,7 @@ def call(
         elif mask is None:
             trace.write(target, node)
         else:
-            old = trace.read(target)
-            trace.write(target, ir.where(ir.broadcast_to(mask, shape), ir.cast(node, old.dtype), old))
+            trace.write(target, partial.masked(ir.cast(node, supported(target.dtype)), mask))
         results.append(target)
     return results[0] if len(results) == 1 else tuple(results)
 

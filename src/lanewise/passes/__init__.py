@@ -21,6 +21,7 @@ from lanewise.passes.simplify import simplify
 from lanewise.passes.split import split_reductions
 from lanewise.passes.tabulate import tabulate
 from lanewise.passes.tile import tile_groups
+from lanewise.passes.unmask import unmask
 from lanewise.passes.unroll import unroll_tiny_axes
 from lanewise.targets import Target
 
@@ -35,6 +36,7 @@ def compile_program(
     show, grain, parameters = _Log(log), target.grain, program.parameters
     show("program", program)
 
+    program = show("unmask", unmask(program))
     program = show("simplify", simplify(program))
     program = show("tabulate", tabulate(program))
     program = show("distribute", distribute(program))

@@ -68,7 +68,7 @@ def _pieces(program: Program) -> dict[Node, list[Side]]:
     counts: dict[Node, int] = {}
     for node in program.nodes:
         if node.op == "update" and not is_slight(node.shape):
-            base, value = node.args
+            base, value = node.args[:2]
             is_blank = base.op == "empty" or (base.op == "view" and not base.args[0].shape)
             if (is_blank or counts.get(base, MOST_PIECES) < MOST_PIECES) and (sides := _sides(node.attr, value)):
                 pieces[node], counts[node] = sides, counts.get(base, 0) + 1

@@ -1,7 +1,7 @@
 """What a launch does, for the thread pool and for reports."""
 
 from lanewise.ir import Node, Size, sizes, topological
-from lanewise.ir.stage import ADDRESSED, WRITES, Stage
+from lanewise.ir.stage import ADDRESSED, Stage, jumps_of
 from lanewise.passes.cost import total_cost
 from lanewise.passes.tile import Tiled
 
@@ -42,7 +42,7 @@ def work(group: Tiled, traffic: Size) -> Size:
 
 def _computing(stage: Stage) -> list[Node]:
     """The nodes, but for those that only find addresses."""
-    jumps = [jump for node in stage.addressed for jump in node.args[node.op in WRITES :]]
+    jumps = [jump for node in stage.addressed for jump in jumps_of(node)]
     return topological(stage.stores, known=jumps)
 
 

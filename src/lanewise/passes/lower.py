@@ -43,14 +43,15 @@ def lower(program: Program, stored: set[Node], parameters: Sequence[Node]) -> li
 
 def _copy(timeline: Timeline, node: Node, place: Place) -> None:
     if node.op != "empty" and not timeline.was_defined_at(node, place):
-        _store(timeline, node, Access(*place, node.dtype))
+        _store(timeline, Access(*place, node.dtype), node)
 
 
-def _store(timeline: Timeline, value: Node, access: Access) -> None:
+def _store(timeline: Timeline, access: Access, value: Node, *mask: Node) -> None:
     if 0 not in value.shape:
         access = access._replace(address=access.address.within(value.shape))
         body = _Body(timeline, value.shape, Footprint(access, value.shape, True))
-        timeline.append(Stage(value.shape, (Node("store", (body.element(value),), value.dtype, (), access),)))
+        args = tuple(map(body.element, (value, *mask)))
+        timeline.append(Stage(value.shape, (Node("store", args, value.dtype, (), access),)))
 
 
 def _fold(timeline: Timeline, node: Node, place: Place) -> None:
@@ -67,7 +68,7 @@ def _fold(timeline: Timeline, node: Node, place: Place) -> None:
 def _write_region(timeline: Timeline, node: Node, place: Place) -> None:
     _, value, *indices = node.args
     if node.op == "update":
-        _store(timeline, value, Access(place.buffer, place.address.after(node.attr, value.ndim), node.dtype))
+        _store(timeline, Access(place.buffer, place.address.after(node.attr, value.ndim), node.dtype), *node.args[1:])
     elif 0 not in value.shape:
         anywhere = Footprint(Access(*place, node.dtype, reach=(0, 0)), node.shape, True)
         body = _Body(timeline, value.shape, anywhere)

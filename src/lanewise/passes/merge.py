@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from lanewise.ir.stage import Buffer, Stage, Step
+from lanewise import ir
+from lanewise.ir import Node
+from lanewise.ir.stage import Buffer, Stage, Step, mask_of
 from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
 from lanewise.passes.overlap import conflicts, is_same_element
@@ -23,11 +25,31 @@ def _merged(first: Step, second: Step) -> Step | None:
         return None
     if not all(is_same_element(a, b) for a, b in conflicts(first.footprints, second.footprints)):
         return None
-    values = {store.attr: store.args[0] for store in first.stores}
-    second = second.rewritten(lambda node: values.get(node.attr, node) if node.op == "load" else node)
-    stores = {store.attr: store for store in (*first.stores, *second.stores)}
+    loaded = {node.attr for node in second.addressed if node.op == "load"}
+    stores = {store.attr: _with_every_value(store) if store.attr in loaded else store for store in first.stores}
+    second = second.rewritten(lambda n: stores[n.attr].args[0] if n.op == "load" and n.attr in stores else n)
+    for store in second.stores:
+        stores[store.attr] = _combined(stores[store.attr], store) if store.attr in stores else store
     merged = Stage(first.extents, tuple(stores.values()), first.folded | second.folded).rewritten(lambda node: node)
     return merged if total_cost(merged.nodes) <= LARGEST_BODY else None
+
+
+def _with_every_value(store: Node) -> Node:
+    """The store, with a value that is what the memory will hold also where the mask is false."""
+    mask = mask_of(store)
+    if mask is None:
+        return store
+    old = Node("load", (), store.dtype, (), store.attr)
+    return store.with_args((ir.where(mask, store.args[0], old), mask))
+
+
+def _combined(earlier: Node, later: Node) -> Node:
+    """One store that does what two do to one element."""
+    earlier_mask, later_mask = mask_of(earlier), mask_of(later)
+    if later_mask is None:
+        return later
+    value = ir.where(later_mask, later.args[0], earlier.args[0])
+    return later.with_args((value,) if earlier_mask is None else (value, earlier_mask | later_mask))
 
 
 def _have_one_shape(first: Stage, second: Stage) -> bool:

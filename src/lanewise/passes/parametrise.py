@@ -8,7 +8,7 @@ from lanewise.ir import Node, Precision, Size, dtypes, sizes
 from lanewise.ir.kernel import SUM_DEPTH, GridAxis, Kernel, Loop, Nest, Site, Slot, Stream
 from lanewise.ir.plan import ALIGNMENT
 from lanewise.ir.rewrite import rewrite
-from lanewise.ir.stage import ADDRESSED, Buffer, Stage
+from lanewise.ir.stage import ADDRESSED, Buffer, Stage, mask_of
 from lanewise.passes.allocate import allocate
 from lanewise.passes.tile import Tiled
 from lanewise.passes.vectorise import Order, family, order_loops
@@ -99,6 +99,7 @@ class KernelWriter:
         if (
             node.op != "store"
             or node.attr.reach
+            or mask_of(node) is not None
             or node.attr.buffer.position is None
             or stream.lane_step != node.dtype.itemsize
         ):

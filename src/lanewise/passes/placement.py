@@ -6,9 +6,10 @@ row. Whoever still needs the old value gets a copy of the part that it reads: `l
 
 from typing import NamedTuple
 
-from lanewise.ir import Affine, Node, Program, Shape, Size, affine, sizes
+from lanewise.ir import Affine, Node, Program, Shape, Size, sizes
 from lanewise.ir.stage import Buffer
 from lanewise.ir.tensors import splitting
+from lanewise.ir.writes import STORING, chain_of_stores, is_regrouping
 
 _NEEDS_OWN_MEMORY = frozenset({"reduce", "scan", "call"})
 """These write while they still read, so they cannot go straight into an input."""
@@ -32,6 +33,9 @@ class Placement:
         self.results = [(value, self.places[target]) for target, value in program.writes]
         for position, node in enumerate(program.outputs):
             self.results.append((node, _dense(f"output{position}", len(program.inputs) + position, node)))
+        for target, value in program.writes:
+            if chain_of_stores(target, value):  # first, since from anywhere else it would have to be copied back whole
+                self._claim(value, self.places[target])
         for node, place in self.results:
             self._claim(node, place)
         for node in reversed(program.nodes):
@@ -44,7 +48,7 @@ class Placement:
 
     def _claim(self, node: Node, place: Place) -> None:
         """Puts `node` there if it is free to go, then likewise the value whose memory it continues."""
-        while (node in self._stored or _only_splits(node)) and node not in self.places:
+        while (node in self._stored or is_regrouping(node)) and node not in self.places:
             if node.op in _NEEDS_OWN_MEMORY and place.buffer in self._inputs:
                 return
             if node.op == "reshape" or node not in self._stored:
@@ -54,14 +58,9 @@ class Placement:
                 place = Place(place.buffer, address)
             else:
                 self.places[node] = place
-                if node.op not in ("update", "scatter"):
+                if node.op not in STORING:
                     return
             node = node.args[0]
-
-
-def _only_splits(node: Node) -> bool:
-    index = splitting(node.args[0].shape, node.shape) if node.op == "view" else None
-    return index is not None and affine.canonical(index, node.shape) == node.attr
 
 
 def _dense(name: str, position: int | None, like: Node) -> Place:

@@ -26,8 +26,8 @@ def _view(node: Node) -> Node:
     """Views compose, and reading back the region just written gives the value written."""
     node = ir.view(node.args[0], node.shape, node.attr)
     if node.op == "view" and (source := node.args[0]).op == "update":
-        value = source.args[1]
-        if (source.attr, value.shape) == (node.attr, node.shape):
+        _, value, *mask = source.args
+        if not mask and (source.attr, value.shape) == (node.attr, node.shape):
             return value
     return node
 
@@ -38,10 +38,10 @@ def _reshape(node: Node) -> Node:
 
 def _update(node: Node) -> Node:
     """An update of nothing is the base, as is one that puts back what was there. An update of all is the value."""
-    base, value = node.args
+    base, value, *mask = node.args
     if 0 in value.shape or (value.op == "view" and value.args[0] is base and value.attr == node.attr):
         return base
-    return value if ir.view(base, value.shape, node.attr) is base else node
+    return value if not mask and ir.view(base, value.shape, node.attr) is base else node
 
 
 def _reduce(node: Node) -> Node:

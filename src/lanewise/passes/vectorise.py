@@ -9,7 +9,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from lanewise.ir import Node, Size, sizes
-from lanewise.ir.stage import ADDRESSED, WRITES, Stage
+from lanewise.ir.stage import ADDRESSED, WRITES, Stage, jumps_of, mask_of
 from lanewise.passes.axes import can_coalesce
 from lanewise.passes.cost import TINY_AXIS, cost, is_slight
 from lanewise.passes.unroll import MOST_CHANNELS
@@ -80,6 +80,7 @@ def _order_for(stage: Stage, runs: list[Run], vector: Run, grain: Grain) -> Orde
     outer = sorted((run for run in runs if run != vector), key=lambda run: run.axis in stage.folded)
     steps = _lane_steps(stage, vector.axis)
     strided = [node for node, step in steps.items() if step is None and node.op != "index" and not node.attr.reach]
+    strided = [node for node in strided if mask_of(node) is None]  # a transposed block is written back whole
     if grain.transposed_rows and vector.axis not in stage.folded and not stage.scatters:
         for rows in reversed(outer[-1:] if stage.folded else outer):
             if transposed := {node for node in strided if node.attr.address.steps[rows.axis] == node.dtype.itemsize}:
@@ -128,7 +129,7 @@ def _cost(stage: Stage, order: Order) -> float:
             per_vector += 1
         elif node in order.transposed:
             per_vector += 9 * NOMINAL_LANES / min(max(rows.nominal_length, 1), NOMINAL_LANES)
-        elif not order.lane_steps[node] or not varying.isdisjoint(node.args[node.op in WRITES :]):
+        elif not order.lane_steps[node] or not varying.isdisjoint(jumps_of(node)):
             per_vector += NOMINAL_LANES * (3 if node.op in WRITES else 2)
         else:
             per_vector += 2 if order.lane_steps[node] == node.dtype.itemsize else 4

@@ -1,6 +1,7 @@
 """Finds the selects with a side so costly that it pays to skip it for a vector in which no lane takes it.
 
-That is what `y[mask] = costly(x[mask])` becomes, and NumPy's time for it falls with the number of elements selected.
+A masked store counts as a select, of which its value is the one side.
+They are what `y[mask] = costly(x[mask])` becomes, and NumPy's time for it falls with the number of elements selected.
 """
 
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import MAY_SKIP
+from lanewise.ir.stage import mask_of
 
 LEAST_SKIPPED = 40
 """In instructions."""
@@ -28,8 +30,10 @@ def find_guards(body: Sequence[Node]) -> dict[Node, Guard]:
     guards: dict[Node, Guard] = {}
     taken: set[Node] = set()
     for select in reversed(body):
-        if select.op == "where" and select.attr == MAY_SKIP and select not in taken:
-            sides = (Guard(side, _needed_only_by(select.args[side], users, position)) for side in (1, 2))
+        is_masked = mask_of(select) is not None
+        if is_masked or (select.op == "where" and select.attr == MAY_SKIP and select not in taken):
+            optional = (0,) if is_masked else (1, 2)
+            sides = (Guard(side, _needed_only_by(select.args[side], users, position)) for side in optional)
             guard = max(sides, key=lambda guard: len(guard.nodes))
             if len(guard.nodes) >= LEAST_SKIPPED:
                 guards[select] = guard

@@ -1,6 +1,6 @@
 """Loads and stores of one vector, whole or in part, at any stride. None touches a byte beyond its last element."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from lanewise.ir import DType, dtypes
@@ -51,12 +51,10 @@ class Memory:
     def store(
         self, address: Value, step: int | Value, members: Mapping[int, Value], bypass: Value | None = None
     ) -> None:
-        builder, vectors = self.builder, {member: self._to_memory(value) for member, value in members.items()}
+        builder, vectors = self.builder, {member: self.to_memory(value) for member, value in members.items()}
         factor = step // self.itemsize if isinstance(step, int) else 0
         if factor == len(vectors) or (factor > 0 and self.machine.can_mask(self.itemsize)):
-            parts = [vectors.get(member, vectors[min(vectors)]) for member in range(factor)]
-            order = (k % factor * self.lanes + k // factor for k in range(factor * self.lanes))
-            wide = builder.shuffle(builder.concatenate(parts), order)
+            wide = interleaved(builder, [vectors.get(member, vectors[min(vectors)]) for member in range(factor)])
             written = [k % factor in vectors for k in range(wide.lanes)]
             self._store_run(wide, address, written, self._run_length(factor, factor - 1), bypass)
         elif isinstance(step, int) and -factor == len(vectors) and self.active is None:
@@ -88,7 +86,7 @@ class Memory:
 
     def scatter(self, address: Value, step: int | Value, jumps: Value, value: Value) -> None:
         builder = self.builder
-        saved_jumps, saved_values = self._spilled(jumps, 8), self._spilled(self._to_memory(value), self.itemsize)
+        saved_jumps, saved_values = self.spilled(jumps, 8), self.spilled(self.to_memory(value), self.itemsize)
 
         def store_lane(lane: Value) -> None:
             jump = builder.load(builder.advance(saved_jumps, builder.binary("mul", lane, 8)), "i64")
@@ -155,13 +153,13 @@ class Memory:
         builder = self.builder
         if length is None:
             return builder.vector([builder.load(each, self.element) for each in self.addresses(address, step, lanes)])
-        buffer = self._spilled(Value("zeroinitializer", self.element, lanes), self.itemsize)
+        buffer = self.spilled(Value("zeroinitializer", self.element, lanes), self.itemsize)
         self.copy(address, step, buffer, self.itemsize, length)
         return builder.load(buffer, self.element, lanes)
 
     def _store_strided(self, vector: Value, address: Value, step: int | Value, length: Value | None) -> None:
         if length is not None:
-            self.copy(self._spilled(vector, self.itemsize), self.itemsize, address, step, length)
+            self.copy(self.spilled(vector, self.itemsize), self.itemsize, address, step, length)
             return
         for position, each in enumerate(self.addresses(address, step, vector.lanes)):
             self.builder.store(self.builder.lane(vector, position), each)
@@ -183,7 +181,7 @@ class Memory:
 
         builder.loop(integer(0), length, 1, copy_element, [source, target])
 
-    def _spilled(self, vector: Value, itemsize: int) -> Value:
+    def spilled(self, vector: Value, itemsize: int) -> Value:
         buffer = self.builder.stack(vector.lanes * itemsize)
         self.builder.store(vector, buffer)
         return buffer
@@ -191,8 +189,14 @@ class Memory:
     def _to_register(self, vector: Value) -> Value:
         return self.builder.binary("icmp ne", vector, 0) if self.dtype == dtypes.BOOL else vector
 
-    def _to_memory(self, vector: Value) -> Value:
+    def to_memory(self, vector: Value) -> Value:
         return self.builder.convert("zext", vector, self.element)
+
+
+def interleaved(builder: Builder, parts: Sequence[Value]) -> Value:
+    """The first lane of each part, then the second of each, and so on."""
+    count, lanes = len(parts), parts[0].lanes
+    return builder.shuffle(builder.concatenate(parts), (k % count * lanes + k // count for k in range(count * lanes)))
 
 
 def first_lanes(builder: Builder, count: Value, lanes: int) -> Value:

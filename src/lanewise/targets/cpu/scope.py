@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Nest, Site, Stream
-from lanewise.ir.stage import ADDRESSED, WRITES
+from lanewise.ir.stage import ADDRESSED, WRITES, jumps_of, mask_of
 from lanewise.targets.cpu.compute import compute
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards
+from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
-from lanewise.targets.llvm import Value, element_type, integers
+from lanewise.targets.llvm import Value, element_type, integer, integers
 
 ONE = Span(1)
 
@@ -111,15 +112,30 @@ class Scope:
         for stream, stores in together.items():
             first, address = stores[0], self.addresses[stream]
             step = self.lane_step(stream) if stream.steps else first.dtype.itemsize
-            if len(first.args) > 1 and self.is_vector(first.args[1]):
-                self._memory(first).scatter(address, step, self.values[first.args[1]], self.vector(first.args[0]))
+            if any(mask_of(store) is not None for store in stores):
+                self._write_masked(stores, address, step)
                 continue
-            address = self._jumped(address, first.args[1:])
+            jumps = jumps_of(first)
+            if jumps and self.is_vector(jumps[0]):
+                self._memory(first).scatter(address, step, self.values[jumps[0]], self.vector(first.args[0]))
+                continue
+            address = self._jumped(address, jumps)
             bypass = None
             if first.attr.bypass is not None and self.frame.machine.store_fence and self.span.active is None:
                 bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
             members = {store.attr.member: self.vector(store.args[0]) for store in stores}
             self._memory(first).store(address, step, members, bypass)
+
+    def _write_masked(self, stores: list[Node], address: Value, step: int | Value) -> None:
+        def values() -> dict[int, Value]:
+            inner = self._child()
+            for node in (node for store in stores if store in self._guards for node in self._guards[store].nodes):
+                inner._evaluate(node)
+            return {store.attr.member: inner.vector(store.args[0]) for store in stores}
+
+        every, members = integer(1, "i1", self.span.lanes), {store.attr.member: mask_of(store) for store in stores}
+        masks = {member: every if mask is None else self.vector(mask) for member, mask in members.items()}
+        store_masked(self._memory(stores[0]), address, step, masks, values)
 
     def _jumped(self, address: Value, jumps: tuple[Node, ...]) -> Value:
         """Moved by a jump that is the same for all lanes, if there is one."""

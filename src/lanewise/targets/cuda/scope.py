@@ -16,7 +16,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, INT64, UINT8, UINT64
 from lanewise.ir.kernel import Nest
-from lanewise.ir.stage import ADDRESSED, WRITES
+from lanewise.ir.stage import ADDRESSED, WRITES, jumps_of, mask_of
 from lanewise.targets.cuda.frame import Frame
 from lanewise.targets.cuda.simt import Nodes, Space
 
@@ -65,7 +65,7 @@ class Scope:
 
     def addresses(self, node: Node) -> Nodes:
         """Of a load or a store, for each lane that has one of its own."""
-        stream, jumps = node.attr.stream, [self._values[jump] for jump in node.args[node.op in WRITES :]]
+        stream, jumps = node.attr.stream, [self._values[jump] for jump in jumps_of(node)]
         addresses = [self._addresses[stream] + node.attr.member * node.dtype.itemsize]
         if self.span is not None and (slot := stream.steps[-1]) is not None:
             step = self.frame.number(slot) if stream.lane_step is None else stream.lane_step
@@ -79,6 +79,7 @@ class Scope:
     def write(self, values: Mapping[Node, Nodes]) -> None:
         """Gives each store, reduce or scan the values of its lanes."""
         raw = {store: [to_memory(value) for value in lanes] for store, lanes in values.items()}
+        masks = {store: [] if (mask := mask_of(store)) is None else [self._values[mask]] for store in values}
 
         def by_runs() -> None:
             for store in runs:
@@ -86,13 +87,19 @@ class Scope:
 
         def by_elements(stores: Nodes) -> None:
             for store in stores:
-                for address, value in _by_lane([self.addresses(store), raw[store]]):
-                    self.writer.store(space_of(store), address, [value])
+                for address, value, *mask in _by_lane([self.addresses(store), raw[store], *masks[store]]):
+                    write = functools.partial(self.writer.store, space_of(store), address, [value])
+                    if mask:
+                        self.writer.branch(mask[0], write)
+                    else:
+                        write()
 
         runs = [*filter(self._is_contiguous, raw)]
         if runs:
             self.writer.compute(value for store in runs for value in raw[store])
-            self.writer.branch(self._are_aligned(runs), by_runs, lambda: by_elements(runs))
+            selected = (lane for store in runs for mask in masks[store] for lane in mask)
+            are_whole = functools.reduce(operator.and_, selected, self._are_aligned(runs))
+            self.writer.branch(are_whole, by_runs, lambda: by_elements(runs))
         by_elements([store for store in raw if store not in runs])
 
     def _compute(self) -> None:
@@ -157,7 +164,7 @@ class Scope:
 
 def is_contiguous(access: Node) -> bool:
     """Whether its elements lie side by side in memory along the vector loop."""
-    has_jump = len(access.args) > (access.op in WRITES)
+    has_jump = bool(jumps_of(access))
     return access.attr.stream.lane_step == access.dtype.itemsize and not has_jump and not access.attr.is_parameter
 
 
