@@ -2,6 +2,7 @@
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -34,6 +35,43 @@ def test_apply_ufunc(dask):
 def test_a_data_array_keeps_its_labels():
     array = xr.DataArray(X, dims=("place", "time"))
     xr.testing.assert_identical(lw.jit(lambda x: x - x.mean("time"))(array), array - array.mean("time"))
+
+
+SERIES, FRAME = pd.Series(X[0]), pd.DataFrame(X[:, :6], columns=list("abcdef"))
+FIELD = xr.DataArray(X[:, :6], dims=("y", "x"), coords={"x": range(6)})
+
+
+@pytest.mark.parametrize(
+    "operands",
+    [
+        (SERIES[2:], SERIES[:-2]),
+        (SERIES, SERIES[::-1]),
+        (FRAME, FRAME[list("fedcba")]),
+        (FRAME, FRAME["a"]),
+        (FIELD, FIELD.T),
+        (FIELD, FIELD[:, 0]),
+        (FIELD[:, 1:], FIELD[:, :-1]),
+        (FIELD.variable, FIELD.T.variable),
+    ],
+)
+def test_an_operator_refuses_labels_that_differ(operands):
+    for function in (lw.subtract, lw.jit(lambda a, b: lw.where(True, a, b))):
+        with pytest.raises(TypeError, match="pairs elements by position"):
+            function(*operands)
+
+
+@pytest.mark.parametrize(
+    "operands", [(SERIES, SERIES * 3), (SERIES[::-1], X[1]), (FRAME, FRAME.mean()), (FIELD, FIELD.mean("y"))]
+)
+def test_an_operator_takes_labels_that_agree(operands):
+    assert_same(lw.subtract(*operands), np.array(operands[0] - operands[1]))
+
+
+def test_labels_are_compared_along_the_axis_that_a_slope_runs_along():
+    assert_same(lw.prelu(FIELD, FIELD[:, 0], axis=0), lw.prelu(FIELD.values, X[:, 0], axis=0))
+    with pytest.raises(TypeError, match="along axis 0"):
+        lw.prelu(FIELD, FIELD[0], axis=0)
+    assert_same(lw.concat([SERIES[:2], SERIES[2:]]), X[0])
 
 
 @pytest.mark.parametrize("order", "<>")

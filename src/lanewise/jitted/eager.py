@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.jitted.adapters import adapter_for
 from lanewise.jitted.call import TracedCall
 from lanewise.jitted.jit import Jitted
+from lanewise.jitted.labels import check_aligned
 from lanewise.jitted.survey import Survey
 from lanewise.ops import Kind, Operator
 from lanewise.runtime._native import errors_are_quiet
@@ -35,6 +36,7 @@ class EagerOperator(Jitted):
     def _on_other_types(self, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """For lists, and arrays of other types. A mask is kept, or else refused: ignoring it would be wrong."""
         operator = self._function
+        check_aligned(operator, operands, options.get("axis"))
         masks = [np.ma.getmaskarray(x) for x in operands if isinstance(x, np.ndarray) and hasattr(x, "mask")]
         if masks and (operator.kind is not Kind.ELEMENTWISE or "out" in options):
             raise TypeError(f"{operator.name} cannot keep the mask of a masked array; use its `filled` method first")
