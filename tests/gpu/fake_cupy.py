@@ -10,7 +10,7 @@ import numpy as np
 from lanewise.interop import dlpack
 from lanewise.ir import dtypes
 
-_DEVICE_OFFSET, _TYPE_CODE_OFFSET = 8, 20
+_DEVICE_OFFSET, _TYPE_CODE_OFFSET, _STRIDES_OFFSET = 8, 20, 32
 """In a `DLTensor`."""
 
 
@@ -62,6 +62,9 @@ class ndarray:
         (ctypes.c_int32 * 2).from_address(tensor + _DEVICE_OFFSET)[:] = dlpack.CUDA, self.device.id
         if self.dtype == dtypes.BFLOAT16:
             ctypes.c_uint8.from_address(tensor + _TYPE_CODE_OFFSET).value = 4
+        if strides := ctypes.c_void_p.from_address(tensor + _STRIDES_OFFSET).value:  # CuPy's division is unsigned
+            unsigned = [stride % 2**64 // self.dtype.itemsize for stride in self.strides]
+            (ctypes.c_uint64 * len(unsigned)).from_address(strides)[:] = unsigned
         return capsule
 
 

@@ -48,6 +48,8 @@ class FakeDriver:
         self.calls, self.failures = [], {}
         self.contexts, self.modules = [], []
         self.streams = collections.defaultdict(list)
+        self.capturing = set()
+        """The streams whose work goes into a CUDA graph."""
         self._programs = {}
         compile_ptx = plan.ptx
 
@@ -102,6 +104,11 @@ class FakeDriver:
     @entry
     def cuCtxPopCurrent(self):
         return real.CUcontext(self.contexts.pop())
+
+    @entry
+    def cuStreamIsCapturing(self, stream):
+        assert self.contexts and stream > 0
+        return real.CUstreamCaptureStatus(int(stream in self.capturing))
 
     @entry
     def cuCtxSynchronize(self):

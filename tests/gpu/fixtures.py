@@ -22,7 +22,12 @@ class Gpu(NamedTuple):
 
 
 def forget_devices():
-    for cached in (plan.bind, plan._load, driver.device):
+    forget_kernels()
+    driver.device.cache_clear()
+
+
+def forget_kernels():
+    for cached in (plan.bind, plan._load):
         cached.cache_clear()
     for adapter in ADAPTERS:
         if isinstance(adapter, OnGpu):

@@ -38,7 +38,8 @@ def locate(array: Any, stream: int | None = None) -> Location:
     shape = _integers(shape_pointer, rank)
     if not strides_pointer:
         return Location(device_type, data + offset, dense(shape, dtype))
-    strides = tuple([stride * dtype.itemsize for stride in _integers(strides_pointer, rank)])
+    # CuPy divides a negative stride by the item size as unsigned numbers. A product that wraps undoes that.
+    strides = tuple([ctypes.c_int64(stride * dtype.itemsize).value for stride in _integers(strides_pointer, rank)])
     return Location(device_type, data + offset, Layout(0, shape, strides, dtype))
 
 

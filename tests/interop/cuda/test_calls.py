@@ -272,3 +272,30 @@ def test_memory_is_released(simulated):
         function(x)
         simulated.driver.wait_for_all()
         assert simulated.driver.memory.allocated == 50 * X.nbytes
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f2", "f4", "f8"])
+def test_cupys_negative_strides(simulated, dtype):
+    x = WHOLE.astype(dtype)
+    given = simulated.asarray(x)[::-1, ::-3].T
+    assert_identical(simulated.asnumpy(lw.add(given, given)), 2 * x[::-1, ::-3].T)
+
+
+def test_a_stride_that_dlpack_cannot_express_is_refused(simulated):
+    field = simulated.ndarray((3,), np.float32, simulated.asarray(X).data, (6,))
+    with pytest.raises(ValueError, match="multiples of 4 bytes"):
+        lw.exp(field)
+
+
+def test_the_capture_of_a_graph_is_refused_before_anything_is_queued(simulated):
+    replayed = lw.jit(lambda x: x * TABLE)
+    with simulated.using("stream", 5000):
+        replayed(x := simulated.asarray(X))
+        simulated.driver.capturing.add(5000)
+        simulated.driver.calls.clear()
+        for call in (replayed, replayed.explain, lw.exp, lw.jit(halve_if_large)):
+            with pytest.raises(RuntimeError, match="cannot be captured in a CUDA graph"):
+                call(x)
+        assert {name for name, _ in simulated.driver.calls if "Ctx" not in name} == {"cuStreamIsCapturing"}
+        simulated.driver.capturing.clear()
+        assert_identical(simulated.asnumpy(replayed(x)), X * TABLE)

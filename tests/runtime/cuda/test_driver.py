@@ -9,7 +9,7 @@ import pytest
 import lanewise as lw
 from lanewise import ir
 from lanewise.runtime import cuda
-from tests.gpu.fixtures import forget_devices, with_cupy
+from tests.gpu.fixtures import forget_devices, forget_kernels, with_cupy
 from tests.gpu.plans import run_on_gpu
 from tests.targets.cases import case_of, schedule_cases
 
@@ -59,8 +59,9 @@ def test_nvidias_bindings_take_our_arguments(simulated):
         pytest.skip("a real driver would follow the fake one's handles")
     except not_found:
         run(simulated)
-    forget_devices()
+    forget_kernels()
     gc.collect()
+    lw.exp(simulated.asarray(np.ones(3)))
     for name, args in dict(simulated.driver.calls).items():
         with pytest.raises(not_found):
             getattr(real, name)(*args)
@@ -72,9 +73,11 @@ def test_a_kernel_is_loaded_once_for_all_sizes_and_unloaded_at_last(simulated):
     for size in (100, 5000):
         lw.tanh(simulated.asarray(np.ones(size)))
     assert len(simulated.driver.modules) == 1
-    forget_devices()
+    forget_kernels()
     gc.collect()
-    assert simulated.driver.modules == [None]
+    assert not simulated.driver.made("cuCtxSynchronize"), "the collector may run while a graph is captured"
+    lw.exp(simulated.asarray(np.ones(3)))
+    assert [module is None for module in simulated.driver.modules] == [True, False]
 
 
 def test_ptx_is_kept_on_disk(simulated):

@@ -99,6 +99,12 @@ class CuPy(Library):
     def view(self, array: Any, layout: Layout) -> Any:
         return self.module.ndarray(layout.shape, layout.dtype, array.data + layout.offset, layout.strides)
 
+    def exportable(self, array: Any) -> Any:
+        size = array.dtype.itemsize  # DLPack counts strides in elements, and CuPy rounds them down to that
+        if any(stride % size and length > 1 for stride, length in zip(array.strides, array.shape, strict=True)):
+            raise ValueError(f"on a GPU, elements of {size} bytes must lie at multiples of {size} bytes")
+        return array
+
 
 _LIBRARIES = (Torch(), CuPy())
 

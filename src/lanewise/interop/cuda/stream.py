@@ -34,6 +34,10 @@ class Stream:
 
     def __init__(self, library: Library, ordinal: int) -> None:
         self.library, self.ordinal, self.handle = library, ordinal, library.stream()
+        with self.device as device:
+            # A graph would go on using our kernels, constants and uploads, and we could not tell for how long.
+            if device.is_capturing(self.handle):
+                raise RuntimeError("Lanewise cannot be captured in a CUDA graph; make this call outside the capture")
 
     @property
     def device(self) -> cuda.Device:

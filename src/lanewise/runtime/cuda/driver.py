@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import importlib
 import weakref
@@ -41,6 +42,7 @@ class Device:
         )
         self.target = cuda(10 * major + minor)
         self._context = self.call("cuDevicePrimaryCtxRetain", handle)
+        self.unused_modules: collections.deque[object] = collections.deque()
 
     def call(self, name: str, *args: object) -> Any:
         status, *results = getattr(self._driver, name)(*args)
@@ -56,6 +58,19 @@ class Device:
 
     def __exit__(self, *_: object) -> None:
         self.call("cuCtxPopCurrent")
+
+    def is_capturing(self, stream: int) -> bool:
+        """Whether work on the stream goes into a CUDA graph."""
+        return bool(self.call("cuStreamIsCapturing", stream or _LEGACY_STREAM))
+
+    def unload_unused(self) -> None:
+        while self.unused_modules:
+            try:
+                module = self.unused_modules.popleft()
+            except IndexError:  # another thread took the last
+                return
+            self.call("cuCtxSynchronize")  # a launch of it may still be waiting
+            self.call("cuModuleUnload", module)
 
     def launch(self, function: Function, blocks: int, shared_bytes: int, stream: int, arguments: Array) -> None:
         """`arguments` are int64. The driver has copied them when this returns."""
@@ -75,19 +90,18 @@ class Device:
 
 
 class Function:
-    """The entry `kernel` of a PTX module. It is unloaded when the last reference to this object goes."""
+    """The entry `kernel` of a PTX module.
+
+    Once nothing refers to this object, the next load unloads the module. The garbage collector must not: it may run
+    while the program captures a CUDA graph, which a wait for the GPU would ruin.
+    """
 
     def __init__(self, device: Device, ptx: bytes) -> None:
         with device:
+            device.unload_unused()
             module = device.call("cuModuleLoadData", ptx + b"\0")
-            weakref.finalize(self, _unload, device, module).atexit = False
+            weakref.finalize(self, device.unused_modules.append, module).atexit = False
             self.handle = device.call("cuModuleGetFunction", module, b"kernel")
-
-
-def _unload(device: Device, module: object) -> None:
-    with device:
-        device.call("cuCtxSynchronize")  # a launch of it may still be waiting
-        device.call("cuModuleUnload", module)
 
 
 @functools.cache
