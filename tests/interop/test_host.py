@@ -57,7 +57,7 @@ def test_nothing_is_copied(torch, name):
 
 def test_scalars_reversed_views_and_numpy_operands_give_tensors(torch):
     x = torch.arange(3.0)
-    results = lw.jit(lambda a, b: {"sum": a.sum(), "back": a[::-1], "mixed": [a + b], "size": a.size})(
+    results = lw.jit(lambda a, b: {"sum": a.sum(), "back": a[::-1], "mixed": [a + b], "size": np.size(a)})(
         x, np.ones(3, "f4")
     )
     wanted = {"sum": x.sum(), "back": x.flip(0), "mixed": [x + 1], "size": 3}
@@ -151,6 +151,18 @@ def test_other_dlpack_arrays_come_back_as_their_own_kind():
     np.testing.assert_array_equal(result.array, x * 2 + 1)
     lw.negative(Foreign(x), out=Foreign(x))
     np.testing.assert_array_equal(lw.abs(Foreign(x)), -x, strict=True)
+
+
+def test_jax_does_not_truncate_a_result():
+    jax = pytest.importorskip("jax")
+    large = jax.numpy.full(4, 2**30, np.int32)
+    for function in (lw.sum, lw.jit(lambda x: x / 3), lw.jit(lambda x: [x.astype(np.uint64) * 8])):
+        with pytest.raises(TypeError, match=r"64 into \w+32, which changes its values.*jax_enable_x64"):
+            function(large)
+    position = lw.argmax(large)
+    assert (isinstance(position, jax.Array), position.dtype, int(position)) == (True, np.int32, 0)
+    with jax.enable_x64():
+        assert int(lw.sum(large)) == 2**32
 
 
 def test_bfloat16_is_read_from_a_capsule(torch):

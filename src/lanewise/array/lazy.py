@@ -130,13 +130,16 @@ class LazyArray(Exporter):
     shape = _from_geometry("shape")
     dtype = _from_geometry("dtype")
     strides = _from_geometry("strides")
-    size = property(operator.attrgetter("_layout.size"))
     nbytes = property(lambda self: self.size * self.itemsize)
     itemsize = property(lambda self: self.dtype.itemsize)
     ndim = property(lambda self: len(self._layout.shape))
     device = "cpu"
     __array_priority__ = 0.0
     __array_namespace__ = np.zeros(()).__array_namespace__
+
+    @property
+    def size(self) -> Any:
+        return self._checked("size", self._layout.size)
 
     @property
     def flags(self) -> Flags:
@@ -168,7 +171,7 @@ class LazyArray(Exporter):
         return length
 
     def __iter__(self) -> Iterator[Any]:
-        if not self._trace.is_recording or not self.ndim:
+        if not self.ndim or not (self._trace.is_recording or self._trace.overseer):
             rows: Iterator[Any] = iter(self.real_value())
             return rows
         return map(self.__getitem__, range(len(self)))
@@ -176,7 +179,7 @@ class LazyArray(Exporter):
     # Operations
 
     def __getitem__(self, index: Any) -> Any:
-        if self._real is not None and not self._trace.is_recording:
+        if self._real is not None and not self._trace.is_recording and self._trace.overseer is None:
             return self._real[index]  # as fast as can be, since a loop over elements ends up here
         return self._trace.call(operator.getitem, self, index)
 
@@ -246,12 +249,15 @@ class LazyArray(Exporter):
     def __getattr__(self, name: str) -> Any:
         """The rest of an ndarray's methods, and its ways to the raw memory."""
         if name in _RAW_ACCESS or (name == "__array_interface__" and self.ndim and self.dtype.kind in "biufc"):
-            return getattr(self._peek() if type(self) is LazyScalar else self.__array__(), name)
+            return self._checked(name, getattr(self._peek() if type(self) is LazyScalar else self.__array__(), name))
         if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(f"'numpy.{self.__class__.__name__}' object has no attribute '{name}'")
         if not callable(getattr(self.__class__, name)):
             return getattr(self._peek(), name)
-        return lambda *args, **kwargs: self._trace.call(Method(name), self, *args, **kwargs)
+        return self._checked(name, lambda *args, **kwargs: self._trace.call(Method(name), self, *args, **kwargs))
+
+    def _checked(self, name: str, value: Any) -> Any:
+        return value if (overseer := self._trace.overseer) is None else overseer.checked(self, name, value)
 
 
 _RAW_ACCESS = frozenset({"ctypes", "data", "__dlpack__", "__dlpack_device__", "__array_wrap__"})

@@ -11,6 +11,7 @@ from lanewise.array import evaluation, placement
 from lanewise.array.budget import SMALL_EVALUATION, Counts
 from lanewise.array.journal import Journal
 from lanewise.array.layout import Layout, address, layout_of, may_overlap_itself, overlap
+from lanewise.array.overseer import OVERSEER
 from lanewise.array.placement import supported
 from lanewise.array.storage import Storage, compact
 from lanewise.ir import Array, Node, Precision, Program, topological
@@ -32,6 +33,7 @@ class Memory:
         self.precision = precision
         self.counts = counts
         self.journal = journal
+        self.overseer = OVERSEER.get()
         self.programs: list[Program] = []
         self.held: list[Node] = []
         """The nodes that the operations now being lowered have read."""
@@ -150,6 +152,7 @@ class Memory:
         work = evaluation.batch(self.waiting(), self.copy)
         elements = sum(math.prod(node.shape) for node in work.program.nodes)
         self.run(work, is_interpreted=isinstance(elements, int) and elements <= _LARGEST_INTERPRETED)
+        self._note_loans(self.live())
 
     def run(self, work: evaluation.Batch, rest: Sequence[Storage] = (), is_interpreted: bool = False) -> None:
         self.journal.add(work)
@@ -159,6 +162,8 @@ class Memory:
         self.counts.small_evaluations += work.elements < SMALL_EVALUATION
         for storage in work.written:
             self.remember(storage)
+            if self.overseer is not None and storage.memory is not None:
+                self.overseer.note_write(storage.memory)
         arrays = evaluation.safeguard(work, rest, self.held, self.copy)
         self.is_interrupted = True
         if is_interpreted:
@@ -184,10 +189,16 @@ class Memory:
     def lend(self, storages: Sequence[Storage]) -> None:
         """Prepares for other code to write to their memory, which is up to date: pending work reads a copy."""
         memories = [storage.memory for storage in storages if storage.memory is not None]
+        self._note_loans(storages)
         if memories:
             self.journal.release(memories)
             nodes = topological([*(storage.value for storage in self.waiting()), *self.held])
             evaluation.detach(nodes, memories, self.copy)
+
+    def _note_loans(self, storages: Sequence[Storage]) -> None:
+        for storage in storages:
+            if self.overseer is not None and storage.memory is not None:
+                self.overseer.note_loan(storage.memory)
 
     def expose(self, storages: Sequence[Storage]) -> None:
         """From now on their memory is read and written at once, also through other storages."""

@@ -9,11 +9,12 @@ import numpy as np
 from lanewise import ir
 from lanewise.array.layout import geometry
 from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.overseer import Overseen
 from lanewise.array.placement import supported as supported
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Array, DType, Node, Shape
 
-PLAIN_ARRAYS = (np.ndarray, np.memmap)
+PLAIN_ARRAYS = (np.ndarray, np.memmap, Overseen)
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -49,7 +50,7 @@ def as_plain(value: Any) -> Array:
     """`value` as an ndarray, unless its type has a meaning of its own, as a masked array's has."""
     if type(value) is np.ndarray:
         return value
-    if type(value) in (list, tuple, range, np.memmap) or isinstance(value, LazyArray | np.generic | int | float):
+    if type(value) in (list, tuple, range, *PLAIN_ARRAYS) or isinstance(value, LazyArray | np.generic | int | float):
         try:
             return np.asarray(value)
         except ValueError as error:

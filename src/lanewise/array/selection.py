@@ -114,7 +114,9 @@ class Selection(LazyArray):
     def shape(self, value: Any) -> None:
         self._layout = self.reshape(value, copy=False)._layout
 
-    size = property(lambda self: int(np.prod(self.shape)))
+    @property
+    def size(self) -> Any:
+        return self._checked("size", int(np.prod(self.shape)))
 
 
 class Positions(Selection):

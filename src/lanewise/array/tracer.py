@@ -21,6 +21,7 @@ from lanewise.array.locations import user_line
 from lanewise.array.memory import Memory
 from lanewise.array.messages import name_operation
 from lanewise.array.operands import as_plain, check_output, fitted, holds_lazy, leaves, mapped, supported
+from lanewise.array.overseer import OVERSEER
 from lanewise.array.registry import LOWERINGS, FallbackError, Lowering, Unsupported, find
 from lanewise.array.selection import Lanes
 from lanewise.array.storage import Place, Storage
@@ -47,6 +48,7 @@ class Trace:
     ) -> None:
         self.strict = strict
         self.name = name
+        self.overseer = OVERSEER.get()
         self.counts = Counts()
         self.journal = Journal(most_steps)
         self.memory = Memory(precision, self.counts, self.journal, replayable)
@@ -175,6 +177,10 @@ class Trace:
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """`function(*args, **kwargs)`, recorded if it has a lowering that takes these operands, or else run."""
+        result = self._call(function, args, kwargs)
+        return result if self.overseer is None else self.overseer.followed((args, kwargs), result, self.is_recording)
+
+    def _call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self.is_recording:
             return fallback.pass_through(self, function, args, kwargs)
         with self._lock:

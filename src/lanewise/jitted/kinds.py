@@ -23,6 +23,7 @@ from typing import Any, Generic
 import numpy as np
 
 from lanewise.array.lazy import LazyArray
+from lanewise.array.overseer import Overseen
 from lanewise.jitted.allowed import is_plain_record, is_pure
 from lanewise.runtime._native import Dispatcher
 
@@ -69,7 +70,7 @@ _BUILTINS = frozenset(map(id, vars(builtins).values()))
 _BY_TYPE: dict[type, Kind] = {
     **dict.fromkeys((bool, int, float, complex, str, bytes, range), Kind.VALUE),
     **dict.fromkeys((NoneType, EllipsisType, NotImplementedType, object, type(vars(np)["_NoValue"])), Kind.PURE),
-    **dict.fromkeys((np.ndarray, np.memmap), Kind.ARRAY),
+    **dict.fromkeys((np.ndarray, np.memmap, Overseen), Kind.ARRAY),
     **dict.fromkeys((list, dict), Kind.CONTAINER),
     **dict.fromkeys(FIELDS, Kind.COMPOUND),
     **dict.fromkeys((SimpleNamespace, set), Kind.OBJECT),

@@ -7,6 +7,7 @@ import numpy as np
 
 from lanewise.array import operands
 from lanewise.array.locations import user_line
+from lanewise.array.overseer import OVERSEER, Overseen
 from lanewise.array.registry import FallbackError
 from lanewise.array.results import check_results, store
 from lanewise.jitted.call import Subject
@@ -34,13 +35,19 @@ def look_ahead(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 
 def call_plainly(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if (overseer := OVERSEER.get()) is not None:
+        return overseer.call_plainly(lambda *args, **kwargs: _call_with_out(subject, args, kwargs), *args, **kwargs)
+    return _call_with_out(subject, args, kwargs)
+
+
+def _call_with_out(subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     out = kwargs.pop("out", None) if subject.adds_out else None
     if out is None:
         return subject.function(*args, **kwargs)
     outs = out if isinstance(out, tuple) else (out,)
     for each in outs:
         operands.check_writable(subject.name, each)
-    arrays = [x for x in operands.leaves((args, kwargs)) if type(x) is np.ndarray and x.flags.writeable]
+    arrays = [x for x in operands.leaves((args, kwargs)) if type(x) in (np.ndarray, Overseen) and x.flags.writeable]
     originals = [array.copy() for array in arrays]
     result = subject.function(*args, **kwargs)
     leaves = list(operands.leaves(result))

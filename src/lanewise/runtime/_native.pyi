@@ -60,6 +60,8 @@ class Dispatcher:
     """
 
     _function: Callable[..., Any]
+    _on_write: Callable[[Any], object]
+    """If it is set, a replay calls it with each array that it has written, and no call goes straight to `_function`."""
     _hits: int
     _plain_calls: int
     _plain_size: int

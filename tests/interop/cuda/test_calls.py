@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.interop.cuda.libraries import CuPy, Torch
 from lanewise.ir import dtypes
 from tests.agreement import assert_same, leaves
 from tests.ops.support import assert_identical, mixed_operands
@@ -279,6 +280,14 @@ def test_cupys_negative_strides(simulated, dtype):
     x = WHOLE.astype(dtype)
     given = simulated.asarray(x)[::-1, ::-3].T
     assert_identical(simulated.asnumpy(lw.add(given, given)), 2 * x[::-1, ::-3].T)
+
+
+def test_a_method_that_the_library_reads_differently_is_refused(simulated, monkeypatch):
+    x = simulated.asarray(X)
+    assert_identical(simulated.asnumpy(lw.jit(lambda x: (x * 2).max(1))(x)), (X * 2).max(1))
+    monkeypatch.setattr(CuPy, "has_numpys_methods", Torch.has_numpys_methods)
+    with pytest.raises(TypeError, match=r"np\.max\(x, axis\)"):
+        lw.jit(lambda x: (x * 2).max(1))(x)
 
 
 def test_a_stride_that_dlpack_cannot_express_is_refused(simulated):

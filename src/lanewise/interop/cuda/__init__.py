@@ -11,6 +11,7 @@ from lanewise.interop.cuda.call import GpuCall
 from lanewise.interop.cuda.libraries import Library, home_of
 from lanewise.interop.cuda.replay import MISS, Replays
 from lanewise.interop.cuda.stream import Stream
+from lanewise.interop.pytorch.tensors import hidden_from_dynamo
 from lanewise.jitted.call import Subject
 from lanewise.jitted.explain import title_of
 from lanewise.jitted.report import Report
@@ -24,6 +25,9 @@ class OnGpu:
         return home_of(value) is not None
 
     def call(self, jitted: Any, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return hidden_from_dynamo(OnGpu._call)(self, jitted, subject, args, kwargs)
+
+    def _call(self, jitted: Any, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         (library, ordinal), given = _arrays_among(subject.name, args, kwargs)
         if (replays := self._replays.get(jitted)) is None:
             replays = self._replays[jitted] = Replays()

@@ -17,6 +17,7 @@ from lanewise.interop.cuda.replay import Conditions, Repetition, Result, Table, 
 from lanewise.interop.cuda.shadows import overlapping
 from lanewise.interop.cuda.stream import GpuArray, Stream
 from lanewise.interop.cuda.tracing import GpuTrace, refusal
+from lanewise.interop.pytorch.overseer import TensorOverseer
 from lanewise.ir import Array
 from lanewise.ir.dtypes import UINT8
 from lanewise.jitted import patterns
@@ -56,6 +57,11 @@ class GpuCall(TracedCall):
         self.trace = GpuTrace(stream, subject.precision, subject.name, MOST_STEPS if survey.may_repeat else 1)
         self._shadows = self.trace.memory.shadows.cast(_copies(stream, self._arrays) if is_rehearsal else self._arrays)
         self.scope = _GpuScope(self.trace, survey, self._arrays, self._shadows)
+        self._overseer = TensorOverseer(subject.home)
+        if not stream.library.has_numpys_methods:
+            self.trace.overseer = self._overseer
+            for shadow in self._shadows:
+                self._overseer.follow(shadow)
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.subject.adds_out and "out" in kwargs:
@@ -63,6 +69,7 @@ class GpuCall(TracedCall):
         try:
             return super().run(args, kwargs)
         finally:
+            self._overseer.close()
             for lazy in () if self.trace.memory.is_interrupted else self.scope.lazies.values():
                 lazy.real_array()  # if the function has kept it, it now stands for the library's array
 

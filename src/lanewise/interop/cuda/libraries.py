@@ -6,12 +6,14 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from lanewise.array.layout import Layout
+from lanewise.interop.pytorch import tensors
 from lanewise.ir import DType
 
 
 class Library(ABC):
     name: ClassVar[str]
     has_negative_strides: ClassVar[bool]
+    has_numpys_methods: ClassVar[bool]
 
     @property
     def module(self) -> Any:
@@ -43,7 +45,7 @@ class Library(ABC):
 
 
 class Torch(Library):
-    name, has_negative_strides = "torch", False
+    name, has_negative_strides, has_numpys_methods = "torch", False, False
 
     def gpu_of(self, value: Any) -> int | None:
         return value.get_device() if isinstance(value, self.module.Tensor) and value.is_cuda else None
@@ -59,29 +61,18 @@ class Torch(Library):
         return tensor, tensor.data_ptr()
 
     def view(self, array: Any, layout: Layout) -> Any:
-        size, dtype = layout.dtype.itemsize, getattr(self.module, layout.dtype.name)
-        start, strides = array.storage_offset() * array.element_size() + layout.offset, layout.strides
-        if start % size or any(stride % size for stride in strides):
-            raise ValueError(f"PyTorch has no view of {dtype} at byte {start} with strides of {strides} bytes")
-        if dtype != array.dtype:
-            array = array.new_empty(0, dtype=dtype).set_(array.untyped_storage())
-        return array.as_strided(layout.shape, [stride // size for stride in strides], start // size)
+        return tensors.view(array, layout)
 
     def exportable(self, array: Any) -> Any:
-        if array.is_neg():
-            raise TypeError("a tensor has its negative bit set, which DLPack drops; pass `tensor.resolve_neg()`")
-        if array.requires_grad and self.module.is_grad_enabled():
-            raise TypeError("a tensor requires a gradient, which Lanewise does not record; pass `tensor.detach()`")
-        if self.module.autograd.forward_ad.unpack_dual(array).tangent is not None:
-            raise TypeError("a tensor has a tangent, which Lanewise does not carry forward; pass `tensor.detach()`")
+        tensors.check_plain(array)
         return array.detach() if array.requires_grad else array
 
     def note_write(self, array: Any) -> None:
-        self.module.autograd.graph.increment_version(array)
+        tensors.note_write(array)
 
 
 class CuPy(Library):
-    name, has_negative_strides = "cupy", True
+    name, has_negative_strides, has_numpys_methods = "cupy", True, True
 
     def gpu_of(self, value: Any) -> int | None:
         return value.device.id if isinstance(value, self.module.ndarray) else None

@@ -11,7 +11,7 @@
 typedef struct {
     PyObject_HEAD
     vectorcallfunc vectorcall;
-    PyObject *replays, *function;
+    PyObject *replays, *function, *on_write;
     Py_ssize_t hits, plain_size, plain_calls;
     int64_t credit;
 } Dispatcher;
@@ -104,7 +104,7 @@ static bool try_replays(Dispatcher *self, const Call *call, PyObject **result) {
 }
 
 static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags, PyObject *keywords) {
-    Call call = {args, PyVectorcall_NARGS(flags) + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords};
+    Call call = {args, PyVectorcall_NARGS(flags) + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords, self->on_write};
     self->credit = Py_MIN(self->credit + CREDIT_PER_CALL, MOST_CREDIT);
     PyObject *result;
     int quiet = is_quiet();
@@ -115,7 +115,8 @@ static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags,
     }
     bool plain = self->plain_calls > 0 && size_of(args, call.count) <= self->plain_size;
     self->plain_calls -= plain;
-    if (plain && !keywords && self->function) return PyObject_Vectorcall(self->function, args, flags, NULL);
+    if (plain && !keywords && self->function && !self->on_write)
+        return PyObject_Vectorcall(self->function, args, flags, NULL);
     PyObject *method = PyObject_GetAttr((PyObject *)self, plain ? plain_name : trace_name);
     result = method ? PyObject_Vectorcall(method, args, flags, keywords) : NULL;
     Py_XDECREF(method);
@@ -135,6 +136,7 @@ static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *ke
 static int dispatcher_traverse(Dispatcher *self, visitproc visit, void *arg) {
     Py_VISIT(self->replays);
     Py_VISIT(self->function);
+    Py_VISIT(self->on_write);
     return 0;
 }
 
@@ -142,12 +144,14 @@ static void dispatcher_dealloc(Dispatcher *self) {
     PyObject_GC_UnTrack(self);
     Py_XDECREF(self->replays);
     Py_XDECREF(self->function);
+    Py_XDECREF(self->on_write);
     Py_TYPE(self)->tp_free(self);
 }
 
 static PyMemberDef members[] = {
     {"_replays", T_OBJECT_EX, offsetof(Dispatcher, replays), READONLY, NULL},
     {"_function", T_OBJECT_EX, offsetof(Dispatcher, function), 0, NULL},
+    {"_on_write", T_OBJECT_EX, offsetof(Dispatcher, on_write), 0, NULL},
     {"_credit", T_LONGLONG, offsetof(Dispatcher, credit), READONLY, NULL},
     {"_hits", T_PYSSIZET, offsetof(Dispatcher, hits), 0, NULL},
     {"_plain_size", T_PYSSIZET, offsetof(Dispatcher, plain_size), 0, NULL},

@@ -96,6 +96,7 @@ typedef struct {
     PyObject *const *args;
     Py_ssize_t count; /* with those given by keyword */
     PyObject *keywords;
+    PyObject *on_write; /* NULL, or what a replay calls with each array that it has written */
 } Call;
 
 /* Returns false if the replay does not hold for this call. Otherwise `result` is set, or NULL with an exception.

@@ -125,6 +125,17 @@ static bool perform(const Replay *replay, Registers *registers, int64_t *credit,
     return true;
 }
 
+/* Also after an error, which may have come between two writes. */
+static void report_writes(const Replay *replay, const Registers *registers, PyObject *on_write, PyObject **result) {
+    PyObject *kind, *error, *traceback;
+    PyErr_Fetch(&kind, &error, &traceback);
+    for (Py_ssize_t k = 0; k < replay->arrays.count && !PyErr_Occurred(); k++)
+        if (replay->arrays.items[k].writable)
+            Py_XDECREF(PyObject_CallOneArg(on_write, (PyObject *)array_at(replay, registers, k)));
+    if (kind) PyErr_Restore(kind, error, traceback);
+    if (PyErr_Occurred()) Py_CLEAR(*result);
+}
+
 static bool has_form(const Replay *replay, const Call *call) {
     Py_ssize_t named = call->keywords ? PyTuple_GET_SIZE(call->keywords) : 0;
     if (named != PyTuple_GET_SIZE(replay->keywords) || call->count != PyTuple_GET_SIZE(replay->arguments)) return false;
@@ -142,6 +153,7 @@ bool replay_try(PyObject *self, const Call *call, int64_t *credit, PyObject **re
     if (!items) return false;
     Registers registers = {items, 0};
     bool held = holds(replay, call->args, &registers) && perform(replay, &registers, credit, result);
+    if (held && call->on_write) report_writes(replay, &registers, call->on_write, result);
     while (registers.count) Py_DECREF(items[--registers.count]);
     FREE_POINTERS(items);
     return held;

@@ -1,0 +1,94 @@
+"""The attributes and calls that a tensor and an ndarray both have, and that mean different things to them.
+
+A call that PyTorch refuses, such as `x.std(ddof=1)`, has only NumPy's meaning, and is not disputed. PyTorch takes
+`axis` and `keepdims` for its own `dim` and `keepdim`, so those two show nothing.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+_Test: TypeAlias = Callable[[Any, tuple[Any, ...], dict[str, Any]], bool]
+
+
+class Dispute(NamedTuple):
+    in_numpy: str
+    in_pytorch: str
+    """Each meaning, spelled with NumPy's functions."""
+    applies: _Test | None = None
+    """To a call on this array with these arguments. None for an attribute that is disputed as soon as it is read."""
+
+    def error(self, name: str) -> TypeError:
+        what = f"`x.{name}`" if self.applies is None else f"this call of `x.{name}`"
+        return TypeError(
+            f"PyTorch and NumPy read {what} differently, and `x` comes from a tensor; "
+            f"write `{self.in_pytorch}` for PyTorch's meaning, or `{self.in_numpy}` for NumPy's"
+        )
+
+
+def _axis(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return args[0] if args else kwargs.get("axis", kwargs.get("dim"))
+
+
+def _integers(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A shape, given whole or number by number. It is empty if the arguments are anything else."""
+    items = tuple(args[0]) if len(args) == 1 and isinstance(args[0], tuple | list) else args
+    return items if all(isinstance(item, int | np.integer) for item in items) else ()
+
+
+def _unless(*keywords: str) -> _Test:
+    return lambda x, args, kwargs: kwargs.keys().isdisjoint(keywords)
+
+
+def _is_spread(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    is_explicit = len(args) > 3 or kwargs.keys() & {"ddof", "correction", "dtype", "out", "where", "mean"}
+    return x.dtype.kind not in "biu" and not is_explicit
+
+
+def _is_along_an_axis(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    is_numpys = len(args) > 2 or kwargs.keys() & {"out", "initial", "where"}
+    return not is_numpys and not isinstance(_axis(args, kwargs), tuple | None)
+
+
+def _is_along_no_axes(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    axis = _axis(args, kwargs)
+    return isinstance(axis, tuple) and not axis and x.ndim > 0 and not kwargs.keys() & {"out", "initial", "where"}
+
+
+def _is_a_swap(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return len(args) == 2 and not (x.ndim == 2 and args[0] in (1, -1) and args[1] in (0, -2))
+
+
+def _is_tiling(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    counts = _integers(args or (kwargs.get("repeats"),))
+    are_alike = len(counts) == 1 and (counts[0] < 2 or x.shape in ((), (1,)))
+    return "axis" not in kwargs and len(counts) >= max(x.ndim, 1) and not are_alike
+
+
+def _has_sizes(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return bool(_integers(args) or kwargs.keys() & {"size", "start_dim", "end_dim"})
+
+
+def _is_put_of_arrays(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return len(args) > 1 and "mode" not in kwargs and all(isinstance(each, np.ndarray) for each in args[:2])
+
+
+DISPUTES = {
+    "data": Dispute("memoryview(x)", "np.asarray(x)"),
+    "flatten": Dispute("np.ravel(x, order)", "np.reshape(x, shape)", _has_sizes),
+    "max": Dispute("np.max(x, axis)", "np.max(x, axis), np.argmax(x, axis)", _is_along_an_axis),
+    "mean": Dispute("np.mean(x, ())", "np.mean(x)", _is_along_no_axes),
+    "min": Dispute("np.min(x, axis)", "np.min(x, axis), np.argmin(x, axis)", _is_along_an_axis),
+    "nonzero": Dispute("np.nonzero(x)", "np.argwhere(x)", _unless()),
+    "put": Dispute("np.put(x, indices, values)", "np.put(y := np.copy(x), indices, values)", _is_put_of_arrays),
+    "repeat": Dispute("np.repeat(x, repeats, axis)", "np.tile(x, repeats)", _is_tiling),
+    "resize": Dispute("np.resize(x, shape)", "np.reshape(x, shape)", _unless("refcheck")),
+    "size": Dispute("np.size(x)", "np.shape(x)"),
+    "sort": Dispute("x[...] = np.sort(x, axis)", "np.sort(x, axis), np.argsort(x, axis)", _unless("kind", "order")),
+    "std": Dispute("np.std(x, axis)", "np.std(x, axis, ddof=1)", _is_spread),
+    "sum": Dispute("np.sum(x, ())", "np.sum(x)", _is_along_no_axes),
+    "transpose": Dispute("np.transpose(x, axes)", "np.swapaxes(x, first, second)", _is_a_swap),
+    "var": Dispute("np.var(x, axis)", "np.var(x, axis, ddof=1)", _is_spread),
+    "view": Dispute("x.view(dtype)", "np.reshape(x, shape)", _has_sizes),
+}

@@ -1,0 +1,117 @@
+"""Which tensors are no more than their memory, and views in both directions."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.layout import Layout
+from lanewise.ir import Array, dtypes
+
+_DTYPES = {f"torch.{dtype.name}": dtype for dtype in (*dtypes.ALL, np.dtype("c8"), np.dtype("c16"))}
+_HIDDEN: dict[object, Callable[..., Any]] = {}
+"""Dynamo would warn of `functools.cache`, and look through it."""
+
+
+def is_tensor(value: object) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`torch.compile` then breaks its graph at the call. It would go on to compile our tracer and our compiler."""
+    if "torch._dynamo" not in sys.modules:
+        return function
+    if function not in _HIDDEN:
+        _HIDDEN[function] = sys.modules["torch"].compiler.disable(function)
+    return _HIDDEN[function]
+
+
+def check_no_derivative(tensor: Any) -> None:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise TypeError("a tensor requires a gradient, which Lanewise does not record; pass `tensor.detach()`")
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise TypeError("a tensor has a tangent, which Lanewise does not carry forward; pass `tensor.detach()`")
+
+
+def check_plain(tensor: Any) -> None:
+    """Refuses a tensor whose memory is not the whole story, or whose use PyTorch wants to hear of."""
+    torch = sys.modules["torch"]
+    if _is_being_traced(torch) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise TypeError(
+            "PyTorch is tracing or transforming this call, and cannot see what Lanewise computes; "
+            "wrap the call in `torch.library.custom_op`"
+        )
+    check_no_derivative(tensor)
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(f"a `{type(tensor).__name__}` has a meaning of its own, which Lanewise would drop")
+    if tensor.layout is not torch.strided or tensor.is_nested:
+        raise TypeError("a tensor is sparse, nested or otherwise not strided; pass a dense one")
+    if tensor.is_neg() or tensor.is_conj():
+        bit = "neg" if tensor.is_neg() else "conj"
+        raise TypeError(f"a tensor has its `{bit}` bit set, which Lanewise would drop; pass `tensor.resolve_{bit}()`")
+    if not tensor.data_ptr() and tensor.numel():
+        raise TypeError("a tensor has no memory behind it")
+
+
+def _is_being_traced(torch: Any) -> bool:
+    """By `torch.jit.trace`, `make_fx` or `torch.export`. The ONNX exporters are built on those."""
+    core = torch._C
+    if core._is_tracing() or core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch):
+        return True
+    modes = core._TorchDispatchModeKey.__members__.values() if core._len_torch_dispatch_stack() else ()
+    return any(core._get_dispatch_mode(mode) is not None for mode in modes)
+
+
+class Loan:
+    """A CPU tensor's memory, for NumPy. `tensor.numpy()` would make the tensor unresizable for good."""
+
+    def __init__(self, tensor: Any) -> None:
+        check_plain(tensor)
+        if (dtype := _DTYPES.get(str(tensor.dtype))) is None:
+            raise TypeError(f"Lanewise has no kernels for {tensor.dtype}")
+        self._tensor, self._storage, self._dtype = tensor, tensor.untyped_storage(), dtype
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (tensor.data_ptr(), False),
+            "shape": tuple(tensor.shape),
+            "strides": tuple([stride * dtype.itemsize for stride in tensor.stride()]),
+            "typestr": "|V2" if dtype == dtypes.BFLOAT16 else dtype.str,
+        }
+
+    def array(self) -> Array:
+        if not self._tensor.numel():  # its address may be null, which NumPy does not take
+            return np.empty(self._tensor.shape, self._dtype)
+        return np.asarray(self).view(self._dtype)
+
+    def make_permanent(self) -> None:
+        """For when an array outlives the call: a `resize_` would free the memory under it."""
+        _nothing_of(self._tensor.detach()).view(sys.modules["torch"].uint8).numpy()
+
+
+def view(tensor: Any, layout: Layout) -> Any:
+    """One that autograd knows to share the tensor's memory. The layout's offset counts from the first element."""
+    size, dtype = layout.dtype.itemsize, getattr(sys.modules["torch"], layout.dtype.name)
+    start, strides = tensor.storage_offset() * tensor.element_size() + layout.offset, layout.strides
+    if start % size or any(stride % size for stride in strides):
+        raise ValueError(f"PyTorch has no view of {dtype} at byte {start} with strides of {strides} bytes")
+    tensor = tensor.detach() if tensor.requires_grad else tensor
+    if dtype != tensor.dtype:
+        tensor = _nothing_of(tensor).view(dtype)
+    return tensor.as_strided(layout.shape, [stride // size for stride in strides], start // size)
+
+
+def _nothing_of(tensor: Any) -> Any:
+    """An empty view at the start of the storage, which can be viewed as any type."""
+    return tensor.as_strided((0,), (1,), 0)
+
+
+def note_write(tensor: Any) -> None:
+    sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+def may_be_saved(tensor: Any) -> bool:
+    """Whether anything but its Python object holds the tensor or its memory, as a graph of autograd's would."""
+    storage = tensor.untyped_storage()  # it counts itself
+    return bool(tensor._use_count() > 1 or sys.modules["torch"]._C._storage_Use_Count(storage._cdata) > 2)
