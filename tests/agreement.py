@@ -24,6 +24,7 @@ def assert_same(got, wanted, tolerance=0):
             assert_same(ours, theirs, tolerance)
     elif isinstance(wanted, np.ndarray | np.generic | float):
         got, wanted = np.asarray(got), np.asarray(wanted)
+        assert got.dtype.type is wanted.dtype.type, f"got {got.dtype.type}, wanted {wanted.dtype.type}"
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), f"got {got!r}, wanted {wanted!r}"
         assert layout(got) == layout(wanted), f"got strides {got.strides}, wanted {wanted.strides}"
         assert got.flags.writeable == wanted.flags.writeable, f"got writeable={got.flags.writeable}"
@@ -50,13 +51,18 @@ def outcome(function, *args):
         return None, error
 
 
+def public_kind(error):
+    """NumPy's private subclasses are not part of its interface."""
+    return next(base for base in type(error).__mro__ if base.__module__ in ("builtins", "numpy.exceptions"))
+
+
 def assert_same_outcome(ours, theirs, tolerance=0):
     (got, raised), (wanted, expected) = ours, theirs
     if expected is None and raised is not None:
         raise raised
-    if expected is not None:
-        # NumPy's private subclasses are not part of its interface.
-        kind = next(base for base in type(expected).__mro__ if base.__module__ in ("builtins", "numpy.exceptions"))
-        if not isinstance(raised, kind):
-            raise AssertionError(f"raised {raised!r}, wanted {expected!r}") from raised
+    if expected is not None and not isinstance(raised, public_kind(expected)):
+        raise AssertionError(f"raised {raised!r}, wanted {expected!r}") from raised
     assert_same(got, wanted, tolerance)
+    for ours, theirs in zip(leaves(got), leaves(wanted), strict=True):
+        if isinstance(theirs, np.ndarray) and theirs.flags.owndata:
+            assert ours.flags.owndata and ours.base is None, "got a view, wanted an array that owns its data"

@@ -211,3 +211,104 @@ def test_masks_and_values_that_do_not_fit():
     agree(lambda x, y: x[y > 0], lambda: (grid(5), grid(4)))
     agree(assign, lambda: (grid(9), grid(7)))
     agree(lambda x, y: x[x > 0] + y[y > 2], lambda: (grid(9), grid(9)), strict=False)
+
+
+def test_masks_and_indices_in_more_than_32_dimensions():
+    def write(x):
+        x[x > 0] = 0
+        x[x < -5] *= 2
+        return x[np.zeros((1,) * 33, int), 0, 0].ravel()
+
+    agree(write, lambda: (grid(3, 3, 3, *[1] * 30),))
+
+
+def _largest_math(trace):
+    shapes = [node.shape for program in trace.programs for node in program.nodes if node.op == "apply"]
+    return max(map(np.prod, shapes), default=0)
+
+
+def spread_over_columns(a, w):
+    return np.exp(a[a > 0.999][:, None] * w).sum(1)
+
+
+def spread_over_rows(a, w):
+    return np.exp(w[:, None] * a[a > 0.999]).sum()
+
+
+def spread_by_a_product(a, w):
+    return np.exp(a[a > 0.999][:, None] @ w[None]).max(1)
+
+
+def spread_by_a_table(a, w):
+    return np.exp(np.stack([w, -w])[(a[a > 0.999] * 1e5).astype(int) % 2]).sum(0)
+
+
+def work_on_long_rows(a, w):
+    table = np.broadcast_to(w, (len(a), len(w)))
+    return np.exp(table[a > 0.999]).sum(1)
+
+
+@pytest.mark.parametrize(
+    "function", [spread_over_columns, spread_over_rows, spread_by_a_product, spread_by_a_table, work_on_long_rows]
+)
+def test_a_sparse_selection_is_packed_before_it_is_broadcast(function):
+    a, w = np.random.default_rng(0).random(20_000), np.linspace(0, 1, 300)
+    traced = agree(function, lambda: (a, w), tolerance=64, strict=False)
+    assert _largest_math(traced.trace) == np.count_nonzero(a > 0.999) * len(w)
+
+
+def iterate(a):
+    part = a[a > 0.999]
+    for _ in range(40):
+        part = np.sin(part)
+    a[a > 0.999] = part
+
+
+def iterate_in_place(a):
+    part = a[a > 0.999]
+    for _ in range(40):
+        np.sin(part, out=part)
+    a[a > 0.999] = part
+
+
+def reduce_again_and_again(a):
+    part = a[a > 0.999]
+    return sum(np.sin(k * part).sum() for k in range(40))
+
+
+@pytest.mark.parametrize("function", [iterate, iterate_in_place, reduce_again_and_again])
+def test_long_work_on_a_sparse_selection_is_done_on_few_lanes(function):
+    a = np.random.default_rng(0).random(1 << 18)
+    programs = agree(function, lambda: (a.copy(),), tolerance=1000, strict=False).trace.programs
+    assert sum(node.op == "apply" and node.shape == a.shape for program in programs for node in program.nodes) <= 4
+
+
+def test_a_store_into_few_long_rows_is_numpys():
+    def clear(x, keys):
+        x[keys > 0.99] = 1
+
+    keys = np.random.default_rng(0).random(5000)
+    programs = agree(clear, lambda: (np.zeros((5000, 1000), np.int8), keys), strict=False).trace.programs
+    assert not any(len(node.shape) == 2 for program in programs for node in program.nodes)
+
+
+def test_a_dense_selection_is_replayed_until_it_turns_sparse():
+    def total(a, w):
+        return np.exp(a[a > 0.5][:, None] * w).sum(0)
+
+    a, w, jitted = np.random.default_rng(0).random(20_000), np.linspace(0, 1, 300), lw.jit(total)
+    traces = []
+    for scale in (1, 1.1, 0.501, 1.2):
+        before = lw.stats().traces
+        np.testing.assert_allclose(jitted(a * scale, w), total(a * scale, w), rtol=1e-12)
+        traces.append(lw.stats().traces - before)
+    assert traces == [1, 0, 1, 0]
+
+
+def test_a_strict_function_keeps_a_sparse_selection_in_its_kernels():
+    a, w = np.random.default_rng(0).random(20_000), np.linspace(0, 1, 300)
+    assert agree(lambda a, w: (a[a > 0.999][:, None] * w).sum(0), lambda: (a, w), tolerance=64).evaluations == 1
+
+
+def test_work_on_selected_columns_gives_a_new_array():
+    agree(lambda x: x[:, x[0] > 0] * 2, lambda: (grid(5, 9),), strict=False)

@@ -14,7 +14,9 @@ QUICK = 20
 def random_arguments(seed, is_exact):
     random = Random(seed)
     rows, columns, depth = random.choice([1, 3, 4, 9]), random.choice([1, 2, 5, 17, 300]), random.choice([2, 3, 4])
-    dtype = random.choice([*DTYPES, "bfloat16"] if is_exact else ["int8", "uint8", "int32", "float32", "float64"])
+    dtype = random.choice(
+        [*DTYPES, "bfloat16", "longlong"] if is_exact else ["int8", "uint8", "int32", "float32", "float64"]
+    )
     shape = (rows, columns, depth)
 
     def array(shape, dtype):

@@ -21,6 +21,11 @@ CONVERSION = _lines("""
     np.array(x), np.copy(x), np.copy(x, order="C"), np.array(x, order="F"), np.array(x, ndmin=5, copy=None)
     np.asarray(x, float), np.asarray(x, order="F"), np.astype(x, np.float32), np.asarray(x, ">f8")
     np.ascontiguousarray(x), np.asfortranarray(x), np.ascontiguousarray(x.max()), np.asarray(x.max())
+    np.array(x, copy=np._CopyMode.IF_NEEDED), np.array(x, copy=np._CopyMode.ALWAYS)
+    np.array(x, copy=np._CopyMode.NEVER)
+    np.asarray(i, "q"), np.array(i, "q"), i.astype("Q"), np.add(i, 1, dtype="q"), i.sum(dtype="q")
+    np.arange(5000, dtype="q"), x.flatten(), x.T.ravel(), x.T.flatten("K"), x.flat[1:]
+    x.T.copy("K"), x[:0].T.copy("K"), x.astype(">f4"), x.T.reshape(-1)
     np.asarray_chkfinite(i), np.require(x, np.float64, "C")
     np.array([x, y]), np.array((v, v + v), dtype=np.float64), np.asarray([x, m])
     np.array([[v[0], 1], [0.5, v[-1]]]), np.array([v, [1] * len(v)]), np.array([[x.max(), x.min()], i[0, [0, 0]]])
@@ -39,6 +44,8 @@ CREATION = _lines("""
     np.arange(5000) * v[0], np.arange(5000, dtype=np.float32), np.arange(0, 1, 0.25)[i % 4], np.arange(3, 9)
     np.eye(40)[i], np.identity(40, int)[i], np.linspace(0, 1, 40)[i], np.tri(len(v)) * w
     np.meshgrid(v, i[0]), np.meshgrid(v, [1, 2], w, indexing="ij"), np.meshgrid(v, v, sparse=True)
+    np.full_like(x, 3, device="cpu"), np.zeros(3, device="cpu") + x.max(), np.ones_like(x, device="cpu")
+    np.full(2, v[0], device="cpu"), np.asarray(x, device="cpu"), np.arange(stop=40, device="cpu")[i]
     np.indices(x.shape) + x, np.indices((70, 80))
 """)
 VIEWS = _lines("""
@@ -107,6 +114,7 @@ ARITHMETIC = _lines("""
     np.diff(x), np.diff(x, 2, axis=0), np.diff(m), np.diff(x, prepend=0, append=y)
     np.gradient(x[..., 0]), np.gradient(x, 0.5, axis=1), np.gradient(x, np.arange(len(x)) ** 2, axis=0, edge_order=2)
     np.outer(v, x), np.kron(w, v), np.cross(x[..., [0, 1, 0]], y[..., [1, 0, 0]]), np.cross([1, 2, 3], x[:3], axis=0)
+    np.cross(x[0, 0, [0, 1, 0]], v[[1, 0, 0]]), np.maximum(v[0], v[1], out=...), np.maximum.reduce(v, out=...)
     np.polyval([2, -1, 0.5], x), np.polyval(v, x), np.polynomial.polynomial.polyval(x, [1, 2, 3])
     np.isclose(x, y), np.isclose(x, 1, atol=0.5), np.isclose(x, x, equal_nan=True), np.isposinf(x), np.isneginf(x)
     np.allclose(x, y), np.allclose(i, i + 1e-9), np.array_equal(x, y), np.array_equal(i, i + 0), np.array_equal(x, v)
@@ -128,6 +136,7 @@ EXACT = CONVERSION + CREATION + VIEWS + JOINING + CHOICES + TABLES + ARITHMETIC 
 
 ROUNDED = _lines("""
     np.linspace(x.min(), x.max(), 7), np.linspace(0, v, 4, endpoint=False), np.pad(x, 2, "linear_ramp")
+    np.linspace(1, x.max(), 5), np.linspace([1, 2], v[0], 3, retstep=True), np.pad(v, 4, "linear_ramp", end_values=3)
     np.vander(v, 3), np.ediff1d(x, to_begin=v), np.array_equiv(x, v), np.iscomplex(x), np.real_if_close(x), np.i0(v)
     np.sum(x), x.sum(1), np.sum(x, (0, 2), float, keepdims=True), np.sum(x, where=m, initial=2), np.sum([x, y], axis=0)
     np.sum(x, 0, out=y[0]), np.prod(x[:2], 0), np.prod(v, dtype=float), np.trace(w), x.trace(1, 1, 2)
@@ -163,10 +172,13 @@ def function_of(expression):
 
 def check(expression, make_arguments, tolerance=0, strict=True):
     """The result or exception, the arguments afterwards, and which of them all share memory."""
-    function, ours, theirs = function_of(expression), make_arguments(), make_arguments()
-    with quietly():
-        got, wanted = outcome(lw.jit(function, strict=strict), *ours), outcome(function, *theirs)
-    assert_same_outcome(got, wanted, tolerance)
-    assert_same(ours, theirs, tolerance)
-    assert sharing(ours, got[0]) == sharing(theirs, wanted[0]), "memory is shared differently"
+    function = function_of(expression)
+    jitted = lw.jit(function, strict=strict)
+    for _ in range(2):  # a trace, and its replay
+        ours, theirs = make_arguments(), make_arguments()
+        with quietly():
+            got, wanted = outcome(jitted, *ours), outcome(function, *theirs)
+        assert_same_outcome(got, wanted, tolerance)
+        assert_same(ours, theirs, tolerance)
+        assert sharing(ours, got[0]) == sharing(theirs, wanted[0]), "memory is shared differently"
     return wanted[1]

@@ -2,6 +2,11 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.array.memory import Memory
+from lanewise.lowerings import borrowed
+from tests.agreement import outcome
+from tests.array.tracing import Traced
+from tests.fuzz.source import quietly
 from tests.lowerings.expressions import EXACT, ON_FLOATS, ROUNDED, check, function_of
 
 
@@ -19,9 +24,12 @@ def reversed_fortran_integers():
     return arguments(np.int16, lambda x: np.asfortranarray(x)[::-1])
 
 
-EACH_INPUT = pytest.mark.parametrize(
-    "inputs", [contiguous_floats, pytest.param(reversed_fortran_integers, marks=pytest.mark.slow)]
-)
+def long_longs():
+    return arguments(np.longlong, np.asarray)
+
+
+SLOW_INPUTS = [pytest.param(inputs, marks=pytest.mark.slow) for inputs in (reversed_fortran_integers, long_longs)]
+EACH_INPUT = pytest.mark.parametrize("inputs", [contiguous_floats, *SLOW_INPUTS])
 
 
 @EACH_INPUT
@@ -78,6 +86,10 @@ def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
         "np.zeros((-1, 5000))",
         "np.full((5000, 2), v)",
         "np.full_like(i, 2**70)",
+        "np.full_like(x, 3, device='gpu')",
+        "np.full_like(x, 3, colour='red')",
+        "np.asarray(x, device='gpu')",
+        "np.array(x, float, copy=np._CopyMode.NEVER)",
         "np.broadcast_to(x, (3,))",
         "np.moveaxis(x, 3, 0)",
         "np.split(x, 3)",
@@ -136,3 +148,61 @@ def test_a_bad_call_raises_what_numpy_raises(expression):
 def test_an_error_names_the_call_and_the_shapes(expression, name):
     with pytest.raises(ValueError, match=rf"^{name} of shape \(4, 5, 3\)"):
         lw.jit(function_of(expression))(*contiguous_floats())
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.linspace(1, x.max(), 5, endpoint=False) * 4",
+        "np.cross([1, 2, 3], v), np.cross(np.arange(3.0), x)",
+        "np.insert(np.arange(3.0), 1, v[0]), np.select([m], [1.5]), np.polyval(v, np.arange(3.0))",
+        "np.vander(v), np.kron(np.eye(2), w), np.unwrap(x), np.diag(v), np.block([[v, 1]])",
+    ],
+)
+def test_the_arrays_that_numpys_source_makes_do_not_end_a_replay(expression):
+    assert check(expression, contiguous_floats, tolerance=8) is None
+    assert lw.jit(function_of(expression)).explain(*contiguous_floats()).replayed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lazy", "xymvwi")
+def test_no_lowering_writes_lazy_values_into_a_plain_array_of_its_own(lazy, monkeypatch):
+    """One argument is lazy. The others are plain, so that NumPy's source has plain arrays to make more from."""
+    plain, targets, write_plain = dict(zip("xymvwi", contiguous_floats(), strict=True)), [], Memory.write_plain
+
+    def spy(memory, array, node):
+        targets.append(array)
+        write_plain(memory, array, node)
+
+    def call(x):
+        return eval(expression, {"np": borrowed._Module(np), **plain, lazy: x})
+
+    monkeypatch.setattr(Memory, "write_plain", spy)
+    for expression in EXACT + ROUNDED:
+        if "z :=" not in expression and "out=np." not in expression:  # those make a plain target themselves
+            with quietly():
+                outcome(Traced(call, strict=False), plain[lazy].copy())
+            assert all(any(np.shares_memory(x, given) for given in plain.values()) for x in targets), expression
+
+
+def test_long_long_and_int64_have_replays_of_their_own():
+    double = lw.jit(lambda x: (x + x, x.sum(), x[1]), strict=True)
+    for code in "lqlqQL":
+        assert [result.dtype.char for result in double(np.arange(9, dtype=code))] == [code] * 3
+
+
+@pytest.mark.parametrize("function", [lambda x: x.repeat(2), lambda x: x.T + 1, lambda x: x.astype(">f8").flatten()])
+def test_a_new_array_can_be_resized(function):
+    jitted, x = lw.jit(function, strict=True), np.arange(9000.0).reshape(3, -1)
+    for _ in range(2):
+        got, wanted = jitted(x), function(x)
+        got.resize(40_000, refcheck=False)
+        wanted.resize(40_000, refcheck=False)
+        np.testing.assert_array_equal(got, wanted)
+
+
+def test_a_view_keeps_a_new_array_of_another_order_alive():
+    jitted, x = lw.jit(lambda x: ((y := x.T + 1)[1:], y), strict=True), np.arange(9000.0).reshape(3, -1)
+    views = [jitted(x + k)[0] for k in range(3)]
+    for k, view in enumerate(views):
+        np.testing.assert_array_equal(view, x.T[1:] + k + 1)

@@ -48,7 +48,12 @@ def layout_of(array: Array, offset: int = 0) -> Layout:
     return Layout(offset, array.shape, array.strides, array.dtype, array.flags.writeable)
 
 
-@functools.lru_cache(maxsize=4096)
+def are_alike(first: Layout, second: Layout) -> bool:
+    """Unlike `==`, this tells `longlong` from `int64`."""
+    return first == second and first.dtype.type is second.dtype.type
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
 def dense(shape: tuple[int, ...], dtype: DType, order: Order = None) -> Layout:
     """The layout of a new array."""
     strides, step = [0] * len(shape), dtype.itemsize
@@ -86,7 +91,8 @@ def overlap(first: Array, second: Array) -> bool:
 def window(memory: Array, layout: Layout) -> Array:
     """The real array with this layout, whose offset counts from the first element of `memory`."""
     before, after = extent(layout)
-    if memory.flags.c_contiguous and before <= layout.offset <= memory.nbytes - after:
+    is_inside = before <= layout.offset <= memory.nbytes - after or layout.offset == layout.size == memory.size == 0
+    if memory.flags.c_contiguous and is_inside:
         view: Array = np.ndarray(layout.shape, layout.dtype, memory, layout.offset, layout.strides)
     else:
         interface = {

@@ -11,10 +11,10 @@ import numpy as np
 
 from lanewise.array.flags import Flags
 from lanewise.array.flat import Flat
-from lanewise.array.layout import Layout, dummy, layout_of
+from lanewise.array.layout import Layout, are_alike, dummy, layout_of
 from lanewise.array.registry import Method
 from lanewise.ir import Array, DType
-from lanewise.runtime._native import Exporter
+from lanewise.runtime._native import Exporter, take_over
 
 if TYPE_CHECKING:
     from lanewise.array.storage import Storage
@@ -92,8 +92,11 @@ class LazyArray(Exporter):
         if storage.pending is not None:
             memory.evaluate([storage])
         if (real := self._real) is None:
-            is_whole = self._base is None and self._layout == storage.frame
-            real = storage.owner if is_whole and storage.owner is not None else storage.window(self._layout)
+            owner = storage.owner if self._base is None else None
+            is_whole = owner is not None and are_alike(self._layout, storage.frame)
+            real = owner if owner is not None and is_whole else storage.window(self._layout)
+            if owner is not None and not is_whole and owner.base is None:
+                take_over(real)
         real = memory.visible(real, is_final)
         if is_final or ((storage.is_exposed or not storage.is_constant) and not memory.is_remote):
             self._real = real

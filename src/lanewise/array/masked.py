@@ -13,12 +13,14 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from lanewise import ir
 from lanewise.array import masked_indexing
+from lanewise.array.density import Bill
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Lowering, Method, Unsupported, lowers
 from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open
+from lanewise.ir import Node
 from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
 from lanewise.ir.tensors import fold_identity
 
@@ -36,9 +38,49 @@ def has_selection(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 def lower(
     trace: Trace, function: Callable[..., Any], lowering: Lowering | None, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    """Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules."""
+    """Selections are packed first where that saves much work."""
     if lowering is None:
         raise Unsupported(NEEDS_LENGTH)
+    if trace.lanes is not None:
+        return _on_whole(trace, function, lowering, args, kwargs)
+    operands = [x for x in leaves((args, kwargs)) if isinstance(x, LazyArray) and x._trace is trace]
+    selections: list[Any] = [x for x in operands if is_open(x)]
+    if not selections:  # they are another trace's
+        return trace.lower(lowering, args, kwargs)
+    dearest = max(selections, key=lambda x: x._bill.work)
+    bill, mask, size = dearest._bill, dearest._lanes.mask, max(x._lanes.whole.size for x in selections)
+    if not bill.is_wasteful(trace, mask, size):
+        before = list(map(_value, operands))
+        result = _on_whole(trace, function, lowering, args, kwargs)
+        made = [x for x in leaves(result) if isinstance(x, LazyArray)]
+        bill.charge(map(_value, [*made, *selections]), before)
+        grown = _pass_on(bill, mask, made)
+        # A result that has grown is a new array, so the call has written nothing and can be made again.
+        if grown <= size or not bill.is_wasteful(trace, mask, grown):
+            return result
+        del result, made
+    for selection in selections:
+        selection.pack()
+    return trace.lower(lowering, args, kwargs)
+
+
+def _pass_on(bill: Bill, mask: LazyArray, results: list[Any]) -> int:
+    """Gives the bill to the selections along this mask. Returns the size of the largest whole among them."""
+    heirs = [x for x in results if is_open(x) and x._lanes.mask is mask]
+    for heir in heirs:
+        heir._bill = bill
+    return max((x._lanes.whole.size for x in heirs), default=0)
+
+
+def _value(array: Any) -> Node:
+    node: Node = (array._lanes.whole if is_open(array) else array)._storage.value
+    return node
+
+
+def _on_whole(
+    trace: Trace, function: Callable[..., Any], lowering: Lowering, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules."""
     is_fold = getattr(function, "__name__", None) == "reduce"
     rule = _fold if is_fold else _RULES.get(function)
     with contextlib.suppress(Unsupported, ValueError, TypeError):
@@ -223,4 +265,4 @@ def _reduced(trace: Trace, function: Any, array: Any, axis: Any, keepdims: bool 
         result = function(whole, axis=tuple(folded), keepdims=keepdims, **options)
     if first not in axes:
         return Selection(trace, Lanes(result, mask, first if keepdims else first - sum(axis < first for axis in axes)))
-    return result[(*[ALL] * first, *[0] * (mask.ndim - 1), ...)] if keepdims else result
+    return result[(*[ALL] * first, *[0] * (mask.ndim - 1), ...)].copy("K") if keepdims else result

@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.array import evaluation
 from lanewise.array.journal import Step
-from lanewise.array.layout import geometry
+from lanewise.array.layout import are_alike, geometry
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import check_output, check_writable
 from lanewise.array.registry import lowers
@@ -103,7 +103,7 @@ def _place(trace: Trace, lazy: LazyArray) -> Place:
     for position, array in enumerate(trace.given):
         if array is lazy._real:
             return Place("given", position, None, is_scalar)
-    is_whole = (
-        not storage.is_given and lazy._base is None and lazy._layout == storage.frame and lazy.dtype in dtypes.ALL
-    )
-    return storage.place._replace(layout=None if is_whole else lazy._layout, scalar=is_scalar)
+    is_new = not storage.is_given and lazy._base is None
+    if is_new and are_alike(lazy._layout, storage.frame) and lazy.dtype in dtypes.ALL:
+        return storage.place._replace(layout=None, scalar=is_scalar)
+    return storage.place._replace(layout=lazy._layout, scalar=is_scalar, is_owner=is_new and not is_scalar)

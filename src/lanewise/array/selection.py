@@ -12,6 +12,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.array import partial
+from lanewise.array.density import Bill
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import broadcasts_to
@@ -19,13 +20,12 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Node, affine
 from lanewise.ir.node import ELEMENTWISE
+from lanewise.runtime._native import take_over
 
 if TYPE_CHECKING:
     from lanewise.array.tracer import Trace
 
 ALL = slice(None)
-_SPARSE = 4
-"""Where a mask selects less than one element in this many, pending work is done after packing and not before."""
 NEEDS_LENGTH = "it needs the elements that a mask selects side by side"
 
 
@@ -59,41 +59,51 @@ class Lanes(NamedTuple):
 class Selection(LazyArray):
     """It has no storage or layout until something asks for one. NumPy then packs the selected elements."""
 
-    __slots__ = ("_lanes", "_parent")
+    __slots__ = ("_bill", "_lanes", "_parent")
 
     def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, Any] | None = None) -> None:
         self._trace, self._base, self._real = trace, None, None
         self._lanes: Lanes | None = lanes
         self._parent = parent
         """For a view of another selection: that one, and the index."""
+        self._bill = Bill()
         trace.has_selections = True
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("_storage", "_layout"):
             return super().__getattr__(name)
-        assert self._lanes is not None
+        self.pack()
+        return getattr(self, name)
+
+    def pack(self) -> None:
+        if self._lanes is None:
+            return
         if self._trace.lanes is not None:
             raise Unsupported(NEEDS_LENGTH)
-        packed = self._pack(self._lanes)
+        packed = self._packed(self._lanes)
         if not isinstance(packed, LazyArray):
             packed = self._trace.adopt(packed, is_derived=True)
         self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
-        self._lanes = self._parent = None
-        return getattr(self, name)
+        self._real, self._lanes, self._parent = packed._real, None, None
 
-    def _pack(self, lanes: Lanes) -> Any:
+    def _packed(self, lanes: Lanes) -> Any:
         if self._parent is not None:
             return self._trace.view(self._parent[0], operator.getitem, self._parent[1])
         trace, (whole, mask, axis) = self._trace, lanes
         is_plain = not axis and whole.dtype.isnative and (not lanes.trailing or common_order(whole) is None)
         has_work = trace.is_recording and whole._storage.value.op != "bound"
-        if has_work and is_plain and _SPARSE * np.count_nonzero(trace.peek(mask)) < mask.size:
+        if has_work and is_plain and self._bill.finds_sparse(trace, mask):
             positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH)
             nodes = [trace.memory.read(x._storage, x._layout) for x in (whole, positions)]
             packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
             packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
             return packed
-        return trace.fall_back(operator.getitem, (whole, (*[ALL] * axis, mask)), NEEDS_LENGTH)
+        packed = trace.fall_back(operator.getitem, (whole, (*[ALL] * axis, mask)), NEEDS_LENGTH)
+        if isinstance(packed, LazyArray) and packed._real is not None:
+            take_over(
+                packed._real
+            )  # NumPy picks along a later axis into a transpose, but this may stand for a new array
+        return packed
 
     @property
     def dtype(self) -> Any:
@@ -122,11 +132,11 @@ class Selection(LazyArray):
 class Positions(Selection):
     """One of the results of `np.nonzero`. As an index, all of them together act as their mask."""
 
-    __slots__ = ("_axis", "_coordinates", "_packed")
+    __slots__ = ("_axis", "_coordinates", "_found")
 
-    def __init__(self, trace: Trace, mask: LazyArray, axis: int, packed: list[Any]) -> None:
-        """`packed` is shared by all axes, so that NumPy searches the mask once."""
-        self._axis, self._packed, self._coordinates = axis, packed, ir.coordinate(mask.shape, axis)
+    def __init__(self, trace: Trace, mask: LazyArray, axis: int, found: list[Any]) -> None:
+        """`found` is shared by all axes, so that NumPy searches the mask once."""
+        self._axis, self._found, self._coordinates = axis, found, ir.coordinate(mask.shape, axis)
         super().__init__(trace, Lanes(trace.new(self._coordinates), mask, 0))
 
     def axis_of(self, mask: LazyArray) -> int | None:
@@ -135,12 +145,12 @@ class Positions(Selection):
         is_intact = lanes is not None and lanes.mask is mask and lanes.whole._storage.pending is self._coordinates
         return self._axis if is_intact else None
 
-    def _pack(self, lanes: Lanes) -> Any:
+    def _packed(self, lanes: Lanes) -> Any:
         if self.axis_of(lanes.mask) is None:
-            return super()._pack(lanes)
-        if not self._packed:
-            self._packed += self._trace.fall_back(np.nonzero, (lanes.mask,), NEEDS_LENGTH)
-        return self._packed[self._axis]
+            return super()._packed(lanes)
+        if not self._found:
+            self._found += self._trace.fall_back(np.nonzero, (lanes.mask,), NEEDS_LENGTH)
+        return self._found[self._axis]
 
 
 def is_open(value: Any) -> bool:

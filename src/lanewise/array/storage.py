@@ -24,6 +24,8 @@ class Place(NamedTuple):
     layout: Layout | None = None
     """None for that very array."""
     scalar: bool = False
+    is_owner: bool = False
+    """Whether NumPy would have a new array with this layout, and not a view."""
 
 
 @dataclass(slots=True, eq=False)

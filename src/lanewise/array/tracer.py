@@ -171,7 +171,9 @@ class Trace:
 
     def constant(self, array: Array) -> LazyArray:
         self.has_constants = True
-        return LazyArray(self, self.memory.add(Storage.over(array, is_constant=True)), layout_of(array))
+        storage = self.memory.add(Storage.over(array, is_constant=True))
+        storage.owner = array
+        return LazyArray(self, storage, layout_of(array))
 
     # Operations
 
@@ -290,7 +292,7 @@ class Trace:
         return value
 
     def new(self, node: Node, order: Order = None, scalar: bool = False, dtype: DType | None = None) -> LazyArray:
-        """A new array that will hold the node's values. `dtype` may ask for the other byte order."""
+        """A new array that will hold the node's values. `dtype` may ask for the other byte order, or `longlong`."""
         layout = dense(node.shape, node.dtype if dtype is None else dtype, order)
         if dtype is not None:
             node = placement.encoded(node, dtype)
@@ -317,10 +319,18 @@ class Trace:
         else:
             self.memory.write_plain(target, node)
 
-    def deliver(self, name: str, node: Node, out: Any, order: Order = None, casting: str = "same_kind") -> Any:
+    def deliver(
+        self,
+        name: str,
+        node: Node,
+        out: Any,
+        order: Order = None,
+        casting: str = "same_kind",
+        dtype: DType | None = None,
+    ) -> Any:
         """The result of an operation that takes `out=`."""
         if out is None:
-            return self.new(node, order, scalar=True)
+            return self.new(node, order, scalar=True, dtype=dtype)
         check_output(name, out, node.shape, node.dtype, casting)
         self.write(out, node)
         return out
@@ -328,7 +338,7 @@ class Trace:
     def view(self, array: LazyArray, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """`function(array, *args, **kwargs)`, for a function that gives views and reads no element."""
         if isinstance(array, LazyScalar):
-            array = self.new(self.read(array))
+            array = self.new(self.read(array), dtype=array.dtype)
         stand_in = array.dummy()
         return mapped(functools.partial(self._view_like, array, stand_in), function(stand_in, *args, **kwargs))
 

@@ -11,7 +11,7 @@ from lanewise.ir import Array
 
 Pattern: TypeAlias = tuple[object, ...]
 
-_SAME, _EQUAL, _ARRAY, _SEQUENCE, _MAPPING, _FUNCTION, _FIELDS, _REGISTER, _SCALAR, _ABSENT = range(10)
+_SAME, _EQUAL, _ARRAY, _SEQUENCE, _MAPPING, _FUNCTION, _FIELDS, _REGISTER, _SCALAR, _ABSENT, _OWNER = range(11)
 
 ABSENT: Pattern = (_ABSENT,)
 """A name that is not defined, an empty cell, or a function's defaults or attributes when it has none."""
@@ -47,6 +47,11 @@ def fields(kind: type, names: Iterable[str], parts: Iterable[Pattern]) -> Patter
 
 def register(number: int) -> Pattern:
     return _REGISTER, number
+
+
+def owner(number: int) -> Pattern:
+    """Only for results: the view in a register, as the owner of the output that it shows."""
+    return _OWNER, number
 
 
 def scalar(number: int) -> Pattern:

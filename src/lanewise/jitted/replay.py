@@ -113,6 +113,8 @@ class _Builder:
         if place.layout is not None:
             self.views.append(_window(register, place.layout))
             register = self._first_view + len(self.views) - 1
+        if place.is_owner:
+            return patterns.owner(register)
         return patterns.scalar(register) if place.scalar else patterns.register(register)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from lanewise.array.lazy import LazyArray
 from lanewise.array.tracer import Trace
 from lanewise.jitted.bytecode import uses
+from lanewise.lowerings.borrowed import TracedUfunc
 
 if TYPE_CHECKING:
     from lanewise.jitted.scope import Scope
@@ -83,6 +84,8 @@ class _Module(ModuleType):
 
 def _as_used(value: Any) -> Any:
     """One of NumPy's types gets a stand-in only where it is called or dotted. Elsewhere it must be the very type."""
+    if type(value) is np.ufunc and ... in (reader := sys._getframe(2)).f_code.co_consts:  # it may pass `out=...`
+        return TracedUfunc(value) if uses(reader.f_code).get(reader.f_lasti) in ("call", "attribute") else value
     if type(value) is not type or not (value is np.ndarray or issubclass(value, np.number | np.bool_)):
         return value
     reader = sys._getframe(2)

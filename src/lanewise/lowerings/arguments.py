@@ -12,10 +12,16 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.array.selection import is_open
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array, Node
+from lanewise.ir import Array, DType, Node
 
 ABSENT: Any = np._NoValue
 """The default that NumPy's own functions pass on for an option that was not given."""
+_LONG_LONG = (np.dtypes.LongLongDType, np.dtypes.ULongLongDType)
+
+
+def require_cpu(device: object) -> None:
+    if device not in (None, "cpu"):
+        raise Unsupported("the device is not the CPU")
 
 
 def require_lazy(*values: Any) -> None:
@@ -45,11 +51,34 @@ def along(array: Any, axis: Any) -> tuple[Any, int]:
     return array, np.lib.array_utils.normalize_axis_index(0 if axis is None else axis, array.ndim)
 
 
-def deliver(trace: Trace, name: str, node: Node, out: Any, order: Order = None) -> Any:
+def deliver(trace: Trace, name: str, node: Node, out: Any, order: Order = None, dtype: DType | None = None) -> Any:
     """For the functions that have rules of their own for an `out=` of another type or shape."""
     if out is not None and (getattr(out, "dtype", None) != node.dtype or out.shape != node.shape):
         raise Unsupported("out= differs from the result in type or shape")
-    return trace.deliver(name, node, out, order)
+    return trace.deliver(name, node, out, order, dtype=dtype)
+
+
+def owning(view: Any) -> Any:
+    """A view of all of a temporary array, as the new array that NumPy would give."""
+    return LazyArray(view._trace, view._storage, view._layout)
+
+
+def native(dtype: DType) -> DType:
+    """In native byte order. Unlike `supported`, it keeps `longlong`."""
+    return np.dtype(dtype.type)
+
+
+def has_long_long(*operands: object) -> bool:
+    """Nodes have one type for it and `int64`, so NumPy has to be asked which of the two a result has."""
+    return any(type(x if isinstance(x, np.dtype) else getattr(x, "dtype", None)) in _LONG_LONG for x in operands)
+
+
+def promoted(node: Node, *operands: Any) -> DType | None:
+    """The type of a result that has the operands' common one, where the node's does not say it."""
+    if not has_long_long(*operands):
+        return None
+    dtype: DType = np.result_type(*(getattr(x, "dtype", x) for x in operands if x is not None))
+    return dtype if dtype == node.dtype else None
 
 
 def tiny(array: Any) -> Array:

@@ -16,7 +16,7 @@ import numpy as np
 
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy, leaves
-from lanewise.array.placement import supported
+from lanewise.array.placement import RAW, supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.lowerings.arguments import require_lazy
@@ -108,9 +108,11 @@ def _adapted(value: Any) -> Any:
         return _Converter
     if isinstance(value, np.ufunc) and value.__name__ == "_unwrap":
         return _decline
+    if isinstance(value, np.ufunc):
+        return TracedUfunc(value)
     if value is inspect.unwrap(np.concatenate):  # `block` goes round the dispatcher
         value = np.concatenate
-    if callable(value) and not isinstance(value, np.ufunc) and value in LOWERINGS:
+    if callable(value) and value in LOWERINGS:
         return functools.partial(_traced, value)
     is_helper = isinstance(value, FunctionType) and value.__name__.startswith("_")
     return _copy(value) if is_helper else value
@@ -123,7 +125,28 @@ def _decline(*args: Any, **kwargs: Any) -> None:
 
 def _traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     trace = Trace.current()
-    return function(*args, **kwargs) if trace is None else trace.call(function, *args, **kwargs)
+    if trace is None:
+        return function(*args, **kwargs)
+    result = trace.call(function, *args, **kwargs)
+    is_new = type(result) is np.ndarray and result.base is None and all(result is not x for x in leaves((args, kwargs)))
+    # Lazy values may be written into it. A plain array would take them out of turn, and no replay could follow.
+    return trace.constant(result) if is_new and result.dtype in RAW and trace.is_recording else result
+
+
+class TracedUfunc:
+    """A ufunc that tells the trace of `out=...`, which NumPy leaves out when it calls `__array_ufunc__`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("out") is ... and holds_lazy(args):
+            return _traced(self._function, *args, **kwargs)
+        return self._function(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._function, name)
+        return TracedUfunc(value) if name in ("reduce", "outer") else value
 
 
 class _Converter(list[Any]):

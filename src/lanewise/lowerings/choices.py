@@ -15,7 +15,7 @@ from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir.dtypes import BFLOAT16, BOOL
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import ABSENT, as_array, ask, deliver, order_in, require_lazy, tiny
+from lanewise.lowerings.arguments import ABSENT, as_array, ask, deliver, native, order_in, promoted, require_lazy, tiny
 from lanewise.ops.shapes import stretch
 
 
@@ -32,7 +32,8 @@ def where(trace: Trace, condition: Any, *choices: Any) -> Any:
     if len(choices) != 2:
         raise Unsupported("it needs two choices")
     operands = [_operand(trace, x) for x in (condition, *choices)]
-    return trace.new(ops.where.build(*map(trace.operand, operands)), common_order(*operands))
+    node = ops.where.build(*map(trace.operand, operands))
+    return trace.new(node, common_order(*operands), dtype=promoted(node, *operands[1:]))
 
 
 @lowers(np.clip, elementwise=True)
@@ -48,7 +49,8 @@ def clip(
     node = ops.clip.build(*(None if x is None else trace.operand(x) for x in operands))
     if node.dtype == BFLOAT16 and min is not None and max is not None:  # NumPy has no loop for it
         return clip(trace, operands[0].astype(np.float32), min, max, out)
-    return trace.deliver("clip", node, out, common_order(*(x for x in operands if x is not None)))
+    order = common_order(*(x for x in operands if x is not None))
+    return trace.deliver("clip", node, out, order, dtype=promoted(node, *operands))
 
 
 @lowers(np.round, np.around, elementwise=True)
@@ -79,7 +81,7 @@ def choose(trace: Trace, a: Any, choices: Any, out: None = None, mode: Any = "ra
     result, *others = (trace.call(np.asarray, option, model.dtype) for option in options)
     for number, option in enumerate(others, 1):
         result = np.where(index >= number, option, result)
-    return trace.new(trace.read(result), scalar=True)
+    return trace.new(trace.read(result), scalar=True, dtype=native(model.dtype))
 
 
 @lowers(np.piecewise)

@@ -12,7 +12,7 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
-from lanewise.lowerings.arguments import ask
+from lanewise.lowerings.arguments import ask, require_cpu
 from lanewise.lowerings.creation import constant
 
 
@@ -22,11 +22,13 @@ def array(
     object: Any,
     dtype: Any = None,
     *,
-    copy: bool | None = True,
+    copy: bool | np._CopyMode | None = True,
     order: Any = "K",
     subok: bool = False,
     ndmin: int = 0,
 ) -> Any:
+    if isinstance(copy, np._CopyMode):
+        copy = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
     if not holds_lazy(object):
         if type(object) not in (list, tuple, range) and not (type(object) is np.ndarray and copy):
             raise Unsupported("the result may be the operand")
@@ -35,18 +37,34 @@ def array(
         raise Unsupported(f"order={order!r} and copy={copy!r}")
     if not isinstance(object, LazyArray):
         dtype = _discovered(object) if dtype is None else np.dtype(dtype)
-        result = trace.new(_assembled(trace, object, supported(dtype))).astype(dtype, order or "C", copy=False)
+        result = trace.new(_assembled(trace, object, supported(dtype)), dtype=dtype).astype(
+            dtype, order or "C", copy=False
+        )
     elif isinstance(object, np.generic):
         result = trace.new(trace.read(object)).astype(object.dtype if dtype is None else dtype)
     else:
-        result = object.astype(object.dtype if dtype is None else dtype, order or "K", copy=bool(copy))
+        is_kept = dtype is None or np.dtype(dtype) == object.dtype
+        result = object.astype(object.dtype if is_kept else dtype, order or "K", copy=bool(copy))
     if copy is False and result is not object:
         raise Unsupported("it cannot avoid a copy")
+    if (
+        result is object and dtype is not None and result.dtype.type is not np.dtype(dtype).type
+    ):  # `longlong` as `int64`
+        result = result.view(dtype)
     return result[(np.newaxis,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
 @lowers(np.asarray, np.asanyarray)
-def asarray(trace: Trace, a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Any:
+def asarray(
+    trace: Trace,
+    a: Any,
+    dtype: Any = None,
+    order: Any = None,
+    *,
+    device: object = None,
+    copy: bool | np._CopyMode | None = None,
+) -> Any:
+    require_cpu(device)
     return array(trace, a, dtype, copy=copy, order=order)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from lanewise import ir
 from lanewise.array.operands import holds_lazy
 from lanewise.array.placement import RAW, supported
-from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.registry import Lowering, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import as_array, order_in
+from lanewise.lowerings.arguments import as_array, order_in, require_cpu
 from lanewise.lowerings.choices import copyto
 
 _FEWEST_RECORDED = 4096
@@ -59,8 +59,10 @@ def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:
     return result
 
 
-def _filled(fill: int | None, trace: Trace, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    model = np.empty(shape, dtype, order)
+def _filled(
+    fill: int | None, trace: Trace, shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None
+) -> Any:
+    model = np.empty(shape, dtype, order, device=device)
     if fill == 0 and model.nbytes >= _LEAST_SPARSE and model.dtype in RAW:
         trace.cannot_repeat("a very large array of zeros comes from NumPy")
         return trace.adopt(np.zeros(shape, dtype, order), is_derived=False)
@@ -68,14 +70,22 @@ def _filled(fill: int | None, trace: Trace, shape: Any, dtype: Any = None, order
 
 
 def _filled_like(
-    fill: Any, trace: Trace, a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
+    fill: Any,
+    trace: Trace,
+    a: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+    *,
+    device: Any = None,
 ) -> Any:
     if shape is not None and trace.lanes is not None:
         raise Unsupported("shape= is not that of the selection")
     model = trace.call(np.asarray, a).dummy() if holds_lazy(a) else a
     if not isinstance(model, np.ndarray | np.generic | list | tuple):
         raise Unsupported(f"{type(a).__name__} is not an array")
-    return _shaped_as(trace, np.empty_like(model, dtype, order, subok, shape), fill)
+    return _shaped_as(trace, np.empty_like(model, dtype, order, subok, shape, device=device), fill)
 
 
 _MAKERS: list[tuple[int | None, Callable[..., Any], Callable[..., Any]]] = [
@@ -89,25 +99,27 @@ for _fill, _by_shape, _by_example in _MAKERS:
 
 
 @lowers(np.full)
-def full(trace: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
+def full(trace: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Any:
     value = as_array(trace, fill_value) if dtype is None or fill_value is None else fill_value
-    return _shaped_as(trace, np.empty(shape, value.dtype if dtype is None else dtype, order), value)
+    return _shaped_as(trace, np.empty(shape, value.dtype if dtype is None else dtype, order, device=device), value)
 
 
 @lowers(np.full_like, elementwise=True)
 def full_like(trace: Trace, a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Any:
     if fill_value is None:
         raise Unsupported("None is not a number")
-    return _filled_like(fill_value, trace, a, *args, **kwargs)
+    return trace.lower(Lowering(functools.partial(_filled_like, fill_value)), (a, *args), kwargs)
 
 
 @lowers(np.arange)
-def arange(trace: Trace, *bounds: Any, dtype: Any = None) -> Any:
+def arange(trace: Trace, *bounds: Any, dtype: Any = None, device: Any = None, **named: Any) -> Any:
     """A long count from 0 takes no memory, and as an index it is known to be in range."""
-    is_count = len(bounds) == 1 and type(bounds[0]) is int and bounds[0] >= _FEWEST_RECORDED
+    require_cpu(device)
+    is_count = not named and len(bounds) == 1 and type(bounds[0]) is int and bounds[0] >= _FEWEST_RECORDED
     if is_count and (dtype is None or (np.dtype(dtype) in _EXACT_COUNTERS and bounds[0] <= 2**24)):
-        return trace.new(ir.cast(ir.iota(bounds[0]), INT64 if dtype is None else np.dtype(dtype)))
-    return constant(np.arange, trace, *bounds, dtype=dtype)
+        dtype = INT64 if dtype is None else np.dtype(dtype)
+        return trace.new(ir.cast(ir.iota(bounds[0]), supported(dtype)), dtype=dtype)
+    return constant(np.arange, trace, *bounds, dtype=dtype, **named)
 
 
 @lowers(np.indices)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir
-from lanewise.array.layout import common_order, reduced_order
+from lanewise.array.layout import common_order, geometry, reduced_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
@@ -59,10 +59,14 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     result = ir.reduce(fold, x, axes, bool(keepdims)) if axes else x
     if initial is not _NO_VALUE:
-        result = ir.primitive(fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), dtype), x.dtype), result)
-    result = ir.cast(result, dtype)
+        result = ir.primitive(
+            fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), supported(dtype)), x.dtype), result
+        )
+    result = ir.cast(result, supported(dtype))
     order = reduced_order(array, axes, keepdims, where) if result.ndim > 1 else None
-    return trace.new(result) if wants_array and not result.ndim else trace.deliver(name, result, out, order, "unsafe")
+    if wants_array:
+        return trace.new(result, order, dtype=dtype)
+    return trace.deliver(name, result, out, order, "unsafe", dtype)
 
 
 @lowers(np.ufunc.accumulate)
@@ -76,8 +80,8 @@ def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: 
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     if dtypes.is_half(dtype) and fold in _ON_BOOL:
         raise Unsupported(f"each step would have to round to {dtype}")
-    result = ir.cast(ir.scan(fold, x, checked_axis(name, axis, x.shape)), dtype)
-    return trace.deliver(name, result, out, common_order(array), "unsafe")
+    result = ir.cast(ir.scan(fold, x, checked_axis(name, axis, x.shape)), supported(dtype))
+    return trace.deliver(name, result, out, common_order(array), "unsafe", dtype)
 
 
 def _running_extreme_of_numbers(ufunc: np.ufunc, array: Any, axis: Any) -> Any:
@@ -94,13 +98,13 @@ def _prepared(trace: Trace, ufunc: np.ufunc, array: Any, dtype: Any, out: Any) -
     if ufunc not in _FOLDS:
         raise Unsupported("Lanewise has no kernel for it")
     x = trace.read(array)
-    kinds = (getattr(out, "dtype", None), x.dtype, None)
+    kinds = (getattr(out, "dtype", None), geometry(array).dtype, None)
     try:
         signature = (dtype, None, None)
-        found = supported(ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0])
+        found = ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0]
     except TypeError as error:
         raise Unsupported(str(error)) from None
-    fold, x = _FOLDS[ufunc], ir.cast(x, found)
+    fold, x = _FOLDS[ufunc], ir.cast(x, supported(found))
     return (
         _ON_BOOL.get(fold, fold) if found == BOOL else fold,
         ir.cast(x, FLOAT32) if dtypes.is_half(found) else x,

@@ -8,14 +8,17 @@ import numpy as np
 from lanewise import ir
 from lanewise.array import partial, selection
 from lanewise.array.budget import ELEMENT_WRITE, REGION_WRITE
+from lanewise.array.density import Bill
 from lanewise.array.layout import Order, geometry, miniature, stride_order
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy, supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.ir import DType, Node
+from lanewise.ir import Array, DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
+from lanewise.lowerings.arguments import native
 from lanewise.lowerings.ranges import checked_index, value_range
+from lanewise.ops.shapes import broadcast_shapes
 
 _ALL = slice(None)
 _BASIC = frozenset({int, slice, type(None), type(...)})
@@ -33,7 +36,7 @@ def getitem(trace: Trace, array: Any, index: Any) -> Any:
     if _BASIC.issuperset(map(type, entries)):
         view = _basic(trace, array, entries)
         is_element = not view.ndim and ... not in entries
-        return trace.new(trace.read(view), scalar=True) if is_element else view
+        return trace.new(trace.read(view), scalar=True, dtype=native(view.dtype)) if is_element else view
     if (masked := _masked(trace, array, entries)) is not None:
         return selection.select(trace, *masked)
     picked = _advanced(trace, array, entries)
@@ -42,7 +45,9 @@ def getitem(trace: Trace, array: Any, index: Any) -> Any:
     node = ir.empty(picked.shape, source.dtype) if 0 in picked.shape else ir.gather(source, indices)
     is_scalar = not picked.shape and ... not in [entry for entry in entries if type(entry) in _BASIC]
     order = _order(array, entries) if len(picked.shape) > 1 else None
-    return trace.new(ir.broadcast_to(node, picked.shape), order, is_scalar, None if is_scalar else array.dtype)
+    return trace.new(
+        ir.broadcast_to(node, picked.shape), order, is_scalar, native(array.dtype) if is_scalar else array.dtype
+    )
 
 
 @lowers(operator.setitem)
@@ -69,6 +74,8 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
     elif (masked := _masked(trace, array, entries)) is not None:
         view, mask, axis = masked
         if not selection.is_open(value):
+            if _is_wasteful_store(trace, view, mask):
+                raise Unsupported("the mask selects few of many long rows")
             value = trace.new(assigned(trace, value, view.dtype))
         selection.store(trace, view, mask, axis, value)
     else:
@@ -77,6 +84,15 @@ def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
         indices = picked.indices(trace)
         if 0 not in picked.shape:
             trace.write(picked.view, partial.scattered(picked.view.shape, node, indices))
+
+
+def _is_wasteful_store(trace: Trace, view: Array, mask: Array) -> bool:
+    """A store into an array that is still to be computed costs nothing more."""
+    if isinstance(view, LazyArray) and view._storage.pending is not None:
+        return False
+    if view.size == mask.size:
+        return False
+    return Bill().is_wasteful(trace, trace.new(trace.read(mask)), view.size)
 
 
 def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) -> Node:
@@ -234,7 +250,7 @@ def _advanced(trace: Trace, array: Any, entries: list[Any]) -> _Picked:
             basic.append(_ALL)
     view = array if all(entry == _ALL for entry in basic) else _basic(trace, array, basic)
     try:
-        block = np.broadcast_shapes(*(geometry(part).shape for part, _ in arrays.values()))
+        block: Any = broadcast_shapes("index", [geometry(part).shape for part, _ in arrays.values()])
     except ValueError:
         raise Unsupported("the index arrays do not broadcast together") from None
     others = [size for axis, size in enumerate(view.shape) if axis not in arrays]

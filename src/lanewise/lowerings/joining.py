@@ -11,7 +11,7 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import along, as_array, ask, deliver, known, order_in, require_lazy, tiny
+from lanewise.lowerings.arguments import along, as_array, ask, deliver, known, order_in, owning, require_lazy, tiny
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
@@ -52,7 +52,7 @@ def repeat(trace: Trace, a: Any, repeats: Any, axis: Any = None) -> Any:
         return np.take(a, np.arange(a.shape[axis]).repeat(repeats), axis)
     before, (length, *after) = a.shape[:axis], a.shape[axis:]
     copies = np.broadcast_to(np.expand_dims(a, axis + 1), (*before, length, int(repeats), *after))
-    return copies.copy().reshape(*before, length * int(repeats), *after)
+    return owning(copies.copy().reshape(*before, length * int(repeats), *after))
 
 
 @lowers(np.tile)

@@ -11,6 +11,7 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import supported
 from lanewise.array.registry import Method, Unsupported, lowers
 from lanewise.array.tracer import Trace
+from lanewise.lowerings.arguments import owning
 
 
 def _view_method(method: Method) -> Callable[..., Any]:
@@ -69,10 +70,12 @@ def astype(
     dtype = np.dtype(dtype)
     if casting != "unsafe" and (casting == "same_value" or not np.can_cast(array.dtype, dtype, casting)):
         raise Unsupported(f"casting={casting!r} is NumPy's to check")
+    if isinstance(copy, np._CopyMode):
+        raise Unsupported("copy= is not a truth value")
     if not copy and dtype == array.dtype and _is_laid_out(array, order):
         return array
     node = ir.cast(trace.read(array), supported(dtype))
-    return trace.new(node, order_of(array, order), type(array) is LazyScalar, None if dtype.isnative else dtype)
+    return trace.new(node, order_of(array, order), type(array) is LazyScalar, dtype)
 
 
 def _is_laid_out(array: LazyArray, order: str | None) -> bool:
@@ -100,7 +103,7 @@ def ravel(trace: Trace, array: LazyArray, order: str | None = "C") -> Any:
 
 @lowers(Method("flatten"))
 def flatten(trace: Trace, array: LazyArray, order: str | None = "C") -> Any:
-    return trace.new(trace.read(_in_order(trace, array, order)), dtype=array.dtype).reshape(-1)
+    return owning(trace.new(trace.read(_in_order(trace, array, order)), dtype=array.dtype).reshape(-1))
 
 
 def _in_order(trace: Trace, array: LazyArray, order: str | None) -> Any:

@@ -12,7 +12,7 @@ from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, Node, affine
 from lanewise.ir.dtypes import BOOL
-from lanewise.lowerings.arguments import as_array, ask, deliver, order_in, require_lazy, tiny
+from lanewise.lowerings.arguments import as_array, ask, deliver, native, order_in, require_lazy, tiny
 from lanewise.ops.promotion import widened
 
 _MOST_TERMS_FOR_AN_ELEMENT = 4
@@ -45,7 +45,7 @@ def _contract(
     for factor in factors:
         terms = terms & factor if dtype == BOOL else terms * factor
     node = ir.cast(ir.reduce("or" if dtype == BOOL else "add", terms, range(len(kept), len(axes))), dtype)
-    return deliver(trace, "matmul", node, out, order_in(model))
+    return deliver(trace, "matmul", node, out, order_in(model), native(model.dtype))
 
 
 def _pair(trace: Trace, function: Callable[..., Any], a: Any, b: Any, **options: Any) -> tuple[Any, Any, Array]:
@@ -99,7 +99,8 @@ def dot(trace: Trace, a: Any, b: Any, out: None = None) -> Any:
     if out is not None:
         raise Unsupported("it has out=")
     if 0 in (a.ndim, b.ndim):
-        return trace.new(trace.read(np.multiply(a, b, dtype=model.dtype)), order_in(model), scalar=True)
+        product = trace.read(np.multiply(a, b, dtype=model.dtype))
+        return trace.new(product, order_in(model), scalar=True, dtype=native(model.dtype))
     left, right = _own("a", a.ndim - 1), _own("b", b.ndim - 1)
     return _contract(trace, [a, b], [[*left, "inner"], [*right[:-1], "inner", *right[-1:]]], left + right, model, None)
 

@@ -16,8 +16,9 @@ from lanewise.array.operands import broadcasts_to, check_output
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.ir import Node
+from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL
+from lanewise.lowerings.arguments import has_long_long
 from lanewise.lowerings.ranges import first_where
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
@@ -42,7 +43,16 @@ def call(
     if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or order not in ("K", "C", "F", None):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     if ufunc is np.absolute and isinstance(z := inputs[0], LazyArray) and z.dtype.kind == "c" and dtype is None:
-        return call(trace, np.hypot, z.real, z.imag, *outs, where=where, casting=casting, order=order)
+        return call(
+            trace,
+            np.hypot,
+            z.real,
+            z.imag,
+            out=out if wants_array else tuple(outs),
+            where=where,
+            casting=casting,
+            order=order,
+        )
     values = [trace.operand(x) for x in inputs]
     if dtype is not None:
         dtype = dtype.type if type(dtype) is type(np.dtype) else dtype  # such as `np.dtypes.Float32DType`
@@ -51,8 +61,9 @@ def call(
         values = _cast_operands(ufunc, values, dtype, casting)
     mask = None if where is True else _mask(trace, where)
     nodes = [build(trace, each, values, options, mask) for each in operators]
+    kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
     if mask is None and len(nodes) == 1 and outs[0] is None:
-        return trace.new(nodes[0], _order(order, nodes[0].ndim, inputs), scalar=not wants_array)
+        return trace.new(nodes[0], _order(order, nodes[0].ndim, inputs), not wants_array, _if_same(kind, nodes[0]))
 
     others = [x for x in (where, *outs) if x is not None and x is not True]
     shape = broadcast_shapes(name, [nodes[0].shape, *(geometry(x).shape for x in others)])
@@ -63,7 +74,9 @@ def call(
     for node, target in zip(nodes, outs, strict=True):
         node = ir.broadcast_to(node, shape)
         if target is None:
-            target = trace.new(node, _order(order, len(shape), [*inputs, *others]), scalar=not wants_array)
+            target = trace.new(
+                node, _order(order, len(shape), [*inputs, *others]), not wants_array, _if_same(kind, node)
+            )
         elif mask is None:
             trace.write(target, node)
         else:
@@ -106,13 +119,23 @@ def _operators(ufunc: np.ufunc) -> tuple[tuple[Operator[...], ...], dict[str, An
     raise Unsupported("Lanewise has no kernel for it")
 
 
-def _cast_operands(ufunc: np.ufunc, values: list[Any], dtype: Any, casting: Any) -> list[Any]:
-    kinds = [type(x) if type(x) in (int, float) else getattr(x, "dtype", BOOL) for x in values]
+def _if_same(dtype: DType | None, node: Node) -> DType | None:
+    return dtype if dtype is not None and dtype == node.dtype else None
+
+
+def _loop(ufunc: np.ufunc, operands: list[Any], dtype: Any, casting: Any) -> tuple[DType, ...]:
+    kinds = [
+        type(x) if type(x) in (int, float) else x.dtype if type(x) is Node else geometry(x).dtype for x in operands
+    ]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
-    loop = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
+    return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
+
+
+def _cast_operands(ufunc: np.ufunc, values: list[Any], dtype: Any, casting: Any) -> list[Any]:
+    loop = _loop(ufunc, values, dtype, casting)
     if any(found not in ir.dtypes.ALL for found in loop):
         raise Unsupported(f"Lanewise has no kernels for {loop[0]}")
-    return [ir.cast(x, to) if type(x) is Node else to.type(x) for x, to in zip(values, loop, strict=False)]
+    return [ir.cast(x, supported(to)) if type(x) is Node else to.type(x) for x, to in zip(values, loop, strict=False)]
 
 
 def _mask(trace: Trace, where: Any) -> Node:
@@ -131,9 +154,9 @@ def _order(order: str | None, rank: int, operands: Any) -> Order:
 @lowers(np.ufunc.outer)
 def outer(trace: Trace, ufunc: np.ufunc, first: Any, second: Any, **options: Any) -> Any:
     if {type(first), type(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
-        return ufunc(first, second, **options)  # newer versions of NumPy keep a Python number weak
+        return trace.call(ufunc, first, second, **options)  # newer versions of NumPy keep a Python number weak
     first, second = (x if isinstance(x, LazyArray) else trace.lazy(x) for x in (first, second))
-    return ufunc(first[(..., *[None] * second.ndim)], second, **options)
+    return trace.call(ufunc, first[(..., *[None] * second.ndim)], second, **options)
 
 
 @lowers(Operator.__call__, elementwise=True)

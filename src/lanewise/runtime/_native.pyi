@@ -31,6 +31,9 @@ def exchange_works_alone(flag: bool, /) -> bool: ...
 def kept_bytes() -> int:
     """The size of the freed buffers that wait to be reused."""
 
+def take_over(view: Array, /) -> Array:
+    """The view, now the owner of its base's memory if it shows all of that. The base becomes a view of it."""
+
 _Pattern: TypeAlias = tuple[object, ...]
 _Guards: TypeAlias = tuple[
     tuple[_Pattern, ...],  # for the arguments, those given by keyword last

@@ -102,7 +102,7 @@ class Repetition:
         def array(result: Result | None) -> Any:
             if result is None:
                 return None
-            kind, position, layout, _ = result.place
+            kind, position, layout = result.place[:3]
             return memory[kind][position].owner if layout is None else stream.view(memory[kind][position], layout)
 
         for plan, inputs, parameters, expected in self._steps:

@@ -120,6 +120,19 @@ bool window_fits(const Window *window, PyObject *object) {
     return PyArray_DESCR(array) == window->dtype || PyArray_EquivTypes(PyArray_DESCR(array), window->dtype);
 }
 
+/* A view of all of an array's bytes becomes their owner, and the array a view of it. Any other is left as it is. */
+void array_take_over(PyArrayObject *view) {
+    PyArrayObject *owner = (PyArrayObject *)PyArray_BASE(view);
+    if (!owner || !PyArray_CheckExact(owner) || !PyArray_CHKFLAGS(owner, NPY_ARRAY_OWNDATA) || PyArray_BASE(owner) ||
+        PyArray_DATA(owner) != PyArray_DATA(view) || PyArray_NBYTES(owner) != PyArray_NBYTES(view))
+        return;
+    PyArrayObject_fields *from = (PyArrayObject_fields *)owner, *to = (PyArrayObject_fields *)view;
+    to->mem_handler = from->mem_handler, from->mem_handler = NULL;
+    to->flags |= NPY_ARRAY_OWNDATA, from->flags &= ~NPY_ARRAY_OWNDATA;
+    to->base = NULL, from->base = Py_NewRef(view);
+    Py_DECREF(owner);
+}
+
 /* The array holds `owner`, since a traceback or a careless function may keep it past the run. */
 PyObject *window_open(const Window *window, PyObject *owner, char *memory) {
     Py_INCREF(window->dtype);

@@ -20,11 +20,18 @@ static PyObject *exchange_works_alone(PyObject *module, PyObject *flag) {
 
 static PyObject *kept_bytes(PyObject *module, PyObject *unused) { return PyLong_FromSize_t(buffers_kept()); }
 
+static PyObject *take_over(PyObject *module, PyObject *view) {
+    if (!PyArray_Check(view)) return PyErr_Format(PyExc_TypeError, "take_over needs an array, not %R", Py_TYPE(view));
+    array_take_over((PyArrayObject *)view);
+    return Py_NewRef(view);
+}
+
 static PyMethodDef functions[] = {
     {"set_thread_limit", set_thread_limit, METH_O, NULL},
     {"get_thread_limit", get_thread_limit, METH_NOARGS, NULL},
     {"exchange_works_alone", exchange_works_alone, METH_O, NULL},
     {"kept_bytes", kept_bytes, METH_NOARGS, NULL},
+    {"take_over", take_over, METH_O, NULL},
     {"call_size", (PyCFunction)call_size, METH_FASTCALL, NULL},
     {"errors_are_quiet", errors_are_quiet, METH_NOARGS, NULL},
     {0},

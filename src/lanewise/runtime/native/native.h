@@ -43,6 +43,7 @@ int windows_from(PyObject *tuple, void *windows); /* a converter for "O&" */
 void windows_free(Windows *windows);
 bool window_fits(const Window *window, PyObject *array);
 PyObject *window_open(const Window *window, PyObject *owner, char *memory);
+void array_take_over(PyArrayObject *view);
 PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape);
 
 /* plan.c */
@@ -76,7 +77,7 @@ bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, Py
 /* patterns.c */
 
 /* A pattern is a tuple that starts with its kind. `lanewise.jitted.patterns` says what follows. */
-typedef enum { SAME, EQUAL, ARRAY, SEQUENCE, MAPPING, FUNCTION, FIELDS, REGISTER, SCALAR, ABSENT } Kind;
+typedef enum { SAME, EQUAL, ARRAY, SEQUENCE, MAPPING, FUNCTION, FIELDS, REGISTER, SCALAR, ABSENT, OWNER } Kind;
 
 /* Strong references to the objects that a replay has met or made. */
 typedef struct {

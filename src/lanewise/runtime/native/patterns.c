@@ -118,8 +118,9 @@ PyObject *pattern_build(PyObject *pattern, const Registers *registers) {
     Kind kind = (Kind)PyLong_AsLong(PART(0));
     if (kind == SEQUENCE) return sequence_build(pattern, registers);
     if (kind == MAPPING) return mapping_build(pattern, registers);
-    if (kind != REGISTER && kind != SCALAR) return Py_NewRef(PART(1));
+    if (kind != REGISTER && kind != SCALAR && kind != OWNER) return Py_NewRef(PART(1));
     PyObject *value = registers->items[PyLong_AsSsize_t(PART(1))];
+    if (kind == OWNER) array_take_over((PyArrayObject *)value);
     return kind == SCALAR ? PyArray_ToScalar(PyArray_DATA((PyArrayObject *)value), (PyArrayObject *)value)
                           : Py_NewRef(value);
 }

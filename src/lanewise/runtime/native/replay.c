@@ -54,6 +54,7 @@ static bool arrays_fit(const Replay *replay, const Registers *registers) {
     for (Py_ssize_t k = 0; k < replay->arrays.count; k++) {
         PyArrayObject *array = array_at(replay, registers, k);
         if (!window_fits(&replay->arrays.items[k], (PyObject *)array)) return false;
+        if (PyArray_TYPE(array) != replay->arrays.items[k].dtype->type_num) return false; /* long or long long */
         if (PyArray_DATA(array) != PyArray_DATA(array_at(replay, registers, replay->twins[k]))) return false;
         if (replay->arrays.items[k].writable && !is_apart_from_others(replay, registers, k)) return false;
     }

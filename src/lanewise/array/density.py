@@ -1,0 +1,58 @@
+"""Decides when a selection is packed ahead of its work, because kernels would work on all the lanes of a sparse mask.
+
+Each answer follows from shapes, or from a comparison of the mask's count that a replay can make again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.ir import Node, sizes
+from lanewise.ir.dtypes import INT32, INT64
+
+if TYPE_CHECKING:
+    from lanewise.array.tracer import Trace
+
+_SPARSE = 4
+"""A mask is sparse if it selects less than one element in this many."""
+_MOST_WORK_FOR_A_LANE = 32
+"""Simple operations. Counting the mask costs a few, and would be wasted on less."""
+_LEAST_DEAR_WORK = 1 << 22
+"""Simple operations. Less takes no longer than the trace that each call needs once a selection is packed."""
+_COSTS = {"apply": 8, "gather": 4, "view": 0, "reshape": 0, "bound": 0, "constant": 0, "parameter": 0, "empty": 0}
+"""Of one element, in simple operations."""
+
+
+@dataclass(slots=True)
+class Bill:
+    """The work on whole arrays so far, which a selection shares with those that are made from it."""
+
+    work: int = 0
+    is_sparse: bool | None = None
+    """None until the mask has been counted."""
+
+    def charge(self, results: Iterable[Node], operands: Iterable[Node]) -> None:
+        for node in ir.topological(results, operands):
+            shape = node.args[0].shape if node.op == "reduce" else node.shape
+            self.work += _COSTS.get(node.op, 1) * sizes.estimate_count(shape)
+
+    def is_wasteful(self, trace: Trace, mask: LazyArray, work: int) -> bool:
+        """Whether, with this much more, the work is worth a count of the mask, and that finds it sparse.
+
+        Packing is a fallback, so a strict trace does without.
+        """
+        is_dear = self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_DEAR_WORK)
+        return is_dear and not trace.strict and self.finds_sparse(trace, mask)
+
+    def finds_sparse(self, trace: Trace, mask: LazyArray) -> bool:
+        if self.is_sparse is None:
+            counter = INT32 if mask.size < 2**31 else INT64
+            flags = ir.cast(trace.memory.read(mask._storage, mask._layout), counter)
+            count = ir.reduce("add", flags, range(mask.ndim))
+            self.is_sparse = bool(trace.new(count < ir.parameter(math.ceil(mask.size / _SPARSE), counter)))
+        return self.is_sparse
