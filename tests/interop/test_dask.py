@@ -130,6 +130,136 @@ def test_masked_chunks_keep_their_masks():
     np.testing.assert_allclose(result, (masked * 2).sum(axis=1))
 
 
+MASKED = np.ma.masked_less(X, 0)
+
+
+def assert_masked_alike(got, wanted):
+    assert type(got) is type(wanted)
+    np.testing.assert_array_equal(np.ma.getmaskarray(got), np.ma.getmaskarray(wanted))
+    np.testing.assert_allclose(np.ma.filled(got, 0), np.ma.filled(wanted, 0), rtol=1e-5, strict=True)
+
+
+def fill_large(x):
+    y = x + 1
+    y[y > 2] = 0
+    return y
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.linalg.norm(x, 1, axis=1),
+        lambda x: np.linalg.norm(lw.abs(x), axis=1),
+        lambda x: np.asarray(x).sum(axis=1),
+        lambda x: np.cumsum(x, 1),
+        lambda x: x.std(axis=1),
+        fill_large,
+    ],
+)
+def test_masked_chunks_mean_what_they_do_to_dask(function):
+    x = da.from_array(MASKED, (5, -1))
+    assert_masked_alike(*dask.compute(lw.jit(function)(x), function(x), scheduler="synchronous"))
+
+
+def test_operators_keep_or_refuse_a_mask():
+    x, masked = da.from_array(X, (5, -1)), da.from_array(MASKED, (5, -1))
+    for lazy in (lw.add(x, masked), lw.add(x, MASKED)):
+        assert type(lazy._meta) is np.ma.MaskedArray
+        assert_masked_alike(lazy.compute(), X + MASKED)
+    assert_masked_alike(lw.sum(masked, 1).compute(), MASKED.sum(1))
+    with pytest.raises(TypeError, match="softmax needs chunks that are plain"):
+        lw.softmax(masked)
+
+
+@pytest.mark.parametrize("chunks", [(5, -1), (5, 4)], ids=str)
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x.clip(0), x.clip(max=1), x.round(1)),
+        lambda x: (x.sum(split_every=2), x.sum(1, None, True), x.max(1, True), x.any(1, True, 2)),
+        lambda x: (x.std(1, None, True, 1), x.var(1, None, False, 1), x.mean(1, out=None)),
+        lambda x: (x.cumsum(1, method="blelloch"), x.argmin(1, split_every=2)),
+        lambda x: (np.asarray(x).max(1, None, True), np.asarray(x).std(1, None, None, 1), np.asarray(x).cumsum()),
+    ],
+)
+def test_methods_take_their_own_librarys_parameters(function, chunks):
+    x = da.from_array(X, chunks)
+    assert_agrees(lw.jit(function)(x), dask.compute(*function(x)))
+
+
+def through_a_slice(y):
+    head = y[:3]
+    head += 10
+    return y
+
+
+def under_a_view(y):
+    column, flat, copy = y.T[2], y.reshape(-1), y.T.reshape(-1)
+    y[y < 0] = 0
+    return column * 2, flat, copy
+
+
+def through_rows(y):
+    for row in (y := y * 2):
+        row -= row[0]
+    return y
+
+
+def through_parts(y):
+    left, right = np.split(y * 2, 2, axis=1)
+    right += left
+    y[:, :5], right = right.base[:, 5:], np.flip(y, 1)
+    np.exp(y[:, :1], out=right[:, :1])
+    return y
+
+
+def by_numpys_means(y):
+    z, total = y + 1, np.zeros_like(X)
+    y.sort()
+    np.fill_diagonal(z, 7)
+    total += z * 2 + y.astype(y.dtype)
+    return y, z, total
+
+
+def through_another_name(y):
+    same, copy, total = np.asarray(y), np.array(y), y.sum()
+    before = total
+    same *= 2
+    total += 1
+    y[y < 0] = 0
+    return y, copy, before, total
+
+
+@pytest.mark.filterwarnings("ignore:The `numpy.split` function is not implemented")
+@pytest.mark.parametrize("convert", [np.array, np.asarray])
+@pytest.mark.parametrize(
+    "function", [through_a_slice, under_a_view, through_rows, through_parts, by_numpys_means, through_another_name]
+)
+def test_an_array_that_was_converted_has_views_and_writes(function, convert):
+    x = da.from_array(X.copy(), 5)
+    with dask.config.set(scheduler=refuse_to_compute if function is through_another_name else "synchronous"):
+        results = lw.jit(lambda x: function(convert(x)))(x)
+    for got, wanted in zip(leaves(results), leaves(function(X.copy())), strict=True):
+        np.testing.assert_allclose(np.asarray(got), wanted, rtol=1e-5, strict=True)
+    np.testing.assert_array_equal(x.compute(), X)
+
+
+def test_annotations_stay_with_their_steps():
+    @lw.jit
+    def function(x):
+        first = x + 1
+        with dask.annotate(retries=3):
+            second = np.exp(first) * 2
+        return second - 1
+
+    x = da.from_array(X, 5)
+    with dask.annotate(priority=1):
+        lazy = function(x)
+    layers = [layer for name, layer in lazy.dask.layers.items() if name not in x.dask.layers]
+    assert [layer.annotations for layer in layers] == [{"priority": 1}, {"priority": 1, "retries": 3}, {"priority": 1}]
+    assert_agrees(lazy, np.exp(X + 1) * 2 - 1)
+
+
 def test_bad_input_is_refused_at_the_call():
     x = da.from_array(X, 5)
     with pytest.raises(ValueError, match="broadcast"):

@@ -1,11 +1,13 @@
 """One call of a function on Dask's arrays. It builds Dask's graph, and computes nothing that Dask would not."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable
 from typing import Any, cast
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.array.core import handle_out
@@ -14,9 +16,10 @@ from lanewise.array import operands
 from lanewise.array.locations import user_line
 from lanewise.array.registry import Unsupported, name_of
 from lanewise.array.tracer import Trace
+from lanewise.interop.dask.conversions import AS_ARRAY, Conversion, gives_views, targets_of
 from lanewise.interop.dask.deferred import Deferred
 from lanewise.interop.dask.rules import Fuser
-from lanewise.interop.dask.spellings import for_dask, for_stage
+from lanewise.interop.dask.spellings import for_dask, for_numpy, for_stage
 from lanewise.interop.dask.stage import Stage, Step
 from lanewise.interop.dask.values import Use, Value, layer, steps_to, with_operands
 from lanewise.interop.exchange import Exchange
@@ -30,8 +33,6 @@ from lanewise.ops import Operator
 
 DEEPEST_STAGE = 128
 """A longer run of steps is cut into several stages, which keeps each within what `jit` will trace."""
-
-_AS_ARRAY = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
 class Recorder:
@@ -57,11 +58,63 @@ class Recorder:
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Every operation on a `Deferred` comes here, as do a clone's calls of other libraries."""
-        if not any(type(leaf) is Deferred for leaf in operands.leaves((args, kwargs))):
+        args, kwargs = operands.mapped(_real_if_any, (args, kwargs))
+        given = [leaf for leaf in operands.leaves((args, kwargs)) if type(leaf) is Deferred]
+        if not given:
             return function(*args, **kwargs)
-        if function in _AS_ARRAY and type(args[0]) is Deferred and kwargs.keys() <= {"dtype", "copy", "order"}:
-            dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
-            return Deferred(self, args[0].value) if dtype is None else args[0].astype(dtype)
+        targets = targets_of(function, args, kwargs)
+        conversions = [each.conversion for each in given if each.conversion is not None]
+        if conversions and not all(_can_stay_lazy(function, target) for target in targets):
+            for conversion in conversions:
+                conversion.realise()
+            return self.call(function, *args, **kwargs)
+        if function in AS_ARRAY and args and args[0] is given[0] and kwargs.keys() <= {"dtype", "copy", "order"}:
+            return self._as_array(function, *args, **kwargs)
+        if targets or len(conversions) < len(given):
+            return self._record(function, args, kwargs)
+        return self._on_converted(function, args, kwargs, conversions)
+
+    def _on_converted(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], conversions: list[Conversion]
+    ) -> Any:
+        """For a call that only reads, and whose deferred operands all stand for ndarrays. So do its results."""
+        result = self._record(*for_numpy(Step(function, args, kwargs)))
+        is_view = len(conversions) == 1 and bool(args) and type(args[0]) is Deferred and gives_views(function, args)
+        if is_view and any(type(leaf) is np.ndarray for leaf in operands.leaves(result)):  # Dask has computed a copy
+            conversions[0].realise()
+            return self.call(function, *args, **kwargs)
+        positions = itertools.count()
+
+        def converted(leaf: Any) -> Any:
+            position = next(positions)
+            if type(leaf) is not Deferred:
+                return leaf
+            if not is_view or not leaf.ndim:
+                return self._converted(leaf.value)
+            view, take = Deferred(self, leaf.value), functools.partial(_take_view, function, args[1:], kwargs, position)
+            view.conversion = Conversion(conversions[0], take)
+            return view
+
+        return operands.mapped(converted, result)
+
+    def _as_array(self, function: Callable[..., Any], x: Deferred, dtype: Any = None, **options: Any) -> Any:
+        if not x.value.is_plain:  # NumPy drops a mask, and a sparse chunk refuses
+            return function(self.array_of(x.value), dtype, **options)
+        if dtype is not None and dtype != x.dtype:
+            return self._converted(x.astype(dtype).value)
+        is_same = x.conversion is not None and not options.get("copy", function is np.array)
+        return x if is_same else self._converted(x.value)
+
+    def _converted(self, value: Value) -> Deferred:
+        deferred = Deferred(self, value)
+        deferred.conversion = Conversion(None, lambda: np.array(self.array_of(deferred.value)))
+        return deferred
+
+    def held(self, deferred: Deferred) -> Any:
+        """Dask's array for it, or NumPy's once that has taken over."""
+        return self.array_of(deferred.value) if (real := _real_if_any(deferred)) is deferred else real
+
+    def _record(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function is operator.setitem and _is_masked_fill(*args):
             target, mask, number = args
             target.value = self.call(np.where, mask, np.array(number, target.dtype), target).value
@@ -84,7 +137,7 @@ class Recorder:
         """Dask's array for a value. Later stages start from it, and do not repeat its steps."""
         if value.array is None:
             steps, sources = steps_to(value)
-            stage = Stage(steps, self._subject.precision, self._subject.strict)
+            stage = Stage(steps, self._subject.precision, self._subject.strict and value.is_plain)
             self._stages.append((stage, sources))
             value.array, value.step, value.depth = layer(stage, sources, value), None, 0
         return value.array
@@ -140,11 +193,12 @@ class Recorder:
     def _operand(self, operand: Any) -> Any:
         if type(operand := self.deferred(operand)) is not Deferred:
             return operand
-        if operand.value.depth >= DEEPEST_STAGE:
+        if operand.value.depth >= DEEPEST_STAGE or operand.value.annotations != dask.get_annotations():
             self.array_of(operand.value)
         return operand.value
 
     def _in_graph(self, value: Any) -> Any:
+        value = _real_if_any(value)
         return self.array_of(value.value).copy() if type(value) is Deferred else value
 
     def _in_dask(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -158,9 +212,25 @@ class Recorder:
         return result
 
 
+def _real_if_any(value: Any) -> Any:
+    is_real = type(value) is Deferred and value.conversion is not None and value.conversion.real is not None
+    return value.conversion.real if is_real else value
+
+
+def _can_stay_lazy(function: Callable[..., Any], target: Any) -> bool:
+    if type(target) is not Deferred or target.conversion is None:
+        return type(target) is Deferred
+    is_assignment = function is operator.setitem or isinstance(function, Operator | np.ufunc)
+    return is_assignment and not target.conversion.is_shared
+
+
+def _take_view(function: Callable[..., Any], args: Any, kwargs: Any, position: int, base: Any) -> Any:
+    return [*operands.leaves(function(base, *args, **kwargs))][position]
+
+
 def _is_masked_fill(target: Any, index: Any, value: Any) -> bool:
     is_mask = type(index) is Deferred and index.dtype == bool and index.shape == target.shape
-    return is_mask and type(target) is Deferred and np.isscalar(value)
+    return is_mask and type(target) is Deferred and target.value.is_plain and np.isscalar(value)
 
 
 def _as_dask(value: Any) -> Any:

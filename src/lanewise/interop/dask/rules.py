@@ -39,6 +39,8 @@ class Fuser:
         function = step.function
         if isinstance(function, ops.Operator):
             return self._operator(function, step)
+        if not all(map(_is_plain, (*step.args, *step.kwargs.values()))):
+            raise Unsupported("its chunks are not plain ndarrays")
         if function is operator.getitem:
             return _sliced(*step.args)
         if isinstance(function, np.ufunc):
@@ -71,7 +73,11 @@ class Fuser:
         if function.kind is ops.Kind.LAYOUT:
             raise Unsupported("it moves elements between chunks")
         given, options, _ = function.bind(step.args, step.kwargs)
-        operands = [np.array(x) if isinstance(x, list | tuple | np.ndarray) else x for x in given]
+        operands = [*map(_as_operators_operand, given)]
+        if function.kind is not ops.Kind.ELEMENTWISE and not all(map(_is_plain, operands)):
+            if function.reference is not None and function.kind is ops.Kind.REDUCTION:
+                raise Unsupported("its chunks are not plain ndarrays")
+            raise TypeError(f"{function.name} needs chunks that are plain ndarrays; fill masked ones first")
         with ops.Requirements():
             node = function.build(*map(_placeholder, operands), **options)
         step = Step(function, (), dict(zip(function.operand_names, operands, strict=True)) | options)
@@ -144,7 +150,19 @@ def _sliced(x: Any, index: Any) -> Value:
 
 
 def _value(step: Step, chunks: Chunks, dtype: DType) -> Value:
-    return Value(chunks, dtype, step, depth=1 + max(use.value.depth for use in uses_of(step)))
+    operands = [use.value for use in uses_of(step)]
+    meta = next((value.meta for value in operands if not value.is_plain), None)
+    return Value(chunks, dtype, step, depth=1 + max(value.depth for value in operands), meta=meta)
+
+
+def _is_plain(operand: Any) -> bool:
+    return type(operand) is not Value or operand.is_plain
+
+
+def _as_operators_operand(value: Any) -> Any:
+    if isinstance(value, np.ma.MaskedArray):
+        return Value.of(da.from_array(value.copy(), -1, asarray=False))
+    return np.array(value) if isinstance(value, list | tuple | np.ndarray) else value
 
 
 def _is_array(operand: Any) -> bool:

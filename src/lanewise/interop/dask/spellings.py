@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+import dask.array as da
 import numpy as np
 
 from lanewise import ops
@@ -20,13 +21,34 @@ def for_stage(call: Step) -> Step:
     if function == Method("astype") and len(args) == 2 and kwargs.keys() <= {"copy"}:
         return Step(np.astype, args, {})
     if isinstance(function, Method):
-        return Step(_FUNCTIONS.get(function, function), args, kwargs)
+        return _as_function(function, args, kwargs) if function in _FUNCTIONS else call
     operator = (
         ops.lookup(function.__name__) if inspect.isfunction(function) and package_of(function) == "scipy" else None
     )
     if operator is not None and len(args) <= 2 and kwargs.keys() <= {"axis", "keepdims"}:
         return Step(operator, args, kwargs if len(args) == 2 else {"axis": None} | kwargs)
     return call
+
+
+def _as_function(method: Method, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
+    """Dask's methods order their parameters in their own way, and some say how to work across chunks."""
+    bound = inspect.signature(getattr(da.Array, method.name)).bind(*args, **kwargs)
+    options = {name: value for name, value in bound.arguments.items() if name not in ("split_every", "method")}
+    x = options.pop("self")
+    if method.name == "clip":
+        return Step(np.clip, (x, options.get("min"), options.get("max")), {})
+    if options.get("out") is None:
+        options.pop("out", None)
+    return Step(_FUNCTIONS[method], (x,), options)
+
+
+def for_numpy(call: Step) -> Step:
+    """For an array that stands for an ndarray, whose methods have NumPy's parameters."""
+    method, args, kwargs = call
+    if not isinstance(method, Method) or method not in _FUNCTIONS or method.name == "clip":
+        return call
+    options = inspect.signature(function := _FUNCTIONS[method]).bind(*args, **kwargs).arguments
+    return Step(function, (options.pop("a"),), {name: value for name, value in options.items() if value is not None})
 
 
 def for_dask(operator: ops.Operator[...], /, *args: Any, **kwargs: Any) -> Any:

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import dask
 import dask.array as da
+import numpy as np
 from dask.array.utils import meta_from_array
 
 from lanewise.interop.dask.stage import Slot, Stage, Step
@@ -31,12 +33,22 @@ class Value:
     """Dask's array, once there is one."""
     depth: int = 0
     """The longest run of steps that ends here."""
+    meta: Any = None
+    """An empty chunk, if the chunks are something other than ndarrays, such as masked arrays."""
+    annotations: dict[str, Any] = field(default_factory=lambda: dict(dask.get_annotations()))
+    """Those of `dask.annotate` when the step was taken. All the steps of a stage have the same."""
     serial: int = field(default_factory=_serials.__next__)
     """Greater than that of any operand."""
 
     @classmethod
     def of(cls, array: Any) -> Value:
-        return cls(array.chunks, array.dtype, array=array.copy())  # assignments change Dask's arrays in place
+        meta = meta_from_array(array)
+        meta = None if type(meta) in (np.ndarray, np.memmap) or isinstance(meta, np.generic) else meta
+        return cls(array.chunks, array.dtype, array=array.copy(), meta=meta)  # assignments change arrays in place
+
+    @property
+    def is_plain(self) -> bool:
+        return self.meta is None
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -97,6 +109,8 @@ def layer(stage: Stage, sources: list[Use], value: Value) -> Any:
     for source, axes in sources:
         operands += source.array, tuple(next(spare) if axis is None else axis for axis in axes)
     whole = {axis: sizes for axis, sizes in enumerate(value.chunks) if len(sizes) == 1}
-    meta = meta_from_array(sources[0].value.array, value.ndim, value.dtype)
+    meta = meta_from_array(np.empty(0) if value.is_plain else value.meta, value.ndim, value.dtype)
     axes = tuple(range(value.ndim))
-    return da.blockwise(stage, axes, *operands, token="lanewise", meta=meta, new_axes=whole, align_arrays=False)
+    array = da.blockwise(stage, axes, *operands, token="lanewise", meta=meta, new_axes=whole, align_arrays=False)
+    array.dask.layers[array.name].annotations = value.annotations or None
+    return array

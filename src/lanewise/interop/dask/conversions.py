@@ -1,0 +1,72 @@
+"""`np.asarray(x)` stays lazy, but it and what is computed from it stand for ndarrays, which have views and writes.
+
+A write that no other array could see gives a new value, as in Dask. At any other, the array is computed, as it would
+have been without `jit`, and it and its views are NumPy's from then on.
+"""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.array import operands
+from lanewise.array.registry import Method
+from lanewise.ir import Array
+from lanewise.lowerings.borrowed import VIEWS
+from lanewise.ops import Operator
+
+AS_ARRAY = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+
+_VIEW_METHODS = ("diagonal", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view")
+_VIEWS = (*VIEWS, *map(Method, _VIEW_METHODS), getattr, np.broadcast_to, np.real, np.imag)
+_WRITERS = (operator.setitem, np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
+
+
+class Conversion:
+    """The ndarray that one deferred array stands for."""
+
+    def __init__(self, base: Conversion | None, make: Callable[..., Array]) -> None:
+        """`make` computes the array, or for a view takes it from the array of `base`."""
+        self.real: Array | None = None
+        self._base, self._make = base, make
+        self._views: weakref.WeakSet[Conversion] = weakref.WeakSet()
+        if base is not None:
+            base._views.add(self)
+
+    @property
+    def is_shared(self) -> bool:
+        return self._base is not None or bool(self._views)
+
+    def realise(self) -> Array:
+        """All the views are taken before anything is written, since a reshape may turn out to be a copy."""
+        if self.real is None:
+            if self._base is None:
+                self._spread(self._make())
+            else:
+                self._base.realise()
+        assert self.real is not None
+        return self.real
+
+    def _spread(self, real: Array) -> None:
+        self.real = real
+        for view in list(self._views):
+            view._spread(view._make(real))
+
+
+def gives_views(function: Callable[..., Any], args: tuple[Any, ...]) -> bool:
+    if function is operator.getitem:
+        items = args[1] if type(args[1]) is tuple else (args[1],)
+        return all(item is None or item is ... or isinstance(item, int | np.integer | slice) for item in items)
+    return function.is_view if isinstance(function, Operator) else function in _VIEWS
+
+
+def targets_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The arrays that a call writes to."""
+    owner = getattr(function, "__self__", None)
+    if function in _WRITERS or (isinstance(owner, np.ufunc) and function == owner.at):
+        return list(args[:1])
+    return [out for out in operands.leaves(kwargs.get("out")) if out is not None]
