@@ -68,6 +68,8 @@ def test_scipys_normalisations_fuse(expression):
         ("special.logsumexp(x, b=-abs(y))", "negative"),
         ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "asked for the data"),
         ("np.put(x, i, v)", "repeated"),
+        ("np.signbit(np.sum(-abs(x * 0), initial=-0.0))", "-0.0"),
+        ("np.equal(i, 2**300, casting='equiv')", "too large"),
     ],
 )
 def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
@@ -84,6 +86,8 @@ def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
         "np.array([v[0] * np.nan], int)",
         "np.asarray_chkfinite(x / 0)",
         "np.zeros((-1, 5000))",
+        "np.arange(2**64)",
+        "np.sqrt(x.astype('>f4'), casting='no')",
         "np.full((5000, 2), v)",
         "np.full_like(i, 2**70)",
         "np.full_like(x, 3, device='gpu')",
@@ -183,6 +187,12 @@ def test_no_lowering_writes_lazy_values_into_a_plain_array_of_its_own(lazy, monk
             with quietly():
                 outcome(Traced(call, strict=False), plain[lazy].copy())
             assert all(any(np.shares_memory(x, given) for given in plain.values()) for x in targets), expression
+
+
+def test_a_dtypes_metadata_stays_with_its_own_arrays():
+    marked = np.dtype("f4", metadata={"unit": "m"})
+    convert = lw.jit(lambda x: (x.astype(marked), np.asarray(x, marked), x.astype("f4")), strict=True)
+    assert [y.dtype.metadata for y in convert(np.ones(3, "f4"))] == [marked.metadata, marked.metadata, None]
 
 
 def test_long_long_and_int64_have_replays_of_their_own():

@@ -49,17 +49,21 @@ def layout_of(array: Array, offset: int = 0) -> Layout:
 
 
 def are_alike(first: Layout, second: Layout) -> bool:
-    """Unlike `==`, this tells `longlong` from `int64`."""
-    return first == second and first.dtype.type is second.dtype.type
+    """Unlike `==`, this tells `longlong` from `int64`, and a dtype with metadata from one without."""
+    return first == second and (first.dtype.type, first.dtype.metadata) == (second.dtype.type, second.dtype.metadata)
 
 
-@functools.lru_cache(maxsize=4096, typed=True)
-def dense(shape: tuple[int, ...], dtype: DType, order: Order = None) -> Layout:
-    """The layout of a new array."""
-    strides, step = [0] * len(shape), dtype.itemsize
+def dense(shape: tuple[Any, ...], dtype: DType, order: Order = None) -> Layout:
+    """The layout of a new array. A cache of it would give one dtype for another that is merely equal."""
+    return Layout(0, shape, _dense_strides(shape, dtype.itemsize, order), dtype)
+
+
+@functools.lru_cache(maxsize=4096)
+def _dense_strides(shape: tuple[int, ...], itemsize: int, order: Order) -> tuple[int, ...]:
+    strides, step = [0] * len(shape), itemsize
     for axis in reversed(order or range(len(shape))):
         strides[axis], step = step, step * max(shape[axis], 1)
-    return Layout(0, shape, tuple(strides), dtype)
+    return tuple(strides)
 
 
 @functools.lru_cache(maxsize=4096)

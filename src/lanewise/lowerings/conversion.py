@@ -47,10 +47,8 @@ def array(
         result = object.astype(object.dtype if is_kept else dtype, order or "K", copy=bool(copy))
     if copy is False and result is not object:
         raise Unsupported("it cannot avoid a copy")
-    if (
-        result is object and dtype is not None and result.dtype.type is not np.dtype(dtype).type
-    ):  # `longlong` as `int64`
-        result = result.view(dtype)
+    if result is object and dtype is not None and result.dtype is not np.dtype(dtype):
+        result = result.view(dtype)  # an equal type, as `longlong` is to `int64`
     return result[(np.newaxis,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 

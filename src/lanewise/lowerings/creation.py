@@ -21,6 +21,8 @@ _FEWEST_RECORDED = 4096
 """Elements. NumPy makes a smaller array while tracing, and does all the work that follows from it alone."""
 _LEAST_SPARSE = 1 << 29
 """Bytes. NumPy's zeros take memory only where they are written, and a program with so many may depend on that."""
+_TOO_MANY = 1 << 60
+"""Elements of int64, whose bytes no array can count. NumPy raises the error."""
 _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 
 
@@ -115,7 +117,7 @@ def full_like(trace: Trace, a: Any, fill_value: Any, *args: Any, **kwargs: Any) 
 def arange(trace: Trace, *bounds: Any, dtype: Any = None, device: Any = None, **named: Any) -> Any:
     """A long count from 0 takes no memory, and as an index it is known to be in range."""
     require_cpu(device)
-    is_count = not named and len(bounds) == 1 and type(bounds[0]) is int and bounds[0] >= _FEWEST_RECORDED
+    is_count = not named and len(bounds) == 1 and type(bounds[0]) is int and _FEWEST_RECORDED <= bounds[0] < _TOO_MANY
     if is_count and (dtype is None or (np.dtype(dtype) in _EXACT_COUNTERS and bounds[0] <= 2**24)):
         dtype = INT64 if dtype is None else np.dtype(dtype)
         return trace.new(ir.cast(ir.iota(bounds[0]), supported(dtype)), dtype=dtype)

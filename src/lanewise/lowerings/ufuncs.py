@@ -18,7 +18,7 @@ from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL
-from lanewise.lowerings.arguments import has_long_long
+from lanewise.lowerings.arguments import ask, has_long_long
 from lanewise.lowerings.ranges import first_where
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
@@ -58,7 +58,7 @@ def call(
         dtype = dtype.type if type(dtype) is type(np.dtype) else dtype  # such as `np.dtypes.Float32DType`
         options = {**options, "dtype": np.dtype(dtype)}
     if casting != "same_kind":
-        values = _cast_operands(ufunc, values, dtype, casting)
+        values = ask(_cast_operands, values, _loop(ufunc, inputs, dtype, casting))
     mask = None if where is True else _mask(trace, where)
     nodes = [build(trace, each, values, options, mask) for each in operators]
     kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
@@ -124,18 +124,14 @@ def _if_same(dtype: DType | None, node: Node) -> DType | None:
 
 
 def _loop(ufunc: np.ufunc, operands: list[Any], dtype: Any, casting: Any) -> tuple[DType, ...]:
-    kinds = [
-        type(x) if type(x) in (int, float) else x.dtype if type(x) is Node else geometry(x).dtype for x in operands
-    ]
+    kinds = [type(x) if type(x) in (int, float) else geometry(x).dtype for x in operands]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
     return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
 
 
-def _cast_operands(ufunc: np.ufunc, values: list[Any], dtype: Any, casting: Any) -> list[Any]:
-    loop = _loop(ufunc, values, dtype, casting)
-    if any(found not in ir.dtypes.ALL for found in loop):
-        raise Unsupported(f"Lanewise has no kernels for {loop[0]}")
-    return [ir.cast(x, supported(to)) if type(x) is Node else to.type(x) for x, to in zip(values, loop, strict=False)]
+def _cast_operands(values: list[object], loop: tuple[DType, ...]) -> list[object]:
+    kinds = list(map(supported, loop))
+    return [ir.cast(x, to) if type(x) is Node else to.type(x) for x, to in zip(values, kinds, strict=False)]
 
 
 def _mask(trace: Trace, where: Any) -> Node:
