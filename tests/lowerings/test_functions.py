@@ -87,6 +87,7 @@ def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
         "np.asarray_chkfinite(x / 0)",
         "np.zeros((-1, 5000))",
         "np.arange(2**64)",
+        "np.add.outer(*[v.reshape(3, *[1] * 32)] * 2)",
         "np.sqrt(x.astype('>f4'), casting='no')",
         "np.full((5000, 2), v)",
         "np.full_like(i, 2**70)",

@@ -1,7 +1,8 @@
 """What the lowerings share: looking into arguments, and asking NumPy about a call on tiny arrays."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import EllipsisType
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -14,6 +15,14 @@ from lanewise.array.selection import is_open
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 
+Result: TypeAlias = Array | LazyArray
+Out: TypeAlias = Array | tuple[Array | None, ...] | EllipsisType | None
+"""What a ufunc takes as `out=`."""
+Axes: TypeAlias = int | tuple[int, ...] | list[int] | None
+ShapeLike: TypeAlias = int | Sequence[int]
+OrderName: TypeAlias = Literal["K", "A", "C", "F"] | None
+Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "same_value", "unsafe"]
+
 ABSENT: Any = np._NoValue
 """The default that NumPy's own functions pass on for an option that was not given."""
 _LONG_LONG = (np.dtypes.LongLongDType, np.dtypes.ULongLongDType)
@@ -24,7 +33,7 @@ def require_cpu(device: object) -> None:
         raise Unsupported("the device is not the CPU")
 
 
-def require_lazy(*values: Any) -> None:
+def require_lazy(*values: object) -> None:
     """Work on plain data stays NumPy's: it is done while tracing, and costs a replay nothing."""
     if not holds_lazy(values):
         raise Unsupported("only its options are lazy")
@@ -37,28 +46,31 @@ def known(trace: Trace, value: Any, role: str) -> Any:
     return mapped(lambda x: trace.peek(x).copy() if isinstance(x, LazyArray) else x, value)
 
 
-def as_array(trace: Trace, value: Any) -> Any:
+def as_array(trace: Trace, value: Any) -> Array:
     """`np.asarray(value)`, lazy or plain, of a type that kernels handle."""
     if not isinstance(value, LazyArray):
         value = trace.assembled(value) if holds_lazy(value) else as_plain(value)
     supported(value.dtype)
-    return value
+    return cast("Array", value)  # a lazy array passes for one
 
 
-def along(array: Any, axis: Any) -> tuple[Any, int]:
+def along(array: Array, axis: int | None) -> tuple[Any, int]:
     """For the functions that flatten their operand when they are given no axis."""
     array = array.ravel() if axis is None or array.ndim == 0 else array
     return array, np.lib.array_utils.normalize_axis_index(0 if axis is None else axis, array.ndim)
 
 
-def deliver(trace: Trace, name: str, node: Node, out: Any, order: Order = None, dtype: DType | None = None) -> Any:
+def deliver(
+    trace: Trace, name: str, node: Node, out: Array | None, order: Order = None, dtype: DType | None = None
+) -> Result:
     """For the functions that have rules of their own for an `out=` of another type or shape."""
     if out is not None and (getattr(out, "dtype", None) != node.dtype or out.shape != node.shape):
         raise Unsupported("out= differs from the result in type or shape")
-    return trace.deliver(name, node, out, order, dtype=dtype)
+    result: Result = trace.deliver(name, node, out, order, dtype=dtype)
+    return result
 
 
-def owning(view: Any) -> Any:
+def owning(view: Any) -> Result:
     """A view of all of a temporary array, as the new array that NumPy would give."""
     return LazyArray(view._trace, view._storage, view._layout)
 
@@ -81,13 +93,13 @@ def promoted(node: Node, *operands: Any) -> DType | None:
     return dtype if dtype == node.dtype else None
 
 
-def tiny(array: Any) -> Array:
+def tiny(array: object) -> Array:
     """Zeros with the array's dtype, order and contiguity, and at most two elements along each axis."""
     small, flags = miniature(geometry(array)), dummy(geometry(array)).flags
     return np.zeros_like(small, order="C" if flags.c_contiguous else "F") if flags.forc else small
 
 
-def ask(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def ask(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     """NumPy's result for tiny arguments. If it refuses them, it is given the real ones, for an error about those."""
     try:
         with np.errstate(all="ignore"):

@@ -1,23 +1,25 @@
 """Booleans packed eight to a byte, and unpacked again."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise.array.layout import order_of
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.lowerings.arguments import along, as_array, ask, require_lazy, tiny
+from lanewise.ir import Array
+from lanewise.lowerings.arguments import Result, along, as_array, ask, require_lazy, tiny
 
 
-def _shifts(bitorder: str, trailing: int) -> Any:
+def _shifts(bitorder: str, trailing: int) -> Array:
     """The place of each of a byte's bits, along an axis that has `trailing` others after it."""
     shifts = np.arange(8, dtype=np.uint8).reshape(8, *[1] * trailing)
     return shifts if bitorder.startswith("l") else shifts[::-1]
 
 
 @lowers(np.unpackbits)
-def unpackbits(trace: Trace, a: Any, /, axis: Any = None, count: None = None, bitorder: Any = "big") -> Any:
+def unpackbits(
+    trace: Trace, a: ArrayLike, /, axis: int | None = None, count: None = None, bitorder: str = "big"
+) -> Result:
     require_lazy(a)
     a = as_array(trace, a)
     ask(np.unpackbits, tiny(a), axis, bitorder=bitorder)
@@ -30,7 +32,7 @@ def unpackbits(trace: Trace, a: Any, /, axis: Any = None, count: None = None, bi
 
 
 @lowers(np.packbits)
-def packbits(trace: Trace, a: Any, /, axis: Any = None, bitorder: Any = "big") -> Any:
+def packbits(trace: Trace, a: ArrayLike, /, axis: int | None = None, bitorder: str = "big") -> Result:
     require_lazy(a)
     a = as_array(trace, a)
     ask(np.packbits, tiny(a), axis, bitorder=bitorder)

@@ -13,12 +13,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.placement import RAW, supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
+from lanewise.ir import DType
 from lanewise.lowerings.arguments import require_lazy
 
 # fmt: off
@@ -51,12 +53,12 @@ REDUCTIONS = (
 # fmt: on
 
 
-def run(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def run(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
     """Runs NumPy's source of the function."""
     return _copy(inspect.unwrap(function))(*args, **kwargs)
 
 
-def _lower(function: Callable[..., Any], trace: Trace, *args: Any, **kwargs: Any) -> Any:
+def _lower(function: Callable[..., Any], trace: Trace, *args: object, **kwargs: object) -> object:
     values = list(leaves((args, kwargs)))
     require_lazy(values)
     for value in values:
@@ -79,7 +81,7 @@ class _Globals(dict[str, Any]):
         super().__init__(__name__=module.__name__, __builtins__=builtins)
         self._module = module
 
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> object:
         return self.setdefault(name, _adapted(vars(self._module)[name]))
 
 
@@ -99,7 +101,7 @@ def _copy(function: FunctionType) -> FunctionType:
     return copy
 
 
-def _adapted(value: Any) -> Any:
+def _adapted(value: Any) -> object:
     if isinstance(value, ModuleType):
         return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
     if value is np.broadcast:
@@ -118,12 +120,12 @@ def _adapted(value: Any) -> Any:
     return _copy(value) if is_helper else value
 
 
-def _decline(*args: Any, **kwargs: Any) -> None:
+def _decline(*args: object, **kwargs: object) -> None:
     """For a compiled loop that NumPy also has in Python, for array types that raise this."""
     raise TypeError
 
 
-def _traced(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _traced(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     trace = Trace.current()
     if trace is None:
         return function(*args, **kwargs)
@@ -139,7 +141,7 @@ class TracedUfunc:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         if kwargs.get("out") is ... and holds_lazy(args):
             return _traced(self._function, *args, **kwargs)
         return self._function(*args, **kwargs)
@@ -152,23 +154,23 @@ class TracedUfunc:
 class _Converter(list[Any]):
     """NumPy's helper for array subclasses, of which borrowed code is given none."""
 
-    def __init__(self, *operands: Any) -> None:
+    def __init__(self, *operands: ArrayLike) -> None:
         super().__init__(x if type(x) in (int, float) else _traced(np.asarray, x) for x in operands)
 
     def as_arrays(self, subok: bool = True) -> list[Any]:
         return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
 
-    def result_type(self, ensure_inexact: bool = False) -> Any:
+    def result_type(self, ensure_inexact: bool = False) -> DType:
         return np.result_type(*self, *[0.0] * ensure_inexact)
 
-    def wrap(self, result: Any, to_scalar: bool = False) -> Any:
+    def wrap(self, result: object, to_scalar: bool = False) -> object:
         return result
 
 
 class _Broadcast:
     """`np.broadcast`, but its shape needs no values."""
 
-    def __init__(self, *operands: Any) -> None:
+    def __init__(self, *operands: ArrayLike) -> None:
         self._operands = operands
         self.shape = np.broadcast_shapes(*map(np.shape, operands))
         self.ndim = len(self.shape)

@@ -1,9 +1,11 @@
 """Element-wise functions that are not ufuncs: each element is chosen, limited or rounded."""
 
+from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise import ir, ops
 from lanewise.array import partial
@@ -13,19 +15,31 @@ from lanewise.array.operands import holds_lazy
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
+from lanewise.ir import Array
 from lanewise.ir.dtypes import BFLOAT16, BOOL
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import ABSENT, as_array, ask, deliver, native, order_in, promoted, require_lazy, tiny
+from lanewise.lowerings.arguments import (
+    ABSENT,
+    Result,
+    as_array,
+    ask,
+    deliver,
+    native,
+    order_in,
+    promoted,
+    require_lazy,
+    tiny,
+)
 from lanewise.ops.shapes import stretch
 
 
-def _operand(trace: Trace, value: Any) -> Any:
+def _operand(trace: Trace, value: object) -> Any:
     """Numbers stay as they are, since the types of Python's are weak."""
     return value if value is None or type(value) in np.ScalarType else as_array(trace, value)
 
 
 @lowers(np.where, elementwise=True)
-def where(trace: Trace, condition: Any, *choices: Any) -> Any:
+def where(trace: Trace, condition: ArrayLike, *choices: object) -> object:
     require_lazy(condition, choices)
     if not choices:
         return np.nonzero(as_array(trace, condition))
@@ -38,8 +52,15 @@ def where(trace: Trace, condition: Any, *choices: Any) -> Any:
 
 @lowers(np.clip, elementwise=True)
 def clip(
-    trace: Trace, a: Any, a_min: Any = ABSENT, a_max: Any = ABSENT, out: Any = None, *, min: Any = None, max: Any = None
-) -> Any:
+    trace: Trace,
+    a: ArrayLike,
+    a_min: ArrayLike | None = ABSENT,
+    a_max: ArrayLike | None = ABSENT,
+    out: Array | None = None,
+    *,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+) -> object:
     if a_min is not ABSENT or a_max is not ABSENT:
         if a_min is ABSENT or a_max is ABSENT or min is not None or max is not None:
             raise Unsupported("the bounds are incomplete, or given twice")
@@ -54,7 +75,7 @@ def clip(
 
 
 @lowers(np.round, np.around, elementwise=True)
-def round_(trace: Trace, a: Any, decimals: int = 0, out: Any = None) -> Any:
+def round_(trace: Trace, a: ArrayLike, decimals: int = 0, out: Array | None = None) -> Result:
     require_lazy(a)
     a = as_array(trace, a)
     model = ask(np.round, small := tiny(a), decimals)
@@ -67,7 +88,7 @@ def round_(trace: Trace, a: Any, decimals: int = 0, out: Any = None) -> Any:
 
 
 @lowers(np.choose)
-def choose(trace: Trace, a: Any, choices: Any, out: None = None, mode: Any = "raise") -> Any:
+def choose(trace: Trace, a: ArrayLike, choices: Sequence[ArrayLike], out: None = None, mode: str = "raise") -> Result:
     require_lazy(a, choices)
     index, options = as_array(trace, a), [_operand(trace, choice) for choice in choices]
     tiny_options = [tiny(x) if isinstance(x, LazyArray) else x for x in options]
@@ -85,7 +106,9 @@ def choose(trace: Trace, a: Any, choices: Any, out: None = None, mode: Any = "ra
 
 
 @lowers(np.piecewise)
-def piecewise(trace: Trace, x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+def piecewise(
+    trace: Trace, x: ArrayLike, condlist: ArrayLike, funclist: Sequence[object], *args: object, **kwargs: object
+) -> object:
     require_lazy(x)
     if any(callable(piece) and not isinstance(piece, FunctionType | np.ufunc) for piece in funclist):
         raise Unsupported("a piece is compiled code, which needs real arrays")
@@ -94,7 +117,7 @@ def piecewise(trace: Trace, x: Any, condlist: Any, funclist: Any, *args: Any, **
 
 
 @lowers(np.copyto, elementwise=True)
-def copyto(trace: Trace, dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_kind", where: ArrayLike = True) -> None:
     require_lazy(dst, src, where)
     if not isinstance(dst, np.ndarray) or not dst.flags.writeable:
         raise Unsupported("the target is not a writeable array")
@@ -116,7 +139,7 @@ def copyto(trace: Trace, dst: Any, src: Any, casting: Any = "same_kind", where: 
 
 
 @lowers(np.putmask)
-def putmask(trace: Trace, a: Any, /, mask: Any, values: Any) -> None:
+def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
     if not isinstance(a, LazyArray) or np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
         raise Unsupported("the values would be repeated")
     casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"

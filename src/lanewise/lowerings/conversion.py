@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
@@ -12,21 +13,21 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
-from lanewise.lowerings.arguments import ask, require_cpu
+from lanewise.lowerings.arguments import Casting, OrderName, Result, ask, require_cpu
 from lanewise.lowerings.creation import constant
 
 
 @lowers(np.array)
 def array(
     trace: Trace,
-    object: Any,
-    dtype: Any = None,
+    object: object,
+    dtype: DTypeLike | None = None,
     *,
     copy: bool | np._CopyMode | None = True,
-    order: Any = "K",
+    order: OrderName = "K",
     subok: bool = False,
     ndmin: int = 0,
-) -> Any:
+) -> Result:
     if isinstance(copy, np._CopyMode):
         copy = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
     if not holds_lazy(object):
@@ -45,46 +46,48 @@ def array(
     else:
         is_kept = dtype is None or np.dtype(dtype) == object.dtype
         result = object.astype(object.dtype if is_kept else dtype, order or "K", copy=bool(copy))
-    if copy is False and result is not object:
+    is_copy = result is not object
+    if copy is False and is_copy:
         raise Unsupported("it cannot avoid a copy")
-    if result is object and dtype is not None and result.dtype is not np.dtype(dtype):
+    if not is_copy and dtype is not None and result.dtype is not np.dtype(dtype):
         result = result.view(dtype)  # an equal type, as `longlong` is to `int64`
-    return result[(np.newaxis,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+    padded: Result = result[(np.newaxis,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+    return padded
 
 
 @lowers(np.asarray, np.asanyarray)
 def asarray(
     trace: Trace,
-    a: Any,
-    dtype: Any = None,
-    order: Any = None,
+    a: ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: OrderName = None,
     *,
     device: object = None,
     copy: bool | np._CopyMode | None = None,
-) -> Any:
+) -> Result:
     require_cpu(device)
     return array(trace, a, dtype, copy=copy, order=order)
 
 
 @lowers(np.ascontiguousarray)
-def ascontiguousarray(trace: Trace, a: Any, dtype: Any = None) -> Any:
+def ascontiguousarray(trace: Trace, a: ArrayLike, dtype: DTypeLike | None = None) -> Result:
     return array(trace, a, dtype, copy=None, order="C", ndmin=1)
 
 
 @lowers(np.asfortranarray)
-def asfortranarray(trace: Trace, a: Any, dtype: Any = None) -> Any:
+def asfortranarray(trace: Trace, a: ArrayLike, dtype: DTypeLike | None = None) -> Result:
     return array(trace, a, dtype, copy=None, order="F", ndmin=1)
 
 
 @lowers(np.asarray_chkfinite)
-def asarray_chkfinite(trace: Trace, a: Any, dtype: Any = None, order: Any = None) -> Any:
+def asarray_chkfinite(trace: Trace, a: ArrayLike, dtype: DTypeLike | None = None, order: OrderName = None) -> Result:
     result = asarray(trace, a, dtype, order)
     if result.dtype.kind in "fc" and not np.isfinite(result).all():
         raise Unsupported("a value is not finite")
     return result
 
 
-def _discovered(nested: Any) -> DType:
+def _discovered(nested: object) -> DType:
     """The items of a list are promoted one after another, and Python numbers among them are not weak."""
     kinds = [x.dtype if isinstance(x, LazyArray) else np.asarray(x).dtype for x in leaves(nested)]
     dtype: DType = ask(functools.reduce, np.promote_types, kinds)
@@ -106,7 +109,7 @@ def _assembled(trace: Trace, nested: Any, dtype: DType) -> Node:
     return ir.reshape(rows, (*outer, *parts[0].shape))
 
 
-def _item(trace: Trace, item: Any, dtype: DType) -> Node:
+def _item(trace: Trace, item: object, dtype: DType) -> Node:
     if not isinstance(item, LazyArray):
         return trace.read(ask(lambda: np.array([item], dtype)[0]))
     if item.ndim == 0 and dtype.kind in "iu" and not np.can_cast(item.dtype, dtype):
@@ -120,5 +123,5 @@ def result_type(trace: Trace, *operands: Any) -> DType:
 
 
 @lowers(np.can_cast)
-def can_cast(trace: Trace, from_: Any, to: Any, casting: Any = "safe") -> bool:
+def can_cast(trace: Trace, from_: DType | DTypeLike, to: DType | DTypeLike, casting: Casting = "safe") -> bool:
     return np.can_cast(from_.dtype if isinstance(from_, LazyArray) else from_, to, casting)

@@ -1,10 +1,11 @@
 """New arrays. They are lazy, so that what is written into them later fuses."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
 from lanewise.array.operands import holds_lazy
@@ -14,7 +15,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import as_array, order_in, require_cpu
+from lanewise.lowerings.arguments import OrderName, Result, ShapeLike, as_array, order_in, require_cpu
 from lanewise.lowerings.choices import copyto
 
 _FEWEST_RECORDED = 4096
@@ -26,7 +27,7 @@ _TOO_MANY = 1 << 60
 _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 
 
-def constant(function: Callable[..., Any], trace: Trace, /, *args: Any, **kwargs: Any) -> Any:
+def constant(function: Callable[..., Any], trace: Trace, /, *args: object, **kwargs: object) -> Result:
     """NumPy's own result. As a lazy array it can still be indexed by lazy integers, or have lazy values written in."""
     if holds_lazy((args, kwargs)):
         raise Unsupported("its arguments depend on data")
@@ -40,14 +41,14 @@ for _function in (np.logspace, np.geomspace, np.eye, np.identity, np.tri, np.fft
 
 
 @lowers(np.linspace)
-def linspace(trace: Trace, start: Any, stop: Any, *args: Any, **kwargs: Any) -> Any:
+def linspace(trace: Trace, start: ArrayLike, stop: ArrayLike, *args: object, **kwargs: object) -> object:
     if not holds_lazy((start, stop)):
         return constant(np.linspace, trace, start, stop, *args, **kwargs)
     start, stop = (x if type(x) in (int, float) else as_array(trace, x) for x in (start, stop))
     return borrowed.run(np.linspace, start, stop, *args, **kwargs)
 
 
-def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:
+def _shaped_as(trace: Trace, model: Array, fill: ArrayLike | None = None) -> Result:
     """`model` is NumPy's own empty result. The memory of a large one is never touched."""
     if type(model) is not np.ndarray:
         raise Unsupported(f"{type(model).__name__} has a meaning of its own")
@@ -62,8 +63,14 @@ def _shaped_as(trace: Trace, model: Array, fill: Any = None) -> Any:
 
 
 def _filled(
-    fill: int | None, trace: Trace, shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None
-) -> Any:
+    fill: int | None,
+    trace: Trace,
+    shape: ShapeLike,
+    dtype: DTypeLike | None = None,
+    order: Literal["C", "F"] = "C",
+    *,
+    device: Literal["cpu"] | None = None,
+) -> Result:
     model = np.empty(shape, dtype, order, device=device)
     if fill == 0 and model.nbytes >= _LEAST_SPARSE and model.dtype in RAW:
         trace.cannot_repeat("a very large array of zeros comes from NumPy")
@@ -72,16 +79,16 @@ def _filled(
 
 
 def _filled_like(
-    fill: Any,
+    fill: ArrayLike | None,
     trace: Trace,
-    a: Any,
-    dtype: Any = None,
-    order: Any = "K",
+    a: ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: OrderName = "K",
     subok: bool = True,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     *,
-    device: Any = None,
-) -> Any:
+    device: Literal["cpu"] | None = None,
+) -> Result:
     if shape is not None and trace.lanes is not None:
         raise Unsupported("shape= is not that of the selection")
     model = trace.call(np.asarray, a).dummy() if holds_lazy(a) else a
@@ -101,20 +108,30 @@ for _fill, _by_shape, _by_example in _MAKERS:
 
 
 @lowers(np.full)
-def full(trace: Trace, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", *, device: Any = None) -> Any:
+def full(
+    trace: Trace,
+    shape: ShapeLike,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: Literal["C", "F"] = "C",
+    *,
+    device: Literal["cpu"] | None = None,
+) -> Result:
     value = as_array(trace, fill_value) if dtype is None or fill_value is None else fill_value
     return _shaped_as(trace, np.empty(shape, value.dtype if dtype is None else dtype, order, device=device), value)
 
 
 @lowers(np.full_like, elementwise=True)
-def full_like(trace: Trace, a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Any:
+def full_like(trace: Trace, a: ArrayLike, fill_value: ArrayLike, *args: object, **kwargs: object) -> object:
     if fill_value is None:
         raise Unsupported("None is not a number")
     return trace.lower(Lowering(functools.partial(_filled_like, fill_value)), (a, *args), kwargs)
 
 
 @lowers(np.arange)
-def arange(trace: Trace, *bounds: Any, dtype: Any = None, device: Any = None, **named: Any) -> Any:
+def arange(
+    trace: Trace, *bounds: Any, dtype: DTypeLike | None = None, device: Literal["cpu"] | None = None, **named: object
+) -> Result:
     """A long count from 0 takes no memory, and as an index it is known to be in range."""
     require_cpu(device)
     is_count = not named and len(bounds) == 1 and type(bounds[0]) is int and _FEWEST_RECORDED <= bounds[0] < _TOO_MANY
@@ -125,5 +142,5 @@ def arange(trace: Trace, *bounds: Any, dtype: Any = None, device: Any = None, **
 
 
 @lowers(np.indices)
-def indices(trace: Trace, dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+def indices(trace: Trace, dimensions: Sequence[int], dtype: DTypeLike | None = int, sparse: bool = False) -> object:
     return borrowed.run(np.indices, dimensions, dtype, sparse)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
 from lanewise.array.layout import common_order, geometry, reduced_order
@@ -13,6 +14,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, FLOAT32
 from lanewise.ir.tensors import fold_identity
+from lanewise.lowerings.arguments import Axes, Out, Result
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 
 _NO_VALUE = np._NoValue
@@ -29,14 +31,14 @@ _ON_BOOL = {"add": "or", "multiply": "and"}
 def reduce(
     trace: Trace,
     ufunc: np.ufunc,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = _NO_VALUE,
-    where: Any = True,
-) -> Any:
+    array: ArrayLike,
+    axis: Axes = 0,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    keepdims: object = False,
+    initial: object = _NO_VALUE,
+    where: ArrayLike = True,
+) -> object:
     name, wants_array = f"{ufunc.__name__}.reduce", out is ...
     out = None if wants_array else out[0] if type(out) is tuple else out
     array = trace.assembled(array)
@@ -65,20 +67,27 @@ def reduce(
             fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), supported(dtype)), x.dtype), result
         )
     result = ir.cast(result, supported(dtype))
-    order = reduced_order(array, axes, keepdims, where) if result.ndim > 1 else None
+    order = reduced_order(array, axes, bool(keepdims), where) if result.ndim > 1 else None
     if wants_array:
         return trace.new(result, order, dtype=dtype)
     return trace.deliver(name, result, out, order, "unsafe", dtype)
 
 
 @lowers(np.ufunc.accumulate)
-def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
+def accumulate(
+    trace: Trace,
+    ufunc: np.ufunc,
+    array: ArrayLike,
+    axis: int | tuple[int, ...] | None = 0,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+) -> object:
     name, out = f"{ufunc.__name__}.accumulate", None if out is ... else out[0] if type(out) is tuple else out
     array = trace.assembled(array)
-    if ufunc in _SKIPPING_NAN and dtype is None and out is None and isinstance(array, LazyArray):
+    if ufunc in _SKIPPING_NAN and dtype is None and out is None and isinstance(array, LazyArray) and type(axis) is int:
         return _running_extreme_of_numbers(ufunc, array, axis)
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
-    if not x.ndim or axis is None or type(axis) is tuple:
+    if not x.ndim or axis is None or isinstance(axis, tuple):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     if dtypes.is_half(dtype) and fold in _ON_BOOL:
         raise Unsupported(f"each step would have to round to {dtype}")
@@ -86,7 +95,7 @@ def accumulate(trace: Trace, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: 
     return trace.deliver(name, result, out, common_order(array), "unsafe", dtype)
 
 
-def _running_extreme_of_numbers(ufunc: np.ufunc, array: Any, axis: Any) -> Any:
+def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) -> Result:
     extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
     if supported(array.dtype).kind in "biu":
         return extreme.accumulate(array, axis)
@@ -95,7 +104,7 @@ def _running_extreme_of_numbers(ufunc: np.ufunc, array: Any, axis: Any) -> Any:
     return np.where(np.logical_and.accumulate(missing, axis), array, running)
 
 
-def _prepared(trace: Trace, ufunc: np.ufunc, array: Any, dtype: Any, out: Any) -> tuple[str, Node, DType]:
+def _prepared(trace: Trace, ufunc: np.ufunc, array: ArrayLike, dtype: Any, out: Out) -> tuple[str, Node, DType]:
     """The primitive, the operand in the type to fold in, and the result's type."""
     if ufunc not in _FOLDS:
         raise Unsupported("Lanewise has no kernel for it")

@@ -27,7 +27,7 @@ _LARGEST_LISTED_MASK = 4096
 
 
 @lowers(operator.getitem)
-def getitem(trace: Trace, array: Any, index: Any) -> Any:
+def getitem(trace: Trace, array: Any, index: object) -> object:
     if not _is_array(array):
         return array[index]
     if _names_fields(array, index):
@@ -51,7 +51,7 @@ def getitem(trace: Trace, array: Any, index: Any) -> Any:
 
 
 @lowers(operator.setitem)
-def setitem(trace: Trace, array: Any, index: Any, value: Any) -> None:
+def setitem(trace: Trace, array: Any, index: object, value: Any) -> None:
     if not _is_array(array):
         array[index] = value
         return
@@ -95,7 +95,7 @@ def _is_wasteful_store(trace: Trace, view: Array, mask: Array) -> bool:
     return Bill().is_wasteful(trace, trace.new(trace.read(mask)), view.size)
 
 
-def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) -> Node:
+def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None) -> Node:
     """The value of an assignment. NumPy converts a scalar or a list as it does in Python, with errors of range."""
     dtype = supported(dtype)
     if type(value) is LazyScalar and dtype.kind == "i" and not np.can_cast(value.dtype, dtype):
@@ -119,7 +119,7 @@ def assigned(trace: Trace, value: Any, dtype: DType, rank: int | None = None) ->
     return trace.read(value)
 
 
-def _is_array(value: Any) -> bool:
+def _is_array(value: object) -> bool:
     if isinstance(value, LazyArray) or type(value) in PLAIN_ARRAYS:
         return True
     if type(value) in (list, tuple, dict, str, range):
@@ -127,17 +127,17 @@ def _is_array(value: Any) -> bool:
     raise Unsupported(f"the indexed value is a {type(value).__name__}")
 
 
-def _names_fields(array: Any, index: Any) -> bool:
+def _names_fields(array: Array, index: object) -> bool:
     return isinstance(array, LazyArray) and array.dtype.names is not None and isinstance(index, str | list)
 
 
-def _is_same_view(view: Any, value: Any) -> bool:
+def _is_same_view(view: object, value: object) -> bool:
     if type(view) is not LazyArray or type(value) is not LazyArray:
         return False
     return view._storage is value._storage and view._layout[:4] == value._layout[:4]
 
 
-def _entries(trace: Trace, array: Any, index: Any) -> list[Any]:
+def _entries(trace: Trace, array: Array, index: object) -> list[Any]:
     """The parts of an index. Each is basic, or an array of integers or booleans."""
     entries = list(index) if isinstance(index, tuple) else [index]
     if _BASIC.issuperset(map(type, entries)):
@@ -145,6 +145,7 @@ def _entries(trace: Trace, array: Any, index: Any) -> list[Any]:
     # Where integers leave axes over they give a view, whose offset must be known.
     gives_view = len(entries) != array.ndim or any(type(entry) in _BASIC - {int} for entry in entries)
     gives_view = gives_view and all(type(entry) in _BASIC or isinstance(entry, np.integer) for entry in entries)
+    entry: Any
     for position, entry in enumerate(entries):
         if type(entry) in _BASIC:
             continue
@@ -167,7 +168,7 @@ def _index_array(trace: Trace, entry: Any) -> Any:
     return trace.assembled(entry) if holds_lazy(entry) else as_plain(entry)
 
 
-def _basic(trace: Trace, array: Any, entries: list[Any]) -> Any:
+def _basic(trace: Trace, array: Array, entries: list[Any]) -> Array:
     """The view, also where NumPy would give a scalar."""
     index = tuple(entries) if ... in entries else (*entries, ...)
     view = trace.view(array, operator.getitem, index) if isinstance(array, LazyArray) else array[index]
@@ -179,7 +180,7 @@ def _is_mask(entry: Any) -> bool:
     return type(entry) not in _BASIC and entry.dtype == BOOL
 
 
-def _spelled_out(array: Any, entries: list[Any]) -> list[Any]:
+def _spelled_out(array: Array, entries: list[Any]) -> list[Any]:
     """With slices for the ellipsis."""
     used = sum(entry.ndim if _is_mask(entry) else entry is not None and entry is not ... for entry in entries)
     dots = [position for position, entry in enumerate(entries) if entry is ...] or [len(entries)]
@@ -194,7 +195,7 @@ def _are_adjacent(entries: list[Any]) -> bool:
     return picking[-1] - picking[0] < len(picking)
 
 
-def _masked(trace: Trace, array: Any, entries: list[Any]) -> tuple[Any, Any, int] | None:
+def _masked(trace: Trace, array: Array, entries: list[Any]) -> tuple[Any, Any, int] | None:
     """For an index whose one array is a mask: the view that the other entries give, the mask, and its first axis."""
     arrays = [entry for entry in entries if type(entry) not in _BASIC]
     mask = arrays[0]
@@ -235,7 +236,7 @@ class _Picked(NamedTuple):
         return indices
 
 
-def _advanced(trace: Trace, array: Any, entries: list[Any]) -> _Picked:
+def _advanced(trace: Trace, array: Array, entries: list[Any]) -> _Picked:
     basic: list[Any] = []
     arrays = {}
     for entry in _spelled_out(array, entries):
@@ -258,7 +259,7 @@ def _advanced(trace: Trace, array: Any, entries: list[Any]) -> _Picked:
     return _Picked(view, arrays, (*others[:start], *block, *others[start:]), range(start, start + len(block)))
 
 
-def _order(array: Any, entries: list[Any]) -> Order:
+def _order(array: Array, entries: list[Any]) -> Order:
     """The order in which NumPy lays out what these entries pick."""
 
     def shrunk(entry: Any) -> Any:

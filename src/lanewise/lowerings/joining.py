@@ -1,25 +1,46 @@
 """Arrays made of copies of others: joined, repeated or padded."""
 
 import operator
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir, ops
 from lanewise.array.layout import order_of
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
+from lanewise.ir import Array
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import along, as_array, ask, deliver, known, order_in, owning, require_lazy, tiny
+from lanewise.lowerings.arguments import (
+    Result,
+    ShapeLike,
+    along,
+    as_array,
+    ask,
+    deliver,
+    known,
+    order_in,
+    owning,
+    require_lazy,
+    tiny,
+)
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
 @lowers(np.concatenate)
 def concatenate(
-    trace: Trace, arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
-) -> Any:
+    trace: Trace,
+    arrays: Sequence[ArrayLike],
+    /,
+    axis: int | None = 0,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
+) -> Result:
     require_lazy(arrays)
     if axis is None and any(type(part) in (bool, int, float) for part in arrays):
         raise Unsupported("a Python number takes the type of the other parts")
@@ -36,7 +57,7 @@ def concatenate(
 
 
 @lowers(np.append)
-def append(trace: Trace, arr: Any, values: Any, axis: Any = None) -> Any:
+def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Result:
     require_lazy([arr, values])
     parts = [as_array(trace, part) for part in (arr, values)]
     probes = [x if type(x) in (int, float) else tiny(part) for x, part in zip((arr, values), parts, strict=True)]
@@ -44,7 +65,7 @@ def append(trace: Trace, arr: Any, values: Any, axis: Any = None) -> Any:
 
 
 @lowers(np.repeat)
-def repeat(trace: Trace, a: Any, repeats: Any, axis: Any = None) -> Any:
+def repeat(trace: Trace, a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Result:
     require_lazy(a)
     repeats = known(trace, repeats, "the size of the result")
     a, axis = along(as_array(trace, a), axis)
@@ -56,7 +77,7 @@ def repeat(trace: Trace, a: Any, repeats: Any, axis: Any = None) -> Any:
 
 
 @lowers(np.tile)
-def tile(trace: Trace, A: Any, reps: Any) -> Any:
+def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
     """As one broadcast. NumPy's source repeats a flattened array once for each axis."""
     require_lazy(A)
     a, counts = as_array(trace, A), [operator.index(count) for count in (reps if np.iterable(reps) else [reps])]
@@ -70,7 +91,7 @@ def tile(trace: Trace, A: Any, reps: Any) -> Any:
 
 
 @lowers(np.pad)
-def pad(trace: Trace, array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **options: object) -> object:
     require_lazy(array)
     if callable(mode):
         raise Unsupported("the mode is a function")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
 from lanewise.array.layout import common_order, layout_of, order_of
@@ -11,11 +12,11 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import supported
 from lanewise.array.registry import Method, Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.lowerings.arguments import owning
+from lanewise.lowerings.arguments import Casting, OrderName, Result, owning
 
 
 def _view_method(method: Method) -> Callable[..., Any]:
-    def lowering(trace: Trace, array: LazyArray, *args: Any, **kwargs: Any) -> Any:
+    def lowering(trace: Trace, array: LazyArray, *args: object, **kwargs: object) -> Result:
         return _like(array, trace.view(array, method, *args, **kwargs))
 
     return lowering
@@ -32,7 +33,7 @@ def _like(array: LazyArray, result: LazyArray) -> LazyArray:
 
 
 @lowers(getattr)
-def attribute(trace: Trace, array: LazyArray, name: str) -> Any:
+def attribute(trace: Trace, array: LazyArray, name: str) -> Result:
     if name not in ("real", "imag", "mT"):
         raise Unsupported("Lanewise has no kernel for it")
     if name == "mT" or array.dtype.kind == "c":
@@ -46,7 +47,7 @@ def attribute(trace: Trace, array: LazyArray, name: str) -> Any:
 
 
 @lowers(setattr)
-def set_attribute(trace: Trace, array: LazyArray, name: str, value: Any) -> None:
+def set_attribute(trace: Trace, array: LazyArray, name: str, value: object) -> None:
     if type(array) is LazyScalar or not (name == "real" or (name == "imag" and array.dtype.kind == "c")):
         raise Unsupported("Lanewise has no kernel for it")
     getattr(array, name)[...] = value
@@ -61,9 +62,9 @@ def copy(trace: Trace, array: LazyArray, order: str | None = "C") -> LazyArray:
 def astype(
     trace: Trace,
     array: LazyArray,
-    dtype: Any,
+    dtype: DTypeLike,
     order: str | None = "K",
-    casting: Any = "unsafe",
+    casting: Casting = "unsafe",
     subok: bool = True,
     copy: bool = True,
 ) -> LazyArray:
@@ -83,7 +84,7 @@ def _is_laid_out(array: LazyArray, order: str | None) -> bool:
 
 
 @lowers(Method("reshape"))
-def reshape(trace: Trace, array: LazyArray, *shape: Any, order: Any = "C", copy: bool | None = None) -> Any:
+def reshape(trace: Trace, array: LazyArray, *shape: object, order: OrderName = "C", copy: bool | None = None) -> object:
     if not copy:
         try:
             return _like(array, trace.view(array, Method("reshape"), *shape, order=order, copy=False))
@@ -96,17 +97,17 @@ def reshape(trace: Trace, array: LazyArray, *shape: Any, order: Any = "C", copy:
 
 
 @lowers(Method("ravel"))
-def ravel(trace: Trace, array: LazyArray, order: str | None = "C") -> Any:
+def ravel(trace: Trace, array: LazyArray, order: str | None = "C") -> Result:
     ordered = _in_order(trace, array, order)
     return ordered.reshape(-1) if ordered.flags.c_contiguous else flatten(trace, ordered)
 
 
 @lowers(Method("flatten"))
-def flatten(trace: Trace, array: LazyArray, order: str | None = "C") -> Any:
+def flatten(trace: Trace, array: LazyArray, order: str | None = "C") -> Result:
     return owning(trace.new(trace.read(_in_order(trace, array, order)), dtype=array.dtype).reshape(-1))
 
 
-def _in_order(trace: Trace, array: LazyArray, order: str | None) -> Any:
+def _in_order(trace: Trace, array: LazyArray, order: str | None) -> LazyArray:
     """The transpose whose C order is this order."""
     axes = common_order(array) if order == "K" else order_of(array, order or "C")
     return array if axes is None else trace.view(array, np.transpose, axes)
@@ -126,7 +127,7 @@ def resize(trace: Trace, array: LazyArray, *shape: Any, **options: Any) -> None:
 
 
 @lowers(Method("fill"), elementwise=True)
-def fill(trace: Trace, array: LazyArray, value: Any) -> None:
+def fill(trace: Trace, array: LazyArray, value: ArrayLike) -> None:
     if type(array) is LazyScalar or np.ndim(value):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     array[...] = value
@@ -139,5 +140,12 @@ def conjugate(trace: Trace, array: LazyArray) -> LazyArray:
 
 
 @lowers(Method("clip"), elementwise=True)
-def clip(trace: Trace, array: LazyArray, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+def clip(
+    trace: Trace,
+    array: LazyArray,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    out: Any = None,
+    **options: Any,
+) -> object:
     return np.clip(array, min, max, out=out, **options)

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir, ops
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.ir import Node, dtypes, sizes
+from lanewise.ir import Array, Node, dtypes, sizes
 from lanewise.ir.dtypes import BOOL, INT64
-from lanewise.lowerings.arguments import ABSENT, as_array, ask, deliver, order_in, require_lazy, tiny
+from lanewise.lowerings.arguments import ABSENT, Axes, Result, as_array, ask, deliver, order_in, require_lazy, tiny
 from lanewise.ops import Operator
 from lanewise.ops.promotion import inexact, widened
 from lanewise.ops.rows import extent
@@ -27,30 +28,30 @@ class _Moment(NamedTuple):
 def _mean(
     moment: _Moment,
     trace: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = ABSENT,
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = ABSENT,
     *,
-    where: Any = ABSENT,
-) -> Any:
+    where: ArrayLike = ABSENT,
+) -> Result:
     return _lower(moment, trace, a, axis, dtype, out, keepdims, where)
 
 
 def _spread(
     moment: _Moment,
     trace: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = ABSENT,
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = ABSENT,
     *,
-    where: Any = ABSENT,
-    correction: Any = ABSENT,
-) -> Any:
+    where: ArrayLike = ABSENT,
+    correction: float = ABSENT,
+) -> Result:
     if correction is not ABSENT and ddof != 0:
         raise Unsupported("it has both ddof= and correction=")
     return _lower(
@@ -59,8 +60,16 @@ def _spread(
 
 
 def _lower(
-    moment: _Moment, trace: Trace, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any, where: Any, **options: Any
-) -> Any:
+    moment: _Moment,
+    trace: Trace,
+    a: ArrayLike,
+    axis: Axes,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    keepdims: bool,
+    where: ArrayLike,
+    **options: float,
+) -> Result:
     require_lazy(a)
     a, name, keepdims = as_array(trace, a), moment.operator.name, keepdims is not ABSENT and bool(keepdims)
     x = trace.read(a)

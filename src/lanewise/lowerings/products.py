@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
 from lanewise.array.placement import supported
@@ -12,7 +13,17 @@ from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, Node, affine
 from lanewise.ir.dtypes import BOOL
-from lanewise.lowerings.arguments import as_array, ask, deliver, native, order_in, require_lazy, tiny
+from lanewise.lowerings.arguments import (
+    Out,
+    Result,
+    as_array,
+    ask,
+    deliver,
+    native,
+    order_in,
+    require_lazy,
+    tiny,
+)
 from lanewise.ops.promotion import widened
 
 _MOST_TERMS_FOR_AN_ELEMENT = 4
@@ -22,8 +33,8 @@ Labels = Sequence[Hashable]
 
 
 def _contract(
-    trace: Trace, operands: Sequence[Any], labels: Sequence[Labels], kept: Labels, model: Array, out: Any
-) -> Any:
+    trace: Trace, operands: Sequence[Any], labels: Sequence[Labels], kept: Labels, model: Array, out: Array | None
+) -> Result:
     """The product of the operands, summed over each label that is not kept. `model` is NumPy's tiny result."""
     sizes: dict[Hashable, int] = dict.fromkeys(kept, 1)
     for x, names in zip(operands, labels, strict=True):
@@ -37,7 +48,7 @@ def _contract(
         raise Unsupported(f"no side of this matrix product is {_MOST_TERMS_FOR_AN_ELEMENT} or shorter")
     dtype = supported(model.dtype)
 
-    def spread(x: Any, names: Labels) -> Node:
+    def spread(x: Array, names: Labels) -> Node:
         index = [affine.along(axes.index(name), len(axes), int(n != 1)) for name, n in zip(names, x.shape, strict=True)]
         return ir.view(widened(ir.cast(trace.read(x), dtype)), space, tuple(index))
 
@@ -48,7 +59,9 @@ def _contract(
     return deliver(trace, "matmul", node, out, order_in(model), native(model.dtype))
 
 
-def _pair(trace: Trace, function: Callable[..., Any], a: Any, b: Any, **options: Any) -> tuple[Any, Any, Array]:
+def _pair(
+    trace: Trace, function: Callable[..., Any], a: ArrayLike, b: ArrayLike, **options: object
+) -> tuple[Any, Any, Array]:
     require_lazy(a, b)
     a, b = as_array(trace, a), as_array(trace, b)
     return a, b, ask(function, tiny(a), tiny(b), **options)
@@ -63,16 +76,19 @@ def _own(letter: str, rank: int) -> list[Hashable]:
 
 
 @lowers(np.matmul)
-def matmul(trace: Trace, a: Any, b: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
+def matmul(trace: Trace, a: ArrayLike, b: ArrayLike, /, out: Out = None, *, dtype: DTypeLike | None = None) -> Result:
     a, b, model = _pair(trace, np.matmul, a, b, dtype=dtype)
     rows, columns = ["row"] * (a.ndim > 1), ["column"] * (b.ndim > 1)
     labels = [[*_stack(a.ndim - 2), *rows, "inner"], [*_stack(b.ndim - 2), "inner", *columns]]
     kept = [*_stack(max(a.ndim, b.ndim) - 2), *rows, *columns]
-    return _contract(trace, [a, b], labels, kept, model, out[0] if type(out) is tuple else out)
+    out = out[0] if isinstance(out, tuple) else out
+    if out is ...:
+        raise Unsupported("it has out=...")
+    return _contract(trace, [a, b], labels, kept, model, out)
 
 
 @lowers(np.vecdot)
-def vecdot(trace: Trace, a: Any, b: Any, /, *, axis: int = -1) -> Any:
+def vecdot(trace: Trace, a: ArrayLike, b: ArrayLike, /, *, axis: int = -1) -> Result:
     a, b, model = _pair(trace, np.vecdot, a, b, axis=axis)
     operands = [np.moveaxis(x, axis, -1) for x in (a, b)]
     return _contract(
@@ -81,20 +97,20 @@ def vecdot(trace: Trace, a: Any, b: Any, /, *, axis: int = -1) -> Any:
 
 
 @lowers(np.matvec)
-def matvec(trace: Trace, a: Any, b: Any, /) -> Any:
+def matvec(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     a, b, model = _pair(trace, np.matvec, a, b)
     labels = [[*_stack(a.ndim - 2), "row", "inner"], [*_stack(b.ndim - 1), "inner"]]
     return _contract(trace, [a, b], labels, [*_stack(model.ndim - 1), "row"], model, None)
 
 
 @lowers(np.vecmat)
-def vecmat(trace: Trace, a: Any, b: Any, /) -> Any:
+def vecmat(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     a, b, _ = _pair(trace, np.vecmat, a, b)
     return matvec(trace, b.mT, a)
 
 
 @lowers(np.dot)
-def dot(trace: Trace, a: Any, b: Any, out: None = None) -> Any:
+def dot(trace: Trace, a: ArrayLike, b: ArrayLike, out: None = None) -> Result:
     a, b, model = _pair(trace, np.dot, a, b)
     if out is not None:
         raise Unsupported("it has out=")
@@ -106,21 +122,26 @@ def dot(trace: Trace, a: Any, b: Any, out: None = None) -> Any:
 
 
 @lowers(np.inner)
-def inner(trace: Trace, a: Any, b: Any, /) -> Any:
+def inner(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     a, b, _ = _pair(trace, np.inner, a, b)
     return dot(trace, a, b.swapaxes(-1, -2) if a.ndim and b.ndim > 1 else b)
 
 
 @lowers(np.vdot)
-def vdot(trace: Trace, a: Any, b: Any, /) -> Any:
+def vdot(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     require_lazy(a, b)
     return dot(trace, as_array(trace, a).ravel(), as_array(trace, b).ravel())
 
 
 @lowers(np.einsum)
 def einsum(
-    trace: Trace, subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False, **options: Any
-) -> Any:
+    trace: Trace,
+    subscripts: object,
+    *operands: object,
+    out: Array | None = None,
+    optimize: bool = False,
+    **options: Any,
+) -> object:
     require_lazy(subscripts, operands)
     if not isinstance(subscripts, str) or optimize is not False:
         raise Unsupported("the subscripts are lists, or optimize= chooses the layout of the result")
@@ -128,7 +149,7 @@ def einsum(
     models = [tiny(x) for x in arrays]
     model = ask(np.einsum, subscripts, *models, **options)
     if len(arrays) == 1 and getattr(model, "base", None) is not None and out is None:
-        return trace.view(arrays[0], lambda x: np.einsum(subscripts, x, **options))
+        return trace.view(trace.call(np.asarray, arrays[0]), lambda x: np.einsum(subscripts, x, **options))
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     if not arrow:
         output = "..." + "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))

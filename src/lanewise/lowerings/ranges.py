@@ -1,7 +1,7 @@
 """Checks that an index is in range. Bounds on its values often prove it with no look at the data."""
 
 import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _DEPTH = 12
 """An index is bounded by its last few operations, if at all."""
 
 
-def checked_index(trace: Trace, index: Any, size: int, axis: int) -> Node:
+def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
     """The index as int64, counted from the start. One out of range raises now."""
     if not isinstance(index, LazyArray):
         index = as_plain(index)

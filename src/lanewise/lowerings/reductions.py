@@ -5,49 +5,52 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ops
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.lowerings.arguments import ABSENT, along, as_array, deliver, require_lazy
+from lanewise.ir import Array
+from lanewise.lowerings.arguments import ABSENT, Axes, Result, along, as_array, deliver, require_lazy
 from lanewise.ops import Operator
 
 
 def _total(
     ufunc: np.ufunc,
     trace: Trace,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = ABSENT,
-    initial: Any = ABSENT,
-    where: Any = ABSENT,
-) -> Any:
+    a: ArrayLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = ABSENT,
+    initial: ArrayLike = ABSENT,
+    where: ArrayLike = ABSENT,
+) -> Result:
     require_lazy(a, where, out)
     given = {"keepdims": keepdims, "initial": initial, "where": where}
     options = {name: value for name, value in given.items() if value is not ABSENT}
-    return trace.call(ufunc.reduce, as_array(trace, a), axis=axis, dtype=dtype, out=out, **options)
+    total: Result = trace.call(ufunc.reduce, as_array(trace, a), axis=axis, dtype=dtype, out=out, **options)
+    return total
 
 
-def _extreme(ufunc: np.ufunc, trace: Trace, a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
+def _extreme(ufunc: np.ufunc, trace: Trace, a: ArrayLike, axis: Axes = None, *args: Any, **kwargs: Any) -> Result:
     return _total(ufunc, trace, a, axis, None, *args, **kwargs)
 
 
-def _truth(ufunc: np.ufunc, trace: Trace, a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
+def _truth(ufunc: np.ufunc, trace: Trace, a: ArrayLike, axis: Axes = None, *args: Any, **kwargs: Any) -> Result:
     return _total(ufunc, trace, a, axis, bool, *args, **kwargs)
 
 
 def _extreme_of_numbers(
     ufunc: np.ufunc,
     trace: Trace,
-    a: Any,
+    a: ArrayLike,
     axis: Any = None,
-    out: Any = None,
-    keepdims: Any = ABSENT,
-    initial: Any = ABSENT,
-    where: Any = ABSENT,
-) -> Any:
+    out: Array | None = None,
+    keepdims: bool = ABSENT,
+    initial: ArrayLike = ABSENT,
+    where: ArrayLike = ABSENT,
+) -> Result:
     require_lazy(a)
     a = as_array(trace, a)
     if a.dtype.kind in "biu":
@@ -63,14 +66,27 @@ def _extreme_of_numbers(
 
 
 def _position(
-    operator: Operator[...], trace: Trace, a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = False
-) -> Any:
+    operator: Operator[...],
+    trace: Trace,
+    a: ArrayLike,
+    axis: Axes = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+) -> Result:
     require_lazy(a)
     node = operator.build(trace.read(as_array(trace, a)), axis=axis, keepdims=keepdims is not ABSENT and bool(keepdims))
     return deliver(trace, operator.name, node, out)
 
 
-def _running(ufunc: np.ufunc, trace: Trace, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+def _running(
+    ufunc: np.ufunc,
+    trace: Trace,
+    a: ArrayLike,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> object:
     require_lazy(a)
     return ufunc.accumulate(*along(as_array(trace, a), axis), dtype, out)
 
@@ -89,14 +105,20 @@ for _body, _members in _FAMILIES:
 
 
 @lowers(np.count_nonzero)
-def count_nonzero(trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def count_nonzero(trace: Trace, a: ArrayLike, axis: Any = None, *, keepdims: bool = False) -> object:
     require_lazy(a)
     return as_array(trace, a).astype(bool, copy=False).sum(axis, np.intp, keepdims=keepdims)
 
 
 @lowers(np.trace)
 def diagonal_sum(
-    trace: Trace, a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None
-) -> Any:
+    trace: Trace,
+    a: ArrayLike,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+    out: Any = None,
+) -> object:
     require_lazy(a)
     return as_array(trace, a).diagonal(offset, axis1, axis2).sum(-1, dtype, out)

@@ -5,18 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise import ops
 from lanewise.array.layout import common_order, reduced_order
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
+from lanewise.ir import Array
 from lanewise.ir.dtypes import INT32, INT64
-from lanewise.lowerings.arguments import as_array, require_lazy
+from lanewise.lowerings.arguments import Axes, Result, as_array, require_lazy
 from lanewise.ops import Operator
 from lanewise.ops.shapes import checked_axes
 
 
-def _scores(trace: Trace, x: Any) -> Any:
+def _scores(trace: Trace, x: ArrayLike) -> Array:
     require_lazy(x)
     x = as_array(trace, x)
     # SciPy subtracts the largest element in the operand's own type, where a narrow or unsigned integer wraps.
@@ -26,7 +28,7 @@ def _scores(trace: Trace, x: Any) -> Any:
 
 
 def _normalised(operator: Operator[...]) -> Callable[..., Any]:
-    def lower(trace: Trace, x: Any, axis: Any = None) -> Any:
+    def lower(trace: Trace, x: ArrayLike, axis: Axes = None) -> Result:
         x = _scores(trace, x)
         return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
 
@@ -34,8 +36,13 @@ def _normalised(operator: Operator[...]) -> Callable[..., Any]:
 
 
 def logsumexp(
-    trace: Trace, a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
-) -> Any:
+    trace: Trace,
+    a: ArrayLike,
+    axis: Axes = None,
+    b: ArrayLike | None = None,
+    keepdims: bool = False,
+    return_sign: bool = False,
+) -> Result:
     if return_sign:
         raise Unsupported("it has return_sign=")
     if b is not None:
@@ -46,7 +53,7 @@ def logsumexp(
     return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)
 
 
-def _weighted_logsumexp(trace: Trace, a: Any, b: Any, axis: Any, keepdims: bool) -> Any:
+def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, keepdims: bool) -> Result:
     a, b = _scores(trace, a), b if type(b) in (int, float) else as_array(trace, b)
     dtype = np.result_type(a, b, 0.0)
     b = trace.call(np.asarray, b, dtype)

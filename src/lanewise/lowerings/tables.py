@@ -6,20 +6,37 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
+from lanewise.ir import Array
 from lanewise.ir.dtypes import INT64
-from lanewise.lowerings.arguments import along, as_array, ask, deliver, require_lazy
+from lanewise.lowerings.arguments import (
+    Result,
+    ShapeLike,
+    along,
+    as_array,
+    ask,
+    deliver,
+    require_lazy,
+)
 
 _MOST_COMPARISONS = 32
 _LARGEST_CHEAP_TABLE = 1 << 16
 
 
 @lowers(np.take)
-def take(trace: Trace, a: Any, indices: Any, axis: Any = None, out: Any = None, mode: Any = "raise") -> Any:
+def take(
+    trace: Trace,
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: int | None = None,
+    out: Array | None = None,
+    mode: str = "raise",
+) -> Result:
     require_lazy(a, indices)
     a = as_array(trace, a)
     indices = as_array(trace, indices)
@@ -37,7 +54,7 @@ def take(trace: Trace, a: Any, indices: Any, axis: Any = None, out: Any = None, 
 
 
 @lowers(np.put)
-def put(trace: Trace, a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
+def put(trace: Trace, a: Any, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     indices, is_direct = as_array(trace, ind), type(a) is LazyArray and a.flags.c_contiguous and mode == "raise"
     if not is_direct or indices.dtype.kind != "i" or np.shape(v) not in ((), indices.shape):
         raise Unsupported("the array is not contiguous, the indices are wrapped or clipped, or the values repeated")
@@ -48,7 +65,7 @@ def put(trace: Trace, a: Any, ind: Any, v: Any, mode: Any = "raise") -> None:
 
 
 @lowers(np.unravel_index)
-def unravel_index(trace: Trace, indices: Any, shape: Any) -> Any:
+def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[Array, ...]:
     require_lazy(indices)
     rest = as_array(trace, indices)
     if (
@@ -64,7 +81,7 @@ def unravel_index(trace: Trace, indices: Any, shape: Any) -> Any:
     return tuple(rest // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
 
 
-def _sorted_table(trace: Trace, table: Any, values: Any) -> Any:
+def _sorted_table(trace: Trace, table: ArrayLike, values: Array) -> Array:
     """In the type of the values. In an unsorted one, what NumPy finds depends on what it looked for before."""
     table = as_array(trace, table)
     if table.size > max(values.size, _LARGEST_CHEAP_TABLE):
@@ -75,12 +92,12 @@ def _sorted_table(trace: Trace, table: Any, values: Any) -> Any:
     return table
 
 
-def _at(trace: Trace, table: Any, index: Any) -> Any:
+def _at(trace: Trace, table: ArrayLike, index: object) -> Result:
     """`table[index]`, with the index clamped into range."""
     return trace.new(ir.gather(trace.read(table), [trace.read(index)]))
 
 
-def _count_before(trace: Trace, table: Any, values: Any, side: str) -> Any:
+def _count_before(trace: Trace, table: Array, values: Array, side: str) -> Result:
     """A binary search that takes the same steps for every value. NaN comes after every number."""
     count: Any = trace.new(ir.broadcast_to(ir.constant(0, INT64), values.shape))
     left = table.size
@@ -92,7 +109,7 @@ def _count_before(trace: Trace, table: Any, values: Any, side: str) -> Any:
     return trace.new(trace.read(count), scalar=True)
 
 
-def _search(trace: Trace, table: Any, values: Any, side: Any) -> Any:
+def _search(trace: Trace, table: ArrayLike, values: ArrayLike, side: str) -> Result:
     require_lazy(values)
     table, values = as_array(trace, table), as_array(trace, values)
     values = values.astype(ask(np.promote_types, table.dtype, values.dtype))
@@ -100,19 +117,21 @@ def _search(trace: Trace, table: Any, values: Any, side: Any) -> Any:
 
 
 @lowers(np.searchsorted)
-def searchsorted(trace: Trace, a: Any, v: Any, side: Any = "left", sorter: None = None) -> Any:
+def searchsorted(trace: Trace, a: ArrayLike, v: ArrayLike, side: str = "left", sorter: None = None) -> Result:
     if sorter is not None or side not in ("left", "right"):
         raise Unsupported("it has a sorter, or the side is unknown")
     return _search(trace, a, v, side)
 
 
 @lowers(np.digitize)
-def digitize(trace: Trace, x: Any, bins: Any, right: bool = False) -> Any:
+def digitize(trace: Trace, x: ArrayLike, bins: ArrayLike, right: bool = False) -> Result:
     return _search(trace, bins, x, "left" if right else "right")
 
 
 @lowers(np.isin)
-def isin(trace: Trace, element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+def isin(
+    trace: Trace, element: ArrayLike, test_elements: ArrayLike, assume_unique: bool = False, invert: bool = False
+) -> Result:
     require_lazy(element)
     element, members = as_array(trace, element), as_array(trace, test_elements).ravel()
     if not 0 < members.size <= _MOST_COMPARISONS:
@@ -122,7 +141,7 @@ def isin(trace: Trace, element: Any, test_elements: Any, assume_unique: bool = F
 
 
 @lowers(np.interp)
-def interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def interp(trace: Trace, x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: Any = None, right: Any = None) -> Result:
     require_lazy(x)
     x, heights = (as_array(trace, values).astype(np.float64) for values in (x, fp))
     knots = _sorted_table(trace, xp, x)

@@ -3,10 +3,11 @@
 import functools
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir, ops
 from lanewise.array import partial
@@ -18,10 +19,12 @@ from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL
-from lanewise.lowerings.arguments import ask, has_long_long
+from lanewise.lowerings.arguments import Casting, Out, ask, has_long_long
 from lanewise.lowerings.ranges import first_where
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
+
+_MOST_AXES = 64
 
 
 @lowers(np.ufunc.__call__, elementwise=True)
@@ -29,17 +32,19 @@ def call(
     trace: Trace,
     ufunc: np.ufunc,
     *operands: Any,
-    out: Any = None,
-    where: Any = True,
+    out: Out = None,
+    where: ArrayLike = True,
     dtype: Any = None,
-    casting: Any = "same_kind",
+    casting: Casting = "same_kind",
     order: str | None = "K",
     subok: bool = True,
-) -> Any:
+) -> object:
     name, inputs = ufunc.__name__, [trace.assembled(x) for x in operands[: ufunc.nin]]
     operators, options = _operators(ufunc)
     wants_array = out is ...
-    outs = operands[ufunc.nin :] or (out if type(out) is tuple else [None if wants_array else out] * ufunc.nout)
+    outs: Sequence[Any] = operands[ufunc.nin :] or (
+        out if type(out) is tuple else [None if wants_array else out] * ufunc.nout
+    )
     if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or order not in ("K", "C", "F", None):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     if ufunc is np.absolute and isinstance(z := inputs[0], LazyArray) and z.dtype.kind == "c" and dtype is None:
@@ -85,7 +90,9 @@ def call(
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def build(trace: Trace, chosen: Operator[...], values: Any, options: dict[str, Any], mask: Node | None = None) -> Node:
+def build(
+    trace: Trace, chosen: Operator[...], values: Sequence[object], options: dict[str, Any], mask: Node | None = None
+) -> Node:
     """The operator's node. An error that depends on the data is raised now, for the elements that count."""
     try:
         if not chosen.checks_data:
@@ -123,7 +130,7 @@ def _if_same(dtype: DType | None, node: Node) -> DType | None:
     return dtype if dtype is not None and dtype == node.dtype else None
 
 
-def _loop(ufunc: np.ufunc, operands: list[Any], dtype: Any, casting: Any) -> tuple[DType, ...]:
+def _loop(ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting) -> tuple[DType, ...]:
     kinds = [type(x) if type(x) in (int, float) else geometry(x).dtype for x in operands]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
     return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
@@ -134,29 +141,31 @@ def _cast_operands(values: list[object], loop: tuple[DType, ...]) -> list[object
     return [ir.cast(x, to) if type(x) is Node else to.type(x) for x, to in zip(values, kinds, strict=False)]
 
 
-def _mask(trace: Trace, where: Any) -> Node:
+def _mask(trace: Trace, where: ArrayLike) -> Node:
     mask = trace.read(where)
     if mask.dtype != BOOL:
         raise Unsupported(f"where= is of {mask.dtype}")
     return mask
 
 
-def _order(order: str | None, rank: int, operands: Any) -> Order:
+def _order(order: str | None, rank: int, operands: Sequence[object]) -> Order:
     if rank < 2 or order == "C":
         return None
     return tuple(reversed(range(rank))) if order == "F" else common_order(*operands)
 
 
 @lowers(np.ufunc.outer)
-def outer(trace: Trace, ufunc: np.ufunc, first: Any, second: Any, **options: Any) -> Any:
+def outer(trace: Trace, ufunc: np.ufunc, first: ArrayLike, second: ArrayLike, **options: object) -> object:
     if {type(first), type(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
         return trace.call(ufunc, first, second, **options)  # newer versions of NumPy keep a Python number weak
     first, second = (x if isinstance(x, LazyArray) else trace.lazy(x) for x in (first, second))
+    if first.ndim + second.ndim > _MOST_AXES:
+        raise Unsupported("the result would have too many axes")
     return trace.call(ufunc, first[(..., *[None] * second.ndim)], second, **options)
 
 
 @lowers(Operator.__call__, elementwise=True)
-def apply_operator(trace: Trace, chosen: Operator[...], *args: Any, **kwargs: Any) -> Any:
+def apply_operator(trace: Trace, chosen: Operator[...], *args: object, **kwargs: object) -> object:
     operands, options, out = chosen.bind(args, kwargs)
     if trace.lanes is not None and (chosen.kind is not Kind.ELEMENTWISE or options.get("axis") is not None):
         raise Unsupported("it needs the length of a selection")
@@ -171,7 +180,7 @@ def apply_operator(trace: Trace, chosen: Operator[...], *args: Any, **kwargs: An
     return trace.deliver(chosen.name, node, out, order)
 
 
-def _operator_order(chosen: Operator[...], operands: Any, options: dict[str, Any], result: Node) -> Order:
+def _operator_order(chosen: Operator[...], operands: Sequence[object], options: dict[str, Any], result: Node) -> Order:
     if chosen.kind is Kind.LAYOUT or result.ndim < 2:
         return None
     if chosen.kind is not Kind.REDUCTION:
@@ -192,7 +201,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 
 
 def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., Any]:
-    def lowering(trace: Trace, *operands: Any) -> Any:
+    def lowering(trace: Trace, *operands: object) -> object:
         first, last = operands[0], operands[-1]
         options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
         if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):

@@ -1,30 +1,32 @@
 """The views that NumPy makes from raw strides, and a write through one. All others are in `borrowed`."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import ArrayLike
 
 from lanewise.array.layout import extent, layout_of
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
-from lanewise.lowerings.arguments import require_lazy
+from lanewise.lowerings.arguments import ShapeLike, require_lazy
 
 
-def _array(trace: Trace, value: Any) -> Any:
+def _array(trace: Trace, value: object) -> LazyArray:
     require_lazy(value)
-    return trace.call(np.asarray, value)
+    array: LazyArray = trace.call(np.asarray, value)
+    return array
 
 
 @lowers(np.broadcast_to)
-def broadcast_to(trace: Trace, array: Any, shape: Any, subok: bool = False) -> Any:
+def broadcast_to(trace: Trace, array: ArrayLike, shape: ShapeLike, subok: bool = False) -> object:
     return trace.view(_array(trace, array), np.broadcast_to, shape)
 
 
 @lowers(np.broadcast_arrays)
-def broadcast_arrays(trace: Trace, *args: Any, subok: bool = False) -> Any:
+def broadcast_arrays(trace: Trace, *args: object, subok: bool = False) -> object:
     require_lazy(*args)
     arrays = [trace.call(np.asanyarray if subok else np.asarray, arg) for arg in args]
     shape = np.broadcast_shapes(*(x.shape for x in arrays))
@@ -38,7 +40,7 @@ def broadcast_arrays(trace: Trace, *args: Any, subok: bool = False) -> Any:
 
 
 @lowers(np.fill_diagonal)
-def fill_diagonal(trace: Trace, a: Any, val: Any, wrap: bool = False) -> None:
+def fill_diagonal(trace: Trace, a: ArrayLike, val: ArrayLike, wrap: bool = False) -> None:
     if not isinstance(a, LazyArray) or a.ndim != 2 or wrap or np.shape(val) not in ((), (min(a.shape),)):
         raise Unsupported("the array is not a matrix, or the values would be repeated")
     trace.view(a, as_strided, (min(a.shape),), (sum(a.strides),))[...] = val
@@ -46,8 +48,13 @@ def fill_diagonal(trace: Trace, a: Any, val: Any, wrap: bool = False) -> None:
 
 @lowers(as_strided)
 def strided(
-    trace: Trace, x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True
-) -> Any:
+    trace: Trace,
+    x: ArrayLike,
+    shape: Sequence[int] | None = None,
+    strides: Sequence[int] | None = None,
+    subok: bool = False,
+    writeable: bool = True,
+) -> object:
     def restride(array: Array) -> Array:
         view = as_strided(array, shape, strides, writeable=writeable)
         if view.size and np.any(np.greater(extent(layout_of(view)), extent(layout_of(array)))):
