@@ -107,7 +107,7 @@ def test_an_edited_file_is_not_believed(module, old, new):
     namespace = module(f"def f(x):\n    return x * {old}\n")
     namespace["path"].write_text(f"def f(x):\n    return x * {new}\n")
     tree = tree_of(namespace["f"].__code__)
-    assert tree is None or ast.unparse(tree.body) == f"return x * {old}"
+    assert ast.unparse(tree.body) == f"return x * {old}"
 
 
 def test_a_reloaded_file_is_read_again(module):
@@ -150,7 +150,7 @@ def test_a_pipe_is_not_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     exec(compile(MARKED, str(tmp_path / "pipe"), "exec"), namespace := {})
     tree = tree_of(namespace["f"].__code__)
-    assert tree is None or isinstance(tree.body[0], ast.Assign)
+    assert isinstance(tree.body[0], ast.Assign)
 
 
 def test_no_thread_warns_or_changes_the_filters(module):

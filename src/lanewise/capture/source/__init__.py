@@ -1,14 +1,18 @@
 """The syntax tree of a running function.
 
-Nothing here trusts a file. A tree is only a guess until compiling it has given the function's code again.
+It is parsed from the function's text or, where there is none, decompiled from its bytecode.
+Either way it is only a guess until compiling it has given the function's code again.
 """
 
 import ast
+import contextlib
 import inspect
 from types import CodeType
 
 from lanewise.capture.source.compiling import Definition, recompile
-from lanewise.capture.source.proof import is_identical
+from lanewise.capture.source.graph import IS_KNOWN_BYTECODE
+from lanewise.capture.source.proof import is_equivalent, is_identical
+from lanewise.capture.source.statements import decompile
 from lanewise.capture.source.text import parse_definitions
 
 __all__ = ["tree_of"]
@@ -24,12 +28,13 @@ def tree_of(code: CodeType) -> Definition | None:
     is_asynchronous = code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR)
     if not code.co_flags & inspect.CO_OPTIMIZED or is_comprehension or is_asynchronous:
         return None
-    try:
+    with contextlib.suppress(Exception):  # a module's loader may raise anything
         for tree in parse_definitions(code):
             if is_identical(recompile(tree, code), code):
                 return tree if __debug__ else _without_assertions(tree)
-    except Exception:  # a module's loader may raise anything, and a deep expression exhausts the stack
-        return None
+    with contextlib.suppress(Exception):  # the decompiler checks nothing, and trips over what it does not know
+        if IS_KNOWN_BYTECODE and is_equivalent(recompile(tree := decompile(code), code), code):
+            return tree
     return None
 
 

@@ -1,0 +1,43 @@
+"""Puts decompiled statements as an author would."""
+
+import ast
+from typing import TypeVar
+
+from lanewise.capture.source.expressions import negated
+
+Node = TypeVar("Node", bound=ast.AST)
+
+
+def conditional(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> ast.stmt:
+    match then:
+        case [ast.Assert(ast.Constant(False), message)] if not otherwise:
+            return ast.Assert(negated(test), message)
+    return ast.If(test, then, otherwise)
+
+
+def without_last_jump(body: list[ast.stmt], kind: type[ast.Continue | ast.Return]) -> list[ast.stmt]:
+    """Drops each `continue` or bare `return` that only leads to the end of `body`."""
+    for index, statement in enumerate(body):
+        match statement:
+            case ast.Continue() | ast.Return(None) if isinstance(statement, kind):
+                return body[:index]
+            case ast.If(_, [*_, ast.Continue() | ast.Return(None) as last]) if isinstance(last, kind):
+                statement.orelse += body[index + 1 :]
+                break
+    else:
+        return body
+    statement.body, statement.orelse = (
+        without_last_jump(statement.body, kind),
+        without_last_jump(statement.orelse, kind),
+    )
+    if not statement.body:
+        statement.test, statement.body, statement.orelse = negated(statement.test), statement.orelse, []
+    return body[: index + 1]
+
+
+def finished(tree: Node) -> Node:
+    """Fills empty blocks. A node that no step stood for is placed at its parent."""
+    for node in ast.walk(tree):
+        if getattr(node, "body", None) == []:
+            vars(node)["body"] = [ast.Pass()]
+    return ast.fix_missing_locations(tree)
