@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -31,6 +32,20 @@ def test_code_comes_from_memory_then_disk_then_llvm(cache):
     assert load() == (0, 0)
     del held
     assert load(target=targets.host()) == (1, 0)
+
+
+@pytest.mark.parametrize("fault", ["a full disk", "a failed rename"])
+def test_a_failed_write_leaves_nothing(cache, fault):
+    key, limits = disk_cache.key_of("kernel"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    entries = [cache / "kernels" / f"{key}.kernel"] if fault == "a failed rename" else []
+    for entry in entries:
+        entry.mkdir(parents=True)
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits if entries else (100, limits[1]))
+    try:
+        disk_cache.write(key, bytes(1000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list((cache / "kernels").iterdir()) == entries
 
 
 def test_the_cache_is_private(cache):

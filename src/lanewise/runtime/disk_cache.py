@@ -45,10 +45,14 @@ def write(key: str, code: bytes) -> None:
     with contextlib.suppress(OSError):
         for folder in (cache_folder(), path.parent):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        # No fsync: the checksum catches what a crash leaves. `prune` clears a draft that was never renamed.
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=path.suffix, delete=False) as draft:
-            draft.write(_checksum(key, code) + code)
-        os.replace(draft.name, path)
+        # No fsync: the checksum catches what a crash leaves. `prune` clears the draft of a killed process.
+        descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=path.suffix)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(_checksum(key, code) + code)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
     if int(key, 16) % 64 == 0:  # listing the folder is too slow to do at every write
         prune()
 
