@@ -61,7 +61,8 @@ def flattened(model: ModelProto) -> list[FlatNode]:
         if body is None and not _is_lowered(identity) and (body := _standard_body(node)):
             node = node._replace(stands_for=node.stands_for or node.op_type)
         if body is None:
-            flat.append(node)
+            # ONNX leaves the names that begin so to the tools that write a model, and they mean nothing to a run.
+            flat.append(node._replace(attributes=tuple(a for a in node.attributes if not a.name.startswith("__"))))
             continue
         stack.append(_entered(node, body, next(numbers), stack[-1].opsets))
         # Copies, because a body may return an input, or one value twice.

@@ -44,7 +44,19 @@ def quantize(
     `zero_point` have one value, or one for each position along that axis. With `block_size` too, they have the shape of
     `x` but for one value for each block along that axis. With neither, they are broadcast to the shape of `x`.
     """
-    x = as_node("quantize", x)
+    return quantized(as_node("quantize", x), scale, zero_point, dtype, axis, block_size)
+
+
+def quantized(
+    x: Node,
+    scale: Tensor,
+    zero_point: Tensor | None,
+    dtype: DTypeLike | None,
+    axis: int | None,
+    block_size: int,
+    precision: DType | None = None,
+) -> Node:
+    """`quantize`, with the quotient rounded to `precision` first if that is given."""
     if dtype is None:
         dtype = zero_point.dtype if isinstance(zero_point, Node | np.generic) else UINT8
     target: DType = np.dtype(dtype)
@@ -54,7 +66,7 @@ def quantize(
     limits, exact = np.iinfo(target), _holding(target, x.dtype)
 
     def compute(x: Node, scale: Node, zero: Node) -> Node:
-        steps = ir.rint(x / scale)
+        steps = ir.rint(x / scale if precision is None else ir.cast(ir.cast(x / scale, precision), x.dtype))
         shifted = ir.cast(ir.where(ir.isnan(steps), 0, steps), exact) + zero
         return ir.convert(ir.minimum(ir.maximum(shifted, limits.min), limits.max), target)
 
@@ -88,9 +100,9 @@ def dequantize(
     return _spread("dequantize", compute, q, *factors, axis, block_size)
 
 
-def _holding(quantized: DType, working: DType) -> DType:
+def _holding(integers: DType, working: DType) -> DType:
     """A float type in which sums of such integers are exact."""
-    return FLOAT64 if quantized.itemsize == 4 else working
+    return FLOAT64 if integers.itemsize == 4 else working
 
 
 def _scale(name: str, scale: Tensor, dtype: DType) -> Node:
@@ -104,17 +116,17 @@ def _scale(name: str, scale: Tensor, dtype: DType) -> Node:
     return node
 
 
-def _zero_point(name: str, zero: Tensor | None, quantized: DType, dtype: DType) -> Node:
+def _zero_point(name: str, zero: Tensor | None, integers: DType, dtype: DType) -> Node:
     if zero is None:
         return ir.constant(0, dtype)
-    kind, limits = given(name, zero), np.iinfo(quantized)
+    kind, limits = given(name, zero), np.iinfo(integers)
     if common(kind).kind not in "iu":
         raise TypeError(f"{name}: zero_point must be an integer, not {zero.dtype if type(zero) is Node else zero}")
-    message = f"{name}: zero_point {{}} is outside the range of {quantized}, {limits.min} to {limits.max}"
+    message = f"{name}: zero_point {{}} is outside the range of {integers}, {limits.min} to {limits.max}"
     if type(zero) is not Node and not limits.min <= zero <= limits.max:
         raise ValueError(message.format(zero))
     node = converted(name, zero, dtype)
-    if type(zero) is Node and not np.can_cast(kind, quantized):
+    if type(zero) is Node and not np.can_cast(kind, integers):
         forbid((node < limits.min) | (node > limits.max), zero, ValueError, message)
     return node
 

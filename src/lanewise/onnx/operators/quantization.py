@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from lanewise import ir, ops
-from lanewise.ir import Node, dtypes
+from lanewise.ir import Node, affine, dtypes
 from lanewise.ir.dtypes import UINT8
 from lanewise.onnx.registry import Call, lowers
 from lanewise.onnx.tensors import dtype_of
+from lanewise.ops.conversions import quantized
 from lanewise.ops.promotion import widened
 from lanewise.ops.requirements import require_equal
 
@@ -32,7 +33,8 @@ def quantize(
         x, scale = ir.cast(x, dtype_of(precision)), ir.cast(scale, dtype_of(precision))
     elif x.dtype != scale.dtype:
         x, scale = widened(x), widened(scale)
-    return _linear(ops.quantize.build, x, scale, zero_point, axis, block_size, dtype=dtype)
+    half = scale.dtype if dtypes.is_half(scale.dtype) else None
+    return _linear(quantized, x, scale, zero_point, axis, block_size, dtype=dtype, precision=half)
 
 
 @lowers("DequantizeLinear")
@@ -71,12 +73,23 @@ def _linear(
     **options: Any,
 ) -> Node:
     """The operator without its checks on values: ONNX lets a scale be negative or 0."""
-    is_per_tensor = not block_size and scale.shape in ((), (1,))
-    factors = [
-        ir.reshape(v, ()) if v is not None and v.shape == (1,) and is_per_tensor else v for v in (scale, zero_point)
-    ]
+    must_be_single = _has_named_length(scale) and not -x.ndim <= axis < x.ndim
+    is_per_tensor = not block_size and (scale.shape in ((), (1,)) or must_be_single)
+    factors = [_single(v) if v is not None and is_per_tensor else v for v in (scale, zero_point)]
     with ops.Requirements() as requirements:
         result = build(x, *factors, axis=None if is_per_tensor else axis, block_size=block_size, **options)
     for equality in requirements.equalities:
         require_equal(*equality)
     return result
+
+
+def _has_named_length(factor: Node) -> bool:
+    return factor.ndim == 1 and not isinstance(factor.shape[0], int)
+
+
+def _single(factor: Node) -> Node:
+    """As a scalar, if it is or may be a vector of one value."""
+    if factor.shape != (1,) and not _has_named_length(factor):
+        return factor
+    require_equal(factor.shape[0], 1, f"it needs one scale and one zero point, not {factor.shape[0]}")
+    return ir.view(factor, (), (affine.fixed(0, 0),))
