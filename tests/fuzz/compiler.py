@@ -118,8 +118,20 @@ class Generator:
         op, axes = r.choice(["add", "add", "maximum", "minimum"]), [k for k in range(x.ndim) if r.random() < 0.5]
         if x.dtype.kind not in "iu":  # small whole numbers add up the same in any order
             x = ir.cast(ir.cast(x, dtypes.INT8) & 7, r.choice([dtypes.FLOAT32, dtypes.FLOAT64]))
+        if op == "add" and x.dtype.kind == "f" and r.random() < 0.3:
+            return self.product(x, axes)
         result = ir.reduce(op, x, axes, keepdims=(keepdims := r.random() < 0.7))
+        if keepdims and r.random() < 0.3:
+            mask = self.like(result.shape, dtypes.BOOL)
+            result = ir.where(mask, ir.reduce(op, x, axes, keepdims, mask), 0)
         return x - ir.broadcast_to(result, x.shape) if keepdims and r.random() < 0.6 else result
+
+    def product(self, x, axes):
+        """Of huge and tiny powers of two in turn, so that NumPy's order stays in range and few others do."""
+        x = ir.where(x < 4, ir.constant(1, x.dtype), -1)
+        for axis in axes if len(axes) == 1 else ():
+            x *= ir.where(ir.equal(ir.coordinate(x.shape, axis) & 1, 0), ir.constant(2.0**100, x.dtype), 2.0**-100)
+        return ir.reduce("multiply", x, axes)
 
     def scan(self, x):
         x = x if x.dtype.kind in "iuf" and not dtypes.is_half(x.dtype) else ir.cast(x, dtypes.FLOAT32)

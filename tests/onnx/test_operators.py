@@ -109,6 +109,51 @@ def test_early_batch_normalisation_trains_when_asked_for_statistics():
     np.testing.assert_allclose(mean, 0.1 * X.mean(axis=(0, 2)), rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("node", "parameters", "opset"),
+    [
+        ("y = LayerNormalization<axis=1>(a, b)", [np.ones((3, 4), np.float32)], 21),
+        ("y = RMSNormalization<axis=1>(a, b)", [np.ones((3, 4), np.float32)], 23),
+        ("y = InstanceNormalization(a, b, c)", [[1.0] * 3, [0.0] * 3], 21),
+        ("y = GroupNormalization<num_groups=1>(a, b, c)", [[1.0] * 3, [0.0] * 3], 21),
+        ("y = MeanVarianceNormalization<axes=[1, 2]>(a)", [], 21),
+        ("y = BatchNormalization<training_mode=1>(a, b, c, c, b)", [[1.0] * 3, [0.0] * 3], 21),
+    ],
+)
+def test_normalisations_survive_squares_that_overflow(node, parameters, opset):
+    got, wanted = (run(node, X * np.float32(scale), *parameters, opset=opset) for scale in (2.0**125, 2.0**20))
+    np.testing.assert_allclose(got, wanted, atol=1e-6)
+    assert abs(wanted).max() > 1
+
+
+def test_statistics_survive_squares_that_overflow_or_underflow():
+    x = np.float32([[3e30, -4e30], [3e-30, -4e-30], [3e38, 3e38], [0, 0]])
+    np.testing.assert_allclose(run("y = ReduceL2<keepdims=0>(a, b)", x, [1]), [5e30, 5e-30, np.inf, 0], rtol=1e-6)
+    _, mean, inverse = run("y, m, i = LayerNormalization<epsilon=0.25>(a, b)", x, [1.0, 1.0])
+    np.testing.assert_allclose([mean[:, 0], inverse[:, 0]], [[-5e29, -5e-31, 3e38, 0], [1 / 3.5e30, 2, 2, 2]], 1e-6)
+
+
+@pytest.mark.parametrize("given", ["float32", "float16"])
+@pytest.mark.parametrize(("attribute", "precision"), [("", None), (10, "float16"), (16, "bfloat16"), (11, "float64")])
+def test_quantization_divides_in_the_stated_precision(attribute, precision, given):
+    x, scale = np.linspace(-12, 12, 20_000).astype(given), np.array(0.1, given)
+    node = f"y = QuantizeLinear{attribute and f'<precision={attribute}>'}(a, b, c)"
+    wanted = np.rint(x.astype(precision or given) / scale.astype(precision or given)).astype(int8)
+    np.testing.assert_array_equal(run(node, x, scale, int8(0), opset=23), wanted)
+
+
+@pytest.mark.parametrize("x", [4.0, [4.0, 6.0], [[4.0, 6.0]]], ids=str)
+@pytest.mark.parametrize("scale", [2.0, [2.0]], ids=str)
+def test_a_scale_of_named_length_may_have_one_value(x, scale):
+    y = run("y = QuantizeLinear(a, b, c)", x, scale, ints(1, dtype=int8))
+    np.testing.assert_array_equal(y, np.divide(x, 2) + 1)
+    np.testing.assert_array_equal(run("y = DequantizeLinear(a, b, c)", y, scale, ints(1, dtype=int8)), x)
+
+
+def test_attributes_of_the_exporters_own_are_ignored():
+    assert run('y = Relu<__origin="layer 3">(a)', [-1.0, 2.0]).tolist() == [0, 2]
+
+
 def test_quantization_takes_any_scale():
     assert run("y = QuantizeLinear(a, b)", [-5.0, 3.0, -999.0], -2.0, opset=10).tolist() == [2, 0, 255]
     assert run("y = DequantizeLinear<axis=0>(a, b)", ints(3, 3, dtype=int8), [0.0, -1.0]).tolist() == [0, -3]
@@ -130,6 +175,7 @@ def test_quantization_takes_any_scale():
         ("y = Range(a, a, a)", [0], ValueError, "delta"),
         ("y = Add(a, b)", [X, X[0, :2]], ValueError, r"\(2, 3, 4\) \(2, 4\)"),
         ("y = Add(a, b)", [X, [1]], ModelError, "int64, but an earlier one is float32"),
+        ("y = QuantizeLinear(a, b)", [[1.0, 2.0], [1.0, 2.0]], ValueError, "axis 1"),
         ("y = Sqrt(a)", [[1]], ModelError, "cannot be int64"),
         ("y = Softmax<axis=5>(a)", [X], ModelError, "axis 5"),
     ],

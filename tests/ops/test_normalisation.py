@@ -48,6 +48,32 @@ def test_other_axes(axis):
     assert_normalises(normal(6, 9, 38)[..., ::2], axis)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((40, 4), 1), ((40, 20), 1), ((40, 300), 1), ((300, 70), 0), ((1, 300_000), 1)]
+)
+def test_the_norms_are_the_same_at_any_scale(shape, axis, dtype):
+    """Only one row is scaled, so that its neighbours take the common path. The last scale overflows the mean's sum."""
+    limits, x = np.finfo(dtype), (np.rint(normal(*shape).clip(-3, 3) * 64) + 63).astype(dtype)
+    for power in (limits.minexp - limits.nmant, limits.minexp // 2 - 12, limits.maxexp // 2, limits.maxexp - 8):
+        scaled = x.copy()
+        np.moveaxis(scaled, axis, -1)[-1] *= dtype(2.0**power)
+        for norm in (lw.rms_norm, lw.layer_norm):
+            assert_within(norm(scaled, eps=0, axis=axis), FORMULAS[norm](x.astype(float), axis, 0), 12, 1, norm.name)
+
+
+@pytest.mark.parametrize("dtype", [dtypes.BFLOAT16, dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+def test_eps_counts_at_any_scale(dtype):
+    large, small = (2.0**1020, 2.0**-530) if dtype == np.float64 else (2.0**124, 2.0**-70)
+    signs = np.array([1.0, -1.0] * 32)
+    for norm in (lw.rms_norm, lw.layer_norm):
+        np.testing.assert_array_equal(norm((signs * large).astype(dtype)), signs)
+        np.testing.assert_array_equal(norm((signs * small).astype(dtype), eps=3 * small * small), signs / 2)
+    for eps in (1e-5, small * small):
+        assert not lw.layer_norm(np.full(64, large, dtype), eps=eps).any()
+        assert not lw.layer_norm(np.full(64, large / 2**10, dtype), eps=eps).any()
+
+
 def test_infinities_are_as_in_scipy():
     inf = np.inf
     x = np.array([[0, -inf], [-inf, -inf], [inf, 1], [np.nan, 1], [3e38, -1], [5, 5]], np.float32)
@@ -82,6 +108,11 @@ def test_weight_and_bias(axis, shape, placed):
         root_mean_square_norm(x, axis) * weight,
     ]
     assert_within(np.array(got), np.array(wanted), 8, floor=1)
+
+
+def test_the_sums_of_extreme_rows_are_loops_that_can_be_skipped():
+    (kernel,) = lw.jit(lambda x: lw.layer_norm(x * 2), strict=True).explain(normal(64, 200)).kernels
+    assert [bool(nest.conditions) for nest in kernel.launch.kernel.nests] == [False, False, True, True, False]
 
 
 @pytest.mark.parametrize("operator", [*FORMULAS, lambda x: lw.argmax(x, -1), lambda x: lw.var(x, -1)])

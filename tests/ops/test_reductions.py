@@ -1,6 +1,7 @@
 """Reductions and pooling."""
 
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -96,3 +97,62 @@ def test_pooling(options, axes):
     x, pools = small_numbers((2, 5, 7, 9)), (lw.global_average_pool, lw.global_sum_pool, lw.global_max_pool)
     wanted = [fold(x, axes, keepdims=options.get("keepdims", False)) for fold in (np.mean, np.sum, np.max)]
     assert_identical(evaluate(lambda x: [pool(x, **options) for pool in pools], x), wanted)
+
+
+def exact_product(x, axis):
+    """Rounded once. Fractions neither overflow nor underflow."""
+    return np.asarray(np.frompyfunc(lambda value: Fraction(float(value)), 1, 1)(x).prod(axis), float)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("length", [6, 7, 64, 200, 5768])
+def test_no_partial_product_leaves_the_range(length, dtype):
+    big = 2.0 ** (np.finfo(dtype).maxexp - 9)
+    x = np.resize([big * 1.25, 0.75 / big, -1.0, big, 1 / big, 1.0664], (length - length % 6, 1)) * [1, -1, 1]
+    x = np.concatenate([x, np.full((length % 6, 3), 3)]).astype(dtype)
+    wanted = exact_product(x[:, :2], 0)[[0, 1, 0]]
+    got = evaluate(lambda x, y: [lw.prod(x, 0), lw.prod(y, 1), lw.prod(x)], x, x.T.copy())
+    for ours, exact in zip(got, [wanted, wanted, wanted.prod()], strict=True):
+        np.testing.assert_allclose(ours, exact, rtol=1e-7 if dtype is np.float32 else 1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_long_products_are_numpys(dtype):
+    prod, halves = lw.jit(lambda x: x.prod(), strict=True), np.tile(np.array([2, 0.5], dtype), 3_000_000)
+    assert [prod(np.arange(200, dtype=dtype)), prod(halves[:10_000]), prod(halves)] == [0, 1, 1]
+    assert lw.jit(lambda x: np.nanprod(x), strict=True)(np.append(halves[:10_000], dtype("nan"))) == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_special_factors_and_results(dtype):
+    limits, inf, nan = np.finfo(dtype), np.inf, np.nan
+    big, least = float(limits.max), float(limits.smallest_subnormal)
+    rows = [
+        ([0, -1, big, big], -0.0),
+        ([big, big, big, 0], 0),  # NumPy's own partial product overflows, and it gives NaN
+        ([least, least, -inf, 1], -inf),
+        ([0, inf, 1, 1], nan),
+        ([nan, 0, 1, 1], nan),
+        ([big, -2, 1, 1], -inf),
+        ([least, 0.25, 1, 1], 0),
+        ([least, 0.25, 4, 3], 3 * least),
+    ]
+    for repeats in (1, 2, 50):  # the factors meet in one group, or in several
+        x = np.ones((len(rows), 7 * repeats), dtype)
+        x[:, : 8 * repeats - 1 : 2 * repeats] = [factors for factors, _ in rows]
+        assert_identical(lw.prod(x, 1), np.array([result for _, result in rows], dtype))
+
+
+def test_a_products_initial_value_counts_from_the_start():
+    function = lw.jit(lambda x, start: np.multiply.reduce(x, 1, initial=start), strict=True)
+    x = np.full((3, 10), 2.0**20, np.float32)
+    assert [*function(x, 0), *function(x, 2.0**-100)] == [0] * 3 + [2.0**100] * 3
+
+
+def test_a_product_along_named_axes():
+    graph = lw.Graph()
+    graph.output("y", lw.prod(graph.input("x", ("n", "m"), np.float64)))
+    run = graph.compile().run
+    for shape in [(0, 3), (1, 1), (5, 2), (3, 7), (6001, 2), (2, 12_000)]:
+        x = np.resize([2.0**900, -(2.0**-900), 1.001], shape)
+        np.testing.assert_allclose(run({"x": x})["y"], x.prod(), rtol=1e-12)

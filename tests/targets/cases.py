@@ -120,6 +120,7 @@ def schedule_cases():
         return generator.standard_normal(shape).astype(dtype)
 
     image, positions = generator.integers(0, 256, (31, 53, 3), np.uint8), generator.integers(0, 90, 700)
+    extremes = normal(40, 150) * np.float32([1, 1e30, 1e-30, 1, 1] * 8)[:, None]
     return {
         "element-wise": single(lambda x, y: x * y + ir.parameter(2.5, x.dtype), normal(9001), normal(9001)),
         "bytes": single(lambda x, y: x + y, image.ravel(), image.ravel()[::-1]),
@@ -131,6 +132,8 @@ def schedule_cases():
         "short rows": single(lambda x: ops.sum(x, axis=1), normal(900, 11)),
         "softmax": single(ops.softmax, normal(70, 197)),
         "layer norm": single(ops.layer_norm, normal(5, 2048)),
+        "extreme rows": single(lambda x: ops.layer_norm(x, eps=0), extremes),
+        "extreme columns": single(lambda x: ops.rms_norm(x, eps=0, axis=0), extremes.T.copy()),
         "columns": single(lambda x: ops.sum(x, axis=0), normal(300, 132)),
         "pooling": single(lambda x: ops.mean(x, axis=(0, 2)), normal(9, 20, 50, dtype=np.float64)),
         "full sum": single(ops.sum, normal(150_001)),

@@ -14,6 +14,7 @@ from lanewise.ir.caching import cached_property
 from lanewise.ir.node import Node, topological
 from lanewise.ir.program import Precision
 from lanewise.ir.rewrite import structure
+from lanewise.ir.stage import mask_of
 
 Slot: TypeAlias = int
 
@@ -88,6 +89,12 @@ class Nest:
     @cached_property
     def nodes(self) -> list[Node]:
         return topological(self.stores)
+
+    @cached_property
+    def conditions(self) -> list[Node]:
+        """The masks, if it has masked reduces and no other work. It need not run where they are all false."""
+        masks = [mask for store in self.stores if store.op == "reduce" and (mask := mask_of(store)) is not None]
+        return masks if len(masks) == len(self.stores) else []
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@
 | apply | operands | an `Application` | a function written on the primitives |
 | view | source | an index map | `source[map(i)]` |
 | reshape | source | | the source's bytes in C order, in another shape and perhaps another dtype |
-| reduce | source | a primitive, axes | the axes folded and dropped |
+| reduce | source, perhaps a mask | a primitive, axes | the axes folded and dropped; anything where the mask is false |
 | scan | source | a primitive, an axis | the running fold, in order |
 | update | base, value, perhaps a mask | an index map, one to one | `base` with `value[i]` at `map(i)`, if `mask[i]` |
 | gather | source, an index for each axis | | `source[indices]`, each clamped into range |

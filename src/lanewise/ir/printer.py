@@ -97,7 +97,6 @@ def _format_body(nodes: list[Node], format_place: Callable[[Any], str]) -> Itera
         place = " + ".join([format_place(node.attr), *(names[jump] for jump in jumps_of(node))])
         if node.op not in WRITES:
             yield f"  {names[node]}: {node.dtype} = {node.op} {place}"
-        elif (mask := mask_of(node)) is not None:
-            yield f"  {place} = {names[node.args[0]]} where {names[mask]}"
         else:
-            yield f"  {place} = {f'{node.op} {node.attr.fold} ' * (node.op != 'store')}{names[node.args[0]]}"
+            where = "" if (mask := mask_of(node)) is None else f" where {names[mask]}"
+            yield f"  {place} = {f'{node.op} {node.attr.fold} ' * (node.op != 'store')}{names[node.args[0]]}{where}"

@@ -7,7 +7,7 @@ A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, 
 | load | perhaps a jump | the element at the access's address, plus the jump in bytes |
 | index | | the access's address itself, as an integer |
 | store | a value, perhaps a jump or a mask | writes the value there; where the mask is false, nothing |
-| reduce | a value | folds the value over the stage's `folded` axes, and writes the result |
+| reduce | a value, perhaps a mask | folds the value over the stage's `folded` axes, and writes the result |
 | scan | a value | folds it along the one `folded` axis, and writes every step |
 
 The attribute of each is an `Access`. At each point of the nest, all loads come before all stores.
@@ -127,7 +127,7 @@ def jumps_of(access: Node) -> tuple[Node, ...]:
 
 
 def mask_of(store: Node) -> Node | None:
-    return store.args[1] if store.op == "store" and store.args[1:] and store.args[1].dtype == BOOL else None
+    return store.args[1] if store.op in WRITES and store.args[1:] and store.args[1].dtype == BOOL else None
 
 
 def readdress(node: Node, access: Access) -> Node:

@@ -107,12 +107,17 @@ def reinterpret(x: Node, dtype: DType, shape: Shape) -> Node:
     return reshape(x, shape) if dtype == x.dtype else Node("reshape", (x,), dtype, shape)
 
 
-def reduce(op: str, x: Node, axes: Sequence[int], keepdims: bool = False) -> Node:
-    """Folds `axes` with one of `FOLDS`, in the dtype of `x`; 16-bit floats accumulate in float32 and round once."""
+def reduce(op: str, x: Node, axes: Sequence[int], keepdims: bool = False, mask: Node | None = None) -> Node:
+    """Folds `axes` with one of `FOLDS`, in the dtype of `x`; 16-bit floats accumulate in float32 and round once.
+
+    `mask` is for results that are seldom needed, and has length 1 along the axes. Where it is false the result may be
+    anything, so that kernels can skip the work.
+    """
     if is_half(x.dtype):
-        return cast(reduce(op, cast(x, FLOAT32), axes, keepdims), x.dtype)
+        return cast(reduce(op, cast(x, FLOAT32), axes, keepdims, mask), x.dtype)
     kept = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
-    result = Node("reduce", (x,), x.dtype, kept, (op, tuple(sorted(axes))))
+    args = (x,) if mask is None else (x, broadcast_to(mask, x.shape))
+    result = Node("reduce", args, x.dtype, kept, (op, tuple(sorted(axes))))
     if not keepdims:
         return result
     shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))

@@ -50,14 +50,13 @@ def _is_valid(node: Node) -> bool:
         case "reshape", (source,):
             before, after = (sizes.product(x.shape) * x.dtype.itemsize for x in (source, node))
             return before == after or not (isinstance(before, int) and isinstance(after, int))
-        case "reduce", (source,):
+        case "reduce", (source, *masks) if _can_mask(source, masks):
             kept = tuple(size for axis, size in enumerate(source.shape) if axis not in node.attr[1])
             return _folds(node) and node.shape == kept and len(kept) + len(node.attr[1]) == source.ndim
         case "scan", (source,):
             return _folds(node) and 0 <= node.attr[1] < source.ndim
-        case "update", (base, value, *masks):
-            is_typed = base.dtype == value.dtype and [(m.dtype, m.shape) for m in masks] in ([], [(BOOL, value.shape)])
-            return is_typed and _stays_inside(node.attr, value.shape, base.shape)
+        case "update", (base, value, *masks) if _can_mask(value, masks):
+            return base.dtype == value.dtype and _stays_inside(node.attr, value.shape, base.shape)
         case "gather", (source, *indices):
             return _can_index(source, tuple(indices), node.shape)
         case "scatter", (base, value, *indices):
@@ -80,6 +79,10 @@ def _has_valid_types(node: Node) -> bool:
 
 def _fit(operands: tuple[Node, ...], shape: Shape) -> bool:
     return all(operand.shape in (shape, ()) for operand in operands)
+
+
+def _can_mask(value: Node, masks: list[Node]) -> bool:
+    return [(mask.dtype, mask.shape) for mask in masks] in ([], [(BOOL, value.shape)])
 
 
 def _folds(node: Node) -> bool:

@@ -1,5 +1,6 @@
 """Lowers `ufunc.reduce` and `ufunc.accumulate`."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,16 @@ def reduce(
         if mask.dtype != BOOL:
             raise Unsupported(f"where= is of {mask.dtype}")
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
-    result = ir.reduce(fold, x, axes, bool(keepdims)) if axes else x
+    start = None
     if initial is not _NO_VALUE:
-        result = ir.primitive(
-            fold, ir.cast(ir.parameter(np.array(initial, dtype).item(), supported(dtype)), x.dtype), result
-        )
+        start = ir.cast(ir.parameter(np.array(initial, dtype).item(), supported(dtype)), x.dtype)
+    if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
+        # It joins the first factor, as in NumPy: the product of the others alone may be out of range.
+        is_first = functools.reduce(Node.__and__, (ir.equal(ir.coordinate(x.shape, axis), 0) for axis in axes))
+        x, start = ir.where(is_first, start * x, x), None
+    result = ir.reduce(fold, x, axes, bool(keepdims)) if axes else x
+    if start is not None:
+        result = ir.primitive(fold, start, result)
     result = ir.cast(result, supported(dtype))
     order = reduced_order(array, axes, bool(keepdims), where) if result.ndim > 1 else None
     if wants_array:

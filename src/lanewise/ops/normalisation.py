@@ -8,8 +8,9 @@ from lanewise.ir.dtypes import FLOAT16, FLOATS, is_float
 from lanewise.math import exponential, logarithm
 from lanewise.ops.promotion import as_node, common, converted, given, inexact, option, widened
 from lanewise.ops.record import Kind, Operator, Out, Tensor, operator
-from lanewise.ops.rows import deviations, over_rows, row_mean
+from lanewise.ops.rows import over_rows
 from lanewise.ops.shapes import Axes, checked_axes, stretch
+from lanewise.ops.spread import Spread
 
 
 def _exponent_type(dtype: DType) -> DType:
@@ -71,7 +72,7 @@ def layer_norm(
     *,
     out: Out = None,
 ) -> Node:
-    """`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`, over one axis or a tuple of them.
+    """`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`, over one axis or a tuple of them, at any scale.
 
     A `weight` or `bias` with an axis for each of those runs along them. Any other is broadcast to the shape of `x`.
     """
@@ -80,7 +81,7 @@ def layer_norm(
 
 @operator(Kind.NORMALISATION, types=FLOATS)
 def rms_norm(x: Tensor, weight: Tensor | None = None, eps: float = 1e-5, axis: Axes = -1, *, out: Out = None) -> Node:
-    """`x / sqrt(mean(x**2) + eps) * weight`, with `axis` and `weight` as in `layer_norm`."""
+    """`x / sqrt(mean(x**2) + eps) * weight`, at any scale, with `axis` and `weight` as in `layer_norm`."""
     return _norm(rms_norm, x, weight, None, eps, axis)
 
 
@@ -92,18 +93,16 @@ def _norm(norm: Operator[...], x: Tensor, weight: Tensor | None, bias: Tensor | 
     dtype = common(norm.checked(x.dtype), *(given(norm.name, part) for part in (weight, bias) if part is not None))
     x = widened(ir.cast(x, dtype))
 
-    def spread(role: str, operand: Tensor) -> Node:
+    def placed(role: str, operand: Tensor) -> Node:
         values = converted(norm.name, operand, x.dtype)
         if values.ndim == len(axes) and axes != list(range(x.ndim - len(axes), x.ndim)):
             along = dict(zip(axes, values.shape, strict=True))
             values = ir.reshape(values, tuple(along.get(k, 1) for k in range(x.ndim)))
         return stretch(norm.name, role, values, x.shape)
 
-    if norm is layer_norm:
-        x = deviations(x, axes)
-    result = x * over_rows(1 / ir.sqrt(row_mean(x * x, axes) + option(eps, x)), x)
+    result = Spread(x, axes, option(eps, x), is_centred=norm is layer_norm).standardised()
     if bias is not None:
-        result = ir.fma(result, 1 if weight is None else spread("weight", weight), spread("bias", bias))
+        result = ir.fma(result, 1 if weight is None else placed("weight", weight), placed("bias", bias))
     elif weight is not None:
-        result = result * spread("weight", weight)
+        result = result * placed("weight", weight)
     return ir.cast(result, dtype)

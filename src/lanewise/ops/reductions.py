@@ -51,7 +51,7 @@ def sum(
 def prod(
     x: Tensor, axis: Axes = None, keepdims: bool = False, *, dtype: DTypeLike | None = None, out: Out = None
 ) -> Node:
-    """The product, in the type that `sum` gives."""
+    """The product, in the type that `sum` gives. Of over four floats, only the result overflows or underflows."""
     x, axes = _operand("prod", x, axis)
     x = ir.cast(x, _total_type(np.prod, x.dtype) if dtype is None else checked_dtype("prod", dtype))
     return ir.reduce("and" if x.dtype == BOOL else "multiply", x, axes, keepdims)

@@ -16,6 +16,7 @@ from lanewise.passes.fuse import choose_stored
 from lanewise.passes.group import group_stages
 from lanewise.passes.lower import lower
 from lanewise.passes.merge import merge_stages
+from lanewise.passes.products import rescale_products
 from lanewise.passes.schedule import schedule
 from lanewise.passes.simplify import simplify
 from lanewise.passes.split import split_reductions
@@ -37,6 +38,7 @@ def compile_program(
     show("program", program)
 
     program = show("unmask", unmask(program))
+    program = show("rescale products", rescale_products(program))
     program = show("simplify", simplify(program))
     program = show("tabulate", tabulate(program))
     program = show("distribute", distribute(program))

@@ -27,6 +27,7 @@ class Use(NamedTuple):
     stage: Hashable
     extents: Shape
     at: IndexMap
+    is_rare: bool = False
 
 
 def choose_stored(program: Program) -> set[Node]:
@@ -72,7 +73,7 @@ def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
             moved = {use._replace(at=affine.compose(node.attr, use.at, len(use.extents))) for use in uses}
             return [(node.args[0], moved)]
         case "reduce":
-            return [(node.args[0], {_whole(node, node.args[0].shape)})]
+            return [(arg, {_whole(node, arg.shape)._replace(is_rare=len(node.args) > 1)}) for arg in node.args]
         case "update" | "scatter":
             region = {_whole((node, "region"), node.args[1].shape)}
             return [(node.args[0], uses), *((arg, region) for arg in node.args[1:])]
@@ -94,7 +95,7 @@ def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:
     count = sizes.estimate_count(node.shape)
     if count <= 4:
         return False
-    evaluations = sum(map(_evaluations, uses))
+    evaluations = sum(_evaluations(use) for use in uses if not use.is_rare)
     return (evaluations - count) * element_cost > count * ROUND_TRIP
 
 

@@ -55,14 +55,14 @@ def _store(timeline: Timeline, access: Access, value: Node, *mask: Node) -> None
 
 
 def _fold(timeline: Timeline, node: Node, place: Place) -> None:
-    (source,), (op, axes) = node.args, node.attr
+    source, (op, axes) = node.args[0], node.attr
     if 0 in source.shape:
         return
     folded = frozenset(axes if node.op == "reduce" else [axes])
     kept = [affine.along(k, source.ndim) for k in range(source.ndim) if k not in folded or node.op == "scan"]
     access = Access(place.buffer, place.address.after(kept, source.ndim), node.dtype, fold=op)
-    value = _Body(timeline, source.shape).element(source)
-    timeline.append(Stage(source.shape, (Node(node.op, (value,), node.dtype, (), access),), folded))
+    args = tuple(map(_Body(timeline, source.shape).element, node.args))
+    timeline.append(Stage(source.shape, (Node(node.op, args, node.dtype, (), access),), folded))
 
 
 def _write_region(timeline: Timeline, node: Node, place: Place) -> None:

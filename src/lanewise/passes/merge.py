@@ -55,7 +55,13 @@ def _combined(earlier: Node, later: Node) -> Node:
 def _have_one_shape(first: Stage, second: Stage) -> bool:
     if first.extents != second.extents or first.scatters or second.scatters:
         return False
+    if _is_skippable(first) != _is_skippable(second):
+        return False
     return not (_folds(first) and _folds(second)) or (first.folded, first.scans) == (second.folded, second.scans)
+
+
+def _is_skippable(stage: Stage) -> bool:
+    return all(store.op == "reduce" and mask_of(store) is not None for store in stage.stores)
 
 
 def _folds(stage: Stage) -> bool:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
+from typing import cast
 
 from lanewise import ir
 from lanewise.ir import Node, Program, affine, dtypes, sizes
@@ -46,7 +47,7 @@ def _update(node: Node) -> Node:
 
 def _reduce(node: Node) -> Node:
     """A few neighbours are folded by element-wise nodes, which fuse with everything."""
-    (source,), (op, axes) = node.args, node.attr
+    source, (op, axes) = node.args[0], node.attr
     extents = [n for axis in axes if isinstance(n := source.shape[axis], int)]
     if 0 in extents:
         return ir.broadcast_to(ir.constant(fold_identity(op, node.dtype), node.dtype), node.shape)
@@ -54,8 +55,14 @@ def _reduce(node: Node) -> Node:
         return node
     if count > 1 and (is_slight(source.shape) or sizes.estimate_count(source.shape[axes[-1] + 1 :]) > TINY_AXIS):
         return node
+    return folded_in_order(node)
+
+
+def folded_in_order(node: Node) -> Node:
+    """A reduce over axes of known lengths, as element-wise nodes."""
+    source, (op, axes) = node.args[0], node.attr
     terms = []
-    for position in itertools.product(*map(range, extents)):
+    for position in itertools.product(*(range(cast(int, source.shape[axis])) for axis in axes)):
         fixed, kept = dict(zip(axes, position, strict=True)), iter(affine.identity(node.ndim))
         index = tuple(affine.fixed(fixed[k], node.ndim) if k in fixed else next(kept) for k in range(source.ndim))
         terms.append(ir.view(source, node.shape, index))

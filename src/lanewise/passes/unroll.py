@@ -33,7 +33,7 @@ def _unrolled(stage: Stage, channels: int = 1) -> Stage:
         if first.op == "reduce" and rank in stage.folded:
             value = fold_terms(first.attr.fold, [store.args[0] for store in variants])
             whole = Node("store", (value,), first.dtype, (), first.attr._replace(fold=None))
-            stores.append(first.with_args((value,)) if folded else whole)
+            stores.append(first.with_args((value, *first.args[1:])) if folded else whole)
         else:
             stores.extend(variants)
     stage = Stage(stage.extents[:rank], tuple(stores), frozenset(folded)).rewritten(lambda node: node)

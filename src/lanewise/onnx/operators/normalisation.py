@@ -7,10 +7,11 @@ from lanewise.ir import Node, Shape, sizes
 from lanewise.onnx.operators.reductions import scaled_norm, spatial_axes
 from lanewise.onnx.registry import STANDARD, Call, Lowering, lowers
 from lanewise.onnx.tensors import dtype_of
-from lanewise.ops.promotion import common, widened
+from lanewise.ops.promotion import common, option, widened
 from lanewise.ops.requirements import require_equal
-from lanewise.ops.rows import deviations, extent, over_rows
+from lanewise.ops.rows import extent, over_rows
 from lanewise.ops.shapes import along_axis, checked_axes, checked_axis, stretch
+from lanewise.ops.spread import Spread
 
 
 def _trailing(x: Node, axis: int) -> tuple[int, ...]:
@@ -52,8 +53,10 @@ def layer_normalisation(
 ) -> list[Node]:
     axes, stash = _trailing(x, axis), dtype_of(stash_type)
     x = ir.cast(x, common(widened(x).dtype, stash))
-    variance = ops.var.build(x, axis=axes, keepdims=True)
-    statistics = [ops.mean.build(x, axis=axes, keepdims=True), 1 / ir.sqrt(ops.add.build(variance, epsilon))]
+    eps = option(epsilon, x)
+    rows = Spread(x, axes, eps).moments()
+    inverse = ir.where(ir.equal(rows.squares, 0), 1 / ir.sqrt(eps), rows.reciprocal_root(eps) * rows.scale)
+    statistics = [rows.mean / rows.scale, inverse]
     result = ops.layer_norm.build(x, scale, bias, eps=epsilon, axis=axes)
     return [result, *(ir.cast(statistic, stash) for statistic in statistics)]
 
@@ -107,27 +110,31 @@ def batch_normalisation(
     axes = (0, *spatial_axes(x)) if spatial else (0,)
     shape = tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
     scale, bias, mean, variance = (ops.reshape.build(widened(values), shape=shape) for values in parameters)
+
+    def placed(values: Node) -> Node:
+        return stretch("normalise", "a parameter", ops.expand_dims.build(ir.cast(values, x.dtype), axis=axes), x.shape)
+
     statistics = []
     if training_mode or (call.version < 14 and call.output_count > 1):
-        current = [ops.mean.build(x, axis=axes), ops.var.build(x, axis=axes)]
+        spread = Spread(x, axes, option(epsilon, x))
+        rows = spread.moments()
+        current = [ir.reshape(v / rows.scale, shape) for v in (rows.mean, rows.squares / rows.length / rows.scale)]
         for old, new in zip((mean, variance), current, strict=True):
             statistics.append(ops.add.build(ops.multiply.build(old, momentum), ops.multiply.build(new, 1 - momentum)))
         statistics += current
-        mean, variance = current
-    factor = ops.divide.build(scale, ir.sqrt(ops.add.build(variance, epsilon)))
-    mean, factor, bias = (
-        stretch("normalise", "a parameter", ops.expand_dims.build(ir.cast(values, x.dtype), axis=axes), x.shape)
-        for values in (mean, factor, bias)
-    )
-    result = ir.fma(x - mean, factor, bias)
+        result = ir.fma(spread.standardised(), placed(scale), placed(bias))
+    else:
+        factor = ops.divide.build(scale, ir.sqrt(ops.add.build(variance, epsilon)))
+        result = ir.fma(x - placed(mean), placed(factor), placed(bias))
     return [ir.reshape(result, x.shape[:1]) if is_flat else result, *statistics]
 
 
 @lowers("MeanVarianceNormalization")
 def mean_variance_normalisation(call: Call, x: Node, *, axes: Sequence[int], epsilon: float = 1e-9) -> Node:
     x, chosen = widened(x), checked_axes("normalise", axes or None, x.shape)
-    spread = ops.add.build(ops.std.build(x, axis=chosen, keepdims=True), epsilon)
-    return deviations(x, chosen) / over_rows(spread, x)
+    eps = option(epsilon, x)
+    rows = Spread(x, chosen, eps * eps).moments()
+    return rows.deviations(x) / over_rows(ir.sqrt(rows.squares / rows.length) + eps * rows.scale, x)
 
 
 def _affine(x: Node, scale: Node, bias: Node) -> Node:

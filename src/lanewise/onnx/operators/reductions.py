@@ -10,6 +10,7 @@ from lanewise.onnx.registry import STANDARD, Call, Lowering, lowers
 from lanewise.ops.promotion import widened
 from lanewise.ops.rows import count
 from lanewise.ops.shapes import checked_axis
+from lanewise.ops.spread import Spread
 
 _Fold = Callable[[Node, tuple[int, ...], bool], Node]
 
@@ -30,7 +31,10 @@ def _real(x: Node) -> Node:
 
 
 def _length(x: Node, axes: tuple[int, ...], keepdims: bool) -> Node:
-    return ir.sqrt(_sum(ops.square.build(_real(x)), axes, keepdims))
+    x = _real(x)
+    rows = Spread(x, axes, ir.constant(0, x.dtype), is_centred=False).moments()
+    length = ir.sqrt(rows.squares) / rows.scale
+    return length if keepdims else ir.reshape(length, tuple(n for axis, n in enumerate(x.shape) if axis not in axes))
 
 
 def _maximum(x: Node, axes: tuple[int, ...], keepdims: bool) -> Node:

@@ -85,12 +85,12 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
         text = f"call {type_name(otherwise.element, lanes)} {frame.routines[routine]}({', '.join(map(str, pieces))})"
         return builder.assign(text, otherwise.element, lanes)
 
-    return builder.branch(
-        builder.any(condition),
-        lambda: builder.select(condition, builder.by_pieces(lanes, call, *args), otherwise),
-        lambda: otherwise,
-        is_rare=True,
-    )
+    def rare() -> Value:
+        """A condition of one lane holds for all."""
+        value = builder.by_pieces(lanes, call, *args)
+        return value if condition.lanes == 1 else builder.select(condition, value, otherwise)
+
+    return builder.branch(builder.any(condition), rare, lambda: otherwise, is_rare=True)
 
 
 def _write_routine(caller: Frame, routine: Routine, name: str, lanes: int) -> None:

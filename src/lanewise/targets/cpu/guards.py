@@ -30,7 +30,7 @@ def find_guards(body: Sequence[Node]) -> dict[Node, Guard]:
     guards: dict[Node, Guard] = {}
     taken: set[Node] = set()
     for select in reversed(body):
-        is_masked = mask_of(select) is not None
+        is_masked = select.op == "store" and mask_of(select) is not None
         if is_masked or (select.op == "where" and select.attr == MAY_SKIP and select not in taken):
             optional = (0,) if is_masked else (1, 2)
             sides = (Guard(side, _needed_only_by(select.args[side], users, position)) for side in optional)

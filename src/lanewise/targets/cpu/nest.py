@@ -8,12 +8,15 @@ for row:              for row:                           for block of rows:
                         store the total
 """
 
+import functools
+
 from lanewise.ir.kernel import Nest
 from lanewise.targets.cpu.across import write_across
 from lanewise.targets.cpu.along import write_along
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.loops import Loops
 from lanewise.targets.cpu.scope import Scope
+from lanewise.targets.llvm import Value, integer
 
 
 def write_nest(frame: Frame, nest: Nest) -> None:
@@ -24,7 +27,27 @@ def write_nest(frame: Frame, nest: Nest) -> None:
     loops = Loops(scope)
     form = write_across if nest.block is not None else write_along if nest.loops[-1].folded else _write_elementwise
     outer = [k for k in range(len(nest.loops) - 1 - (nest.block is not None)) if not nest.loops[k].folded]
-    loops.scalar(scope, outer, lambda inner, _: form(loops, inner))
+
+    def write() -> None:
+        loops.scalar(scope, outer, lambda inner, _: form(loops, inner))
+
+    if nest.conditions:
+        frame.builder.branch(_is_needed(scope, loops), write, is_rare=True)
+    else:
+        write()
+
+
+def _is_needed(scope: Scope, loops: Loops) -> Value:
+    """Whether any condition holds anywhere in the tile."""
+    builder, nest = loops.builder, loops.nest
+
+    def look(inner: Scope, found: list[Value]) -> list[Value]:
+        flags = (builder.any(inner.values[condition]) for condition in nest.conditions)
+        return [functools.reduce(functools.partial(builder.binary, "or"), flags, found[0])]
+
+    outer = [k for k, loop in enumerate(nest.loops[:-1]) if not loop.folded]
+    row = look if nest.loops[-1].folded else lambda inner, found: loops.vector(inner, look, found)
+    return loops.scalar(scope, outer, row, [integer(0, "i1")])[0]
 
 
 def _write_elementwise(loops: Loops, scope: Scope) -> None:

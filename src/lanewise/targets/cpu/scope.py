@@ -158,7 +158,10 @@ class Scope:
         elif node in self._guards:
             self.values[node] = self._select_if_needed(node, self._guards[node])
         elif self.is_vector(node):
-            self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
+            args = [*map(self.vector, node.args)]
+            if node.op == "rarely":  # a branch has no use for a condition that is spread over the lanes
+                args[0] = self.values[node.args[0]]
+            self.values[node] = compute(self.frame, node, args, self.span.lanes)
         else:
             self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
 

@@ -26,6 +26,8 @@ class Widths(NamedTuple):
 
 def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int) -> Widths:
     register = machine.register_bytes // max(node.dtype.itemsize for node in body)
+    if nest.conditions:  # it seldom runs, so the time to compile it matters more
+        return Widths(0, max(least, register), 0)
     accesses = [node for node in body if node.op in ADDRESSED and node.op != "index"]
     direct = [node for node in accesses if not node.attr.stream.is_transposed]
     is_by_lane = any(n.attr.stream.lane_step is None or (n.op == "scan" and nest.loops[-1].folded) for n in direct)

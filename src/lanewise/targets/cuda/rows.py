@@ -9,6 +9,8 @@
 A scan keeps NumPy's order. So across the vector it has one part, and along it the threads load together and take turns.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
 
@@ -76,7 +78,16 @@ class Rows:
             inner.write({store: lanes for store, lanes in results.items() if store.op == "scan"})
             return [*chain(*totals)]
 
-        return [total[0] for total in _totals(folds, self.over_parts(scope, turn, _empty_totals(folds)))]
+        return self.where_needed(scope, folds, lambda empty: self.over_parts(scope, turn, empty))
+
+    def where_needed(self, scope: Scope, folds: Sequence[Fold], accumulate: Callable[[Nodes], Nodes]) -> Nodes:
+        """The folds' values. `accumulate` adds to their empty totals, unless the nest's conditions are all false."""
+        empty, flags = _empty_totals(folds), [lane for node in self.nest.conditions for lane in scope.lanes(node)]
+        if flags:
+            flat = self.writer.branch(functools.reduce(operator.or_, flags), lambda: accumulate(empty), lambda: empty)
+        else:
+            flat = accumulate(empty)
+        return [total[0] for total in _totals(folds, flat)]
 
     def by_fold(self, lanes: Nodes) -> dict[Node, Nodes]:
         remaining = iter(lanes)
@@ -110,10 +121,12 @@ class Rows:
             return [*chain(*map(Fold.add, folds, _totals(folds, flat), terms))]
 
         def accumulate() -> Nodes:
-            flat = self.over_parts(
-                self.in_row(row), lambda part, x: self.over_columns(part, turn, x), _empty_totals(folds)
+            scope = self.in_row(row)
+            return self.where_needed(
+                scope,
+                folds,
+                lambda empty: self.over_parts(scope, lambda part, x: self.over_columns(part, turn, x), empty),
             )
-            return [total[0] for total in _totals(folds, flat)]
 
         is_inside = row < layout.rows.count
         values = writer.branch(is_inside, accumulate, lambda: [fold.identity for fold in folds])

@@ -79,7 +79,7 @@ class Scope:
     def write(self, values: Mapping[Node, Nodes]) -> None:
         """Gives each store, reduce or scan the values of its lanes."""
         raw = {store: [to_memory(value) for value in lanes] for store, lanes in values.items()}
-        masks = {store: [] if (mask := mask_of(store)) is None else [self._values[mask]] for store in values}
+        masks = {store: self._mask(store) for store in values}
 
         def by_runs() -> None:
             for store in runs:
@@ -101,6 +101,10 @@ class Scope:
             are_whole = functools.reduce(operator.and_, selected, self._are_aligned(runs))
             self.writer.branch(are_whole, by_runs, lambda: by_elements(runs))
         by_elements([store for store in raw if store not in runs])
+
+    def _mask(self, store: Node) -> list[Nodes]:
+        """The lanes of a plain store's mask, if it has one. A reduce may write its result either way."""
+        return [self._values[mask]] if store.op == "store" and (mask := mask_of(store)) is not None else []
 
     def _compute(self) -> None:
         self.writer.compute(self._addresses.values())
