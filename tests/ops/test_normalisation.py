@@ -110,6 +110,14 @@ def test_weight_and_bias(axis, shape, placed):
     assert_within(np.array(got), np.array(wanted), 8, floor=1)
 
 
+def test_a_norm_within_the_costly_side_of_a_select():
+    def function(x, y):
+        return np.where(y > 0, np.sin(lw.layer_norm(x + y)), lw.rms_norm(lw.rms_norm(x) * x))
+
+    x, y = normal(8, 300) * np.float32([1, 1e30] * 4)[:, None], normal(8, 300)[::-1]
+    np.testing.assert_allclose(lw.jit(function, strict=True)(x, y), function(x, y), atol=1e-6)
+
+
 def test_the_sums_of_extreme_rows_are_loops_that_can_be_skipped():
     (kernel,) = lw.jit(lambda x: lw.layer_norm(x * 2), strict=True).explain(normal(64, 200)).kernels
     assert [bool(nest.conditions) for nest in kernel.launch.kernel.nests] == [False, False, True, True, False]

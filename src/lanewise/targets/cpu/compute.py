@@ -75,6 +75,16 @@ def _lookup(frame: Frame, table: bytes, index: Value, dtype: DType) -> Value:
 
 def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, *args: Value) -> Value:
     builder = frame.builder
+    return builder.branch(
+        builder.any(condition),
+        lambda: builder.select(condition, call_routine(frame, routine, *args), otherwise),
+        lambda: otherwise,
+        is_rare=True,
+    )
+
+
+def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
+    builder, element = frame.builder, element_type(routine.result.dtype)
     widest = max(node.dtype.itemsize for node in (routine.result, *routine.arguments))
     lanes = frame.machine.register_bytes // widest
     if routine not in frame.routines:
@@ -82,15 +92,10 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
         _write_routine(frame, routine, name, lanes)
 
     def call(*pieces: Value) -> Value:
-        text = f"call {type_name(otherwise.element, lanes)} {frame.routines[routine]}({', '.join(map(str, pieces))})"
-        return builder.assign(text, otherwise.element, lanes)
+        text = f"call {type_name(element, lanes)} {frame.routines[routine]}({', '.join(map(str, pieces))})"
+        return builder.assign(text, element, lanes)
 
-    def rare() -> Value:
-        """A condition of one lane holds for all."""
-        value = builder.by_pieces(lanes, call, *args)
-        return value if condition.lanes == 1 else builder.select(condition, value, otherwise)
-
-    return builder.branch(builder.any(condition), rare, lambda: otherwise, is_rare=True)
+    return builder.by_pieces(lanes, call, *args)
 
 
 def _write_routine(caller: Frame, routine: Routine, name: str, lanes: int) -> None:

@@ -6,14 +6,15 @@ A value is computed in the outermost loop that it does not change within. Outsid
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Nest, Site, Stream
 from lanewise.ir.stage import ADDRESSED, WRITES, jumps_of, mask_of
-from lanewise.targets.cpu.compute import compute
+from lanewise.targets.cpu.compute import call_routine, compute
 from lanewise.targets.cpu.frame import Frame
-from lanewise.targets.cpu.guards import Guard, find_guards
+from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
 from lanewise.targets.llvm import Value, element_type, integer, integers
@@ -46,8 +47,10 @@ class Scope:
             slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
         }
         self._itemsizes: dict[Stream, int] = {}
-        self._guards = find_guards([*filter(self.is_vector, nest.nodes)])
-        self._guarded = {node for guard in self._guards.values() for node in guard.nodes}
+        self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
+        rare = set[Node]().union(*self._rare_rows.values())
+        self._guards = find_guards([*filter(self.is_vector, nest.nodes)], rare)
+        self._guarded = rare.union(*(guard.nodes for guard in self._guards.values()))
         self._compute()
 
     def inside(self, loop: int, index: Value, span: Span | None = None) -> Scope:
@@ -65,7 +68,8 @@ class Scope:
     def widened(self, lanes: int) -> Scope:
         """With the values that the vector loop will need spread over its lanes, once, before it starts."""
         outer = copy.copy(self)
-        needed = (arg for node in self.nest.nodes if self.is_vector(node) for arg in node.args if arg in self.values)
+        body = (node for node in self.nest.nodes if self.is_vector(node) and node not in self._rare_rows)
+        needed = (arg for node in body for arg in node.args if arg in self.values)
         outer._widened = {arg: self.builder.splat(self.values[arg], lanes) for arg in dict.fromkeys(needed)}
         return outer
 
@@ -128,9 +132,7 @@ class Scope:
 
     def _write_masked(self, stores: list[Node], address: Value, step: int | Value) -> None:
         def values() -> dict[int, Value]:
-            inner = self._child()
-            for node in (node for store in stores if store in self._guards for node in self._guards[store].nodes):
-                inner._evaluate(node)
+            inner = self._with(node for store in stores if store in self._guards for node in self._guards[store].nodes)
             return {store.attr.member: inner.vector(store.args[0]) for store in stores}
 
         every, members = integer(1, "i1", self.span.lanes), {store.attr.member: mask_of(store) for store in stores}
@@ -157,11 +159,10 @@ class Scope:
             self.values[node] = self._index(node)
         elif node in self._guards:
             self.values[node] = self._select_if_needed(node, self._guards[node])
+        elif node in self._rare_rows:
+            self.values[node] = self._call_if_needed(node)
         elif self.is_vector(node):
-            args = [*map(self.vector, node.args)]
-            if node.op == "rarely":  # a branch has no use for a condition that is spread over the lanes
-                args[0] = self.values[node.args[0]]
-            self.values[node] = compute(self.frame, node, args, self.span.lanes)
+            self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
         else:
             self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
 
@@ -169,13 +170,24 @@ class Scope:
         builder, condition, other = self.builder, self.vector(node.args[0]), self.vector(node.args[3 - guard.side])
 
         def select() -> Value:
-            inner = self._child()
-            for each in guard.nodes:
-                inner._evaluate(each)
-            return builder.select(*map(inner.vector, node.args))
+            return builder.select(*map(self._with(guard.nodes).vector, node.args))
 
         needed = condition if guard.side == 1 else builder.binary("xor", condition, -1)
         return builder.branch(builder.any(needed), select, lambda: other)
+
+    def _call_if_needed(self, node: Node) -> Value:
+        def call() -> Value:
+            return call_routine(self.frame, node.attr, *map(self._with(self._rare_rows[node]).vector, node.args[2:]))
+
+        condition, otherwise = self.builder.lane(self.values[node.args[0]], 0), self.vector(node.args[1])
+        return self.builder.branch(condition, call, lambda: otherwise, is_rare=True)
+
+    def _with(self, guarded: Iterable[Node]) -> Scope:
+        """A child in which these nodes are computed too."""
+        inner = self._child()
+        for node in guarded:
+            inner._evaluate(node)
+        return inner
 
     def _child(self) -> Scope:
         """What is computed in it is not seen here."""
