@@ -4,7 +4,7 @@ BIN := .venv/bin
 FUZZ_SECONDS ?= 60
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
 
-.PHONY: demo test test-slow lint fuzz sanitize bench gpu
+.PHONY: demo test test-slow test-libraries lint fuzz sanitize bench gpu
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -14,6 +14,9 @@ test: .venv/dev.installed
 
 test-slow: .venv/slow.installed
 	$(BIN)/pytest -q -m slow $(ARGS)
+
+test-libraries: .venv/libraries.installed
+	$(BIN)/python -m tests.libraries -n auto $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
