@@ -45,10 +45,10 @@ class Function:
     """It passes for the real function, which tests also inspect, compare and use as a key."""
 
     def __init__(self, real):
-        self.__wrapped__ = real
+        self._real = real
 
     def __call__(self, /, *args, **kwargs):
-        function = self.__wrapped__
+        function = self._real
         calls[function] += 1
         if calls[function] > MOST_CALLS:
             return function(*args, **kwargs)
@@ -56,22 +56,23 @@ class Function:
             # A new function at each call is always traced, whatever earlier calls have cost.
             return lw.jit(lambda args, kwargs: function(*args, **kwargs))(args, kwargs)
         except Exception as error:
-            raise _in_numpys_words(error, function, args, kwargs) from None
+            ours = error
+        raise _in_numpys_words(ours, function, args, kwargs)
 
     def __getattribute__(self, name):
-        real = object.__getattribute__(self, "__wrapped__")
-        if name == "__wrapped__":
+        real = object.__getattribute__(self, "_real")
+        if name == "_real":
             return real
         return Function(getattr(real, name)) if name in _UFUNC_METHODS else getattr(real, name)
 
     def __eq__(self, other):
-        return other is self or other == self.__wrapped__
+        return other is self or other == self._real
 
     def __hash__(self):
-        return hash(self.__wrapped__)
+        return hash(self._real)
 
     def __repr__(self):
-        return repr(self.__wrapped__)
+        return repr(self._real)
 
 
 class Module(types.ModuleType):

@@ -24,13 +24,15 @@ LEFT_OUT = {
     "it counts the references to a small integer, which caches also hold": """
         TestCreationFuncs::test_for_reference_leak""",
     "it wants NumPy's last bit of a math function, or of a sum": """
-        TestSpecialMethods::test_ufunc_override_with_super
+        TestSpecialMethods::test_ufunc_override_with_super TestDot::test_dot_3args
         TestNonarrayArgs::test_(std|var)_with_mean_keyword_(keepdims_false|where_nontrivial)""",
     "kernels give no warnings": r"""
         TestUfunc::test_where_warns TestUfunc::test_ufunc_at_inner_loops\[floor_divide-[fd]]
         TestNanFunctions_MeanVarStd::test_(ddof_too_big|empty)""",
     "a result of broadcast_arrays lacks NumPy's warning against writes to it": """
         test_stride_tricks.py::test_writeable(_memoryview)? TestUfunc::test_broadcast""",
+    "it is one of 12,000 on sorts, which have no lowering": """
+        test_(arg)?sort_(int|float) test_partition_(int|fp)""",
     "it is about the memory of arrays of 2 GB": """
         TestUfunc::test_identityless_reduction_huge_array""",
     "a fault: out=... is lost where the ufunc or its keywords are passed in a variable": r"""

@@ -83,6 +83,7 @@ def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
         "np.array([x, v])",
         "np.array([v, 1])",
         "np.array(x, float, copy=False)",
+        "np.array(x.T, order='C', copy=0)",
         "np.array([v[0] * np.nan], int)",
         "np.asarray_chkfinite(x / 0)",
         "np.zeros((-1, 5000))",

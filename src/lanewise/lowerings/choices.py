@@ -99,7 +99,7 @@ def choose(trace: Trace, a: ArrayLike, choices: Sequence[ArrayLike], out: None =
     if mode == "raise" and ((index < 0) | (index >= len(options))).any():
         raise Unsupported("an index is out of range")
     index = index % len(options) if mode == "wrap" else index
-    result, *others = (trace.call(np.asarray, option, model.dtype) for option in options)
+    result, *others = (trace.call(np.asarray, as_array(trace, option), model.dtype) for option in options)
     for number, option in enumerate(others, 1):
         result = np.where(index >= number, option, result)
     return trace.new(trace.read(result), scalar=True, dtype=native(model.dtype))

@@ -47,7 +47,7 @@ def array(
         is_kept = dtype is None or np.dtype(dtype) == object.dtype
         result = object.astype(object.dtype if is_kept else dtype, order or "K", copy=bool(copy))
     is_copy = result is not object
-    if copy is False and is_copy:
+    if is_copy and copy is not None and not copy:
         raise Unsupported("it cannot avoid a copy")
     if not is_copy and dtype is not None and result.dtype is not np.dtype(dtype):
         result = result.view(dtype)  # an equal type, as `longlong` is to `int64`
