@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.array import density
 from tests.array.tracing import Traced, agree, grid
 
 
@@ -76,11 +77,23 @@ def use_our_operators(x, y):
     x[y > 0] = lw.relu(x[y > 0])
 
 
-@pytest.mark.parametrize(
+EACH_USE = pytest.mark.parametrize(
     "function",
     [assign_a_number, update_in_place, choose_within, keep_a_selection_over_writes, nest, select_rows, select_columns,
      write_with_where, index_by_positions, work_on_rows],
 )  # fmt: skip
+
+
+@EACH_USE
+@pytest.mark.parametrize("least", [0, 50, 120, 300])
+def test_a_selection_can_be_packed_at_any_point(function, least, monkeypatch):
+    monkeypatch.setattr(density, "_LEAST_DEAR_WORK", least)
+    monkeypatch.setattr(density, "_MOST_WORK_FOR_A_LANE", 0)
+    monkeypatch.setattr(density, "_SPARSE", 1)
+    agree(function, lambda: (grid(7, 6), grid(6, 7).T[::-1].copy()), strict=False)
+
+
+@EACH_USE
 @pytest.mark.parametrize("order", "CF")
 def test_work_on_selections_is_one_program(function, order):
     traced = agree(function, lambda: (grid(7, 6).copy(order), grid(6, 7).T[::-1].copy()))

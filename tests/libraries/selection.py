@@ -16,18 +16,18 @@ LEFT_OUT = {
     "it needs the real function or module, not one that passes for it": """
         TestRegression::test_load_ufunc_pickle TestRegression::test__array_namespace__ TestUfunc::test_pickle
         TestUfunc::test_pickle_withstring TestSpecialMethods::test_wrap TestSpecialMethods::test_ufunc_docstring
-        TestAdd_newdoc_ufunc::test_ufunc_arg""",
+        TestAdd_newdoc_ufunc::test_ufunc_arg TestTextSignatures::test_c_func_dispatcher_text_signature""",
     "it counts the calls of an override, and a call that raises is made again for NumPy's message": """
         TestSpecialMethods::test_ufunc_override_mro""",
     "it goes through all registered types, and ml_dtypes adds some": """
         TestRegression::test_correct_hash_dict TestNewBufferProtocol::test_roundtrip_single_types""",
-    "it counts the references to a small integer, which caches also hold": """
-        TestCreationFuncs::test_for_reference_leak""",
+    "it counts the references to a small integer or a dtype, which caches also hold": """
+        TestCreationFuncs::test_for_reference_leak test___array___refcount TestRegression::test_refcount_vdot""",
     "it wants NumPy's last bit of a math function, or of a sum": """
         TestSpecialMethods::test_ufunc_override_with_super TestDot::test_dot_3args
         TestNonarrayArgs::test_(std|var)_with_mean_keyword_(keepdims_false|where_nontrivial)""",
     "kernels give no warnings": r"""
-        TestUfunc::test_where_warns TestUfunc::test_ufunc_at_inner_loops\[floor_divide-[fd]]
+        TestUfunc::test_where_warns TestUfunc::test_ufunc_at_inner_loops\[floor_divide-[efd]]
         TestNanFunctions_MeanVarStd::test_(ddof_too_big|empty)""",
     "a result of broadcast_arrays lacks NumPy's warning against writes to it": """
         test_stride_tricks.py::test_writeable(_memoryview)? TestUfunc::test_broadcast""",
