@@ -101,6 +101,7 @@ TABLES = _lines("""
     x.flat[0], x.flat[i], x.flat[::2], len(x.flat), w[np.ix_(i[0], i[:, 0])], np.blackman(9)[i], np.fft.fftfreq(9)[i]
     (z := x.copy()).flat.__setitem__(slice(None, None, 4), 1), np.put(z, i[0], v), z.put(0, 2), z
     np.unravel_index(x.argmax(), x.shape), [np.array(part) for part in np.unravel_index(abs(i), (3, 4))]
+    [np.array(part) for part in np.unravel_index(abs(i).T, (3, 4))]
     np.take(x, i), np.take(x, i, axis=-1), x.take([0, -1], 1), np.take(x, 1, 0), np.take(v, 0), np.take(range(40), i)
     np.take(v, i * 5, mode="wrap"), np.take(x, i * 5, 0, mode="clip"), np.take(x, m[0, 0], 1), np.take(x, [1], 0, y[:1])
     np.take_along_axis(x, i[None], -1), np.take_along_axis(x, x.argmax(1, keepdims=True), 1)
@@ -138,6 +139,7 @@ EXACT = CONVERSION + CREATION + VIEWS + JOINING + CHOICES + TABLES + ARITHMETIC 
 ROUNDED = _lines("""
     np.linspace(x.min(), x.max(), 7), np.linspace(0, v, 4, endpoint=False), np.pad(x, 2, "linear_ramp")
     np.linspace(1, x.max(), 5), np.linspace([1, 2], v[0], 3, retstep=True), np.pad(v, 4, "linear_ramp", end_values=3)
+    np.linspace(0, v.astype(">f4"), 4), np.nanvar(np.broadcast_to(x[:, :1], x.shape), 0)
     np.vander(v, 3), np.ediff1d(x, to_begin=v), np.array_equiv(x, v), np.iscomplex(x), np.real_if_close(x), np.i0(v)
     np.sum(x), x.sum(1), np.sum(x, (0, 2), float, keepdims=True), np.sum(x, where=m, initial=2), np.sum([x, y], axis=0)
     np.sum(x, 0, out=y[0]), np.prod(x[:2], 0), np.prod(v, dtype=float), np.trace(w), x.trace(1, 1, 2)

@@ -107,7 +107,7 @@ def _adapted(value: Any) -> object:
     if value is np.broadcast:
         return _Broadcast
     if isinstance(value, type) and value.__name__ == "_array_converter":
-        return _Converter
+        return functools.partial(_Converter, value)
     if isinstance(value, np.ufunc) and value.__name__ == "_unwrap":
         return _decline
     if isinstance(value, np.ufunc):
@@ -154,14 +154,17 @@ class TracedUfunc:
 class _Converter(list[Any]):
     """NumPy's helper for array subclasses, of which borrowed code is given none."""
 
-    def __init__(self, *operands: ArrayLike) -> None:
+    def __init__(self, real: type, *operands: ArrayLike) -> None:
         super().__init__(x if type(x) in (int, float) else _traced(np.asarray, x) for x in operands)
+        self._real = real
 
     def as_arrays(self, subok: bool = True) -> list[Any]:
         return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
 
     def result_type(self, ensure_inexact: bool = False) -> DType:
-        return np.result_type(*self, *[0.0] * ensure_inexact)
+        models = [x if type(x) in (int, float) else np.empty(0, x.dtype) for x in self]
+        dtype: DType = self._real(*models).result_type(ensure_inexact=ensure_inexact)
+        return dtype
 
     def wrap(self, result: object, to_scalar: bool = False) -> object:
         return result

@@ -84,7 +84,8 @@ def _lower(
         where = as_array(trace, where)
         mask, tiny_mask = stretch(name, "where", ir.cast(trace.read(where), BOOL), x.shape), tiny(where)
         counted = mask if counted is None else counted & mask
-    model = ask(np.logical_or.reduce, tiny(a), axes, keepdims=keepdims, where=tiny_mask)
+    small = tiny(a).copy("K") if moment.skips_nan else tiny(a)  # NumPy replaces NaN in a copy
+    model = ask(np.logical_or.reduce, small, axes, keepdims=keepdims, where=tiny_mask)
     if counted is None:
         node = moment.operator.build(x, axis=axes, keepdims=keepdims, dtype=result, **options)
     else:

@@ -75,7 +75,7 @@ def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[A
         or any(type(n) is not int or n < 1 for n in shape)
     ):
         raise Unsupported("the indices are not integers, or the shape is not a tuple of sizes")
-    rest = rest.astype(np.intp, order="C")
+    rest = rest.astype(np.intp)
     if ((rest < 0) | (rest >= math.prod(shape))).any():
         raise Unsupported("an index is out of range")
     return tuple(rest // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
