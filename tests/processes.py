@@ -13,7 +13,8 @@ def run_script(folder, text, **environment):
     """Gives the finished process, which must have succeeded."""
     script = folder / "script.py"
     script.write_text(PRELUDE + textwrap.dedent(text))
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), **environment}
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    environment = {**os.environ, "PYTHONPATH": path, **environment}
     process = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True, timeout=600)
     assert process.returncode == 0, f"exit status {process.returncode}\n{process.stdout}{process.stderr}"
     return process

@@ -40,7 +40,7 @@ def test_dead_and_shadowed_values_are_not_stored():
         return c + 1 if total(c) > 0 else c
 
     traced = agree(work, lambda: (grid(64),))
-    assert [len(program.outputs) for program in traced.trace.programs] == [2, 1]
+    assert [len(program.outputs) for program in traced.programs] == [2, 1]
 
 
 def test_a_loop_with_a_branch_repeats_no_work_and_keeps_no_old_arrays():
@@ -54,7 +54,7 @@ def test_a_loop_with_a_branch_repeats_no_work_and_keeps_no_old_arrays():
                 break
         return u, history
 
-    programs = agree(work, lambda: (grid(64, dtype=float),)).trace.programs
+    programs = agree(work, lambda: (grid(64, dtype=float),)).programs
     assert max(len(program.nodes) for program in programs[5:]) <= 12
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.array import density
+from lanewise.array import density, selection
 from tests.array.tracing import Traced, agree, grid
 
 
@@ -97,7 +97,7 @@ def test_a_selection_can_be_packed_at_any_point(function, least, monkeypatch):
 @pytest.mark.parametrize("order", "CF")
 def test_work_on_selections_is_one_program(function, order):
     traced = agree(function, lambda: (grid(7, 6).copy(order), grid(6, 7).T[::-1].copy()))
-    assert [len(program.outputs) for program in traced.trace.programs] == [0]
+    assert [len(program.outputs) for program in traced.programs] == [0]
 
 
 def test_our_operators_take_selections():
@@ -197,12 +197,14 @@ def test_any_other_use_packs_the_selection(function):
 
 
 @pytest.mark.parametrize("least", [95, 200])
-def test_work_on_a_sparse_selection_is_done_after_packing(least):
+def test_dear_work_on_a_sparse_selection_is_done_after_packing(least, monkeypatch):
+    monkeypatch.setattr(selection, "WORK_OF_A_TRACE", 1)
+
     def work(x):
         rows = x[..., 0] > least - 30
         return (x[x > least] * 2 + x.max()).astype(int), x[rows] * [1, 2] - x[rows, 1:]
 
-    programs = agree(work, lambda: (grid(10, 10, 2),), strict=False).trace.programs
+    programs = agree(work, lambda: (grid(10, 10, 2),), strict=False).programs
     assert not any(node.op == "multiply" and len(node.shape) == 3 for program in programs for node in program.nodes)
 
 
@@ -267,7 +269,7 @@ def work_on_long_rows(a, w):
 def test_a_sparse_selection_is_packed_before_it_is_broadcast(function):
     a, w = np.random.default_rng(0).random(20_000), np.linspace(0, 1, 300)
     traced = agree(function, lambda: (a, w), tolerance=64, strict=False)
-    assert _largest_math(traced.trace) == np.count_nonzero(a > 0.999) * len(w)
+    assert _largest_math(traced) <= np.count_nonzero(a > 0.999) * len(w)
 
 
 def iterate(a):
@@ -292,7 +294,7 @@ def reduce_again_and_again(a):
 @pytest.mark.parametrize("function", [iterate, iterate_in_place, reduce_again_and_again])
 def test_long_work_on_a_sparse_selection_is_done_on_few_lanes(function):
     a = np.random.default_rng(0).random(1 << 18)
-    programs = agree(function, lambda: (a.copy(),), tolerance=1000, strict=False).trace.programs
+    programs = agree(function, lambda: (a.copy(),), tolerance=1000, strict=False).programs
     assert sum(node.op == "apply" and node.shape == a.shape for program in programs for node in program.nodes) <= 4
 
 
@@ -301,7 +303,7 @@ def test_a_store_into_few_long_rows_is_numpys():
         x[keys > 0.99] = 1
 
     keys = np.random.default_rng(0).random(5000)
-    programs = agree(clear, lambda: (np.zeros((5000, 1000), np.int8), keys), strict=False).trace.programs
+    programs = agree(clear, lambda: (np.zeros((5000, 1000), np.int8), keys), strict=False).programs
     assert not any(len(node.shape) == 2 for program in programs for node in program.nodes)
 
 

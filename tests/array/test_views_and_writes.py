@@ -78,7 +78,7 @@ def bits(x):
 def test_views_and_writes_are_numpys_and_need_one_program(function, layout):
     traced = agree(function, lambda: (LAYOUTS[layout](),))
     assert traced.evaluations == 1
-    assert traced.recording is not None
+    assert traced.replay is not None
 
 
 def test_gaps_between_elements_are_not_written():

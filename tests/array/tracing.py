@@ -1,33 +1,32 @@
-"""Runs a function under a bare `Trace`, with none of `jit`'s cloning or replay, and compares it with NumPy."""
+"""Runs a function through one traced call, and compares it with NumPy."""
 
 import numpy as np
 
-from lanewise.array.results import check_out, finish
-from lanewise.array.tracer import Trace
+from lanewise.array.history import History
+from lanewise.capture.call import Subject, TracedCall
 from tests.agreement import assert_same, assert_same_outcome, outcome, sharing
 
 
 class Traced:
-    """Keeps the last call's `trace` and `recording`."""
+    """Keeps the last call's `trace` and `replay`."""
 
-    def __init__(self, function, strict=True, exposed=False, most_steps=1):
-        self.function, self.strict, self.exposed = function, strict, exposed
-        self.most_steps = most_steps
+    def __init__(self, function, strict=True):
+        self.subject = Subject(function, function.__name__, "accurate", strict, True, frozenset())
 
-    def __call__(self, *args, out=None):
-        self.trace = trace = Trace(strict=self.strict, name=self.function.__name__, most_steps=self.most_steps)
-        with trace:
-            outs = check_out(trace, out)
-            result = self.function(*(trace.argument(x, self.exposed) if type(x) is np.ndarray else x for x in args))
-            is_tuple = type(result) is tuple
-            leaves = list(result) if is_tuple else [result]
-            del result
-            values, self.recording = finish(trace, leaves, outs)
-        return tuple(values) if is_tuple else values[0]
+    def __call__(self, *args, **kwargs):
+        call = TracedCall(self.subject, History())
+        try:
+            return call.run(args, kwargs)
+        finally:
+            self.trace, self.replay = call.trace, call.replay
+
+    @property
+    def programs(self):
+        return self.trace.memory.programs
 
     @property
     def evaluations(self):
-        return len(self.trace.programs)
+        return len(self.programs)
 
 
 def agree(function, make_args, tolerance=0, **options):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from lanewise.interop.cuda import OnGpu
+from lanewise.interop.cuda import device
+from lanewise.interop.twins import TWINS
 from lanewise.ir import dtypes
-from lanewise.jitted.adapters import ADAPTERS
 from lanewise.runtime.cuda import driver, plan
 
 
@@ -24,14 +24,13 @@ class Gpu(NamedTuple):
 def forget_devices():
     forget_kernels()
     driver.device.cache_clear()
+    device.gpu.cache_clear()
 
 
 def forget_kernels():
     for cached in (plan.bind, plan._load):
         cached.cache_clear()
-    for adapter in ADAPTERS:
-        if isinstance(adapter, OnGpu):
-            adapter._replays.clear()
+    TWINS.clear()
 
 
 @contextlib.contextmanager

@@ -1,3 +1,5 @@
+import dataclasses
+
 import dask
 import dask.array as da
 import ml_dtypes
@@ -122,6 +124,57 @@ def test_assignments_and_out_change_the_callers_array():
     x, out = da.from_array(X, 5), da.zeros(X.shape)
     assert lw.exp(clear(x), out=out) is out
     assert_agrees((x, out), (np.maximum(X, 0), np.exp(X).astype(np.float64)))
+
+
+@dataclasses.dataclass
+class Box:
+    item: object
+
+
+def keep_everywhere(x, box, log):
+    y = x * 2
+    box.item, box.pair, box.own = y, (y + 1, [y + 2]), {"deep": [Box(y + 3)]}
+    log.extend(y + k for k in (4, 5))
+    box.later, box.converted = lambda: y + 6, np.asarray(x)
+    y[y < 0] = 0
+    return box.item is y
+
+
+def test_what_the_function_keeps_is_dasks_own():
+    box, log = Box(None), []
+    assert lw.jit(keep_everywhere)(da.from_array(X, 5), box, log)
+    kept = [box.item, box.later(), box.pair[0], box.pair[1][0], box.own["deep"][0].item, *log]
+    assert_agrees(kept, [np.maximum(X * 2, 0) + k for k in (0, 6)] + [X * 2 + k for k in range(1, 6)])
+    assert type(box.converted) is np.ndarray
+
+
+def test_assignments_pass_between_the_function_and_code_that_is_not_traced():
+    namespace = {}
+    exec("def clear(x):\n    total = x.sum()\n    x[0] = 0\n    return total", namespace)
+
+    def function(x):
+        x[1] = 1
+        return namespace["clear"](x), x * 2
+
+    assert_agrees(lw.jit(function)(da.from_array(X.copy(), 5)), function(X.copy()))
+
+
+def test_arrays_in_objects_and_loops_are_fused_too():
+    def function(x, box):
+        for _ in range(len(x)):
+            x = x + np.exp(box.item) / x.shape[0]
+        return x
+
+    x = da.from_array(X, (4, -1))
+    lazy = lw.jit(function)(x, Box(x))
+    assert len(lazy.dask) - len(x.dask) == x.npartitions
+    assert_agrees(lazy, function(X, Box(X)))
+
+
+def test_explain_assigns_nothing():
+    x = da.from_array(X, 5)
+    lw.jit(lambda x: np.exp(x, out=x)).explain(x)
+    assert_agrees(x, X)
 
 
 def test_masked_chunks_keep_their_masks():
@@ -294,7 +347,7 @@ def test_a_cluster_of_two_processes_computes_and_starts_no_threads(tmp_path):
                 np.testing.assert_allclose(x.rechunk(-1).map_blocks(log_mel, meta=power).compute(), wanted, atol=1e-6)
                 processes, threads, traces = zip(*client.run(state).values())
             assert len({os.getpid(), *processes}) == 3
-            assert threads == (1, 1) and min(traces) > 0 and lw.stats().traces == 0
+            assert threads == (1, 1) and min(traces) > 0 and lw.stats().kernels_compiled == 0
     """
     run_script(tmp_path, script)
 

@@ -106,6 +106,38 @@ def test_a_function_written_for_torch_is_given_tensors(torch):
         lw.jit(lambda a: torch.neg(a), strict=True)(x)
 
 
+def test_a_tensor_is_found_wherever_the_function_reaches_it(torch):
+    weight = torch.full((3,), 2.0, requires_grad=True)
+
+    class Slotted:
+        __slots__ = ("weight",)
+        shared = (weight,)
+
+        @property
+        def double(self):
+            return self.weight * 2
+
+    def imports(x):
+        from torch import neg
+
+        return neg(x) * 1
+
+    slotted, nested = Slotted(), SimpleNamespace(layers=[{"weight": weight}])
+    slotted.weight = weight
+    functions = [lambda x: x * nested.layers[0]["weight"], lambda x: x * slotted.double, lambda x, w=weight: x * w]
+    inner = lw.jit(lambda x: x * weight)
+    functions += [lambda x: x * Slotted.shared[0], lambda x: inner(x) + 1]
+    assert all(lw.jit(function)(torch.ones(3)).grad_fn is not None for function in functions)
+    assert lw.jit(imports)(torch.ones(3)).tolist() == [-1] * 3
+
+
+def test_a_global_that_becomes_a_tensor_is_noticed(torch):
+    function, weight = lw.jit(lambda x: x * weight), 2.0
+    assert function(torch.ones(3)).grad_fn is None
+    weight = torch.ones(3, requires_grad=True)
+    assert function(torch.ones(3)).grad_fn is not None
+
+
 def test_a_modules_method_is_given_tensors(torch):
     class Scale(torch.nn.Module):
         def __init__(self):

@@ -52,7 +52,7 @@ def test_scipys_normalisations_fuse(expression):
 @pytest.mark.parametrize(
     ("expression", "reason"),
     [
-        ("np.roll(x, i[:2, 0], (0, 1))", "asked for the data"),
+        ("np.roll(x, i[:2, 0], (0, 1))", "needs the values"),
         ("np.repeat(v, abs(i[0]))", "size of the result depends on data"),
         ("x.reshape(6, 10) @ y.reshape(10, 6)", "matrix product"),
         ("np.einsum(x, [0, 1, 2], [0])", "subscripts are lists"),
@@ -62,11 +62,11 @@ def test_scipys_normalisations_fuse(expression):
         ("np.interp(x, [0, 1], [1, 2], period=3)", "these arguments"),
         ("np.mean(x, dtype=int)", "not a float"),
         ("np.mean(x, 0, out=np.zeros((5, 3)))", "out= differs"),
-        ("np.pad(v, 1, lambda *_: None)", "mode is a function"),
+        ("np.pad(v, 1, lambda *_: None)", "not a plain array"),
         ("np.putmask(x, m, v)", "repeated"),
         ("np.diff(x, append=np.ma.masked_array(np.ones((4, 5, 1)))).data", "MaskedArray"),
         ("special.logsumexp(x, b=-abs(y))", "negative"),
-        ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "asked for the data"),
+        ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "flatiter"),
         ("np.put(x, i, v)", "repeated"),
         ("np.signbit(np.sum(-abs(x * 0), initial=-0.0))", "-0.0"),
         ("np.equal(i, 2**300, casting='equiv')", "too large"),

@@ -72,7 +72,7 @@ def test_an_index_out_of_range_raises_at_its_line(bad, length):
 def test_an_index_that_is_provably_in_range_is_not_evaluated(index):
     traced = agree(lambda table, k: table[index(k) * 1], lambda: (grid(256), grid(40, dtype=int) * 37))
     assert traced.evaluations == 1
-    assert traced.recording is not None
+    assert traced.replay is not None
 
 
 @pytest.mark.parametrize(
@@ -86,10 +86,8 @@ def test_no_proof_survives_wrapping(index):
 
 def test_a_plain_table():
     table = grid(256)
-    traced = Traced(lambda k: traced.trace.call(operator.getitem, table, k))
     k = grid(9, dtype=int).astype(np.uint8)
-    np.testing.assert_array_equal(traced(k), table[k])
-    np.testing.assert_array_equal(Traced(lambda k: table[k], strict=False)(k), table[k])
+    np.testing.assert_array_equal(Traced(lambda k: table[k])(k), table[k])
 
 
 @pytest.mark.parametrize("index", [9, (0, 0, 0), (..., ...), 1.5, "a", [0.5], [[0], [0, 1]], ([0, 1], [0, 1, 2]), [7]])

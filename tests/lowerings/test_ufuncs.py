@@ -92,7 +92,7 @@ def test_our_operators_fuse_and_their_views_stay_views():
 
 def test_a_list_of_lazy_arrays_is_reduced_lazily():
     x = grid(3, 4)
-    traced = Traced(lambda x: traced.trace.call(np.maximum.reduce, [x, -x, x * 0]))
+    traced = Traced(lambda x: np.maximum.reduce([x, -x, x * 0]))
     np.testing.assert_array_equal(traced(x), abs(x))
 
 

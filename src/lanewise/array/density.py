@@ -8,22 +8,20 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
+from lanewise.array.tracer import Trace
 from lanewise.ir import Node, sizes
 from lanewise.ir.dtypes import INT32, INT64
-
-if TYPE_CHECKING:
-    from lanewise.array.tracer import Trace
 
 _SPARSE = 4
 """A mask is sparse if it selects less than one element in this many."""
 _MOST_WORK_FOR_A_LANE = 32
 """Simple operations. Counting the mask costs a few, and would be wasted on less."""
 _LEAST_DEAR_WORK = 1 << 22
-"""Simple operations. Less takes no longer than the trace that each call needs once a selection is packed."""
+"""Simple operations. Less takes no longer than the few calls of NumPy's that follow once a selection is packed."""
+WORK_OF_A_TRACE = 1 << 26
 _COSTS = {"apply": 8, "gather": 4, "view": 0, "reshape": 0, "bound": 0, "constant": 0, "parameter": 0, "empty": 0}
 """Of one element, in simple operations."""
 

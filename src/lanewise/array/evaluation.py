@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from lanewise import ir
-from lanewise.array.layout import overlap
 from lanewise.array.placement import inverse
-from lanewise.array.storage import Binding, Copier, Storage
-from lanewise.ir import Array, Node, Program, sizes
+from lanewise.array.storage import Binding, Storage
+from lanewise.ir import Node, Program
 from lanewise.ir.writes import chain_of_stores
+from lanewise.tape import Register
 
 _MOVES = frozenset({"view", "reshape"})
 _MOST_NODES_LEFT = 500
@@ -16,21 +16,20 @@ _MOST_NODES_LEFT = 500
 
 
 class Batch(NamedTuple):
-    """One program, and what its inputs and outputs stand for."""
+    """One program, and what its inputs, parameters and outputs stand for."""
 
     program: Program
     bindings: list[Binding]
+    symbols: dict[Node, Register]
+    """The parameters that a replay gets anew."""
     fresh: list[Storage]
     """Those that have no memory yet, one for each output."""
     written: list[Storage]
 
-    @property
-    def elements(self) -> int:
-        """Of the largest value that it works on. That is 1 for an element of a large input."""
-        return max((sizes.estimate_count(node.shape) for node in self.program.nodes if node.args), default=0)
 
-
-def choose(asked: Sequence[Storage], waiting: Sequence[Storage], is_looping: bool) -> list[Storage]:
+def choose(
+    asked: Sequence[Storage], waiting: Sequence[Storage], alive: Collection[Storage], is_looping: bool
+) -> list[Storage]:
     """What is asked for, and those of the other pending values that are better computed now.
 
     Most local variables are never used again, so of the values that the work passes through only the last ones, and
@@ -41,7 +40,7 @@ def choose(asked: Sequence[Storage], waiting: Sequence[Storage], is_looping: boo
     if not others:
         return list(chosen)
     work = ir.topological(storage.value for storage in asked)
-    largest = max((node.attr.array.size for node in work if node.op == "bound"), default=0)
+    largest = max((node.attr.layout.size for node in work if node.op == "bound"), default=0)
     unshadowed = {storage.value for storage in asked}
     for node in reversed(work):
         storage = others.get(node)
@@ -54,13 +53,20 @@ def choose(asked: Sequence[Storage], waiting: Sequence[Storage], is_looping: boo
                 continue
         if node in unshadowed:
             unshadowed.update(node.args)
-    return [*chosen, *_costly_to_keep(chosen, waiting, is_looping)]
+    return [*chosen, *_costly_to_keep(chosen, waiting, alive, is_looping)]
 
 
-def _costly_to_keep(chosen: Collection[Storage], waiting: Sequence[Storage], is_looping: bool) -> list[Storage]:
+def is_orphan(binding: Binding, alive: Collection[Storage]) -> bool:
+    """Whether pending work alone keeps this memory from being freed."""
+    return binding.is_detached or (not binding.is_constant and binding.owner() not in alive)
+
+
+def _costly_to_keep(
+    chosen: Collection[Storage], waiting: Sequence[Storage], alive: Collection[Storage], is_looping: bool
+) -> list[Storage]:
     """Pending values that are about as small as the memory which would have to be copied or kept for them."""
     rest = [storage for storage in waiting if storage not in chosen]
-    nodes = _reached(rest, chosen)
+    nodes = reached(rest, chosen)
     if len(nodes) > _MOST_NODES_LEFT:
         return rest
     doomed = {storage.source for storage in chosen if storage.memory is not None}
@@ -68,46 +74,41 @@ def _costly_to_keep(chosen: Collection[Storage], waiting: Sequence[Storage], is_
     for node in nodes:
         if node.op != "bound":
             kept[node] = max([kept.get(arg, 0) for arg in node.args], default=0)
-        elif node in doomed or (is_looping and node.attr.is_orphan):
-            kept[node] = node.attr.array.nbytes
+        elif node in doomed or (is_looping and is_orphan(node.attr, alive)):
+            kept[node] = node.attr.layout.nbytes
     return [storage for storage in rest if storage.frame.nbytes <= 2 * kept.get(storage.value, -1)]
 
 
-def batch(chosen: Sequence[Storage], copy: Copier) -> Batch:
+def work_of(chosen: Sequence[Storage]) -> list[Node]:
+    """The nodes of their program. The memory that it writes comes first."""
+    targets = [storage.source for storage in chosen if storage.memory is not None]
+    return ir.topological([*targets, *(storage.value for storage in chosen)])
+
+
+def batch(chosen: Sequence[Storage], nodes: Sequence[Node], targets: Sequence[Node]) -> Batch:
     fresh = [storage for storage in chosen if storage.memory is None]
     written = [storage for storage in chosen if storage.memory is not None]
-    targets = [storage.source for storage in written]
-    nodes = ir.topological([*targets, *(storage.value for storage in chosen)])
     leaves = [node for node in nodes if node.op == "bound"]
-    for target in targets:
-        detach([leaf for leaf in leaves if leaf is not target], [target.attr.array], copy)
-    new = {leaf: ir.placeholder(leaf.dtype, leaf.shape, leaf.attr.array.strides) for leaf in leaves}
+    new = {leaf: ir.placeholder(leaf.dtype, leaf.shape, leaf.attr.layout.strides) for leaf in leaves}
+    symbols = [node for node in nodes if node.op == "symbol"]
+    new |= {node: ir.parameter(0, node.dtype) for node in symbols}
     _substitute(nodes, new)
     program = Program(
         tuple([new[leaf] for leaf in leaves]),
         tuple([new[storage.value] for storage in fresh]),
         tuple([(new[target], new[storage.value]) for target, storage in zip(targets, written, strict=True)]),
     )
-    return Batch(program, [leaf.attr for leaf in leaves], fresh, written)
+    return Batch(program, [leaf.attr for leaf in leaves], {new[node]: node.attr for node in symbols}, fresh, written)
 
 
-def safeguard(work: Batch, rest: Sequence[Storage], held: Sequence[Node], copy: Copier) -> list[Array]:
-    """Copies the memory that `work` overwrites for whatever still needs its old values. Gives the program's arrays."""
-    arrays = [binding.array for binding in work.bindings]
-    if work.written:
-        nodes = [*_reached(rest, [*work.fresh, *work.written]), *ir.topological(held)]
-        detach(nodes, [storage.memory for storage in work.written if storage.memory is not None], copy)
-    return arrays
-
-
-def commit(work: Batch, outputs: Sequence[Array], rest: Sequence[Storage]) -> None:
+def commit(work: Batch, outputs: Sequence[Register], rest: Sequence[Storage]) -> None:
     """Gives the computed storages their memory, and makes the rest read it in place of computing it again."""
     done = [*work.fresh, *work.written]
-    nodes = _reached(rest, done)
+    nodes = reached(rest, done)
     cores = _cores(done, rest) if rest else {}
     for storage, output in zip(work.fresh, outputs, strict=True):
-        storage.owner, storage.memory = output, output.view()
-    for storage in done:
+        storage.settle(output)
+    for storage in work.written:
         storage.settle()
     new = {
         node: storage.source if back is None else ir.view(storage.source, node.shape, back)
@@ -118,20 +119,18 @@ def commit(work: Batch, outputs: Sequence[Array], rest: Sequence[Storage]) -> No
         storage.pending = new[storage.value]
 
 
-def detach(nodes: Iterable[Node], memories: Sequence[Array], copy: Copier) -> None:
-    """Gives each of `nodes` that reads any of `memories` a copy to read."""
-    for node in nodes:
-        if node.op == "bound" and any(overlap(node.attr.array, memory) for memory in memories):
-            node.attr.detach(copy)
-
-
-def readers(waiting: Sequence[Storage], leaves: Iterable[Node]) -> list[Storage]:
-    """Those whose pending value depends on any of `leaves`."""
+def readers(waiting: Sequence[Storage], nodes: Sequence[Node], leaves: Iterable[Node]) -> list[Storage]:
+    """Those whose pending value depends on any of `leaves`. `nodes` are all of their work, in topological order."""
     tainted = set(leaves)
-    for node in ir.topological(storage.value for storage in waiting):
+    for node in nodes if tainted else ():
         if not tainted.isdisjoint(node.args):
             tainted.add(node)
     return [storage for storage in waiting if storage.value in tainted]
+
+
+def reached(rest: Sequence[Storage], done: Iterable[Storage] = ()) -> list[Node]:
+    """The nodes that `rest` will still need once `done` are computed, in topological order."""
+    return ir.topological((storage.value for storage in rest), _cores(done, rest)) if rest else []
 
 
 def _substitute(nodes: Iterable[Node], new: dict[Node, Node]) -> None:
@@ -151,15 +150,14 @@ def _core(storage: Storage) -> tuple[Node, ir.IndexMap | None]:
 
 def _cores(done: Iterable[Storage], rest: Sequence[Storage]) -> dict[Node, tuple[Storage, ir.IndexMap | None]]:
     """The nodes that can be read from memory once these are computed."""
-    cores = [(storage, *_core(storage)) for storage in done if not storage.is_exposed]
+    cores = [(storage, *_core(storage)) for storage in done]
     # Stores that memory still waits for stay stores. Read from a copy, they would be written back whole.
-    owed = {node for each in rest if each.memory is not None for node in chain_of_stores(each.source, each.value)}
+    owed = (
+        {node for each in rest if each.memory is not None for node in chain_of_stores(each.source, each.value)}
+        if cores
+        else ()
+    )
     return {node: (storage, back) for storage, node, back in cores if not _is_free(node) and node not in owed}
-
-
-def _reached(rest: Sequence[Storage], done: Iterable[Storage]) -> list[Node]:
-    """The nodes that `rest` will still need once `done` are computed, in topological order."""
-    return ir.topological((storage.value for storage in rest), _cores(done, rest)) if rest else []
 
 
 def _is_free(node: Node) -> bool:

@@ -1,31 +1,30 @@
 """The `flags` of a lazy array."""
 
-from __future__ import annotations
+import operator
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from lanewise.array.lazy import LazyArray
+from lanewise.array.stand_in import Private
 
 _FLAG_NAMES = {key: name for name in ("owndata", "aligned", "writeable") for key in (name.upper(), name[0].upper())}
 
 
-class Flags:
+class Flags(Private):
     """Most follow from the array's geometry."""
 
     __slots__ = ("_array",)
 
-    def __init__(self, array: LazyArray) -> None:
+    def __init__(self, array: Any) -> None:
         object.__setattr__(self, "_array", array)
 
+    def recipe(self) -> tuple[object, ...]:
+        return getattr, self._array, "flags"
+
     def __getattr__(self, name: str) -> Any:
-        array: LazyArray = self._array
-        if name in ("owndata", "aligned"):
-            array._note_unguarded(f"flags.{name}")
-        if name == "owndata":
-            return array._base is None and (array._real is None or array._real.flags.owndata)
-        is_real = name == "aligned" and array._storage.memory is not None
-        return getattr((array._storage.window(array._layout) if is_real else array.dummy()).flags, name)
+        array = self._array
+        root = array if array._base is None else array._base
+        if name in ("owndata", "aligned") and root._real is not None:
+            return bool(array._trace.fall_back(operator.attrgetter(f"flags.{name}"), (array,), None))
+        return array._base is None if name == "owndata" else getattr(array.dummy().flags, name)
 
     def __setattr__(self, name: str, value: bool) -> None:
         setattr(self._array.dummy().flags, name, value)  # for its errors
@@ -37,6 +36,3 @@ class Flags:
 
     def __setitem__(self, key: str, value: bool) -> None:
         setattr(self, _FLAG_NAMES[key], value)
-
-    def __repr__(self) -> str:
-        return repr(self._array.dummy().flags)

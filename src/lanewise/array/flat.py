@@ -1,58 +1,54 @@
 """The `flat` of a lazy array."""
 
-from __future__ import annotations
-
+import operator
 from typing import Any
 
 import numpy as np
 
 from lanewise.array.layout import geometry
+from lanewise.array.registry import Unsupported
+from lanewise.array.stand_in import Private
 
 
-def _on_real(name: str) -> Any:
-    return lambda self, *args, **kwargs: getattr(self._real(), name)(*args, **kwargs)
+class Flat(Private):
+    """Indexing it is indexing the flattened array. For anything else, NumPy's own iterator is made."""
 
-
-class Flat:
-    """Indexing it is indexing the flattened array. For anything else it is NumPy's iterator over the real one."""
-
-    __hash__: Any = None
+    __slots__ = ("_array",)
 
     def __init__(self, array: Any) -> None:
         self._array = array
-        self._iterator: np.flatiter[Any] | None = None
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return np.flatiter
-
-    def _real(self) -> Any:
-        if self._iterator is None:
-            self._iterator = self._array.__array__().flat
-        return self._iterator
-
-    def _is_traced(self, index: Any) -> bool:
-        is_array = isinstance(index, np.ndarray | np.integer) and index.dtype.kind in "iu"
-        return self._iterator is None and self._array._trace.is_recording and (is_array or type(index) in (int, slice))
+    def recipe(self) -> tuple[object, ...]:
+        return getattr, self._array, "flat"
 
     def __getitem__(self, index: Any) -> Any:
-        return self._array.ravel()[index].copy() if self._is_traced(index) else self._real()[index]
+        return self._array.ravel()[index].copy() if _is_traced(index) else self._call(operator.getitem, index)
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Any, value: object) -> None:
         array = self._array
-        if self._is_traced(index) and array.flags.c_contiguous and isinstance(value, int | float | np.ndarray):
-            shape = geometry(array.dummy().reshape(-1)[index] if type(index) is slice else index).shape
+        if _is_traced(index) and array.flags.c_contiguous and isinstance(value, int | float | np.ndarray):
+            flat = array.reshape(-1)
+            shape = geometry(flat[index] if type(index) is slice else index).shape
             if geometry(value).shape in ((), shape):  # NumPy would repeat any other value
-                array.reshape(-1)[index] = value
+                flat[index] = value
                 return
-        self._real()[index] = value
+        self._call(operator.setitem, index, value)
 
-    def __len__(self) -> int:
-        size: int = self._array.size
-        return size
+    def _call(self, function: object, *args: object) -> Any:
+        if self._array._trace.is_busy:
+            raise Unsupported("it needs NumPy's own flat iterator")
+        if self._array._trace.memory.device.target is not None:  # the device may refuse
+            self._array._trace.fall_back(getattr, (self._array, "flat"), "it needs NumPy's own flat iterator")
+        return self._array._trace.call(function, self, *args)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real(), name)
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        return self._call(np.asarray)
 
-    __iter__, __next__, __array__ = map(_on_real, ("__iter__", "__next__", "__array__"))
-    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_on_real, "__eq__ __ne__ __lt__ __le__ __gt__ __ge__".split())  # noqa: SIM905
+    def __iter__(self) -> Any:
+        return iter(self._call(iter))
+
+
+def _is_traced(index: object) -> bool:
+    return type(index) is slice or (
+        isinstance(index, int | np.ndarray | np.integer) and geometry(index).dtype.kind in "iu"
+    )

@@ -197,3 +197,19 @@ def reduced_order(array: Any, axes: Sequence[int], keepdims: bool = False, where
         return order
     kept = sorted(set(order) - set(axes))
     return tuple(kept.index(axis) for axis in order if axis in kept)
+
+
+def intersect(first: Layout, second: Layout) -> bool:
+    """Whether two views of one array share a byte."""
+    if first[:4] == second[:4]:
+        return bool(first.size)
+    start = np.zeros(1, np.uint8)
+    return overlap(window(start, first), window(start, second))
+
+
+def is_dense(layout: Layout) -> bool:
+    """Whether it is that of a new array, in some order of the axes."""
+    wanted = dense(layout.shape, layout.dtype, stride_order(layout.shape, layout.strides)).strides
+    return not layout.size or all(
+        size == 1 or a == b for size, a, b in zip(layout.shape, layout.strides, wanted, strict=True)
+    )

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -20,12 +20,10 @@ from lanewise.array.operands import leaves, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Lowering, Method, Unsupported, lowers
 from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open
+from lanewise.array.tracer import Trace
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
 from lanewise.ir.tensors import fold_identity
-
-if TYPE_CHECKING:
-    from lanewise.array.tracer import Trace
 
 _RULES: dict[object, Callable[..., Any]] = {}
 """For functions that are not element-wise. Each takes the trace, the function, and the call's arguments."""
@@ -43,10 +41,8 @@ def lower(
         raise Unsupported(NEEDS_LENGTH)
     if trace.lanes is not None:
         return _on_whole(trace, function, lowering, args, kwargs)
-    operands = [x for x in leaves((args, kwargs)) if isinstance(x, LazyArray) and x._trace is trace]
+    operands = [x for x in leaves((args, kwargs)) if isinstance(x, LazyArray)]
     selections: list[Any] = [x for x in operands if is_open(x)]
-    if not selections:  # they are another trace's
-        return trace.lower(lowering, args, kwargs)
     dearest = max(selections, key=lambda x: x._bill.work)
     bill, mask, size = dearest._bill, dearest._lanes.mask, max(x._lanes.whole.size for x in selections)
     if not bill.is_wasteful(trace, mask, size):
@@ -60,7 +56,8 @@ def lower(
             return result
         del result, made
     for selection in selections:
-        selection.pack()
+        if selection.settled() is not selection:
+            raise Unsupported(NEEDS_LENGTH)
     return trace.lower(lowering, args, kwargs)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from lanewise import ir
 from lanewise.array.layout import common_order
 from lanewise.array.registry import Unsupported
 from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, are_equal, is_open, select
+from lanewise.array.tracer import Trace
 from lanewise.ir.dtypes import BOOL
-
-if TYPE_CHECKING:
-    from lanewise.array.tracer import Trace
 
 
 def with_masks(array: Any, index: Any) -> Any:

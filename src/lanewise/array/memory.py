@@ -1,138 +1,154 @@
-"""The storages of one call: how they are read and written, when they are computed, and how memory is lent safely."""
+"""The storages of one call: how they are read and written, and when their pending work is done."""
 
 from __future__ import annotations
 
-import math
-import weakref
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
 
-from lanewise import ir, runtime
+from lanewise import ir
 from lanewise.array import evaluation, placement
-from lanewise.array.budget import SMALL_EVALUATION, Counts
-from lanewise.array.journal import Journal
-from lanewise.array.layout import Layout, address, layout_of, may_overlap_itself, overlap
-from lanewise.array.overseer import OVERSEER
+from lanewise.array.aliases import Aliases
+from lanewise.array.counts import Counts
+from lanewise.array.device import Device
+from lanewise.array.layout import Layout, dense, layout_of, may_overlap_itself
 from lanewise.array.placement import supported
-from lanewise.array.storage import Storage, compact
-from lanewise.ir import Array, Node, Precision, Program, topological
-from lanewise.ir.interpreter import interpret
+from lanewise.array.storage import Access, Binding, Storage, compact
+from lanewise.ir import Array, Node, Precision, Program
+from lanewise.runtime._native import with_parameters
+from lanewise.tape import Operand, Register, Roster, Tape
 
-_LARGEST_INTERPRETED = 1 << 24
-"""Elements, summed over a program's nodes."""
-_LARGEST_COPY = 1 << 19
-"""Bytes. A larger plain operand is used at once, and so ends a kernel."""
-_LARGEST_CONSTANT = 1 << 25
-"""The same for a call that may be replayed, which makes the copy only once."""
+MOST_ORPHANED_BYTES = 1 << 24
+"""Pending work may keep this much memory that NumPy would have freed."""
 
 
 class Memory:
-    is_remote = False
-    """Whether the bytes lie on another device. Then only the methods under "Bytes" know where."""
-
-    def __init__(self, precision: Precision, counts: Counts, journal: Journal, is_replayable: bool) -> None:
-        self.precision = precision
-        self.counts = counts
-        self.journal = journal
-        self.overseer = OVERSEER.get()
+    def __init__(self, tape: Tape, device: Device, precision: Precision, counts: Counts) -> None:
+        self.tape, self.device, self.precision, self.counts = tape, device, precision, counts
         self.programs: list[Program] = []
         self.held: list[Node] = []
         """The nodes that the operations now being lowered have read."""
-        self.outside: dict[tuple[int, Layout], Storage] = {}
-        """Memory that Python may change, and that the present operation uses where it lies."""
-        self.originals: dict[Storage, Array] | None = None
-        """While a call may yet be refused: what the caller's arrays held before they were first written."""
-        self.is_interrupted = False
-        """Whether the last program was stopped on its way."""
-        self._largest_copy = _LARGEST_CONSTANT if is_replayable else _LARGEST_COPY
-        self._storages: list[weakref.ref[Storage]] = []
+        self.unwritten: dict[Storage, None] = {}
+        """The shared storages with a write pending. None of them overlaps another that is in use."""
+        self.before_write: Callable[[Storage], None] = lambda storage: None
+        self.storage_count = 0
+        self.new_bytes = 0
+        """Of the memory that has come since the last look for orphans."""
+        self.constant_bytes = 0
+        """Of the constants that programs read, which the tape keeps."""
+        self._aliases = Aliases(tape, device)
+        self._storages: Roster[Storage] = Roster(tape)
 
     def add(self, storage: Storage) -> Storage:
-        self._storages.append(weakref.ref(storage))
-        return storage
+        if storage.access is Access.SHARED:
+            self._meet(storage)
+        storage.serial, self.storage_count = self.storage_count, self.storage_count + 1
+        return self._storages.add(storage)
 
-    def live(self) -> list[Storage]:
-        found = [(reference, storage) for reference in self._storages if (storage := reference()) is not None]
-        self._storages = [reference for reference, _ in found]
-        return [storage for _, storage in found]
-
-    def waiting(self) -> list[Storage]:
-        return [storage for storage in self.live() if storage.pending is not None]
-
-    # Bytes
-
-    def execute(self, program: Program, arrays: Sequence[Array]) -> list[Array]:
-        return runtime.run(program, arrays, self.precision)
-
-    def copy(self, array: Array) -> Array:
-        return array.copy()
-
-    def overwrite(self, array: Array, values: Array) -> None:
-        array[...] = values
-
-    def visible(self, array: Array, is_final: bool) -> Array:
-        """What Python is given for the array: to look at, or to keep once the trace has ended."""
-        return array
+    def waiting(self, since: int = 0) -> list[Storage]:
+        return [each for each in self._storages.alive() if each.pending is not None and each.serial >= since]
 
     # Reads and writes
 
     def read(self, storage: Storage, layout: Layout) -> Node:
-        if self.outside:
-            self.write_outside()
-        if storage.is_exposed:
-            return self.read_plain(storage.window(layout))
         dtype = supported(layout.dtype)
         if 0 in layout.shape:
             return ir.empty(layout.shape, dtype)
         place = placement.placement(storage.frame, layout)
         if place is None:  # no index map describes the view, so it becomes an input of its own
             self.evaluate([storage])
+            _ = storage.source
             return self.read(storage.part(layout), layout._replace(offset=0))
+        if storage.is_constant and not storage.has_been_read:
+            self.constant_bytes += storage.frame.nbytes
         node = placement.read(storage.value, place, layout)
         self.counts.elements += layout.size
         self.held.append(node)
         return node
 
     def read_plain(self, array: Array) -> Node:
-        """Python may change a plain array before our kernel runs, so it is copied, or else used at once."""
-        if self.outside:
-            self.write_outside()
+        """A lowering's own array, which it may change before the kernel runs."""
         dtype, distinct = supported(array.dtype), compact(array)
         if distinct.size == 1:
             self.counts.elements += array.size
             return ir.broadcast_to(ir.parameter(distinct.ravel()[0], dtype), array.shape)
-        if distinct.nbytes > self._largest_copy:
-            return self.read(self._borrow(array), layout_of(array))
         copy = distinct.copy("K")
-        return ir.broadcast_to(self.read(Storage.over(copy, is_constant=True), layout_of(copy)), array.shape)
+        layout = layout_of(copy)
+        return ir.broadcast_to(self.read(Storage.over(copy, layout, Access.CONSTANT), layout), array.shape)
 
     def write(self, storage: Storage, layout: Layout, node: Node) -> None:
-        if self.outside:
-            self.write_outside()
+        self.counts.elements += layout.size
         place = placement.placement(storage.frame, layout)
-        if place is not None and not storage.is_exposed and not self.is_aliased(storage):
-            self.counts.elements += layout.size
+        if place is not None and not self._aliases.of(storage.memory) and not may_overlap_itself(storage.frame):
             storage.assign(placement.written(storage.value, place, layout, node))
+            if storage.access is Access.SHARED:
+                self.unwritten[storage] = None
             return
         self.held.append(node)
-        self.evaluate([storage])
-        self.remember(storage)
-        array = storage.window(layout)
-        for other in self.sharing(array) if storage.is_constant else ():
-            other.is_constant = False
-        self.write_plain(array, node)
+        self.evaluate([storage, *(self.unwritten if storage.access is Access.SHARED else ())])
+        self.vary(storage)
+        self.before_write(storage)
+        self._aliases.of(storage.memory)
+        part, layout = storage.part(layout), layout._replace(offset=0)
+        part.access = Access.PRIVATE
+        place = placement.placement(part.frame, layout)
+        assert place is not None
+        part.assign(placement.written(part.value, place, layout, node))
+        self._run([part], self.waiting(), is_reusable=False)
 
-    def write_plain(self, array: Array, node: Node) -> None:
-        """It is done before anything else is read, and at the latest when the operation ends."""
-        self.write_outside()
-        self.write(self._borrow(array), layout_of(array), node)
+    # Memory that other code uses
 
-    def _borrow(self, array: Array) -> Storage:
-        """A storage that lasts for one operation."""
-        key = (address(array), layout_of(array))
-        if key not in self.outside:
-            self.outside[key] = Storage.over(array)
-            self.outside[key].is_aliased = False
-        return self.outside[key]
+    def vary(self, storage: Storage) -> Register:
+        """The memory of a storage with no work pending. A constant first gets a copy of its own in each call."""
+        if storage.is_constant:
+            assert storage.memory is not None
+            self.constant_bytes += 0 if storage.has_been_read else storage.frame.nbytes
+            storage.settle(self.tape.call(_copy_constant, storage.memory, commits=True))
+            storage.access = Access.PRIVATE
+        assert type(storage.memory) is Register
+        return storage.memory
+
+    def share(self, storage: Storage) -> None:
+        """Other code is about to get hold of a storage with no work pending."""
+        if storage.access is not Access.SHARED:
+            self._aliases.add(self.vary(storage))
+            storage.access = Access.SHARED
+
+    def _meet(self, storage: Storage) -> None:
+        assert type(storage.memory) is Register
+        memories = {id(each.memory): each for each in self.unwritten}
+        overlapping = self._aliases.among(storage.memory, [self.vary(each) for each in self.unwritten])
+        self.evaluate([memories[id(memory)] for memory in overlapping])
+        self._aliases.add(storage.memory)
+
+    def release(self, storages: Sequence[Storage] | None = None) -> None:
+        """Does the work that reads these storages, or else any shared one, because other code may write to them."""
+        while waiting := self.waiting():
+            nodes = evaluation.reached(waiting)
+            is_at_risk = self._is_at_risk(storages)
+            leaves = [node for node in nodes if node.op == "bound" and is_at_risk(node.attr.memory)]
+            if not (readers := evaluation.readers(waiting, nodes, leaves)):
+                break
+            self.evaluate(readers)
+        if self.held:
+            is_at_risk = self._is_at_risk(storages)
+            self._detach(ir.topological(self.held), lambda binding: is_at_risk(binding.memory))
+
+    def _is_at_risk(self, storages: Sequence[Storage] | None) -> Callable[[Operand], bool]:
+        if storages is None:
+            return self._aliases.is_shared
+        memories = [storage.memory for storage in storages]
+        reached = {id(each) for memory in memories for each in (memory, *self._aliases.of(memory))}
+        return lambda memory: id(memory) in reached
+
+    def let_go(self) -> None:
+        """Does the pending work that keeps more memory alive than it may."""
+        self.new_bytes = 0
+        alive = dict.fromkeys(self._storages.alive())
+        waiting = [storage for storage in alive if storage.pending is not None]
+        nodes = evaluation.reached(waiting)
+        orphans = [node for node in nodes if node.op == "bound" and evaluation.is_orphan(node.attr, alive)]
+        if sum(node.attr.layout.nbytes for node in orphans) > MOST_ORPHANED_BYTES:
+            self.evaluate(evaluation.readers(waiting, nodes, orphans))
 
     # Evaluation
 
@@ -140,98 +156,69 @@ class Memory:
         """Brings their memory up to date."""
         asked = [storage for storage in dict.fromkeys(storages) if storage.pending is not None]
         if asked:
-            waiting = self.waiting()
-            # While a replay can still turn back, the caller's arrays must stay as they are.
-            optional = [storage for storage in waiting if not (storage.is_given and self.journal.can_branch)]
-            chosen = dict.fromkeys(evaluation.choose(asked, optional, is_looping=self.counts.evaluations >= 2))
-            work = evaluation.batch(list(chosen), self.copy)
-            self.run(work, [storage for storage in waiting if storage not in chosen])
+            alive = dict.fromkeys(self._storages.alive())
+            waiting = [storage for storage in alive if storage.pending is not None]
+            chosen = dict.fromkeys(evaluation.choose(asked, waiting, alive, is_looping=self.counts.evaluations >= 2))
+            if not chosen.keys().isdisjoint(self.unwritten):  # an interrupt must find them all at one point
+                chosen |= {storage: None for storage in self.unwritten if storage.pending is not None}
+            self._run(list(chosen), [storage for storage in waiting if storage not in chosen])
 
-    def abandon(self) -> None:
-        """Completes all pending work for a call that goes on in NumPy. Code used once is not worth compiling."""
-        work = evaluation.batch(self.waiting(), self.copy)
-        elements = sum(math.prod(node.shape) for node in work.program.nodes)
-        self.run(work, is_interpreted=isinstance(elements, int) and elements <= _LARGEST_INTERPRETED)
-        self._note_loans(self.live())
+    def flush(self) -> None:
+        """Does the pending writes of a call that has raised. One that there is no memory for stops no other."""
+        try:
+            self.evaluate(self.unwritten)
+        except MemoryError:
+            for storage in [each for each in self.unwritten if each.pending is not None]:
+                with contextlib.suppress(MemoryError):
+                    self._run([storage], [each for each in self.waiting() if each is not storage])
+            raise
 
-    def run(self, work: evaluation.Batch, rest: Sequence[Storage] = (), is_interpreted: bool = False) -> None:
-        self.journal.add(work)
-        if not work.fresh and not work.written:
-            return
+    def _run(self, chosen: list[Storage], rest: Sequence[Storage], is_reusable: bool = True) -> None:
+        """Unless the result `is_reusable`, other code may change it while the rest is pending."""
         self.counts.evaluations += 1
-        self.counts.small_evaluations += work.elements < SMALL_EVALUATION
-        for storage in work.written:
-            self.remember(storage)
-            if self.overseer is not None and storage.memory is not None:
-                self.overseer.note_write(storage.memory)
-        arrays = evaluation.safeguard(work, rest, self.held, self.copy)
-        self.is_interrupted = True
-        if is_interpreted:
-            outputs = interpret(work.program, arrays, precision=self.precision)
-        else:
-            self.programs.append(work.program)
-            outputs = self.execute(work.program, arrays)
-        self.is_interrupted = False
-        evaluation.commit(work, outputs, rest)
+        written = [storage for storage in chosen if storage.memory is not None]
+        targets, nodes = [storage.source for storage in written], evaluation.work_of(chosen)
+        for storage, target in zip(written, targets, strict=True):
+            if storage.access is Access.SHARED:
+                self.before_write(storage)
+            self._detach([node for node in nodes if node is not target], self._overwritten_by([target]))
+        work = evaluation.batch(chosen, nodes, targets)
+        inputs = [(binding.memory, binding.layout) for binding in work.bindings]
+        if written:
+            needed = [*evaluation.reached(rest, chosen if is_reusable else ()), *ir.topological(self.held)]
+            self._detach(needed, self._overwritten_by(targets))
+        self.programs.append(work.program)
+        parameters = self._parameters(work)
+        try:
+            layouts = [storage.layout for storage in work.fresh]
+            outputs = self.device.run(self.tape, work.program, self.precision, parameters, inputs, layouts)
+        except BaseException as error:
+            if not isinstance(error, Exception):  # an interrupt leaves them partly written, and not to be again
+                for storage in written:
+                    storage.settle()
+            raise
+        evaluation.commit(work, outputs, rest if is_reusable else ())
+        self.new_bytes += sum(layout.nbytes for layout in layouts)
+        for storage in written:
+            self.unwritten.pop(storage, None)
 
-    # Memory that others use
+    def _parameters(self, work: evaluation.Batch) -> Operand:
+        block, slots = work.program.parameter_block(), enumerate(work.program.parameters)
+        varying = [each for slot, node in slots if node in work.symbols for each in (slot, work.symbols[node])]
+        return self.tape.call(with_parameters, block, *varying) if varying else block
 
-    def sharing(self, array: Array) -> list[Storage]:
-        return [storage for storage in self.live() if storage.memory is not None and overlap(storage.memory, array)]
+    def _overwritten_by(self, targets: Sequence[Node]) -> Callable[[Binding], bool]:
+        regions = [(target.attr.memory, target.attr.layout) for target in targets]
+        return lambda binding: any(self._aliases.meet(binding.memory, binding.layout, *each) for each in regions)
 
-    def is_aliased(self, storage: Storage) -> bool:
-        if storage.is_aliased is None:
-            assert storage.memory is not None
-            others = [other for other in self.sharing(storage.memory) if other is not storage]
-            storage.is_aliased = bool(others) or may_overlap_itself(storage.frame)
-        return storage.is_aliased
+    def _detach(self, nodes: Iterable[Node], is_about_to_change: Callable[[Binding], bool]) -> None:
+        """Keeps today's values for the work that reads them."""
+        for binding in [node.attr for node in nodes if node.op == "bound"]:
+            if is_about_to_change(binding):
+                binding.memory = self.device.copy(self.tape, binding.memory, binding.layout)
+                binding.layout, binding.is_detached = dense(binding.layout.shape, binding.layout.dtype), True
+                self.new_bytes += binding.layout.nbytes
 
-    def lend(self, storages: Sequence[Storage]) -> None:
-        """Prepares for other code to write to their memory, which is up to date: pending work reads a copy."""
-        memories = [storage.memory for storage in storages if storage.memory is not None]
-        self._note_loans(storages)
-        if memories:
-            self.journal.release(memories)
-            nodes = topological([*(storage.value for storage in self.waiting()), *self.held])
-            evaluation.detach(nodes, memories, self.copy)
 
-    def _note_loans(self, storages: Sequence[Storage]) -> None:
-        for storage in storages:
-            if self.overseer is not None and storage.memory is not None:
-                self.overseer.note_loan(storage.memory)
-
-    def expose(self, storages: Sequence[Storage]) -> None:
-        """From now on their memory is read and written at once, also through other storages."""
-        fresh = [storage for storage in storages if not storage.is_exposed]
-        self.lend(fresh)
-        for storage in fresh:
-            assert storage.memory is not None
-            for each in self.sharing(storage.memory) if storage.is_aliased is not False else ():
-                each.is_exposed = True
-            storage.is_exposed = True
-
-    def write_outside(self) -> None:
-        self.evaluate(self.outside.values())
-
-    def return_outside(self) -> None:
-        """Does the work that reads or writes borrowed memory, before Python can touch it again."""
-        storages = list(self.outside.values())
-        self.outside.clear()
-        self.evaluate([*storages, *evaluation.readers(self.waiting(), [storage.source for storage in storages])])
-
-    def remember(self, storage: Storage) -> None:
-        if self.originals is not None and storage.is_given and storage not in self.originals:
-            assert storage.memory is not None
-            if storage.memory.flags.writeable:
-                self.originals[storage] = self.copy(storage.memory)
-
-    def undo(self) -> None:
-        """Leaves the caller's arrays as they were before the call."""
-        originals, self.originals = self.originals or {}, None
-        for storage in self.waiting():
-            if storage.is_given:
-                storage.settle()
-        self.lend(list(originals))
-        for storage, original in reversed(originals.items()):
-            assert storage.memory is not None
-            self.overwrite(storage.memory, original)
+def _copy_constant(array: Array) -> Array:
+    return array.copy("K")

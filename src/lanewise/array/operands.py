@@ -1,7 +1,7 @@
 """Checks of what operations are given."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,48 +9,66 @@ import numpy as np
 from lanewise import ir
 from lanewise.array.layout import geometry
 from lanewise.array.lazy import LazyArray, LazyScalar
-from lanewise.array.overseer import Overseen
 from lanewise.array.placement import supported as supported
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Array, DType, Node, Shape
 
-PLAIN_ARRAYS = (np.ndarray, np.memmap, Overseen)
+PLAIN_ARRAYS = (np.ndarray, np.memmap)
+_DEEPEST_SEARCH = 8
+_NUMBERS = frozenset({bool, int, float, str, np.ndarray})
+_NESTS = frozenset({list, dict, slice})
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """What is inside nested lists, tuples and dicts."""
-    if isinstance(value, tuple) or type(value) in (list, dict):
-        for item in value.values() if type(value) is dict else value:
-            if isinstance(item, tuple | list | dict):
-                yield from leaves(item)
-            else:
-                yield item
-    else:
+def leaves(value: object) -> Iterator[Any]:
+    """What is inside nested lists, tuples, dicts and slices."""
+    if (items := _items(value)) is None:
         yield value
+        return
+    for item in items:
+        if type(item) in _NESTS or issubclass(type(item), tuple):
+            yield from leaves(item)
+        else:
+            yield item
 
 
-def holds_lazy(value: Any) -> bool:
+def holds_lazy(value: object) -> bool:
     return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
 
 
-def mapped(change: Callable[[Any], Any], value: Any) -> Any:
+def mapped(change: Callable[[Any], object], value: Any) -> Any:
     """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
-    if type(value) is dict:
-        items = mapped(change, before := list(value.values()))
-        return value if items is before else dict(zip(value, items, strict=True))
-    if not isinstance(value, tuple) and type(value) is not list:
+    if (before := _items(value)) is None:
         return change(value)
-    items = [mapped(change, item) for item in value]
-    if all(map(operator.is_, items, value)):
+    items = [mapped(change, item) for item in before]
+    if all(map(operator.is_, items, before)):
         return value
-    return getattr(type(value), "_make", type(value))(items)
+    if type(value) is dict:
+        return dict(zip(value, items, strict=True))
+    return slice(*items) if type(value) is slice else getattr(type(value), "_make", type(value))(items)
+
+
+def _items(value: Any) -> Collection[object] | None:
+    kind = type(value)
+    if kind is list or issubclass(kind, tuple):
+        return value  # type: ignore[no-any-return]
+    return value.values() if kind is dict else (value.start, value.stop, value.step) if kind is slice else None
+
+
+def foreign_arrays(value: object, depth: int = _DEEPEST_SEARCH) -> list[object]:
+    """The arrays of other libraries among nested arguments, which may be long or lead back to themselves."""
+    if (items := _items(value)) is None:
+        is_array = hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
+        return [value] if is_array and type(value) not in PLAIN_ARRAYS and not isinstance(value, np.generic) else []
+    if not depth or _NUMBERS.issuperset(map(type, items)):
+        return []
+    return [array for item in items for array in foreign_arrays(item, depth - 1)]
 
 
 def as_plain(value: Any) -> Array:
     """`value` as an ndarray, unless its type has a meaning of its own, as a masked array's has."""
     if type(value) is np.ndarray:
         return value
-    if type(value) in (list, tuple, range, *PLAIN_ARRAYS) or isinstance(value, LazyArray | np.generic | int | float):
+    if type(value) in (list, tuple, range, np.memmap) or isinstance(value, LazyArray | np.generic | int | float):
         try:
             return np.asarray(value)
         except ValueError as error:

@@ -1,5 +1,6 @@
 """The table that says how a call of NumPy's becomes nodes."""
 
+import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import BuiltinMethodType
@@ -22,21 +23,39 @@ class FallbackError(RuntimeError):
     __module__ = "lanewise"
 
 
+class Numbers(enum.Enum):
+    """Which symbols a lowering takes. It is given the value of any other, and a replay then holds for that alone."""
+
+    FIXED, FLOATS, ALL = range(3)
+
+
 class Lowering(NamedTuple):
     body: Callable[..., Any]
     """Takes the trace, and then the call's own arguments."""
     is_elementwise: bool = False
     """Whether each element of the result depends on the operands' elements at its position alone."""
+    numbers: Numbers = Numbers.FIXED
+    creates: bool = False
+    """Whether it is called with no lazy operand, since it makes an array from nothing."""
+    calls_back: bool = False
+    """Whether it takes the user's functions."""
 
 
 LOWERINGS: dict[object, Lowering] = {}
 
 
-def lowers(*functions: Callable[..., Any], elementwise: bool = False) -> Callable[[Body], Body]:
+def lowers(
+    *functions: Callable[..., Any],
+    elementwise: bool = False,
+    numbers: Numbers = Numbers.FIXED,
+    creates: bool = False,
+    calls_back: bool = False,
+) -> Callable[[Body], Body]:
     """Declares the lowering of these functions. An unbound method of `np.ufunc` or `Operator` serves them all."""
 
     def register(body: Body) -> Body:
-        LOWERINGS.update(dict.fromkeys(functions, Lowering(body, elementwise)))
+        lowering = Lowering(body, elementwise, Numbers.ALL if elementwise else numbers, creates, calls_back)
+        LOWERINGS.update(dict.fromkeys(functions, lowering))
         return body
 
     return register
@@ -74,7 +93,9 @@ _SAME_AS_FUNCTION = frozenset(
 """Methods that take what NumPy's function of that name takes after the array, and do the same."""
 
 
-def name_of(function: Callable[..., Any]) -> str:
+def name_of(function: object) -> str:
+    if function.__class__ is not type(function):  # a stand-in
+        return str(getattr(function, "_name", function.__class__.__name__))
     name = str(getattr(function, "name", None) or getattr(function, "__name__", type(function).__name__))
     owner = getattr(function, "__self__", None)
     return f"{owner.__name__}.{name}" if isinstance(owner, np.ufunc) else name

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import operator
+import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lanewise import ir
 from lanewise.array import partial
-from lanewise.array.density import Bill
+from lanewise.array.density import WORK_OF_A_TRACE, Bill
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import broadcasts_to
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
-from lanewise.ir import Node, affine
+from lanewise.array.stand_in import StandIn, Symbol
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, Node, affine
 from lanewise.ir.node import ELEMENTWISE
 from lanewise.runtime._native import take_over
-
-if TYPE_CHECKING:
-    from lanewise.array.tracer import Trace
 
 ALL = slice(None)
 NEEDS_LENGTH = "it needs the elements that a mask selects side by side"
@@ -59,10 +60,13 @@ class Lanes(NamedTuple):
 class Selection(LazyArray):
     """It has no storage or layout until something asks for one. NumPy then packs the selected elements."""
 
-    __slots__ = ("_bill", "_lanes", "_parent")
+    __slots__ = ("_bill", "_lanes", "_parent", "_unsteady")
+    _trace: Trace
 
     def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, Any] | None = None) -> None:
-        self._trace, self._base, self._real = trace, None, None
+        self._trace, self._base, self._real, self._era = trace, None, None, 0
+        self._unsteady: Symbol | None = None
+        """The packed elements, if they are left to NumPy: a kernel would serve only one count."""
         self._lanes: Lanes | None = lanes
         self._parent = parent
         """For a view of another selection: that one, and the index."""
@@ -72,38 +76,43 @@ class Selection(LazyArray):
     def __getattr__(self, name: str) -> Any:
         if name not in ("_storage", "_layout"):
             return super().__getattr__(name)
-        self.pack()
+        if self.settled() is not self:
+            raise Unsupported(NEEDS_LENGTH)
         return getattr(self, name)
 
-    def pack(self) -> None:
-        if self._lanes is None:
-            return
-        if self._trace.lanes is not None:
-            raise Unsupported(NEEDS_LENGTH)
-        packed = self._packed(self._lanes)
-        if not isinstance(packed, LazyArray):
-            packed = self._trace.adopt(packed, is_derived=True)
-        self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
-        self._real, self._lanes, self._parent = packed._real, None, None
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return np.ndarray
+
+    def settled(self) -> StandIn:
+        if self._lanes is not None and self._unsteady is None:
+            if self._trace.lanes is not None:
+                raise Unsupported(NEEDS_LENGTH)
+            with self._trace.paused():
+                packed = self._packed(self._lanes)
+            if isinstance(packed, LazyArray):
+                self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
+                self._real, self._era = packed._real, packed._era
+                if packed._real is not None:
+                    packed._storage.arrays[packed._real.number] = packed._real, packed._layout, weakref.ref(self)
+            else:
+                self._unsteady = packed
+            self._lanes = self._parent = None
+        return self if self._unsteady is None else self._unsteady
 
     def _packed(self, lanes: Lanes) -> Any:
         if self._parent is not None:
-            return self._trace.view(self._parent[0], operator.getitem, self._parent[1])
+            return self._parent[0].settled()[self._parent[1]]
         trace, (whole, mask, axis) = self._trace, lanes
         is_plain = not axis and whole.dtype.isnative and (not lanes.trailing or common_order(whole) is None)
-        has_work = trace.is_recording and whole._storage.value.op != "bound"
-        if has_work and is_plain and self._bill.finds_sparse(trace, mask):
-            positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH)
+        if is_plain and _is_dear(whole._storage.value) and self._bill.finds_sparse(trace, mask):
+            positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH, is_steady=True)
+            trace.assume("the count of a mask", positions.size, is_of_data=True)
             nodes = [trace.memory.read(x._storage, x._layout) for x in (whole, positions)]
             packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
             packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
             return packed
-        packed = trace.fall_back(operator.getitem, (whole, (*[ALL] * axis, mask)), NEEDS_LENGTH)
-        if isinstance(packed, LazyArray) and packed._real is not None:
-            take_over(
-                packed._real
-            )  # NumPy picks along a later axis into a transpose, but this may stand for a new array
-        return packed
+        return trace.fall_back(selection, (whole, mask, axis), NEEDS_LENGTH)
 
     @property
     def dtype(self) -> Any:
@@ -115,18 +124,36 @@ class Selection(LazyArray):
 
     @property
     def shape(self) -> Any:
-        if self._lanes is None or not self._trace.is_recording:
+        if self._lanes is None:
             return self._layout.shape
         whole, mask, axis = self._lanes
-        return (*whole.shape[:axis], int(np.add.reduce(mask, axis=None)), *whole.shape[axis + mask.ndim :])
+        trace = self._trace
+        count = trace.fall_back(int, (trace.call(np.add.reduce, mask, axis=None),), None)
+        return (*whole.shape[:axis], trace.known(count) if trace.is_busy else count, *whole.shape[axis + mask.ndim :])
 
     @shape.setter
     def shape(self, value: Any) -> None:
-        self._layout = self.reshape(value, copy=False)._layout
+        if (packed := self.settled()) is self:
+            self._layout = self.reshape(value, copy=False)._layout
+        else:
+            self._trace.call(setattr, packed, "shape", value)
 
     @property
     def size(self) -> Any:
-        return self._checked("size", int(np.prod(self.shape)))
+        return functools.reduce(operator.mul, self.shape)
+
+
+def selection(whole: Array, mask: Array, axis: int) -> Array:
+    """NumPy picks along a later axis into a transpose, but this may stand for a new array."""
+    index: tuple[Any, ...] = (*[ALL] * axis, mask)
+    return take_over(whole[index])
+
+
+def _is_dear(work: Node) -> bool:
+    """Whether to do it on all lanes takes longer than the trace that each new count then needs."""
+    bill = Bill()
+    bill.charge([work], ())
+    return bill.work >= WORK_OF_A_TRACE
 
 
 class Positions(Selection):

@@ -2,125 +2,132 @@
 
 from __future__ import annotations
 
+import enum
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from lanewise.array.layout import Layout, layout_of, stride_order, window
+from lanewise.array.layout import Layout, stride_order, window
 from lanewise.array.placement import RAW
-from lanewise.ir import Array, DType, Node
+from lanewise.ir import Array, Node
+from lanewise.tape import Register
 
-Copier: TypeAlias = Callable[[Array], Array]
 
+class Access(enum.Enum):
+    """Who can see a storage's memory."""
 
-class Place(NamedTuple):
-    """Where a later call finds an array: in one that it was given, or in an output of its programs."""
-
-    kind: Literal["given", "output"]
-    position: int
-    layout: Layout | None = None
-    """None for that very array."""
-    scalar: bool = False
-    is_owner: bool = False
-    """Whether NumPy would have a new array with this layout, and not a view."""
+    CONSTANT = "it is the same in every call, and lies on the tape, which never writes to it"
+    PRIVATE = "this call made it, and only the trace can reach it"
+    SHARED = "other code can reach it, perhaps through another array"
 
 
 @dataclass(slots=True, eq=False)
 class Binding:
     """The attribute of a `bound` node: a leaf that exists only while tracing, and becomes an input of a program.
 
-    The node holds its array, so memory is freed as soon as no pending work reads it.
+    The node holds the register, so memory is freed as soon as no pending work reads it.
     """
 
-    array: Array
+    memory: Register | Array
+    layout: Layout
     owner: weakref.ref[Storage]
-    place: Place | None
-    is_constant: bool
     is_detached: bool = False
+    """Whether it reads a copy, because the storage's memory has changed since."""
 
     @property
-    def is_orphan(self) -> bool:
-        """Whether pending work alone keeps this memory from being freed."""
-        return self.is_detached or (not self.is_constant and self.owner() is None)
+    def is_constant(self) -> bool:
+        return type(self.memory) is not Register
 
-    def detach(self, copy: Copier) -> None:
-        """Keeps today's values for the work that reads them, because the memory is about to change."""
-        self.array, self.place, self.is_detached = copy(self.array), None, True
+    @property
+    def array(self) -> Array:
+        """The values of a constant."""
+        assert isinstance(self.memory, np.ndarray)
+        return window(self.memory, self.layout)
 
 
 @dataclass(slots=True, weakref_slot=True, eq=False)
 class Storage:
     """Its node has the axes in memory order, since that is how a program lays out its outputs."""
 
+    layout: Layout
+    """Of the array that it was made for. The offset counts from the first element of `memory`."""
     frame: Layout
+    """Of the node."""
+    access: Access
+    memory: Register | Array | None = None
     pending: Node | None = None
     """The value, if the memory does not hold it yet."""
     is_derived: bool = False
     """Whether the value depends on an argument."""
-    memory: Array | None = None
-    place: Place | None = None
-    """Where a replay finds the memory."""
-    is_constant: bool = False
-    """Whether the memory holds plain data that every call would compute alike."""
-    is_exposed: bool = False
-    """Whether code that we do not see may read or write the memory."""
-    is_aliased: bool | None = False
-    """Whether another storage shares the memory. None until a write needs to know."""
-    owner: Array | None = None
-    """The output that a program made. Its shape is the user's to change, so `memory` is a view of it."""
+    is_host: bool = False
+    """Whether it follows from Python's numbers alone. Work on such arrays is NumPy's, whether or not they change."""
+    kind: type = np.ndarray
+    serial: int = 0
+    arrays: dict[int, tuple[Register, Layout, weakref.ref[object]]] = field(default_factory=dict)
+    """The real arrays on this memory that other code has, by register, each with the lazy array that stands for it."""
+    eras: dict[int, int] = field(default_factory=dict)
+    """For each of those, when its geometry was last guarded."""
     _source: Node | None = None
 
     @classmethod
-    def over(
-        cls, array: Array, is_derived: bool = False, place: Place | None = None, is_constant: bool = False
-    ) -> Storage:
-        """A storage for memory that exists. Its first element is the array's."""
-        dtype: DType = array.dtype
-        memory = compact(array.view(RAW.get(dtype, dtype), np.ndarray))
-        if (order := stride_order(memory.shape, memory.strides)) is not None:
-            memory = memory.transpose(order)
-        return cls(layout_of(memory), None, is_derived, memory, place, is_constant, is_aliased=None)
-
-    def window(self, layout: Layout) -> Array:
-        assert self.memory is not None
-        return window(self.memory, layout)
+    def over(cls, memory: Register | Array, layout: Layout, access: Access) -> Storage:
+        """A storage for memory that exists. Each broadcast axis is cut to one element."""
+        shape = tuple([size if stride else min(size, 1) for size, stride in zip(*layout[1:3], strict=True)])
+        order = stride_order(shape, layout.strides) or range(len(shape))
+        shape, strides = (tuple([each[axis] for axis in order]) for each in (shape, layout.strides))
+        frame = Layout(0, shape, strides, RAW.get(layout.dtype, layout.dtype))
+        return cls(layout, frame, access, memory, is_host=access is Access.CONSTANT)
 
     def part(self, layout: Layout) -> Storage:
-        """A storage for reading one view of this one's memory."""
-        place = None if self.place is None else self.place._replace(layout=layout)
-        return Storage.over(self.window(layout), self.is_derived, place, self.is_constant)
+        """A storage for one view of this one's memory."""
+        assert self.memory is not None
+        return Storage.over(self.memory, layout, self.access)
 
     @property
-    def is_given(self) -> bool:
-        """Whether the memory is the caller's."""
-        return self.place is not None and self.place.kind == "given"
+    def is_constant(self) -> bool:
+        return self.access is Access.CONSTANT
+
+    @property
+    def is_claimed(self) -> bool:
+        """Whether a lazy array already stands for the very array that `memory` is."""
+        return type(self.memory) is Register and self.memory.number in self.arrays
 
     @property
     def source(self) -> Node:
         """The node of what the memory holds."""
         if self._source is None or self._source.attr.is_detached:
             assert self.memory is not None
-            binding = Binding(self.memory, weakref.ref(self), self.place, self.is_constant)
+            binding = Binding(self.memory, self.frame._replace(offset=self.layout.offset), weakref.ref(self))
             self._source = Node("bound", (), self.frame.dtype, self.frame.shape, binding)
         return self._source
+
+    @property
+    def has_been_read(self) -> bool:
+        return self._source is not None
 
     @property
     def value(self) -> Node:
         return self.source if self.pending is None else self.pending
 
     def assign(self, value: Node) -> None:
-        if self.is_constant:
-            # A replay uses the constant again, so the new value needs memory of its own.
-            self.memory, self._source, self.is_constant = None, None, False
-        is_unchanged = value is self._source and not value.attr.is_detached
-        self.pending = None if is_unchanged else value
+        if value is self._source and not value.attr.is_detached:
+            self.pending = None
+            return
+        if self.is_constant:  # a replay uses the constant again, so the new value needs memory of its own
+            self.memory, self._source, self.access = None, None, Access.PRIVATE
+        self.pending = value
 
-    def settle(self) -> None:
-        """Notes that the memory holds the value."""
+    def leave_memory(self) -> None:
+        """The value is to get new memory. No other code may have the old."""
+        self.pending = self.value
+        self.memory, self._source, self.access = None, None, Access.PRIVATE
+        self.arrays.clear()
+
+    def settle(self, memory: Register | Array | None = None) -> None:
+        """Notes that its memory, or else this, holds the value."""
         self.pending = self._source = None
+        self.memory = self.memory if memory is None else memory
 
 
 def compact(array: Array) -> Array:

@@ -13,7 +13,7 @@ from lanewise.graph.recipe import Input, Recipe
 from lanewise.graph.variants import Variants
 from lanewise.ir import Array, Precision
 from lanewise.ir.plan import HostCall
-from lanewise.jitted import Report
+from lanewise.report import Report
 
 PROFILED_RUNS = 3
 

@@ -5,37 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.ir import Precision
 from lanewise.jitted.adapters import adapter_for
-from lanewise.jitted.call import TracedCall
 from lanewise.jitted.jit import Jitted
 from lanewise.jitted.labels import check_aligned
-from lanewise.jitted.survey import Survey
 from lanewise.ops import Kind, Operator
-from lanewise.runtime._native import errors_are_quiet
 
 _READY = (np.ndarray, np.memmap, bool, int, float, type(None))
 
 
-class EagerOperator(Jitted):
-    _function: Operator[...]
+class EagerOperator(Jitted[..., Any]):
+    def __init__(self, operator: Operator[...], precision: Precision = "accurate", strict: bool = True) -> None:
+        super().__init__(operator, precision, strict)
+        self._operator, self._ignores_errors = operator, True
 
-    def _call_traced(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not errors_are_quiet():
-            with np.errstate(all="ignore"):
-                return self(*args, **kwargs)
-        if adapter := adapter_for(args, kwargs):
-            return adapter.call(self, self._subject, args, kwargs)
-        operands, options, out = self._function.bind(args, kwargs)
-        if not all(type(operand) in _READY or isinstance(operand, np.generic) for operand in operands):
-            return self._on_other_types(operands, options if out is None else {**options, "out": out})
-        call = TracedCall(self._subject, Survey([*args, *kwargs.values()], frozenset()))
-        result = call.run(args, kwargs)
-        self._learn(call, 0)
-        return result
+    def _trace(self, stopped: Any, /, *args: object, **kwargs: object) -> Any:
+        if stopped is None and adapter_for(args, kwargs) is None:
+            operands, options, out = self._operator.bind(args, kwargs)
+            if not all(type(operand) in _READY or isinstance(operand, np.generic) for operand in operands):
+                return self._on_other_types(operands, options if out is None else {**options, "out": out})
+        with np.errstate(all="ignore"):
+            return super()._trace(stopped, *args, **kwargs)
 
     def _on_other_types(self, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """For lists, and arrays of other types. A mask is kept, or else refused: ignoring it would be wrong."""
-        operator = self._function
+        operator = self._operator
         check_aligned(operator, operands, options.get("axis"))
         masks = [np.ma.getmaskarray(x) for x in operands if isinstance(x, np.ndarray) and hasattr(x, "mask")]
         if masks and (operator.kind is not Kind.ELEMENTWISE or "out" in options):

@@ -2,102 +2,123 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import inspect
 import pkgutil
-import weakref
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
-from typing import Any, Self, get_args, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, get_args, overload
 
 import numpy as np
 
-from lanewise.array.tracer import Trace
+from lanewise.array.device import Device
+from lanewise.array.history import History
+from lanewise.array.locations import user_line
+from lanewise.array.registry import FallbackError
+from lanewise.capture.call import Subject, TracedCall
+from lanewise.capture.ownership import package_of
+from lanewise.capture.world import World
 from lanewise.ir import Precision
 from lanewise.ir.caching import cached_property
-from lanewise.jitted.adapters import FOREIGN_SIZE, adapter_for
-from lanewise.jitted.call import Subject, TracedCall
-from lanewise.jitted.explain import explain
-from lanewise.jitted.kinds import package_of
-from lanewise.jitted.ledger import Ledger
-from lanewise.jitted.plain import call_plainly, look_ahead
-from lanewise.jitted.report import Report
-from lanewise.runtime._native import Dispatcher, call_size
+from lanewise.jitted import cache
+from lanewise.jitted.adapters import adapter_for
+from lanewise.jitted.reloading import teach_autoreload
+from lanewise.jitted.tracebacks import trimmed
+from lanewise.report import Report
+from lanewise.report.explain import explain
+from lanewise.runtime._native import Dispatcher, Replay
+from lanewise.runtime.error_state import errstate_is_quiet
+from lanewise.tape import Progress, Record
 
-MOST_REPLAYS = 64
-"""Of one function. The least recently used goes first."""
-MOST_LARGE_REPLAYS = 8
-LARGE_CONSTANT_BYTES = 1 << 20
-MOST_REPLAYS_IN_ALL = 2048
-"""Replays keep their kernels loaded, so there is a bound on those of all functions together."""
-
-_replay_owners: collections.deque[weakref.ref[Jitted]] = collections.deque()
+Parameters = ParamSpec("Parameters")
+Rest = ParamSpec("Rest")
+Result = TypeVar("Result")
+Owner = TypeVar("Owner")
 
 
-class Jitted(Dispatcher):
+class Jitted(Dispatcher, Generic[Parameters, Result]):
     """A function under `jit`. The base class takes each call, and comes here only if no replay holds."""
 
     __name__: str
     __qualname__: str
-    __wrapped__: Callable[..., Any]
+    __wrapped__: Callable[Parameters, Result]
 
-    def __init__(self, function: Callable[..., Any], precision: Precision = "accurate", strict: bool = False) -> None:
+    def __init__(
+        self, function: Callable[Parameters, Result], precision: Precision = "accurate", strict: bool = False
+    ) -> None:
         self.__name__ = self.__qualname__ = type(function).__name__
         functools.update_wrapper(self, function, updated=() if not inspect.isfunction(function) else ("__dict__",))
-        self._function = function
-        self._subject = Subject(function, self.__name__, precision, strict, not _has_out(function), _home(function))
-        self._ledger = Ledger()
+        self._subject = _subject_of(function, self.__name__, precision, strict)
+        self._history = History()
+        self._device: Device | None = None
+        teach_autoreload()
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> Report:
-        """What a call with these arguments does: its kernels, what is left to NumPy, and whether it is replayed.
+    if TYPE_CHECKING:
 
-        It runs the function on copies of the arrays.
+        @overload  # type: ignore[no-overload-impl]
+        def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result: ...
+        @overload
+        def __call__(self, *args: object, out: object, **kwargs: object) -> Result: ...
+
+    def explain(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Report:
+        """What later calls with these arguments do: whether they replay, their kernels, and what is left to NumPy.
+
+        It runs the function on copies of its arguments.
         """
         if adapter := adapter_for(args, kwargs):
             return adapter.explain(self._subject, args, kwargs)
-        is_plain = self._plain_calls > 0 and call_size(args, kwargs) <= self._plain_size
-        return explain(self._subject, args, kwargs, self._ledger.verdict if is_plain else None)
+        return explain(self._subject, args, kwargs, jitted=self)
 
-    def call_inline(self, clone: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """As a part of another function's trace."""
-        return call_plainly(self._subject._replace(function=clone), args, kwargs)
+    def on_device(self, device: Device) -> Self:
+        """For an adapter: the function with replays of its own, whose arrays are this device's."""
+        subject, is_remote = self._subject, device.target is not None
+        twin = type(self)(subject.function, subject.precision, subject.strict or is_remote)
+        twin._device, twin._ignores_errors = device, self._ignores_errors or is_remote
+        return twin
 
-    def _call_plainly(self, /, *args: Any, **kwargs: Any) -> Any:
-        return call_plainly(self._subject, args, kwargs)
-
-    def _call_traced(self, /, *args: Any, **kwargs: Any) -> Any:
-        subject = self._subject
-        if Trace.current() is not None:
-            return call_plainly(subject, args, kwargs)
-        if adapter := adapter_for(args, kwargs):
-            return adapter.call(self, subject, args, kwargs)
-        survey, obstacle = look_ahead(subject, args, kwargs)
-        if obstacle:
-            if survey.is_open and (size := call_size(args, kwargs)) < FOREIGN_SIZE:
-                self._go_plainly(self._ledger.enter_obstacle(obstacle), size)
-            return call_plainly(subject, args, kwargs)
-        call = TracedCall(subject, survey, may_guess=self._credit >= 0)
-        result = call.run(args, kwargs)
-        self._learn(call, call_size(args, kwargs))
+    def _trace(
+        self, stopped: tuple[Replay, int, list[object], BaseException | None] | None, /, *args: object, **kwargs: object
+    ) -> Any:
+        try:
+            if stopped is None and self._device is None and (adapter := adapter_for(args, kwargs)):
+                return adapter.call(self, self._subject, args, kwargs)
+            progress = stopped and Progress(cast(Record, stopped[0].record), *stopped[1:])
+            if progress and isinstance(progress.exception, KeyboardInterrupt) and not progress.record.has_handlers:
+                raise progress.exception
+            call = TracedCall(self._subject, self._history, self._device, progress)
+            result = call.run(args, kwargs, sys._getframe())
+        except BaseException as error:
+            error.__traceback__ = trimmed(error.__traceback__)
+            raise
+        finally:
+            progress = stopped = None
+        if call.replay is not None:
+            cache.keep(self, call.replay, call.trace.memory.constant_bytes)
         return result
 
-    def _learn(self, call: TracedCall, size: int) -> None:
-        if call.replay is not None:
-            self._replays.insert(0, call.replay)
-            del self._replays[MOST_REPLAYS if call.constant_bytes < LARGE_CONSTANT_BYTES else MOST_LARGE_REPLAYS :]
-            _replay_owners.append(weakref.ref(self))
-            if len(_replay_owners) > MOST_REPLAYS_IN_ALL and (oldest := _replay_owners.popleft()()) is not None:
-                del oldest._replays[-1:]
-        replays, self._hits = self._hits, 0
-        if not self._subject.strict:
-            self._go_plainly(self._ledger.enter(call, replays), size)
+    def _call_plainly(self, /, *args: object, **kwargs: object) -> Any:
+        """For a program that wants to hear of floating-point errors."""
+        if self._device is None and (adapter := adapter_for(args, kwargs)):
+            return adapter.call(self, self._subject, args, kwargs)
+        if self._subject.strict and not errstate_is_quiet():
+            raise FallbackError(
+                f"{user_line()}: {self.__name__}: np.errstate asks for errors, which kernels do not report"
+            )
+        return self._subject.call_plainly(*args, **kwargs)
 
-    def _go_plainly(self, calls: int, size: int) -> None:
-        if calls:
-            self._plain_calls, self._plain_size = calls, max(self._plain_size, min(2 * size, FOREIGN_SIZE))
+    def _call_within(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+        """As a part of another function's trace. IPython's autoreload gives an old object a new function."""
+        world.tape.same(world.tape.call(getattr, self, "_subject"))
+        return self._subject.record(world, args, kwargs)
 
-    def __get__(self, instance: object, owner: type | None = None) -> Self | JittedMethod:
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Jitted[Concatenate[Owner, Rest], Result], instance: Owner, owner: type | None = None
+    ) -> JittedMethod[Rest, Result]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else JittedMethod(self, instance)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
@@ -120,7 +141,7 @@ class Jitted(Dispatcher):
 
         It is for a script's functions, which `cloudpickle` has to send whole: Dask's workers have another `__main__`.
         """
-        function: Any = self._function
+        function: Any = self._subject.function
         twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
         twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, f"{self.__qualname__}._twin"
         twin.__doc__, twin.__name__ = function.__doc__, function.__name__
@@ -128,13 +149,20 @@ class Jitted(Dispatcher):
         return twin
 
     def __repr__(self) -> str:
-        return f"<jit of {self._function!r}>"
+        return f"<jit of {self._subject.function!r}>"
 
 
-class JittedMethod(functools.partial[Any]):
+class JittedMethod(functools.partial[Result], Generic[Parameters, Result]):
     """A jitted function with its first argument bound."""
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> Report:
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[no-overload-impl]
+        def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result: ...
+        @overload
+        def __call__(self, *args: object, out: object, **kwargs: object) -> Result: ...
+
+    def explain(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Report:
         assert isinstance(self.func, Jitted)
         return self.func.explain(*self.args, *args, **kwargs)
 
@@ -149,9 +177,13 @@ class JittedMethod(functools.partial[Any]):
 
 
 @overload
-def jit(function: Callable[..., Any], /, *, precision: Precision = ..., strict: bool = ...) -> Jitted: ...
+def jit(
+    function: Callable[Parameters, Result], /, *, precision: Precision = ..., strict: bool = ...
+) -> Jitted[Parameters, Result]: ...
 @overload
-def jit(*, precision: Precision = ..., strict: bool = ...) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    *, precision: Precision = ..., strict: bool = ...
+) -> Callable[[Callable[Parameters, Result]], Jitted[Parameters, Result]]: ...
 def jit(function: Any = None, /, *, precision: Precision = "accurate", strict: bool = False) -> Any:
     """Compiles a NumPy function into fused, vectorised, threaded machine code. It changes the speed, not the meaning.
 
@@ -170,11 +202,13 @@ def jit(function: Any = None, /, *, precision: Precision = "accurate", strict: b
     return Jitted(function.__wrapped__ if isinstance(function, Jitted) else function, precision, bool(strict))
 
 
-def _has_out(function: Callable[..., Any]) -> bool:
+def _subject_of(function: Callable[..., object], name: str, precision: Precision, strict: bool) -> Subject:
     try:
-        return "out" in inspect.signature(function).parameters
+        parameters = inspect.signature(function).parameters
     except ValueError:  # compiled code that does not say
-        return isinstance(function, np.ufunc)
+        return Subject(function, name, precision, strict, not isinstance(function, np.ufunc), _home(function))
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return Subject(function, name, precision, strict, "out" not in parameters, _home(function), takes_any)
 
 
 def _home(function: Any) -> frozenset[str]:

@@ -12,6 +12,7 @@ from lanewise.array.operands import as_plain, holds_lazy, leaves, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.array.selection import is_open
+from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 
@@ -49,7 +50,8 @@ def known(trace: Trace, value: Any, role: str) -> Any:
 def as_array(trace: Trace, value: Any) -> Array:
     """`np.asarray(value)`, lazy or plain, of a type that kernels handle."""
     if not isinstance(value, LazyArray):
-        value = trace.assembled(value) if holds_lazy(value) else as_plain(value)
+        value = trace.lazy(value) if type(value) is Symbol else trace.assembled(value)
+        value = value if isinstance(value, LazyArray) else as_plain(value)
     supported(value.dtype)
     return cast("Array", value)  # a lazy array passes for one
 
@@ -72,6 +74,8 @@ def deliver(
 
 def owning(view: Any) -> Result:
     """A view of all of a temporary array, as the new array that NumPy would give."""
+    if view._storage.memory is None:
+        view._storage.layout = view._layout
     return LazyArray(view._trace, view._storage, view._layout)
 
 
@@ -89,7 +93,7 @@ def promoted(node: Node, *operands: Any) -> DType | None:
     """The type of a result that has the operands' common one, where the node's does not say it."""
     if not has_long_long(*operands):
         return None
-    dtype: DType = np.result_type(*(getattr(x, "dtype", x) for x in operands if x is not None))
+    dtype: DType = np.result_type(*(getattr(x, "dtype", None) or type_of(x)() for x in operands if x is not None))
     return dtype if dtype == node.dtype else None
 
 
@@ -110,3 +114,17 @@ def ask(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
 
 def order_in(array: Array) -> Order:
     return stride_order(array.shape, array.strides)
+
+
+def as_element(trace: Trace, number: object, dtype: DType) -> Node:
+    """A scalar as an assignment converts it, with errors of range."""
+    if type(number) is Symbol and number.__class__ is float and dtype.kind == "f":
+        return number.node(dtype)
+    is_fixed = not isinstance(number, Symbol | LazyArray)
+    return trace.read(_element(number, dtype) if is_fixed else trace.fall_back(_element, (number, dtype), None))
+
+
+def _element(number: Any, dtype: DType) -> object:
+    cell = np.empty((), dtype)
+    cell[()] = number
+    return cell[()]

@@ -18,7 +18,8 @@ from numpy.typing import ArrayLike
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.placement import RAW, supported
-from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
+from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType
 from lanewise.lowerings.arguments import require_lazy
@@ -65,20 +66,22 @@ def _lower(function: Callable[..., Any], trace: Trace, *args: object, **kwargs: 
         if isinstance(value, LazyArray):
             if function not in QUERIES + VIEWS:
                 supported(value.dtype)
-        elif hasattr(type(value), "__array__") and not (type(value) is np.ndarray or isinstance(value, np.generic)):
+        elif hasattr(type(value), "__array__") and not (
+            type(value) in (np.ndarray, Symbol) or isinstance(value, np.generic)
+        ):
             raise Unsupported(f"{type(value).__name__} has a meaning of its own")
     return run(function, *args, **kwargs)
 
 
 for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
-    lowers(_function)(functools.partial(_lower, _function))
+    lowers(_function, numbers=Numbers.FLOATS)(functools.partial(_lower, _function))
 
 
 class _Globals(dict[str, Any]):
     """The names of one of NumPy's modules, as borrowed code sees them."""
 
     def __init__(self, module: ModuleType) -> None:
-        super().__init__(__name__=module.__name__, __builtins__=builtins)
+        super().__init__(__name__=module.__name__, __builtins__=builtins, type=type_of)
         self._module = module
 
     def __missing__(self, name: str) -> object:
@@ -132,7 +135,7 @@ def _traced(function: Callable[..., Any], /, *args: object, **kwargs: object) ->
     result = trace.call(function, *args, **kwargs)
     is_new = type(result) is np.ndarray and result.base is None and all(result is not x for x in leaves((args, kwargs)))
     # Lazy values may be written into it. A plain array would take them out of turn, and no replay could follow.
-    return trace.constant(result) if is_new and result.dtype in RAW and trace.is_recording else result
+    return trace.constant(result) if is_new and result.dtype in RAW else result
 
 
 class TracedUfunc:
@@ -155,14 +158,14 @@ class _Converter(list[Any]):
     """NumPy's helper for array subclasses, of which borrowed code is given none."""
 
     def __init__(self, real: type, *operands: ArrayLike) -> None:
-        super().__init__(x if type(x) in (int, float) else _traced(np.asarray, x) for x in operands)
+        super().__init__(x if type_of(x) in (int, float) else _traced(np.asarray, x) for x in operands)
         self._real = real
 
     def as_arrays(self, subok: bool = True) -> list[Any]:
         return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
 
     def result_type(self, ensure_inexact: bool = False) -> DType:
-        models = [x if type(x) in (int, float) else np.empty(0, x.dtype) for x in self]
+        models = [type_of(x)() if type_of(x) in (int, float) else np.empty(0, x.dtype) for x in self]
         dtype: DType = self._real(*models).result_type(ensure_inexact=ensure_inexact)
         return dtype
 

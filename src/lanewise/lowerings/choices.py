@@ -1,7 +1,6 @@
 """Element-wise functions that are not ufuncs: each element is chosen, limited or rounded."""
 
 from collections.abc import Sequence
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.stand_in import Held, Symbol, type_of
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array
+from lanewise.ir import Array, DType
 from lanewise.ir.dtypes import BFLOAT16, BOOL
 from lanewise.lowerings import borrowed
 from lanewise.lowerings.arguments import (
@@ -35,7 +35,7 @@ from lanewise.ops.shapes import stretch
 
 def _operand(trace: Trace, value: object) -> Any:
     """Numbers stay as they are, since the types of Python's are weak."""
-    return value if value is None or type(value) in np.ScalarType else as_array(trace, value)
+    return value if value is None or type_of(value) in np.ScalarType else as_array(trace, value)
 
 
 @lowers(np.where, elementwise=True)
@@ -77,7 +77,7 @@ def clip(
 @lowers(np.round, np.around, elementwise=True)
 def round_(trace: Trace, a: ArrayLike, decimals: int = 0, out: Array | None = None) -> Result:
     require_lazy(a)
-    a = as_array(trace, a)
+    a, decimals = as_array(trace, a), trace.known(decimals)
     model = ask(np.round, small := tiny(a), decimals)
     if model is small and out is None:  # before 2.4, NumPy does not copy integers
         return a
@@ -105,13 +105,13 @@ def choose(trace: Trace, a: ArrayLike, choices: Sequence[ArrayLike], out: None =
     return trace.new(trace.read(result), scalar=True, dtype=native(model.dtype))
 
 
-@lowers(np.piecewise)
+@lowers(np.piecewise, calls_back=True)
 def piecewise(
     trace: Trace, x: ArrayLike, condlist: ArrayLike, funclist: Sequence[object], *args: object, **kwargs: object
 ) -> object:
     require_lazy(x)
-    if any(callable(piece) and not isinstance(piece, FunctionType | np.ufunc) for piece in funclist):
-        raise Unsupported("a piece is compiled code, which needs real arrays")
+    if isinstance(funclist, Held) or isinstance(condlist, Held) or isinstance(x, Held):
+        raise Unsupported("an operand is not a plain array or list")
     with trace.paused():  # the pieces are the user's code
         return borrowed.run(np.piecewise, x, condlist, funclist, *args, **kwargs)
 
@@ -122,7 +122,10 @@ def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_ki
     if not isinstance(dst, np.ndarray) or not dst.flags.writeable:
         raise Unsupported("the target is not a writeable array")
     cell = np.zeros((), supported(dst.dtype))
-    if type(src) in (bool, int, float):
+    if type(src) is Symbol and type_of(src) in (int, float):
+        ask(np.copyto, cell, type_of(src)(), casting)
+        value = trace.read(trace.fall_back(_copied, (src, cell.dtype, casting), None))
+    elif type(src) in (bool, int, float):
         ask(np.copyto, cell, src, casting)
         value = ir.parameter(cell.flat[0], cell.dtype)
     else:
@@ -136,6 +139,11 @@ def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_ki
             raise Unsupported("where= is not boolean")
         value = partial.masked(value, stretch("copyto", "where", mask, dst.shape))
     trace.write(dst, value)
+
+
+def _copied(number: float, dtype: DType, casting: Any) -> object:
+    np.copyto(cell := np.zeros((), dtype), number, casting)
+    return cell[()]
 
 
 @lowers(np.putmask)

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
+from lanewise.array.layout import geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.placement import supported
-from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.registry import Numbers, Unsupported, lowers
+from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
-from lanewise.lowerings.arguments import Casting, OrderName, Result, ask, require_cpu
-from lanewise.lowerings.creation import constant
+from lanewise.lowerings.arguments import Casting, OrderName, Result, as_element, ask, require_cpu, require_lazy
 
 
-@lowers(np.array)
+@lowers(np.array, numbers=Numbers.FLOATS)
 def array(
     trace: Trace,
     object: object,
@@ -30,10 +31,7 @@ def array(
 ) -> Result:
     if isinstance(copy, np._CopyMode):
         copy = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
-    if not holds_lazy(object):
-        if type(object) not in (list, tuple, range) and not (type(object) is np.ndarray and copy):
-            raise Unsupported("the result may be the operand")
-        return constant(np.array, trace, object, dtype, copy=copy, order=order, ndmin=ndmin)
+    require_lazy(object)
     if order not in (None, "K", "C", "F") or copy not in (None, True, False):
         raise Unsupported(f"order={order!r} and copy={copy!r}")
     if not isinstance(object, LazyArray):
@@ -55,7 +53,7 @@ def array(
     return padded
 
 
-@lowers(np.asarray, np.asanyarray)
+@lowers(np.asarray, np.asanyarray, numbers=Numbers.FLOATS)
 def asarray(
     trace: Trace,
     a: ArrayLike,
@@ -89,7 +87,7 @@ def asarray_chkfinite(trace: Trace, a: ArrayLike, dtype: DTypeLike | None = None
 
 def _discovered(nested: object) -> DType:
     """The items of a list are promoted one after another, and Python numbers among them are not weak."""
-    kinds = [x.dtype if isinstance(x, LazyArray) else np.asarray(x).dtype for x in leaves(nested)]
+    kinds = [geometry(x).dtype for x in leaves(nested)]
     dtype: DType = ask(functools.reduce, np.promote_types, kinds)
     return dtype
 
@@ -110,6 +108,8 @@ def _assembled(trace: Trace, nested: Any, dtype: DType) -> Node:
 
 
 def _item(trace: Trace, item: object, dtype: DType) -> Node:
+    if type(item) is Symbol:
+        return as_element(trace, item, dtype)
     if not isinstance(item, LazyArray):
         return trace.read(ask(lambda: np.array([item], dtype)[0]))
     if item.ndim == 0 and dtype.kind in "iu" and not np.can_cast(item.dtype, dtype):
@@ -117,9 +117,11 @@ def _item(trace: Trace, item: object, dtype: DType) -> Node:
     return ir.cast(trace.read(item), dtype)
 
 
-@lowers(np.result_type)
+@lowers(np.result_type, numbers=Numbers.ALL)
 def result_type(trace: Trace, *operands: Any) -> DType:
-    return np.result_type(*(x.dtype if isinstance(x, LazyArray) else x for x in operands))
+    return np.result_type(
+        *(x.dtype if isinstance(x, LazyArray) else type_of(x)() if type(x) is Symbol else x for x in operands)
+    )
 
 
 @lowers(np.can_cast)

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
-from lanewise.array.operands import holds_lazy
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.placement import RAW, supported
-from lanewise.array.registry import Lowering, Unsupported, lowers
+from lanewise.array.registry import Lowering, Numbers, Unsupported, lowers
+from lanewise.array.stand_in import StandIn, Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from lanewise.lowerings import borrowed
-from lanewise.lowerings.arguments import OrderName, Result, ShapeLike, as_array, order_in, require_cpu
+from lanewise.lowerings.arguments import OrderName, Result, ShapeLike, as_array, order_in, require_cpu, require_lazy
 from lanewise.lowerings.choices import copyto
 
 _FEWEST_RECORDED = 4096
@@ -27,24 +29,10 @@ _TOO_MANY = 1 << 60
 _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 
 
-def constant(function: Callable[..., Any], trace: Trace, /, *args: object, **kwargs: object) -> Result:
-    """NumPy's own result. As a lazy array it can still be indexed by lazy integers, or have lazy values written in."""
-    if holds_lazy((args, kwargs)):
-        raise Unsupported("its arguments depend on data")
-    result = function(*args, **kwargs)
-    return trace.constant(result) if type(result) is np.ndarray and result.dtype in RAW else result
-
-
-_WINDOWS = (np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser)
-for _function in (np.logspace, np.geomspace, np.eye, np.identity, np.tri, np.fft.fftfreq, np.fft.rfftfreq, *_WINDOWS):
-    lowers(_function)(functools.partial(constant, _function))
-
-
-@lowers(np.linspace)
+@lowers(np.linspace, numbers=Numbers.FLOATS)
 def linspace(trace: Trace, start: ArrayLike, stop: ArrayLike, *args: object, **kwargs: object) -> object:
-    if not holds_lazy((start, stop)):
-        return constant(np.linspace, trace, start, stop, *args, **kwargs)
-    start, stop = (x if type(x) in (int, float) else as_array(trace, x) for x in (start, stop))
+    require_lazy(start, stop)
+    start, stop = (x if type_of(x) in (int, float) else as_array(trace, x) for x in (start, stop))
     return borrowed.run(np.linspace, start, stop, *args, **kwargs)
 
 
@@ -53,7 +41,11 @@ def _shaped_as(trace: Trace, model: Array, fill: ArrayLike | None = None) -> Res
     if type(model) is not np.ndarray:
         raise Unsupported(f"{type(model).__name__} has a meaning of its own")
     dtype = supported(model.dtype)
-    if model.size < _FEWEST_RECORDED and not holds_lazy(fill):
+    if model.size < _FEWEST_RECORDED and not any(
+        not x._storage.is_host for x in leaves(fill) if isinstance(x, LazyArray)
+    ):
+        if any(isinstance(x, StandIn) for x in leaves(fill)):
+            raise Unsupported("it is small, and follows from numbers alone")
         np.copyto(model, 0 if fill is None else fill, "unsafe")
         return trace.constant(model)
     result = trace.new(ir.empty(model.shape, dtype), order_in(model), dtype=model.dtype)
@@ -73,8 +65,7 @@ def _filled(
 ) -> Result:
     model = np.empty(shape, dtype, order, device=device)
     if fill == 0 and model.nbytes >= _LEAST_SPARSE and model.dtype in RAW:
-        trace.cannot_repeat("a very large array of zeros comes from NumPy")
-        return trace.adopt(np.zeros(shape, dtype, order), is_derived=False)
+        raise Unsupported("it is very large")
     return _shaped_as(trace, model, fill)
 
 
@@ -94,7 +85,11 @@ def _filled_like(
     model = trace.call(np.asarray, a).dummy() if holds_lazy(a) else a
     if not isinstance(model, np.ndarray | np.generic | list | tuple):
         raise Unsupported(f"{type(a).__name__} is not an array")
-    return _shaped_as(trace, np.empty_like(model, dtype, order, subok, shape, device=device), fill)
+    model = np.empty_like(model, dtype, order, subok, trace.known(shape), device=device)
+    if model.size < _FEWEST_RECORDED and type(fill) is Symbol:
+        small: Result = trace.fall_back(np.full_like, (trace.constant(model), fill), None, is_steady=True)
+        return small
+    return _shaped_as(trace, model, fill)
 
 
 _MAKERS: list[tuple[int | None, Callable[..., Any], Callable[..., Any]]] = [
@@ -103,11 +98,11 @@ _MAKERS: list[tuple[int | None, Callable[..., Any], Callable[..., Any]]] = [
     (1, np.ones, np.ones_like),
 ]
 for _fill, _by_shape, _by_example in _MAKERS:
-    lowers(_by_shape)(functools.partial(_filled, _fill))
+    lowers(_by_shape, creates=True)(functools.partial(_filled, _fill))
     lowers(_by_example, elementwise=True)(functools.partial(_filled_like, _fill))
 
 
-@lowers(np.full)
+@lowers(np.full, numbers=Numbers.FLOATS, creates=True)
 def full(
     trace: Trace,
     shape: ShapeLike,
@@ -128,7 +123,7 @@ def full_like(trace: Trace, a: ArrayLike, fill_value: ArrayLike, *args: object, 
     return trace.lower(Lowering(functools.partial(_filled_like, fill_value)), (a, *args), kwargs)
 
 
-@lowers(np.arange)
+@lowers(np.arange, numbers=Numbers.FLOATS, creates=True)
 def arange(
     trace: Trace, *bounds: Any, dtype: DTypeLike | None = None, device: Literal["cpu"] | None = None, **named: object
 ) -> Result:
@@ -138,9 +133,9 @@ def arange(
     if is_count and (dtype is None or (np.dtype(dtype) in _EXACT_COUNTERS and bounds[0] <= 2**24)):
         dtype = INT64 if dtype is None else np.dtype(dtype)
         return trace.new(ir.cast(ir.iota(bounds[0]), supported(dtype)), dtype=dtype)
-    return constant(np.arange, trace, *bounds, dtype=dtype, **named)
+    raise Unsupported("it is no long count")
 
 
-@lowers(np.indices)
+@lowers(np.indices, creates=True)
 def indices(trace: Trace, dimensions: Sequence[int], dtype: DTypeLike | None = int, sparse: bool = False) -> object:
     return borrowed.run(np.indices, dimensions, dtype, sparse)

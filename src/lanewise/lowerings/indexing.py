@@ -7,16 +7,16 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.array import partial, selection
-from lanewise.array.budget import ELEMENT_WRITE, REGION_WRITE
+from lanewise.array.counts import ELEMENT_WRITE, REGION_WRITE
 from lanewise.array.density import Bill
 from lanewise.array.layout import Order, geometry, miniature, stride_order
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy, supported
-from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
-from lanewise.lowerings.arguments import native
+from lanewise.lowerings.arguments import as_element, native
 from lanewise.lowerings.ranges import checked_index, value_range
 from lanewise.ops.shapes import broadcast_shapes
 
@@ -50,13 +50,14 @@ def getitem(trace: Trace, array: Any, index: object) -> object:
     )
 
 
-@lowers(operator.setitem)
+@lowers(operator.setitem, numbers=Numbers.ALL)
 def setitem(trace: Trace, array: Any, index: object, value: Any) -> None:
     if not _is_array(array):
         array[index] = value
         return
     if not geometry(array).writeable:
         raise ValueError(f"assignment destination of shape {array.shape} is read-only")
+    index = trace.known(index)
     if _names_fields(array, index):
         array, index = trace.view(array, operator.getitem, index), ...
     entries = _entries(trace, array, index)
@@ -101,21 +102,19 @@ def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None)
     if type(value) is LazyScalar and dtype.kind == "i" and not np.can_cast(value.dtype, dtype):
         (low, high), limits = value_range(trace.read(value)), np.iinfo(dtype)
         if value.dtype.kind not in "iu" or low < limits.min or high > limits.max:
-            value = trace.peek(value)[()]
+            return as_element(trace, value, dtype)
     if isinstance(value, LazyArray):
         return trace.read(value)
     if isinstance(value, np.generic) and rank is None:
         return trace.read(value)
     if isinstance(value, int | float | np.generic):
-        number = np.empty((), dtype)
-        number[()] = value
-        return trace.read(number)
+        return as_element(trace, value, dtype)
     if type(value) in (list, tuple) and holds_lazy(value):
         value = trace.lower(LOWERINGS[np.asarray], (value, dtype), {})
     elif type(value) in (list, tuple):
-        if rank is not None and as_plain(value).ndim > rank:
+        if rank is not None and geometry(trace.assembled(value)).shape[rank:]:
             raise Unsupported("the sequence is nested more deeply than the array")
-        value = np.array(value, dtype)
+        value = trace.call(np.array, value, dtype)
     return trace.read(value)
 
 

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from lanewise import ir, ops
 from lanewise.array.layout import order_of
 from lanewise.array.placement import supported
-from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.registry import Numbers, Unsupported, lowers
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.lowerings import borrowed
@@ -30,7 +31,7 @@ from lanewise.lowerings.arguments import (
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
-@lowers(np.concatenate)
+@lowers(np.concatenate, numbers=Numbers.FLOATS)
 def concatenate(
     trace: Trace,
     arrays: Sequence[ArrayLike],
@@ -42,7 +43,7 @@ def concatenate(
     casting: str = "same_kind",
 ) -> Result:
     require_lazy(arrays)
-    if axis is None and any(type(part) in (bool, int, float) for part in arrays):
+    if axis is None and any(type_of(part) in (bool, int, float) for part in arrays):
         raise Unsupported("a Python number takes the type of the other parts")
     parts = [as_array(trace, part) for part in arrays]
     if out is not None and (dtype is not None or not isinstance(out, np.ndarray)):
@@ -56,11 +57,13 @@ def concatenate(
     return deliver(trace, "concatenate", node, out)
 
 
-@lowers(np.append)
+@lowers(np.append, numbers=Numbers.FLOATS)
 def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Result:
     require_lazy([arr, values])
     parts = [as_array(trace, part) for part in (arr, values)]
-    probes = [x if type(x) in (int, float) else tiny(part) for x, part in zip((arr, values), parts, strict=True)]
+    probes = [
+        type_of(x)() if type_of(x) in (int, float) else tiny(part) for x, part in zip((arr, values), parts, strict=True)
+    ]
     return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
 
 
@@ -90,7 +93,7 @@ def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
     return copies.copy().reshape([count * size for count, size in pairs])
 
 
-@lowers(np.pad)
+@lowers(np.pad, numbers=Numbers.FLOATS)
 def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **options: object) -> object:
     require_lazy(array)
     if callable(mode):

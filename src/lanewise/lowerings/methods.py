@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
-from lanewise.array.layout import common_order, layout_of, order_of
+from lanewise.array.layout import common_order, order_of
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import supported
 from lanewise.array.registry import Method, Unsupported, lowers
@@ -111,19 +111,6 @@ def _in_order(trace: Trace, array: LazyArray, order: str | None) -> LazyArray:
     """The transpose whose C order is this order."""
     axes = common_order(array) if order == "K" else order_of(array, order or "C")
     return array if axes is None else trace.view(array, np.transpose, axes)
-
-
-@lowers(Method("resize"))
-def resize(trace: Trace, array: LazyArray, *shape: Any, **options: Any) -> None:
-    """NumPy does it, to an array that owns its memory, and the lazy array then stands for that one."""
-    real = trace.hand_over(array)
-    probe = np.empty(0, np.uint8)
-    probe.resize(*shape, **options | {"refcheck": False})
-    if array._base is None and not array._storage.is_given and shape and probe.size != real.size:
-        real, options = real.copy("A"), {"refcheck": False}
-    real.resize(*shape, **options)
-    array._storage, array._layout = trace.adopt(real, array._storage.is_derived)._storage, layout_of(real)
-    array._real, array._storage.is_exposed = real, True
 
 
 @lowers(Method("fill"), elementwise=True)

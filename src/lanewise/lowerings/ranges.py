@@ -35,14 +35,11 @@ def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
 
 def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None:
     if isinstance(index, LazyArray):
-        if trace.journal.can_branch or index._storage.pending is not None or trace.memory.is_remote:
-            node = ir.cast(trace.read(index), INT64)
-            is_outside = (node < ir.parameter(-size, INT64)) | (node >= ir.parameter(size, INT64))
-            if not trace.new(ir.reduce("or", is_outside, range(node.ndim))):
-                return
-            index = first_where(trace, is_outside, node)
-        else:
-            index = trace.peek(index)
+        node = ir.cast(trace.read(index), INT64)
+        is_outside = (node < ir.parameter(-size, INT64)) | (node >= ir.parameter(size, INT64))
+        if not trace.new(ir.reduce("or", is_outside, range(node.ndim))):
+            return
+        index = first_where(trace, is_outside, node)
     values = index.astype(INT64, copy=False)
     if values.min() < -size or values.max() >= size:
         culprit = values[(values < -size) | (values >= size)][0]
@@ -53,7 +50,8 @@ def first_where(trace: Trace, condition: Node, values: Node) -> Array:
     """The first of `values` where the condition holds, for a message. No other has to leave the kernels."""
     count = sizes.product(condition.shape)
     positions = ir.where(ir.reshape(condition, (count,)), ir.iota(count), ir.size_value(count))
-    return trace.peek(trace.new(ir.gather(ir.reshape(values, (count,)), [ir.reduce("minimum", positions, [0])])))
+    first = ir.gather(ir.reshape(values, (count,)), [ir.reduce("minimum", positions, [0])])
+    return np.asarray(trace.value_of(trace.new(first, scalar=True)))
 
 
 def _progression(index: Array) -> Node | None:

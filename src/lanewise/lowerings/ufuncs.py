@@ -16,6 +16,7 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import broadcasts_to, check_output
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL
@@ -63,7 +64,7 @@ def call(
         dtype = dtype.type if type(dtype) is type(np.dtype) else dtype  # such as `np.dtypes.Float32DType`
         options = {**options, "dtype": np.dtype(dtype)}
     if casting != "same_kind":
-        values = ask(_cast_operands, values, _loop(ufunc, inputs, dtype, casting))
+        values = ask(_cast_operands, trace.known(values), _loop(ufunc, inputs, dtype, casting))
     mask = None if where is True else _mask(trace, where)
     nodes = [build(trace, each, values, options, mask) for each in operators]
     kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
@@ -131,7 +132,7 @@ def _if_same(dtype: DType | None, node: Node) -> DType | None:
 
 
 def _loop(ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting) -> tuple[DType, ...]:
-    kinds = [type(x) if type(x) in (int, float) else geometry(x).dtype for x in operands]
+    kinds = [type_of(x) if type_of(x) in (int, float) else geometry(x).dtype for x in operands]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
     return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
 
@@ -167,6 +168,9 @@ def outer(trace: Trace, ufunc: np.ufunc, first: ArrayLike, second: ArrayLike, **
 @lowers(Operator.__call__, elementwise=True)
 def apply_operator(trace: Trace, chosen: Operator[...], *args: object, **kwargs: object) -> object:
     operands, options, out = chosen.bind(args, kwargs)
+    options = trace.known(options)
+    if not isinstance(chosen, ops.Elementwise) and chosen not in (ops.clip, ops.where):
+        operands = trace.known(operands)
     if trace.lanes is not None and (chosen.kind is not Kind.ELEMENTWISE or options.get("axis") is not None):
         raise Unsupported("it needs the length of a selection")
     if chosen.is_view and chosen.reference is not None and out is None and isinstance(operands[0], LazyArray):
@@ -206,6 +210,8 @@ def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., Any]:
         options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
         if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):
             raise Unsupported("a scalar meets a Python sequence")
+        if ufunc is np.power and type_of(last) is int and getattr(first, "dtype", None) == BOOL:
+            last = trace.known(last)
         if ufunc is np.power and type(last) is int and last == 2 and type(first) is not LazyScalar:
             return call(trace, np.square, first, **options)
         if ufunc in LOWERINGS:

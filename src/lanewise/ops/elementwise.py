@@ -8,7 +8,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import FLOAT32
-from lanewise.ops.promotion import Given, Rule, common, converted, given, widened
+from lanewise.ops.promotion import Given, Rule, Varying, common, converted, given, widened
 from lanewise.ops.record import Facts, Kind, Operator, Signature
 from lanewise.ops.shapes import broadcast
 
@@ -24,6 +24,8 @@ class Elementwise(Operator[Signature]):
         super().__init__(body, Kind.ELEMENTWISE, **facts)
         self.rule: Rule = rule or (self.numpy[0] if self.numpy else common)
         self._shortcut: Shortcut | None = None
+        self.depends_on: Callable[[float, DType], bool] | None = None
+        """Whether the shortcut for this number, in this type, changes the result. For no other may it."""
         self._loops: dict[object, tuple[DType, ...]] = {}
 
     def by_number(self, shortcut: Shortcut) -> Shortcut:
@@ -36,8 +38,11 @@ class Elementwise(Operator[Signature]):
         kinds = tuple([x.dtype if type(x) is Node else given(self.name, x) for x in operands])
         key = (like, dtype, kinds)  # `float` equals float64, but their hashes keep the two keys apart
         loop = self._loops.get(key) or self._loops.setdefault(key, self._resolve(kinds, dtype, like or self.rule))
+        last = operands[-1]
+        if self.depends_on and isinstance(last, Varying) and last.satisfies(self.depends_on, loop[-1]):
+            operands = (*operands[:-1], last := last.value())
         nodes = [converted(self.name, x, to) for x, to in zip(operands, loop, strict=True)]
-        number = nodes[-1].attr if self._shortcut and type(operands[-1]) is not Node else None
+        number = nodes[-1].attr if self._shortcut and type(last) is not Node and not isinstance(last, Varying) else None
         is_half = self.widens and dtypes.is_half(loop[0])
         nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
         result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
@@ -73,7 +78,7 @@ class Comparison(Elementwise[Signature]):
         except OverflowError:
             if not any(getattr(x, "dtype", None) in dtypes.INTEGERS for x in operands):
                 raise
-        return super().build(*(np.float32(np.inf if x > 0 else -np.inf) if type(x) is int else x for x in operands))
+        return super().build(*(np.float32(np.inf if x > 0 else -np.inf) if x.__class__ is int else x for x in operands))
 
 
 class OnBits(Elementwise[Signature]):

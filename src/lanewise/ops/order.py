@@ -8,7 +8,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, INT64, UINT64
 from lanewise.ops.elementwise import comparison, elementwise
-from lanewise.ops.promotion import as_node, common, converted, given
+from lanewise.ops.promotion import as_node, common, converted, given, inside_or_fixed
 from lanewise.ops.record import Kind, Out, Tensor, operator
 from lanewise.ops.shapes import broadcast
 
@@ -42,7 +42,7 @@ def clip(x: Tensor, min: Tensor | None = None, max: Tensor | None = None, *, out
     """`minimum(maximum(x, min), max)`, where either bound may be None. NaN stays NaN."""
     x = as_node("clip", x)
     if x.dtype.kind in "iu":
-        limits = np.iinfo(x.dtype)
+        limits, min, max = np.iinfo(x.dtype), inside_or_fixed(min, x.dtype), inside_or_fixed(max, x.dtype)
         min = None if type(min) is int and min <= limits.min else min
         max = None if type(max) is int and max >= limits.max else max
     steps = [(limit, bound) for limit, bound in ((ir.maximum, min), (ir.minimum, max)) if bound is not None]
@@ -63,6 +63,7 @@ def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 def _choice(value: Tensor, dtype: DType) -> Node:
     # Whether a Python integer out of range wraps or raises depends on NumPy's version.
+    value = inside_or_fixed(value, dtype)
     return converted("where", np.where(True, value, dtype.type(0))[()] if type(value) is int else value, dtype)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Node
+from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import FLOATS
 from lanewise.math import integers, power
 from lanewise.ops.elementwise import elementwise
@@ -38,6 +38,13 @@ def _small_power(x: Node, exponent: float) -> Node | None:
     if exponent < 0 and 0 not in x.shape:
         raise ValueError(_NEGATIVE_POWER.format(exponent))
     return None
+
+
+def _is_special(exponent: float, dtype: DType) -> bool:
+    return exponent < 0 if dtype.kind in "iu" else float(dtype.type(exponent)) in (2, 3, 4, 0.5, -1)
+
+
+pow.depends_on = _is_special
 
 
 @elementwise(numpy=np.float_power, types=FLOATS, bound=Bound(2))

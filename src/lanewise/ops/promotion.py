@@ -19,8 +19,34 @@ BITS = (BOOL, *dtypes.INTEGERS)
 _SUPPORTED = frozenset(dtypes.ALL)
 
 
+class Varying:
+    """A number that changes from call to call. Its `__class__` is the number's."""
+
+    __slots__ = ()
+
+    def node(self, dtype: DType) -> Node:
+        """The number as a parameter of this type."""
+        raise NotImplementedError
+
+    def satisfies(self, test: Callable[..., bool], *args: object) -> bool:
+        """`test(number, *args)`. The graph then serves only the numbers that give the same answer."""
+        raise NotImplementedError
+
+    def value(self) -> Any:
+        """The number itself. The graph then serves no other."""
+        raise NotImplementedError
+
+
+def inside_or_fixed(operand: Any, dtype: DType) -> Any:
+    """For the operators that treat a Python integer in their own way past the limits of an integer type."""
+    if isinstance(operand, Varying) and isinstance(operand, int) and dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return operand if operand.satisfies(range(limits.min, limits.max + 1).__contains__) else operand.value()
+    return operand
+
+
 def given(name: str, operand: Any) -> Given:
-    kind = type(operand)
+    kind = operand.__class__
     if kind is Node:
         dtype: DType = operand.dtype
         return dtype
@@ -29,7 +55,7 @@ def given(name: str, operand: Any) -> Given:
         return weak
     if not isinstance(operand, int | float | complex | np.generic):
         raise TypeError(f"{name}: an operand must be an array or a number, not {kind.__name__}")
-    return checked_dtype(name, np.asarray(operand).dtype)
+    return checked_dtype(name, kind if isinstance(operand, Varying) else np.asarray(operand).dtype)
 
 
 def checked_dtype(name: str, dtype: Any) -> DType:
@@ -60,7 +86,7 @@ def converted(name: str, operand: Any, dtype: DType) -> Node:
     if type(operand) is Node:
         return ir.cast(operand, dtype)
     try:
-        return ir.parameter(operand, dtype)
+        return operand.node(dtype) if isinstance(operand, Varying) else ir.parameter(operand, dtype)
     except OverflowError:
         raise OverflowError(f"{name}: Python integer {operand} out of bounds for {dtype}") from None
 

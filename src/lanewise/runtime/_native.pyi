@@ -25,63 +25,76 @@ class BoundPlan:
     def run(self, arrays: tuple[Array, ...], parameters: bytes, seconds: Array = ..., /) -> list[Array]:
         """The outputs. Refuses arrays that do not fit the inputs. `seconds` gets each step's time."""
 
+    def run_within(
+        self,
+        arrays: tuple[object, ...],
+        parameters: object,
+        inputs: tuple[_Window, ...],
+        outputs: tuple[_Window, ...],
+        /,
+    ) -> list[Array]:
+        """As a replay runs it: each input lies in its array at a window's offset, which is not checked."""
+
 def set_thread_limit(count: int, /) -> None: ...
 def get_thread_limit() -> int: ...
 def exchange_works_alone(flag: bool, /) -> bool: ...
 def kept_bytes() -> int:
     """The size of the freed buffers that wait to be reused."""
 
+_Instruction: TypeAlias = tuple[
+    int, int, int, tuple[int, ...], tuple[str, ...], tuple[_Window, ...], tuple[_Window, ...]
+]
+"""A mark, and then the fields of a `lanewise.tape.steps.Step`."""
+
+class Replay:
+    def __init__(
+        self,
+        argument_count: int,
+        keywords: tuple[str, ...],
+        register_count: int,
+        constants: tuple[object, ...],
+        steps: tuple[_Instruction, ...],
+        first_commit: int,
+        record: object,
+        /,
+    ) -> None: ...
+    @property
+    def record(self) -> object: ...
+
+class Dispatcher:
+    """A call runs by `_replays`. Where none holds to the end, it goes to `self._trace(progress, *args, **kwargs)`.
+
+    `progress` is None, or else the replay that stopped, its position, its registers and the exception of its last step.
+    A call for which errors are not quiet goes to `self._call_plainly`, unless `_ignores_errors`.
+    """
+
+    _replays: tuple[Replay, ...]
+    _ignores_errors: bool
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+def errors_are_quiet() -> bool:
+    """`error_state.is_quiet()`, quickly."""
+
+ABSENT: object
+"""What a read gives where there is nothing."""
+
+def is_equal(a: object, b: object, /) -> bool:
+    """The test of an EQUAL guard: numbers by type and bits, strings, and tuples of those. All else by identity."""
+
+def as_tuple(*items: object) -> tuple[object, ...]: ...
+def class_member(kind: type, name: str, /) -> object: ...
+def own_attribute(instance: object, name: str, /) -> object: ...
+def cell_value(cell_or_function: object, position: int = ..., /) -> object: ...
+def update(get: object, set: object, operation: object, holder: object, key: object, operand: object, /) -> None:
+    """`set(holder, key, operation(get(holder, key), operand))`, with no switch of threads on the way."""
+
+def with_parameters(block: bytes, /, *positions_and_scalars: object) -> bytes: ...
+def view_of(base: Array, window: tuple[_Window], /) -> Array: ...
+def may_overlap(array: Array, /, *others: Array) -> bool:
+    """Whether its bounds meet another's, or it and another lie in two mappings, which may be of one file."""
+
 def take_over(view: Array, /) -> Array:
     """The view, now the owner of its base's memory if it shows all of that. The base becomes a view of it."""
 
-_Pattern: TypeAlias = tuple[object, ...]
-_Guards: TypeAlias = tuple[
-    tuple[_Pattern, ...],  # for the arguments, those given by keyword last
-    tuple[str, ...],  # the keywords
-    tuple[tuple[object, str | None, _Pattern], ...],  # for `namespace[key]`, or with no key for the object itself
-    int,  # how many registers those patterns fill
-    tuple[_Window, ...],  # the arrays among the registers
-    tuple[int, ...],  # for each of those, the first one that has the same memory
-]
-_Leg: TypeAlias = tuple[BoundPlan, tuple[_Window, ...], bytes, tuple[tuple[int, bool], ...]]
-"""A plan, its inputs, its parameters, and the registers that must then hold these truth values."""
-_Action: TypeAlias = tuple[
-    tuple[Array, ...],  # constants
-    tuple[_Leg, ...],
-    tuple[_Window, ...],  # views to make afterwards
-    _Pattern,  # the result
-]
-
-class Replay:
-    def __init__(self, guards: _Guards, action: _Action, /) -> None: ...
-
-class Dispatcher:
-    """A call takes the first of `_replays` that holds. If none does, it goes to `self._call_traced`.
-
-    But the next `_plain_calls` such calls whose `call_size` is at most `_plain_size` go to `self._call_plainly`, or
-    straight to `_function` if they have no keywords.
-    """
-
-    _function: Callable[..., Any]
-    _on_write: Callable[[Any], object]
-    """If it is set, a replay calls it with each array that it has written, and no call goes straight to `_function`."""
-    _hits: int
-    _plain_calls: int
-    _plain_size: int
-    @property
-    def _credit(self) -> int:
-        """Below zero while replays that branch on data have been guessing wrong at too great a cost."""
-    @property
-    def _replays(self) -> list[Replay]: ...
-    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
-
-def call_size(*arguments: object) -> int:
-    """The elements in their arrays, or else their greatest integer. Huge if another library's array is there."""
-
-def errors_are_quiet() -> bool:
-    """Whether `np.errstate` asks for nothing but silence or warnings."""
-
-class Exporter:
-    """Exports the buffer of `self.__array__()`."""
-
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+def is_new(array: Array, /, *operands: object) -> bool:
+    """Whether it owns its memory, and is none of the operands."""

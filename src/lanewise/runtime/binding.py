@@ -40,7 +40,10 @@ def bind(program: Program, plan: Plan, target: Target, named: Mapping[str, int])
 
     targets = dict(program.writes)
     inputs = [window(Window(0, 0, node.dtype, node.shape, node.attr), node in targets) for node in program.inputs]
-    outputs = [window(Window(0, 0, dtype, shape, (0,) * len(shape)), True) for dtype, shape in plan.outputs]
+    outputs = [
+        window(Window(0, 0, dtype, shape, sizes.dense_strides(shape, dtype.itemsize)), True)
+        for dtype, shape in plan.outputs
+    ]
     return BoundPlan(tuple(inputs), tuple(outputs), amount(plan.workspace), tuple(map(step, plan.steps)))
 
 

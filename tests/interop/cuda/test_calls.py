@@ -1,5 +1,7 @@
 """Jitted functions and operators on a GPU's arrays."""
 
+import collections
+import operator
 from types import SimpleNamespace
 
 import numpy as np
@@ -147,11 +149,11 @@ def test_a_replay_skips_the_function_but_never_gives_a_stale_result(gpu):
     check(WHOLE, X[0], 0)
     check(X[:2], X[0], 1)
     table[3] = 7
-    check(X, X[0], 1)
+    check(X, X[0], 0)
     scale = 3.0
     check(X, X[0], 1)
     weights = gpu.put(X[1])
-    check(X, X[1], 1)
+    check(X, X[1], 0)
     lw.negative(weights, out=weights)
     check(X, -X[1], 0)
 
@@ -198,6 +200,7 @@ def test_explain_shows_ptx_and_writes_nothing(gpu):
         (lambda x: x @ x.T, "matmul would have to run in NumPy"),
         (lambda x: x[x > 0], "would have to run in NumPy"),
         (lambda x: x.tolist(), r"Python needs the values of an array of shape \(6, 40\)"),
+        (lambda x: operator.setitem(x.T.flat, 1, 4), "NumPy|memory"),
         (lambda x: x[0, :1].ctypes, "asks for an array's memory"),
         (lambda x: np.add(x, 1, out=np.frombuffer(bytearray(960), "f4").reshape(6, 40)), "NumPy|memory"),
     ],
@@ -221,7 +224,7 @@ def test_a_method_reads_writes_and_sets_its_objects_arrays(gpu):
     assert_same([gpu.get(total.sum), gpu.get(total.last)], [X * 2, X * 2])
 
 
-def test_an_array_that_a_class_holds_is_refused(gpu):
+def test_an_array_that_a_class_holds_is_used_where_it_lies(gpu):
     class Layer:
         weights = gpu.put(X)
 
@@ -229,8 +232,49 @@ def test_an_array_that_a_class_holds_is_refused(gpu):
         def apply(self, x):
             return x * self.weights
 
-    with pytest.raises(lw.FallbackError, match="must be passed as an argument"):
-        Layer().apply(gpu.put(X))
+    assert_identical(gpu.get(Layer().apply(gpu.put(X))), X * X)
+
+
+def test_numpy_works_on_tables_until_they_meet_the_gpus_values(gpu):
+    table = TABLE.copy()
+
+    def function(x):
+        total = np.sort(-table)
+        total += x[0]
+        return total
+
+    jitted = lw.jit(function)
+    for _ in range(3):
+        assert_identical(gpu.get(jitted(gpu.put(X))), function(X))
+        table *= 2
+    with pytest.raises(lw.FallbackError, match="writes a GPU's values to a NumPy array"):
+        lw.jit(lambda x: np.negative(x[0], out=table))(gpu.put(X))
+
+
+def test_a_guard_that_fails_late_repeats_no_write(gpu):
+    @lw.jit
+    def function(x, log):
+        x += 1
+        log.append(x.sum())
+        return halve_if_large(x)
+
+    for start in (WHOLE, WHOLE * 0, WHOLE):
+        result = function(x := gpu.put(start), log := [])
+        wanted = [halve_if_large(start + 1), start + 1, np.array((start + 1).sum())]
+        assert_same([*map(gpu.get, (result, x, *log))], wanted)
+
+
+def test_a_result_may_be_a_named_tuple(gpu):
+    pair = collections.namedtuple("Pair", "low high")
+    result = lw.jit(lambda x: pair(x.min(0), x.max()))(gpu.put(X))
+    assert_same([*map(gpu.get, result)], [X.min(0), np.array(X.max())])
+
+
+def test_an_array_on_another_gpu_is_refused(simulated):
+    with simulated.cuda.Device(1):
+        other = simulated.asarray(X)
+    with pytest.raises(lw.FallbackError, match="that is not on GPU 0"):
+        lw.jit(lambda x: x + other)(simulated.asarray(X))
 
 
 def test_mixed_devices_are_refused(gpu):

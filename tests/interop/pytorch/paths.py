@@ -15,23 +15,29 @@ def ordinary(function):
 
     @lw.jit
     def untraced(x, *others):
-        assert not hasattr(x, "_trace")
         with np.errstate(all="warn"):
             return function(x, *others)
 
     return np.errstate(all="raise")(untraced)
 
 
-def given_up(function):
-    """The trace ends at a loop over single elements, and NumPy does the rest."""
+def in_a_loop(function):
+    """Python runs the rounds of a loop over single elements, of which only the last calls the function."""
 
-    def after_a_loop(x, *others):
-        for _ in range(3000):
+    def after_many_rounds(x, *others):
+        for k in range(3000):
             x[(0,) * x.ndim] + 1
-        assert not (hasattr(x, "_trace") and x._trace.is_recording)
-        return function(x, *others)
+            if k == 2999:
+                result = function(x, *others)
+        return result
 
-    return lw.jit(after_a_loop)
+    return lw.jit(after_many_rounds)
 
 
-PATHS = [compiled, ordinary, given_up]
+def without_source(function):
+    """A helper that cannot be traced calls the function."""
+    helper = eval("lambda *args: function(*args)", {"__name__": __name__, "function": function})
+    return lw.jit(lambda *args: helper(*args))
+
+
+PATHS = [compiled, ordinary, in_a_loop, without_source]

@@ -90,7 +90,7 @@ def test_a_replay_reports_only_the_tensors_and_the_branch_that_it_writes():
     assert lw.stats().traces == traces
 
 
-def test_small_calls_that_are_no_longer_traced():
+def test_calls_with_numbers_that_change():
     def scale(x, y, factor):
         x *= float(y[0]) * factor
 

@@ -97,6 +97,36 @@ def test_numpys_arrays_in_the_same_call_keep_their_methods(path):
     np.testing.assert_allclose(result, X * X.std() + 6 + 4)
 
 
+def spread_of_rows(x):
+    return sum(row.std() for row in x * 2)
+
+
+def spread_in_the_last_round(x):
+    y = x * 2
+    for k in range(30_000):
+        total = y.std() if k == 29_999 else y[0, 0] + 1
+    return total
+
+
+@pytest.mark.parametrize("function", [spread_of_rows, spread_in_the_last_round])
+def test_python_refuses_it_on_an_array_that_a_kernel_has_computed(function):
+    with pytest.raises(TypeError, match="PyTorch and NumPy read"):
+        lw.jit(function)(torch.ones(100, 3))
+
+
+def test_a_function_without_source_tells_tensors_from_arrays():
+    spread = lw.jit(eval("lambda x: x.std()", {"__name__": __name__}))
+    assert spread(X) == X.std()
+    with pytest.raises(TypeError, match="PyTorch and NumPy read"):
+        spread(torch.tensor(X))
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_jitted_helper_refuses_it_too(path):
+    with pytest.raises(TypeError, match="PyTorch and NumPy read"):
+        path(lw.jit(lambda x: (x + 1).std()))(torch.tensor(X))
+
+
 def test_a_replay_for_numpys_arrays_does_not_serve_tensors():
     spread = lw.jit(lambda x: x.std(-1))
     for _ in range(2):

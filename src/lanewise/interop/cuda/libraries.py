@@ -1,109 +1,150 @@
 """What DLPack does not say about a library's GPU arrays: its current stream, and how it makes arrays and views."""
 
-import contextlib
 import sys
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
 from lanewise.array.layout import Layout
 from lanewise.interop.pytorch import tensors
+from lanewise.interop.pytorch.tensors import Tensor
 from lanewise.ir import DType
 
+Own = TypeVar("Own")
 
-class Library(ABC):
+
+class LibraryOf(ABC, Generic[Own]):
     name: ClassVar[str]
+    type_name: ClassVar[str]
     has_negative_strides: ClassVar[bool]
     has_numpys_methods: ClassVar[bool]
 
     @property
-    def module(self) -> Any:
-        return sys.modules.get(self.name)
+    def module(self) -> ModuleType:
+        return sys.modules[self.name]
+
+    @property
+    def array_type(self) -> type[Own]:
+        kind: type[Own] = getattr(self.module, self.type_name)
+        return kind
 
     @abstractmethod
-    def gpu_of(self, value: Any) -> int | None:
-        """The number of the GPU, if this is one of the library's arrays there."""
+    def gpu_of(self, array: Own) -> int | None:
+        """The number of the GPU, if the array lies on one."""
 
     @abstractmethod
-    def using(self, ordinal: int) -> contextlib.AbstractContextManager[object]:
+    def using(self, ordinal: int) -> AbstractContextManager[object]:
         """Makes a GPU the current one, which the other methods mean."""
 
     @abstractmethod
     def stream(self) -> int: ...
 
     @abstractmethod
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
-        """A new array for use on the current stream, and its address."""
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> object:
+        """A new array for use on the current stream."""
 
     @abstractmethod
-    def view(self, array: Any, layout: Layout) -> Any: ...
+    def address(self, array: Own) -> int: ...
 
-    def exportable(self, array: Any) -> Any:
-        return array
+    @abstractmethod
+    def view(self, array: Own, layout: Layout) -> object: ...
 
-    def note_write(self, array: Any) -> None:  # noqa: B027
+    @abstractmethod
+    def exportable(self, array: Own) -> Own:
+        """Refuses an array of which DLPack would not tell the whole story."""
+
+    def note_write(self, array: Own) -> None:
         """Tells the library that a kernel has changed the array."""
 
 
-class Torch(Library):
-    name, has_negative_strides, has_numpys_methods = "torch", False, False
+Library: TypeAlias = LibraryOf[Any]
 
-    def gpu_of(self, value: Any) -> int | None:
-        return value.get_device() if isinstance(value, self.module.Tensor) and value.is_cuda else None
 
-    def using(self, ordinal: int) -> Any:
-        return self.module.cuda.device(ordinal)
+class Torch(LibraryOf[Tensor]):
+    name, type_name, has_negative_strides, has_numpys_methods = "torch", "Tensor", False, False
+
+    def gpu_of(self, array: Tensor) -> int | None:
+        return array.get_device() if array.is_cuda else None
+
+    def using(self, ordinal: int) -> AbstractContextManager[object]:
+        manager: AbstractContextManager[object] = self.module.cuda.device(ordinal)
+        return manager
 
     def stream(self) -> int:
         return int(self.module.cuda.current_stream().cuda_stream)
 
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
-        tensor = self.module.empty(shape, dtype=getattr(self.module, dtype.name), device="cuda")
-        return tensor, tensor.data_ptr()
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> object:
+        return self.module.empty(shape, dtype=getattr(self.module, dtype.name), device="cuda")
 
-    def view(self, array: Any, layout: Layout) -> Any:
+    def address(self, array: Tensor) -> int:
+        return array.data_ptr()
+
+    def view(self, array: Tensor, layout: Layout) -> object:
         return tensors.view(array, layout)
 
-    def exportable(self, array: Any) -> Any:
+    def exportable(self, array: Tensor) -> Tensor:
         tensors.check_plain(array)
         return array.detach() if array.requires_grad else array
 
-    def note_write(self, array: Any) -> None:
+    def note_write(self, array: Tensor) -> None:
         tensors.note_write(array)
 
 
-class CuPy(Library):
-    name, has_negative_strides, has_numpys_methods = "cupy", True, True
+class _Pointer(Protocol):
+    ptr: int
 
-    def gpu_of(self, value: Any) -> int | None:
-        return value.device.id if isinstance(value, self.module.ndarray) else None
+    def __add__(self, distance: int, /) -> object: ...
 
-    def using(self, ordinal: int) -> Any:
-        return self.module.cuda.Device(ordinal)
+
+class _Place(Protocol):
+    id: int
+
+
+class CuPyArray(Protocol):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: DType
+    data: _Pointer
+    device: _Place
+
+
+class CuPy(LibraryOf[CuPyArray]):
+    name, type_name, has_negative_strides, has_numpys_methods = "cupy", "ndarray", True, True
+
+    def gpu_of(self, array: CuPyArray) -> int | None:
+        return array.device.id
+
+    def using(self, ordinal: int) -> AbstractContextManager[object]:
+        manager: AbstractContextManager[object] = self.module.cuda.Device(ordinal)
+        return manager
 
     def stream(self) -> int:
         return int(self.module.cuda.get_current_stream().ptr)
 
-    def empty(self, shape: tuple[int, ...], dtype: DType) -> tuple[Any, int]:
-        array = self.module.empty(shape, dtype)
-        return array, array.data.ptr
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> object:
+        return self.module.empty(shape, dtype)
 
-    def view(self, array: Any, layout: Layout) -> Any:
+    def address(self, array: CuPyArray) -> int:
+        return array.data.ptr
+
+    def view(self, array: CuPyArray, layout: Layout) -> object:
         return self.module.ndarray(layout.shape, layout.dtype, array.data + layout.offset, layout.strides)
 
-    def exportable(self, array: Any) -> Any:
+    def exportable(self, array: CuPyArray) -> CuPyArray:
         size = array.dtype.itemsize  # DLPack counts strides in elements, and CuPy rounds them down to that
         if any(stride % size and length > 1 for stride, length in zip(array.strides, array.shape, strict=True)):
             raise ValueError(f"on a GPU, elements of {size} bytes must lie at multiples of {size} bytes")
         return array
 
 
-_LIBRARIES = (Torch(), CuPy())
+_LIBRARIES: tuple[Library, ...] = (Torch(), CuPy())
 
 
-def home_of(value: Any) -> tuple[Library, int] | None:
+def home_of(value: object) -> tuple[Library, int] | None:
     """The library and the GPU of an array that lies on one."""
-    if hasattr(type(value), "__dlpack__"):
-        for library in _LIBRARIES:
-            if library.module is not None and (ordinal := library.gpu_of(value)) is not None:
-                return library, ordinal
+    for library in _LIBRARIES if hasattr(type(value), "__dlpack__") else ():
+        is_its_own = sys.modules.get(library.name) is not None and isinstance(value, library.array_type)
+        if is_its_own and (ordinal := library.gpu_of(value)) is not None:
+            return library, ordinal
     return None

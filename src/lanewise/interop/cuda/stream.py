@@ -1,7 +1,7 @@
 """The caller's current stream. All work is queued there, in memory that the caller's library allocates."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _NO_WAITING = -1
 
 
 class GpuArray(NamedTuple):
-    owner: Any
+    owner: object
     """The library's array."""
     address: int
     layout: Layout
@@ -34,6 +34,8 @@ class Stream:
 
     def __init__(self, library: Library, ordinal: int) -> None:
         self.library, self.ordinal, self.handle = library, ordinal, library.stream()
+
+    def check_not_capturing(self) -> None:
         with self.device as device:
             # A graph would go on using our kernels, constants and uploads, and we could not tell for how long.
             if device.is_capturing(self.handle):
@@ -43,19 +45,21 @@ class Stream:
     def device(self) -> cuda.Device:
         return cuda.device(self.ordinal)
 
-    def take(self, array: Any) -> GpuArray:
+    def take(self, array: object) -> GpuArray:
         device_type, address, layout = dlpack.locate(self.library.exportable(array), _NO_WAITING)
         if device_type not in (dlpack.CUDA, dlpack.CUDA_MANAGED):
             raise TypeError("the only GPUs that Lanewise runs on are NVIDIA's")
         return GpuArray(array, address, layout)
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> GpuArray:
-        return GpuArray(*self.library.empty(shape, dtype), dense(shape, dtype))
+        array = self.library.empty(shape, dtype)
+        return GpuArray(array, self.library.address(array), dense(shape, dtype))
 
     def run(self, plan: cuda.DevicePlan, addresses: Sequence[int], parameters: bytes) -> list[GpuArray]:
         """The outputs. The workspace is released at once, since whatever reuses it is queued behind our kernels."""
         outputs = [self.empty(shape, dtype) for dtype, shape in plan.outputs]
-        workspace, start = self.library.empty((plan.workspace,), UINT8) if plan.workspace else (None, 0)
+        workspace = self.empty((plan.workspace,), UINT8) if plan.workspace else None
+        start = 0 if workspace is None else workspace.address
         plan.run([*addresses, *[output.address for output in outputs]], parameters, start, self.handle)
         del workspace
         return outputs
@@ -83,14 +87,12 @@ class Stream:
             device.download(value := np.empty((), dtype), address, self.handle)
         return value
 
-    def view(self, array: GpuArray, layout: Layout) -> Any:
+    def view(self, array: object, layout: Layout) -> object:
         """The library's array for a part of `array`. It is a copy if the library has no such view."""
-        if layout[:4] == array.layout[:4]:
-            return array.owner
         if not layout.size:
             return self.empty(layout.shape, layout.dtype).owner
         if not layout.dtype.isnative:
             raise TypeError(f"a GPU's arrays have no {layout.dtype}, whose bytes are swapped")
         if min(layout.strides, default=0) < 0 and not self.library.has_negative_strides:
-            return self.copy(array.address + layout.offset, layout).owner
-        return self.library.view(array.owner, layout)
+            return self.copy(self.library.address(array) + layout.offset, layout).owner
+        return self.library.view(array, layout)

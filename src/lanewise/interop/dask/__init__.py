@@ -4,22 +4,22 @@ The modules that import Dask are loaded at the first such call.
 """
 
 import sys
-from typing import Any
 
-from lanewise.jitted.call import Subject
-from lanewise.jitted.report import Report
+from lanewise.capture.call import Subject
+from lanewise.jitted.adapters import Function
+from lanewise.report import Report
 
 
 class OnDask:
-    def takes(self, value: Any) -> bool:
+    def takes(self, value: object) -> bool:
         return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 
-    def call(self, jitted: Any, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        from lanewise.interop.dask.recorder import Recorder
+    def call(self, jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+        from lanewise.interop.dask.call import run
 
-        return Recorder(subject).run(args, kwargs)
+        return run(subject, args, kwargs)
 
-    def explain(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Report:
-        from lanewise.interop.dask.recorder import Recorder
+    def explain(self, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> Report:
+        from lanewise.interop.dask.call import explain
 
-        return Recorder(subject).explain(args, kwargs)
+        return explain(subject, args, kwargs)

@@ -9,12 +9,13 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Callable
-from typing import Any
 
+import dask.array as da
 import numpy as np
 
 from lanewise.array import operands
 from lanewise.array.registry import Method
+from lanewise.interop.dask.stage import Step
 from lanewise.ir import Array
 from lanewise.lowerings.borrowed import VIEWS
 from lanewise.ops import Operator
@@ -57,15 +58,24 @@ class Conversion:
             view._spread(view._make(real))
 
 
-def gives_views(function: Callable[..., Any], args: tuple[Any, ...]) -> bool:
+def gives_views(step: Step) -> bool:
+    function, args, _ = step
     if function is operator.getitem:
         items = args[1] if type(args[1]) is tuple else (args[1],)
         return all(item is None or item is ... or isinstance(item, int | np.integer | slice) for item in items)
     return function.is_view if isinstance(function, Operator) else function in _VIEWS
 
 
-def targets_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+def is_numpys_alone(step: Step) -> bool:
+    """Whether it uses a method or an attribute that Dask's arrays lack."""
+    if isinstance(step.function, Method):
+        return not hasattr(da.Array, step.function.name)
+    return step.function is getattr and not hasattr(da.Array, str(step.args[1]))
+
+
+def targets_of(step: Step) -> list[object]:
     """The arrays that a call writes to."""
+    function, args, kwargs = step
     owner = getattr(function, "__self__", None)
     if function in _WRITERS or (isinstance(owner, np.ufunc) and function == owner.at):
         return list(args[:1])

@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import dask.array as da
 import numpy as np
@@ -15,7 +15,7 @@ from lanewise import ir, ops
 from lanewise.array.registry import Unsupported
 from lanewise.interop.dask.stage import Step
 from lanewise.interop.dask.values import Axes, Chunks, Use, Value, uses_of, with_operands
-from lanewise.ir import DType, dtypes
+from lanewise.ir import Array, DType, dtypes
 
 LARGEST_CONSTANT_BYTES = 1 << 16
 """A NumPy operand up to this size travels inside the stage. A larger one is a task of its own, and is sent once."""
@@ -32,7 +32,7 @@ _OPTIONS = (type(None), type, np.dtype, np.generic, int, float, str)
 class Fuser:
     """Each method raises `Unsupported` to leave a call to Dask. Among the operands, each of Dask's is a `Value`."""
 
-    def __init__(self, array_of: Callable[[Value], Any]) -> None:
+    def __init__(self, array_of: Callable[[Value], da.Array]) -> None:
         self._array_of = array_of
 
     def fuse(self, step: Step) -> Value:
@@ -95,28 +95,30 @@ class Fuser:
         step.kwargs[function.operand_names[0]] = x
         return self._by_rows(step, x, axes, function.kind is ops.Kind.REDUCTION, node)
 
-    def _by_rows(self, step: Step, x: Value, axes: Collection[int], reduces: bool, sample: Any) -> Value:
+    def _by_rows(self, step: Step, x: Value, axes: Collection[int], reduces: bool, sample: Array | ir.Node) -> Value:
         """For work on `x` that needs the whole of `axes`. `sample` has the result's dtype and number of axes."""
         kept = [k for k in range(x.ndim) if sample.ndim == x.ndim or k not in axes]
         chunks = tuple((1,) if reduces and k in axes else x.chunks[k] for k in kept)
 
-        def axes_of(operand: Any) -> Axes:
+        def axes_of(operand: Value | Array) -> Axes:
             if operand is not x and operand.ndim == len(axes):  # such a weight or scale runs along those axes
                 return (None,) * len(axes)
             return tuple(None if k in axes else kept.index(k) for k in range(x.ndim - operand.ndim, x.ndim))
 
         return self._result(step, chunks, sample.dtype, axes_of)
 
-    def _result(self, step: Step, chunks: Chunks, dtype: DType, axes_of: Callable[[Any], Axes] | None = None) -> Value:
+    def _result(
+        self, step: Step, chunks: Chunks, dtype: DType, axes_of: Callable[[Value | Array], Axes] | None = None
+    ) -> Value:
         """By default the operands are broadcast."""
 
-        def use(operand: Any) -> Any:
+        def use(operand: object) -> object:
             if not _is_array(operand):
                 return operand
             axes = axes_of(operand) if axes_of else tuple(range(len(chunks) - operand.ndim, len(chunks)))
             sizes = zip(axes, operand.shape, strict=True)
             wanted = tuple((size,) if axis is None or size == 1 else chunks[axis] for axis, size in sizes)
-            if type(operand) is not Value:
+            if not isinstance(operand, Value):
                 if operand.nbytes <= LARGEST_CONSTANT_BYTES and math.prod(map(len, wanted)) == 1:
                     return operand
                 operand = Value.of(da.from_array(operand, wanted))
@@ -134,11 +136,11 @@ def _sliced(x: Any, index: Any) -> Value:
         raise Unsupported("its index is not made of numbers and slices")
     if type(x) is not Value or any(map(math.isnan, x.shape)):
         raise Unsupported("the sizes of the chunks are not known")
-    shape = np.broadcast_to(False, x.shape)[index].shape
+    shape = np.broadcast_to(False, [*map(int, x.shape)])[index].shape
     rest = [slice(None)] * (x.ndim - sum(type(item) in (int, slice) for item in items))
     place = items.index(...) if ... in items else len(items)
     items[place : place + 1] = rest
-    chunks: list[tuple[int, ...]] = []
+    chunks: list[tuple[float, ...]] = []
     axes: list[int | None] = []
     for item in items:
         is_split = item is not None and len(x.chunks[len(axes)]) > 1
@@ -155,21 +157,21 @@ def _value(step: Step, chunks: Chunks, dtype: DType) -> Value:
     return Value(chunks, dtype, step, depth=1 + max(value.depth for value in operands), meta=meta)
 
 
-def _is_plain(operand: Any) -> bool:
+def _is_plain(operand: object) -> bool:
     return type(operand) is not Value or operand.is_plain
 
 
-def _as_operators_operand(value: Any) -> Any:
+def _as_operators_operand(value: object) -> object:
     if isinstance(value, np.ma.MaskedArray):
         return Value.of(da.from_array(value.copy(), -1, asarray=False))
     return np.array(value) if isinstance(value, list | tuple | np.ndarray) else value
 
 
-def _is_array(operand: Any) -> bool:
+def _is_array(operand: object) -> TypeGuard[Value | Array]:
     return type(operand) in (Value, np.ndarray)
 
 
-def _as_operand(value: Any) -> Any:
+def _as_operand(value: object) -> object:
     """Plain data is copied, since Python may change it before the stage runs."""
     if type(value) in (list, tuple, np.ndarray, np.memmap):
         return np.array(value)
@@ -178,27 +180,27 @@ def _as_operand(value: Any) -> Any:
     return value
 
 
-def _placeholder(operand: Any) -> Any:
+def _placeholder(operand: object) -> object:
     if not _is_array(operand):
         return operand
-    shape = tuple(1 if math.isnan(size) else size for size in operand.shape)
+    shape = tuple(1 if math.isnan(size) else int(size) for size in operand.shape)
     return ir.placeholder(operand.dtype.newbyteorder("="), shape)
 
 
-def _probe(step: Step) -> Any:
+def _probe(step: Step) -> Array:
     """What NumPy makes of the step on tiny arrays."""
 
-    def tiny(operand: Any) -> Any:
+    def tiny(operand: object) -> object:
         if _is_array(operand) and operand.dtype.newbyteorder("=") not in dtypes.ALL:
             raise Unsupported(f"there are no kernels for {operand.dtype}")
         return np.ones((2,) * operand.ndim, operand.dtype) if _is_array(operand) else operand
 
     function, args, kwargs = with_operands(step, tiny)
     with np.errstate(all="ignore"):
-        return function(*args, **kwargs)
+        return np.asarray(function(*args, **kwargs))
 
 
-def _common_chunks(arrays: Sequence[Any]) -> Chunks:
+def _common_chunks(arrays: Sequence[Value | Array]) -> Chunks:
     """Along each axis of the broadcast shape, the finest chunks that an operand has."""
     backwards = [reversed(x.chunks if type(x) is Value else [(size,) for size in x.shape]) for x in arrays]
     common = []

@@ -1,19 +1,36 @@
 """The same call in other words: those that the rules for stages know, or those that Dask knows."""
 
 import inspect
-from typing import Any
+import operator
+from collections.abc import Callable
 
 import dask.array as da
 import numpy as np
 
 from lanewise import ops
 from lanewise.array.registry import Method
+from lanewise.capture.ownership import package_of
 from lanewise.interop.dask.stage import Step
 from lanewise.ir import dtypes
-from lanewise.jitted.kinds import package_of
 
 _METHODS = "all any argmax argmin clip cumprod cumsum max mean min prod round std sum var"
-_FUNCTIONS: dict[Method, Any] = {Method(name): getattr(np, name) for name in _METHODS.split()}
+_FUNCTIONS: dict[Method, Callable[..., object]] = {Method(name): getattr(np, name) for name in _METHODS.split()}
+_IN_PLACE: dict[object, np.ufunc] = {
+    operator.iadd: np.add, operator.isub: np.subtract, operator.imul: np.multiply, operator.itruediv: np.divide,
+    operator.ifloordiv: np.floor_divide, operator.imod: np.remainder, operator.ipow: np.power,
+    operator.imatmul: np.matmul, operator.iand: np.bitwise_and, operator.ior: np.bitwise_or,
+    operator.ixor: np.bitwise_xor, operator.ilshift: np.left_shift, operator.irshift: np.right_shift,
+}  # fmt: skip
+
+
+def with_out(call: Step) -> Step:
+    """A write to an ndarray, such as `x += y` or `np.add(x, y, x)`, with its target as `out=`."""
+    function, args, kwargs = call
+    if function in _IN_PLACE:
+        return Step(_IN_PLACE[function], args, {"out": args[0]})
+    if isinstance(function, np.ufunc) and len(args) > function.nin:
+        return Step(function, args[: function.nin], kwargs | {"out": args[function.nin :]})
+    return call
 
 
 def for_stage(call: Step) -> Step:
@@ -22,15 +39,14 @@ def for_stage(call: Step) -> Step:
         return Step(np.astype, args, {})
     if isinstance(function, Method):
         return _as_function(function, args, kwargs) if function in _FUNCTIONS else call
-    operator = (
-        ops.lookup(function.__name__) if inspect.isfunction(function) and package_of(function) == "scipy" else None
-    )
-    if operator is not None and len(args) <= 2 and kwargs.keys() <= {"axis", "keepdims"}:
-        return Step(operator, args, kwargs if len(args) == 2 else {"axis": None} | kwargs)
+    is_scipys = inspect.isfunction(function) and package_of(function) == "scipy"
+    ours = ops.lookup(function.__name__) if is_scipys else None
+    if ours is not None and len(args) <= 2 and kwargs.keys() <= {"axis", "keepdims"}:
+        return Step(ours, args, kwargs if len(args) == 2 else {"axis": None} | kwargs)
     return call
 
 
-def _as_function(method: Method, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step:
+def _as_function(method: Method, args: tuple[object, ...], kwargs: dict[str, object]) -> Step:
     """Dask's methods order their parameters in their own way, and some say how to work across chunks."""
     bound = inspect.signature(getattr(da.Array, method.name)).bind(*args, **kwargs)
     options = {name: value for name, value in bound.arguments.items() if name not in ("split_every", "method")}
@@ -51,7 +67,7 @@ def for_numpy(call: Step) -> Step:
     return Step(function, (options.pop("a"),), {name: value for name, value in options.items() if value is not None})
 
 
-def for_dask(operator: ops.Operator[...], /, *args: Any, **kwargs: Any) -> Any:
+def for_dask(operator: ops.Operator[...], /, *args: object, **kwargs: object) -> object:
     """Does the work of an operator with NumPy's functions, which hand it to Dask."""
     (x, *others), options, _ = operator.bind(args, kwargs)
     reference = operator.reference

@@ -1,15 +1,19 @@
 """What a worker runs on each chunk: a list of operations, under `jit`."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from lanewise.array.registry import lowers
+from lanewise.array.registry import Numbers, lowers
+from lanewise.array.stand_in import Held
 from lanewise.array.tracer import Trace
 from lanewise.ir import Precision
-from lanewise.jitted.jit import Jitted
+from lanewise.jitted.jit import Jitted, JittedMethod
 from lanewise.runtime.threads import working_alone
+
+_RECENT_STAGES = 256
 
 
 class Slot(NamedTuple):
@@ -19,50 +23,57 @@ class Slot(NamedTuple):
 
 
 class Step(NamedTuple):
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    function: Callable[..., object]
+    args: tuple[object, ...]
+    kwargs: dict[str, object]
 
 
 @dataclass(frozen=True)
 class Stage:
-    steps: tuple[Step, ...]
+    steps: tuple[Step, ...] = field(compare=False)
+    token: str
+    """Dask's hash of the steps. A worker gets a new copy of the stage with each task, and knows it by this."""
     precision: Precision
     strict: bool
 
-    def __call__(self, *chunks: Any) -> Any:
+    def __call__(self, *chunks: object) -> object:
         with working_alone():
-            return self.compiled(self.steps, *map(_unlisted, chunks))
+            return self.compiled(*map(_unlisted, chunks))
 
     @property
-    def compiled(self) -> Jitted:
-        return _jitted(self.precision, self.strict)
+    def compiled(self) -> JittedMethod[..., object]:
+        return _compiled(self)
 
 
-def _unlisted(chunk: Any) -> Any:
+def _unlisted(chunk: object) -> object:
     """Dask puts a chunk in a list for each of its axes that the result does not share."""
     while type(chunk) is list:
         (chunk,) = chunk
     return chunk
 
 
-def _evaluate(steps: tuple[Step, ...], *chunks: Any) -> Any:
+def _results(stage: Stage, chunks: Sequence[object], call: Callable[..., object]) -> object:
     values = list(chunks)
 
-    def found(operand: Any) -> Any:
+    def found(operand: object) -> object:
         return values[operand.position] if type(operand) is Slot else operand
 
-    for function, args, kwargs in steps:
-        values.append(function(*map(found, args), **{name: found(value) for name, value in kwargs.items()}))
+    for function, args, kwargs in stage.steps:
+        values.append(call(function, *map(found, args), **{name: found(value) for name, value in kwargs.items()}))
     return values[-1]
 
 
-@lowers(_evaluate)
-def _evaluate_lazily(trace: Trace, steps: tuple[Step, ...], *chunks: Any) -> Any:
-    """With this, `jit` knows that the steps are all that matters, and replays a stage for its other chunks."""
-    return _evaluate(steps, *chunks)
+def _evaluate(stage: Stage, *chunks: object) -> object:
+    return _results(stage, chunks, operator.call)
 
 
-@functools.cache
-def _jitted(precision: Precision, strict: bool) -> Jitted:
-    return Jitted(_evaluate, precision, strict)
+@lowers(_evaluate, numbers=Numbers.ALL, creates=True, calls_back=True)
+def _evaluate_lazily(trace: Trace, stage: Held, *chunks: object) -> object:
+    """A stage never changes, so that it is the same one is all that a replay needs to know."""
+    with trace.paused():
+        return _results(trace.tape.same(stage._register), chunks, trace.call)
+
+
+@functools.lru_cache(maxsize=_RECENT_STAGES)
+def _compiled(stage: Stage) -> JittedMethod[..., object]:
+    return JittedMethod(Jitted(_evaluate, stage.precision, stage.strict), stage)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import dask
 import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
+from dask.base import tokenize
 
 from lanewise.interop.dask.stage import Slot, Stage, Step
-from lanewise.ir import DType
+from lanewise.ir import DType, Precision
 
-Chunks: TypeAlias = tuple[tuple[Any, ...], ...]
+Chunks: TypeAlias = tuple[tuple[float, ...], ...]
 """The sizes along each axis. One that Dask does not know yet is NaN."""
 Axes: TypeAlias = tuple[int | None, ...]
 """For each axis of an array, the axis of a result that is split as it is. None if it lies in one chunk."""
@@ -29,29 +30,33 @@ class Value:
     dtype: DType
     step: Step | None = None
     """It makes each chunk from one chunk of each `Use` among its operands."""
-    array: Any = None
+    array: da.Array | None = None
     """Dask's array, once there is one."""
     depth: int = 0
     """The longest run of steps that ends here."""
-    meta: Any = None
+    meta: object = None
     """An empty chunk, if the chunks are something other than ndarrays, such as masked arrays."""
-    annotations: dict[str, Any] = field(default_factory=lambda: dict(dask.get_annotations()))
+    annotations: dict[str, object] = field(default_factory=lambda: dict(dask.get_annotations()))
     """Those of `dask.annotate` when the step was taken. All the steps of a stage have the same."""
     serial: int = field(default_factory=_serials.__next__)
     """Greater than that of any operand."""
 
     @classmethod
-    def of(cls, array: Any) -> Value:
+    def of(cls, array: da.Array) -> Value:
         meta = meta_from_array(array)
         meta = None if type(meta) in (np.ndarray, np.memmap) or isinstance(meta, np.generic) else meta
         return cls(array.chunks, array.dtype, array=array.copy(), meta=meta)  # assignments change arrays in place
+
+    def is_that_of(self, array: da.Array) -> bool:
+        """Whether an array that had this value still has it."""
+        return self.array is not None and (array.name, array.chunks) == (self.array.name, self.array.chunks)
 
     @property
     def is_plain(self) -> bool:
         return self.meta is None
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple[float, ...]:
         return tuple(map(sum, self.chunks))
 
     @property
@@ -78,7 +83,7 @@ def uses_of(step: Step) -> list[Use]:
     return [operand for operand in (*step.args, *step.kwargs.values()) if type(operand) is Use]
 
 
-def with_operands(step: Step, change: Callable[[Any], Any]) -> Step:
+def with_operands(step: Step, change: Callable[[object], object]) -> Step:
     return Step(step.function, tuple(map(change, step.args)), {k: change(v) for k, v in step.kwargs.items()})
 
 
@@ -102,10 +107,27 @@ def steps_to(value: Value) -> tuple[tuple[Step, ...], list[Use]]:
     return steps, order[: len(order) - len(steps)]
 
 
-def layer(stage: Stage, sources: list[Use], value: Value) -> Any:
-    """Dask's array for `value`, with one task for each chunk."""
+class Layers:
+    """Adds the stages of one call to Dask's graph."""
+
+    def __init__(self, precision: Precision, strict: bool) -> None:
+        self.stages: list[tuple[Stage, list[Use]]] = []
+        self._precision, self._strict = precision, strict
+
+    def array_of(self, value: Value) -> da.Array:
+        """Dask's array for a value. Later stages start from it, and do not repeat its steps."""
+        if value.array is None:
+            steps, sources = steps_to(value)
+            stage = Stage(steps, tokenize(steps), self._precision, self._strict and value.is_plain)
+            self.stages.append((stage, sources))
+            value.array, value.step, value.depth = _layer(stage, sources, value), None, 0
+        return value.array
+
+
+def _layer(stage: Stage, sources: list[Use], value: Value) -> da.Array:
+    """With one task for each chunk."""
     spare = itertools.count(value.ndim)
-    operands: list[Any] = []
+    operands: list[object] = []
     for source, axes in sources:
         operands += source.array, tuple(next(spare) if axis is None else axis for axis in axes)
     whole = {axis: sizes for axis, sizes in enumerate(value.chunks) if len(sizes) == 1}

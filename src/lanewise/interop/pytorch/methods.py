@@ -4,12 +4,15 @@ A call that PyTorch refuses, such as `x.std(ddof=1)`, has only NumPy's meaning, 
 `axis` and `keepdims` for its own `dim` and `keepdim`, so those two show nothing.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-_Test: TypeAlias = Callable[[Any, tuple[Any, ...], dict[str, Any]], bool]
+from lanewise.array.boundary import is_derived_array
+from lanewise.ir import Array
+
+_Test: TypeAlias = Callable[[Array, Sequence[object], Mapping[str, object]], bool]
 
 
 class Dispute(NamedTuple):
@@ -27,50 +30,51 @@ class Dispute(NamedTuple):
         )
 
 
-def _axis(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _axis(args: Sequence[object], kwargs: Mapping[str, object]) -> object:
     return args[0] if args else kwargs.get("axis", kwargs.get("dim"))
 
 
-def _integers(args: tuple[Any, ...]) -> tuple[Any, ...]:
+def _integers(args: Sequence[object]) -> list[int | np.integer]:
     """A shape, given whole or number by number. It is empty if the arguments are anything else."""
     items = tuple(args[0]) if len(args) == 1 and isinstance(args[0], tuple | list) else args
-    return items if all(isinstance(item, int | np.integer) for item in items) else ()
+    integers = [item for item in items if isinstance(item, int | np.integer)]
+    return integers if len(integers) == len(items) else []
 
 
 def _unless(*keywords: str) -> _Test:
     return lambda x, args, kwargs: kwargs.keys().isdisjoint(keywords)
 
 
-def _is_spread(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _is_spread(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     is_explicit = len(args) > 3 or kwargs.keys() & {"ddof", "correction", "dtype", "out", "where", "mean"}
     return x.dtype.kind not in "biu" and not is_explicit
 
 
-def _is_along_an_axis(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _is_along_an_axis(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     is_numpys = len(args) > 2 or kwargs.keys() & {"out", "initial", "where"}
     return not is_numpys and not isinstance(_axis(args, kwargs), tuple | None)
 
 
-def _is_along_no_axes(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _is_along_no_axes(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     axis = _axis(args, kwargs)
     return isinstance(axis, tuple) and not axis and x.ndim > 0 and not kwargs.keys() & {"out", "initial", "where"}
 
 
-def _is_a_swap(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _is_a_swap(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     return len(args) == 2 and not (x.ndim == 2 and args[0] in (1, -1) and args[1] in (0, -2))
 
 
-def _is_tiling(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _is_tiling(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     counts = _integers(args or (kwargs.get("repeats"),))
     are_alike = len(counts) == 1 and (counts[0] < 2 or x.shape in ((), (1,)))
     return "axis" not in kwargs and len(counts) >= max(x.ndim, 1) and not are_alike
 
 
-def _has_sizes(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _has_sizes(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     return bool(_integers(args) or kwargs.keys() & {"size", "start_dim", "end_dim"})
 
 
-def _is_put_of_arrays(x: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _is_put_of_arrays(x: Array, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
     return len(args) > 1 and "mode" not in kwargs and all(isinstance(each, np.ndarray) for each in args[:2])
 
 
@@ -92,3 +96,16 @@ DISPUTES = {
     "var": Dispute("np.var(x, axis)", "np.var(x, axis, ddof=1)", _is_spread),
     "view": Dispute("x.view(dtype)", "np.reshape(x, shape)", _has_sizes),
 }
+
+
+def check_attribute(array: Array, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]) -> None:
+    """For an array that comes from a tensor. With `args` the attribute is called, and without it is read."""
+    dispute = DISPUTES[name]
+    if dispute.applies is None or (args is not None and dispute.applies(array, args, kwargs)):
+        raise dispute.error(name)
+
+
+def check_stand_in(array: object, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]) -> None:
+    """In a trace whose derived arrays are those that come from tensors."""
+    if name in DISPUTES and is_derived_array(array):
+        check_attribute(cast(Array, array), name, args, kwargs)

@@ -1,8 +1,11 @@
 """Which tensors are no more than their memory, and views in both directions."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import ClassVar, Protocol, Self, TypeGuard, TypeVar, cast
 
 import numpy as np
 
@@ -10,24 +13,63 @@ from lanewise.array.layout import Layout
 from lanewise.ir import Array, dtypes
 
 _DTYPES = {f"torch.{dtype.name}": dtype for dtype in (*dtypes.ALL, np.dtype("c8"), np.dtype("c16"))}
-_HIDDEN: dict[object, Callable[..., Any]] = {}
+_HIDDEN: dict[object, object] = {}
 """Dynamo would warn of `functools.cache`, and look through it."""
 
 
-def is_tensor(value: object) -> bool:
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class Storage(Protocol):
+    _cdata: int
+
+    def data_ptr(self) -> int: ...
+    def nbytes(self) -> int: ...
+
+
+class Tensor(Protocol):
+    """What we use of one. PyTorch need not be installed."""
+
+    shape: Sequence[int]
+    dtype: object
+    layout: object
+    requires_grad: bool
+    is_nested: bool
+    is_cpu: bool
+    is_cuda: bool
+    __torch_dispatch__: ClassVar[object]
+
+    def stride(self) -> Sequence[int]: ...
+    def storage_offset(self) -> int: ...
+    def element_size(self) -> int: ...
+    def numel(self) -> int: ...
+    def data_ptr(self) -> int: ...
+    def get_device(self) -> int: ...
+    def _use_count(self) -> int: ...
+    def untyped_storage(self) -> Storage: ...
+    def is_neg(self) -> bool: ...
+    def is_conj(self) -> bool: ...
+    def is_inference(self) -> bool: ...
+    def detach(self) -> Self: ...
+    def view(self, dtype: object, /) -> Self: ...
+    def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int, /) -> Self: ...
+    def numpy(self) -> Array: ...
+
+
+def is_tensor(value: object) -> TypeGuard[Tensor]:
     return issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
+def hidden_from_dynamo(function: Function) -> Function:
     """`torch.compile` then breaks its graph at the call. It would go on to compile our tracer and our compiler."""
     if "torch._dynamo" not in sys.modules:
         return function
     if function not in _HIDDEN:
         _HIDDEN[function] = sys.modules["torch"].compiler.disable(function)
-    return _HIDDEN[function]
+    return cast(Function, _HIDDEN[function])
 
 
-def check_no_derivative(tensor: Any) -> None:
+def check_no_derivative(tensor: Tensor) -> None:
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
         raise TypeError("a tensor requires a gradient, which Lanewise does not record; pass `tensor.detach()`")
@@ -35,7 +77,7 @@ def check_no_derivative(tensor: Any) -> None:
         raise TypeError("a tensor has a tangent, which Lanewise does not carry forward; pass `tensor.detach()`")
 
 
-def check_plain(tensor: Any) -> None:
+def check_plain(tensor: Tensor) -> None:
     """Refuses a tensor whose memory is not the whole story, or whose use PyTorch wants to hear of."""
     torch = sys.modules["torch"]
     if _is_being_traced(torch) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
@@ -55,7 +97,7 @@ def check_plain(tensor: Any) -> None:
         raise TypeError("a tensor has no memory behind it")
 
 
-def _is_being_traced(torch: Any) -> bool:
+def _is_being_traced(torch: ModuleType) -> bool:
     """By `torch.jit.trace`, `make_fx` or `torch.export`. The ONNX exporters are built on those."""
     core = torch._C
     if core._is_tracing() or core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch):
@@ -67,7 +109,7 @@ def _is_being_traced(torch: Any) -> bool:
 class Loan:
     """A CPU tensor's memory, for NumPy. `tensor.numpy()` would make the tensor unresizable for good."""
 
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: Tensor) -> None:
         check_plain(tensor)
         if (dtype := _DTYPES.get(str(tensor.dtype))) is None:
             raise TypeError(f"Lanewise has no kernels for {tensor.dtype}")
@@ -90,7 +132,7 @@ class Loan:
         _nothing_of(self._tensor.detach()).view(sys.modules["torch"].uint8).numpy()
 
 
-def view(tensor: Any, layout: Layout) -> Any:
+def view(tensor: Tensor, layout: Layout) -> Tensor:
     """One that autograd knows to share the tensor's memory. The layout's offset counts from the first element."""
     size, dtype = layout.dtype.itemsize, getattr(sys.modules["torch"], layout.dtype.name)
     start, strides = tensor.storage_offset() * tensor.element_size() + layout.offset, layout.strides
@@ -102,16 +144,16 @@ def view(tensor: Any, layout: Layout) -> Any:
     return tensor.as_strided(layout.shape, [stride // size for stride in strides], start // size)
 
 
-def _nothing_of(tensor: Any) -> Any:
+def _nothing_of(tensor: Tensor) -> Tensor:
     """An empty view at the start of the storage, which can be viewed as any type."""
     return tensor.as_strided((0,), (1,), 0)
 
 
-def note_write(tensor: Any) -> None:
+def note_write(tensor: Tensor) -> None:
     sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
-def may_be_saved(tensor: Any) -> bool:
+def may_be_saved(tensor: Tensor) -> bool:
     """Whether anything but its Python object holds the tensor or its memory, as a graph of autograd's would."""
     storage = tensor.untyped_storage()  # it counts itself
     return bool(tensor._use_count() > 1 or sys.modules["torch"]._C._storage_Use_Count(storage._cdata) > 2)

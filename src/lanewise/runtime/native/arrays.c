@@ -34,19 +34,19 @@ int arrays_initialize(void) {
     return handler_capsule ? 0 : -1;
 }
 
-static PyObject *array_new_as_usual(PyArray_Descr *dtype, int rank, const npy_intp *shape) {
+static PyObject *array_new_as_usual(PyArray_Descr *dtype, int rank, const npy_intp *shape, const npy_intp *strides) {
     Py_INCREF(dtype);
-    return PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, NULL, NULL, 0, NULL);
+    return PyArray_NewFromDescr(&PyArray_Type, dtype, rank, shape, strides, NULL, 0, NULL);
 }
 
-PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape) {
+PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape, const npy_intp *strides) {
     double bytes = (double)PyDataType_ELSIZE(dtype);
     for (int axis = 0; axis < rank; axis++) bytes *= (double)shape[axis];
-    if (bytes < LARGE_BYTES) return array_new_as_usual(dtype, rank, shape);
+    if (bytes < LARGE_BYTES) return array_new_as_usual(dtype, rank, shape, bytes ? strides : NULL);
 
     PyObject *usual = PyDataMem_SetHandler(handler_capsule);
     if (!usual) return NULL;
-    PyObject *array = array_new_as_usual(dtype, rank, shape), *type, *value, *traceback;
+    PyObject *array = array_new_as_usual(dtype, rank, shape, strides), *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyObject *ours = PyDataMem_SetHandler(usual);
     Py_DECREF(usual);
@@ -131,6 +131,26 @@ void array_take_over(PyArrayObject *view) {
     to->flags |= NPY_ARRAY_OWNDATA, from->flags &= ~NPY_ARRAY_OWNDATA;
     to->base = NULL, from->base = Py_NewRef(view);
     Py_DECREF(owner);
+}
+
+/* Equal dtypes can still be told apart: by `is` for NumPy's own instances, by their scalar type, by their metadata. */
+static bool dtypes_are_alike(PyArray_Descr *a, PyArray_Descr *b) {
+    if (a == b) return true;
+    if (a->typeobj != b->typeobj || PyDataType_METADATA(a) || PyDataType_METADATA(b)) return false;
+    PyArray_Descr *usual = PyDataType_ISLEGACY(a) ? PyArray_DescrFromType(a->type_num) : NULL;
+    bool are_copies = a != usual && b != usual;
+    Py_XDECREF(usual);
+    return are_copies && PyArray_EquivTypes(a, b);
+}
+
+/* Whether Python could tell the array's geometry from the window's. */
+bool window_is(const Window *window, PyObject *object) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (PyArray_NDIM(array) != window->rank || !PyArray_ISWRITEABLE(array) != !window->writable) return false;
+    for (int axis = 0; axis < window->rank; axis++)
+        if (PyArray_DIM(array, axis) != window->shape[axis] || PyArray_STRIDE(array, axis) != window->strides[axis])
+            return false;
+    return dtypes_are_alike(PyArray_DESCR(array), window->dtype);
 }
 
 /* The array holds `owner`, since a traceback or a careless function may keep it past the run. */

@@ -20,19 +20,11 @@ static PyObject *exchange_works_alone(PyObject *module, PyObject *flag) {
 
 static PyObject *kept_bytes(PyObject *module, PyObject *unused) { return PyLong_FromSize_t(buffers_kept()); }
 
-static PyObject *take_over(PyObject *module, PyObject *view) {
-    if (!PyArray_Check(view)) return PyErr_Format(PyExc_TypeError, "take_over needs an array, not %R", Py_TYPE(view));
-    array_take_over((PyArrayObject *)view);
-    return Py_NewRef(view);
-}
-
 static PyMethodDef functions[] = {
     {"set_thread_limit", set_thread_limit, METH_O, NULL},
     {"get_thread_limit", get_thread_limit, METH_NOARGS, NULL},
     {"exchange_works_alone", exchange_works_alone, METH_O, NULL},
     {"kept_bytes", kept_bytes, METH_NOARGS, NULL},
-    {"take_over", take_over, METH_O, NULL},
-    {"call_size", (PyCFunction)call_size, METH_FASTCALL, NULL},
     {"errors_are_quiet", errors_are_quiet, METH_NOARGS, NULL},
     {0},
 };
@@ -40,12 +32,16 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
-    if (PyArray_ImportNumPyAPI() < 0 || arrays_initialize() < 0 || dispatcher_initialize() < 0) return NULL;
+    if (PyArray_ImportNumPyAPI() < 0 || arrays_initialize() < 0 || steps_initialize() < 0 ||
+        errors_initialize() < 0 || dispatcher_initialize() < 0)
+        return NULL;
     pool_initialize();
     buffers_initialize();
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddIntMacro(module, MAX_THREADS) < 0) Py_CLEAR(module);
-    PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType, &ExporterType};
+    if (module && PyModule_AddObjectRef(module, "ABSENT", absent) < 0) Py_CLEAR(module);
+    if (module && PyModule_AddFunctions(module, step_functions) < 0) Py_CLEAR(module);
+    PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType};
     for (size_t k = 0; module && k < Py_ARRAY_LENGTH(types); k++)
         if (PyModule_AddType(module, types[k]) < 0) Py_CLEAR(module);
     return module;

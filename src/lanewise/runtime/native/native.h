@@ -44,7 +44,8 @@ void windows_free(Windows *windows);
 bool window_fits(const Window *window, PyObject *array);
 PyObject *window_open(const Window *window, PyObject *owner, char *memory);
 void array_take_over(PyArrayObject *view);
-PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape);
+bool window_is(const Window *window, PyObject *array);
+PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape, const npy_intp *strides);
 
 /* plan.c */
 
@@ -71,23 +72,17 @@ extern _Thread_local bool works_alone; /* this thread's calls leave the pool out
 static inline Py_ssize_t table_size(const Plan *plan) { return plan->inputs.count + plan->outputs.count + 2; }
 
 /* `objects` has the table's size and starts with the arrays that hold the inputs, at the offsets of `inputs`. On
- * success, new outputs follow them. */
-bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, PyObject *parameters, double *seconds);
+ * success, new arrays with the geometry of `outputs` follow them. */
+bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, const Window *outputs,
+                  PyObject *parameters, double *seconds);
 
-/* patterns.c */
+/* steps.c */
 
-/* A pattern is a tuple that starts with its kind. `lanewise.jitted.patterns` says what follows. */
-typedef enum { SAME, EQUAL, ARRAY, SEQUENCE, MAPPING, FUNCTION, FIELDS, REGISTER, SCALAR, ABSENT, OWNER } Kind;
+extern PyObject *absent;
+extern PyMethodDef step_functions[];
 
-/* Strong references to the objects that a replay has met or made. */
-typedef struct {
-    PyObject **items;
-    Py_ssize_t count;
-} Registers;
-
-/* Runs no Python code and raises nothing. Each array, list, dict and function goes into a register. */
-bool pattern_matches(PyObject *pattern, PyObject *value, Registers *registers);
-PyObject *pattern_build(PyObject *pattern, const Registers *registers);
+int steps_initialize(void);
+bool are_equal(PyObject *a, PyObject *b);
 
 /* replay.c */
 
@@ -97,21 +92,22 @@ typedef struct {
     PyObject *const *args;
     Py_ssize_t count; /* with those given by keyword */
     PyObject *keywords;
-    PyObject *on_write; /* NULL, or what a replay calls with each array that it has written */
 } Call;
 
-/* Returns false if the replay does not hold for this call. Otherwise `result` is set, or NULL with an exception.
- * One that branches on data is tried only while there is `credit`, which pays for the work of a wrong guess. */
-bool replay_try(PyObject *replay, const Call *call, int64_t *credit, PyObject **result);
+typedef enum { MISSED, RETURNED, STOPPED, FAILED } Outcome;
+
+/* Runs the call by the tuple `replays`. With RETURNED, `*result` is the call's and `*used` the position of the replay
+ * that gave it. With STOPPED it is `(replay, position, registers, exception)`: work was done that must not be repeated. */
+Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_ssize_t *used);
+
+/* errors.c */
+
+int errors_initialize(void);
+int is_quiet(void);
+PyObject *errors_are_quiet(PyObject *module, PyObject *unused);
 
 /* dispatcher.c */
 
 extern PyTypeObject DispatcherType;
 
 int dispatcher_initialize(void);
-PyObject *call_size(PyObject *module, PyObject *const *args, Py_ssize_t count);
-PyObject *errors_are_quiet(PyObject *module, PyObject *unused);
-
-/* exporter.c */
-
-extern PyTypeObject ExporterType;

@@ -84,7 +84,7 @@ static PyObject *workspace_new(const Plan *plan, Run *run, char **workspace) {
         __builtin_add_overflow(scratch, (uint64_t)plan->workspace + CACHE_LINE, &bytes))
         return PyErr_NoMemory();
     PyArray_Descr *byte = PyArray_DescrFromType(NPY_UINT8);
-    PyObject *array = array_new(byte, 1, &bytes);
+    PyObject *array = array_new(byte, 1, &bytes, NULL);
     Py_DECREF(byte);
     if (!array) return NULL;
     char *data = PyArray_BYTES((PyArrayObject *)array);
@@ -93,14 +93,15 @@ static PyObject *workspace_new(const Plan *plan, Run *run, char **workspace) {
     return array;
 }
 
-bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, PyObject *parameters, double *seconds) {
+bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, const Window *outputs,
+                  PyObject *parameters, double *seconds) {
     Py_ssize_t arrays = plan->inputs.count + plan->outputs.count, made = 0;
     POINTERS(char, table, table_size(plan));
     if (!table) return PyErr_NoMemory() != NULL;
-    PyObject **outputs = objects + plan->inputs.count;
+    PyObject **results = objects + plan->inputs.count;
     for (; made < plan->outputs.count; made++) {
-        const Window *output = &plan->outputs.items[made];
-        if (!(outputs[made] = array_new(output->dtype, output->rank, output->shape))) break;
+        const Window *output = &outputs[made];
+        if (!(results[made] = array_new(output->dtype, output->rank, output->shape, output->strides))) break;
     }
     Caller caller = {.run = {table, threads_for(plan), NULL, plan->scratch, interrupted}};
     PyObject *workspace = made == plan->outputs.count ? workspace_new(plan, &caller.run, &table[arrays + 1]) : NULL;
@@ -114,7 +115,7 @@ bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, Py
         finished = run_steps(plan, &caller, objects, seconds);
         Py_DECREF(workspace);
     }
-    while (!finished && made > 0) Py_DECREF(outputs[--made]);
+    while (!finished && made > 0) Py_DECREF(results[--made]);
     FREE_POINTERS(table);
     return finished;
 }
@@ -144,13 +145,33 @@ static PyObject *plan_run(Plan *plan, PyObject *args) {
         PyErr_SetString(PyExc_ValueError, "`seconds` needs one float64 for each step");
     } else if (inputs_fit(plan, inputs) && (outputs = PyList_New(plan->outputs.count))) {
         for (Py_ssize_t k = 0; k < plan->inputs.count; k++) objects[k] = PyTuple_GET_ITEM(inputs, k);
-        if (!plan_execute(plan, objects, plan->inputs.items, parameters, seconds.buf)) Py_CLEAR(outputs);
+        if (!plan_execute(plan, objects, plan->inputs.items, plan->outputs.items, parameters, seconds.buf))
+            Py_CLEAR(outputs);
         for (Py_ssize_t k = 0; outputs && k < plan->outputs.count; k++)
             PyList_SET_ITEM(outputs, k, objects[plan->inputs.count + k]);
     }
     FREE_POINTERS(objects);
     PyBuffer_Release(&seconds);
     return outputs;
+}
+
+/* As a replay runs it: the arrays only hold the inputs, and the caller vouches for where those lie in them. */
+static PyObject *plan_run_within(Plan *plan, PyObject *args) {
+    PyObject *arrays, *parameters, *results = NULL;
+    Windows inputs = {0}, outputs = {0};
+    POINTERS(PyObject, objects, table_size(plan));
+    if (!objects) return PyErr_NoMemory();
+    if (PyArg_ParseTuple(args, "O!SO&O&", &PyTuple_Type, &arrays, &parameters, windows_from, &inputs, windows_from,
+                         &outputs) &&
+        (results = PyList_New(outputs.count))) {
+        for (Py_ssize_t k = 0; k < inputs.count; k++) objects[k] = PyTuple_GET_ITEM(arrays, k);
+        if (!plan_execute(plan, objects, inputs.items, outputs.items, parameters, NULL)) Py_CLEAR(results);
+        for (Py_ssize_t k = 0; results && k < outputs.count; k++) PyList_SET_ITEM(results, k, objects[inputs.count + k]);
+    }
+    windows_free(&inputs);
+    windows_free(&outputs);
+    FREE_POINTERS(objects);
+    return results;
 }
 
 static bool step_from(PyObject *tuple, Step *step, Plan *plan) {
@@ -206,5 +227,7 @@ PyTypeObject PlanType = {
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = plan_new,
     .tp_dealloc = (destructor)plan_dealloc,
-    .tp_methods = (PyMethodDef[]){{"run", (PyCFunction)plan_run, METH_VARARGS, NULL}, {0}},
+    .tp_methods = (PyMethodDef[]){{"run", (PyCFunction)plan_run, METH_VARARGS, NULL},
+                                  {"run_within", (PyCFunction)plan_run_within, METH_VARARGS, NULL},
+                                  {0}},
 };

@@ -1,145 +1,132 @@
-/* One traced call, ready to be done again without Python when all that it depended on is unchanged.
+/* Runs tapes. `lanewise.tape` writes them, and says what each operation does.
  *
- * Its registers hold, in order: the objects that the patterns met, the constants, the plans' outputs, the views.
+ * Tapes that began as one are told by their marks: two with the same mark at a position have the same steps before it.
+ * So when a guard fails, another tape may go on from that very step, with the registers as they are.
  */
 #include "native.h"
 
-/* One plan, and the outcomes of the branches that Python took after it. */
+#include <structmember.h>
+
+typedef enum { CALL, LOOKUP, RUN, FREE, SAME, EQUAL, TYPE, ARRAY, CAUGHT, RETURN } Operation;
+
 typedef struct {
-    Plan *plan;
-    Windows inputs;
-    PyObject *parameters, *expected;
-} Leg;
+    Operation operation;
+    Py_ssize_t result, count;
+    int64_t *operands; /* a register, or below zero a constant */
+    PyObject *keywords;
+    Windows inputs, outputs;
+    int64_t mark;
+} Instruction;
 
 typedef struct {
     PyObject_HEAD
     PyObject *description; /* keeps alive all that the other fields borrow */
-    PyObject *arguments, *keywords, *lookups, *constants, *result;
-    Py_ssize_t met, made, leg_count;
-    Windows arrays, views;
-    int64_t *twins;
-    Leg *legs;
-    bool branches;
+    PyObject *keywords, *constants, *record;
+    Py_ssize_t argument_count, register_count, length;
+    Py_ssize_t first_commit; /* the first step that must not be done twice */
+    Instruction *steps;
 } Replay;
 
 typedef struct {
-    const char *begin, *end;
-} Extent;
+    PyObject **registers;
+    Py_ssize_t used, position;
+    PyObject *exception; /* of the step before `position` */
+} State;
 
-static Extent extent_of(PyArrayObject *array) {
-    Extent extent = {PyArray_BYTES(array), PyArray_BYTES(array) + PyArray_ITEMSIZE(array)};
-    for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
-        if (PyArray_DIM(array, axis) == 0) return (Extent){NULL, NULL};
-        npy_intp reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
-        *(reach < 0 ? &extent.begin : &extent.end) += reach;
-    }
-    return extent;
+static PyObject *operand(const Replay *replay, const State *state, const Instruction *step, Py_ssize_t k) {
+    int64_t number = step->operands[k];
+    return number < 0 ? PyTuple_GET_ITEM(replay->constants, ~number) : state->registers[number];
 }
 
-static PyArrayObject *array_at(const Replay *replay, const Registers *registers, Py_ssize_t k) {
-    return (PyArrayObject *)registers->items[replay->arrays.items[k].position];
+#define OPERAND(k) operand(replay, state, step, k)
+
+/* Registers are filled in order, but a step that raises leaves its own empty. */
+static void fill(State *state, Py_ssize_t number, PyObject *value) {
+    while (state->used < number) state->registers[state->used++] = NULL;
+    state->registers[state->used++] = value;
 }
 
-static bool is_apart_from_others(const Replay *replay, const Registers *registers, Py_ssize_t k) {
-    Extent written = extent_of(array_at(replay, registers, k));
-    for (Py_ssize_t other = 0; other < replay->arrays.count; other++) {
-        Extent extent = extent_of(array_at(replay, registers, other));
-        if (replay->twins[other] != replay->twins[k] && extent.begin < written.end && written.begin < extent.end)
-            return false;
-    }
-    return true;
+static bool call(const Replay *replay, State *state, const Instruction *step) {
+    POINTERS(PyObject, args, step->count);
+    if (!args) return PyErr_NoMemory() != NULL;
+    for (Py_ssize_t k = 0; k < step->count; k++) args[k] = OPERAND(k);
+    size_t positional = (size_t)(step->count - 1 - (step->keywords ? PyTuple_GET_SIZE(step->keywords) : 0));
+    PyObject *result = PyObject_Vectorcall(args[0], args + 1, positional, step->keywords);
+    FREE_POINTERS(args);
+    fill(state, step->result, result);
+    return result != NULL;
 }
 
-static bool arrays_fit(const Replay *replay, const Registers *registers) {
-    for (Py_ssize_t k = 0; k < replay->arrays.count; k++) {
-        PyArrayObject *array = array_at(replay, registers, k);
-        if (!window_fits(&replay->arrays.items[k], (PyObject *)array)) return false;
-        if (PyArray_TYPE(array) != replay->arrays.items[k].dtype->type_num) return false; /* long or long long */
-        if (PyArray_DATA(array) != PyArray_DATA(array_at(replay, registers, replay->twins[k]))) return false;
-        if (replay->arrays.items[k].writable && !is_apart_from_others(replay, registers, k)) return false;
-    }
-    return true;
-}
-
-/* Objects that were two must still be two: the function may have asked `a is b`. */
-static bool are_distinct(const Registers *registers) {
-    for (Py_ssize_t k = 1; k < registers->count; k++)
-        for (Py_ssize_t earlier = 0; earlier < k; earlier++)
-            if (registers->items[k] == registers->items[earlier]) return false;
-    return true;
-}
-
-static bool holds(const Replay *replay, PyObject *const *args, Registers *registers) {
-    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(replay->arguments); k++)
-        if (!pattern_matches(PyTuple_GET_ITEM(replay->arguments, k), args[k], registers)) return false;
-    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(replay->lookups); k++) {
-        PyObject **lookup = PySequence_Fast_ITEMS(PyTuple_GET_ITEM(replay->lookups, k));
-        PyObject *value = lookup[1] == Py_None ? lookup[0] : PyDict_GetItemWithError(lookup[0], lookup[1]);
-        if (!pattern_matches(lookup[2], value, registers)) return false;
-    }
-    return arrays_fit(replay, registers) && are_distinct(registers);
-}
-
-static bool run_leg(const Leg *leg, Registers *registers) {
-    const Plan *plan = leg->plan;
+static bool run(const Replay *replay, State *state, const Instruction *step) {
+    const Plan *plan = (Plan *)OPERAND(0);
     POINTERS(PyObject, objects, table_size(plan));
     if (!objects) return PyErr_NoMemory() != NULL;
-    for (Py_ssize_t k = 0; k < plan->inputs.count; k++) objects[k] = registers->items[leg->inputs.items[k].position];
-    bool finished = plan_execute(plan, objects, leg->inputs.items, leg->parameters, NULL);
-    for (Py_ssize_t k = 0; finished && k < plan->outputs.count; k++)
-        registers->items[registers->count++] = objects[plan->inputs.count + k];
+    for (Py_ssize_t k = 0; k < step->inputs.count; k++) objects[k] = OPERAND(2 + k);
+    bool finished = PyErr_CheckSignals() == 0 &&
+                    plan_execute(plan, objects, step->inputs.items, step->outputs.items, OPERAND(1), NULL);
+    for (Py_ssize_t k = 0; finished && k < step->outputs.count; k++)
+        fill(state, step->result + k, objects[step->inputs.count + k]);
     FREE_POINTERS(objects);
     return finished;
 }
 
-static bool went_as_expected(const Leg *leg, const Registers *registers) {
-    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(leg->expected); k++) {
-        PyObject **pair = PySequence_Fast_ITEMS(PyTuple_GET_ITEM(leg->expected, k));
-        char flag = *PyArray_BYTES((PyArrayObject *)registers->items[PyLong_AsSsize_t(pair[0])]);
-        if ((flag != 0) != (pair[1] == Py_True)) return false;
-    }
-    return true;
+static PyObject *take_exception(void) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyErr_NormalizeException(&type, &value, &traceback);
+    if (traceback) PyException_SetTraceback(value, traceback);
+    Py_XDECREF(type);
+    Py_XDECREF(traceback);
+    return value;
 }
 
-static PyObject *result_of(const Replay *replay, Registers *registers) {
-    for (Py_ssize_t k = 0; k < replay->views.count; k++) {
-        PyObject *base = registers->items[replay->views.items[k].position];
-        PyObject *view = window_open(&replay->views.items[k], base, PyArray_BYTES((PyArrayObject *)base));
-        if (!view) return NULL;
-        registers->items[registers->count++] = view;
+/* The call's result, or NULL with the position at the step that does not hold. */
+static PyObject *advance(const Replay *replay, State *state) {
+    for (;; state->position++) {
+        const Instruction *step = &replay->steps[state->position];
+        if ((step->operation == CAUGHT) != (state->exception != NULL)) return NULL;
+        switch (step->operation) {
+        case CALL:
+            if (!call(replay, state, step)) state->exception = take_exception();
+            break;
+        case LOOKUP: {
+            PyObject *value = PyDict_GetItem(OPERAND(0), OPERAND(1));
+            fill(state, step->result, Py_NewRef(value ? value : absent));
+            break;
+        }
+        case RUN:
+            if (!run(replay, state, step)) state->exception = take_exception();
+            break;
+        case FREE:
+            for (Py_ssize_t k = 0; k < step->count; k++)
+                if (step->operands[k] < state->used) Py_CLEAR(state->registers[step->operands[k]]);
+            break;
+        case SAME:
+            if (OPERAND(0) != OPERAND(1)) return NULL;
+            break;
+        case EQUAL:
+            if (!are_equal(OPERAND(0), OPERAND(1))) return NULL;
+            break;
+        case TYPE:
+            if ((PyObject *)Py_TYPE(OPERAND(0)) != OPERAND(1)) return NULL;
+            break;
+        case ARRAY:
+            if (!window_is(step->inputs.items, OPERAND(0))) return NULL;
+            break;
+        case CAUGHT:
+            if ((PyObject *)Py_TYPE(state->exception) != OPERAND(0)) return NULL;
+            fill(state, step->result, state->exception);
+            state->exception = NULL;
+            break;
+        case RETURN:
+            return Py_NewRef(OPERAND(0));
+        }
     }
-    return pattern_build(replay->result, registers);
-}
-
-/* Returns false if a branch goes the other way. Nothing of the caller's has been written by then. */
-static bool perform(const Replay *replay, Registers *registers, int64_t *credit, PyObject **result) {
-    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(replay->constants); k++)
-        registers->items[registers->count++] = Py_NewRef(PyTuple_GET_ITEM(replay->constants, k));
-    *result = NULL;
-    for (Py_ssize_t k = 0; k < replay->leg_count; k++) {
-        if (!run_leg(&replay->legs[k], registers)) return true;
-        if (went_as_expected(&replay->legs[k], registers)) continue;
-        for (; k >= 0; k--) *credit -= replay->legs[k].plan->work;
-        return false;
-    }
-    *result = result_of(replay, registers);
-    return true;
-}
-
-/* Also after an error, which may have come between two writes. */
-static void report_writes(const Replay *replay, const Registers *registers, PyObject *on_write, PyObject **result) {
-    PyObject *kind, *error, *traceback;
-    PyErr_Fetch(&kind, &error, &traceback);
-    for (Py_ssize_t k = 0; k < replay->arrays.count && !PyErr_Occurred(); k++)
-        if (replay->arrays.items[k].writable)
-            Py_XDECREF(PyObject_CallOneArg(on_write, (PyObject *)array_at(replay, registers, k)));
-    if (kind) PyErr_Restore(kind, error, traceback);
-    if (PyErr_Occurred()) Py_CLEAR(*result);
 }
 
 static bool has_form(const Replay *replay, const Call *call) {
     Py_ssize_t named = call->keywords ? PyTuple_GET_SIZE(call->keywords) : 0;
-    if (named != PyTuple_GET_SIZE(replay->keywords) || call->count != PyTuple_GET_SIZE(replay->arguments)) return false;
+    if (named != PyTuple_GET_SIZE(replay->keywords) || call->count != replay->argument_count) return false;
     for (Py_ssize_t k = 0; k < named; k++) {
         PyObject *given = PyTuple_GET_ITEM(call->keywords, k), *wanted = PyTuple_GET_ITEM(replay->keywords, k);
         if (given != wanted && PyUnicode_Compare(given, wanted)) return false;
@@ -147,38 +134,74 @@ static bool has_form(const Replay *replay, const Call *call) {
     return true;
 }
 
-bool replay_try(PyObject *self, const Call *call, int64_t *credit, PyObject **result) {
-    const Replay *replay = (Replay *)self;
-    if (!has_form(replay, call) || (replay->branches && *credit < 0)) return false;
-    POINTERS(PyObject, items, replay->met + replay->made);
-    if (!items) return false;
-    Registers registers = {items, 0};
-    bool held = holds(replay, call->args, &registers) && perform(replay, &registers, credit, result);
-    if (held && call->on_write) report_writes(replay, &registers, call->on_write, result);
-    while (registers.count) Py_DECREF(items[--registers.count]);
-    FREE_POINTERS(items);
-    return held;
+static void forget_after(State *state, Py_ssize_t count) {
+    while (state->used > count) Py_XDECREF(state->registers[--state->used]);
+}
+
+static PyObject *progress_of(const Replay *replay, State *state) {
+    PyObject *registers = PyList_New(state->used);
+    for (Py_ssize_t k = 0; registers && k < state->used; k++)
+        PyList_SET_ITEM(registers, k, Py_NewRef(state->registers[k] ? state->registers[k] : Py_None));
+    if (!registers) return NULL;
+    return Py_BuildValue("OnNO", replay, state->position, registers, state->exception ? state->exception : Py_None);
+}
+
+Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_ssize_t *used) {
+    Py_ssize_t most = 0;
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(replays); k++)
+        most = Py_MAX(most, ((Replay *)PyTuple_GET_ITEM(replays, k))->register_count);
+    POINTERS(PyObject, registers, most);
+    if (!registers) return PyErr_NoMemory(), FAILED;
+    State state = {registers, 0, 0, NULL};
+    const Replay *committed = NULL;
+    *result = NULL;
+    for (Py_ssize_t k = 0; !*result && k < PyTuple_GET_SIZE(replays); k++) {
+        const Replay *replay = (Replay *)PyTuple_GET_ITEM(replays, k);
+        if (committed) {
+            if (replay->length <= state.position) continue;
+            if (replay->steps[state.position].mark != committed->steps[state.position].mark) continue;
+        } else {
+            if (!has_form(replay, call)) continue;
+            forget_after(&state, 0);
+            for (Py_ssize_t j = 0; j < call->count; j++) fill(&state, j, Py_NewRef(call->args[j]));
+            state.position = 0;
+        }
+        *result = advance(replay, &state);
+        *used = k;
+        if (state.exception || state.position > replay->first_commit) committed = replay;
+    }
+    Outcome outcome = *result ? RETURNED : !committed ? MISSED : STOPPED;
+    if (outcome == STOPPED && !(*result = progress_of(committed, &state))) outcome = FAILED;
+    forget_after(&state, 0);
+    Py_XDECREF(state.exception);
+    FREE_POINTERS(registers);
+    return outcome;
+}
+
+static bool instruction_from(PyObject *tuple, Instruction *step) {
+    PyObject *operands;
+    long long mark;
+    if (!PyArg_ParseTuple(tuple, "LinO!O!O&O&", &mark, &step->operation, &step->result, &PyTuple_Type, &operands,
+                          &PyTuple_Type, &step->keywords, windows_from, &step->inputs, windows_from, &step->outputs))
+        return false;
+    if (!PyTuple_GET_SIZE(step->keywords)) step->keywords = NULL;
+    step->mark = mark;
+    step->count = PyTuple_GET_SIZE(operands);
+    return (step->operands = integers_from(operands)) != NULL;
 }
 
 static bool replay_from(PyObject *description, Replay *replay) {
-    PyObject *twins, *legs;
+    PyObject *steps;
     replay->description = Py_NewRef(description);
-    if (!PyArg_ParseTuple(description, "(O!O!O!nO&O!)(O!O!O&O!)", &PyTuple_Type, &replay->arguments, &PyTuple_Type,
-                          &replay->keywords, &PyTuple_Type, &replay->lookups, &replay->met, windows_from,
-                          &replay->arrays, &PyTuple_Type, &twins, &PyTuple_Type, &replay->constants, &PyTuple_Type,
-                          &legs, windows_from, &replay->views, &PyTuple_Type, &replay->result) ||
-        !(replay->twins = integers_from(twins)))
+    if (!PyArg_ParseTuple(description, "nO!nO!O!nO", &replay->argument_count, &PyTuple_Type, &replay->keywords,
+                          &replay->register_count, &PyTuple_Type, &replay->constants, &PyTuple_Type, &steps,
+                          &replay->first_commit, &replay->record))
         return false;
-    if (!(replay->legs = PyMem_Calloc((size_t)PyTuple_GET_SIZE(legs), sizeof(Leg)))) return PyErr_NoMemory() != NULL;
-    replay->leg_count = PyTuple_GET_SIZE(legs);
-    replay->made = PyTuple_GET_SIZE(replay->constants) + replay->views.count;
-    for (Leg *leg = replay->legs; leg < replay->legs + replay->leg_count; leg++) {
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(legs, leg - replay->legs), "O!O&SO!", &PlanType, &leg->plan,
-                              windows_from, &leg->inputs, &leg->parameters, &PyTuple_Type, &leg->expected))
-            return false;
-        replay->made += leg->plan->outputs.count;
-        replay->branches |= PyTuple_GET_SIZE(leg->expected) > 0;
-    }
+    if (!(replay->steps = PyMem_Calloc((size_t)PyTuple_GET_SIZE(steps), sizeof(Instruction))))
+        return PyErr_NoMemory() != NULL;
+    replay->length = PyTuple_GET_SIZE(steps);
+    for (Py_ssize_t k = 0; k < replay->length; k++)
+        if (!instruction_from(PyTuple_GET_ITEM(steps, k), &replay->steps[k])) return false;
     return true;
 }
 
@@ -195,11 +218,12 @@ static int replay_traverse(Replay *replay, visitproc visit, void *arg) {
 
 static void replay_dealloc(Replay *replay) {
     PyObject_GC_UnTrack(replay);
-    windows_free(&replay->arrays);
-    for (Py_ssize_t k = 0; k < replay->leg_count; k++) windows_free(&replay->legs[k].inputs);
-    PyMem_Free(replay->legs);
-    windows_free(&replay->views);
-    PyMem_Free(replay->twins);
+    for (Py_ssize_t k = 0; k < replay->length; k++) {
+        PyMem_Free(replay->steps[k].operands);
+        windows_free(&replay->steps[k].inputs);
+        windows_free(&replay->steps[k].outputs);
+    }
+    PyMem_Free(replay->steps);
     Py_XDECREF(replay->description);
     Py_TYPE(replay)->tp_free(replay);
 }
@@ -212,4 +236,5 @@ PyTypeObject ReplayType = {
     .tp_new = replay_new,
     .tp_traverse = (traverseproc)replay_traverse,
     .tp_dealloc = (destructor)replay_dealloc,
+    .tp_members = (PyMemberDef[]){{"record", T_OBJECT_EX, offsetof(Replay, record), READONLY, NULL}, {0}},
 };

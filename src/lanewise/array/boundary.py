@@ -1,0 +1,376 @@
+"""Where values cross between a trace and the world: real ones come in as stand-ins, and go out as real ones again."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise.array.device import Arrival
+from lanewise.array.history import History, is_fixed, is_value_type, twin_of
+from lanewise.array.layout import Layout, are_alike, may_overlap_itself, window
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.registry import Method
+from lanewise.array.selection import is_open
+from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.array.storage import Access, Storage
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, DType, dtypes
+from lanewise.runtime._native import as_tuple, is_new
+from lanewise.tape import Operand, Register
+
+LONGEST_TUPLE = 64
+"""A longer one is not taken apart."""
+LARGE_ARRAY = 1 << 20
+"""Elements. Work on so many repays a new trace for each new length."""
+
+_SINGLETONS = frozenset({type(None), bool, type(...), type(NotImplemented), np.bool_})
+_MUTABLE = (list, dict, set)
+
+
+class Origin(NamedTuple):
+    """How a value came to the trace."""
+
+    path: str
+    """As the user would write it. A number counts as changing if the last trace found another one there."""
+    is_derived: bool = False
+    """Whether it was reached from an argument."""
+    lengths: frozenset[int] | None = None
+    """For a result whose shape may depend on data: the lengths that show that it does not."""
+    operands: tuple[Operand, ...] | None = None
+    """For the result of a pure function: the arrays that it was given."""
+    from_data: bool = False
+    is_host: bool = False
+
+    def then(self, step: str) -> Origin:
+        return self._replace(path=self.path + step)
+
+
+class Boundary:
+    def __init__(self, trace: Trace, history: History) -> None:
+        self._trace, self._tape, self._memory, self._history = trace, trace.tape, trace.memory, history
+        self.wrap: Callable[[Register, type, Origin], object] = lambda register, kind, _: Held(trace, register, kind)
+        """Makes the stand-in for anything but a number, a string, a tuple or an array. The recorder sets it."""
+        self.era = 0
+        """How many calls of unknown code have been made."""
+        self.escapes = 0
+        self.lengths = {1}
+        """Of the axes of the arrays that have come in."""
+        self.recent: list[Storage] = []
+        """Storages of this call's making, kept a while for when other code gives their array back."""
+        self._given: list[Storage] = []
+        self._is_for_untraced_code = False
+        self._storages: weakref.WeakValueDictionary[int, Storage] = weakref.WeakValueDictionary()
+        """By the register of each real array."""
+        self._registers: dict[int, int] = {}
+        """By the `id` of each real array."""
+        self._counterparts: dict[int, tuple[object, object]] = {}
+        """By its `id`: a value of the trace's, and the register or the held value that the world has for it."""
+        self._paths: collections.Counter[str] = collections.Counter()
+
+    # Coming in
+
+    def take(self, register: Register, origin: Origin) -> object:
+        kind = self._tape.kind(register)
+        if kind in _SINGLETONS and (kind is not np.bool_ or origin.operands is None):
+            return self._tape.same(register)
+        if self._memory.device.holds(kind):
+            arrival = Arrival(register, kind, origin.is_derived, origin.is_host, origin.operands is not None)
+            register, kind, is_derived, is_host, _ = self._memory.device.incoming(self._tape, arrival)
+            if not self._memory.device.makes_arrays:
+                return Symbol(self._trace, register, kind, True, is_derived)
+            return self._array(register, kind, origin._replace(is_derived=is_derived, is_host=is_host))
+        if is_value_type(kind):
+            is_computed = origin.operands is not None or (origin.from_data and issubclass(kind, float | np.floating))
+            if is_computed or not self._is_unchanged(register, origin):
+                return Symbol(self._trace, register, kind, is_computed and origin.from_data)
+            return self._paired(twin_of(self._tape.equal(register)), register)
+        if kind is tuple:
+            return self._tuple(register, origin)
+        if kind is slice:
+            parts = [self._tape.call(getattr, register, name) for name in ("start", "stop", "step")]
+            return self._paired(slice(*[self.take(part, origin) for part in parts]), register)
+        return self.wrap(register, kind, origin)
+
+    def _is_unchanged(self, register: Register, origin: Origin) -> bool:
+        self._paths[origin.path] += 1
+        key = origin.path, self._paths[origin.path]
+        return self._tape.note(lambda: is_fixed(register.value) and self._history.is_unchanged(key, register.value))
+
+    def _tuple(self, register: Register, origin: Origin) -> object:
+        tape = self._tape
+        if origin.operands is None and self._is_unchanged(register, origin):
+            return self._paired(twin_of(tape.equal(register)), register)
+        length = tape.call(len, register)
+        if tape.ask(operator.gt, length, LONGEST_TUPLE):
+            return self.wrap(register, tuple, origin)
+        items = [tape.call(operator.getitem, register, k) for k in range(tape.equal(length))]
+        return self._paired(tuple([self.take(item, origin.then(f"[{k}]")) for k, item in enumerate(items)]), register)
+
+    def _paired(self, value: object, counterpart: object) -> object:
+        self._counterparts[id(value)] = value, counterpart
+        return value
+
+    def _array(self, register: Register, kind: type, origin: Origin) -> StandIn:
+        tape = self._tape
+        if (number := tape.note(lambda: self._number_of(register.value))) is not None:
+            storage = self._storages[number]
+            known, layout, reference = storage.arrays[number]
+            tape.same_as(register, known)
+            lazy = reference()
+            if not isinstance(lazy, LazyArray):
+                lazy = self._standing_for(known, LazyArray(self._trace, storage, layout))
+                lazy._era = storage.eras[number]
+            return self.refreshed(lazy)
+        if origin.lengths is not None and not tape.ask(_is_steady, register, origin.lengths):
+            return self._unsteady(register, kind, origin._replace(from_data=True))
+        layout = self._memory.device.geometry(tape, register)
+        if layout.dtype.names is not None:  # they can be changed in place
+            tape.equal(tape.call(getattr, layout.dtype, "names"))
+        self._trace.assume(f"the shape, strides and dtype of `{origin.path}`", layout)
+        if origin.lengths is not None and not origin.lengths.issuperset(layout.shape):
+            self._trace.assume(f"the shape of `{origin.path}`", layout.shape, is_of_data=True)
+        if not is_numeric(layout.dtype):
+            return self._unsteady(register, kind, origin)
+        is_private = origin.operands is not None and tape.ask(is_new, register, *origin.operands)
+        if origin.operands and not is_private:
+            self.share_all(origin.operands)
+        return self._adopt(register, layout, kind, origin, is_private and not may_overlap_itself(layout))
+
+    def _unsteady(self, register: Register, kind: type, origin: Origin) -> Symbol:
+        """An array that is left to NumPy."""
+        if origin.operands and not self._tape.ask(is_new, register, *origin.operands):
+            self.share_all(origin.operands)
+        return Symbol(self._trace, register, kind, origin.from_data, origin.is_derived)
+
+    def _adopt(self, register: Register, layout: Layout, kind: type, origin: Origin, is_private: bool) -> LazyArray:
+        storage = Storage.over(register, layout, Access.PRIVATE if is_private else Access.SHARED)
+        storage.is_derived, storage.is_host = origin.is_derived, origin.is_host
+        storage.kind = kind if issubclass(kind, np.ndarray) else np.ndarray
+        self._memory.add(storage)
+        if origin.lengths is None:
+            self.lengths.update(layout.shape)
+        if self.era or origin.operands is not None or origin.lengths is not None:
+            self._memory.new_bytes += layout.nbytes
+            self.recent += [] if is_private else [storage]
+        else:
+            self._given.append(storage)
+        return self._standing_for(register, LazyArray(self._trace, storage, layout))
+
+    def _number_of(self, array: object) -> int | None:
+        """That of the register in which the trace has this very array."""
+        number = self._registers.get(id(array), -1)
+        storage = self._storages.get(number)
+        return number if storage is not None and storage.arrays[number][0].value is array else None
+
+    def _standing_for(self, register: Register, lazy: LazyArray) -> LazyArray:
+        lazy._real, lazy._era = register, self.era
+        lazy._storage.arrays[register.number] = register, lazy._layout, weakref.ref(lazy)
+        lazy._storage.eras.setdefault(register.number, self.era)
+        self._storages[register.number], self._registers[id(register.value)] = lazy._storage, register.number
+        return lazy
+
+    def refreshed(self, lazy: LazyArray) -> LazyArray:
+        """Unknown code may have given a real array another shape, or other memory."""
+        if lazy._real is None or lazy._era == self.era or type(lazy) is LazyScalar:
+            return lazy
+        real, storage = lazy._real, lazy._storage
+        lazy._era = storage.eras[real.number] = self.era
+        layout = self._memory.device.geometry(self._tape, real)
+        if (layout.size and layout[1:] != lazy._layout[1:]) or layout.shape != lazy._layout.shape:
+            self.rebind(lazy, real, layout)
+        return lazy
+
+    def rebind(self, lazy: LazyArray, real: Register, layout: Layout) -> None:
+        storage = lazy._storage
+        self._memory.evaluate([storage])
+        self._memory.share(storage)
+        fresh = self._tape.call(_itself, real)  # the same array, in a register that the new storage has alone
+        origin = Origin("", storage.is_derived, is_host=storage.is_host)
+        lazy._storage, lazy._layout = self._adopt(fresh, layout, storage.kind, origin, False)._storage, layout
+        lazy._base = None
+        self._standing_for(fresh, lazy)
+
+    # Going out
+
+    def current(self, value: object) -> object:
+        """What stands for a value now. A list that other code has been given is held from then on."""
+        if not self.escapes or (type(value) not in _MUTABLE and not isinstance(value, Private)):
+            return value
+        return self._counterparts.get(id(value), (None, value))[1]
+
+    def settled(self, value: object) -> object:
+        """As `current`, also for all that the value holds. Lists and dicts are mended in place."""
+        return self._settled(value, set()) if self.escapes else value
+
+    def _settled(self, value: object, seen: set[int]) -> object:
+        value = self.current(value)
+        if type(value) not in (tuple, list, dict) or id(value) in seen or self.register_of(value) is not None:
+            return value
+        if type(value) is tuple:
+            items = [self._settled(item, seen) for item in value]
+            return value if all(map(operator.is_, items, value)) else tuple(items)
+        seen.add(id(value))
+        container: Any = value
+        for key, item in list(container.items() if type(value) is dict else enumerate(container)):
+            container[key] = self._settled(item, seen)
+        return value
+
+    def register_of(self, value: object) -> Register | None:
+        """That of a constant or a tuple, if it came from the world or has gone there."""
+        counterpart = self._counterparts.get(id(value), (None, None))[1]
+        return counterpart if type(counterpart) is Register else None
+
+    def lazies_in(self, value: object) -> Iterator[LazyArray]:
+        pending, seen = [value], set[int]()
+        while pending:
+            each = self.current(pending.pop())
+            if isinstance(each, LazyArray):
+                if isinstance(settled := each.settled(), LazyArray):
+                    yield settled
+            elif id(each) not in seen and (parts := _parts(each)):
+                seen.add(id(each))
+                pending += reversed(parts)
+
+    def real(self, value: object, shares: bool) -> Operand:
+        """The operand of a step. No work on its arrays is pending. A callee that `shares` it may keep or change it."""
+        operand = self._real(value := self.current(value), shares)
+        if not shares or type(operand) is not Register:
+            return operand
+        is_used_unseen = self._is_for_untraced_code and is_derived_array(value)
+        return self._memory.device.outgoing(self._tape, operand, is_used_unseen)
+
+    @contextlib.contextmanager
+    def for_untraced_code(self, applies: bool = True) -> Iterator[None]:
+        """The values that go out meanwhile are to be worked on, and not only kept."""
+        before = self._is_for_untraced_code
+        self._is_for_untraced_code |= applies
+        try:
+            yield
+        finally:
+            self._is_for_untraced_code = before
+
+    def _real(self, value: object, shares: bool) -> Operand:
+        if isinstance(value, LazyArray) and isinstance(value := value.settled(), LazyArray):
+            return self._real_array(value, shares)
+        if isinstance(value, Held):
+            return value._register
+        kind = type(value)
+        if (register := self.register_of(value)) is not None:
+            return register
+        if kind is tuple or kind is slice:
+            items = [self.real(item, shares) for item in _parts(value)]
+            if all(map(operator.is_, items, _parts(value))):
+                return value
+            register = self._tape.call(as_tuple if kind is tuple else slice, *items)
+            return self._counterparts.setdefault(id(value), (value, register))[1] if shares else register
+        if kind in _MUTABLE and not shares:
+            return self._tape.call(kind, self.real(_items(value), shares))
+        if kind not in _MUTABLE and not isinstance(value, Private):
+            return value
+        with self.for_untraced_code(isinstance(value, Private)):
+            return self._escape(value)
+
+    def _escape(self, value: object) -> Operand:
+        """It is made first and filled afterwards, since its items may lead back to it."""
+        recipe = value.recipe() if isinstance(value, Private) else (type(value),)
+        operands = [self.real(part, True) for part in recipe]
+        if isinstance(made := self.current(value), Held):
+            return made._register
+        register = self._tape.call(*operands)
+        held = self.wrap(register, self._tape.kind(register), Origin(f"a {type(value).__name__}"))
+        self._paired(value, held)
+        self.escapes += 1
+        if isinstance(value, Private):
+            rest = value.aftermath(held)
+        else:
+            rest = (list.extend if type(value) is list else type(value).update, held, _items(value)) if value else ()  # type: ignore[attr-defined]
+        if rest:
+            self._tape.call(*[self.real(part, True) for part in rest])
+        return register
+
+    def _real_array(self, lazy: LazyArray, shares: bool) -> Operand:
+        storage, device = lazy._storage, self._memory.device
+        if type(lazy) is LazyScalar:
+            assert type(storage.memory) is Register
+            if shares and device.target is not None:  # it stays there, as an array with no axes
+                return storage.memory
+            lazy._real = lazy._real or device.scalar(self._tape, storage.memory)
+            return lazy._real
+        if shares and storage.access is not Access.SHARED:
+            self._memory.share(storage)
+            self.recent.append(storage)
+        if isinstance(storage.memory, np.ndarray):
+            _ = storage.source  # the tape has it now, so it must be copied before NumPy writes to it
+            return window(storage.memory, lazy._layout)
+        if lazy._real is None or lazy._real.number not in storage.arrays:
+            assert type(storage.memory) is Register
+            layout = lazy._layout._replace(writeable=storage.layout.writeable)
+            if lazy._base is None and are_alike(layout, storage.layout) and not storage.is_claimed:
+                self._standing_for(storage.memory, lazy)
+                if layout != lazy._layout:
+                    self._tape.call(Method("setflags"), storage.memory, lazy._layout.writeable)
+            else:
+                self._standing_for(device.view(self._tape, storage.memory, lazy._layout), lazy)
+        return lazy._real
+
+    def share_all(self, arrays: tuple[Operand, ...]) -> None:
+        for array in arrays:
+            if type(array) is Register and (storage := self._storages.get(array.number)) is not None:
+                self._memory.share(storage)
+
+    def close(self) -> None:
+        for table in (self._counterparts, self.recent, self._given):
+            table.clear()
+        del self._trace
+
+    def tidy(self) -> None:
+        """Forgets the values that the function has dropped, so that their memory is freed."""
+        self.recent.clear()
+        for key in [key for key, entry in self._counterparts.items() if sys.getrefcount(entry[0]) <= _LEAST_COUNT]:
+            del self._counterparts[key]
+
+
+_LEAST_COUNT = (lambda entry: sys.getrefcount(entry[0]))(([], None))
+
+
+def is_numeric(dtype: DType) -> bool:
+    """Whether an array of it is lazy. Records are, because their fields may be numbers."""
+    return dtype.kind in "biufc" or dtype == dtypes.BFLOAT16 or (dtype.names is not None and not dtype.hasobject)
+
+
+def is_derived_array(value: object) -> bool:
+    """Whether it stands for an array that depends on an argument."""
+    if not isinstance(value, LazyArray):
+        return type(value) is Symbol and value.is_array and value._is_derived
+    if is_open(value):
+        return is_derived_array(value._lanes.whole)
+    settled = value.settled()
+    return value._storage.is_derived if settled is value else is_derived_array(settled)
+
+
+def _itself(value: object) -> object:
+    return value
+
+
+def _is_steady(array: Array, lengths: frozenset[int]) -> bool:
+    return lengths.issuperset(array.shape) or array.size >= LARGE_ARRAY
+
+
+def _parts(value: object) -> list[object]:
+    kind = type(value)
+    if kind is slice:
+        return [value.start, value.stop, value.step]  # type: ignore[attr-defined]
+    if kind is tuple or kind in _MUTABLE:
+        return [*value.items()] if kind is dict else [*value]  # type: ignore[attr-defined, misc]
+    return [*value.recipe(), *value.aftermath(None)] if isinstance(value, Private) else []
+
+
+def _items(container: object) -> tuple[object, ...]:
+    return tuple(_parts(container))

@@ -1,0 +1,19 @@
+"""What a trace has done. Its choices go by these and never by a clock, so they are the same on every machine."""
+
+from dataclasses import dataclass
+
+REGION_WRITE, ELEMENT_WRITE = 2, 12
+"""What each costs in pieces. Reads fuse, but a write is a stage for the compiler to order."""
+
+
+@dataclass(slots=True)
+class Counts:
+    operations: int = 0
+    """Those that were lowered."""
+    elements: int = 0
+    """Summed over the operations: what NumPy would have read and written."""
+    pieces: int = 0
+    """Elements and rows picked by an integer, and regions written: what a Python loop over an array does."""
+    evaluations: int = 0
+    decisions: int = 0
+    """Branches that Python took on data."""

@@ -1,0 +1,264 @@
+"""Reads and writes attributes as Python does, with a guard on each thing that it looks at."""
+
+import collections
+import functools
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.boundary import Origin
+from lanewise.array.flags import Flags
+from lanewise.array.history import is_value_type
+from lanewise.array.lazy import LazyArray
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Private, Symbol
+from lanewise.capture.values import Bound, Super
+from lanewise.capture.world import Outside, World
+from lanewise.runtime._native import Dispatcher, own_attribute
+from lanewise.tape import ABSENT
+
+_UNCHANGING = (
+    list,
+    dict,
+    set,
+    tuple,
+    slice,
+    range,
+    frozenset,
+    type(None),
+    bool,
+    type(...),
+    np.finfo,
+    np.iinfo,
+    np.ufunc,
+)
+_UNCHANGING += (np.dtype, BuiltinFunctionType)  # type: ignore[assignment]
+"""The function's own containers, and constants whose attributes are constants too."""
+_FIELDS = (MemberDescriptorType, GetSetDescriptorType, type(collections.namedtuple("_", "a").a))  # type: ignore[attr-defined]
+_COMPILED_METHODS = (type(list.append), type(list.__add__), type(np.random.Generator.random))
+_ORDINARY = (
+    object,
+    SimpleNamespace,
+    list,
+    dict,
+    tuple,
+    set,
+    frozenset,
+    int,
+    float,
+    str,
+    range,
+    BaseException,
+    FunctionType,
+)
+_ORDINARY += (functools.partial, collections.deque, collections.defaultdict, BuiltinFunctionType)  # type: ignore[assignment]
+"""Compiled classes that find and set attributes as `object` does."""
+
+
+def is_function(member: object) -> bool:
+    return member.__class__ is FunctionType or isinstance(member, Dispatcher)
+
+
+def get(world: World, holder: Any, name: str) -> Any:
+    kind = type(holder)
+    if isinstance(holder, LazyArray | Symbol):
+        world.trace.memory.device.check_attribute(holder, name, None, {})
+    if isinstance(holder, LazyArray):
+        return _of_array(world, holder, name)
+    if kind is Symbol:
+        return _method(world, holder, name) or world.trace.call(getattr, holder, name)
+    if kind is Super:
+        return _of_super(world, holder, name)
+    if kind is ModuleType:
+        value = world.found(
+            (id(holder), name), lambda: world.tape.lookup(vars(holder), name), Origin(f"{holder.__name__}.{name}")
+        )
+        return world.unknown(getattr, (holder, name), {}) if value is ABSENT else value
+    if issubclass(kind, type):
+        return _of_class(world, holder, name)
+    if issubclass(kind, _UNCHANGING) or is_value_type(kind) or kind is Flags:
+        return (kind is not np.ufunc and _method(world, holder, name)) or getattr(holder, name)
+    return _of_instance(world, world.outside(holder), name)
+
+
+def _method(world: World, holder: object, name: str) -> Bound | None:
+    member = getattr(holder.__class__, name, None)
+    is_method = isinstance(member, _COMPILED_METHODS) or (
+        type(member) is FunctionType and isinstance(holder, LazyArray | Symbol)
+    )
+    return Bound(world, Method(name), holder, name) if is_method else None
+
+
+def _of_array(world: World, array: LazyArray, name: str) -> object:
+    value = world.trace.current_form(array)
+    if not isinstance(value, LazyArray):
+        return get(world, value, name)
+    if name == "__class__":
+        return array.__class__
+    if (method := _method(world, array, name)) is not None:
+        return method
+    if name in _LAZY_ATTRIBUTES:
+        return getattr(array, name)
+    if array.__class__ is not np.memmap and not hasattr(array.__class__, name):
+        raise AttributeError(f"'numpy.{array.__class__.__name__}' object has no attribute '{name}'")
+    return world.unknown(getattr, (array, name), {})
+
+
+_LAZY_ATTRIBUTES = frozenset(
+    "T base device dtype flags flat imag itemsize mT nbytes ndim real shape size strides __array_priority__".split()  # noqa: SIM905
+)
+
+
+def origin_of(holder: object) -> Origin:
+    return (
+        holder._origin
+        if isinstance(holder, Outside)
+        else Origin(str(getattr(holder, "__name__", type(holder).__name__)))
+    )
+
+
+def _is_ordinary(world: World, kind: type, name: str) -> bool:
+    """Whether the class has `object`'s `__getattribute__` or `__setattr__`."""
+    member = world.member(kind, name)
+    return type(member) is WrapperDescriptorType and member.__objclass__ in _ORDINARY
+
+
+def _of_instance(world: World, holder: object, name: str) -> object:
+    kind, origin = holder.__class__, origin_of(holder).then(f".{name}")
+    if not _is_ordinary(world, kind, "__getattribute__"):
+        return world.unknown(getattr, (holder, name), {})
+    member = world.member(kind, name)
+    try:
+        if type(member) is property:
+            return (
+                world.call(_part(world, member, "fget"), holder)
+                if member.fget
+                else world.read(origin, getattr, holder, name)
+            )
+        if type(member) in _FIELDS:
+            return world.read(origin, object.__getattribute__, holder, name)
+    except AttributeError:
+        if world.member(kind, "__getattr__") is ABSENT:
+            raise
+        member = ABSENT
+    else:
+        if hasattr(member.__class__, "__set__") and hasattr(member.__class__, "__get__"):
+            return _by_descriptor(world, member, holder, kind, name)
+        if kind.__dictoffset__ and (value := world.read(origin, own_attribute, holder, name)) is not ABSENT:
+            return value
+    if member is not ABSENT:
+        return _bound(world, member, holder, kind, name)
+    if (missing := world.member(kind, "__getattr__")) is not ABSENT:
+        return world.call(missing, holder, name) if is_function(missing) else world.unknown(getattr, (holder, name), {})
+    raise AttributeError(f"'{kind.__name__}' object has no attribute '{name}'")
+
+
+def _part(world: World, descriptor: object, name: str) -> object:
+    """The function in a property, a static method or a class method, which never changes."""
+    function = getattr(descriptor, name)
+    if type(function) is FunctionType:
+        return Outside(world, function, FunctionType, Origin(function.__qualname__))
+    return world.read(Origin(name), getattr, descriptor, name)
+
+
+def _by_descriptor(world: World, member: object, holder: object, kind: type, name: str | None) -> object:
+    getter = world.member(member.__class__, "__get__")
+    if is_function(getter):
+        return world.call(getter, member, holder, kind)
+    return world.unknown(getter, (member, holder, kind), {})
+
+
+def _bound(world: World, member: object, holder: object | None, kind: type, name: str | None) -> object:
+    """What a member of a class gives when it is found through an instance, or through the class if that is None."""
+    if is_function(member):
+        return member if holder is None else Bound(world, member, holder, name)
+    if type(member) is staticmethod:
+        return _part(world, member, "__func__")
+    if type(member) is classmethod:
+        return Bound(world, _part(world, member, "__func__"), kind)
+    if not hasattr(member.__class__, "__get__") or member.__class__ is MethodType:
+        return member
+    if holder is None and isinstance(member, (property, *_FIELDS, *_COMPILED_METHODS)):
+        return member
+    if holder is not None and isinstance(member, _COMPILED_METHODS):
+        return Bound(world, member if name is None else Method(name), holder, name)
+    if type(member) is property:
+        return world.call(_part(world, member, "fget"), holder)
+    return _by_descriptor(world, member, holder, kind, name)
+
+
+def _of_class(world: World, kind: type, name: str) -> object:
+    above = world.member(type(kind), name)
+    if type(above) in _FIELDS:
+        return world.read(Origin(f"{kind.__name__}.{name}"), getattr, kind, name)
+    member = world.member(kind, name)
+    is_usual = world.member(type(kind), "__getattribute__") is type.__getattribute__ and not hasattr(
+        above.__class__, "__set__"
+    )
+    if member is ABSENT or not is_usual or type(member) is type(vars(dict)["fromkeys"]):
+        return world.unknown(getattr, (kind, name), {})
+    return _bound(world, member, None, kind, None)
+
+
+def _of_super(world: World, proxy: Super, name: str) -> object:
+    is_class = issubclass(type(proxy.owner), type)
+    kind: Any = proxy.owner if is_class else proxy.owner.__class__
+    for base in kind.__mro__[kind.__mro__.index(proxy.kind) + 1 :]:
+        fetch = functools.partial(world.tape.call, _own_member, base, name)
+        if (member := world.found((id(base), name), fetch, Origin(f"{base.__name__}.{name}"))) is not ABSENT:
+            if type(member) in _FIELDS:
+                break
+            return _bound(world, member, None if is_class else proxy.owner, kind, None)
+    return world.unknown(getattr, (proxy, name), {})
+
+
+def _own_member(kind: type, name: str) -> object:
+    return vars(kind).get(name, ABSENT)
+
+
+def is_plain_store(world: World, holder: object, name: str) -> bool:
+    """Whether to set the attribute only replaces an entry or a slot of the object's."""
+    kind = holder.__class__
+    if kind is ModuleType or not isinstance(holder, Outside):
+        return kind is ModuleType or (type(holder) is type and not hasattr(world.member(type, name), "__set__"))
+    member = world.member(kind, name)
+    is_field = type(member) is MemberDescriptorType or not hasattr(member.__class__, "__set__")
+    return is_field and _is_ordinary(world, kind, "__setattr__") and _is_ordinary(world, kind, "__getattribute__")
+
+
+def put(world: World, holder: Any, name: str, *value: object) -> None:
+    """Sets the attribute, or with no value deletes it."""
+    function: Any = setattr if value else delattr
+    if isinstance(holder, LazyArray):
+        holder = world.trace.current_form(holder)
+    if type(holder) is Flags or (isinstance(holder, LazyArray) and name in _LAZY_ATTRIBUTES):
+        function(holder, name, *value)
+        return
+    holder = world.outside(holder) if isinstance(holder, Private) else holder
+    if world.rehearsal is not None and issubclass(type(holder), ModuleType | type):
+        before = vars(holder).get(name, ABSENT)
+        world.rehearsal.keep(lambda: delattr(holder, name) if before is ABSENT else setattr(holder, name, before))
+    if is_plain_store(world, holder, name) and (
+        value or world.member(holder.__class__, "__delattr__") is object.__delattr__
+    ):
+        world.store(function, holder, name, *value)
+        return
+    if isinstance(holder, Outside) and value:
+        setter, member = world.member(holder._kind, "__setattr__"), world.member(holder._kind, name)
+        if is_function(setter):
+            world.call(setter, holder, name, *value)
+            return
+        if _is_ordinary(world, holder._kind, "__setattr__") and type(member) is property and member.fset:
+            world.call(_part(world, member, "fset"), holder, *value)
+            return
+    world.unknown(function, (holder, name, *value), {})

@@ -1,0 +1,181 @@
+"""Sorts a call by its callee: code to follow, NumPy's, one with a known effect, or one that is only called."""
+
+import builtins
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from lanewise.array import callees
+from lanewise.array.boundary import Origin
+from lanewise.array.dispatch import Manner
+from lanewise.array.lazy import LazyArray
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Private, StandIn
+from lanewise.capture import attributes, callers, methods, operators
+from lanewise.capture.operands import for_numpy, snapshot
+from lanewise.capture.ownership import NUMERICAL_PACKAGES, is_own, package_named, package_of
+from lanewise.capture.procedure import definition_of
+from lanewise.capture.standard import HANDLERS
+from lanewise.capture.values import Bound, Closure, OutsideCell, Partial
+from lanewise.capture.world import Outside, World
+from lanewise.lowerings import recognise
+from lanewise.runtime._native import Dispatcher
+
+_REPORTING = frozenset({"logging", "warnings", "_warnings", "time"})
+_READING_FRAMES = frozenset(
+    map(id, (locals, vars, eval, exec, dir, breakpoint, sys._getframe, inspect.currentframe, inspect.stack))
+)
+_READING_FRAMES_BY_NAME = frozenset(
+    {"evaluate", "re_evaluate", "eval", "query", "dmatrix", "dmatrices", "from_formula", "set_trace", "embed"}
+)
+_COMPILED_METHODS = (type(list.append), type(list.__add__))
+
+Arguments = tuple[Any, ...]
+Keywords = Mapping[str, Any]
+
+
+class Following(Protocol):
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
+        """Runs the instrumented code. `source` is the real function, if there is one."""
+
+    def variables(self) -> dict[str, object]:
+        """Those of the function that is running."""
+
+
+def call(world: World, follower: Following, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    kind = type(function)
+    if kind is Closure:
+        return follower.inline(function, None, args, kwargs)
+    if kind is Bound:
+        return world.call(function.function, function.owner, *args, **kwargs)
+    if kind is Partial:
+        return world.call(function.function, *function.args, *args, **{**function.keywords, **kwargs})
+    if kind is Method:
+        return methods.call_method(world, function, args[0], args[1:], kwargs)
+    if isinstance(function, Outside):
+        return _call_object(world, follower, function, args, kwargs)
+    if isinstance(function, StandIn | Private):
+        return world.unknown(function, args, kwargs)
+    if isinstance(function, Dispatcher):
+        return cast(Any, function)._call_within(world, args, kwargs)
+    handler = HANDLERS.get(id(function))
+    is_handled = handler is not None and _accepts(handler, len(args), tuple(kwargs))
+    if handler is not None and is_handled and (result := handler(world, *args, **kwargs)) is not NotImplemented:
+        return result
+    if id(function) in _READING_FRAMES and not (args and function in (vars, dir)):
+        return _call_with_variables(world, follower, function, args, kwargs)
+    if kind in _COMPILED_METHODS and args and isinstance(args[0], LazyArray):
+        return world.call(Method(function.__name__), *args, **kwargs)
+    if issubclass(kind, type):
+        return _construct(world, function, args, kwargs)
+    if kind is BuiltinFunctionType and package_of(function) in _REPORTING:
+        return world.trace.step(function, args, kwargs, Manner.REPORT)
+    if function is builtins.globals:
+        return world.unknown(function, args, kwargs)
+    recognise(function)
+    if callees.is_pure(function):
+        try:
+            args, kwargs = for_numpy(world, (args, kwargs))
+        except RecursionError:  # a list holds itself
+            return world.unknown(function, args, kwargs)
+    return world.trace.call(function, *args, **kwargs)
+
+
+@functools.lru_cache(maxsize=1024)
+def _accepts(handler: Callable[..., object], count: int, keywords: tuple[str, ...]) -> bool:
+    try:
+        inspect.signature(handler).bind(*[None] * (count + 1), **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True
+
+
+def _call_object(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> Any:
+    kind = function._kind
+
+    def part(name: str) -> Any:
+        return world.read(function._origin.then(f".{name}"), getattr, function, name)
+
+    if kind is FunctionType:
+        return _call_function(world, follower, function, args, kwargs)
+    if kind is MethodType and (owner := part("__self__")).__class__.__module__.startswith("numpy.random"):
+        return world.call(Method(world.trace.known(part("__name__"))), owner, *args, **kwargs)
+    if kind is MethodType:
+        return world.call(part("__func__"), owner, *args, **kwargs)
+    if kind is BuiltinFunctionType and isinstance(owner := part("__self__"), StandIn):
+        name = world.trace.known(part("__name__"))
+        if isinstance(world.member(owner.__class__, name), _COMPILED_METHODS):
+            return world.call(Method(name), owner, *args, **kwargs)
+    member = world.member(kind, "__call__")
+    if member is vars(functools.partial)["__call__"]:
+        leading, keywords = tuple(part("args")), snapshot(world, part("keywords"))
+        if keywords is not None and not any(each.__class__.__name__ == "_PlaceholderType" for each in leading):
+            return world.call(part("func"), *leading, *args, **{**keywords, **kwargs})
+    if attributes.is_function(member):
+        return world.call(member, function, *args, **kwargs)
+    return world.unknown(function, args, kwargs, "it is compiled code, which needs real arrays")
+
+
+def _call_function(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> Any:
+    tape, real = world.tape, function._register
+    code: CodeType = tape.same(tape.call(getattr, real, "__code__"))
+    namespace = real.__globals__ if type(real) is FunctionType else tape.same(tape.call(getattr, real, "__globals__"))
+    package = package_named(namespace)
+    is_errstate = package == "numpy" and code.co_qualname.startswith("errstate.")
+    if is_own(package, world.home) or is_errstate:
+        cells = tuple([OutsideCell(function, k) for k in range(len(code.co_freevars))])
+        return follower.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
+    if package in _REPORTING:
+        return world.trace.step(function, args, kwargs, Manner.REPORT)
+    if code.co_name in _READING_FRAMES_BY_NAME:
+        return _call_with_variables(world, follower, function, args, kwargs)
+    if code.co_name == "dot" and namespace["__name__"].startswith("scipy.sparse") and not kwargs:
+        return operators.sparse_product(world, function, args)
+    return world.unknown(function, args, kwargs, f"it is {package}'s code, which is not followed")
+
+
+def _call_with_variables(world: World, follower: Following, function: object, args: Arguments, kwargs: Keywords) -> Any:
+    """For a callee that looks up names in its caller's frame."""
+    frames = callers.inner_frames(world.entry)
+    if not frames:
+        return world.unknown(function, args, kwargs)
+    variables = {name: value for name, value in follower.variables().items() if name.isidentifier()}
+    caller = callers.with_variables(frames[-1], tuple(variables))
+    return world.unknown(caller, (tuple(variables.values()), function, *args), kwargs)
+
+
+def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> Any:
+    if callees.is_pure(kind):
+        args, kwargs = for_numpy(world, (args, kwargs))
+        if len(args) == 1 and not kwargs and issubclass(kind, np.number | np.bool_) and isinstance(args[0], LazyArray):
+            cast = world.trace.call(np.asarray, args[0], kind)  # `np.uint8(image)` is a cast
+            return cast if args[0].ndim else world.operate("getitem", cast, ())
+        is_empty = kind is np.ndarray and len(args) <= 2 and kwargs.keys() <= {"shape", "dtype"}
+        return world.trace.call(np.empty if is_empty else kind, *args, **kwargs)
+    if kind is np.errstate:
+        operands = world.trace.reals([*args, *kwargs.values()], shares=False)
+        return Outside(world, world.tape.call(kind, *operands, keywords=tuple(kwargs)), kind, Origin("np.errstate"))
+    if not _has_plain_constructor(world, kind):
+        reason = "Lanewise has no kernel for it" if package_of(kind) in NUMERICAL_PACKAGES else None
+        return world.unknown(kind, args, kwargs, reason)
+    instance = Outside(world, world.tape.call(object.__new__, kind, commits=True), kind, Origin(kind.__name__))
+    if world.call(world.member(kind, "__init__"), instance, *args, **kwargs) is not None:
+        raise TypeError("__init__() should return None")
+    return instance
+
+
+def _has_plain_constructor(world: World, kind: type) -> bool:
+    """Whether an `__init__` of the user's is all there is to it. A dataclass takes all its fields in one step."""
+    if not is_own(package_of(kind), world.home) or hasattr(kind, "__dataclass_fields__"):
+        return False
+    is_usual = world.member(type(kind), "__call__") is vars(type)["__call__"]
+    return (
+        is_usual
+        and world.member(kind, "__new__") is object.__new__
+        and attributes.is_function(world.member(kind, "__init__"))
+    )

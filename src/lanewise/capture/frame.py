@@ -1,0 +1,200 @@
+"""One run of an instrumented function. Its code calls these methods for all that it does; see `rewrite.py`."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from collections.abc import Callable, Mapping
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.boundary import Origin
+from lanewise.array.locations import user_line
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Held, Private, Symbol
+from lanewise.capture import attributes, operators, places
+from lanewise.capture.iteration import iterate, unrolled
+from lanewise.capture.loops import Budget, Loop
+from lanewise.capture.operands import snapshot
+from lanewise.capture.procedure import Procedure
+from lanewise.capture.values import Closure, Made
+from lanewise.capture.variables import Variables
+from lanewise.capture.world import Outside, World
+from lanewise.tape import ABSENT, value_of
+
+_CONVERSIONS: dict[int, Callable[[object], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+
+
+class Frame(Variables):
+    def __init__(
+        self,
+        world: World,
+        procedure: Procedure,
+        closure: Closure,
+        arguments: tuple[object, ...],
+        budget: Budget,
+        unrolls: bool,
+    ) -> None:
+        super().__init__(world, procedure, closure, arguments)
+        self._budget, self._unrolls = budget, unrolls
+        self.call, self.operate, self.attribute = world.call, world.operate, world.attribute
+
+    # Places
+
+    def attributes(self, holder: object) -> places.Attributes:
+        return places.Attributes(self.world, holder)
+
+    def items(self, holder: object) -> places.Items:
+        return places.Items(self.world, holder)
+
+    def variable_place(self, name: str) -> places.Place:
+        return places.Place(self.world, self[name], functools.partial(self.__setitem__, name), self.slot(name))
+
+    def attribute_place(self, holder: object, name: str) -> places.Place:
+        return places.of_attribute(self.world, holder, name)
+
+    def item_places(self, holder: object) -> places.ItemPlaces:
+        return places.ItemPlaces(self.world, holder)
+
+    def augment(self, place: places.Place, name: str, value: object) -> None:
+        place.augment(name, value)
+
+    def bind(self, name: str, value: object) -> object:
+        self[name] = value
+        return value
+
+    def forget(self, name: str) -> None:
+        self[name] = None
+        del self[name]
+
+    def module(self, name: str, member: str | None, level: int) -> object:
+        tape = self.world.tape
+        module = tape.same(
+            tape.call(builtins.__import__, name, self.namespace, None, (member,) if member else (), level, commits=True)
+        )
+        try:
+            return self.attribute(module, member) if member else module
+        except AttributeError:
+            raise ImportError(f"cannot import name {member!r} from {module.__name__!r}", name=module.__name__) from None
+
+    # Tests and text
+
+    def identical(self, first: object, second: object) -> bool:
+        return operators.identical(self.world, first, second)
+
+    def within(self, item: object, container: object) -> bool:
+        return operators.contains(self.world, container, item)
+
+    def formatted(self, value: object, conversion: int, specification: object) -> object:
+        value = self.call(_CONVERSIONS[conversion], value) if conversion in _CONVERSIONS else value
+        return self.call(format, value, "" if specification is None else specification)
+
+    def text(self, *parts: object) -> object:
+        return operators.text(self.world, "".join, parts)
+
+    def keywords(self, mapping: Any) -> object:
+        if not isinstance(mapping, Outside):
+            return mapping
+        copy = snapshot(self.world, mapping) if mapping._kind is dict else None
+        if copy is None:
+            copy = {
+                self.world.trace.known(key) if type(key) is Symbol else key: mapping[key]
+                for key in self.call(self.attribute(mapping, "keys"))
+            }
+        return copy
+
+    def subject(self, value: object) -> object:
+        return self.world.outside(value) if isinstance(value, Private) else value
+
+    def dotted(self, name: str) -> _Dotted:
+        return _Dotted(self, name)
+
+    # Functions and loops
+
+    def closure(
+        self, number: int, defaults: tuple[object, ...] = (), keyword_defaults: Mapping[str, object] | None = None
+    ) -> Closure:
+        definition = self.procedure.definitions[number]
+        cells = tuple([self.cells[name] for name in definition.code.co_freevars])
+        return Closure(self.world, definition, self.namespace, cells, defaults, keyword_defaults)
+
+    def comprehension(self, number: int, iterable: object) -> object:
+        return self.call(self.closure(number), iterate(self.world, iterable))
+
+    def generator(self, number: int, iterable: object, is_unnamed: bool) -> object:
+        """One with no name is used up by a single call, and so may run under the trace."""
+        generator = Made(self.closure(number), iterate(self.world, iterable))
+        return generator if is_unnamed else self.world.outside(generator)
+
+    def drawn(self, generator: Made) -> object:
+        items = unrolled(self.world, generator)
+        return iterate(self.world, generator) if items is None else items
+
+    def loop(self, number: int, iterable: object = ABSENT) -> Loop:
+        items = None if iterable is ABSENT else iterate(self.world, iterable)
+        return Loop(self, self.procedure.loops[number], self._budget, items, self._unrolls)
+
+    # Exceptions
+
+    def context(self, manager: object) -> _Context:
+        return _Context(self, self.world.outside(manager))
+
+    def exception(self, value: object) -> object:
+        if not isinstance(value, Held):
+            return value
+        self.world.exceptions[id(value_of(value._register))] = value
+        return value_of(value._register)
+
+    def message(self, value: object) -> object:
+        self.world.tape.abandon(f"{user_line()}: an assertion fails")
+        return value_of(self.world.trace.reals([value], shares=True)[0])
+
+    def caught(self, error: BaseException) -> object:
+        world = self.world
+        if id(error) in world.exceptions:
+            return world.exceptions[id(error)]
+        if world.tape.caught is not None and world.tape.caught[0] is error:
+            return Outside(world, world.tape.caught[1], type(error), Origin("an exception"))
+        world.tape.abandon(f"{user_line()}: it looks at an exception that no step has raised")
+        return Outside(world, error, type(error), Origin("an exception"))
+
+
+class _Dotted:
+    """A name in a pattern, which is looked up only if its case is tried."""
+
+    def __init__(self, frame: Frame, name: str) -> None:
+        self._frame, self._parts = frame, name.split(".")
+
+    @property
+    def value(self) -> object:
+        return functools.reduce(self._frame.attribute, self._parts[1:], self._frame[self._parts[0]])
+
+
+class _Context:
+    def __init__(self, frame: Frame, manager: object) -> None:
+        self._frame, self._manager, world = frame, manager, frame.world
+        self._enter, self._exit = (world.member(manager.__class__, name) for name in ("__enter__", "__exit__"))
+        if self._enter is ABSENT or self._exit is ABSENT:
+            raise TypeError(f"'{manager.__class__.__name__}' object does not support the context manager protocol")
+
+    def __enter__(self) -> object:
+        return self._call(self._enter, "__enter__")
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if error is None or self._manager.__class__ is np.errstate:
+            self._call(self._exit, "__exit__", None, None, None)
+            return False
+        held = self._frame.caught(error)
+        return bool(self._call(self._exit, "__exit__", kind, held, self._frame.attribute(held, "__traceback__")))
+
+    def _call(self, method: object, name: str, *args: object) -> object:
+        world, manager = self._frame.world, self._manager
+        if isinstance(manager, Outside) and manager._kind is np.errstate:  # it concerns no array
+            world.trace.errors_may_differ = True
+            world.tape.call(getattr(np.errstate, name), manager._register, *args, commits=True)
+            return None
+        if attributes.is_function(method):
+            return world.call(method, manager, *args)
+        return world.unknown(Method(name), (manager, *args), {})

@@ -1,0 +1,199 @@
+"""Iterators that can be handed to Python at any point, as real ones that have come as far."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from lanewise.array.boundary import Origin
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import mapped
+from lanewise.array.stand_in import Held, Private, Symbol
+from lanewise.capture.values import Closure, Made
+from lanewise.capture.world import Outside, World
+from lanewise.tape import ABSENT
+
+_MAPPINGS: list[dict[object, object]] = [{}, collections.OrderedDict()]
+_SAMPLES: list[Iterable[object]] = [[], (), set(), frozenset(), range(0), "", b"", collections.deque(), *_MAPPINGS]
+_SAMPLES += [view for each in _MAPPINGS for view in (each.keys(), each.values(), each.items())]
+_PLAIN_ITERABLES = {*map(type, _SAMPLES), collections.defaultdict}
+"""Iterating over these runs no code of anyone's."""
+_PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES} | {type(reversed([])), type(iter("é"))}
+
+
+class Iteration(Private):
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._count = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        boundary = self.world.boundary
+        if (real := boundary.current(self)) is not self:
+            return next(Along(self.world, real, is_ours=False))
+        item = self._next()
+        self._count += 1
+        return (
+            mapped(boundary.current, boundary.current(item))
+            if boundary.escapes and type(item) is tuple
+            else boundary.current(item)
+        )
+
+    def _next(self) -> object:
+        raise NotImplementedError
+
+    def exceeds(self, count: int) -> bool | None:
+        """Whether more than so many items are left. None if nobody knows."""
+        raise NotImplementedError
+
+    def has_changing_length(self) -> bool:
+        return False
+
+
+class Over(Iteration):
+    """Over a container of the function's own, a constant or a lazy array."""
+
+    def __init__(self, world: World, container: Any, view: Callable[[Any], Iterable[object]] = iter) -> None:
+        super().__init__(world)
+        self._container, self._view = container, view
+        is_reversed_array = view is reversed and isinstance(container, LazyArray)
+        self._native = iter(container[::-1] if is_reversed_array else view(container))
+
+    def _next(self) -> object:
+        if self.world.boundary.current(self._container) is not self._container:
+            self._count -= 1
+            return next(Along(self.world, self.world.outside(self), is_ours=False))
+        return next(self._native)
+
+    def recipe(self) -> tuple[object, ...]:
+        return _advanced, self._view, self._container, self._count
+
+    def exceeds(self, count: int) -> bool:
+        container = self._container
+        return (
+            (container[self._count + count :] != range(0))
+            if type(container) is range
+            else len(container) - self._count > count
+        )
+
+
+def _advanced(view: Callable[[object], Iterable[object]], container: object, count: int) -> Iterator[object]:
+    iterator = iter(view(container))
+    next(itertools.islice(iterator, count, count), None)
+    return iterator
+
+
+class Along(Iteration):
+    """Along a real iterator."""
+
+    def __init__(self, world: World, iterator: Any, is_ours: bool) -> None:
+        super().__init__(world)
+        self._iterator: Outside = iterator
+        self._is_ours = is_ours
+        """Whether this call made it, so that to draw from it changes nothing that was there before."""
+
+    def __next__(self) -> Any:
+        world, iterator = self.world, self._iterator
+        if iterator._kind in _PLAIN_ITERATORS:
+            register = world.tape.call(next, iterator._register, ABSENT, commits=not self._is_ours)
+            item = world.boundary.take(register, iterator._origin.then("[...]"))
+        else:
+            item = world.unknown(next, (iterator, ABSENT), {})
+        if item is ABSENT:
+            raise StopIteration
+        return item
+
+    def recipe(self) -> tuple[object, ...]:
+        return iter, self._iterator
+
+    def exceeds(self, count: int) -> bool | None:
+        if self._iterator._kind not in _PLAIN_ITERATORS:
+            return None
+        tape = self.world.tape
+        return tape.ask(operator.gt, tape.call(operator.length_hint, self._iterator._register), count)
+
+    def has_changing_length(self) -> bool:
+        origin = self._iterator._origin.then(".length")._replace(from_data=False)
+        return type(self.world.read(origin, operator.length_hint, self._iterator)) is Symbol
+
+
+class Combined(Iteration):
+    """What `zip`, `enumerate`, `map` or `filter` makes of other iterations."""
+
+    def __init__(
+        self,
+        world: World,
+        native: Iterator[object],
+        parts: Sequence[Iteration],
+        rest: Callable[[int], tuple[object, ...]],
+    ) -> None:
+        """`rest` gives the recipe after so many items."""
+        super().__init__(world)
+        self._native, self._parts, self._rest = native, parts, rest
+
+    def _next(self) -> object:
+        return next(self._native)
+
+    def recipe(self) -> tuple[object, ...]:
+        return self._rest(self._count)
+
+    def exceeds(self, count: int) -> bool | None:
+        answers = [part.exceeds(count) for part in self._parts]
+        return False if False in answers or not answers else True if True in answers else None
+
+    def has_changing_length(self) -> bool:
+        return any(part.has_changing_length() for part in self._parts)
+
+
+def iterate(world: World, value: object, view: Callable[[Any], Iterable[object]] = iter) -> Iteration:
+    """`iter(value)`, or `reversed(value)`."""
+    value = world.boundary.current(value)
+    if isinstance(value, LazyArray):
+        value = value.settled()
+    if isinstance(value, Iteration) and view is iter:
+        return value
+    if (
+        type(value) is Made
+        and type(value.operand) is dict
+        and view is iter
+        and world.boundary.current(value.operand) is value.operand
+    ):
+        return Over(world, value.operand, value.function)  # type: ignore[arg-type]
+    if isinstance(value := world.outside(value) if isinstance(value, Private) else value, Held):
+        kind = value._kind
+        if kind in _PLAIN_ITERATORS and view is iter:
+            return Along(world, value, is_ours=False)
+        if kind in _PLAIN_ITERABLES or (issubclass(kind, tuple) and world.member(kind, "__iter__") is tuple.__iter__):
+            origin = value._origin if isinstance(value, Outside) else Origin("a string")
+            return Along(world, world.read(origin, view, value), is_ours=True)
+    elif isinstance(value, LazyArray) or type(value) in _PLAIN_ITERABLES:
+        return Over(world, value, view)
+    return Along(world, world.unknown(view, (value,), {}), is_ours=False)
+
+
+MOST_UNROLLED = 64
+"""Items that `sum` and its kin go through under the trace. They leave a longer series to Python."""
+
+
+def unrolled(world: World, value: object) -> Iterable[Any] | None:
+    """The items, if they are few or the function has them already."""
+    value = world.boundary.current(value)
+    if type(value) in (list, tuple, dict, set):
+        return Over(world, value)
+    if type(value) is Made and type(value.function) is Closure:
+        source = value.operand
+        assert isinstance(source, Iteration)
+        if source.exceeds(MOST_UNROLLED) is not False or source.has_changing_length():
+            return None
+        return world.generate(value.function, source)
+    if isinstance(value, Held) and value._kind not in _PLAIN_ITERABLES and not issubclass(value._kind, tuple):
+        return None
+    if not isinstance(value, Held | Iteration | LazyArray | Made) and type(value) not in _PLAIN_ITERABLES:
+        return None
+    iteration = iterate(world, value)
+    return iteration if iteration.exceeds(MOST_UNROLLED) is False and not iteration.has_changing_length() else None

@@ -1,0 +1,121 @@
+"""Calls of compiled methods: those of arrays, numbers, strings, containers and random generators."""
+
+import collections
+import operator
+import random
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.dispatch import Manner, is_inert
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Held, Symbol
+from lanewise.array.storage import Access
+from lanewise.capture import operators
+from lanewise.capture.iteration import unrolled
+from lanewise.capture.operands import for_numpy, snapshot
+from lanewise.capture.standard import HANDLERS
+from lanewise.capture.values import Made
+from lanewise.capture.world import Outside, World
+from lanewise.tape import ABSENT
+
+_VIEWS = ("keys", "values", "items")
+_ADDING = ("append", "appendleft", "insert", "clear", "pop", "popleft", "popitem", "reverse", "rotate", "setdefault")
+_ADDING += ("add", "discard", "move_to_end")  # type: ignore[assignment]
+_NOT_LOWERED = ("setflags", "__array_namespace__")
+
+
+def call_method(world: World, method: Method, owner: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> Any:
+    name = method.name
+    if isinstance(owner, LazyArray | Symbol):
+        world.trace.memory.device.check_attribute(owner, name, args, kwargs)
+    if isinstance(owner, LazyArray) and name in _NOT_LOWERED:
+        return getattr(owner, name)(*args, **kwargs)
+    if isinstance(owner, LazyArray) and (handler := HANDLERS.get(id(vars(operator).get(name)))) and not kwargs:
+        return handler(world, owner, *args)
+    if type(owner) is LazyArray and name == "resize":
+        return _resize(world, owner, args, kwargs)
+    if issubclass(owner.__class__, str | bytes) and not isinstance(owner, Outside):
+        if name == "join" and len(args) == 1 and (items := unrolled(world, args[0])) is not None:
+            args = (list(items),)
+        return operators.text(world, method, owner, *args, **kwargs)
+    if isinstance(owner, LazyArray | Symbol):
+        if name.startswith("__") or (owner.__class__ is np.memmap and name == "flush"):
+            return world.unknown(method, (owner, *args), kwargs)
+        args, kwargs = for_numpy(world, (args, kwargs))
+        return world.trace.call(method, owner, *args, **kwargs)
+    if type(owner) in (list, dict, set, tuple):
+        return _of_own_container(world, method, owner, args, kwargs)
+    if isinstance(owner, Outside):
+        return _of_outside(world, method, owner, args, kwargs)
+    return world.trace.call(method, owner, *for_numpy(world, args), **kwargs)
+
+
+def _resize(world: World, array: LazyArray, args: tuple[object, ...], kwargs: Mapping[str, object]) -> None:
+    """NumPy counts the references to the array, and would find ours. So one that only we know is replaced by a copy."""
+    if array._base is None and array._storage.access is not Access.SHARED:
+        copy = world.trace.call(Method("copy"), array, "A")
+        world.unknown(Method("resize"), (copy, *args), {**kwargs, "refcheck": False})
+        copy = world.boundary.refreshed(copy)
+        assert copy._real is not None
+        world.boundary.rebind(array, copy._real, copy._layout)
+    else:
+        world.unknown(Method("resize"), (array, *args), kwargs)
+
+
+def _of_own_container(
+    world: World, method: Method, owner: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]
+) -> Any:
+    if type(owner) is dict and method.name in _VIEWS:
+        return Made(method, owner)
+    if method.name in ("extend", "update", "union") and len(args) == 1:
+        is_mapping = isinstance(args[0], Mapping)
+        items = (
+            (snapshot(world, args[0]) if args[0].__class__ is dict else None)
+            if is_mapping and isinstance(args[0], Outside)
+            else args[0]
+            if is_mapping
+            else unrolled(world, args[0])
+        )
+        if items is None:
+            return world.unknown(method, (owner, *args), kwargs)
+        args = (items,)
+    return world.boundary.current(method(owner, *args, **kwargs))
+
+
+def _of_outside(
+    world: World, method: Method, owner: Outside, args: tuple[Any, ...], kwargs: Mapping[str, object]
+) -> Any:
+    name, kind = method.name, owner._kind
+    if kind in operators.PLAIN_CONTAINERS and not kwargs:
+        is_keyed = issubclass(kind, dict | set) and bool(args)
+        if not is_keyed or operators.is_plain_key(args[0]):
+            if name in _VIEWS or (name == "copy" and kind is not collections.OrderedDict):
+                return world.read(owner._origin, getattr(kind, name), owner, *args)
+            if name == "get" and len(args) in (1, 2):
+                found = world.read(
+                    owner._origin.then(f"[{args[0]!r}]" if type(args[0]) is str else "[...]"),
+                    dict.get,
+                    owner,
+                    args[0],
+                    ABSENT,
+                )
+                return (*args, None)[1] if found is ABSENT else found
+            if name in _ADDING:
+                return world.effect(getattr(kind, name), owner, *args)
+    if kind.__module__.startswith("numpy.random") or kind is random.Random:
+        return draw(world, getattr(kind, name), owner, args, kwargs)
+    return world.unknown(method, (owner, *args), kwargs, f"a `{kind.__name__}` has a meaning of its own")
+
+
+def draw(world: World, function: Any, generator: Held, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> Any:
+    """A random generator touches no array but those that it is given."""
+    is_shuffle = function.__name__ == "shuffle" and not any(isinstance(each, LazyArray) for each in args)
+    if is_shuffle or not all(map(is_inert, leaves((args, kwargs)))):
+        return world.unknown(function, (generator, *args), kwargs)
+    result = world.trace.step(function, (generator, *args), kwargs, Manner.DRAW)
+    world.trace.end_operation()
+    return result

@@ -1,0 +1,254 @@
+"""Python's operators, indexing and tests. Each goes to the trace, to the user's own method, or to a step."""
+
+import collections
+import operator
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.dispatch import Manner, is_inert
+from lanewise.array.flags import Flags
+from lanewise.array.flat import Flat
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.operands import leaves
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.capture.attributes import is_function
+from lanewise.capture.operands import for_numpy, snapshot
+from lanewise.capture.values import Made
+from lanewise.capture.world import INDEXED, Outside, World
+from lanewise.tape import ABSENT
+
+PLAIN_CONTAINERS = frozenset({list, tuple, dict, set, frozenset, range, collections.deque, collections.OrderedDict})
+PLAIN_CONTAINERS |= {collections.defaultdict, type({}.keys()), type({}.values()), type({}.items())}
+_OWN_CONTAINERS = (list, tuple, dict, set)
+_HASHING: tuple[type, ...] = (dict, set, frozenset, collections.OrderedDict, collections.defaultdict, type({}.keys()))
+_REFLECTED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+_SPARSE = "SciPy multiplies sparse matrices"
+
+
+def operate(world: World, name: str, *operands: Any) -> Any:
+    if name in _ON_CONTAINERS:
+        return _ON_CONTAINERS[name](world, *operands)
+    function, first = getattr(operator, f"__{name}__"), operands[0]
+    if name[0] == "i" and name != "invert" and not _is_mutable(first):
+        name, function = name[1:], getattr(operator, f"__{name[1:]}__")
+    if name == "mod" and issubclass(first.__class__, str | bytes):
+        return text(world, function, *operands)
+    if any(isinstance(each, Outside) for each in operands):
+        return _on_objects(world, name, function, operands)
+    if any(isinstance(each, Private) for each in operands):
+        return world.unknown(function, operands, {})
+    if not any(isinstance(each, StandIn) for each in operands):
+        return function(*operands)
+    if not any(hasattr(each.__class__, "__array__") for each in operands) and {list, tuple} & {*map(type, operands)}:
+        return function(*[world.trace.known(each) if isinstance(each, StandIn) else each for each in operands])
+    return world.trace.call(function, *for_numpy(world, operands))
+
+
+def _is_mutable(value: object) -> bool:
+    if isinstance(value, StandIn):
+        return isinstance(value, Outside | np.ndarray)
+    return type(value) in (list, dict, set)
+
+
+def text(world: World, function: object, *operands: object, **options: object) -> Any:
+    """For what makes a string of values, which is never a fallback."""
+    values = list(leaves((operands, options)))
+    if all(map(is_inert, values)):
+        if any(isinstance(each, StandIn) for each in values):
+            return world.trace.step(function, operands, options, Manner.PURE)
+        return function(*operands, **options)  # type: ignore[operator]
+    return world.unknown(function, operands, options)
+
+
+def _on_objects(world: World, name: str, function: Any, operands: tuple[Any, ...]) -> Any:
+    first, kinds = operands[0], [each.__class__ for each in operands]
+    if any(kind.__module__.startswith("scipy.sparse") for kind in kinds) and name in ("matmul", "mul"):
+        return sparse_product(world, function, operands)
+    if (
+        isinstance(first, LazyArray | Symbol)
+        or isinstance(operands[-1], LazyArray)
+        or any(issubclass(k, np.dtype) for k in kinds)
+    ):
+        converted = for_numpy(world, operands)
+        if not any(isinstance(each, Outside) for each in converted) and not (
+            isinstance(first, Outside) and name[0] == "i"
+        ):
+            return operate(world, name, *converted)
+    if set(kinds) <= {list, tuple, int} and not (isinstance(first, Outside) and name[0] == "i"):
+        copies = [snapshot(world, each) if isinstance(each, Outside) else each for each in operands]
+        if all(each is not None for each in copies):
+            return operate(world, name, *copies)
+    is_in_place = name[0] == "i" and name != "invert"
+    plain = name[1:] if is_in_place else name
+    attempts = [(first, f"__{name}__", operands[1:])] + [(first, f"__{plain}__", operands[1:])] * is_in_place
+    if len(operands) == 2:
+        if kinds[0] is not kinds[1] and issubclass(kinds[1], kinds[0]):
+            return world.unknown(function, operands, {})
+        if kinds[0] is not kinds[1] or plain in _REFLECTED:
+            attempts.append((operands[1], f"__{_REFLECTED.get(plain, f'r{plain}')}__", (first,)))
+    methods = [
+        ABSENT if each.__class__ in (int, float, bool) else world.member(each.__class__, special)
+        for each, special, _ in attempts
+    ]
+    for k, ((each, _, others), method) in enumerate(zip(attempts, methods, strict=True)):
+        if method is not ABSENT and not is_function(method):
+            break
+        if method is not ABSENT and (result := world.call(method, each, *others)) is not NotImplemented:
+            return result
+        if k == len(attempts) - 1 and any(map(is_function, methods)):
+            if plain in ("eq", "ne"):
+                return identical(world, *operands) == (plain == "eq")
+            raise TypeError(
+                f"unsupported operand type(s) for {plain}: {' and '.join(repr(kind.__name__) for kind in kinds)}"
+            )
+    return world.unknown(function, operands, {}, _meaning(operands))
+
+
+def _meaning(operands: tuple[object, ...]) -> str:
+    kind = next(each._kind for each in operands if isinstance(each, Outside))
+    return f"a `{kind.__name__}` has a meaning of its own"
+
+
+def sparse_product(world: World, function: object, operands: tuple[object, ...]) -> Any:
+    result = world.trace.step(function, operands, {}, Manner.READING, _SPARSE)
+    world.trace.end_operation()
+    return result
+
+
+def _by_method(world: World, function: Any, holder: Outside, *operands: object) -> Any:
+    method = world.member(holder._kind, f"__{function.__name__}__")
+    if is_function(method):
+        return world.call(method, holder, *operands)
+    return world.unknown(function, (holder, *operands), {}, _meaning((holder,)))
+
+
+def is_plain_key(key: object) -> bool:
+    """Whether to hash it and compare it runs no code of anyone's."""
+    return all(is_inert(each) and not isinstance(each, np.ndarray) for each in leaves(key))
+
+
+def is_plain_container(world: World, holder: Outside, special: str) -> bool:
+    kind = holder._kind
+    return kind in PLAIN_CONTAINERS or (
+        issubclass(kind, tuple) and world.member(kind, special) is getattr(tuple, special, None)
+    )
+
+
+def get_item(world: World, holder: Any, key: Any) -> Any:
+    if isinstance(holder, LazyArray | Symbol):
+        return world.trace.call(operator.getitem, holder, for_numpy(world, key))
+    if isinstance(holder, Outside):
+        origin = holder._origin.then(f"[{key!r}]" if type(key) in (int, str) else "[...]")
+        is_plain = is_plain_container(world, holder, "__getitem__") or holder._kind is MappingProxyType
+        if (
+            is_plain
+            and is_plain_key(key)
+            and (holder._kind is not collections.defaultdict or contains(world, holder, key))
+        ):
+            return world.read(origin, operator.getitem, holder, key)
+        return _by_method(world, operator.getitem, holder, key)
+    if any(holder is each for each in INDEXED):
+        if holder is np.s_ or holder is np.index_exp:
+            return holder[key]
+        return world.trace.call(type(holder).__getitem__, holder, for_numpy(world, key))
+    if type(holder) in (*_OWN_CONTAINERS, str, bytes, range):
+        return world.boundary.current(holder[_own_key(world, key)])
+    if type(holder) in (Flat, Flags) or isinstance(holder, np.dtype | np.generic):
+        return holder[for_numpy(world, key)]
+    return world.unknown(operator.getitem, (holder, key), {})
+
+
+def _own_key(world: World, key: object) -> object:
+    return (
+        world.trace.known(key)
+        if all(type(each) is Symbol or not isinstance(each, Held) for each in leaves(key))
+        else key
+    )
+
+
+def set_item(world: World, holder: Any, key: Any, value: object) -> None:
+    if isinstance(holder, LazyArray | Symbol):
+        world.trace.call(operator.setitem, holder, *for_numpy(world, (key, value)))
+    elif type(holder) in (Flat, Flags):
+        holder[for_numpy(world, key)] = for_numpy(world, value)
+    elif type(holder) in _OWN_CONTAINERS:
+        holder[_own_key(world, key)] = value
+    elif not isinstance(holder, Outside):
+        world.unknown(operator.setitem, (holder, key, value), {})
+    elif holder._kind in PLAIN_CONTAINERS and is_plain_key(key) and type(key) is not slice:
+        world.store(operator.setitem, holder, key, value)
+    else:
+        _by_method(world, operator.setitem, holder, key, value)
+
+
+def delete_item(world: World, holder: Any, key: object) -> None:
+    if type(holder) in _OWN_CONTAINERS:
+        del holder[_own_key(world, key)]
+    elif isinstance(holder, Outside) and holder._kind in PLAIN_CONTAINERS and is_plain_key(key):
+        world.store(operator.delitem, holder, key)
+    else:
+        world.unknown(operator.delitem, (holder, key), {})
+
+
+def contains(world: World, container: Any, item: object) -> bool:
+    if type(container) is Made and container.function == Method("keys"):
+        container = world.boundary.current(container.operand)
+    if isinstance(container, Outside):
+        if container._kind in _HASHING and is_plain_key(item):
+            return bool(world.read(container._origin, operator.contains, container, item))
+        return bool(_by_method(world, operator.contains, container, item))
+    if isinstance(container, LazyArray):
+        return item in container
+    if type(container) in (*_OWN_CONTAINERS, str, bytes, range, frozenset) and not isinstance(item, Symbol):
+        return (for_numpy(world, item) if isinstance(item, np.dtype) else item) in container
+    return bool(world.trace.call(operator.contains, container, item))
+
+
+def truth(world: World, value: object) -> bool:
+    if not isinstance(value, Outside):
+        return bool(value)
+    if value._kind in PLAIN_CONTAINERS:
+        return bool(world.read(value._origin, operator.truth, value))
+    for special in ("__bool__", "__len__"):
+        if (method := world.member(value._kind, special)) is not ABSENT:
+            return bool(
+                world.call(method, value) if is_function(method) else world.unknown(operator.truth, (value,), {})
+            )
+    return True
+
+
+def identical(world: World, first: object, second: object) -> bool:
+    if first is second:
+        return True
+    if first.__class__ is not second.__class__:
+        return False
+    pair = [world.trace.current_form(each) for each in (first, second)]
+    if any(type(each) is not LazyScalar and isinstance(each, LazyArray) and each._real is None for each in pair):
+        return False  # no other code has seen it
+    if any(isinstance(each, Private) or type(each) in (list, dict, set) for each in pair):
+        return False
+    known = [each if isinstance(each, StandIn) else world.boundary.register_of(each) for each in pair]
+    if known[0] is None and known[1] is None:
+        return False
+    is_scalar = LazyScalar in map(type, pair)
+    operands = (
+        world.trace.reals(pair, False)
+        if is_scalar
+        else [_operand(each, found) for each, found in zip(pair, known, strict=True)]
+    )
+    return world.tape.ask(operator.is_, *operands)
+
+
+def _operand(value: object, register: object) -> object:
+    if isinstance(value, LazyArray):
+        return value._real
+    return value._register if isinstance(value, Held) else value if register is None else register
+
+
+_ON_CONTAINERS: dict[str, Any] = {
+    "getitem": get_item, "setitem": set_item, "delitem": delete_item, "contains": contains, "truth": truth,
+    "is_": identical,
+}  # fmt: skip

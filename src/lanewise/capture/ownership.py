@@ -1,0 +1,33 @@
+"""Whose code a function is. The user's is followed into; an installed library's is only called."""
+
+import functools
+import sys
+from collections.abc import Mapping
+
+NUMERICAL_PACKAGES = frozenset({"numpy", "scipy", "ml_dtypes", "lanewise"})
+
+
+def package_of(value: object) -> str:
+    """The top-level package of a function or a class."""
+    namespace = getattr(value, "__globals__", None)
+    return package_named(namespace) if isinstance(namespace, dict) else _top(getattr(value, "__module__", None))
+
+
+def package_named(namespace: Mapping[str, object]) -> str:
+    return _top(namespace.get("__name__", "__main__"))
+
+
+def _top(module: object) -> str:
+    return str(module).partition(".")[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def is_own(package: str, home: frozenset[str]) -> bool:
+    """`home` has the packages that count as the user's even if they are installed."""
+    if package in NUMERICAL_PACKAGES or package.startswith("_cython"):
+        return False
+    module = sys.modules.get(package)
+    if package in sys.stdlib_module_names:
+        return False
+    places = str(getattr(module, "__path__", None) or getattr(module, "__file__", ""))
+    return package in home or package == "__main__" or "-packages" not in places

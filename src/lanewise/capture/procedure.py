@@ -1,0 +1,131 @@
+"""A function's code, instrumented, with all that its frames need to know about it."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+from types import CodeType
+
+from lanewise.capture import scopes
+from lanewise.capture.rewrite import FRAME, Rewriter
+from lanewise.capture.source import tree_of
+from lanewise.ir.caching import cached_property
+
+_NOT_FOLLOWED = {
+    "ClassDef": "defines a class",
+    "AsyncFunctionDef": "defines a coroutine",
+    "TryStar": "has an `except*`",
+    "TypeAlias": "has a `type` statement",
+    "TemplateStr": "has a template string",
+}
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+class Definition:
+    """The code of a function, and its syntax tree if that is known already."""
+
+    def __init__(self, code: CodeType, tree: ast.FunctionDef | None = None, is_expression: bool = False) -> None:
+        self.code, self._tree, self._is_expression = code, tree, is_expression
+
+    @cached_property
+    def procedure(self) -> Procedure | str:
+        """Or else why the function cannot be instrumented."""
+        if self.code.co_flags & _SUSPENDS and not self._is_expression:
+            return "is a generator or a coroutine, whose body runs after the call has returned"
+        if (tree := self._tree) is None:
+            if (found := tree_of(self.code)) is None:
+                return "has no source, and its bytecode could not be read; define it in a file or a notebook"
+            tree = scopes.as_function(found)
+        for node in ast.walk(tree):
+            if type(node).__name__ in _NOT_FOLLOWED or getattr(node, "type_params", None):
+                return _NOT_FOLLOWED.get(type(node).__name__, "defines a generic function") + "; move that out of it"
+        return Procedure(self.code, tree)
+
+
+def definition_of(code: CodeType) -> Definition:
+    return _definition(id(code), code)  # code objects of two files may be equal
+
+
+@functools.lru_cache(maxsize=4096)
+def _definition(identity: int, code: CodeType) -> Definition:
+    return Definition(code)
+
+
+class Procedure:
+    def __init__(self, code: CodeType, tree: ast.FunctionDef) -> None:
+        self.code = code
+        self.parameters = scopes.parameter_names(tree.args)
+        self.globals = scopes.declared(tree.body, ast.Global)
+        outer = self.globals | scopes.declared(tree.body, ast.Nonlocal)
+        self.variables = frozenset({*self.parameters, *scopes.bound_names(tree.body)} - outer)
+        self.definitions: list[Definition] = []
+        self.loops: list[LoopSite] = []
+        self.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in scopes.nodes_of(tree.body))
+        if "__class__" in code.co_freevars and self.parameters:
+            _spell_out_super(tree, self.parameters[0])
+        body = Rewriter(self._define, self._loop).block(tree.body)
+        self.instrumented = self._compiled(scopes.parameters_named([FRAME]), body, tree)
+        self.cells = self.variables & {name for each in self.definitions for name in each.code.co_freevars}
+        given = ast.Return(ast.Tuple([scopes.load(name) for name in self.parameters], ast.Load()))
+        self.binder = self._compiled(tree.args, [given], tree)
+        """Takes the function's arguments, or raises its error, and gives the parameters' values."""
+
+    def _compiled(self, parameters: ast.arguments, body: list[ast.stmt], tree: ast.FunctionDef) -> CodeType:
+        definition = scopes.function(self.code.co_name, parameters, body, tree)
+        return scopes.compiled(definition, (), self.code, self.code.co_qualname)
+
+    def _define(self, node: ast.FunctionDef | ast.Lambda | scopes.Comprehension) -> int:
+        tree, visible = scopes.as_function(node, self.globals), {*self.variables, *self.code.co_freevars}
+        code = scopes.compiled(tree, sorted(visible), self.code, f"{self.code.co_qualname}.<locals>.{tree.name}")
+        self.definitions.append(Definition(code, tree, isinstance(node, ast.GeneratorExp)))
+        return len(self.definitions) - 1
+
+    def _loop(self, node: ast.For | ast.While) -> int:
+        self.loops.append(LoopSite(self, node))
+        return len(self.loops) - 1
+
+
+class LoopSite:
+    def __init__(self, procedure: Procedure, node: ast.For | ast.While) -> None:
+        self._procedure, self._node = procedure, node
+        self.place = f"{procedure.code.co_filename}:{node.lineno}"
+        tests = [each for each in scopes.nodes_of(node.body) if isinstance(each, ast.If)]
+        self.exits = isinstance(node, ast.While) + sum(
+            isinstance(each.body[-1], ast.Break | ast.Return) for each in tests
+        )
+        """How many of a round's tests can end the loop."""
+        self.checks = sum(isinstance(each.body[-1], ast.Raise) for each in tests)
+        self.checks += sum(isinstance(each, ast.Assert) for each in scopes.nodes_of(node.body))
+        self.can_be_left = not procedure.code.co_flags & _SUSPENDS
+
+    @cached_property
+    def assigned(self) -> list[str]:
+        """The plain variables that a round may bind."""
+        rounds = [getattr(self._node, "target", None) or self._node.test, *self._node.body]  # type: ignore[union-attr]
+        return sorted(scopes.bound_names(rounds) & (self._procedure.variables - self._procedure.cells))
+
+    @cached_property
+    def variables(self) -> list[str]:
+        return sorted((self._mentioned | {*self.assigned}) & (self._procedure.variables - self._procedure.cells))
+
+    @cached_property
+    def code(self) -> CodeType:
+        """Of a plain function that runs the rest of the rounds: see `scopes.rest_of_loop`."""
+        code = self._procedure.code
+        cells = sorted(self._mentioned & {*self._procedure.cells, *code.co_freevars})
+        tree = scopes.rest_of_loop(self._node, code.co_name, self.variables, cells, sorted(self._procedure.globals))
+        return scopes.compiled(tree, cells, code, code.co_qualname)
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        rounds = [getattr(self._node, "target", None) or self._node.test, *self._node.body]  # type: ignore[union-attr]
+        names = {each.id for part in rounds for each in ast.walk(part) if isinstance(each, ast.Name)}
+        return names | scopes.bound_names(rounds)
+
+
+def _spell_out_super(tree: ast.FunctionDef, first: str) -> None:
+    """`super()` finds its class and its object in its caller's frame, which will not be the function's own."""
+    for node in scopes.nodes_of(tree.body):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "super" and not node.args:
+            node.args = [scopes.located(scopes.load(name), node) for name in ("__class__", first)]

@@ -1,0 +1,99 @@
+"""Runs a callable on stand-ins, and follows the user's functions that it meets."""
+
+import contextlib
+from collections.abc import Iterator
+from types import FrameType, FunctionType
+from typing import Any
+
+from lanewise.array.dispatch import Dispatch
+from lanewise.capture import attributes, calls, iteration, operators
+from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.frame import Frame
+from lanewise.capture.loops import ALLOWANCE, Budget
+from lanewise.capture.operands import snapshot
+from lanewise.capture.procedure import Procedure
+from lanewise.capture.values import Closure
+from lanewise.capture.world import Outside, Rehearsal, World
+
+DEEPEST_CALL = 32
+
+
+class Recorder(World):
+    def __init__(
+        self, trace: Dispatch, home: frozenset[str], entry: FrameType, rehearsal: Rehearsal | None, unrolls: bool
+    ) -> None:
+        """One that `unrolls` traces every loop, whether or not that pays."""
+        super().__init__(trace, home, entry, rehearsal)
+        self._unrolls = unrolls
+        self._budget = Budget()
+        self._frames: list[Frame] = []
+
+    def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
+        self.effort += 1
+        if self.boundary.escapes:
+            function, args = self.boundary.current(function), tuple(map(self.boundary.current, args))
+        return calls.call(self, self, function, args, kwargs)
+
+    def attribute(self, holder: object, name: str) -> Any:
+        return attributes.get(self, self.boundary.current(holder), name)
+
+    def iterate(self, value: object) -> Iterator[Any]:
+        return iteration.iterate(self, value)
+
+    def operate(self, name: str, *operands: object) -> Any:
+        self.effort += 1
+        return operators.operate(self, name, *map(self.boundary.current, operands))
+
+    def variables(self) -> dict[str, object]:
+        return self._frames[-1].visible()
+
+    def generate(self, closure: Closure, items: object) -> Iterator[Any]:
+        procedure = closure.definition.procedure
+        assert isinstance(procedure, Procedure)
+        frame = Frame(self, procedure, closure, (items,), self._budget, self._unrolls)
+        generator: Iterator[Any] = FunctionType(procedure.instrumented, closure.namespace)(frame)
+        return generator
+
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
+        procedure = closure.definition.procedure
+        if isinstance(procedure, str):
+            return self.unknown(closure if source is None else source, args, kwargs, f"it {procedure}")
+        is_recursive = any(frame.procedure is procedure for frame in self._frames)
+        if len(self._frames) >= DEEPEST_CALL or (
+            is_recursive and not self._unrolls and self._budget.debt(self) > ALLOWANCE
+        ):
+            return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")
+        self.tape.has_handlers |= procedure.has_handlers
+        self._frames.append(
+            Frame(
+                self,
+                procedure,
+                closure,
+                self._bound(procedure, closure, source, args, kwargs),
+                self._budget,
+                self._unrolls,
+            )
+        )
+        try:
+            return self.boundary.current(FunctionType(procedure.instrumented, closure.namespace)(self._frames[-1]))
+        finally:
+            self._frames.pop().values.clear()
+
+    def _bound(
+        self, procedure: Procedure, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords
+    ) -> Arguments:
+        """The parameters' values. A real function's defaults are read only if one is needed."""
+        binder: Any = FunctionType(procedure.binder, {}, None, closure.defaults or None)
+        binder.__kwdefaults__ = dict(closure.keyword_defaults or {})
+        if source is not None:
+            with contextlib.suppress(TypeError):
+                return tuple(binder(*args, **kwargs))
+            defaults, named = (
+                self.taken(self.tape.call(getattr, source._register, name), source._origin.then(f".{name}"))
+                for name in ("__defaults__", "__kwdefaults__")
+            )
+            binder.__defaults__ = defaults and tuple(defaults)
+            binder.__kwdefaults__ = (
+                None if named is None else snapshot(self, named) or {key: named[key] for key in named}
+            )
+        return tuple(binder(*args, **kwargs))

@@ -1,0 +1,286 @@
+"""Instruments the body of one function. Control flow stays Python's own; all else becomes a call of the frame.
+
+    y = self.gain * x          f["y"] = f.operate("mul", f.attribute(f["self"], "gain"), f["x"])
+
+A nested function or a comprehension is compiled apart, and instrumented when it is called.
+"""
+
+import ast
+import copy
+import itertools
+from collections.abc import Callable, Sequence
+
+from lanewise.capture.scopes import Comprehension, load, located, store
+
+FRAME = ".frame"
+
+_OPERATORS: dict[type, str] = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod",
+    ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.LShift: "lshift",
+    ast.RShift: "rshift", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
+    ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne",
+}  # fmt: skip
+_TESTS: dict[type, tuple[str, bool]] = {
+    ast.Is: ("identical", False), ast.IsNot: ("identical", True),
+    ast.In: ("within", False), ast.NotIn: ("within", True),
+}  # fmt: skip
+
+
+def hook(name: str, *args: ast.expr | str | int | None) -> ast.Call:
+    operands = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in args]
+    return ast.Call(ast.Attribute(load(FRAME), name, ast.Load()), operands, [])
+
+
+def variable(name: str, context: ast.expr_context) -> ast.Subscript:
+    return ast.Subscript(load(FRAME), ast.Constant(name), context)
+
+
+def _method(holder: str, name: str) -> ast.Call:
+    return ast.Call(ast.Attribute(load(holder), name, ast.Load()), [], [])
+
+
+class Rewriter(ast.NodeTransformer):
+    def __init__(
+        self,
+        define: Callable[[ast.FunctionDef | ast.Lambda | Comprehension], int],
+        loop: Callable[[ast.For | ast.While], int],
+    ) -> None:
+        """Each takes a part of the tree as it was written, and gives the number that the frame knows it by."""
+        self._define, self._loop = define, loop
+        self._temporaries = (f".{k}" for k in itertools.count())
+
+    def visit(self, node: ast.AST) -> object:
+        """The tree is left as it is, since plain code is compiled from it too."""
+        new = super().visit(copy.copy(node))
+        for each in new if isinstance(new, list) else [new]:
+            if not hasattr(each, "lineno"):
+                ast.copy_location(each, node)
+        return new
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        for field, value in ast.iter_fields(node):
+            if isinstance(value, list):
+                setattr(node, field, list(value))
+        return super().generic_visit(node)
+
+    def value(self, node: ast.expr | None) -> ast.expr:
+        new = ast.Constant(None) if node is None else self.visit(node)
+        assert isinstance(new, ast.expr)
+        return new
+
+    def block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        new = self.generic_visit(ast.Module(list(body), []))
+        assert isinstance(new, ast.Module)
+        return new.body
+
+    # Places
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return variable(node.id, node.ctx)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if isinstance(node.ctx, ast.Load):
+            return hook("attribute", self.value(node.value), node.attr)
+        return ast.Subscript(hook("attributes", self.value(node.value)), ast.Constant(node.attr), node.ctx)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        return ast.Subscript(hook("items", self.value(node.value)), self.value(node.slice), node.ctx)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        return hook("bind", node.target.id, self.value(node.value))
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        place: ast.expr
+        match node.target:
+            case ast.Name():
+                place = hook("variable_place", node.target.id)
+            case ast.Attribute():
+                place = hook("attribute_place", self.value(node.target.value), node.target.attr)
+            case ast.Subscript():
+                place = ast.Subscript(
+                    hook("item_places", self.value(node.target.value)), self.value(node.target.slice), ast.Load()
+                )
+        return ast.Expr(hook("augment", place, _OPERATORS[type(node.op)], self.value(node.value)))
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        return ast.Pass() if node.value is None else ast.Assign([self.value(node.target)], self.value(node.value))
+
+    def visit_Global(self, node: ast.Global | ast.Nonlocal) -> ast.stmt:
+        return ast.Pass()
+
+    visit_Nonlocal = visit_Global
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        statements: list[ast.stmt] = []
+        for each in node.names:
+            top, *parts = each.name.split(".")
+            value = hook("module", each.name, None, 0)
+            for part in parts if each.asname else ():
+                value = hook("attribute", value, part)
+            statements.append(ast.Assign([variable(each.asname or top, ast.Store())], value))
+        return statements
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
+        return [
+            ast.Assign(
+                [variable(each.asname or each.name, ast.Store())],
+                hook("module", node.module or "", each.name, node.level),
+            )
+            for each in node.names
+        ]
+
+    # Operators and calls
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        return hook("operate", _OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not) or isinstance(node.operand, ast.Constant):
+            return self.generic_visit(node)
+        return hook("operate", _OPERATORS[type(node.op)], self.value(node.operand))
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        left, tests = self.value(node.left), list[ast.expr]()
+        for position, (op, comparator) in enumerate(zip(node.ops, node.comparators, strict=True), 1):
+            right, name = self.value(comparator), next(self._temporaries)
+            right = right if position == len(node.ops) else ast.NamedExpr(store(name), right)
+            test, is_negated = _TESTS.get(type(op), ("", False))
+            call = hook(test, left, right) if test else hook("operate", _OPERATORS[type(op)], left, right)
+            tests.append(ast.UnaryOp(ast.Not(), call) if is_negated else call)
+            left = load(name)
+        return tests[0] if len(tests) == 1 else ast.BoolOp(ast.And(), tests)
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        args = [
+            self._generator(each, True) if isinstance(each, ast.GeneratorExp) else self.value(each)
+            for each in node.args
+        ]
+        call = hook("call", self.value(node.func), *args)
+        for each in node.keywords:
+            value = self.value(each.value)
+            call.keywords.append(ast.keyword(each.arg, value if each.arg else hook("keywords", value)))
+        return call
+
+    def visit_Dict(self, node: ast.Dict) -> ast.expr:
+        pairs = [
+            (key and self.value(key), self.value(value)) for key, value in zip(node.keys, node.values, strict=True)
+        ]
+        return ast.Dict([key for key, _ in pairs], [value if key else hook("keywords", value) for key, value in pairs])
+
+    def visit_Starred(self, node: ast.Starred) -> ast.expr:
+        value = self._unpacked(node.value) if isinstance(node.ctx, ast.Load) else self.value(node.value)
+        return ast.Starred(value, node.ctx)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        is_unpacked = len(node.targets) == 1 and isinstance(node.targets[0], ast.Tuple | ast.List)
+        return ast.Assign(
+            [*map(self.value, node.targets)], self._unpacked(node.value) if is_unpacked else self.value(node.value)
+        )
+
+    def _unpacked(self, node: ast.expr) -> ast.expr:
+        return hook("drawn", self._generator(node, True)) if isinstance(node, ast.GeneratorExp) else self.value(node)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        return hook("text", *map(self.value, node.values))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        return hook("formatted", self.value(node.value), node.conversion, self.value(node.format_spec))
+
+    # Functions
+
+    def _closure(self, node: ast.FunctionDef | ast.Lambda) -> ast.expr:
+        given = node.args
+        named = [
+            (ast.Constant(each.arg), self.value(value))
+            for each, value in zip(given.kwonlyargs, given.kw_defaults, strict=True)
+            if value
+        ]
+        defaults = ast.Tuple([*map(self.value, given.defaults)], ast.Load())
+        return hook(
+            "closure", self._define(node), defaults, ast.Dict([key for key, _ in named], [value for _, value in named])
+        )
+
+    visit_Lambda = _closure
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        decorators, value = [*map(self.value, node.decorator_list)], self._closure(node)
+        for decorator in reversed(decorators):
+            value = hook("call", decorator, value)
+        return ast.Assign([variable(node.name, ast.Store())], value)
+
+    def visit_ListComp(self, node: Comprehension) -> ast.expr:
+        return hook("comprehension", self._define(node), self.value(node.generators[0].iter))
+
+    visit_SetComp = visit_DictComp = visit_ListComp
+
+    def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        return self._generator(node, False)
+
+    def _generator(self, node: ast.GeneratorExp, is_unnamed: bool) -> ast.expr:
+        return located(hook("generator", self._define(node), self.value(node.generators[0].iter), is_unnamed), node)
+
+    # Control
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        name = next(self._temporaries)
+        rounds = ast.NamedExpr(store(name), hook("loop", self._loop(node), self.value(node.iter)))
+        return ast.For(self.value(node.target), rounds, self.block(node.body), self._ending(name, node))
+
+    def visit_While(self, node: ast.While) -> list[ast.stmt]:
+        name = next(self._temporaries)
+        test = ast.BoolOp(ast.And(), [_method(name, "goes_on"), self.value(node.test)])
+        start = ast.Assign([store(name)], hook("loop", self._loop(node)))
+        return [start, ast.While(test, self.block(node.body), self._ending(name, node))]
+
+    def _ending(self, name: str, node: ast.For | ast.While) -> list[ast.stmt]:
+        """Python may run the rest of the rounds, and those may return or break."""
+        returned = ast.If(_method(name, "finish"), [ast.Return(_method(name, "result"))], [])
+        return [returned, *([ast.If(_method(name, "has_run_out"), self.block(node.orelse), [])] if node.orelse else [])]
+
+    def visit_withitem(self, node: ast.withitem) -> ast.withitem:
+        manager = located(hook("context", self.value(node.context_expr)), node.context_expr)
+        return ast.withitem(manager, node.optional_vars and self.value(node.optional_vars))
+
+    def visit_Raise(self, node: ast.Raise) -> ast.stmt:
+        return ast.Raise(*[each and hook("exception", self.value(each)) for each in (node.exc, node.cause)])
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        return ast.Assert(self.value(node.test), node.msg and hook("message", self.value(node.msg)))
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
+        kind, body = node.type and self.value(node.type), self.block(node.body)
+        if node.name is None:
+            return ast.ExceptHandler(kind, None, body)
+        name = next(self._temporaries)
+        bind = ast.Assign([variable(node.name, ast.Store())], hook("caught", load(name)))
+        return ast.ExceptHandler(kind, name, [bind, ast.Try(body, [], [], [ast.Expr(hook("forget", node.name))])])
+
+    def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
+        """A pattern takes only dotted names, and binds only plain ones."""
+        before: list[ast.stmt] = []
+        cases = []
+        for case in node.cases:
+            pattern, bound = copy.deepcopy(case.pattern), dict[str, str]()
+            for part in list(ast.walk(pattern)):
+                for field in ("name", "rest"):
+                    if name := getattr(part, field, None):
+                        setattr(part, field, bound.setdefault(name, next(self._temporaries)))
+                if isinstance(part, ast.MatchValue):
+                    part.value = self._deferred(part.value, before)
+                elif isinstance(part, ast.MatchClass):
+                    part.cls = self._deferred(part.cls, before)
+                elif isinstance(part, ast.MatchMapping):
+                    part.keys = [self._deferred(key, before) for key in part.keys]
+            bindings = ast.List(
+                [hook("bind", name, load(each)) for name, each in bound.items()] + [ast.Constant(0)], ast.Load()
+            )
+            guard = ast.BoolOp(ast.And(), [bindings, self.value(case.guard)]) if case.guard else bindings
+            cases.append(ast.match_case(pattern, guard, self.block(case.body)))
+        return [*before, ast.Match(hook("subject", self.value(node.subject)), cases)]
+
+    def _deferred(self, node: ast.expr, before: list[ast.stmt]) -> ast.expr:
+        if not isinstance(node, ast.Name | ast.Attribute):
+            return node
+        name = next(self._temporaries)
+        before.append(ast.Assign([store(name)], hook("dotted", ast.unparse(node))))
+        return located(ast.Attribute(load(name), "value", ast.Load()), node)

@@ -1,0 +1,171 @@
+"""What the names in a syntax tree refer to, and plain code for the parts of a function that Python must run itself."""
+
+import __future__
+
+import ast
+import copy
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from types import CodeType
+from typing import TypeAlias, TypeVar
+
+Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+Located = TypeVar("Located", bound=ast.AST)
+
+ITERATOR, RESULT, STATE, LOCALS, ENDING = ".iterator", ".result", ".state", ".locals", ".ending"
+"""No program can spell these names."""
+
+_NAMES: dict[type, str] = {ast.ListComp: "<listcomp>", ast.SetComp: "<setcomp>", ast.DictComp: "<dictcomp>"}
+
+
+def located(node: Located, model: ast.AST) -> Located:
+    return ast.fix_missing_locations(ast.copy_location(node, model))
+
+
+def load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def store(name: str) -> ast.Name:
+    return ast.Name(name, ast.Store())
+
+
+def parameters_named(names: Iterable[str]) -> ast.arguments:
+    return ast.arguments([ast.arg(name) for name in names], [], None, [], [], None, [])
+
+
+def function(name: str, parameters: ast.arguments, body: Sequence[ast.stmt], model: ast.AST) -> ast.FunctionDef:
+    node = ast.parse("def f(): pass").body[0]
+    assert isinstance(node, ast.FunctionDef)
+    node.name, node.args, node.body = name, parameters, list(body)
+    return located(node, model)
+
+
+def parameter_names(arguments: ast.arguments) -> list[str]:
+    every = [*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs, arguments.kwarg]
+    return [each.arg for each in every if each is not None]
+
+
+def as_function(
+    node: ast.FunctionDef | ast.Lambda | Comprehension, declared_global: Collection[str] = ()
+) -> ast.FunctionDef:
+    """A bare definition: defaults, annotations and decorators belong to the scope around it."""
+    if isinstance(node, ast.FunctionDef | ast.Lambda):
+        given = node.args
+
+        def bare(each: ast.arg | None) -> ast.arg | None:
+            return each and ast.copy_location(ast.arg(each.arg), each)
+
+        positional, named, keyword = (
+            [ast.arg(each.arg) for each in part] for part in (given.posonlyargs, given.args, given.kwonlyargs)
+        )
+        arguments = ast.arguments(
+            positional, named, bare(given.vararg), keyword, [None] * len(keyword), bare(given.kwarg), []
+        )
+        if isinstance(node, ast.Lambda):
+            return function("<lambda>", arguments, [located(ast.Return(node.body), node.body)], node)
+        return function(node.name, arguments, node.body, node)
+    return _comprehension(node, declared_global)
+
+
+def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast.FunctionDef:
+    """A function of the first iterator, with loops."""
+    body: list[ast.stmt]
+    match node:
+        case ast.GeneratorExp():
+            body = [ast.Expr(ast.Yield(node.elt))]
+        case ast.DictComp():
+            body = [_on_result("__setitem__", node.key, node.value)]
+        case _:
+            body = [_on_result("append" if isinstance(node, ast.ListComp) else "add", node.elt)]
+    located(body[0], node.key if isinstance(node, ast.DictComp) else node.elt)
+    for clause in reversed(node.generators):
+        for test in reversed(clause.ifs):
+            body = [located(ast.If(test, body, []), test)]
+        body = [ast.For(clause.target, load(ITERATOR) if clause is node.generators[0] else clause.iter, body, [])]
+    if not isinstance(node, ast.GeneratorExp):
+        empty = {ast.ListComp: "[]", ast.SetComp: "{*()}", ast.DictComp: "{}"}[type(node)]
+        start = ast.parse(empty, mode="eval").body
+        for part in ast.walk(start):
+            ast.copy_location(part, node)
+        body = [ast.Assign([store(RESULT)], start), *body, ast.Return(load(RESULT))]
+    outer = sorted({each.target.id for each in _within(body, True) if isinstance(each, ast.NamedExpr)})
+    body[:0] = [(ast.Global if name in declared_global else ast.Nonlocal)([name]) for name in outer]
+    return function(_NAMES.get(type(node), "<genexpr>"), parameters_named([ITERATOR]), body, node)
+
+
+def _on_result(method: str, *args: ast.expr) -> ast.stmt:
+    return ast.Expr(ast.Call(ast.Attribute(load(RESULT), method, ast.Load()), list(args), []))
+
+
+def _within(body: Sequence[ast.AST], enters_comprehensions: bool) -> Iterator[ast.AST]:
+    """The nodes that run in this scope. A comprehension's own variables are left out."""
+    pending = list(body)
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            pending += [*node.args.defaults, *filter(None, node.args.kw_defaults), *getattr(node, "decorator_list", ())]
+        elif isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif enters_comprehensions or not isinstance(node, Comprehension):
+            pending += ast.iter_child_nodes(node)
+
+
+def nodes_of(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    return _within(body, True)
+
+
+def bound_names(body: Sequence[ast.AST]) -> set[str]:
+    names: set[str | None] = set()
+    for node in nodes_of(body):
+        match node:
+            case ast.Name(ctx=ast.Store() | ast.Del()):
+                names.add(node.id)
+            case ast.FunctionDef() | ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar():
+                names.add(node.name)
+            case ast.MatchMapping():
+                names.add(node.rest)
+            case ast.alias():
+                names.add(node.asname or node.name.partition(".")[0])
+    return {name for name in names if name}
+
+
+def declared(body: Sequence[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for node in nodes_of(body) if isinstance(node, kind) for name in node.names}
+
+
+def compiled(definition: ast.FunctionDef, visible: Collection[str], model: CodeType, qualname: str) -> CodeType:
+    """Its code, within a function whose variables are `visible`."""
+    around = function("<scope>", parameters_named(visible), [definition], definition)
+    code: CodeType = compile(
+        ast.Module([around], []), model.co_filename, "exec", model.co_flags & __future__.annotations.compiler_flag, True
+    )
+    for _ in range(2):
+        code = next(each for each in code.co_consts if isinstance(each, CodeType))
+    return code.replace(co_qualname=qualname)
+
+
+def rest_of_loop(
+    loop: ast.For | ast.While, name: str, variables: Collection[str], cells: Collection[str], others: Collection[str]
+) -> ast.FunctionDef:
+    """A function that goes on with a loop. It takes its variables out of a dict, and leaves them there again.
+
+    The dict then has `ENDING` if the loop did not return: whether it ended with no `break`. `others` are global.
+    """
+
+    def statement(text: str, **names: str) -> ast.stmt:
+        node = ast.parse(text).body[0]
+        for part in ast.walk(node):
+            ast.copy_location(part, loop)
+            if isinstance(part, ast.Name):
+                part.id = {"state": STATE, "locals": LOCALS, **names}.get(part.id, part.id)
+        return node
+
+    rest = copy.copy(loop)
+    rest.orelse = [statement(f"state[{ENDING!r}] = True")]
+    if isinstance(rest, ast.For):
+        rest.iter = load(ITERATOR)
+    body = [*(ast.Nonlocal([each]) for each in cells), *(ast.Global([each]) for each in others)]
+    body += [statement(f"if {each!r} in state: x = state.pop({each!r})", x=each) for each in variables]
+    done = [rest, statement(f"state.setdefault({ENDING!r}, False)")]
+    keep = [statement(f"state.update((k, v) for k, v in locals().items() if k in {tuple(variables)!r})")]
+    return function(name, parameters_named([STATE, LOCALS, ITERATOR]), [*body, ast.Try(done, [], [], keep)], loop)

@@ -1,0 +1,131 @@
+"""The objects that a traced function makes, as far as Python's own cannot hold stand-ins or must not be run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any
+
+from lanewise.array.stand_in import Held, Private
+from lanewise.capture.procedure import Definition
+from lanewise.capture.world import World
+from lanewise.tape import ABSENT
+
+
+@dataclass(eq=False, slots=True)
+class Cell(Private):
+    value: object = ABSENT
+
+    def recipe(self) -> tuple[object, ...]:
+        return (CellType,)
+
+    def aftermath(self, real: object) -> tuple[object, ...]:
+        return () if self.value is ABSENT else (setattr, real, "cell_contents", self.value)
+
+
+@dataclass(eq=False, slots=True)
+class OutsideCell(Private):
+    """One of a real function's closure."""
+
+    function: Held
+    position: int
+
+    def recipe(self) -> tuple[object, ...]:
+        return _cell_of, self.function, self.position
+
+
+def _cell_of(function: FunctionType, position: int) -> CellType:
+    assert function.__closure__ is not None
+    return function.__closure__[position]
+
+
+@dataclass(eq=False, slots=True)
+class Callee(Private):
+    """Python's own code may call it, as `list.sort` calls its key."""
+
+    world: World
+
+    def __call__(self, *args: object, **kwargs: object) -> Any:
+        return self.world.call(self, *args, **kwargs)
+
+
+@dataclass(eq=False, slots=True)
+class Closure(Callee):
+    definition: Definition
+    namespace: dict[str, object]
+    cells: tuple[object, ...]
+    defaults: tuple[object, ...] = ()
+    keyword_defaults: Mapping[str, object] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.definition.code.co_name
+
+    def recipe(self) -> tuple[object, ...]:
+        make = functools.partial(make_function, self.definition.code, self.namespace)
+        return make, self.cells, self.defaults, self.keyword_defaults or None
+
+
+def make_function(
+    code: CodeType,
+    namespace: dict[str, object],
+    cells: tuple[CellType, ...],
+    defaults: tuple[object, ...] = (),
+    keyword_defaults: dict[str, object] | None = None,
+) -> FunctionType:
+    function = FunctionType(code, namespace, None, defaults or None, cells)
+    function.__kwdefaults__ = keyword_defaults
+    return function
+
+
+@dataclass(eq=False, slots=True)
+class Bound(Callee):
+    function: object
+    owner: object
+    name: str | None = None
+    """The attribute of the owner that gives it, if one does."""
+
+    def recipe(self) -> tuple[object, ...]:
+        return (MethodType, self.function, self.owner) if self.name is None else (getattr, self.owner, self.name)
+
+
+@dataclass(eq=False, slots=True)
+class Partial(Callee):
+    function: object
+    args: tuple[object, ...]
+    keywords: dict[str, object]
+
+    def recipe(self) -> tuple[object, ...]:
+        return _partial, self.function, self.args, tuple(self.keywords.items())
+
+
+def _partial(
+    function: Callable[..., object], args: tuple[object, ...], keywords: tuple[tuple[str, object], ...]
+) -> object:
+    return functools.partial(function, *args, **dict(keywords))
+
+
+@dataclass(eq=False, slots=True)
+class Super(Private):
+    kind: type
+    owner: object
+
+    def recipe(self) -> tuple[object, ...]:
+        return super, self.kind, self.owner
+
+
+@dataclass(eq=False, slots=True)
+class Made(Private):
+    """What a call gives, for as long as the function only iterates over it: a view of a dict, or a generator."""
+
+    function: object
+    operand: object
+
+    def recipe(self) -> tuple[object, ...]:
+        return _apply, self.function, self.operand
+
+
+def _apply(function: Callable[[object], object], operand: object) -> object:
+    return function(operand)

@@ -1,0 +1,80 @@
+"""An ndarray that says that it comes from a tensor, so that code which is not traced cannot misread it either."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+
+from lanewise.capture.ownership import is_own, package_named
+from lanewise.interop.pytorch.methods import DISPUTES, check_attribute
+from lanewise.ir import Array
+
+HOME: ContextVar[frozenset[str] | None] = ContextVar("lanewise_home", default=None)
+"""While a call with tensors lasts: the packages that count as the user's own."""
+
+
+class Marked(np.ndarray[Any, Any]):
+    """What is computed from one is one too, until the call ends. Only the user's code is checked, not a library's."""
+
+    original: Array | None = None
+    """The plain array that it was made for."""
+
+    def __array_wrap__(self, array: Array, context: object = None, return_scalar: bool = False, /) -> Any:
+        return array[()] if return_scalar else marked(array)
+
+    def __array_function__(
+        self,
+        function: Callable[..., object],
+        types: Iterable[type],
+        args: Iterable[object],
+        kwargs: Mapping[str, object],
+    ) -> object:
+        result = super().__array_function__(function, types, args, kwargs)
+        return result if result is kwargs.get("out") else marked(result)
+
+    def __reduce_ex__(self, protocol: Any) -> str | tuple[object, ...]:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def marked(value: object) -> object:
+    if type(value) is not np.ndarray or HOME.get() is None:
+        return value
+    view = value.view(Marked)
+    view.original = value
+    return view
+
+
+def unmarked(value: object) -> object:
+    if type(value) is not Marked:
+        return value
+    return np.asarray(value) if value.original is None else value.original
+
+
+def _checked(name: str) -> property:
+    member = getattr(np.ndarray, name)
+
+    def get(array: Marked) -> object:
+        value, reader, home = member.__get__(array), sys._getframe(1), HOME.get()
+        if home is None or not is_own(package_named(reader.f_globals), home):
+            return value
+        if not callable(member):
+            if name in reader.f_code.co_names:  # or else compiled code that it called is asking
+                check_attribute(array, name, None, {})
+            return value
+
+        def method(*args: object, **kwargs: object) -> object:
+            check_attribute(array, name, args, kwargs)
+            return value(*args, **kwargs)
+
+        return method
+
+    return property(get)
+
+
+for _name in DISPUTES:
+    setattr(Marked, _name, _checked(_name))

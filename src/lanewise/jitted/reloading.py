@@ -1,0 +1,20 @@
+"""Lets IPython's `%autoreload` update a jitted function that was imported by name, as it does a plain one."""
+
+import sys
+
+from lanewise.runtime._native import Dispatcher
+
+
+def teach_autoreload() -> None:
+    """A reload makes new jitted functions before it updates the old ones, so that is soon enough."""
+    autoreload = sys.modules.get("IPython.extensions.autoreload")
+    if autoreload is not None and _RULE not in autoreload.UPDATE_RULES:
+        autoreload.UPDATE_RULES.append(_RULE)
+
+
+def _update(old: Dispatcher, new: Dispatcher) -> None:
+    vars(old).update(vars(new))
+    old._replays = ()
+
+
+_RULE = (lambda old, new: isinstance(old, Dispatcher) and isinstance(new, Dispatcher)), _update

@@ -1,0 +1,23 @@
+"""Leaves our own frames out of a traceback, so that it shows the user's as it would without `jit`."""
+
+import os
+from types import TracebackType
+
+from lanewise.capture.callers import is_imitation
+from lanewise.runtime.debug import debug_log
+
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def trimmed(traceback: TracebackType | None) -> TracebackType | None:
+    if debug_log() is not None:
+        return traceback
+    kept = []
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        if not code.co_filename.startswith(_OURS) and not is_imitation(code):
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback

@@ -1,0 +1,92 @@
+"""`f.explain`: rehearses a call on copies, and reports what later calls will do."""
+
+import collections
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from lanewise import runtime
+from lanewise.array.device import Device
+from lanewise.array.history import History
+from lanewise.capture.call import Subject, TracedCall
+from lanewise.report.copies import Copies
+from lanewise.report.race import race
+from lanewise.report.report import Report
+from lanewise.runtime._native import errors_are_quiet
+
+_LOUD = (
+    "the program asks for floating-point errors, through np.errstate or a warnings filter, and kernels report none; "
+    "ignore them around the call"
+)
+
+
+def explain(
+    subject: Subject,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    device: Device | None = None,
+    jitted: Callable[..., object] | None = None,
+    copies: Copies | None = None,
+) -> Report:
+    """With `jitted`, the report can time the function."""
+    title = title_of(subject, args, kwargs)
+    target = None if device is None else device.target
+    if target is None and not errors_are_quiet():
+        return Report(
+            title, [], [f"{subject.name}: {_LOUD}"], False, "Not replayed: calls run as they would without jit."
+        )
+    copies, history = copies or Copies(subject.home), History()
+    values = copies.of_arguments([*args, *kwargs.values()])
+    calls: list[TracedCall] = []
+    try:
+        # What a call changes, the next one finds. Only a second call shows whether a replay survives that.
+        while not calls or (len(calls) == 1 and calls[0].trace.has_stirred):
+            calls.append(TracedCall(subject, history, device, rehearsal=copies))
+            calls[-1].run(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
+            copies.is_repeated = True
+    except Exception:
+        if len(calls) == 1:
+            raise
+        calls.pop()  # these arguments do not last for two calls
+    finally:
+        copies.restore()
+    trace = calls[0].trace
+    executables = [runtime.prepare(program, subject.precision, target) for program in trace.memory.programs]
+    if (reason := calls[-1].tape.abandoned or _unsteadiness(calls)) is not None:
+        verdict = f"Not replayed: later calls are traced again.\n  {reason}"
+    elif trace.fallbacks and not executables:
+        verdict = "Replayed, but nothing is compiled: later calls take as long as they would without jit."
+    else:
+        verdict = "Replayed: later calls with such arguments skip the function's Python."
+    timer = jitted and functools.partial(race, subject, jitted, args, kwargs)
+    return Report(title, executables, trace.fallbacks, reason is None, verdict, timer)
+
+
+def _unsteadiness(calls: Sequence[TracedCall]) -> str | None:
+    """What a replay would rely on, although it will not last."""
+    first, last = (call.trace.assumptions or [] for call in (calls[0], calls[-1]))
+    before = collections.defaultdict(list)
+    for each in first:
+        before[each.place, each.what].append(each.value)
+    for each in last:
+        if each.is_of_data:
+            return f"{each.place}: {each.what} depends on data; keep shapes fixed, as `np.where(mask, x, 0)` does"
+        earlier = before[each.place, each.what]
+        if len(calls) > 1 and (each.value not in earlier if earlier else each.is_changing):
+            return (
+                f"{each.place}: {each.what} changes from call to call; move that out of the function, or keep it fixed"
+            )
+    return None
+
+
+def title_of(subject: Subject, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
+    signature = [*map(_summary, args), *(f"{name}={_summary(value)}" for name, value in kwargs.items())]
+    return f"{subject.name}({', '.join(signature)})"
+
+
+def _summary(value: object) -> str:
+    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
+        return f"{value.dtype}{list(value.shape)}"  # type: ignore[attr-defined]
+    is_short = isinstance(value, int | float | str | np.generic | None) and len(repr(value)) < 30
+    return repr(value) if is_short else type(value).__name__

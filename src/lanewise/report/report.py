@@ -1,0 +1,115 @@
+"""What `explain` returns."""
+
+import html
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from lanewise.ir import sizes
+from lanewise.ir.plan import HostCall, Launch
+from lanewise.report.drawing import Step, draw
+from lanewise.runtime import Executable, KernelReport
+
+_MOST_LINES = 40
+_MOST_PICTURES = 8
+
+
+class Times(NamedTuple):
+    """In seconds, of one call."""
+
+    plain: float
+    jitted: float
+
+    def __repr__(self) -> str:
+        return f"{_seconds(self.jitted)} with jit and {_seconds(self.plain)} without: {self.plain / self.jitted:.3g}x"
+
+
+class Report:
+    """It prints well, and draws itself in a notebook."""
+
+    def __init__(
+        self,
+        title: str,
+        executables: Sequence[Executable],
+        fallbacks: Sequence[str],
+        replayed: bool,
+        note: str,
+        timer: Callable[[], Times] | None = None,
+    ) -> None:
+        self.title = title
+        self.executables = list(executables)
+        """In the order run."""
+        self.kernels: list[KernelReport] = [kernel for executable in executables for kernel in executable.kernels]
+        """One for each launch, with its `llvm` and `asm`."""
+        self.fallbacks = list(fallbacks)
+        """One for each operation left to NumPy, with its file, line and reason."""
+        self.replayed = replayed
+        """Whether later calls skip Python."""
+        self.note = note
+        """The verdict on later calls."""
+        self._timer = timer
+
+    def time(self) -> Times:
+        """Times the function with `jit` and without. Each call is a real one, but on copies of the arguments."""
+        if self._timer is None:
+            raise TypeError("only a jitted function's call on NumPy's arrays can be timed beside NumPy")
+        return self._timer()
+
+    @property
+    def summary(self) -> str:
+        return f"{_count(len(self.kernels), 'kernel')}, {_count(len(self.fallbacks), 'fallback')}"
+
+    @property
+    def steps(self) -> list[list[Step]]:
+        """For each program."""
+        numbers = itertools.count(1)
+        return [[_step(step, numbers) for step in executable.plan.steps] for executable in self.executables]
+
+    def _repr_html_(self) -> str:
+        pictures = map(draw, self.executables[:_MOST_PICTURES], self.steps)
+        return f"<div><pre>{html.escape(repr(self))}</pre>{''.join(pictures)}</div>"
+
+    def __repr__(self) -> str:
+        lines = [self.note, f"{self.title}: {self.summary}"]
+        if self.fallbacks:
+            lines += ["Left to NumPy:", *_section([text + _times(n) for text, n in Counter(self.fallbacks).items()])]
+            lines += ["Compiled:"] if self.executables else []
+        alike: dict[tuple[str, str], list[Step]] = {}
+        for step in itertools.chain(*self.steps):
+            alike.setdefault((step.heading.partition("(")[2], step.content), []).append(step)
+        return "\n".join(
+            lines + _section([f"{s.heading}: {s.content}{_times(1 + len(more))}" for s, *more in alike.values()])
+        )
+
+
+def _times(count: int) -> str:
+    return f" ({count} times)" if count > 1 else ""
+
+
+def _seconds(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def _step(step: Launch | HostCall, numbers: Iterator[int]) -> Step:
+    if isinstance(step, HostCall):
+        return Step("NumPy", step.function.name, step.reads, step.writes, is_kernel=False)
+    traffic = "" if sizes.names(step.traffic) else f" ({_bytes(step.traffic)})"
+    content = ", ".join(step.operators) or "copy"
+    return Step(f"kernel {next(numbers)}{traffic}", content, step.reads, step.writes, is_kernel=True)
+
+
+def _section(lines: list[str]) -> list[str]:
+    more = [f"... and {len(lines) - _MOST_LINES} more"] if len(lines) > _MOST_LINES else []
+    return [f"  {line}" for line in lines[:_MOST_LINES] + more]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'' if number == 1 else 's'}"
+
+
+def _bytes(size: sizes.Size) -> str:
+    count = sizes.estimate(size)
+    power = min((len(str(count)) - 1) // 3, 4)
+    return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -1,0 +1,8 @@
+"""The tape of a call: every contact that it had with the world, in order, as steps that the C extension can repeat."""
+
+from lanewise.runtime._native import ABSENT
+from lanewise.tape.roster import Roster
+from lanewise.tape.steps import Operand, Progress, Record, Register, Window
+from lanewise.tape.writer import Tape, value_of
+
+__all__ = ["ABSENT", "Operand", "Progress", "Record", "Register", "Roster", "Tape", "Window", "value_of"]

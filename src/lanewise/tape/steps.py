@@ -1,0 +1,87 @@
+"""What a tape is made of. `runtime/native/replay.c` runs it.
+
+| operation | operands | what it does |
+|---|---|---|
+| CALL | a function, its arguments | fills a register with the result |
+| LOOKUP | a dict, a key | fills a register with the item, or with `ABSENT` |
+| RUN | a plan, its parameters, its arrays | fills a register with each output |
+| FREE | registers | lets go of their values |
+| SAME, EQUAL | two values | guards that they are one object, or equal in type and bits |
+| TYPE | a value, a type | guards the value's exact type |
+| ARRAY | an array | guards its dtype, shape, strides and writability |
+| CAUGHT | a type | guards that the step before raised this, and fills a register with the exception |
+| RETURN | a value | ends the call |
+"""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+from lanewise.ir import DType
+
+Window: TypeAlias = tuple[int, int, DType, tuple[int, ...], tuple[int, ...], bool]
+"""Nothing, an offset, a dtype, a shape, strides, and whether the array can be written."""
+
+
+class Operation(enum.IntEnum):
+    CALL, LOOKUP, RUN, FREE, SAME, EQUAL, TYPE, ARRAY, CAUGHT, RETURN = range(10)
+
+
+class Step(NamedTuple):
+    operation: Operation
+    result: int
+    """The first register that it fills. For FREE, how many times the tape had looked for dead registers."""
+    operands: tuple[int, ...]
+    """Each is a register's number, or below zero the complement of a constant's."""
+    keywords: tuple[str, ...] = ()
+    inputs: tuple[Window, ...] = ()
+    outputs: tuple[Window, ...] = ()
+
+
+_LIGHT = frozenset({bool, int, float, type, type(None), object, type(len), type(enum), type(lambda: 0)})
+
+
+class Register:
+    """A value that a replay gets anew. When the trace has dropped the register, so does a replay, at the same step."""
+
+    __slots__ = ("__weakref__", "_dead", "number", "value")
+
+    def __init__(self, number: int, value: object, dead: list[int]) -> None:
+        self.number = number
+        self.value: Any = value
+        """In this call. Nothing may be decided by it without a guard, and while catching up it may be gone."""
+        self._dead = dead
+
+    def __del__(self) -> None:
+        if type(self.value) not in _LIGHT and not isinstance(self.value, BaseException):
+            self._dead.append(self.number)
+
+
+Operand: TypeAlias = object
+"""A register, or else a constant."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A finished tape, as a later trace needs it to catch up."""
+
+    steps: list[Step]
+    marks: list[int]
+    constants: list[object]
+    notes: list[object]
+    first_commit: int
+    has_handlers: bool
+    """Whether the code has a `try` or a `with`, which must hear of an interrupt."""
+
+
+class Progress(NamedTuple):
+    """How far a replay came."""
+
+    record: Record
+    position: int
+    """Of the first step that did not hold."""
+    values: list[object]
+    exception: BaseException | None
+    """What the step before raised."""

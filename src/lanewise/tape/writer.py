@@ -1,0 +1,292 @@
+"""Writes a tape while doing its steps.
+
+A replay may stop at a guard after it has had effects. The function is then traced from its start, and *catches up*: it
+asks for the same steps as the stopped tape, and is given their results in place of doing them again. For that, all
+that a trace does must follow from what the tape tells it.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+from lanewise.runtime._native import ABSENT, BoundPlan, Replay
+from lanewise.tape.steps import Operand, Operation, Progress, Record, Register, Step, Window
+
+T = TypeVar("T")
+
+MOST_STEPS = 100_000
+
+_marks = itertools.count()
+
+
+class Tape:
+    def __init__(self, arguments: Sequence[object], progress: Progress | None = None) -> None:
+        self.abandoned: str | None = None
+        """Why the call cannot be replayed."""
+        self.has_handlers = False
+        self.caught: tuple[BaseException, Register] | None = None
+        """The last exception that a step raised."""
+        self.dead: list[int] = []
+        self.freed: set[int] = set()
+        self.tokens = itertools.count(-1, -1)
+        """Numbers for what dies as registers do, but has no value in a replay."""
+        self.pinned: list[object] = []
+        """What must stay alive until the trace has caught up."""
+        self._steps: list[Step] = []
+        self._constants: list[object] = []
+        self._constant_numbers: dict[int, int] = {}
+        self._notes: list[object] = []
+        self._first_commit = MOST_STEPS
+        self._register_count = self._collections = 0
+        self._progress = progress
+        self._marks: list[int] = []
+        self.arguments = [self._register(value) for value in arguments]
+        self._argument_count = len(arguments)
+        if progress is not None:
+            self._take_over(progress)
+
+    def _take_over(self, progress: Progress) -> None:
+        record, position = progress.record, progress.position
+        self._marks = record.marks[: position + 1]
+        operands = (step.operands for step in record.steps[:position] if step.operation is not Operation.FREE)
+        self._constants = record.constants[: -min(itertools.chain([0], *operands))]
+        self._constant_numbers = {id(value): ~number for number, value in enumerate(self._constants)}
+        self._first_commit = record.first_commit if record.first_commit < position else MOST_STEPS
+
+    @property
+    def is_catching_up(self) -> bool:
+        return self._progress is not None
+
+    @property
+    def has_committed(self) -> bool:
+        """Whether anything has been done that a new start would do twice."""
+        return self._first_commit < MOST_STEPS
+
+    def abandon(self, reason: str) -> None:
+        self.abandoned = self.abandoned or reason
+
+    # Steps
+
+    def call(
+        self,
+        function: Operand,
+        *operands: Operand,
+        keywords: tuple[str, ...] = (),
+        commits: bool = False,
+        within: Sequence[object] = (),
+    ) -> Register:
+        """The last operands go by `keywords`. A call `commits` if it has an effect, or is too dear to do twice.
+
+        This time alone, it is passed on through the functions of `within`.
+        """
+
+        def perform() -> Sequence[object]:
+            callee, *values = map(value_of, (*within, function, *operands))
+            count = len(values) - len(keywords)
+            return (callee(*values[:count], **dict(zip(keywords, values[count:], strict=True))),)
+
+        return self._do(Operation.CALL, (function, *operands), perform, 1, commits, keywords)[0]
+
+    def lookup(self, namespace: dict[str, object], name: str) -> Register:
+        return self._do(Operation.LOOKUP, (namespace, name), lambda: (dict.get(namespace, name, ABSENT),), 1)[0]
+
+    def run(
+        self,
+        plan: Callable[[], BoundPlan],
+        parameters: Operand,
+        arrays: Sequence[Operand],
+        inputs: tuple[Window, ...],
+        outputs: tuple[Window, ...],
+    ) -> list[Register]:
+        self.collect()
+        bound = None if self.is_catching_up else plan()
+
+        def perform() -> Sequence[object]:
+            assert bound is not None
+            return bound.run_within(tuple(map(value_of, arrays)), value_of(parameters), inputs, outputs)
+
+        return self._do(Operation.RUN, (bound, parameters, *arrays), perform, len(outputs), True, (), inputs, outputs)
+
+    def _do(
+        self,
+        operation: Operation,
+        operands: Sequence[Operand],
+        perform: Callable[[], Sequence[object]],
+        count: int,
+        commits: bool = False,
+        *details: Any,
+    ) -> list[Register]:
+        if operation is Operation.CALL:
+            self.collect()
+        first, progress = self._register_count, self._progress
+        if progress is not None:
+            self._follow(operation, operands)
+            self._register_count += count
+            self._raise_as_before(progress)
+            registers = [Register(k, progress.values[k], self.dead) for k in range(first, first + count)]
+            progress.values[first : first + count] = [None] * count
+            return registers
+        if commits and not self.has_committed:
+            self._first_commit = len(self._steps)
+        self._append(Step(operation, first, self._numbers(operands), *details))
+        try:
+            return [self._register(value) for value in perform()]
+        except BaseException as error:
+            self._register_count = first + count
+            self._note_caught(error)
+            raise
+
+    def _raise_as_before(self, progress: Progress) -> None:
+        if self._progress is None:
+            error = progress.exception
+        elif progress.record.steps[len(self._steps)].operation is Operation.CAUGHT:
+            error = cast(BaseException, progress.values[self._register_count])
+        else:
+            return
+        if error is not None:
+            self._note_caught(error)
+            raise error
+
+    def _note_caught(self, error: BaseException) -> None:
+        self._guard(Operation.CAUGHT, (), lambda: type(error))
+        self.caught = error, self._register(error)
+
+    # Guards. Each gives what it has made sure of.
+
+    def kind(self, register: Register) -> type:
+        return self._guard(Operation.TYPE, (register,), lambda: type(register.value))
+
+    def same(self, operand: Operand) -> Any:
+        if type(operand) is not Register:
+            return operand
+        return self._guard(Operation.SAME, (operand,), lambda: operand.value)
+
+    def equal(self, register: Register) -> Any:
+        return self._guard(Operation.EQUAL, (register,), lambda: register.value)
+
+    def same_as(self, register: Register, other: Register) -> None:
+        if self.is_catching_up:
+            self._follow(Operation.SAME, (register, other))
+        else:
+            self._append(Step(Operation.SAME, 0, (register.number, other.number)))
+
+    def geometry(self, register: Register) -> Window:
+        if self.is_catching_up:
+            return self._follow(Operation.ARRAY, (register,)).inputs[0]
+        array = register.value
+        window = 0, 0, array.dtype, array.shape, array.strides, bool(array.flags.num & _WRITEABLE)
+        self._append(Step(Operation.ARRAY, 0, (register.number,), (), (window,)))
+        return window
+
+    def ask(self, function: Operand, *operands: Operand) -> bool:
+        """The answer of a function that gives True or False."""
+        return bool(self.same(self.call(function, *operands)))
+
+    def _guard(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
+        if self.is_catching_up:
+            return cast(T, self._constants[~self._follow(operation, operands).operands[-1]])
+        value = expected()
+        self._append(Step(operation, self._register_count, self._numbers((*operands, value))))
+        return value
+
+    def note(self, choose: Callable[[], T]) -> T:
+        """A choice that rests on this call's values, or on earlier calls. Catching up makes it as it was made before.
+
+        So it must be right for any value, or else the very next step must guard it.
+        """
+        progress = self._progress
+        self._notes.append(choose() if progress is None else progress.record.notes[len(self._notes)])
+        return cast(T, self._notes[-1])
+
+    # Lifetimes
+
+    def collect(self) -> None:
+        """Frees the registers that the trace has dropped."""
+        self._collections += 1
+        if self._progress is not None:
+            step = self._progress.record.steps[len(self._steps)]
+            if step.operation is Operation.FREE and step.result == self._collections:
+                self.freed.update(self._follow(Operation.FREE, ()).operands)
+        elif self.dead:
+            count = len(self.dead)
+            numbers = tuple(sorted(set(self.dead[:count]) - self.freed))
+            del self.dead[:count]
+            if numbers:
+                self.freed.update(numbers)
+                self._append(Step(Operation.FREE, self._collections, numbers))
+
+    # The end
+
+    def finish(self, result: Operand, keywords: tuple[str, ...]) -> Replay | None:
+        if self.is_catching_up:
+            raise _lost()
+        self._append(Step(Operation.RETURN, 0, self._numbers([result])))
+        if self.abandoned:
+            return None
+        steps = self._steps
+        marks = [*self._marks, *itertools.islice(_marks, len(steps) - len(self._marks))]
+        record = Record(steps, marks, self._constants, self._notes, self._first_commit, self.has_handlers)
+        instructions = tuple([(mark, *_without_tokens(step)) for mark, step in zip(marks, steps, strict=True)])
+        counts = self._argument_count, keywords, self._register_count
+        return Replay(*counts, tuple(self._constants), instructions, self._first_commit, record)
+
+    def close(self) -> None:
+        """Lets go of this call's values."""
+        self.arguments, self.caught, self._progress = [], None, None
+        self.pinned.clear()
+
+    def _register(self, value: object) -> Register:
+        self._register_count += 1
+        return Register(self._register_count - 1, value, self.dead)
+
+    def _numbers(self, operands: Sequence[Operand]) -> tuple[int, ...]:
+        if self.abandoned:
+            return ()
+        return tuple([each.number if type(each) is Register else self._constant(each) for each in operands])
+
+    def _constant(self, value: object) -> int:
+        if id(value) not in self._constant_numbers:
+            self._constant_numbers[id(value)] = ~len(self._constants)
+            self._constants.append(value)
+        return self._constant_numbers[id(value)]
+
+    def _append(self, step: Step) -> None:
+        if len(self._steps) == MOST_STEPS:
+            self.abandon(f"it takes more than {MOST_STEPS:,} steps")
+        if not self.abandoned:
+            self._steps.append(step)
+
+    def _follow(self, operation: Operation, operands: Sequence[Operand]) -> Step:
+        """The stopped tape's next step, which must be the one asked for."""
+        assert self._progress is not None
+        step = self._progress.record.steps[len(self._steps)]
+        numbers = [each.number if type(each) is Register else -1 for each in operands]
+        if step.operation is not operation or numbers != [max(k, -1) for k in step.operands[: len(numbers)]]:
+            raise _lost()
+        self._steps.append(step)
+        if len(self._steps) == self._progress.position:
+            self._progress = None
+            self.pinned.clear()
+        return step
+
+
+_WRITEABLE = 0x400
+"""In `flags.num`. Reading `flags.writeable` warns for the results of `np.broadcast_arrays`."""
+
+
+def value_of(operand: Operand) -> Any:
+    return operand.value if type(operand) is Register else operand
+
+
+def _without_tokens(step: Step) -> Step:
+    return (
+        step._replace(operands=tuple([k for k in step.operands if k >= 0]))
+        if step.operation is Operation.FREE
+        else step
+    )
+
+
+def _lost() -> RuntimeError:
+    return RuntimeError("Lanewise could not follow its own record of this call. Please report it as a fault of ours.")
