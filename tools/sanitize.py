@@ -15,10 +15,14 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 NATIVE_TESTS = [f"tests/runtime/test_{name}.py" for name in ("plan", "threads", "buffers")]
-REPLAY_TESTS = [f"tests/jitted/test_{name}.py" for name in ("jit", "guards")]
+REPLAY_TESTS = ["tests/tape", "tests/array/test_mappings.py"]
+REPLAY_TESTS += [f"tests/jitted/test_{name}.py" for name in ("jit", "errors", "history")]
+REPLAY_TESTS += [f"tests/capture/test_{name}.py" for name in ("guards", "numbers", "state", "escapes")]
+LEFT_OUT = "in_a_replay_keeps_the_earlier_writes"
+"""It limits its address space, of which a sanitizer needs terabytes."""
 SANITIZERS = {
     "address": ("address,undefined", "libasan.so", NATIVE_TESTS + REPLAY_TESTS),
-    "thread": ("thread", "libtsan.so", NATIVE_TESTS),
+    "thread": ("thread", "libtsan.so", [*NATIVE_TESTS, "tests/tape/test_threads.py"]),
 }
 OPTIONS = "allocator_may_return_null=1:halt_on_error=1"
 
@@ -44,7 +48,7 @@ def run(name: str) -> int:
             "ASAN_OPTIONS": f"{OPTIONS}:detect_leaks=0:alloc_dealloc_mismatch=0",
             "TSAN_OPTIONS": f"{OPTIONS}:ignore_noninstrumented_modules=1",
         }
-        command = [sys.executable, "-m", "pytest", "-q", "-s", "-k", "not other_processes", *tests]
+        command = [sys.executable, "-m", "pytest", "-q", "-s", "-k", f"not {LEFT_OUT}", *tests]
         return subprocess.run(command, cwd=ROOT, env=os.environ | environment).returncode
 
 

@@ -4,7 +4,7 @@ from lanewise import interop as interop
 from lanewise.array.registry import FallbackError as FallbackError
 from lanewise.graph import Graph as Graph
 from lanewise.graph import Runtime as Runtime
-from lanewise.jitted import jit as jit
+from lanewise.jitted.jit import jit as jit
 from lanewise.ops.catalogue import *
 from lanewise.runtime import get_num_threads as get_num_threads
 from lanewise.runtime import set_num_threads as set_num_threads

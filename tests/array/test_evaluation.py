@@ -1,16 +1,12 @@
 import gc
 import operator
-import pickle
-import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from lanewise.array import budget
 from lanewise.array.registry import FallbackError
-from lanewise.array.tracer import Trace
 from tests.array.tracing import Traced, agree, grid
 
 LARGE = 200_000
@@ -89,14 +85,14 @@ def test_memory_that_was_handed_over_is_read_and_written_at_once(size):
 
 
 @pytest.mark.parametrize("size", [8, LARGE])
-def test_an_exposed_argument_is_read_and_written_at_once(size):
+def test_an_argument_that_a_list_also_holds_sees_each_write(size):
     def work(x, holder):
         before = x * 2
         holder[0][:] += 1
         x[x > 0] *= 3
         return before, holder[0][3], x + 0
 
-    assert agree(work, lambda: (x := grid(size), [x]), exposed=True).recording is None
+    assert agree(work, lambda: (x := grid(size), [x])).programs
 
 
 def test_a_fallback_has_a_file_a_line_and_a_reason():
@@ -145,7 +141,7 @@ def test_array_types_with_a_meaning_of_their_own():
 
 def test_work_on_constants_is_numpys_and_no_fallback():
     def work(x):
-        matrix = Trace.current().lazy(np.eye(3))
+        matrix = np.eye(3)
         before = x * matrix[0]
         matrix[0, 0] = 2
         inverse = np.linalg.inv(matrix)
@@ -157,12 +153,12 @@ def test_work_on_constants_is_numpys_and_no_fallback():
     before, inverse, matrix = traced(np.array([3.0, 4, 5]))
     assert (before.tolist(), inverse[:2].tolist(), matrix[0, 0]) == ([3, 0, 0], [[0.5, 0, 0], [3, 4, 5]], 2)
     assert traced.evaluations == 1
-    assert not traced.recording.steps[-1].program.writes
+    assert not traced.programs[0].writes
 
 
 def test_an_empty_write_leaves_a_constant_as_it_is():
     def work(x):
-        zeros = Trace.current().lazy(np.zeros(3))
+        zeros = np.zeros(3)
         zeros[1:1] = x
         return zeros + 1
 
@@ -187,19 +183,6 @@ def test_earlier_writes_are_completed_when_the_function_raises():
     agree(work, lambda: (grid(8),))
 
 
-def test_a_lazy_array_that_outlives_the_call_holds_its_value():
-    kept, x = [], grid(8)
-    Traced(lambda x: kept.extend([x * 2, x[2:], x[x > 0], total(x)]))(x)
-    x += 1
-    doubled, tail, positive, scalar = kept
-    assert type(doubled + 1) is np.ndarray
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(doubled)), grid(8) * 2)
-    np.testing.assert_array_equal(tail, x[2:])
-    np.testing.assert_array_equal(positive, grid(8)[grid(8) > 0])
-    assert scalar == -4
-    np.testing.assert_array_equal(Traced(lambda y: y + doubled)(x), x + grid(8) * 2)
-
-
 def test_a_finished_call_holds_no_array():
     gc.disable()
     try:
@@ -212,93 +195,12 @@ def test_a_finished_call_holds_no_array():
         gc.enable()
 
 
-def test_threads_share_one_trace_or_have_their_own():
+def test_threads_that_the_function_starts_get_real_arrays():
     def work(x):
         with ThreadPoolExecutor(4) as pool:
-            return tuple(pool.map(lambda row: row * float(total(row)), x))
+            return tuple(pool.map(lambda row: row * float(total(row)), x + 1))
 
-    agree(work, lambda: (grid(8, 5),))
-    seen = []
-    with Trace():
-        thread = threading.Thread(target=lambda: seen.append(Trace.current()))
-        thread.start()
-        thread.join()
-    assert seen == [None]
-
-
-def test_a_loop_over_elements_finishes_in_numpy():
-    def running_sum(x):
-        for i in range(1, len(x)):
-            x[i] += x[i - 1]
-        return x, x[-1]
-
-    trace = agree(running_sum, lambda: (grid(500),), strict=False).trace
-    assert "one by one" in trace.gave_up
-    assert trace.counts.operations < 200
-    assert not trace.programs
-    assert agree(running_sum, lambda: (grid(8),)).trace.gave_up is None
-
-
-def test_work_on_large_arrays_earns_more_pieces(monkeypatch):
-    def sweep(x):
-        for _ in range(6):
-            x[1:] = x[1:] / 2 + x[:-1] / 2
-            x[0] = x[1]
-
-    monkeypatch.setattr(budget, "MOST_PIECES", 12)
-    assert agree(sweep, lambda: (grid(256, 256),), strict=False).trace.gave_up is None
-    assert agree(sweep, lambda: (grid(4, 4),), strict=False).trace.gave_up
-
-
-def test_many_small_evaluations_finish_in_numpy():
-    def halve(x):
-        while total(abs(x)) > 0:
-            x = x / 2
-        return x
-
-    assert agree(halve, lambda: (grid(8),), strict=False).evaluations <= budget.MOST_SMALL_EVALUATIONS + 2
-
-
-def test_looking_at_one_element_of_a_large_array_is_a_small_evaluation():
-    traced = agree(lambda x: [bool(element > 0) for element in x[:400]], lambda: (grid(1 << 17),), strict=False)
-    assert traced.evaluations <= budget.MOST_SMALL_EVALUATIONS + 2
-
-
-class TestRecordedBranches:
-    def test_each_condition_is_an_output_of_its_step(self):
-        def work(x, i):
-            x += 1
-            y = x * 2
-            if total(y) > 99:
-                y = -y
-            return y[i]
-
-        first, second, last = agree(work, lambda: (grid(64), np.array([3, -1])), most_steps=8).recording.steps
-        assert [value for _, value in first.expected + second.expected + last.expected] == [False, False]
-        assert [len(step.program.writes) for step in (first, second, last)] == [0, 0, 1]
-        assert "output" in [source.kind for source in last.inputs]
-
-    def test_there_is_none_once_an_argument_has_been_written(self):
-        def work(x, y):
-            x.reshape(-1, 3)[::5] = 1
-            return y + 1 if total(y) > 0 else y
-
-        assert agree(work, lambda: (grid(4, 6, 4)[..., :3], grid(8)), most_steps=8).recording is None
-
-    def test_there_is_none_if_a_constant_changes_between_steps(self):
-        def work(x):
-            weights = Trace.current().lazy([1.0, 2.0])
-            is_positive = bool(total(x * weights) > 0)
-            weights[0] = 5
-            return x * weights, is_positive
-
-        traced = Traced(work, most_steps=8)
-        assert traced(np.ones(2))[0].tolist() == [5, 2]
-        assert traced.recording is None
-
-    def test_there_is_none_past_the_limit(self):
-        traced = agree(lambda x: str([bool(x[k] > 0) for k in range(4)]), lambda: (grid(4),), most_steps=4)
-        assert traced.recording is None
+    assert agree(work, lambda: (grid(8, 5),), strict=False).programs
 
 
 class TestOut:
@@ -306,7 +208,7 @@ class TestOut:
         traced, out = Traced(lambda x: x * 2), np.zeros((4, 3)).T
         assert traced(grid(3, 4), out=out) is out
         np.testing.assert_array_equal(out, grid(3, 4) * 2)
-        assert not traced.recording.steps[-1].program.outputs
+        assert [len(program.outputs) for program in traced.programs] == [0]
 
     def test_it_behaves_as_if_the_inputs_were_copied(self):
         x, y = grid(6), grid(6) * 10
@@ -316,13 +218,13 @@ class TestOut:
         Traced(operator.add)(z[1:], z[:-1], out=z[1:])
         assert z.tolist() == [1, 3, 6, 12]
 
-    @pytest.mark.parametrize("exposed", [False, True])
+    @pytest.mark.parametrize("strict", [False, True])
     @pytest.mark.parametrize(
         ("out", "kind"),
         [(np.zeros(5), ValueError), (np.zeros(6, int), TypeError), (np.broadcast_to(0.0, 6), ValueError),
          ([0] * 6, TypeError), ((np.zeros(6), np.zeros(6)), ValueError)],
     )  # fmt: skip
-    def test_a_bad_one_is_refused_with_nothing_written(self, out, kind, exposed):
+    def test_a_bad_one_is_refused_with_nothing_written(self, out, kind, strict):
         def step(x):
             x += 1
             if total(x) > -99:
@@ -331,6 +233,6 @@ class TestOut:
 
         x = grid(6)
         with pytest.raises(kind, match="step: "):
-            Traced(step, exposed=exposed)(x, out=out)
+            Traced(step, strict=strict)(x, out=out)
         np.testing.assert_array_equal(x, grid(6))
         assert not np.any(out)

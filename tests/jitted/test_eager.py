@@ -3,7 +3,7 @@ import pytest
 
 import lanewise as lw
 from tests.agreement import assert_same
-from tests.jitted.calls import X, traces
+from tests.calls import X, traces
 
 
 def test_runs_at_once_and_is_replayed():

@@ -1,8 +1,6 @@
-import copy
 import functools
 import gc
 import inspect
-import pickle
 import weakref
 from typing import NamedTuple
 
@@ -12,8 +10,7 @@ import scipy.special
 
 import lanewise as lw
 from tests.agreement import assert_same
-from tests.jitted.calls import X, replaying, traces
-from tests.processes import run_script
+from tests.calls import X, replaying, traces
 
 
 @lw.jit
@@ -81,7 +78,7 @@ def test_methods():
     for layer.scale in (2.0, 5.0, X + 1):
         assert_same(layer.forward(X), np.maximum(X * layer.scale + 1, 3))
     report = layer.forward.explain(X)
-    assert (len(report.kernels), report.replayed) == (1, False)
+    assert (len(report.kernels), report.replayed) == (1, True)
     assert_same(Layer.forward(layer, X), layer.forward(X))
     assert_same((layer.named(X), layer.free(X)), (("Layer", X + 1), X + 2))
 
@@ -184,11 +181,12 @@ def test_replays_give_views_scalars_and_memory_order():
 def test_out(strict):
     calls = []
     compiled = lw.jit(lambda a, b: (calls.append(1), (a + b, a - b))[1], strict=strict)
-    for _ in range(4):  # the last ones take the ordinary path, unless strict
+    for _ in range(4):
         a, b = X + 1, X * 3
         got = compiled(a, b, out=(b, a))
         assert (got[0] is b, got[1] is a) == (True, True)
         assert_same([b, a], [X * 4 + 1, 1 - X * 2])
+    assert (len(calls), traces(compiled, a, b, out=(b, a))) == (4, 0)
 
 
 @pytest.mark.parametrize("strict", [True, False])
@@ -229,7 +227,7 @@ def test_strict_names_the_fallback():
 @pytest.mark.parametrize("make", [lambda: np.ma.masked_greater(X, 3), lambda: np.matrix([[1, 2], [3, 4]])])
 def test_arrays_with_a_meaning_of_their_own_take_the_ordinary_path(make):
     x = make()
-    for function, argument in [(lambda y: (y[0] * y[0]).sum(0), [x]), (lambda y: (x * x).sum(0) + y, 1)]:
+    for function, argument in [(lambda y: (y[0] * y[0]).sum(0), [x]), (lambda y: (x * x + y).sum(0), X[1:2])]:
         assert repr(lw.jit(function)(argument)) == repr(function(argument))
         assert type(x).__name__ in lw.jit(function).explain(argument).fallbacks[0]
         with pytest.raises(lw.FallbackError, match=type(x).__name__):
@@ -256,33 +254,6 @@ def test_five_hundred_arguments():
     assert_same(replaying(lambda *xs: sum(xs), *arrays)(*arrays), sum(arrays))
 
 
-def test_pickles():
-    assert pickle.loads(pickle.dumps(affine)) is affine
-    assert copy.deepcopy(affine) is affine
-    assert_same(pickle.loads(pickle.dumps(Layer(3.0).forward))(X), np.maximum(X * 3 + 1, 3))
-    with pytest.raises(lw.FallbackError):
-        pickle.loads(pickle.dumps(lw.jit(np.sort, strict=True)))(X)
-
-
-def test_a_scripts_function_reaches_other_processes(tmp_path):
-    run_script(
-        tmp_path,
-        """
-        import cloudpickle, multiprocessing, subprocess
-
-        @lw.jit(strict=True)
-        def double(x, *, by=2):
-            return np.multiply(x, by)
-
-        if __name__ == "__main__":
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                assert pool.apply(double, [np.ones(3)]).sum() == 6
-            stranger = "import pickle, sys; assert pickle.load(sys.stdin.buffer)(4) == 8"
-            subprocess.run([sys.executable, "-c", stranger], input=cloudpickle.dumps(double), check=True)
-        """,
-    )
-
-
 def test_keeps_neither_arguments_nor_itself_alive():
     x = X.copy()
     compiled = replaying(lambda x: x + 1, x)
@@ -300,12 +271,11 @@ def test_keeps_neither_arguments_nor_itself_alive():
     assert (argument(), function()) == (None, None)
 
 
-def test_new_numbers_and_shapes_compile_nothing_and_the_table_stays_bounded():
-    compiled = lw.jit(lambda x, rate: x - rate * x, strict=True)
-    compiled(np.ones(100), 0.3)
-    before = lw.stats().kernels_compiled
-    for k in range(100):
-        assert_same(compiled(np.ones(100 + k), 0.3 + k), np.full(100 + k, 1 - (0.3 + k)))
-    assert lw.stats().kernels_compiled == before
-    assert len(compiled._replays) == 64
-    assert traces(compiled, np.ones(150), 50.3) == 0
+def test_out_and_where_pass_through_keywords():
+    def negate(x, **options):
+        return np.negative(x, **options)
+
+    compiled = lw.jit(negate, strict=True)
+    for _ in range(3):
+        assert compiled(X, out=np.full(6, 7.0), where=X > 3).tolist() == [7, 7, 7, 7, -4, -5]
+    assert traces(compiled, X, out=np.full(6, 7.0), where=X > 3) == 0

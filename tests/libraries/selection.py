@@ -22,7 +22,8 @@ LEFT_OUT = {
     "it goes through all registered types, and ml_dtypes adds some": """
         TestRegression::test_correct_hash_dict TestNewBufferProtocol::test_roundtrip_single_types""",
     "it counts the references to a small integer or a dtype, which caches also hold": """
-        TestCreationFuncs::test_for_reference_leak test___array___refcount TestRegression::test_refcount_vdot""",
+        TestCreationFuncs::test_for_reference_leak test___array___refcount TestRegression::test_refcount_vdot
+        test_reduce_casterrors""",
     "it wants NumPy's last bit of a math function, or of a sum": """
         TestSpecialMethods::test_ufunc_override_with_super TestDot::test_dot_3args
         TestNonarrayArgs::test_(std|var)_with_mean_keyword_(keepdims_false|where_nontrivial)""",
@@ -35,9 +36,5 @@ LEFT_OUT = {
         test_(arg)?sort_(int|float) test_partition_(int|fp)""",
     "it is about the memory of arrays of 2 GB": """
         TestUfunc::test_identityless_reduction_huge_array""",
-    "a fault: out=... is lost where the ufunc or its keywords are passed in a variable": r"""
-        TestUfunc::test_output_ellipsis\[array]""",
-    "a fault: a list that holds itself, or an object array of over 32 axes, raises": """
-        TestNested::test_pathological_self_containing TestNested::test_nested_arraylikes""",
 }
 """For each reason, patterns for the ends of the tests' names."""

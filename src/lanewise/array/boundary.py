@@ -156,8 +156,9 @@ class Boundary:
         self._memory.add(storage)
         if origin.lengths is None:
             self.lengths.update(layout.shape)
-        if self.era or origin.operands is not None or origin.lengths is not None:
-            self._memory.new_bytes += layout.nbytes
+        is_made = self.era or origin.operands is not None or origin.lengths is not None
+        if is_made or self._tape.note(lambda: id(register.value) in self._registers):  # stored, dropped and read again
+            self._memory.new_bytes += self._memory.bytes_behind([register])
             self.recent += [] if is_private else [storage]
         else:
             self._given.append(storage)

@@ -22,7 +22,7 @@ _NAMES: dict[ModuleType, str] = {
     copy: "copy deepcopy",
     ml_dtypes: "bfloat16 finfo iinfo",
     np: """arange array asanyarray asarray ascontiguousarray asfortranarray bartlett blackman broadcast_shapes
-        diag_indices dtype empty eye finfo frombuffer full hamming hanning identity iinfo indices isdtype isfortran
+        diag_indices dtype empty eye finfo full hamming hanning identity iinfo indices isdtype isfortran
         isscalar issubdtype iterable kaiser ndarray ones promote_types require tri tril_indices triu_indices zeros""",
     np.fft: "fftfreq rfftfreq",
     np.lib.array_utils: "normalize_axis_index normalize_axis_tuple",

@@ -79,7 +79,7 @@ class Dispatch(Trace):
     def end_operation(self) -> None:
         """A fallback is refused only now, so that an operation which NumPy refuses raises NumPy's error."""
         self.check_strict()
-        if self.memory.new_bytes > MOST_ORPHANED_BYTES:
+        if self.memory.new_bytes > MOST_ORPHANED_BYTES // 4:
             self.boundary.tidy()
             self.memory.let_go()
 
@@ -126,6 +126,8 @@ class Dispatch(Trace):
                 reason = None if is_view else str(refusal)
                 if self.has_selections:
                     args, kwargs = mapped(_settled, (args, kwargs))
+        if lowering is not None and lowering.calls_back and not all(map(is_inert, operands)):
+            return self.step(function, args, kwargs, Manner.UNKNOWN, reason)
         is_constant = not symbols and not has_data and all(x._storage.is_constant for x in lazies)
         if (
             is_constant
@@ -258,6 +260,7 @@ class Dispatch(Trace):
             manner is Manner.PURE,
             any(x._from_data and isinstance(x, np.ndarray | int | np.integer) for x in held),
         )
+        is_unsteady |= any(type(x) is LazyScalar and x.dtype.kind in "iu" and not x._storage.is_host for x in lazies)
         from_data = has_data or any(x._from_data for x in held)
         has_shape_rule = manner in (Manner.DRAW, Manner.READING) or (is_pure and callees.is_steady(function))
         is_steady = not is_unsteady and (has_shape_rule or not (from_data or any(map(_is_array, held))))

@@ -15,10 +15,10 @@ from lanewise.array.placement import supported
 from lanewise.array.storage import Access, Binding, Storage, compact
 from lanewise.ir import Array, Node, Precision, Program
 from lanewise.runtime._native import with_parameters
-from lanewise.tape import Operand, Register, Roster, Tape
+from lanewise.tape import Operand, Register, Roster, Tape, value_of
 
 MOST_ORPHANED_BYTES = 1 << 24
-"""Pending work may keep this much memory that NumPy would have freed."""
+"""Pending work may keep this much memory that NumPy would have freed, and less if the tape keeps constants too."""
 
 
 class Memory:
@@ -147,8 +147,12 @@ class Memory:
         waiting = [storage for storage in alive if storage.pending is not None]
         nodes = evaluation.reached(waiting)
         orphans = [node for node in nodes if node.op == "bound" and evaluation.is_orphan(node.attr, alive)]
-        if sum(node.attr.layout.nbytes for node in orphans) > MOST_ORPHANED_BYTES:
+        if self.bytes_behind([node.attr.memory for node in orphans]) > MOST_ORPHANED_BYTES - self.constant_bytes // 2:
             self.evaluate(evaluation.readers(waiting, nodes, orphans))
+
+    def bytes_behind(self, registers: Sequence[Operand]) -> int:
+        """What these arrays keep alive, which for a view is all of its base."""
+        return self.tape.note(lambda: sum(_whole(value_of(each)).nbytes for each in registers))
 
     # Evaluation
 
@@ -222,3 +226,8 @@ class Memory:
 
 def _copy_constant(array: Array) -> Array:
     return array.copy("K")
+
+
+def _whole(array: Array) -> Array:
+    base = getattr(array, "base", None)
+    return base if isinstance(base, type(array)) else array

@@ -17,7 +17,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, callers, methods, operators
-from lanewise.capture.operands import for_numpy, snapshot
+from lanewise.capture.operands import for_call, snapshot
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, is_own, package_named, package_of
 from lanewise.capture.procedure import definition_of
 from lanewise.capture.standard import HANDLERS
@@ -80,9 +80,11 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
     recognise(function)
     if callees.is_pure(function):
         try:
-            args, kwargs = for_numpy(world, (args, kwargs))
+            copies, kwargs = for_call(world, function, args, kwargs)
         except RecursionError:  # a list holds itself
             return world.unknown(function, args, kwargs)
+        result = world.trace.call(function, *copies, **kwargs)
+        return args[0] if args and result is copies[0] else result
     return world.trace.call(function, *args, **kwargs)
 
 
@@ -151,7 +153,7 @@ def _call_with_variables(world: World, follower: Following, function: object, ar
 
 def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> Any:
     if callees.is_pure(kind):
-        args, kwargs = for_numpy(world, (args, kwargs))
+        args, kwargs = for_call(world, kind, args, kwargs)
         if len(args) == 1 and not kwargs and issubclass(kind, np.number | np.bool_) and isinstance(args[0], LazyArray):
             cast = world.trace.call(np.asarray, args[0], kind)  # `np.uint8(image)` is a cast
             return cast if args[0].ndim else world.operate("getitem", cast, ())

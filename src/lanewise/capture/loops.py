@@ -131,6 +131,8 @@ class Loop:
     def finish(self) -> bool:
         """Has Python run the rounds that are left. Gives whether one of them returned."""
         if not self._is_left:
+            if self._items is not None and not self._site.exits:
+                self._world.trace.assume("the number of rounds of this loop", self._rounds)
             return False
         frame, world, site = self._frame, self._world, self._site
         self._budget.left.add(site)
@@ -158,11 +160,7 @@ class Loop:
 
     def _namespace(self) -> dict[str, object]:
         namespace, rehearsal = self._frame.namespace, self._world.rehearsal
-        if rehearsal is None:
-            return namespace
-        return namespace | {
-            name: rehearsal.copy(namespace[name]) for name in self._site.code.co_names if name in namespace
-        }
+        return namespace if rehearsal is None else rehearsal.namespace(namespace, self._site.code)
 
     def result(self) -> object:
         result, self._result = self._result, None

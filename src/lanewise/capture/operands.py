@@ -1,14 +1,22 @@
 """Brings containers and dtypes from outside into the form in which NumPy's lowerings take them."""
 
 import operator
+from collections.abc import Mapping, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from lanewise.array.boundary import LONGEST_TUPLE
-from lanewise.array.operands import mapped
+from lanewise.array.operands import leaves, mapped
+from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol
 from lanewise.capture.world import Outside, World
+from lanewise.ops import Operator
+
+_MOST_AXES = 64
+_OBJECTS = (object, np.object_, "O", "object")
+_CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
 def snapshot(world: World, value: Outside) -> Any:
@@ -32,11 +40,21 @@ def _key_at(mapping: dict[object, object], position: int) -> object:
     return list(mapping)[position]
 
 
-def for_numpy(world: World, value: object) -> Any:
-    return mapped(lambda leaf: _converted(world, leaf), value)
+def for_numpy(world: World, value: object, takes_tables: bool = True) -> Any:
+    """If the callee `takes_tables`, an array would do for a long list of numbers."""
+    return mapped(lambda leaf: _converted(world, leaf, takes_tables), value)
 
 
-def _converted(world: World, value: object) -> object:
+def for_call(world: World, function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    """The arguments of a pure function. A container stays itself where the function could tell it from a copy."""
+    options = [*args[1:], *kwargs.values()]
+    if any(type(each) in (type, str, np.dtypes.ObjectDType) and each in _OBJECTS for each in options):
+        return args, kwargs
+    is_dispatched = isinstance(function, np.ufunc | type(np.sum) | Method | Operator) and "dtype" not in kwargs
+    return for_numpy(world, (args, kwargs), is_dispatched or (function in _CONVERSIONS and not options))
+
+
+def _converted(world: World, value: object, takes_tables: bool) -> object:
     value = world.boundary.current(value)
     if not isinstance(value, Outside):
         return value
@@ -53,21 +71,30 @@ def _converted(world: World, value: object) -> object:
     if kind is not list and kind is not dict and not is_record:
         return value
     if kind is not dict and tape.ask(_is_long_table, value._register):
-        if type(world.read(value._origin.then(".length"), len, value)) is Symbol:
+        if not takes_tables or type(world.read(value._origin.then(".length"), len, value)) is Symbol:
             return value
         origin = value._origin._replace(operands=(), is_host=not value._origin.is_derived, lengths=None)
         return world.boundary.take(tape.call(np.array, value._register), origin)
     copy = snapshot(world, value)
-    return value if copy is None else for_numpy(world, copy)
+    if copy is None or (kind is not dict and any(each.__class__ is dict for each in copy)):
+        return value
+    copy = for_numpy(world, copy, takes_tables)
+    return value if any(isinstance(each, Outside) and each._kind is not FunctionType for each in leaves(copy)) else copy
 
 
 def _is_plain_dtype(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "biufc" and dtype.metadata is None
+    return dtype.kind in "biufc" and dtype.metadata is None and dtype.names is None
 
 
 def _is_long_table(items: Any) -> bool:
     """Of numbers, perhaps in rows, and too many to guard one by one."""
     count = 1
-    while type(items) in (list, tuple) and items:
+    for _ in range(_MOST_AXES):  # a list may hold itself
+        if type(items) not in (list, tuple) or not items:
+            break
+        if type(items[0]) in (list, tuple) and any(
+            type(row) is not type(items[0]) or len(row) != len(items[0]) for row in items
+        ):
+            return False
         count, items = count * len(items), items[0]
     return count > LONGEST_TUPLE and isinstance(items, int | float | np.number)

@@ -7,7 +7,7 @@ import enum
 import inspect
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType, NoneType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
 from typing import Any, Protocol
 
 import numpy as np
@@ -55,6 +55,9 @@ class Rehearsal(Protocol):
 
     def copy(self, value: object) -> object:
         """What to use in place of a value that is found in a namespace."""
+
+    def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
+        """The globals for code that runs as it is."""
 
     def keep(self, restore: Callable[[], object]) -> None:
         """Takes what undoes a store to a namespace."""

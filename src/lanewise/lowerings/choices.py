@@ -10,7 +10,7 @@ from lanewise import ir, ops
 from lanewise.array import partial
 from lanewise.array.layout import common_order
 from lanewise.array.lazy import LazyArray
-from lanewise.array.operands import holds_lazy
+from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import Held, Symbol, type_of
@@ -110,7 +110,7 @@ def piecewise(
     trace: Trace, x: ArrayLike, condlist: ArrayLike, funclist: Sequence[object], *args: object, **kwargs: object
 ) -> object:
     require_lazy(x)
-    if isinstance(funclist, Held) or isinstance(condlist, Held) or isinstance(x, Held):
+    if isinstance(funclist, Held) or any(isinstance(each, Held) for each in leaves((x, condlist))):
         raise Unsupported("an operand is not a plain array or list")
     with trace.paused():  # the pieces are the user's code
         return borrowed.run(np.piecewise, x, condlist, funclist, *args, **kwargs)

@@ -44,9 +44,10 @@ def call(
     operators, options = _operators(ufunc)
     wants_array = out is ...
     outs: Sequence[Any] = operands[ufunc.nin :] or (
-        out if type(out) is tuple else [None if wants_array else out] * ufunc.nout
+        out if type(out) is tuple else [None] * ufunc.nout if wants_array or out is None else [out]
     )
-    if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or order not in ("K", "C", "F", None):
+    is_out_twice = len(operands) > ufunc.nin and out is not None
+    if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or is_out_twice or order not in ("K", "C", "F", None):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     if ufunc is np.absolute and isinstance(z := inputs[0], LazyArray) and z.dtype.kind == "c" and dtype is None:
         return call(

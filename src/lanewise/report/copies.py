@@ -6,7 +6,7 @@ import enum
 import functools
 import random
 from collections.abc import Callable, Iterable, Sequence
-from types import CellType, MethodType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from lanewise.array import operands
 from lanewise.array.layout import address, extent, layout_of
 from lanewise.capture.ownership import is_own, package_of
+from lanewise.capture.values import make_function
 from lanewise.ir import Array
 from lanewise.runtime._native import cell_value
 from lanewise.tape import ABSENT
@@ -69,6 +70,29 @@ class Copies:
             return CellType() if (content := cell_value(value)) is ABSENT else CellType(self.copy(content))
         is_users = is_own(package_of(kind), self._home) and not isinstance(value, type | enum.Enum)
         return self._object(value) if is_users or issubclass(kind, _STATEFUL) else value
+
+    def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
+        """Globals in which what the code names is a copy. So are the globals of the user's functions that it names."""
+        duplicate = dict(namespace)
+        self._isolate(code, namespace, duplicate, {id(namespace): duplicate})
+        return duplicate
+
+    def _isolate(
+        self, code: CodeType, real: dict[str, Any], duplicate: dict[str, Any], duplicates: dict[int, dict[str, Any]]
+    ) -> None:
+        for name in [name for name in code.co_names if name in real and duplicate[name] is real[name]]:
+            value = duplicate[name] = self.copy(real[name])
+            if type(value) is FunctionType and is_own(package_of(value), self._home):
+                names = duplicates.setdefault(id(value.__globals__), dict(value.__globals__))
+                cells: Any = self.copy(value.__closure__)
+                duplicate[name] = make_function(
+                    value.__code__, names, cells, value.__defaults__ or (), value.__kwdefaults__
+                )
+                vars(duplicate[name]).update(vars(value))
+                self._isolate(value.__code__, value.__globals__, names, duplicates)
+        for inner in code.co_consts:
+            if isinstance(inner, CodeType):
+                self._isolate(inner, real, duplicate, duplicates)
 
     def _tuple(self, value: tuple[object, ...]) -> object:
         items = [*map(self.copy, value)]

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import random
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -38,24 +39,25 @@ def explain(
         )
     copies, history = copies or Copies(subject.home), History()
     values = copies.of_arguments([*args, *kwargs.values()])
+    copies.keep(functools.partial(random.setstate, random.getstate()))  # any code may draw from these two
+    copies.keep(functools.partial(np.random.set_state, np.random.get_state(legacy=False)))
     calls: list[TracedCall] = []
     try:
-        # What a call changes, the next one finds. Only a second call shows whether a replay survives that.
-        while not calls or (len(calls) == 1 and calls[0].trace.has_stirred):
+        while _needs_another(calls):
             calls.append(TracedCall(subject, history, device, rehearsal=copies))
             calls[-1].run(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
             copies.is_repeated = True
     except Exception:
         if len(calls) == 1:
             raise
-        calls.pop()  # these arguments do not last for two calls
+        calls.pop()  # these arguments do not last for so many calls
     finally:
         copies.restore()
     trace = calls[0].trace
     executables = [runtime.prepare(program, subject.precision, target) for program in trace.memory.programs]
     if (reason := calls[-1].tape.abandoned or _unsteadiness(calls)) is not None:
         verdict = f"Not replayed: later calls are traced again.\n  {reason}"
-    elif trace.fallbacks and not executables:
+    elif not executables:
         verdict = "Replayed, but nothing is compiled: later calls take as long as they would without jit."
     else:
         verdict = "Replayed: later calls with such arguments skip the function's Python."
@@ -63,11 +65,19 @@ def explain(
     return Report(title, executables, trace.fallbacks, reason is None, verdict, timer)
 
 
+def _needs_another(calls: Sequence[TracedCall]) -> bool:
+    """What a call changes, the next one finds. Only two calls that rely on a thing show whether it lasts."""
+    if len(calls) != 2:
+        return not calls or (len(calls) == 1 and calls[0].trace.has_stirred)
+    first, second = ({(each.place, each.what) for each in call.trace.assumptions or []} for call in calls)
+    return not second <= first
+
+
 def _unsteadiness(calls: Sequence[TracedCall]) -> str | None:
     """What a replay would rely on, although it will not last."""
-    first, last = (call.trace.assumptions or [] for call in (calls[0], calls[-1]))
+    earlier_ones, last = (call.trace.assumptions or [] for call in (calls[max(len(calls) - 2, 0)], calls[-1]))
     before = collections.defaultdict(list)
-    for each in first:
+    for each in earlier_ones:
         before[each.place, each.what].append(each.value)
     for each in last:
         if each.is_of_data:

@@ -55,5 +55,10 @@ def test_a_replay_calls_numpy_between_its_kernels(function):
         lambda x, y: np.dot(x, WEIGHTS, x * 0) + 1,
     ],
 )
-def test_no_replay_where_the_data_decides_a_shape_or_an_error_or_is_written(function):
-    assert not lw.jit(function).explain(*arguments(0)).replayed
+def test_a_replay_holds_where_the_data_decides_a_shape_or_an_error_or_is_written(function):
+    compiled = lw.jit(function)
+    for seed in range(4):
+        ours, theirs, traces = arguments(seed), arguments(seed), lw.stats().traces
+        assert_same(compiled(*ours), function(*theirs), tolerance=16)
+        assert_same(ours, theirs)
+    assert lw.stats().traces == traces

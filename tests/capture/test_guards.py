@@ -1,7 +1,8 @@
-"""No result is stale: each thing that a function reads is guarded, read anew, or stops the replay."""
+"""No result is stale: each thing that a function reads is guarded, or read anew."""
 
 import enum
 import functools
+import json
 import random
 import sys
 import time
@@ -13,7 +14,7 @@ import pytest
 
 import lanewise as lw
 from tests.agreement import assert_same
-from tests.jitted.calls import X, define, replaying, traces
+from tests.calls import X, agrees, define, programs, replaying, traces
 
 CHANGES = {
     "a global": ("K = 2\ndef f(x): return x * K", "K = 3"),
@@ -43,8 +44,6 @@ CHANGES = {
     "a module's attribute": ("config.k = 1\ndef f(x): return x + config.k", "config.k = 2"),
     "one that was missing": ("def f(x): return x + getattr(config, 'k', 0)", "config.k = 2"),
     "an imported name": ("config.k = 1\ndef f(x):\n from config import k\n return x + k", "config.k = 2"),
-}
-UNREPEATABLE = {
     "an attribute": ("K = SimpleNamespace(k=1)\ndef f(x): return x + K.k", "K.k = 2"),
     "a class attribute": ("class K: k = 1\ndef f(x): return x + K.k", "K.k = 2"),
     "a namedtuple's default": (
@@ -73,15 +72,16 @@ UNREPEATABLE = {
 }
 
 
-@pytest.mark.parametrize("name", [*CHANGES, *UNREPEATABLE])
+@pytest.mark.parametrize("name", CHANGES)
 def test_a_change_is_seen(name, monkeypatch):
-    text, change = {**CHANGES, **UNREPEATABLE}[name]
+    text, change = CHANGES[name]
     monkeypatch.setitem(sys.modules, "config", config := ModuleType("config"))
     names = {"functools": functools, "enum": enum, "SimpleNamespace": SimpleNamespace, "NamedTuple": NamedTuple}
     function = define(text, config=config, **names)
-    compiled = lw.jit(function, strict=True)
+    compiled = lw.jit(function)
     assert_same(compiled(X), before := function(X))
-    assert traces(compiled, X) == (name in UNREPEATABLE), compiled.explain(X)
+    assert traces(compiled, X) == 0, compiled.explain(X)
+    assert bool(programs(compiled)) == (name not in ("eval", "a class body"))
     exec(change, function.__globals__)
     assert repr(function(X)) != repr(before)
     assert repr(compiled(X)) == repr(function(X))
@@ -114,7 +114,9 @@ def test_a_deleted_global_raises():
 def test_side_effects_happen_once_a_call(text):
     compiled = lw.jit(define(text, config=ModuleType("config")), strict=True)
     for count in range(1, 5):
+        before = lw.stats().traces
         assert_same(compiled(X), X + count)
+    assert lw.stats().traces == before
 
 
 @pytest.mark.parametrize(
@@ -130,26 +132,20 @@ def test_side_effects_happen_once_a_call(text):
 def test_randomness_and_time_are_drawn_anew(function):
     compiled = lw.jit(function, strict=True)
     assert len({compiled(X)[0] for _ in range(4)}) == 4
-
-
-def test_print_prints_at_every_call(capsys):
-    compiled = lw.jit(lambda x: print("called") or x + 1)
-    for _ in range(4):
-        compiled(X)
-    assert capsys.readouterr().out == "called\n" * 4
+    assert (traces(compiled, X), programs(compiled)) == (0, 1)
 
 
 def test_a_branch_that_is_not_taken_does_not_stop_the_replay():
     replaying(lambda x, verbose=False: print(x) if verbose else x + 1, X)
 
 
-def test_a_new_lambda_with_the_same_code_is_replayed_only_for_the_same_cells():
+def test_a_new_lambda_with_the_same_code_is_replayed_with_its_own_cells():
     compiled = lw.jit(lambda x, change: change(x), strict=True)
 
     def adding(k):
         return lambda x: np.asarray(x) + k
 
-    for k, wanted in [(1, 1), (1, 0), (2, 1)]:
+    for k, wanted in [(1, 1), (1, 0), (2, 1), (3, 0)]:
         assert traces(compiled, X, adding(k)) == wanted
         assert_same(compiled(X, adding(k)), X + k)
 
@@ -200,9 +196,9 @@ def test_errstate_is_guarded():
         compiled(X)
 
 
-def test_an_unpickled_dtype_is_the_same_dtype():
-    x = np.ones(6, np.dtype(np.float64, copy=True))
-    assert traces(replaying(lambda x: x + 1, X.copy()), x) == 0
+def test_unpickled_dtypes_share_a_replay():
+    first, second = (np.ones(6, np.dtype(np.float64, copy=True)) for _ in range(2))
+    assert traces(replaying(lambda x: x + 1, first), second) == 0
 
 
 def test_branches_on_data_are_replayed_while_they_go_the_same_way():
@@ -233,11 +229,11 @@ def test_an_index_out_of_range_raises_after_a_replay():
     assert count[0] == 2
 
 
-def test_costly_wrong_guesses_end_the_guessing():
+def test_a_branch_that_goes_each_way_in_turn_is_replayed():
     compiled = lw.jit(lambda x: 1 if np.sin(x).sum() > 0 else -1, strict=True)
-    arrays = [np.broadcast_to(np.full(1 << 16, sign), (128, 1 << 16)) + 0.0 for sign in (1, -1)]
+    arrays = [np.full((128, 1 << 10), sign) for sign in (1.0, -1.0)]
     assert [compiled(x) for x in arrays * 8] == [1, -1] * 8
-    assert sum(traces(compiled, x) for x in arrays * 4) > 0
+    assert sum(traces(compiled, x) for x in arrays * 4) == 0
 
 
 def test_attributes_added_to_what_is_otherwise_constant_are_read_anew():
@@ -253,3 +249,61 @@ def test_a_file_is_written_at_every_call(tmp_path):
     for _ in range(2):
         function(X, str(tmp_path / "window"))
         (tmp_path / "window").unlink()
+
+
+UNSET, SINGLE = (0, 1), np.dtype("f4")
+
+
+def tagged(gain):
+    return X.view(np.dtype("f8", metadata={"gain": gain}))
+
+
+LOOK_ALIKES = {
+    "NaNs": (lambda x, fill: x + 1 if fill is np.nan else x - 1, np.nan, float("nan")),
+    "tuples": (lambda x, option: x + 1 if option is UNSET else x - 1, (*UNSET[:1], 1), UNSET),
+    "dtypes": (lambda x, kind: x + 1 if kind is SINGLE else x - 1, SINGLE, np.dtype("f4", copy=True)),
+    "units": (lambda x, step: x * (step / np.timedelta64(1, "s")), np.timedelta64(1, "h"), np.timedelta64(1, "D")),
+    "metadata": (lambda x, y: x * y.dtype.metadata["gain"], tagged(2), tagged(3)),
+    "ranges": (lambda x, steps: x * steps.stop, range(0, 9, 2), range(0, 10, 2)),
+    "strides of a unit axis": (lambda x, y: x * y.strides[0], np.ones((1, 6)), np.ones((2, 12))[:1, :6]),
+    "one and true": (lambda x, flag: x + 1 if flag is True else x - 1, True, 1),
+}
+
+
+@pytest.mark.parametrize("name", LOOK_ALIKES)
+@pytest.mark.parametrize("order", [1, -1])
+def test_values_that_look_alike_are_told_apart(name, order):
+    function, *values = LOOK_ALIKES[name]
+    assert function(X, values[0])[1] != function(X, values[1])[1]
+    agrees(function, *(lambda value=value: (X, value) for value in values[::order]))
+
+
+def test_a_default_is_itself():
+    default = (np.ones(6), 2)
+    agrees(lambda x, option=default: x + 1 if option is default else x - 1)
+
+
+def test_print_options_are_read_anew():
+    def labelled(x):
+        return x * 2, str(np.array([1 / 3]))
+
+    compiled = replaying(labelled, X)
+    with np.printoptions(precision=2):
+        assert_same(compiled(X), (X * 2, "[0.33]"))
+
+
+def shuffle(x):
+    return x.reshape(2, -1).T.reshape(-1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, mode="eval": x * 2 if mode == "eval" else x * 3,
+        lambda x: shuffle(x) * 2,
+        lambda x: x / (x + sys.float_info.epsilon),
+        lambda x, verbose=False: json.dumps(x.shape) if verbose else x * 2 + 1,
+    ],
+)
+def test_a_name_alone_does_not_stop_the_replay(function):
+    assert agrees(function).explain(X).replayed

@@ -1,19 +1,26 @@
-"""Clones see NumPy through stand-ins, and nothing else can tell."""
+"""What a function calls is followed, lowered or given real values, and cannot tell which."""
 
 import collections
 import dataclasses
+import datetime
+import decimal
+import functools
 import hashlib
+import json
+import math
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import matplotlib.colors
 import numpy as np
 import pytest
+import scipy.fft
 import scipy.interpolate
+import scipy.linalg
 import scipy.ndimage
 import scipy.optimize
+import scipy.signal
 import scipy.sparse
 import scipy.stats
 from numpy import asarray, zeros
@@ -21,7 +28,7 @@ from scipy.special import softmax
 
 import lanewise as lw
 from tests.agreement import assert_same
-from tests.jitted.calls import X, define, replaying
+from tests.calls import X, agrees, define, programs, replaying, traces
 
 TABLE = np.arange(256.0)
 IMAGE = np.random.default_rng(0).random((5, 4, 3))
@@ -81,6 +88,9 @@ def test_sees_through_the_errstate_decorator():
     assert_same(lw.jit(quiet, strict=True)(X), X * 2)
 
 
+colours = functools.partial(pytest.importorskip, "matplotlib.colors")
+
+
 def shuffled(x):
     rows = np.arange(12).reshape(6, 2) + x[:, None]
     np.random.default_rng(0).shuffle(rows)
@@ -95,8 +105,8 @@ def in_threads(x):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: matplotlib.colors.rgb_to_hsv(IMAGE * (x[1] / 2)) + 1,
-        lambda x: matplotlib.colors.Normalize(0, 9)(x + 1).filled(),
+        lambda x: colours().rgb_to_hsv(IMAGE * (x[1] / 2)) + 1,
+        lambda x: colours().Normalize(0, 9)(x + 1).filled(),
         lambda x: scipy.ndimage.uniform_filter(x * 2, 3) + 1,
         lambda x: scipy.stats.norm.cdf(x * 2),
         lambda x: scipy.optimize.brentq(lambda t: (np.asarray(x) * 2).sum() - t, 0, 100),
@@ -112,12 +122,16 @@ def test_libraries_stay_right(function):
     compiled = lw.jit(function)
     for x in (X, X, X[::-1].copy() / 4):
         assert_same(compiled(x), function(x), tolerance=4)
+    assert traces(compiled, x) == 0
 
 
 @pytest.mark.parametrize(
-    "function", [matplotlib.colors.rgb_to_hsv, matplotlib.colors.hsv_to_rgb, scipy.ndimage.sobel, scipy.stats.zscore]
+    "name",
+    ["matplotlib.colors.rgb_to_hsv", "matplotlib.colors.hsv_to_rgb", "scipy.ndimage.sobel", "scipy.stats.zscore"],
 )
-def test_library_functions_under_jit(function):
+def test_library_functions_under_jit(name):
+    module, _, name = name.rpartition(".")
+    function = getattr(pytest.importorskip(module), name)
     assert_same(lw.jit(function)(IMAGE), function(IMAGE), tolerance=64)
 
 
@@ -200,9 +214,8 @@ def test_numpys_types_called_or_dotted_take_lazy_arrays():
     assert_same(lw.jit(function, strict=True)(X), function(X))
 
 
-def test_strict_refuses_to_shuffle_a_lazy_array():
-    with pytest.raises(lw.FallbackError, match="shuffle"):
-        lw.jit(shuffled, strict=True)(X)
+def test_a_shuffle_is_a_draw_and_no_fallback():
+    assert_same(replaying(shuffled, X)(X), shuffled(X))
 
 
 def test_numpys_truth_values_keep_their_identity():
@@ -213,3 +226,66 @@ def test_a_lazy_array_left_in_a_list_that_unknown_code_may_see():
     kept = []
     lw.jit(define("def f(x, kept):\n    global count\n    count = 1\n    kept.append(x * 2)"))(X, kept)
     assert type(kept[0]) is np.ndarray
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: datetime.timedelta(seconds=x.max()),
+        lambda x: decimal.Decimal(x.max()),
+        lambda x: np.timedelta64((x * 2).argmax(), "s"),
+        lambda x: np.random.SeedSequence((x * 2).argmax()).generate_state(2),
+        lambda x: json.dumps(collections.OrderedDict(peak=x.max())),
+    ],
+)
+def test_compiled_code_takes_a_computed_scalar(function):
+    agrees(function, lambda: (X,), lambda: (X[::-1] * 3,))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: scipy.signal.lfilter([1, 2], [1, 0.5], x * 2) + 1,
+        lambda x: scipy.linalg.solve_triangular(np.tri(6), x * 2) + 1,
+        lambda x: scipy.fft.dct(x * 2) + 1,
+        lambda x: scipy.special.j0(x * 2) + 1,
+        lambda x: SPARSE @ (x * 2) + 1,
+        lambda x: SPARSE.T.dot(x * 2) + 1,
+    ],
+)
+def test_scipy_is_a_step_between_kernels(function):
+    assert programs(agrees(function, lambda: (X,), lambda: (X * 3,))) == 2
+
+
+PAIRS = [(k, k + 0.5) for k in range(100)]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda rows: np.array(rows, "i4,f8"),
+        lambda rows: np.fromiter(rows, dtype="i4,f8"),
+        lambda rows: np.array(rows, dtype=object),
+        lambda rows: np.concatenate([*rows, (1,)]),
+        lambda rows, numbers=[*range(1, 100)]: (math.prod(numbers), sum(numbers), max(numbers), repr(numbers)),
+        lambda rows, ragged=[*PAIRS, (1, 2, 3)]: np.concatenate(ragged),
+        lambda rows: np.array(rows) * 2 + np.mean(rows),
+    ],
+)
+def test_a_long_list_is_not_taken_for_an_array(function):
+    agrees(lambda x, rows: (x + 1, function(rows)), lambda: (X, PAIRS))
+
+
+def test_an_array_of_objects_holds_the_callers_own_containers():
+    lists, dicts = [[1], [2, 3]], [{"a": 1}, {"b": 2}]
+    compiled = lw.jit(lambda: (np.array(lists, dtype=object)[1], np.array(dicts)[1], np.diff(lists, 0)))
+    for _ in range(2):
+        assert list(map(id, compiled())) == [id(lists[1]), id(dicts[1]), id(lists)]
+
+
+def test_numpy_calls_back_with_real_values_where_it_does_the_work():
+    def work(x, calls):
+        steps = np.arange(6.0)
+        return x + np.piecewise(steps, [steps > 2], [lambda t: calls.append(type(t)) or t * 2, 0]), calls
+
+    agrees(work, lambda: (X, []))

@@ -10,10 +10,9 @@ import pytest
 
 import lanewise as lw
 from tests.agreement import assert_same
-from tests.jitted.calls import X, define
+from tests.calls import X, define, programs, traces
 
 LARGE = 1 << 18
-"""Elements. A plain array of so many is not copied, and would end a kernel."""
 
 
 class Optimiser:
@@ -42,20 +41,23 @@ class Optimiser:
 
 
 def state_after(change, make):
-    """The same with `jit` and without: the results of three calls, and the attributes after them."""
+    """The same with `jit` and without: the results of five calls, and the attributes after them."""
     outcomes = []
     for wrap in (lambda function: function, lw.jit):
         subject, function = make(), wrap(change)
-        results = [function(subject, X + k) for k in range(3)]
+        results = [function(subject, X + k) for k in range(5)]
         outcomes.append([results, list(vars(subject)), list(vars(subject).values())])
     assert_same(outcomes[1], outcomes[0])
+    assert programs(function)
+    assert traces(function, subject, X + 1) == 0
 
 
 def test_a_method_fuses_with_its_attributes_and_its_helpers():
     ours, theirs, gradient = Optimiser(LARGE), Optimiser(LARGE), np.arange(LARGE) % 5.0
     step, weights, mean = lw.jit(ours.step, strict=True), np.ones((2, LARGE)), ours.mean
     report = step.explain(weights[0], gradient)
-    assert (len(report.kernels), report.fallbacks, report.replayed) == (1, [], False)
+    assert (report.fallbacks, report.replayed) == ([], True)
+    assert len(report.kernels) == 2  # setting `square` ends the first
     assert ours.count == 0 and not mean.any()
     for rate in (0.5, 3.0):
         ours.rate = theirs.rate = rate
@@ -122,7 +124,7 @@ class Derived(Base):
         "s.buffer += x; return copy.deepcopy(s).doubled",
         "buffer = s.buffer; del s.buffer; s.other = 1; s.buffer = buffer; return s.add(x)",
         "setattr(s, 'buffer', x * 3); return vars(s)['buffer'] + s.add(x)",
-        "s.history = [*getattr(s, 'history', []), x * 2]; return s.add(x)",
+        "s.history = [*getattr(s, 'history', []), x * 2][-1:]; return s.add(x)",
     ],
 )
 def test_other_ways_into_an_object_see_the_same_state(body):

@@ -1,0 +1,81 @@
+"""A program that asks for floating-point errors gets NumPy's."""
+
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.runtime import error_state
+from tests.calls import X, programs, replaying, traces
+
+
+@pytest.mark.parametrize("category", [Warning, RuntimeWarning])
+def test_a_warning_that_is_an_error_is_raised(category):
+    compiled = lw.jit(lambda x: 1 / x)
+    for _ in range(2):
+        with warnings.catch_warnings(action="error", category=category), pytest.raises(RuntimeWarning):
+            compiled(X)
+        assert compiled(X)[0] == np.inf
+    assert (traces(compiled, X), programs(compiled)) == (0, 1)
+
+
+def test_a_filter_for_other_warnings_changes_nothing():
+    compiled = replaying(lambda x: 1 / x, X)
+    with warnings.catch_warnings(action="error", category=DeprecationWarning):
+        assert compiled(X)[0] == np.inf
+    with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", RuntimeWarning)
+        assert compiled(X)[0] == np.inf
+
+
+@pytest.mark.parametrize(
+    ("loud", "error"),
+    [
+        (lambda: warnings.catch_warnings(action="error"), RuntimeWarning),
+        (lambda: np.errstate(divide="raise"), FloatingPointError),
+    ],
+)
+def test_the_function_itself_may_ask(loud, error):
+    @lw.jit
+    def invert(x):
+        with loud():
+            return 1 / x
+
+    for _ in range(3):
+        assert invert(X + 1)[1] == 0.5
+        with pytest.raises(error):
+            invert(X + 0)
+
+
+def test_strict_refuses_errstate_that_raises():
+    with np.errstate(all="raise"), pytest.raises(lw.FallbackError, match="errstate"):
+        lw.jit(lambda x: x + 1, strict=True)(X)
+
+
+def test_numpys_private_variable_is_still_what_errstate_sets():
+    before = error_state.NUMPY_STATE.get()
+    with np.errstate(divide="raise"):
+        assert error_state.NUMPY_STATE.get() is not before
+    assert error_state.NUMPY_STATE.get() is before
+
+
+WITHOUT_THE_VARIABLE = """
+import numpy as np, numpy._core.umath, pytest
+del numpy._core.umath._extobj_contextvar
+import lanewise as lw
+from lanewise.runtime.error_state import NUMPY_STATE
+
+invert = lw.jit(lambda x: 1 / x)
+for _ in range(2):
+    assert invert(np.zeros(3))[0] == np.inf
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        invert(np.zeros(3))
+assert lw.stats().traces == 1 and NUMPY_STATE is None
+"""
+
+
+def test_errstate_is_followed_without_that_variable():
+    subprocess.run([sys.executable, "-c", WITHOUT_THE_VARIABLE], check=True)

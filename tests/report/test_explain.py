@@ -1,0 +1,83 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.calls import X
+
+
+def test_reports_kernels():
+    report = lw.jit(lambda a, b: a * b + 1).explain(X, b=2.0)
+    (kernel,) = report.kernels
+    assert "fmul" in kernel.llvm
+    assert "mul" in kernel.asm
+    assert (report.fallbacks, report.replayed) == ([], True)
+    assert str(report).splitlines()[:2] == [report.note, "<lambda>(float64[6], b=2.0): 1 kernel, no fallbacks"]
+    assert report.note.startswith("Replayed")
+
+
+def test_a_captured_array_does_not_stop_the_replay():
+    table = np.ones(6)
+    assert lw.jit(lambda x: x + table).explain(X).replayed
+
+
+def test_lists_every_fallback_even_of_a_strict_function():
+    def spectrum(x):
+        ordered = np.sort(x * 2)
+        return np.argsort(ordered + 1)
+
+    report = lw.jit(spectrum, strict=True).explain(X)
+    line = spectrum.__code__.co_firstlineno
+    assert [text.split(": ")[:2] for text in report.fallbacks] == [
+        [f"{__file__}:{line + 1}", "sort"],
+        [f"{__file__}:{line + 2}", "argsort"],
+    ]
+    assert "Left to NumPy" in str(report)
+
+
+def test_draws_itself_with_the_users_text_escaped():
+    def scale(x, label):
+        return x / x.max(), x.T + x.sum(0)[:, None]
+
+    report = lw.jit(scale).explain(np.ones((700, 900)), "<script>&")
+    page = ElementTree.fromstring(report._repr_html_())
+    texts = [element.text for element in page.findall(".//{*}text")]
+    assert "<script>&" in page.find("pre").text
+    assert sum(text.startswith("kernel") for text in texts) == len(report.kernels)
+    assert {"input 0", "output 0", "output 1", "float64[700, 900]"} <= set(texts)
+    assert len(page.findall(".//{*}path")) >= len(report.kernels) + 2
+
+
+def test_repeated_kernels_and_fallbacks_are_folded():
+    def rounds(x):
+        for _ in range(30):
+            x = np.sort(x * 2 + 1)
+        return x
+
+    report = lw.jit(rounds).explain(X)
+    assert (len(report.kernels), len(report.fallbacks)) == (30, 30)
+    assert str(report).count("(30 times)") == 2
+    assert len(str(report).splitlines()) == 6
+
+
+def test_times_the_function_beside_numpy_on_copies():
+    def bump(x):
+        x += 1
+
+    times = lw.jit(bump).explain(x := X.copy()).time()
+    assert min(times) > 0
+    assert "with jit and" in repr(times)
+    assert x.tolist() == X.tolist()
+
+
+def test_says_that_floating_point_errors_leave_the_call_to_numpy():
+    with np.errstate(divide="raise"):
+        report = lw.jit(lambda x: 1 / x).explain(X + 1)
+    assert (report.replayed, report.kernels) == (False, [])
+    assert "np.errstate" in report.fallbacks[0]
+
+
+def test_raises_what_the_function_raises():
+    with pytest.raises(IndexError):
+        lw.jit(lambda x: x[9]).explain(X)
