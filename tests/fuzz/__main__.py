@@ -15,13 +15,13 @@ from tests.fuzz import generators
 
 
 def main(argv=None):
-    available = generators()
     parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
     parser.add_argument("--seconds", type=float, help="stop after this long (default: 60, unless --cases is given)")
     parser.add_argument("--cases", type=int, help="stop after this many cases of each generator")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**9), help="the first (default: random)")
-    parser.add_argument("--only", nargs="+", choices=available, default=list(available), help="the generators to run")
+    parser.add_argument("--only", nargs="+", help="the generators to run, by their names in tests/fuzz (default: all)")
     options = parser.parse_args(argv)
+    available = generators(options.only)
     seconds = options.seconds or (float("inf") if options.cases else 60)
 
     print(f"Starting at seed {options.seed}", flush=True)
@@ -29,7 +29,7 @@ def main(argv=None):
     with Progress(TimeElapsedColumn(), TextColumn("{task.description}")) as progress:
         task = progress.add_task("")
         for seed in itertools.islice(itertools.count(options.seed), options.cases):
-            for name in options.only:
+            for name in available:
                 # Should a case crash the process, this line is what names it.
                 progress.update(task, description=f"{name}, seed {seed}; {failures.total()} failures", refresh=True)
                 try:
@@ -41,8 +41,10 @@ def main(argv=None):
             cases += 1
             if time.monotonic() > deadline:
                 break
-    for name in options.only:
+    for name in available:
         print(f"{name}: {cases} cases, {failures[name]} failures")
+        if hasattr(available[name], "summary"):
+            print(f"  {available[name].summary()}")
     return int(failures.total() > 0)
 
 

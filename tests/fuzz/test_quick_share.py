@@ -18,7 +18,8 @@ def test_the_case_agrees_with_its_reference(generator, seed):
 
 
 def test_the_runner_prints_how_to_repeat_a_failure(monkeypatch, capsys):
-    monkeypatch.setattr(runner, "generators", lambda: {"inverse": SimpleNamespace(check=lambda seed: 1 / (seed - 7))})
+    inverse = SimpleNamespace(check=lambda seed: 1 / (seed - 7))
+    monkeypatch.setattr(runner, "generators", lambda names: {"inverse": inverse})
     assert runner.main(["--seed", "5", "--cases", "4"]) == 1
     printed = capsys.readouterr().out
     assert "--only inverse --seed 7 --cases 1" in printed

@@ -134,6 +134,7 @@ class Dispatch(Trace):
             and (not lazies or callees.can_be_folded(function, args))
             and callees.is_pure(function)
             and self._makes_arrays
+            and (is_converted or not self._errors_are_watched())
         ):
             try:
                 return fold(self, function, args, kwargs, callees.may_write(function, args, kwargs))
@@ -156,9 +157,13 @@ class Dispatch(Trace):
         finally:
             self.is_busy = was_busy
 
-    def _lowered(self, function: Callable[..., object], lowering: Lowering, call: Any) -> Any:
+    def _errors_are_watched(self) -> bool:
         if self.errors_may_differ and self.memory.device.target is None:
             self.is_watched, self.errors_may_differ = not self.tape.ask(errors_are_quiet), False
+        return self.is_watched
+
+    def _lowered(self, function: Callable[..., object], lowering: Lowering, call: Any) -> Any:
+        self._errors_are_watched()
         was_busy, self.is_busy, count = self.is_busy, True, len(self.memory.held)
         try:
             if self.has_selections and masked.has_selection(*call):
@@ -307,7 +312,7 @@ def is_inert(value: object) -> bool:
     """Whether NumPy can neither run unknown code nor reach a hidden array through this operand."""
     if isinstance(value, StandIn):
         return not isinstance(value, Held) or type(value) is Symbol
-    if isinstance(value, Private) or type(value) is set:
+    if isinstance(value, Private) or type(value) in (set, list, dict):  # a list is a leaf if it holds itself
         return type(value) is set and not any(isinstance(item, StandIn) for item in value)
     return not callable(value) or isinstance(value, type) or callees.is_pure(value)
 

@@ -19,14 +19,14 @@ _NUMBERS = frozenset({bool, int, float, str, np.ndarray})
 _NESTS = frozenset({list, dict, slice})
 
 
-def leaves(value: object) -> Iterator[Any]:
-    """What is inside nested lists, tuples, dicts and slices."""
-    if (items := _items(value)) is None:
+def leaves(value: object, within: tuple[int, ...] = ()) -> Iterator[Any]:
+    """What is inside nested lists, tuples, dicts and slices. One that holds itself is its own leaf there."""
+    if (items := _items(value)) is None or id(value) in within:
         yield value
         return
     for item in items:
         if type(item) in _NESTS or issubclass(type(item), tuple):
-            yield from leaves(item)
+            yield from leaves(item, (*within, id(value)))
         else:
             yield item
 
@@ -35,11 +35,12 @@ def holds_lazy(value: object) -> bool:
     return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
 
 
-def mapped(change: Callable[[Any], object], value: Any) -> Any:
+def mapped(change: Callable[[Any], object], value: Any, within: tuple[int, ...] = ()) -> Any:
     """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
-    if (before := _items(value)) is None:
+    if (before := _items(value)) is None or id(value) in within:
         return change(value)
-    items = [mapped(change, item) for item in before]
+    within = (*within, id(value))
+    items = [mapped(change, item, within) for item in before]
     if all(map(operator.is_, items, before)):
         return value
     if type(value) is dict:

@@ -239,6 +239,7 @@ def is_plain_store(world: World, holder: object, name: str) -> bool:
 def put(world: World, holder: Any, name: str, *value: object) -> None:
     """Sets the attribute, or with no value deletes it."""
     function: Any = setattr if value else delattr
+    holder = world.current(holder)
     if isinstance(holder, LazyArray):
         holder = world.trace.current_form(holder)
     if type(holder) is Flags or (isinstance(holder, LazyArray) and name in _LAZY_ATTRIBUTES):

@@ -89,6 +89,7 @@ class TracedCall:
         except BaseException as error:
             if not isinstance(error, KeyboardInterrupt) and not tape.is_catching_up:
                 trace.memory.flush()
+                world.expose(error)
             raise
         finally:
             ACTIVE.reset(token)

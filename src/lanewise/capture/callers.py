@@ -21,6 +21,10 @@ def is_imitation(code: CodeType) -> bool:
     return code.co_varnames[:1] == (".callee",) or ".call" in code.co_consts
 
 
+def is_instrumented(code: CodeType) -> bool:
+    return code.co_varnames[:1] == (FRAME,)
+
+
 def _frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame is not None:
@@ -34,7 +38,7 @@ def inner_frames(entry: FrameType) -> list[FrameType]:
     for frame in _frames():
         if frame is entry:
             break
-        if frame.f_code.co_varnames[:1] == (FRAME,):
+        if is_instrumented(frame.f_code):
             found.append(frame)
     return found[::-1]
 

@@ -19,7 +19,8 @@ from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, callers, methods, operators
 from lanewise.capture.operands import for_call, snapshot
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, is_own, package_named, package_of
-from lanewise.capture.procedure import definition_of
+from lanewise.capture.procedure import READING_FRAMES, definition_of
+from lanewise.capture.rewrite import FRAME
 from lanewise.capture.standard import HANDLERS
 from lanewise.capture.values import Bound, Closure, OutsideCell, Partial
 from lanewise.capture.world import Outside, World
@@ -30,9 +31,6 @@ _REPORTING = frozenset({"logging", "warnings", "_warnings", "time"})
 _READING_FRAMES = frozenset(
     map(id, (locals, vars, eval, exec, dir, breakpoint, sys._getframe, inspect.currentframe, inspect.stack))
 )
-_READING_FRAMES_BY_NAME = frozenset(
-    {"evaluate", "re_evaluate", "eval", "query", "dmatrix", "dmatrices", "from_formula", "set_trace", "embed"}
-)
 _COMPILED_METHODS = (type(list.append), type(list.__add__))
 
 Arguments = tuple[Any, ...]
@@ -42,9 +40,6 @@ Keywords = Mapping[str, Any]
 class Following(Protocol):
     def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
         """Runs the instrumented code. `source` is the real function, if there is one."""
-
-    def variables(self) -> dict[str, object]:
-        """Those of the function that is running."""
 
 
 def call(world: World, follower: Following, function: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -68,7 +63,7 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
     if handler is not None and is_handled and (result := handler(world, *args, **kwargs)) is not NotImplemented:
         return result
     if id(function) in _READING_FRAMES and not (args and function in (vars, dir)):
-        return _call_with_variables(world, follower, function, args, kwargs)
+        return _call_with_variables(world, function, args, kwargs)
     if kind in _COMPILED_METHODS and args and isinstance(args[0], LazyArray):
         return world.call(Method(function.__name__), *args, **kwargs)
     if issubclass(kind, type):
@@ -78,7 +73,8 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
     if function is builtins.globals:
         return world.unknown(function, args, kwargs)
     recognise(function)
-    if callees.is_pure(function):
+    keeps_items = any(each is object or each is str for each in (*args, *kwargs.values()))  # as a dtype
+    if callees.is_pure(function) and package_of(function) not in sys.stdlib_module_names and not keeps_items:
         try:
             copies, kwargs = for_call(world, function, args, kwargs)
         except RecursionError:  # a list holds itself
@@ -134,24 +130,26 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
         return follower.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
     if package in _REPORTING:
         return world.trace.step(function, args, kwargs, Manner.REPORT)
-    if code.co_name in _READING_FRAMES_BY_NAME:
-        return _call_with_variables(world, follower, function, args, kwargs)
+    if code.co_name in READING_FRAMES:
+        return _call_with_variables(world, function, args, kwargs)
     if code.co_name == "dot" and namespace["__name__"].startswith("scipy.sparse") and not kwargs:
         return operators.sparse_product(world, function, args)
     return world.unknown(function, args, kwargs, f"it is {package}'s code, which is not followed")
 
 
-def _call_with_variables(world: World, follower: Following, function: object, args: Arguments, kwargs: Keywords) -> Any:
+def _call_with_variables(world: World, function: object, args: Arguments, kwargs: Keywords) -> Any:
     """For a callee that looks up names in its caller's frame."""
     frames = callers.inner_frames(world.entry)
     if not frames:
         return world.unknown(function, args, kwargs)
-    variables = {name: value for name, value in follower.variables().items() if name.isidentifier()}
+    variables = {name: value for name, value in frames[-1].f_locals[FRAME].visible().items() if name.isidentifier()}
     caller = callers.with_variables(frames[-1], tuple(variables))
     return world.unknown(caller, (tuple(variables.values()), function, *args), kwargs)
 
 
 def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> Any:
+    if callees.is_pure(kind) and package_of(kind) in sys.stdlib_module_names:
+        return world.trace.call(kind, *args, **kwargs)
     if callees.is_pure(kind):
         args, kwargs = for_call(world, kind, args, kwargs)
         if len(args) == 1 and not kwargs and issubclass(kind, np.number | np.bool_) and isinstance(args[0], LazyArray):

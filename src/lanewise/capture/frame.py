@@ -95,7 +95,7 @@ class Frame(Variables):
         return operators.text(self.world, "".join, parts)
 
     def keywords(self, mapping: Any) -> object:
-        if not isinstance(mapping, Outside):
+        if not isinstance(mapping := self.world.boundary.current(mapping), Outside):
             return mapping
         copy = snapshot(self.world, mapping) if mapping._kind is dict else None
         if copy is None:
@@ -104,6 +104,11 @@ class Frame(Variables):
                 for key in self.call(self.attribute(mapping, "keys"))
             }
         return copy
+
+    def named(self, mapping: object) -> object:
+        """For `**` in a call, whose keys must be real strings."""
+        items = self.keywords(mapping)
+        return {self.world.trace.known(key): item for key, item in items.items()} if type(items) is dict else items
 
     def subject(self, value: object) -> object:
         return self.world.outside(value) if isinstance(value, Private) else value
@@ -125,7 +130,7 @@ class Frame(Variables):
 
     def generator(self, number: int, iterable: object, is_unnamed: bool) -> object:
         """One with no name is used up by a single call, and so may run under the trace."""
-        generator = Made(self.closure(number), iterate(self.world, iterable))
+        generator = Made(self.world, self.closure(number), iterate(self.world, iterable))
         return generator if is_unnamed else self.world.outside(generator)
 
     def drawn(self, generator: Made) -> object:
@@ -153,11 +158,16 @@ class Frame(Variables):
 
     def caught(self, error: BaseException) -> object:
         world = self.world
-        if id(error) in world.exceptions:
+        is_made = id(error) in world.exceptions
+        if world.has_handled(error.__context__) or (is_made and error.__suppress_context__):
+            world.tape.abandon(f"{user_line()}: it looks at an exception that follows from another")
+            world.expose(error)
+        if is_made:
             return world.exceptions[id(error)]
         if world.tape.caught is not None and world.tape.caught[0] is error:
             return Outside(world, world.tape.caught[1], type(error), Origin("an exception"))
         world.tape.abandon(f"{user_line()}: it looks at an exception that no step has raised")
+        world.expose(error)
         return Outside(world, error, type(error), Origin("an exception"))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -66,20 +67,46 @@ class Over(Iteration):
 
     def _next(self) -> object:
         if self.world.boundary.current(self._container) is not self._container:
-            self._count -= 1
             return next(Along(self.world, self.world.outside(self), is_ours=False))
         return next(self._native)
 
     def recipe(self) -> tuple[object, ...]:
+        native: Any = self._native
+        if type(self._container) is list:  # it may have grown or shrunk meanwhile
+            return _placed, self._view, self._container, *native.__reduce__()[2:]
+        if type(self._container) in (set, frozenset):  # an equal one may have another order
+            return iter, tuple(native.__reduce__()[1][0])
         return _advanced, self._view, self._container, self._count
 
     def exceeds(self, count: int) -> bool:
         container = self._container
-        return (
-            (container[self._count + count :] != range(0))
-            if type(container) is range
-            else len(container) - self._count > count
-        )
+        if type(container) is range:
+            return container[self._count + count :] != range(0)
+        if isinstance(container, LazyArray):
+            return len(container) - self._count > count
+        return operator.length_hint(self._native) > count
+
+
+class Arranged(Over):
+    """What `itertools.product` or one of its kin makes of items that it has copied."""
+
+    def __init__(self, world: World, items: tuple[object, ...], call: Callable[..., object], args: object) -> None:
+        super().__init__(world, items)
+        self._call, self._args = call, args
+
+    def recipe(self) -> tuple[object, ...]:
+        return _advanced, functools.partial(_spread, self._call), self._args, self._count
+
+
+def _spread(function: Callable[..., object], args: Iterable[object]) -> object:
+    return function(*args)
+
+
+def _placed(view: Callable[[object], Any], items: list[object], index: int | None = None) -> object:
+    """With no index, it has run out."""
+    iterator = view([] if index is None else items)
+    iterator.__setstate__(index or 0)
+    return iterator
 
 
 def _advanced(view: Callable[[object], Iterable[object]], container: object, count: int) -> Iterator[object]:
@@ -123,7 +150,7 @@ class Along(Iteration):
 
 
 class Combined(Iteration):
-    """What `zip`, `enumerate`, `map` or `filter` makes of other iterations."""
+    """What `zip`, `enumerate`, `map`, `chain` or one of their kin makes of other iterations."""
 
     def __init__(
         self,
@@ -131,10 +158,11 @@ class Combined(Iteration):
         native: Iterator[object],
         parts: Sequence[Iteration],
         rest: Callable[[int], tuple[object, ...]],
+        outlasts: bool = False,
     ) -> None:
-        """`rest` gives the recipe after so many items."""
+        """`rest` gives the recipe after so many items. One that `outlasts` ends only with the last of its parts."""
         super().__init__(world)
-        self._native, self._parts, self._rest = native, parts, rest
+        self._native, self._parts, self._rest, self._outlasts = native, parts, rest, outlasts
 
     def _next(self) -> object:
         return next(self._native)
@@ -144,7 +172,8 @@ class Combined(Iteration):
 
     def exceeds(self, count: int) -> bool | None:
         answers = [part.exceeds(count) for part in self._parts]
-        return False if False in answers or not answers else True if True in answers else None
+        order = (True, None, False) if self._outlasts else (False, True, None)
+        return next((answer for answer in order if answer in answers), False)
 
     def has_changing_length(self) -> bool:
         return any(part.has_changing_length() for part in self._parts)

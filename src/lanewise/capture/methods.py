@@ -70,7 +70,7 @@ def _of_own_container(
     world: World, method: Method, owner: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]
 ) -> Any:
     if type(owner) is dict and method.name in _VIEWS:
-        return Made(method, owner)
+        return Made(world, method, owner)
     if method.name in ("extend", "update", "union") and len(args) == 1:
         is_mapping = isinstance(args[0], Mapping)
         items = (
@@ -105,6 +105,8 @@ def _of_outside(
                 )
                 return (*args, None)[1] if found is ABSENT else found
             if name in _ADDING:
+                if kind is dict:  # it may be a namespace
+                    world.forget_code()
                 return world.effect(getattr(kind, name), owner, *args)
     if kind.__module__.startswith("numpy.random") or kind is random.Random:
         return draw(world, getattr(kind, name), owner, args, kwargs)

@@ -41,7 +41,11 @@ def operate(world: World, name: str, *operands: Any) -> Any:
     if any(isinstance(each, Private) for each in operands):
         return world.unknown(function, operands, {})
     if not any(isinstance(each, StandIn) for each in operands):
-        return function(*operands)
+        heeds_errstate = any(isinstance(each, np.number) for each in operands)
+        is_arithmetic = all(isinstance(each, int | float | complex | np.number) for each in operands)
+        return world.trace.call(function, *operands) if heeds_errstate and is_arithmetic else function(*operands)
+    if type(first) in _OWN_CONTAINERS and name[0] == "i" and isinstance(operands[-1], np.ndarray | np.generic):
+        return world.unknown(function, operands, {})  # NumPy decides whether the list is changed or replaced
     if not any(hasattr(each.__class__, "__array__") for each in operands) and {list, tuple} & {*map(type, operands)}:
         return function(*[world.trace.known(each) if isinstance(each, StandIn) else each for each in operands])
     return world.trace.call(function, *for_numpy(world, operands))
@@ -170,7 +174,9 @@ def _own_key(world: World, key: object) -> object:
 
 
 def set_item(world: World, holder: Any, key: Any, value: object) -> None:
-    if isinstance(holder, LazyArray | Symbol):
+    if type(holder) is Symbol and (isinstance(value, Outside) or type(value) in _OWN_CONTAINERS):
+        world.unknown(operator.setitem, (holder, key, value), {})  # an array of objects keeps the value itself
+    elif isinstance(holder, LazyArray | Symbol):
         world.trace.call(operator.setitem, holder, *for_numpy(world, (key, value)))
     elif type(holder) in (Flat, Flags):
         holder[for_numpy(world, key)] = for_numpy(world, value)

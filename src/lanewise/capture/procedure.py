@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import sys
 from types import CodeType
 
 from lanewise.capture import scopes
@@ -19,6 +20,12 @@ _NOT_FOLLOWED = {
     "TypeAlias": "has a `type` statement",
     "TemplateStr": "has a template string",
 }
+READING_FRAMES = frozenset(
+    {"evaluate", "re_evaluate", "eval", "query", "dmatrix", "dmatrices", "from_formula", "set_trace", "embed"}
+)
+"""The names of libraries' functions that look up their caller's variables."""
+_INLINED = (ast.ListComp, ast.SetComp, ast.DictComp)
+"""Since Python 3.12 they run in the frame of the function around them."""
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -77,6 +84,9 @@ class Procedure:
 
     def _define(self, node: ast.FunctionDef | ast.Lambda | scopes.Comprehension) -> int:
         tree, visible = scopes.as_function(node, self.globals), {*self.variables, *self.code.co_freevars}
+        if sys.version_info >= (3, 12) and isinstance(node, _INLINED) and _reads_frame(node):
+            hidden = {*self.globals, *scopes.bound_names(tree.body), *scopes.parameter_names(tree.args)}
+            tree.body[:0] = [scopes.located(ast.Nonlocal([name]), node) for name in sorted(visible - hidden)]
         code = scopes.compiled(tree, sorted(visible), self.code, f"{self.code.co_qualname}.<locals>.{tree.name}")
         self.definitions.append(Definition(code, tree, isinstance(node, ast.GeneratorExp)))
         return len(self.definitions) - 1
@@ -121,7 +131,16 @@ class LoopSite:
     def _mentioned(self) -> set[str]:
         rounds = [getattr(self._node, "target", None) or self._node.test, *self._node.body]  # type: ignore[union-attr]
         names = {each.id for part in rounds for each in ast.walk(part) if isinstance(each, ast.Name)}
+        if any(map(_reads_frame, rounds)):
+            names |= {*self._procedure.variables, *self._procedure.code.co_freevars}
         return names | scopes.bound_names(rounds)
+
+
+def _reads_frame(tree: ast.AST) -> bool:
+    """Whether it may use variables that it does not name."""
+    callees = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    names = {getattr(each, "attr", None) or getattr(each, "id", None) for each in callees}
+    return not names.isdisjoint({*READING_FRAMES, "exec", "locals", "vars", "dir", "breakpoint"})
 
 
 def _spell_out_super(tree: ast.FunctionDef, first: str) -> None:

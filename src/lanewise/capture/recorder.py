@@ -12,7 +12,7 @@ from lanewise.capture.frame import Frame
 from lanewise.capture.loops import ALLOWANCE, Budget
 from lanewise.capture.operands import snapshot
 from lanewise.capture.procedure import Procedure
-from lanewise.capture.values import Closure
+from lanewise.capture.values import Closure, Made
 from lanewise.capture.world import Outside, Rehearsal, World
 
 DEEPEST_CALL = 32
@@ -30,22 +30,19 @@ class Recorder(World):
 
     def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
         self.effort += 1
-        if self.boundary.escapes:
-            function, args = self.boundary.current(function), tuple(map(self.boundary.current, args))
+        if self.boundary.escapes or self.boundary.era:
+            function, args = self.current(function), tuple(map(self.current, args))
         return calls.call(self, self, function, args, kwargs)
 
     def attribute(self, holder: object, name: str) -> Any:
-        return attributes.get(self, self.boundary.current(holder), name)
+        return attributes.get(self, self.current(holder), name)
 
     def iterate(self, value: object) -> Iterator[Any]:
         return iteration.iterate(self, value)
 
     def operate(self, name: str, *operands: object) -> Any:
         self.effort += 1
-        return operators.operate(self, name, *map(self.boundary.current, operands))
-
-    def variables(self) -> dict[str, object]:
-        return self._frames[-1].visible()
+        return operators.operate(self, name, *map(self.current, operands))
 
     def generate(self, closure: Closure, items: object) -> Iterator[Any]:
         procedure = closure.definition.procedure
@@ -63,6 +60,7 @@ class Recorder(World):
             is_recursive and not self._unrolls and self._budget.debt(self) > ALLOWANCE
         ):
             return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")
+        args = tuple([self.outside(each) if _is_nested_generator(each) else each for each in args])
         self.tape.has_handlers |= procedure.has_handlers
         self._frames.append(
             Frame(
@@ -97,3 +95,11 @@ class Recorder(World):
                 None if named is None else snapshot(self, named) or {key: named[key] for key in named}
             )
         return tuple(binder(*args, **kwargs))
+
+
+def _is_nested_generator(value: object) -> bool:
+    """A function may draw from it more than once, and only a real one remembers how far its inner loops have come."""
+    if type(value) is not Made or type(value.function) is not Closure:
+        return False
+    procedure = value.function.definition.procedure
+    return isinstance(procedure, Procedure) and len(procedure.loops) > 1

@@ -158,7 +158,7 @@ class Rewriter(ast.NodeTransformer):
         call = hook("call", self.value(node.func), *args)
         for each in node.keywords:
             value = self.value(each.value)
-            call.keywords.append(ast.keyword(each.arg, value if each.arg else hook("keywords", value)))
+            call.keywords.append(ast.keyword(each.arg, value if each.arg else hook("named", value)))
         return call
 
     def visit_Dict(self, node: ast.Dict) -> ast.expr:

@@ -141,7 +141,13 @@ def compiled(definition: ast.FunctionDef, visible: Collection[str], model: CodeT
     )
     for _ in range(2):
         code = next(each for each in code.co_consts if isinstance(each, CodeType))
-    return code.replace(co_qualname=qualname)
+    return _renamed(code, code.co_qualname, qualname)
+
+
+def _renamed(code: CodeType, old: str, new: str) -> CodeType:
+    """The qualified names of the functions within begin with its own."""
+    constants = [_renamed(each, old, new) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(constants))
 
 
 def rest_of_loop(

@@ -4,6 +4,7 @@ Each gives `NotImplemented` to leave its call to the usual way.
 """
 
 import abc
+import collections
 import copy
 import functools
 import itertools
@@ -18,7 +19,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.capture import attributes, operators
-from lanewise.capture.iteration import Combined, Iteration, Over, iterate, unrolled
+from lanewise.capture.iteration import Arranged, Combined, Iteration, iterate, unrolled
 from lanewise.capture.operands import snapshot
 from lanewise.capture.values import Callee, Made, Partial, Super
 from lanewise.capture.world import Outside, World
@@ -156,7 +157,7 @@ def _len(world: World, value: Any) -> object:
 
 @handles(bool)
 def _bool(world: World, value: object = False) -> bool:
-    return bool(world.outside(value) if type(value) is Made else value)
+    return bool(value)
 
 
 def _operator(name: str, world: World, *operands: object) -> object:
@@ -169,6 +170,11 @@ _NAMES = """add sub mul truediv floordiv mod pow matmul and or xor lshift rshift
 HANDLERS.update({id(getattr(operator, f"__{name}__")): functools.partial(_operator, name) for name in _NAMES.split()})
 HANDLERS.update({id(getattr(operator, name)): functools.partial(_operator, name) for name in ("truth", "is_")})
 HANDLERS[id(abs)] = functools.partial(_operator, "abs")
+
+
+@handles(operator.concat, operator.iconcat, operator.call, with_function=True)
+def _on_the_operands_themselves(function: object, world: World, /, *args: object, **kwargs: object) -> object:
+    return world.unknown(function, args, kwargs)
 
 
 @handles(pow)
@@ -241,10 +247,45 @@ def _map(function: Any, world: World, callee: object, *values: object) -> Iterat
     return Combined(world, native, parts, lambda _: (function, callee, *parts))
 
 
-@handles(itertools.product, itertools.combinations, itertools.permutations, itertools.pairwise, with_function=True)
-@handles(
-    itertools.chain, itertools.zip_longest, itertools.combinations_with_replacement, np.ndindex, with_function=True
-)
+@handles(itertools.chain)
+def _chain(world: World, *values: object) -> object:
+    """It starts on each only when it gets there. No one can tell that of a list or of what is immutable."""
+    if not all(
+        each.__class__ in (list, tuple, range, str, np.ndarray) or isinstance(each, Iteration) for each in values
+    ):
+        return NotImplemented
+    parts = [iterate(world, value) for value in values]
+    return Combined(world, itertools.chain(*parts), parts, lambda _: (itertools.chain, *parts), outlasts=True)
+
+
+@handles(itertools.zip_longest)
+def _zip_longest(world: World, *values: object, fillvalue: object = None) -> Iteration:
+    parts = [iterate(world, value) for value in values]
+    native = itertools.zip_longest(*parts, fillvalue=fillvalue)
+    return Combined(world, native, parts, lambda _: (_zip_filled, fillvalue, *parts), outlasts=True)
+
+
+def _zip_filled(filling: object, *parts: Iterable[object]) -> object:
+    return itertools.zip_longest(*parts, fillvalue=filling)
+
+
+@handles(itertools.pairwise)
+def _pairwise(world: World, iterable: object, /) -> Iteration:
+    part, last = iterate(world, iterable), collections.deque[object](maxlen=1)
+
+    def noted(item: object) -> object:
+        last.append(item)
+        return item
+
+    return Combined(world, itertools.pairwise(map(noted, part)), [part], lambda _: (_pairs_from, tuple(last), part))
+
+
+def _pairs_from(first: Iterable[object], rest: Iterable[object]) -> object:
+    return itertools.pairwise(itertools.chain(first, rest))
+
+
+@handles(itertools.product, itertools.combinations, itertools.permutations, with_function=True)
+@handles(itertools.combinations_with_replacement, np.ndindex, with_function=True)
 def _combinations(function: Any, world: World, *args: object, **kwargs: object) -> object:
     """They only arrange the items, so a few are made at once."""
     if function is np.ndindex and any(type(each) is not int for each in leaves(args)):
@@ -257,7 +298,10 @@ def _combinations(function: Any, world: World, *args: object, **kwargs: object) 
     ):
         return NotImplemented
     items = tuple(itertools.islice(function(*copies, **kwargs), _MOST_COMBINATIONS + 1))
-    return Over(world, items) if len(items) <= _MOST_COMBINATIONS else NotImplemented
+    if len(items) > _MOST_COMBINATIONS:
+        return NotImplemented
+    given = tuple([tuple(each) if type(each) is list else each for each in copies])
+    return Arranged(world, items, functools.partial(function, **kwargs), given)
 
 
 # Consumers
@@ -304,6 +348,8 @@ def _sum(world: World, iterable: object, /, start: object = 0) -> object:
 
 @handles(min, max, sorted, with_function=True)
 def _ordered(function: Any, world: World, *args: object, **kwargs: object) -> object:
+    if function is not sorted and "key" in kwargs and len(args) == 1 and isinstance(args[0], Private):
+        return world.unknown(function, args, kwargs)  # the key and the iterator take turns
     if (
         len(args) == 1
         and not isinstance(args[0], LazyArray | Symbol)
@@ -314,7 +360,13 @@ def _ordered(function: Any, world: World, *args: object, **kwargs: object) -> ob
     is_known = not any(isinstance(each, StandIn | Private) for each in values)
     if is_known and isinstance(kwargs.get("key"), Callee):
         return function(*args, **kwargs)
+    if not is_known and any(map(_holds_mutable, args[0] if len(args) == 1 and type(args[0]) is list else args)):
+        return world.unknown(function, args, kwargs)  # it gives back the items themselves, so copies will not do
     return world.trace.call(function, *args, **kwargs)
+
+
+def _holds_mutable(value: object) -> bool:
+    return any(map(_holds_mutable, value)) if type(value) is tuple else type(value) in (list, dict, set)
 
 
 @handles(functools.reduce)

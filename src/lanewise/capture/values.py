@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
+from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private
 from lanewise.capture.procedure import Definition
 from lanewise.capture.world import World
@@ -75,7 +76,7 @@ def make_function(
     defaults: tuple[object, ...] = (),
     keyword_defaults: dict[str, object] | None = None,
 ) -> FunctionType:
-    function = FunctionType(code, namespace, None, defaults or None, cells)
+    function = FunctionType(code, namespace, None, defaults or None, cells or None)
     function.__kwdefaults__ = keyword_defaults
     return function
 
@@ -88,7 +89,9 @@ class Bound(Callee):
     """The attribute of the owner that gives it, if one does."""
 
     def recipe(self) -> tuple[object, ...]:
-        return (MethodType, self.function, self.owner) if self.name is None else (getattr, self.owner, self.name)
+        if type(self.function) is Method:
+            return getattr, self.owner, self.name
+        return MethodType if self.name is None else Method("__get__"), self.function, self.owner
 
 
 @dataclass(eq=False, slots=True)
@@ -120,8 +123,15 @@ class Super(Private):
 class Made(Private):
     """What a call gives, for as long as the function only iterates over it: a view of a dict, or a generator."""
 
+    world: World
     function: object
     operand: object
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.world.iterate(self)
+
+    def __bool__(self) -> bool:
+        return type(self.operand) is not dict or bool(self.world.boundary.current(self.operand))
 
     def recipe(self) -> tuple[object, ...]:
         return _apply, self.function, self.operand

@@ -16,12 +16,13 @@ from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Dispatch, Manner
 from lanewise.array.locations import user_line
-from lanewise.array.stand_in import Held, Private
+from lanewise.array.operands import leaves
+from lanewise.array.stand_in import Held, Private, StandIn
 from lanewise.capture import callers
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, package_of
 from lanewise.ops import Operator
 from lanewise.runtime._native import Dispatcher, class_member
-from lanewise.tape import ABSENT, Operand, Register
+from lanewise.tape import ABSENT, Operand, Register, value_of
 
 INDEXED = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
 """NumPy's objects that are used by indexing them."""
@@ -166,6 +167,14 @@ class World(abc.ABC):
             (kind, name), lambda: self.tape.call(class_member, kind, name), Origin(f"{kind.__name__}.{name}")
         )
 
+    def current(self, value: object) -> object:
+        """What stands for the value now. Unknown code may have given an object another class."""
+        if isinstance(value, Outside) and value._era != self.boundary.era:
+            value._era = self.boundary.era
+            if type(value._register) is Register and not value._kind.__flags__ & _IMMUTABLE_TYPE:
+                value._kind = self.tape.kind(value._register)
+        return self.boundary.current(value)
+
     def outside(self, value: object) -> object:
         """The real thing, for what the function has made itself."""
         if isinstance(value, Private) or type(value) in (list, dict, set):
@@ -184,6 +193,11 @@ class World(abc.ABC):
         self.effect(function, holder, name, *value)
         if type(name) is str:
             self._code = {key: found for key, found in self._code.items() if key[1] != name}  # type: ignore[index]
+        elif isinstance(name, str):
+            self.forget_code()
+
+    def forget_code(self) -> None:
+        self._code.clear()
 
     def unknown(
         self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None = None
@@ -191,6 +205,20 @@ class World(abc.ABC):
         result = self.trace.step(function, args, kwargs, Manner.UNKNOWN, reason)
         self.trace.end_operation()
         return result
+
+    # Exceptions
+
+    def has_handled(self, error: BaseException | None) -> bool:
+        """Whether this call's own code has caught it. Python chains the next exception to it, as a replay would not."""
+        traceback = None if error is None or error is self._exception_before else error.__traceback__
+        return traceback is not None and callers.is_instrumented(traceback.tb_frame.f_code)
+
+    def expose(self, error: BaseException | None) -> None:
+        """For one that other code may see. Python's own containers name stand-ins in theirs, as in a `KeyError`."""
+        while error is not None and error is not self._exception_before:
+            if type(error) is KeyError and any(isinstance(each, StandIn | Private) for each in leaves(error.args)):
+                error.args = value_of(self.trace.reals([error.args], shares=True)[0])
+            error = error.__context__
 
     def _callers(self) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
         if sys.exception() is not self._exception_before and not self.trace.is_busy:
@@ -223,11 +251,11 @@ def _is_code(value: object) -> bool:
 class Outside(Held):
     """An object that other code can reach. These methods are for `match`, and for Python's own containers."""
 
-    __slots__ = ("_origin", "_world")
+    __slots__ = ("_era", "_origin", "_world")
 
     def __init__(self, world: World, register: Operand, kind: type, origin: Origin) -> None:
         super().__init__(world.trace, register, kind, is_derived=origin.is_derived)
-        self._world, self._origin = world, origin
+        self._world, self._origin, self._era = world, origin, world.boundary.era
 
     @property
     def _name(self) -> str:

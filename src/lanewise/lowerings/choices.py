@@ -150,5 +150,7 @@ def _copied(number: float, dtype: DType, casting: Any) -> object:
 def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
     if not isinstance(a, LazyArray) or np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
         raise Unsupported("the values would be repeated")
+    if type(values) is float:
+        ask(np.array, values, a.dtype)  # `copyto` would let a NaN into integers
     casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
     copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

@@ -64,7 +64,7 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
     if initial is not _NO_VALUE:
-        start = ir.cast(ir.parameter(np.array(initial, dtype).item(), supported(dtype)), x.dtype)
+        start = ir.cast(ir.parameter(np.array([initial], dtype).item(), supported(dtype)), x.dtype)
     if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
         # It joins the first factor, as in NumPy: the product of the others alone may be out of range.
         is_first = functools.reduce(Node.__and__, (ir.equal(ir.coordinate(x.shape, axis), 0) for axis in axes))

@@ -7,9 +7,12 @@ that a trace does must follow from what the tape tells it.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from lanewise.runtime._native import ABSENT, BoundPlan, Replay
 from lanewise.tape.steps import Operand, Operation, Progress, Record, Register, Step, Window
@@ -42,6 +45,7 @@ class Tape:
         self._register_count = self._collections = 0
         self._progress = progress
         self._marks: list[int] = []
+        self._quiet = contextlib.ExitStack()
         self.arguments = [self._register(value) for value in arguments]
         self._argument_count = len(arguments)
         if progress is not None:
@@ -49,6 +53,8 @@ class Tape:
 
     def _take_over(self, progress: Progress) -> None:
         record, position = progress.record, progress.position
+        # The replay may have stopped under an `np.errstate` that did not hold for the work on constants before it.
+        self._quiet.enter_context(np.errstate(all="ignore"))
         self._marks = record.marks[: position + 1]
         operands = (step.operands for step in record.steps[:position] if step.operation is not Operation.FREE)
         self._constants = record.constants[: -min(itertools.chain([0], *operands))]
@@ -234,8 +240,13 @@ class Tape:
 
     def close(self) -> None:
         """Lets go of this call's values."""
-        self.arguments, self.caught, self._progress = [], None, None
+        self.arguments, self.caught = [], None
+        self._end_catching_up()
+
+    def _end_catching_up(self) -> None:
+        self._progress = None
         self.pinned.clear()
+        self._quiet.close()
 
     def _register(self, value: object) -> Register:
         self._register_count += 1
@@ -267,8 +278,7 @@ class Tape:
             raise _lost()
         self._steps.append(step)
         if len(self._steps) == self._progress.position:
-            self._progress = None
-            self.pinned.clear()
+            self._end_catching_up()
         return step
 
 

@@ -80,8 +80,13 @@ static PyObject *with_parameters(PyObject *module, PyObject *const *args, Py_ssi
     PyObject *block = PyBytes_FromStringAndSize(NULL, PyBytes_GET_SIZE(args[0]));
     if (!block) return NULL;
     char *bytes = memcpy(PyBytes_AS_STRING(block), PyBytes_AS_STRING(args[0]), (size_t)PyBytes_GET_SIZE(block));
-    for (Py_ssize_t k = 1; k < count; k += 2)
-        PyArray_ScalarAsCtype(args[k + 1], bytes + PARAMETER_BYTES * PyLong_AsSsize_t(args[k]));
+    for (Py_ssize_t k = 1; block && k < count; k += 2) {
+        /* PyArray_ScalarAsCtype would give the address of a bfloat16, and not its value. */
+        PyArray_Descr *dtype = PyArray_DescrFromScalar(args[k + 1]);
+        if (!dtype || PyArray_Pack(dtype, bytes + PARAMETER_BYTES * PyLong_AsSsize_t(args[k]), args[k + 1]) < 0)
+            Py_CLEAR(block);
+        Py_XDECREF(dtype);
+    }
     return block;
 }
 
