@@ -19,7 +19,7 @@ def traces(function, *args, **kwargs):
 
 def programs(compiled):
     """How many compiled programs the replay that was last used runs."""
-    return sum(step.operation is Operation.RUN for step in compiled._replays[0].record.steps)
+    return sum(step.operation in (Operation.RUN, Operation.RUN_SIZED) for step in compiled._replays[0].record.steps)
 
 
 def replaying(function, *args, **kwargs):

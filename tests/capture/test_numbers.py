@@ -39,6 +39,19 @@ def test_a_number_that_changes(function, kind):
 @pytest.mark.parametrize(
     "function",
     [
+        lambda x, t: (lw.leaky_relu(x - 3, t), lw.quantize(x, t), lw.shrink(x, t, t), lw.var(x, ddof=t / 9)),
+        lambda x, t: (np.select([x > 2], [t], x), np.choose(x > 2, [t, x]), np.asarray([[t, 1], x[:2]])),
+        lambda x, t: (np.searchsorted([t, 9], x), np.isin(x, [t, 1]), np.interp(x, [0, 4], [t, t])),
+        lambda x, t: (x.max(initial=t), np.nanmin(x, initial=t), np.dot(x, t), np.add.outer(x, [t, 1])),
+    ],
+)
+def test_a_float_that_changes_may_be_an_option_or_an_item(function):
+    check(function, [(X, t) for t in (2.5, 3.5, 4.25, 6.5, 7.75)])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
         lambda x: x / float(x.sum()),
         lambda x: x + int(x.max()),
         lambda x: x.astype(np.float32) * x.sum().item(),

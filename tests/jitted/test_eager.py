@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.jitted.eager import _eager
 from tests.agreement import assert_same
-from tests.calls import X, traces
+from tests.calls import X, programs, traces
 
 
 def test_runs_at_once_and_is_replayed():
@@ -27,7 +28,9 @@ def test_takes_numbers_lists_and_sequences():
 
 
 def test_is_compiled_however_small_and_varied_the_arrays():
-    assert all(traces(lw.squared_difference, np.ones(size), 0.75) for size in range(50))
+    for size in range(1, 50):
+        assert_same(lw.squared_difference(np.ones(size), 0.75), np.full(size, 0.0625))
+        assert programs(_eager(lw.squared_difference)) == 1
 
 
 def test_ignores_errstate():

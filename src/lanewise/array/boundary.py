@@ -8,30 +8,36 @@ import operator
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lanewise.array.arrivals import layout_again, layout_on_arrival
 from lanewise.array.device import Arrival
 from lanewise.array.history import History, is_fixed, is_value_type, twin_of
-from lanewise.array.layout import Layout, are_alike, may_overlap_itself, window
+from lanewise.array.layout import Layout, are_alike, has_names, may_overlap_itself, window
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.registry import Method
 from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.array.storage import Access, Storage
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array, DType, dtypes
+from lanewise.ir import Array, DType, Size, dtypes
+from lanewise.ir.guarded import Guarded, expression_of
 from lanewise.runtime._native import as_tuple, is_new
 from lanewise.tape import Operand, Register
 
 LONGEST_TUPLE = 64
 """A longer one is not taken apart."""
 LARGE_ARRAY = 1 << 20
-"""Elements. Work on so many repays a new trace for each new length."""
+"""Elements. Work on so many repays a new trace, should its length need one."""
 
 _SINGLETONS = frozenset({type(None), bool, type(...), type(NotImplemented), np.bool_})
 _MUTABLE = (list, dict, set)
+
+
+Lengths: TypeAlias = dict[Size, Any]
+"""Sizes by their expressions, since to compare two named ones would leave a guard."""
 
 
 class Origin(NamedTuple):
@@ -41,7 +47,7 @@ class Origin(NamedTuple):
     """As the user would write it. A number counts as changing if the last trace found another one there."""
     is_derived: bool = False
     """Whether it was reached from an argument."""
-    lengths: frozenset[int] | None = None
+    lengths: Lengths | None = None
     """For a result whose shape may depend on data: the lengths that show that it does not."""
     operands: tuple[Operand, ...] | None = None
     """For the result of a pure function: the arrays that it was given."""
@@ -60,7 +66,7 @@ class Boundary:
         self.era = 0
         """How many calls of unknown code have been made."""
         self.escapes = 0
-        self.lengths = {1}
+        self.lengths: Lengths = {1: 1}
         """Of the axes of the arrays that have come in."""
         self.recent: list[Storage] = []
         """Storages of this call's making, kept a while for when other code gives their array back."""
@@ -99,9 +105,12 @@ class Boundary:
         return self.wrap(register, kind, origin)
 
     def _is_unchanged(self, register: Register, origin: Origin) -> bool:
-        self._paths[origin.path] += 1
-        key = origin.path, self._paths[origin.path]
+        key = self._key(origin)
         return self._tape.note(lambda: is_fixed(register.value) and self._history.is_unchanged(key, register.value))
+
+    def _key(self, origin: Origin) -> tuple[str, int]:
+        self._paths[origin.path] += 1
+        return origin.path, self._paths[origin.path]
 
     def _tuple(self, register: Register, origin: Origin) -> object:
         tape = self._tape
@@ -128,20 +137,27 @@ class Boundary:
                 lazy = self._standing_for(known, LazyArray(self._trace, storage, layout))
                 lazy._era = storage.eras[number]
             return self.refreshed(lazy)
-        if origin.lengths is not None and not tape.ask(_is_steady, register, origin.lengths):
+        if origin.lengths is not None and not self._is_steady(register, origin.lengths):
             return self._unsteady(register, kind, origin._replace(from_data=True))
-        layout = self._memory.device.geometry(tape, register)
+        if self._memory.device.names_sizes:
+            layout = layout_on_arrival(
+                self._trace.sizes, register, self._history, self._key(origin), origin.operands is not None
+            )
+        else:
+            layout = self._memory.device.geometry(tape, register)
         if layout.dtype.names is not None:  # they can be changed in place
             tape.equal(tape.call(getattr, layout.dtype, "names"))
-        self._trace.assume(f"the shape, strides and dtype of `{origin.path}`", layout)
-        if origin.lengths is not None and not origin.lengths.issuperset(layout.shape):
-            self._trace.assume(f"the shape of `{origin.path}`", layout.shape, is_of_data=True)
+        self._trace.assume(f"the dtype or the number of axes of `{origin.path}`", (layout.dtype, len(layout.shape)))
         if not is_numeric(layout.dtype):
             return self._unsteady(register, kind, origin)
         is_private = origin.operands is not None and tape.ask(is_new, register, *origin.operands)
         if origin.operands and not is_private:
             self.share_all(origin.operands)
         return self._adopt(register, layout, kind, origin, is_private and not may_overlap_itself(layout))
+
+    def _is_steady(self, array: Register, lengths: Lengths) -> bool:
+        named = [self._trace.sizes.register_of(size) for size in lengths.values() if type(size) is Guarded]
+        return self._tape.ask(_is_steady, array, frozenset(size for size in lengths if type(size) is int), *named)
 
     def _unsteady(self, register: Register, kind: type, origin: Origin) -> Symbol:
         """An array that is left to NumPy."""
@@ -155,10 +171,10 @@ class Boundary:
         storage.kind = kind if issubclass(kind, np.ndarray) else np.ndarray
         self._memory.add(storage)
         if origin.lengths is None:
-            self.lengths.update(layout.shape)
+            self.lengths.update({expression_of(size): size for size in layout.shape})
         is_made = self.era or origin.operands is not None or origin.lengths is not None
         if is_made or self._tape.note(lambda: id(register.value) in self._registers):  # stored, dropped and read again
-            self._memory.new_bytes += self._memory.bytes_behind([register])
+            self._memory.new_bytes += self._memory.bytes_behind([(register, layout)])
             self.recent += [] if is_private else [storage]
         else:
             self._given.append(storage)
@@ -183,7 +199,10 @@ class Boundary:
             return lazy
         real, storage = lazy._real, lazy._storage
         lazy._era = storage.eras[real.number] = self.era
-        layout = self._memory.device.geometry(self._tape, real)
+        if has_names(lazy._layout):
+            layout = layout_again(self._trace.sizes, real, lazy._layout)
+        else:
+            layout = self._memory.device.geometry(self._tape, real)
         if (layout.size and layout[1:] != lazy._layout[1:]) or layout.shape != lazy._layout.shape:
             self.rebind(lazy, real, layout)
         return lazy
@@ -307,6 +326,8 @@ class Boundary:
         if shares and storage.access is not Access.SHARED:
             self._memory.share(storage)
             self.recent.append(storage)
+        if storage.is_constant and has_names(lazy._layout):
+            self._memory.vary(storage)
         if isinstance(storage.memory, np.ndarray):
             _ = storage.source  # the tape has it now, so it must be copied before NumPy writes to it
             return window(storage.memory, lazy._layout)
@@ -360,8 +381,8 @@ def _itself(value: object) -> object:
     return value
 
 
-def _is_steady(array: Array, lengths: frozenset[int]) -> bool:
-    return lengths.issuperset(array.shape) or array.size >= LARGE_ARRAY
+def _is_steady(array: Array, lengths: frozenset[int], *named: int) -> bool:
+    return lengths.union(named).issuperset(array.shape) or array.size >= LARGE_ARRAY
 
 
 def _parts(value: object) -> list[object]:

@@ -5,7 +5,6 @@ Each answer follows from shapes, or from a comparison of the mask's count that a
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -52,5 +51,5 @@ class Bill:
             counter = INT32 if mask.size < 2**31 else INT64
             flags = ir.cast(trace.memory.read(mask._storage, mask._layout), counter)
             count = ir.reduce("add", flags, range(mask.ndim))
-            self.is_sparse = bool(trace.new(count < ir.parameter(math.ceil(mask.size / _SPARSE), counter)))
+            self.is_sparse = bool(trace.new(count < ir.parameter(-(-mask.size // _SPARSE), counter)))
         return self.is_sparse

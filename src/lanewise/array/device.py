@@ -9,8 +9,10 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from lanewise import runtime
-from lanewise.array.layout import Layout, overlap
+from lanewise.array import sized
+from lanewise.array.layout import Layout, has_names, overlap
 from lanewise.ir import Array, Precision, Program
+from lanewise.ir.guarded import are_named
 from lanewise.runtime._native import may_overlap, view_of
 from lanewise.tape import Operand, Register, Tape, Window
 from lanewise.targets import Target
@@ -41,6 +43,8 @@ class Device(Protocol):
     """Whether every loop is traced, because Python could not run one on these arrays."""
     makes_arrays: bool
     """Whether it has lazy arrays at all. If not, every operation is a step."""
+    names_sizes: bool
+    """Whether layouts and programs may have named sizes. If not, each size needs a trace of its own."""
     target: Target | None
     """For a device with memory of its own. None is this CPU, whose kernels can write to NumPy's arrays."""
 
@@ -95,7 +99,7 @@ class Device(Protocol):
 class Host:
     """NumPy's arrays, in main memory."""
 
-    unrolls_loops, makes_arrays = False, True
+    unrolls_loops, makes_arrays, names_sizes = False, True, True
     target: Target | None = None
 
     def holds(self, kind: type) -> bool:
@@ -125,11 +129,15 @@ class Host:
         inputs: Sequence[Placed],
         outputs: Sequence[Layout],
     ) -> list[Register]:
+        if are_named() and (results := sized.run(tape, program, precision, parameters, inputs, outputs)) is not None:
+            return results
         arrays, windows = [array for array, _ in inputs], tuple([_window(layout) for _, layout in inputs])
         plan = lambda: runtime.prepare(program, precision).bind()  # noqa: E731
         return tape.run(plan, parameters, arrays, windows, tuple(map(_window, outputs)))
 
     def view(self, tape: Tape, array: Operand, layout: Layout) -> Register:
+        if has_names(layout):
+            return sized.view(tape, array, layout)
         return tape.call(view_of, array, (_window(layout),))
 
     def copy(self, tape: Tape, array: Operand, layout: Layout) -> Register:

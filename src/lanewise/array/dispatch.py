@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lanewise.array import callees, masked
-from lanewise.array.boundary import Boundary, Origin, is_numeric
+from lanewise.array.boundary import Boundary, Lengths, Origin, is_numeric
 from lanewise.array.device import Device, Use
 from lanewise.array.folding import fold
 from lanewise.array.history import History
@@ -18,12 +18,14 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.locations import user_line
 from lanewise.array.memory import MOST_ORPHANED_BYTES
 from lanewise.array.messages import name_operation
+from lanewise.array.named import note_terms, on_sizes
 from lanewise.array.operands import holds_lazy, leaves, mapped
 from lanewise.array.registry import FallbackError, Lowering, Method, Numbers, Unsupported, find, name_of
 from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.array.tracer import DEPENDS_ON_DATA, Trace
 from lanewise.ir import Precision
+from lanewise.ir.guarded import expression_of, is_named
 from lanewise.ops import Operator
 from lanewise.runtime._native import errors_are_quiet
 from lanewise.tape import Operand, Register, Tape
@@ -33,6 +35,7 @@ UNSTEADY = "the length of an operand depends on data"
 _CONVERSIONS = frozenset(map(Method, ("item", "tolist", "tobytes", "tofile", "dump", "dumps", "flush"))) | {
     operator.index
 }
+_VIEWING = (operator.getitem, Method("reshape"))
 _CONVERTING_MODULES = ("builtins", "math", "cmath")
 
 
@@ -70,11 +73,22 @@ class Dispatch(Trace):
         self.is_derived = False
         try:
             result = self._dispatch(function, args, kwargs)
-        except ValueError as error:
-            name_operation(error, function, args)
+        except Exception as error:
+            if isinstance(error, ValueError):
+                name_operation(error, function, args)
+            self._pin_sizes(leaves((args, kwargs)))
             raise
         self.end_operation()
         return result
+
+    def _pin_sizes(self, operands: Iterable[object]) -> None:
+        """An error's message may have any of them, and the function may catch it."""
+        for each in operands if self.sizes else ():
+            if isinstance(each, LazyArray):
+                each = each._lanes.whole if is_open(each) else each.settled()
+            named = each._layout.shape if isinstance(each, LazyArray) else [each._size] if type(each) is Symbol else ()
+            for size in filter(is_named, named):
+                operator.index(size)
 
     def end_operation(self) -> None:
         """A fallback is refused only now, so that an operation which NumPy refuses raises NumPy's error."""
@@ -99,6 +113,10 @@ class Dispatch(Trace):
     def _dispatch(self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         if self.has_selections and self.is_busy:
             args, kwargs = mapped(self.current_form, (args, kwargs))
+        if self.sizes:
+            args, kwargs = self.exposed((args, kwargs))
+            if not kwargs and (result := on_sizes(function, args)) is not None:
+                return self.exposed(result)
         operands = list(leaves((args, kwargs) if kwargs else args))
         lowering, arguments = find(function, args)
         is_converted = function in _CONVERSIONS or getattr(function, "__module__", "") in _CONVERTING_MODULES
@@ -112,7 +130,7 @@ class Dispatch(Trace):
         symbols = [x for x in operands if type(x) is Symbol]
         if symbols and any(x.is_array for x in symbols):
             return self.step(function, args, kwargs, Manner.PURE, reason and UNSTEADY)
-        has_data = any(is_open(x) or not x._storage.is_host for x in lazies)
+        has_data = self._has_data(function, lazies)
         is_made = lowering is not None and ((lowering.creates and not lazies) or isinstance(function, Operator))
         if lowering is not None and (has_data or is_made) and self._makes_arrays:
             try:
@@ -142,18 +160,27 @@ class Dispatch(Trace):
                 pass
         if np.ndarray in map(type, operands) and not callees.may_write(function, args, kwargs):
             args, kwargs = mapped(self._lazily, (args, kwargs))
-        return self.step(function, args, kwargs, Manner.PURE, reason)
+        result = self.step(function, args, kwargs, Manner.PURE, reason)
+        if symbols and not lazies and not kwargs:
+            note_terms(result, function, args)
+        return result
+
+    def _has_data(self, function: object, lazies: Sequence[LazyArray]) -> bool:
+        """Whether the work is for kernels. A new array of named size is asked how small it is only if that decides."""
+        if any(is_open(x) or not (x._storage.is_host or x._storage.host_limit) for x in lazies):
+            return True
+        if function not in _VIEWING or len(lazies) > 1:
+            for storage in [x._storage for x in lazies if x._storage.host_limit]:
+                storage.is_host, storage.host_limit = storage.layout.size < storage.host_limit, 0
+        return not all(x._storage.is_host for x in lazies)
 
     def _fixed(self, lowering: Lowering, call: tuple[tuple[object, ...], dict[str, object]]) -> Any:
         """With the values of the symbols that the lowering cannot take."""
-        kinds = {
-            Numbers.FIXED: (),
-            Numbers.FLOATS: (float, np.floating),
-            Numbers.ALL: (int, float, np.number, np.bool_),
-        }
+        kinds = (int, float, np.number, np.bool_) if lowering.numbers is Numbers.ALL else (float, np.floating)
         was_busy, self.is_busy = self.is_busy, True
         try:
-            return mapped(lambda x: x if isinstance(x, kinds[lowering.numbers]) else self._known(x), call)
+            fix = self._sized if lowering.numbers is Numbers.SIZES else self._known
+            return mapped(lambda x: x if isinstance(x, kinds) else fix(x), call)
         finally:
             self.is_busy = was_busy
 
@@ -176,7 +203,7 @@ class Dispatch(Trace):
         if was_busy:
             return result
         self.counts.operations += 1
-        return result if isinstance(result, LazyArray) else mapped(self._lazily, result)
+        return result if isinstance(result, LazyArray) else self.exposed(mapped(self._lazily, result))
 
     def _lazily(self, value: object) -> object:
         return self.constant(value.copy("K")) if type(value) is np.ndarray and is_numeric(value.dtype) else value
@@ -204,6 +231,7 @@ class Dispatch(Trace):
         self.has_stirred |= manner in (Manner.DRAW, Manner.UNKNOWN) or (
             manner is Manner.EFFECT and function is not print
         )
+        args, kwargs = self.exposed((args, kwargs))
         values = [*args, *kwargs.values()]
         lazies = [*self.boundary.lazies_in((function, values))]
         data = [lazy for lazy in lazies if not lazy._storage.is_host]
@@ -279,10 +307,12 @@ class Dispatch(Trace):
             is_host=is_pure and not from_data and not any(map(_is_array, held)),
         )
 
-    def lengths(self, values: Sequence[object], lazies: Sequence[LazyArray]) -> frozenset[int]:
+    def lengths(self, values: Sequence[object], lazies: Sequence[LazyArray]) -> Lengths:
         """Those that a result may have without its shape depending on data."""
         numbers = [n + extra for n in leaves(list(values)) if type(n) is int for extra in (0, 1)]
-        return frozenset([*self.boundary.lengths, *numbers, *(size for lazy in lazies for size in lazy._layout.shape)])
+        numbers += [x._size for x in leaves(list(values)) if type(x) is Symbol and x._size is not None]
+        sizes = [*numbers, *(size for lazy in lazies for size in lazy._layout.shape)]
+        return self.boundary.lengths | {expression_of(size): size for size in sizes}
 
     def reals(self, values: Sequence[object], shares: bool) -> list[Operand]:
         """The operands of a step. One that `shares` them also sees all the writes that came before it."""
@@ -296,6 +326,8 @@ class Dispatch(Trace):
         return self.tape.equal(register)
 
     def decide(self, value: StandIn) -> bool:
+        if (truth := on_sizes(operator.truth, [value])) is not None:
+            return bool(truth)
         if isinstance(value, LazyArray) and not is_open(value) and value._storage.is_constant:
             return bool(self.peek(value))
         if isinstance(value, LazyArray):

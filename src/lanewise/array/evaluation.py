@@ -1,12 +1,13 @@
 """Computes pending values: chooses which, makes one program of them, and points the remaining work at the results."""
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from lanewise import ir
 from lanewise.array.placement import inverse
 from lanewise.array.storage import Binding, Storage
-from lanewise.ir import Node, Program
+from lanewise.ir import Node, Program, Size, sizes
 from lanewise.ir.writes import chain_of_stores
 from lanewise.tape import Register
 
@@ -40,13 +41,13 @@ def choose(
     if not others:
         return list(chosen)
     work = ir.topological(storage.value for storage in asked)
-    largest = max((node.attr.layout.size for node in work if node.op == "bound"), default=0)
+    largest = _greatest(node.attr.layout.size for node in work if node.op == "bound")
     unshadowed = {storage.value for storage in asked}
     for node in reversed(work):
         storage = others.get(node)
         if storage is not None and not _is_free(node):
             size = storage.frame.size
-            if is_looping or 8 * size <= largest:
+            if is_looping or not storage.frame.shape or 8 * size <= largest:
                 chosen[storage] = None
             elif node in unshadowed and size <= 4 * largest:
                 chosen[storage] = None
@@ -73,10 +74,17 @@ def _costly_to_keep(
     kept: dict[Node, int] = {}
     for node in nodes:
         if node.op != "bound":
-            kept[node] = max([kept.get(arg, 0) for arg in node.args], default=0)
+            kept[node] = _greatest(kept.get(arg, 0) for arg in node.args)
         elif node in doomed or (is_looping and is_orphan(node.attr, alive)):
             kept[node] = node.attr.layout.nbytes
     return [storage for storage in rest if storage.frame.nbytes <= 2 * kept.get(storage.value, -1)]
+
+
+def _greatest(counts: Iterable[Size]) -> int:
+    """Of named sizes, it does not ask which is the greatest."""
+    nothing: Size = 0
+    greatest = functools.reduce(sizes.maximum, counts, nothing)
+    return cast(int, greatest)
 
 
 def work_of(chosen: Sequence[Storage]) -> list[Node]:

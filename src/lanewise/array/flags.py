@@ -1,15 +1,28 @@
 """The `flags` of a lazy array."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from lanewise.array.layout import Layout, is_contiguous, is_only_fortran
 from lanewise.array.stand_in import Private
 
-_FLAG_NAMES = {key: name for name in ("owndata", "aligned", "writeable") for key in (name.upper(), name[0].upper())}
+_KEYS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata", "A": "aligned"}
+_FROM_LAYOUT: dict[str, Callable[[Layout], bool]] = {
+    "c_contiguous": is_contiguous,
+    "contiguous": is_contiguous,
+    "f_contiguous": lambda layout: is_contiguous(layout, "F"),
+    "fortran": lambda layout: is_contiguous(layout, "F"),
+    "forc": lambda layout: is_contiguous(layout) or is_contiguous(layout, "F"),
+    "fnc": is_only_fortran,
+    "writeable": operator.attrgetter("writeable"),
+}
 
 
 class Flags(Private):
-    """Most follow from the array's geometry."""
+    """Most follow from the array's layout."""
 
     __slots__ = ("_array",)
 
@@ -21,18 +34,36 @@ class Flags(Private):
 
     def __getattr__(self, name: str) -> Any:
         array = self._array
+        if name in _FROM_LAYOUT:
+            return _FROM_LAYOUT[name](array._layout)
         root = array if array._base is None else array._base
-        if name in ("owndata", "aligned") and root._real is not None:
-            return bool(array._trace.fall_back(operator.attrgetter(f"flags.{name}"), (array,), None))
-        return array._base is None if name == "owndata" else getattr(array.dummy().flags, name)
+        if root._real is None and (name == "owndata" or (name == "aligned" and array.dtype == root.dtype)):
+            return name == "aligned" or array._base is None
+        getattr(np.empty(0).flags, name)  # for its error
+        return array._trace.fall_back(_attribute, (array, name), None)
 
     def __setattr__(self, name: str, value: bool) -> None:
-        setattr(self._array.dummy().flags, name, value)  # for its errors
+        setattr(np.empty(0).flags, name, value)  # for its errors
         if name == "writeable":
             self._array.setflags(write=value)
 
     def __getitem__(self, key: str) -> Any:
-        return getattr(self, _FLAG_NAMES[key]) if key in _FLAG_NAMES else self._array.dummy().flags[key]
+        np.empty(0).flags[key]  # type: ignore[index]  # for its error
+        name = _KEYS.get(key, key.lower())
+        return (
+            getattr(self, name)
+            if hasattr(np.empty(0).flags, name)
+            else self._array._trace.fall_back(_item, (self._array, key), None)
+        )
 
     def __setitem__(self, key: str, value: bool) -> None:
-        setattr(self, _FLAG_NAMES[key], value)
+        np.empty(0).flags[key] = value  # type: ignore[index]  # for its errors
+        setattr(self, _KEYS.get(key, key.lower()), value)
+
+
+def _attribute(array: Any, name: str) -> object:
+    return getattr(array.flags, name)
+
+
+def _item(array: Any, key: str) -> object:
+    return array.flags[key]

@@ -17,10 +17,11 @@ class History:
     def __init__(self) -> None:
         self._values: dict[Hashable, object] = {}
 
-    def is_unchanged(self, key: Hashable, value: object) -> bool:
+    def is_unchanged(self, key: Hashable, value: object, is_suspect: bool = False) -> bool:
+        """One that `is_suspect` counts as changing from the start."""
         if len(self._values) > _MOST_REMEMBERED:
             self._values.clear()
-        if is_equal(self._values.setdefault(key, value), value):
+        if is_equal(self._values.setdefault(key, _CHANGING if is_suspect else value), value):
             return True
         self._values[key] = _CHANGING
         return False

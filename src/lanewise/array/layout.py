@@ -1,11 +1,8 @@
-"""Where an array's elements lie in memory. NumPy works out the geometry, on arrays that are never read."""
+"""Where an array's elements lie in memory. Its sizes may be named, and then pass for ints: see `ir/guarded.py`."""
 
 from __future__ import annotations
 
-import functools
 import math
-import mmap
-import sys
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
@@ -13,12 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lanewise.ir import Array, DType
+from lanewise.ir.guarded import Guarded, are_same, cached
 
 Order: TypeAlias = tuple[int, ...] | None
 """The axes from slowest to fastest in memory. None is C order."""
-
-_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
-"""MAP_NORESERVE, which Python names only from 3.13. Without it, a mapping larger than the machine's memory fails."""
 
 
 class Layout(NamedTuple):
@@ -37,6 +32,10 @@ class Layout(NamedTuple):
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
+
+
+def has_names(layout: Layout) -> bool:
+    return Guarded in map(type, (layout.offset, *layout.shape, *layout.strides))
 
 
 def address(array: Array) -> int:
@@ -58,7 +57,7 @@ def dense(shape: tuple[Any, ...], dtype: DType, order: Order = None) -> Layout:
     return Layout(0, shape, _dense_strides(shape, dtype.itemsize, order), dtype)
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def _dense_strides(shape: tuple[int, ...], itemsize: int, order: Order) -> tuple[int, ...]:
     strides, step = [0] * len(shape), itemsize
     for axis in reversed(order or range(len(shape))):
@@ -66,14 +65,14 @@ def _dense_strides(shape: tuple[int, ...], itemsize: int, order: Order) -> tuple
     return tuple(strides)
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def extent(layout: Layout) -> tuple[int, int]:
     """How many bytes the elements reach before the first one's address, and from there on."""
     reaches = [stride * (size - 1) for size, stride in zip(layout.shape, layout.strides, strict=True) if size]
     return -sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + layout.dtype.itemsize
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def may_overlap_itself(layout: Layout) -> bool:
     """False when each axis steps over all the faster ones, as it does in any slice of a new array."""
     covered = layout.dtype.itemsize
@@ -112,44 +111,34 @@ def window(memory: Array, layout: Layout) -> Array:
     return view
 
 
-@functools.cache
-def _zeros(length: int) -> tuple[Array, int]:
-    """Address space and its start. It takes no memory, as nothing writes to it, and yet is safe to print."""
-    try:
-        space = np.frombuffer(mmap.mmap(-1, length, mmap.MAP_PRIVATE | _NO_RESERVE), np.uint8)
-    except OSError as error:
-        raise MemoryError(f"unable to reserve {length} bytes for an array") from error
-    return space, address(space)
+def is_contiguous(layout: Layout, order: str = "C") -> bool:
+    step = layout.dtype.itemsize
+    for size, stride in list(zip(layout.shape, layout.strides, strict=True))[:: -1 if order == "C" else 1]:
+        if size != 1 and stride != step:
+            return 0 in layout.shape
+        step *= size
+    return True
 
 
-def _space(layout: Layout) -> tuple[Array, int]:
-    """Lengths are rounded up to powers of two, so that few are ever reserved."""
-    return _zeros(1 << max(sum(extent(layout)).bit_length(), 20))
-
-
-def dummy(layout: Layout) -> Array:
-    """An array of zeros with this geometry."""
-    array: Array = np.ndarray(layout.shape, layout.dtype, _space(layout)[0], extent(layout)[0], layout.strides)
-    if not layout.writeable:
-        array.flags.writeable = False
-    return array
-
-
-def viewed(layout: Layout, view: Array) -> Layout | None:
-    """The layout of a view of `dummy(layout)`, or None if it is a copy."""
-    space, start = _space(layout)
-    shift = address(view) - start
-    if view.size and not 0 <= shift < space.size:
-        return None
-    return layout_of(view, layout.offset + shift - extent(layout)[0] if view.size else 0)
+def is_only_fortran(layout: Layout) -> bool:
+    return not is_contiguous(layout) and is_contiguous(layout, "F")
 
 
 def miniature(layout: Layout) -> Array:
-    """A dummy with at most two elements along each axis, on which NumPy shows cheaply how it lays out a result."""
-    return dummy(layout._replace(shape=tuple([min(size, 2) for size in layout.shape])))
+    """Zeros with at most two elements along each axis, on which NumPy shows cheaply how it lays out a result."""
+    shape = tuple([2 if size > 1 else int(size) for size in layout.shape])
+    steps = layout.strides
+    ranks = [sum(abs(step) > abs(other) for other in steps) for step in steps]
+    strides = [
+        0 if not step else (3 * rank + 1 + (abs(step) > layout.dtype.itemsize)) * (1 if step > 0 else -1)
+        for step, rank in zip(steps, ranks, strict=True)
+    ]
+    small = Layout(0, shape, tuple([stride * layout.dtype.itemsize for stride in strides]), layout.dtype)
+    before, after = extent(small)
+    return np.ndarray(shape, layout.dtype, np.zeros(before + after, np.uint8), before, small.strides)
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def stride_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> Order:
     """The axes by falling stride. Those of length 1 stay where they are."""
     axes = [axis for axis, size in enumerate(shape) if size > 1]
@@ -159,7 +148,7 @@ def stride_order(shape: tuple[int, ...], strides: tuple[int, ...]) -> Order:
 
 def geometry(array: Any) -> Layout:
     """The layout of a lazy array, or of anything that NumPy takes as an array."""
-    layout: Layout | None = getattr(array, "_layout", None)
+    layout: Layout | None = dense((), np.dtype(int)) if type(array) is Guarded else getattr(array, "_layout", None)
     return layout if type(layout) is Layout else layout_of(np.asarray(array))
 
 
@@ -172,7 +161,7 @@ def order_of(array: Any, order: str | None = "K") -> Order:
         case "C":
             return None
         case "A" | "F" as letter:
-            return tuple(reversed(range(len(layout.shape)))) if letter == "F" or dummy(layout).flags.fnc else None
+            return tuple(reversed(range(len(layout.shape)))) if letter == "F" or is_only_fortran(layout) else None
     raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
 
 
@@ -181,7 +170,7 @@ def common_order(*operands: Any) -> Order:
     return _iteration_order(tuple([geometry(x) for x in operands if type(x) not in (bool, int, float)]))
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def _iteration_order(layouts: tuple[Layout, ...]) -> Order:
     if all(stride_order(layout.shape, layout.strides) is None for layout in layouts):
         return None
@@ -200,8 +189,8 @@ def reduced_order(array: Any, axes: Sequence[int], keepdims: bool = False, where
 
 
 def intersect(first: Layout, second: Layout) -> bool:
-    """Whether two views of one array share a byte."""
-    if first[:4] == second[:4]:
+    """Whether two views of one array share a byte. Where their sizes are named, they are taken to."""
+    if are_same(first[:3], second[:3]) or has_names(first) or has_names(second):
         return bool(first.size)
     start = np.zeros(1, np.uint8)
     return overlap(window(start, first), window(start, second))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,8 +13,8 @@ import numpy as np
 
 from lanewise.array.flags import Flags
 from lanewise.array.flat import Flat
-from lanewise.array.layout import Layout, dummy, layout_of
-from lanewise.array.registry import Method
+from lanewise.array.layout import Layout
+from lanewise.array.registry import Method, Unsupported
 from lanewise.array.stand_in import StandIn, Tracer, on_value
 from lanewise.array.storage import Storage
 from lanewise.ir import Array, DType
@@ -23,17 +24,6 @@ from lanewise.tape import Register
 def _in_place(name: str) -> Callable[[LazyArray, object], Any]:
     function, plain = getattr(operator, f"i{name}"), getattr(operator, f"__{name}__")
     return lambda self, other: self._trace.call(plain if type(self) is LazyScalar else function, self, other)
-
-
-def _from_geometry(name: str) -> property:
-    """An attribute that needs no values. Setting it changes this array's geometry in place."""
-
-    def assign(self: LazyArray, value: object) -> None:
-        probe = self.dummy()
-        setattr(probe, name, self._trace.known(value))
-        self.relayout(layout_of(probe, self._layout.offset), setattr, name, getattr(probe, name))
-
-    return property(operator.attrgetter(f"_layout.{name}"), assign)
 
 
 class LazyArray(StandIn):
@@ -56,10 +46,6 @@ class LazyArray(StandIn):
     def __class__(self) -> type:
         return self._storage.kind
 
-    def dummy(self) -> Array:
-        """An array of zeros with this one's shape, strides and dtype."""
-        return dummy(self._layout)
-
     def with_layout(self, layout: Layout) -> LazyArray:
         """Another view of the same storage."""
         return LazyArray(self._trace, self._storage, layout, self if self._base is None else self._base)
@@ -69,6 +55,13 @@ class LazyArray(StandIn):
         if self._real is not None:
             self._trace.tape.call(function, self._real, *args, commits=True)
         self._layout = layout
+
+    def reshape_in_place(self, shape: object) -> None:
+        """For NumPy's own code, which does so to arrays that it has just made."""
+        view = self.reshape(shape, copy=False)
+        if self._real is not None or type(view) is not LazyArray:
+            raise Unsupported("it changes the shape of an array in place")
+        self._layout = view._layout
 
     def settled(self) -> StandIn:
         """What stands for this array where its elements must lie side by side."""
@@ -86,9 +79,9 @@ class LazyArray(StandIn):
 
     # Geometry
 
-    shape = _from_geometry("shape")
-    dtype = _from_geometry("dtype")
-    strides = _from_geometry("strides")
+    shape = property(operator.attrgetter("_layout.shape"), lambda self, shape: self.reshape_in_place(shape))
+    dtype = property(operator.attrgetter("_layout.dtype"))
+    strides = property(operator.attrgetter("_layout.strides"))
     size = property(operator.attrgetter("_layout.size"))
     nbytes = property(lambda self: self.size * self.itemsize)
     itemsize = property(lambda self: self.dtype.itemsize)
@@ -121,7 +114,7 @@ class LazyArray(StandIn):
     def __iter__(self) -> Iterator[Any]:
         if not self.ndim:
             raise TypeError("iteration over a 0-d array")
-        return map(self.__getitem__, range(len(self)))
+        return map(self.__getitem__, itertools.takewhile(lambda k: k < self.shape[0], itertools.count()))
 
     # Operations
 
@@ -169,7 +162,7 @@ class LazyScalar(LazyArray):
     __slots__ = ()
     __hash__, __round__ = map(on_value, (hash, round))
     base = None
-    flags = property(lambda self: self.dummy()[()].flags)
+    flags = property(lambda self: np.zeros((), self.dtype)[()].flags)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

@@ -11,6 +11,7 @@ from lanewise import ir
 from lanewise.array.layout import common_order
 from lanewise.array.registry import Unsupported
 from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, are_equal, is_open, select
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir.dtypes import BOOL
 
@@ -25,7 +26,7 @@ def with_masks(array: Any, index: Any) -> Any:
     run, before = entries[start : start + mask.ndim], entries[:start]
     if [x.axis_of(mask) if type(x) is Positions else None for x in run] != list(range(mask.ndim)):
         return index
-    if any(type(entry) not in (int, slice, type(...)) for entry in [*before, *entries[start + mask.ndim :]]):
+    if any(type_of(entry) not in (int, slice, type(...)) for entry in [*before, *entries[start + mask.ndim :]]):
         return index
     axis = start if ... not in before else array.ndim - (len(entries) - start)
     if array.shape[axis : axis + mask.ndim] != mask.shape:
@@ -54,7 +55,7 @@ def getitem(trace: Trace, array: Any, index: Any) -> Any:
     if (lanes := _nested(trace, array, index)) is not None:
         return select(trace, *lanes)
     whole, mask, axis = array._lanes
-    if not all(type(entry) in (int, slice, type(None), type(...)) for entry in entries) or entries.count(...) > 1:
+    if not all(type_of(entry) in (int, slice, type(None), type(...)) for entry in entries) or entries.count(...) > 1:
         raise Unsupported(NEEDS_LENGTH)
     dots = entries.index(...) if ... in entries else len(entries)
     spare = array.ndim - sum(entry is not None and entry is not ... for entry in entries)
@@ -63,7 +64,7 @@ def getitem(trace: Trace, array: Any, index: Any) -> Any:
     if spare < 0 or entries[position] != ALL:
         raise Unsupported(NEEDS_LENGTH)
     view = whole[(*entries[:position], *[ALL] * mask.ndim, *entries[position + 1 :])]
-    return Selection(trace, Lanes(view, mask, sum(type(x) is not int for x in entries[:position])), (array, index))
+    return Selection(trace, Lanes(view, mask, sum(type_of(x) is not int for x in entries[:position])), (array, index))
 
 
 def setitem(trace: Trace, array: Selection, index: Any, value: Any) -> None:
@@ -80,7 +81,11 @@ def _gather(trace: Trace, table: Any, entries: tuple[Any, ...]) -> Selection:
     indices, rest = entries[:count], entries[count:]
     if not all(is_open(x) and x.dtype.kind in "iu" and not x._lanes.axis for x in indices):
         raise Unsupported(NEEDS_LENGTH)
-    if not isinstance(table, np.ndarray) or not table.size or not all(type(x) in (int, slice, type(...)) for x in rest):
+    if (
+        not isinstance(table, np.ndarray)
+        or not table.size
+        or not all(type_of(x) in (int, slice, type(...)) for x in rest)
+    ):
         raise Unsupported(NEEDS_LENGTH)
     lanes = indices[0]._lanes
     nodes = [trace.read(aligned(trace, lanes, x)) for x in indices]

@@ -9,11 +9,11 @@ from lanewise import ir
 from lanewise.array import evaluation, placement
 from lanewise.array.aliases import Aliases
 from lanewise.array.counts import Counts
-from lanewise.array.device import Device
-from lanewise.array.layout import Layout, dense, layout_of, may_overlap_itself
+from lanewise.array.device import Device, Placed
+from lanewise.array.layout import Layout, dense, has_names, layout_of, may_overlap_itself
 from lanewise.array.placement import supported
 from lanewise.array.storage import Access, Binding, Storage, compact
-from lanewise.ir import Array, Node, Precision, Program
+from lanewise.ir import Array, Node, Precision, Program, sizes
 from lanewise.runtime._native import with_parameters
 from lanewise.tape import Operand, Register, Roster, Tape, value_of
 
@@ -147,12 +147,16 @@ class Memory:
         waiting = [storage for storage in alive if storage.pending is not None]
         nodes = evaluation.reached(waiting)
         orphans = [node for node in nodes if node.op == "bound" and evaluation.is_orphan(node.attr, alive)]
-        if self.bytes_behind([node.attr.memory for node in orphans]) > MOST_ORPHANED_BYTES - self.constant_bytes // 2:
+        kept = self.bytes_behind([(node.attr.memory, node.attr.layout) for node in orphans])
+        if kept > MOST_ORPHANED_BYTES - self.constant_bytes // 2:
             self.evaluate(evaluation.readers(waiting, nodes, orphans))
 
-    def bytes_behind(self, registers: Sequence[Operand]) -> int:
+    def bytes_behind(self, arrays: Sequence[Placed]) -> int:
         """What these arrays keep alive, which for a view is all of its base."""
-        return self.tape.note(lambda: sum(_whole(value_of(each)).nbytes for each in registers))
+        named = sum(layout.nbytes for _, layout in arrays if has_names(layout))
+        return named + self.tape.note(
+            lambda: sum(_whole(value_of(each)).nbytes for each, _ in arrays) - sizes.hint(named)
+        )
 
     # Evaluation
 

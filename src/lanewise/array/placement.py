@@ -3,6 +3,8 @@
 import functools
 import itertools
 import math
+import operator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from lanewise import ir
@@ -10,6 +12,7 @@ from lanewise.array import partial
 from lanewise.array.layout import Layout, dense, extent, stride_order
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, affine, dtypes
+from lanewise.ir.guarded import are_same, cached, divide
 
 _NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
 RAW: dict[DType, DType] = {
@@ -27,29 +30,42 @@ class Placement(NamedTuple):
     """None where the view is all of them, in order."""
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def placement(frame: Layout, view: Layout) -> Placement | None:
     """Where a view that is not empty lies in a storage with the layout `frame`, if nodes can say so."""
     if frame.dtype not in RAW:
         return None
     dtype = RAW[view.dtype]
-    if view.offset == 0 and dtype == frame.dtype and (everything := _whole(frame, view)) is not None:
+    if are_same(view.offset, 0) and dtype == frame.dtype and (everything := _whole(frame, view)) is not None:
         return everything
-    frames = [frame] if dtype == frame.dtype or _can_bitcast(frame.dtype, dtype) else []
-    if _is_dense(frame) and frame.nbytes % dtype.itemsize == 0:
-        size = frame.nbytes // dtype.itemsize
-        frames += [dense(shape, dtype) for shape in (view.shape, _suggested_shape(view, size), (size,))]
-    for candidate in frames:
+    for candidate in _frames(frame, view, dtype):
         index = _decomposed(candidate, view) if candidate.nbytes == frame.nbytes else None
         if index is not None:
             return _placed(candidate, view, index)
     return None
 
 
+def _frames(frame: Layout, view: Layout, dtype: DType) -> Iterator[Layout]:
+    """The shapes in which the storage can be read. Each that is tried leaves guards on named sizes."""
+    is_all = are_same(view.nbytes, frame.nbytes) and _is_dense(frame) and _is_dense(view)
+    cuts = [*itertools.accumulate(view.shape, operator.mul, initial=1)]
+    is_regrouped = is_all and not all(
+        any(are_same(n, cut) for cut in cuts) for n in itertools.accumulate(frame.shape, operator.mul)
+    )
+    if (dtype == frame.dtype and not is_regrouped) or (dtype != frame.dtype and _can_bitcast(frame.dtype, dtype)):
+        yield frame
+    if _is_dense(frame) and frame.nbytes % dtype.itemsize == 0:
+        size = frame.nbytes // dtype.itemsize
+        yield dense(view.shape, dtype)
+        yield dense(_suggested_shape(view, size), dtype)
+        yield dense((size,), dtype)
+
+
 def _whole(frame: Layout, view: Layout) -> Placement | None:
     """For the array that the storage was made from. It may overlap itself, so that an offset tells no index."""
     order = stride_order(tuple(map(_length, view.shape, view.strides)), view.strides) or range(len(view.shape))
-    if [(_length(view.shape[k], view.strides[k]), view.strides[k]) for k in order] != [*zip(*frame[1:3], strict=True)]:
+    axes = tuple([(_length(view.shape[k], view.strides[k]), view.strides[k]) for k in order])
+    if not are_same(axes, tuple(zip(*frame[1:3], strict=True))):
         return None
     steps = zip(order, frame.shape, strict=True)
     return _placed(frame, view, tuple(affine.along(axis, len(order), int(size > 1)) for axis, size in steps))
@@ -60,7 +76,7 @@ def _length(size: int, stride: int) -> int:
 
 
 def _placed(frame: Layout, view: Layout, index: IndexMap) -> Placement:
-    is_identity = frame.shape == view.shape and index == _identity(view.shape)
+    is_identity = are_same(index, _identity(view.shape)) and are_same(frame.shape, view.shape)
     return Placement(frame.dtype, frame.shape, None if is_identity else index)
 
 
@@ -112,7 +128,7 @@ def encoded(value: Node, dtype: DType) -> Node:
     return value if dtype.isnative else _swapped(_bitcast(value, RAW[dtype]))
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def inverse(index: IndexMap, shape: Shape, source: Shape) -> IndexMap | None:
     """The map that undoes `index`, if all it does is permute and flip the axes of `source`."""
     back = [affine.fixed(0, len(source))] * len(shape)
@@ -151,7 +167,7 @@ def _coordinates(frame: Layout, offset: int) -> list[int] | None:
     """The index of the element at `offset`. A frame's axes come in the order of falling strides."""
     left, index = offset + extent(frame)[0], []
     for size, stride in zip(frame.shape, frame.strides, strict=True):
-        count = min(left // abs(stride), size - 1) if size > 1 else 0
+        count = min(divide(left, abs(stride))[0], size - 1) if size > 1 else 0
         left -= count * abs(stride)
         index.append(count if stride > 0 else size - 1 - count)
     return index if left == 0 else None

@@ -26,7 +26,9 @@ class FallbackError(RuntimeError):
 class Numbers(enum.Enum):
     """Which symbols a lowering takes. It is given the value of any other, and a replay then holds for that alone."""
 
-    FIXED, FLOATS, ALL = range(3)
+    FLOATS = "floats alone"
+    SIZES = "floats, and integers as named sizes"
+    ALL = "all numbers"
 
 
 class Lowering(NamedTuple):
@@ -34,7 +36,7 @@ class Lowering(NamedTuple):
     """Takes the trace, and then the call's own arguments."""
     is_elementwise: bool = False
     """Whether each element of the result depends on the operands' elements at its position alone."""
-    numbers: Numbers = Numbers.FIXED
+    numbers: Numbers = Numbers.FLOATS
     creates: bool = False
     """Whether it is called with no lazy operand, since it makes an array from nothing."""
     calls_back: bool = False
@@ -47,7 +49,7 @@ LOWERINGS: dict[object, Lowering] = {}
 def lowers(
     *functions: Callable[..., Any],
     elementwise: bool = False,
-    numbers: Numbers = Numbers.FIXED,
+    numbers: Numbers = Numbers.FLOATS,
     creates: bool = False,
     calls_back: bool = False,
 ) -> Callable[[Body], Body]:

@@ -107,7 +107,6 @@ class Selection(LazyArray):
         is_plain = not axis and whole.dtype.isnative and (not lanes.trailing or common_order(whole) is None)
         if is_plain and _is_dear(whole._storage.value) and self._bill.finds_sparse(trace, mask):
             positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH, is_steady=True)
-            trace.assume("the count of a mask", positions.size, is_of_data=True)
             nodes = [trace.memory.read(x._storage, x._layout) for x in (whole, positions)]
             packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
             packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
@@ -130,13 +129,6 @@ class Selection(LazyArray):
         trace = self._trace
         count = trace.fall_back(int, (trace.call(np.add.reduce, mask, axis=None),), None)
         return (*whole.shape[:axis], trace.known(count) if trace.is_busy else count, *whole.shape[axis + mask.ndim :])
-
-    @shape.setter
-    def shape(self, value: Any) -> None:
-        if (packed := self.settled()) is self:
-            self._layout = self.reshape(value, copy=False)._layout
-        else:
-            self._trace.call(setattr, packed, "shape", value)
 
     @property
     def size(self) -> Any:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
 from lanewise.array.layout import Layout, dense
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Array, DType, Node
+from lanewise.ir.guarded import Guarded
 from lanewise.ops.promotion import Varying
 from lanewise.tape import Operand, Register, Tape
 
@@ -116,11 +117,20 @@ class Held(StandIn):
         return self._trace.iterate(self)
 
 
+class Terms(NamedTuple):
+    """How an integer was computed from others."""
+
+    function: Callable[..., object]
+    operands: tuple[Any, ...]
+    length: int
+    """Of the whole expression."""
+
+
 class Symbol(Held, Varying):
     """A number or a string that changes from call to call, or an array whose shape does. Python or NumPy computes with
     it, in a step of the tape, so it keeps its meaning. In a kernel, a number is a parameter."""
 
-    __slots__ = ("_nodes",)
+    __slots__ = ("_nodes", "_size", "_terms")
     _register: Register
 
     def __init__(
@@ -128,6 +138,17 @@ class Symbol(Held, Varying):
     ) -> None:
         super().__init__(trace, register, kind, from_data, is_derived)
         self._nodes: dict[DType, Node] = {}
+        self._size: Any = None
+        """For an integer: the named size that it is, once it has been used as one."""
+        self._terms: Terms | None = None
+
+    @classmethod
+    def of_size(cls, trace: Tracer, size: Guarded) -> Symbol:
+        """It gets its register when a step first needs it."""
+        symbol = cls(trace, cast(Register, None), int, False)
+        symbol._size = size
+        del symbol._register
+        return symbol
 
     @property
     def is_array(self) -> bool:
@@ -142,6 +163,9 @@ class Symbol(Held, Varying):
         return np.array(self.value(), dtype)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_register":
+            self._register = self._size.guards.register_of(self._size)
+            return self._register
         if name.startswith("_") or not hasattr(self._kind, name):
             raise AttributeError(name)
         is_fixed = name in ("dtype", "shape", "ndim", "size") and issubclass(self._kind, np.number)
@@ -170,8 +194,10 @@ class Symbol(Held, Varying):
 
 
 def type_of(value: object) -> type:
-    """`type(value)`, and for a symbol that of its number."""
-    return value._kind if type(value) is Symbol and not value.is_array else type(value)
+    """`type(value)`, and for a symbol or a named size that of its number."""
+    return (
+        value._kind if type(value) is Symbol and not value.is_array else int if type(value) is Guarded else type(value)
+    )
 
 
 class Private:

@@ -62,6 +62,8 @@ class Storage:
     """Whether the value depends on an argument."""
     is_host: bool = False
     """Whether it follows from Python's numbers alone. Work on such arrays is NumPy's, whether or not they change."""
+    host_limit: int = 0
+    """For a new array of named size: it will count as `is_host` if it has fewer elements than this."""
     kind: type = np.ndarray
     serial: int = 0
     arrays: dict[int, tuple[Register, Layout, weakref.ref[object]]] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import contextvars
-import functools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -18,15 +18,18 @@ from lanewise import ir
 from lanewise.array import placement
 from lanewise.array.counts import Counts
 from lanewise.array.device import Device
-from lanewise.array.layout import Order, dense, is_dense, layout_of, may_overlap_itself, viewed, window
+from lanewise.array.layout import Order, dense, is_dense, layout_of, may_overlap_itself, window
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.locations import user_line
 from lanewise.array.memory import Memory
+from lanewise.array.named import NamedSizes, is_integer
 from lanewise.array.operands import as_plain, check_output, fitted, holds_lazy, leaves, mapped, supported
 from lanewise.array.registry import LOWERINGS, Lowering, Unsupported
 from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
+from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
+from lanewise.ir.guarded import Guarded
 from lanewise.ops.promotion import as_node
 from lanewise.tape import Register, Tape
 
@@ -35,6 +38,7 @@ ACTIVE: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("lanewise_
 DEPENDS_ON_DATA = "a size or an option depends on data"
 
 _HUGE_BYTES = 1 << 30
+_AS_A_SIZE = "a number that is used as a size, an index or an option"
 
 
 class Lanes(Protocol):
@@ -60,6 +64,7 @@ class Trace(abc.ABC):
         """Whether to trace all that can be, even if each call then needs a trace of its own."""
         self.counts = Counts()
         self.memory = Memory(tape, device, precision, self.counts)
+        self.sizes = NamedSizes(tape, lambda size: self.assume(_AS_A_SIZE, size, is_changing=True))
         self.assumptions: list[Assumption] | None = None
         self.has_selections = False
         self.lanes: Lanes | None = None
@@ -132,15 +137,27 @@ class Trace(abc.ABC):
         return mapped(self._known, value)
 
     def _known(self, value: object) -> object:
+        if type(value) is Symbol and value._size is not None and value._kind is int and not value._from_data:
+            return operator.index(value._size)
         if not isinstance(value, Held) or type(value._register) is not Register:
             return value
         if self.is_busy and ((value._from_data and not self.strict) or isinstance(value, np.ndarray)):
             raise Unsupported(DEPENDS_ON_DATA)
         number = self.tape.equal(value._register)
-        self.assume(
-            "a number that is used as a size, an index or an option", number, value._from_data, is_changing=True
-        )
+        self.assume(_AS_A_SIZE, number, value._from_data, is_changing=True)
         return number
+
+    def sized(self, value: object) -> Any:
+        """As `known`, but an integer becomes a named size. Those are for lowerings: the function gets symbols."""
+        return mapped(self._sized, value)
+
+    def _sized(self, value: Any) -> object:
+        can_be_named = is_integer(value) and self.memory.device.names_sizes and (self.strict or not value._from_data)
+        return self.sizes.of_symbol(value) if can_be_named else self._known(value)
+
+    def exposed(self, value: object) -> Any:
+        """With a symbol in place of each named size."""
+        return mapped(lambda x: Symbol.of_size(self, x) if type(x) is Guarded else x, value) if self.sizes else value
 
     def assume(self, what: str, value: object, is_of_data: bool = False, is_changing: bool = False) -> None:
         """Tells a report that a replay will hold only for this value."""
@@ -160,7 +177,7 @@ class Trace(abc.ABC):
 
     def operand(self, value: Any) -> Any:
         """As `read`, but a number stays a number, which is how operators take it."""
-        kind = type_of(value)
+        kind = type_of(value := self.exposed(value) if type(value) is Guarded else value)
         if kind in (float, int, bool):
             return value
         return value if kind in np.ScalarType and np.dtype(kind) in placement.RAW else self.read(value)
@@ -172,6 +189,7 @@ class Trace(abc.ABC):
         if isinstance(value, LazyArray):
             self.is_derived |= value._storage.is_derived
             return self.memory.read(value._storage, value._layout)
+        value = self.exposed(value) if type(value) is Guarded else value
         if type(value) is Symbol and not value.is_array:
             supported(np.dtype(value.__class__))
             return as_node("read", value)
@@ -233,7 +251,7 @@ class Trace(abc.ABC):
         if 0 not in layout.shape:
             if storage.is_host and storage.access is not Access.SHARED and self.memory.device.target is not None:
                 storage.leave_memory()
-            storage.is_derived, storage.is_host = storage.is_derived or self.is_derived, False
+            storage.is_derived, storage.is_host, storage.host_limit = storage.is_derived or self.is_derived, False, 0
             self.memory.write(storage, layout, node)
 
     def deliver(
@@ -253,16 +271,19 @@ class Trace(abc.ABC):
         return out
 
     def view(self, array: LazyArray, function: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
-        """`function(array, *args, **kwargs)`, for a function that gives views and reads no element."""
+        """`function(array, *args, **kwargs)`, for one of `VIEWS`."""
         if isinstance(array, LazyScalar):
             array = self.new(self.read(array), dtype=array.dtype)
-        stand_in = array.dummy()
-        return mapped(functools.partial(self._view_like, array, stand_in), function(stand_in, *args, **kwargs))
-
-    def _view_like(self, array: LazyArray, stand_in: Array, view: object) -> LazyArray:
-        if view is stand_in:
-            return array
-        layout = viewed(array._layout, view) if type(view) is np.ndarray else None
+        try:
+            layout = VIEWS[function](array._layout, *mapped(self.plain_integers, args), **kwargs)
+        except TypeError:
+            layout = None
         if layout is None:
             raise Unsupported("it gives no plain view of this array")
-        return array.with_layout(layout)
+        return array if layout is array._layout else array.with_layout(layout)
+
+    def plain_integers(self, value: Any) -> object:
+        """For sizes and bounds, which may come as NumPy's integers or as an array of them."""
+        if isinstance(value, np.ndarray | np.integer) and value.dtype.kind in "iu" and value.ndim < 2:
+            return (self.peek(value) if isinstance(value, LazyArray) else value).tolist()
+        return value

@@ -1,6 +1,7 @@
 """Reads and writes attributes as Python does, with a guard on each thing that it looks at."""
 
 import collections
+import contextlib
 import functools
 from types import (
     BuiltinFunctionType,
@@ -20,8 +21,10 @@ from lanewise.array.boundary import Origin
 from lanewise.array.flags import Flags
 from lanewise.array.history import is_value_type
 from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
-from lanewise.array.stand_in import Private, Symbol
+from lanewise.array.stand_in import Private, Symbol, type_of
+from lanewise.array.views import reshaped
 from lanewise.capture.values import Bound, Super
 from lanewise.capture.world import Outside, World
 from lanewise.runtime._native import Dispatcher, own_attribute
@@ -108,7 +111,7 @@ def _of_array(world: World, array: LazyArray, name: str) -> object:
     if (method := _method(world, array, name)) is not None:
         return method
     if name in _LAZY_ATTRIBUTES:
-        return getattr(array, name)
+        return world.trace.exposed(getattr(array, name))
     if array.__class__ is not np.memmap and not hasattr(array.__class__, name):
         raise AttributeError(f"'numpy.{array.__class__.__name__}' object has no attribute '{name}'")
     return world.unknown(getattr, (array, name), {})
@@ -236,12 +239,32 @@ def is_plain_store(world: World, holder: object, name: str) -> bool:
     return is_field and _is_ordinary(world, kind, "__setattr__") and _is_ordinary(world, kind, "__getattribute__")
 
 
+def _reshapes(world: World, array: LazyArray, shape: object) -> bool:
+    """Gives an array that no other code has seen this shape, if its elements need not move."""
+    if (
+        type(array) is not LazyArray
+        or array._real is not None
+        or not all(type_of(each) is int for each in leaves(shape))
+    ):
+        return False
+    with contextlib.suppress(ValueError):
+        if (layout := reshaped(array._layout, world.trace.sized(shape))) is not None:
+            array._layout = layout
+            return True
+    return False
+
+
 def put(world: World, holder: Any, name: str, *value: object) -> None:
     """Sets the attribute, or with no value deletes it."""
     function: Any = setattr if value else delattr
     holder = world.current(holder)
     if isinstance(holder, LazyArray):
         holder = world.trace.current_form(holder)
+    if isinstance(holder, LazyArray) and name in ("shape", "dtype", "strides"):
+        if not (name == "shape" and value and _reshapes(world, holder, value[0])):
+            world.unknown(function, (holder, name, *value), {})
+            world.trace.current_form(holder)
+        return
     if type(holder) is Flags or (isinstance(holder, LazyArray) and name in _LAZY_ATTRIBUTES):
         function(holder, name, *value)
         return

@@ -82,19 +82,25 @@ class TracedCall:
             ACTIVE.set(trace),
         )
         try:
-            result = self._call_as_it_is(kwargs) or self._record(world, len(args), kwargs)
-            trace.check_strict()  # the function may have caught the error
-            self.replay = tape.finish(result[0], tuple(kwargs))
-            return value_of(result[0])
-        except BaseException as error:
-            if not isinstance(error, KeyboardInterrupt) and not tape.is_catching_up:
-                trace.memory.flush()
-                world.expose(error)
-            raise
+            with trace.sizes.in_use():
+                return self._complete(world, len(args), kwargs)
         finally:
             ACTIVE.reset(token)
             world.close()
+            trace.sizes.close()
             tape.close()
+
+    def _complete(self, world: World, count: int, kwargs: Mapping[str, object]) -> Any:
+        try:
+            (result,) = self._call_as_it_is(kwargs) or self._record(world, count, kwargs)
+            self.trace.check_strict()  # the function may have caught the error
+            self.replay = self.tape.finish(result, tuple(kwargs))
+            return value_of(result)
+        except BaseException as error:
+            if not isinstance(error, KeyboardInterrupt) and not self.tape.is_catching_up:
+                self.trace.memory.flush()
+                world.expose(error)
+            raise
 
     def _call_as_it_is(self, kwargs: Mapping[str, object]) -> tuple[Operand] | None:
         """For a function that cannot be instrumented. Its arguments' types say whose call it is."""

@@ -80,10 +80,10 @@ class Over(Iteration):
 
     def exceeds(self, count: int) -> bool:
         container = self._container
-        if type(container) is range:
-            return container[self._count + count :] != range(0)
+        if type(container) is range:  # it may be too long for `len`
+            return bool(container) and (container[-1] - container[0]) // container.step + 1 - self._count > count
         if isinstance(container, LazyArray):
-            return len(container) - self._count > count
+            return bool(container.shape[0] - self._count > count)
         return operator.length_hint(self._native) > count
 
 
@@ -142,7 +142,8 @@ class Along(Iteration):
         if self._iterator._kind not in _PLAIN_ITERATORS:
             return None
         tape = self.world.tape
-        return tape.ask(operator.gt, tape.call(operator.length_hint, self._iterator._register), count)
+        (limit,) = self.world.trace.reals([self.world.trace.exposed(count)], shares=False)
+        return tape.ask(operator.gt, tape.call(operator.length_hint, self._iterator._register), limit)
 
     def has_changing_length(self) -> bool:
         origin = self._iterator._origin.then(".length")._replace(from_data=False)

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CellType, CodeType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner
@@ -32,6 +32,19 @@ MOST_PENDING = 128
 """Operations. After more, a round ends by doing them, so that later rounds find the same kernels."""
 
 
+class Mark(NamedTuple):
+    """What a call has done up to some point."""
+
+    spent: int
+    elements: int
+    """It may be a named size, so that to look at it leaves a guard."""
+
+    @property
+    def balance(self) -> int:
+        """In elements."""
+        return self.spent * ELEMENTS_FOR_AN_OPERATION - self.elements
+
+
 @dataclass
 class Budget:
     """Of one call."""
@@ -39,18 +52,24 @@ class Budget:
     branches: int = 0
     decisions: int = 0
     """Those that some loop has accounted for."""
-    least: int = 0
+    marks: list[Mark] = field(default_factory=lambda: [Mark(0, 0)])
+    """Those at which rounds began, but for ones that are known not to have the least balance."""
     left: set[LoopSite] = field(default_factory=set)
     """The loops that Python has taken over. It runs them whole from then on."""
 
-    def balance(self, world: World) -> int:
+    def mark(self, world: World) -> Mark:
         counts = world.trace.counts
-        return world.effort + PIECE * counts.pieces + self.branches - counts.elements // ELEMENTS_FOR_AN_OPERATION
+        return Mark(world.effort + PIECE * counts.pieces + self.branches, counts.elements)
 
-    def debt(self, world: World) -> int:
+    def is_spent(self, world: World) -> bool:
+        now = self.mark(world)
+        self.marks.append(now)
+        return now.spent > ALLOWANCE and self.debt(now) > ALLOWANCE * ELEMENTS_FOR_AN_OPERATION
+
+    def debt(self, now: Mark) -> int:
         """Work that was done before does not pay for what follows."""
-        self.least = min(self.least, balance := self.balance(world))
-        return balance - self.least
+        self.marks = [least := min([*self.marks, now], key=lambda mark: mark.balance)]
+        return now.balance - least.balance
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +99,7 @@ class Loop:
         self._is_left = False
         self._has_run_out = True
         self._result: object = None
-        self._rounds = self._balance = 0
+        self._rounds, self._start = 0, Mark(0, 0)
         counts, memory = frame.world.trace.counts, frame.world.trace.memory
         self._decisions = counts.decisions - budget.decisions
         """Those made before the loop, which are not its own to account for."""
@@ -107,8 +126,8 @@ class Loop:
             memory.evaluate([*memory.unwritten, *memory.waiting(since=self._first_storage)])
         world.effort += 1
         self._rounds, self._operations = self._rounds + 1, counts.operations
-        self._budget.debt(world)
-        self._balance = self._budget.balance(world)
+        self._start = self._budget.mark(world)
+        self._budget.marks.append(self._start)
         return True
 
     def _pays(self) -> bool:
@@ -118,15 +137,21 @@ class Loop:
         budget.decisions = counts.decisions - self._decisions
         is_open_ended = items is not None and items.exceeds(0) is None
         budget.branches += EXIT * (min(decisions, site.exits) + is_open_ended) + BRANCH * max(decisions - site.exits, 0)
-        if (cost := budget.balance(world) - self._balance) <= 0:
-            return True
-        if (rounds := (ALLOWANCE - budget.debt(world)) // cost) <= 0:
-            return False
-        if items is None or is_open_ended:
-            return True
-        if self._rounds == 1 and counts.operations == self._operations and items.has_changing_length():
-            return False
-        return (site.exits > 0 and decisions > 0) or not items.exceeds(rounds)
+        now, is_exit_near = budget.mark(world), site.exits > 0 and decisions > 0
+
+        def affords(cost: int, allowance: int) -> bool:
+            if cost <= 0 or cost > allowance:
+                return cost <= 0
+            if items is None or is_open_ended:
+                return True
+            if self._rounds == 1 and counts.operations == self._operations and items.has_changing_length():
+                return False
+            return is_exit_near or not items.exceeds(allowance // cost)
+
+        # Most loops are short enough whatever their work, and so need not ask about sizes.
+        return affords(now.spent - self._start.spent, ALLOWANCE - now.spent) or affords(
+            now.balance - self._start.balance, ALLOWANCE * ELEMENTS_FOR_AN_OPERATION - budget.debt(now)
+        )
 
     def finish(self) -> bool:
         """Has Python run the rounds that are left. Gives whether one of them returned."""

@@ -9,7 +9,7 @@ from lanewise.array.dispatch import Dispatch
 from lanewise.capture import attributes, calls, iteration, operators
 from lanewise.capture.calls import Arguments, Keywords
 from lanewise.capture.frame import Frame
-from lanewise.capture.loops import ALLOWANCE, Budget
+from lanewise.capture.loops import Budget
 from lanewise.capture.operands import snapshot
 from lanewise.capture.procedure import Procedure
 from lanewise.capture.values import Closure, Made
@@ -56,9 +56,7 @@ class Recorder(World):
         if isinstance(procedure, str):
             return self.unknown(closure if source is None else source, args, kwargs, f"it {procedure}")
         is_recursive = any(frame.procedure is procedure for frame in self._frames)
-        if len(self._frames) >= DEEPEST_CALL or (
-            is_recursive and not self._unrolls and self._budget.debt(self) > ALLOWANCE
-        ):
+        if len(self._frames) >= DEEPEST_CALL or (is_recursive and not self._unrolls and self._budget.is_spent(self)):
             return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")
         args = tuple([self.outside(each) if _is_nested_generator(each) else each for each in args])
         self.tape.has_handlers |= procedure.has_handlers

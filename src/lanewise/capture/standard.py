@@ -144,7 +144,11 @@ def _len(world: World, value: Any) -> object:
     if isinstance(value, LazyArray):
         value = world.trace.current_form(value)
     if isinstance(value, LazyArray):
-        return value.shape[0] if value.ndim else len(value.dummy()[()] if isinstance(value, np.generic) else value)
+        return (
+            world.trace.exposed(value.shape[0])
+            if value.ndim
+            else len(value.dtype.type() if isinstance(value, np.generic) else value)
+        )
     if type(value) is Made and type(value.operand) is dict:
         return _len(world, world.boundary.current(value.operand))
     if isinstance(value, Outside):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, TypeAlias
 
+from lanewise.ir.affine import Affine
 from lanewise.ir.caching import cached_property
 from lanewise.ir.node import Node, topological
 from lanewise.ir.rewrite import rewrite, structure
+from lanewise.ir.sizes import Size
 
 Precision: TypeAlias = Literal["accurate", "fast"]
 
@@ -49,6 +51,20 @@ class Program:
     def rewritten(self, rule: Callable[[Node], Node]) -> "Program":
         """With each node replaced by what `rule` makes of it. The rule must leave inputs as they are."""
         return self.with_nodes(dict(zip(self.roots, rewrite(self.nodes, self.roots, rule), strict=True)))
+
+    def with_sizes(self, change: Callable[[Size], Size]) -> "Program":
+        """With each size in its shapes, strides and index maps replaced."""
+        new: dict[Node, Node] = {}
+        for node in self.nodes:
+            attr = node.attr
+            if node.op in ("view", "update"):
+                attr = tuple([Affine(change(offset), tuple(map(change, steps))) for offset, steps in attr])
+            elif node.op in ("input", "size"):
+                attr = change(attr) if node.op == "size" else tuple(map(change, attr))
+            args, shape = tuple([new[arg] for arg in node.args]), tuple(map(change, node.shape))
+            new[node] = Node(node.op, args, node.dtype, shape, attr)
+        writes = tuple((new[target], new[value]) for target, value in self.writes)
+        return Program(tuple(new[node] for node in self.inputs), tuple(new[node] for node in self.outputs), writes)
 
     def with_nodes(self, new: Mapping[Node, Node]) -> "Program":
         """With its outputs and the values that it writes replaced."""

@@ -116,6 +116,16 @@ class Expression:
         return " + ".join(products).replace("+ -", "- ")
 
 
+class Hinted:
+    """A size that has a value too, and passes for an int: see `guarded.py`."""
+
+    __slots__ = ()
+    value: int
+
+    def extreme(self, op: Literal["min", "max"], other: Size) -> Size:
+        raise NotImplementedError
+
+
 _OPERANDS = (int, Expression)
 Size: TypeAlias = int | Expression
 Shape: TypeAlias = tuple[Size, ...]
@@ -168,6 +178,21 @@ def exact_div(dividend: Size, divisor: Size) -> Size | None:
     return quotient
 
 
+def divided(dividend: Size, divisor: Size) -> tuple[Size, Size]:
+    """A quotient and a rest: the terms that a divisor of one term divides are taken out."""
+    if len(terms := _terms(divisor)) != 1 or divisor == 0:
+        return 0, dividend
+    parts = [
+        (exact_div(_size({atoms: factor}), _size(terms)), _size({atoms: factor}))
+        for atoms, factor in _terms(dividend).items()
+    ]
+    return sum(whole for whole, _ in parts if whole is not None), sum(term for whole, term in parts if whole is None)
+
+
+def leading_factor(size: Size) -> int:
+    return _leading_term(size)[1]
+
+
 def _leading_term(size: Size) -> tuple[tuple[Atom, ...], int]:
     return min(_terms(size).items(), key=_term_order)
 
@@ -186,10 +211,14 @@ def ceil_div(dividend: Size, divisor: Size) -> Size:
 
 
 def minimum(a: Size, b: Size) -> Size:
+    if isinstance(a, Hinted) or isinstance(b, Hinted):
+        return a.extreme("min", b) if isinstance(a, Hinted) else minimum(b, a)
     return a if provably_le(a, b) else b if provably_le(b, a) else Expression({(Opaque("min", a, b),): 1})
 
 
 def maximum(a: Size, b: Size) -> Size:
+    if isinstance(a, Hinted) or isinstance(b, Hinted):
+        return a.extreme("max", b) if isinstance(a, Hinted) else maximum(b, a)
     return b if provably_le(a, b) else a if provably_le(b, a) else Expression({(Opaque("max", a, b),): 1})
 
 
@@ -215,13 +244,17 @@ def substitute(size: Size, values: Mapping[str, Size]) -> Size:
 def _replaced(atom: Atom, values: Mapping[str, Size]) -> Size:
     if isinstance(atom, str):
         return values[atom] if atom in values else named(atom)
+    if any(isinstance(value, Hinted) for value in values.values()):
+        return _OPAQUE[atom.op](substitute(atom.left, values), substitute(atom.right, values))
     return _replaced_opaque(atom, frozenset([(name, values[name]) for name in atom.names if name in values]))
 
 
 @functools.lru_cache(maxsize=4096)
 def _replaced_opaque(atom: Opaque, pairs: frozenset[tuple[str, Size]]) -> Size:
-    operation, values = {"div": floor_div, "min": minimum, "max": maximum}[atom.op], dict(pairs)
-    return operation(substitute(atom.left, values), substitute(atom.right, values))
+    return _OPAQUE[atom.op](substitute(atom.left, dict(pairs)), substitute(atom.right, dict(pairs)))
+
+
+_OPAQUE = {"div": floor_div, "min": minimum, "max": maximum}
 
 
 def evaluate(size: Size, values: Mapping[str, int]) -> int:
@@ -242,6 +275,11 @@ def names(size: Size) -> set[str]:
 def estimate(size: Size) -> int:
     """A likely value, for choices that affect only speed. That of an expression is positive."""
     return size if isinstance(size, int) else max(1, abs(evaluate(size, dict.fromkeys(names(size), TYPICAL))))
+
+
+def hint(size: Size) -> int:
+    """As `estimate`, for choices that cannot change a bit of the result, and so need no guard."""
+    return size.value if isinstance(size, Hinted) else estimate(size)
 
 
 def estimate_count(shape: Iterable[Size]) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.ir import affine, sizes
 from lanewise.ir.affine import Affine, IndexMap
 from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, DType, is_half
+from lanewise.ir.guarded import are_same, is_named
 from lanewise.ir.node import Node, Number, cast, common_shape, constant
 from lanewise.ir.sizes import Shape, Size
 
@@ -29,6 +30,8 @@ def placeholder(dtype: DType, shape: Shape, strides: Shape | None = None) -> Nod
 
 def parameter(value: Number, dtype: DType) -> Node:
     """A user's number. Each call makes a parameter of its own, which no pass merges with an equal one."""
+    if isinstance(value, int) and is_named(value):
+        return cast(size_value(value), dtype)
     number = dtype.type(value)
     return Node("parameter", (), dtype, (), number) if number == number else constant(number, dtype)
 
@@ -50,13 +53,17 @@ def view(source: Node, shape: Shape, index: IndexMap) -> Node:
     if source.op == "view":
         source, index = source.args[0], affine.compose(source.attr, index, len(shape))
     index = affine.canonical(index, shape)
-    if shape == source.shape and index == affine.canonical(affine.identity(len(shape)), shape):
+    if (
+        len(shape) == source.ndim
+        and are_same(index, affine.canonical(affine.identity(len(shape)), shape))
+        and shape == source.shape
+    ):
         return source
     return Node("view", (source,), source.dtype, shape, index)
 
 
 def broadcast_to(x: Node, shape: Shape) -> Node:
-    if x.shape == shape:
+    if x.ndim == len(shape) and x.shape == shape:
         return x
     rank, added = len(shape), len(shape) - x.ndim
     return view(x, shape, tuple(affine.along(added + axis, rank, int(n != 1)) for axis, n in enumerate(x.shape)))

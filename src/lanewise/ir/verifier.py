@@ -33,7 +33,7 @@ def verify(program: Program) -> None:
 
 def _is_valid(node: Node) -> bool:
     if node.dtype not in _KNOWN or not all(
-        type(n) is sizes.Expression or (type(n) is int and n >= 0) for n in node.shape
+        type(n) is sizes.Expression or (n.__class__ is int and n >= 0) for n in node.shape
     ):
         return False
     if node.op in ELEMENTWISE:

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from lanewise.array.layout import Order, dummy, geometry, miniature, stride_order
+from lanewise.array.layout import Order, geometry, is_contiguous, miniature, stride_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import as_plain, holds_lazy, leaves, mapped
 from lanewise.array.placement import supported
@@ -99,8 +99,9 @@ def promoted(node: Node, *operands: Any) -> DType | None:
 
 def tiny(array: object) -> Array:
     """Zeros with the array's dtype, order and contiguity, and at most two elements along each axis."""
-    small, flags = miniature(geometry(array)), dummy(geometry(array)).flags
-    return np.zeros_like(small, order="C" if flags.c_contiguous else "F") if flags.forc else small
+    small = miniature(layout := geometry(array))
+    order: Any = next((order for order in "CF" if is_contiguous(layout, order)), None)
+    return small if order is None else np.zeros_like(small, order=order)
 
 
 def ask(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:

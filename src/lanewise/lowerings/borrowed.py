@@ -8,6 +8,7 @@ import builtins
 import functools
 import importlib
 import inspect
+import operator
 from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -22,7 +23,9 @@ from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType
+from lanewise.ir.guarded import Guarded, as_integer
 from lanewise.lowerings.arguments import require_lazy
+from lanewise.ops.shapes import broadcast_shapes
 
 # fmt: off
 QUERIES = (
@@ -37,7 +40,7 @@ VIEWS = (
 )
 COPIES = (
     np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
-    np.roll, np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
+    np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
     np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__, np.delete, np.insert, np.diag, np.diagflat,
 )
 ARITHMETIC = (
@@ -67,21 +70,23 @@ def _lower(function: Callable[..., Any], trace: Trace, *args: object, **kwargs: 
             if function not in QUERIES + VIEWS:
                 supported(value.dtype)
         elif hasattr(type(value), "__array__") and not (
-            type(value) in (np.ndarray, Symbol) or isinstance(value, np.generic)
+            type(value) in (np.ndarray, Symbol, Guarded) or isinstance(value, np.generic)
         ):
             raise Unsupported(f"{type(value).__name__} has a meaning of its own")
     return run(function, *args, **kwargs)
 
 
 for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
-    lowers(_function, numbers=Numbers.FLOATS)(functools.partial(_lower, _function))
+    lowers(_function, numbers=Numbers.SIZES if _function in (*VIEWS, np.resize, np.tril, np.triu) else Numbers.FLOATS)(
+        functools.partial(_lower, _function)
+    )
 
 
 class _Globals(dict[str, Any]):
     """The names of one of NumPy's modules, as borrowed code sees them."""
 
     def __init__(self, module: ModuleType) -> None:
-        super().__init__(__name__=module.__name__, __builtins__=builtins, type=type_of)
+        super().__init__(__name__=module.__name__, __builtins__=builtins, type=type_of, len=_length)
         self._module = module
 
     def __missing__(self, name: str) -> object:
@@ -104,9 +109,17 @@ def _copy(function: FunctionType) -> FunctionType:
     return copy
 
 
+def _length(value: Any) -> Any:
+    return value.shape[0] if type(value) is LazyArray and value.ndim else len(value)
+
+
 def _adapted(value: Any) -> object:
     if isinstance(value, ModuleType):
-        return _Module(value) if value.__name__.partition(".")[0] == "numpy" else value
+        return _Module(value) if value.__name__.partition(".")[0] in ("numpy", "operator") else value
+    if value is operator.index:
+        return as_integer
+    if value is np.tri:
+        return functools.partial(_traced, value)
     if value is np.broadcast:
         return _Broadcast
     if isinstance(value, type) and value.__name__ == "_array_converter":
@@ -117,7 +130,7 @@ def _adapted(value: Any) -> object:
         return TracedUfunc(value)
     if value is inspect.unwrap(np.concatenate):  # `block` goes round the dispatcher
         value = np.concatenate
-    if callable(value) and value in LOWERINGS:
+    if callable(value) and value in LOWERINGS and getattr(value, "__module__", None) != "_operator":
         return functools.partial(_traced, value)
     is_helper = isinstance(value, FunctionType) and value.__name__.startswith("_")
     return _copy(value) if is_helper else value
@@ -144,9 +157,16 @@ class TracedUfunc:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def __call__(self, /, *args: object, **kwargs: object) -> object:
+    def __call__(self, /, *args: Any, **kwargs: object) -> object:
         if kwargs.get("out") is ... and holds_lazy(args):
             return _traced(self._function, *args, **kwargs)
+        if (
+            self._function is np.multiply
+            and not kwargs
+            and {*map(type, args)} == {tuple}
+            and Guarded in map(type, leaves(args))
+        ):
+            return tuple(map(operator.mul, *args))  # two shapes, as in `kron`
         return self._function(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
@@ -178,7 +198,7 @@ class _Broadcast:
 
     def __init__(self, *operands: ArrayLike) -> None:
         self._operands = operands
-        self.shape = np.broadcast_shapes(*map(np.shape, operands))
+        self.shape = broadcast_shapes("broadcast", [np.shape(x) for x in operands])
         self.ndim = len(self.shape)
 
     def __iter__(self) -> Iterator[Any]:

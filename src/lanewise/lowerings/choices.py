@@ -91,7 +91,7 @@ def round_(trace: Trace, a: ArrayLike, decimals: int = 0, out: Array | None = No
 def choose(trace: Trace, a: ArrayLike, choices: Sequence[ArrayLike], out: None = None, mode: str = "raise") -> Result:
     require_lazy(a, choices)
     index, options = as_array(trace, a), [_operand(trace, choice) for choice in choices]
-    tiny_options = [tiny(x) if isinstance(x, LazyArray) else x for x in options]
+    tiny_options = [tiny(x) if isinstance(x, LazyArray) else type_of(x)() if type(x) is Symbol else x for x in options]
     model = ask(np.choose, tiny(index), tiny_options, mode=mode)
     if out is not None or len(options) < 2 or mode not in ("raise", "wrap", "clip"):
         raise Unsupported("it has out= or a single choice, or its mode is not a word")
@@ -150,7 +150,7 @@ def _copied(number: float, dtype: DType, casting: Any) -> object:
 def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
     if not isinstance(a, LazyArray) or np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
         raise Unsupported("the values would be repeated")
-    if type(values) is float:
+    if type_of(values) is float and a.dtype.kind != "f":
         ask(np.array, values, a.dtype)  # `copyto` would let a NaN into integers
     casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
     copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike, DTypeLike
 from lanewise import ir
 from lanewise.array.layout import geometry
 from lanewise.array.lazy import LazyArray
-from lanewise.array.operands import holds_lazy, leaves
+from lanewise.array.operands import leaves
 from lanewise.array.placement import supported
 from lanewise.array.registry import Numbers, Unsupported, lowers
-from lanewise.array.stand_in import Symbol, type_of
+from lanewise.array.stand_in import StandIn, Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
 from lanewise.lowerings.arguments import Casting, OrderName, Result, as_element, ask, require_cpu, require_lazy
 
 
-@lowers(np.array, numbers=Numbers.FLOATS)
+@lowers(np.array)
 def array(
     trace: Trace,
     object: object,
@@ -53,7 +53,7 @@ def array(
     return padded
 
 
-@lowers(np.asarray, np.asanyarray, numbers=Numbers.FLOATS)
+@lowers(np.asarray, np.asanyarray)
 def asarray(
     trace: Trace,
     a: ArrayLike,
@@ -95,7 +95,7 @@ def _discovered(nested: object) -> DType:
 def _assembled(trace: Trace, nested: Any, dtype: DType) -> Node:
     """Nested lists that hold lazy arrays, as one array."""
     items, outer = [nested], []
-    while any(isinstance(item, list | tuple) and holds_lazy(item) for item in items):
+    while any(isinstance(item, list | tuple) and any(isinstance(x, StandIn) for x in leaves(item)) for item in items):
         if not all(np.iterable(item) for item in items) or len({len(item) for item in items}) > 1:
             raise Unsupported("the lists are ragged")
         outer.append(len(items[0]))

@@ -11,11 +11,13 @@ from lanewise.array.layout import common_order, geometry, reduced_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
+from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, FLOAT32
 from lanewise.ir.tensors import fold_identity
 from lanewise.lowerings.arguments import Axes, Out, Result
+from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 
 _NO_VALUE = np._NoValue
@@ -64,7 +66,8 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
     if initial is not _NO_VALUE:
-        start = ir.cast(ir.parameter(np.array([initial], dtype).item(), supported(dtype)), x.dtype)
+        number = initial if type(initial) is Symbol and dtype.kind == "f" else np.array([initial], dtype).item()
+        start = ir.cast(number_node(number, supported(dtype)), x.dtype)
     if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
         # It joins the first factor, as in NumPy: the product of the others alone may be out of range.
         is_first = functools.reduce(Node.__and__, (ir.equal(ir.coordinate(x.shape, axis), 0) for axis in axes))

@@ -13,9 +13,11 @@ from lanewise.array.layout import Order, geometry, miniature, stride_order
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy, supported
 from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 from lanewise.ir.dtypes import BOOL, INT64
+from lanewise.ir.guarded import are_same
 from lanewise.lowerings.arguments import as_element, native
 from lanewise.lowerings.ranges import checked_index, value_range
 from lanewise.ops.shapes import broadcast_shapes
@@ -26,14 +28,14 @@ _LARGEST_LISTED_MASK = 4096
 """A plain mask of more elements is cheaper as a select than as the list of its positions."""
 
 
-@lowers(operator.getitem)
+@lowers(operator.getitem, numbers=Numbers.SIZES)
 def getitem(trace: Trace, array: Any, index: object) -> object:
     if not _is_array(array):
         return array[index]
     if _names_fields(array, index):
         return trace.view(array, operator.getitem, index)
     entries = _entries(trace, array, index)
-    if _BASIC.issuperset(map(type, entries)):
+    if _BASIC.issuperset(map(type_of, entries)):
         view = _basic(trace, array, entries)
         is_element = not view.ndim and ... not in entries
         return trace.new(trace.read(view), scalar=True, dtype=native(view.dtype)) if is_element else view
@@ -43,7 +45,7 @@ def getitem(trace: Trace, array: Any, index: object) -> object:
     indices = picked.indices(trace)
     source = trace.read(picked.view)
     node = ir.empty(picked.shape, source.dtype) if 0 in picked.shape else ir.gather(source, indices)
-    is_scalar = not picked.shape and ... not in [entry for entry in entries if type(entry) in _BASIC]
+    is_scalar = not picked.shape and ... not in [entry for entry in entries if type_of(entry) in _BASIC]
     order = _order(array, entries) if len(picked.shape) > 1 else None
     return trace.new(
         ir.broadcast_to(node, picked.shape), order, is_scalar, native(array.dtype) if is_scalar else array.dtype
@@ -57,11 +59,11 @@ def setitem(trace: Trace, array: Any, index: object, value: Any) -> None:
         return
     if not geometry(array).writeable:
         raise ValueError(f"assignment destination of shape {array.shape} is read-only")
-    index = trace.known(index)
+    index = trace.sized(index)
     if _names_fields(array, index):
         array, index = trace.view(array, operator.getitem, index), ...
     entries = _entries(trace, array, index)
-    if _BASIC.issuperset(map(type, entries)):
+    if _BASIC.issuperset(map(type_of, entries)):
         view = _basic(trace, array, entries)
         trace.counts.pieces += REGION_WRITE if view.ndim else ELEMENT_WRITE
         if _is_same_view(view, value):  # the last step of `x[index] += value`
@@ -133,20 +135,22 @@ def _names_fields(array: Array, index: object) -> bool:
 def _is_same_view(view: object, value: object) -> bool:
     if type(view) is not LazyArray or type(value) is not LazyArray:
         return False
-    return view._storage is value._storage and view._layout[:4] == value._layout[:4]
+    return (
+        view._storage is value._storage and view.dtype == value.dtype and are_same(view._layout[:3], value._layout[:3])
+    )
 
 
 def _entries(trace: Trace, array: Array, index: object) -> list[Any]:
     """The parts of an index. Each is basic, or an array of integers or booleans."""
     entries = list(index) if isinstance(index, tuple) else [index]
-    if _BASIC.issuperset(map(type, entries)):
+    if _BASIC.issuperset(map(type_of, entries)):
         return entries
     # Where integers leave axes over they give a view, whose offset must be known.
-    gives_view = len(entries) != array.ndim or any(type(entry) in _BASIC - {int} for entry in entries)
-    gives_view = gives_view and all(type(entry) in _BASIC or isinstance(entry, np.integer) for entry in entries)
+    gives_view = len(entries) != array.ndim or any(type_of(entry) in _BASIC - {int} for entry in entries)
+    gives_view = gives_view and all(type_of(entry) in _BASIC or isinstance(entry, np.integer) for entry in entries)
     entry: Any
     for position, entry in enumerate(entries):
-        if type(entry) in _BASIC:
+        if type_of(entry) in _BASIC:
             continue
         is_known = gives_view or not isinstance(entry, LazyScalar)
         if is_known and isinstance(entry, np.integer):
@@ -155,7 +159,7 @@ def _entries(trace: Trace, array: Array, index: object) -> list[Any]:
             entry = trace.peek(entry)
         elif not isinstance(entry, LazyArray):
             entry = _index_array(trace, entry)
-        if type(entry) is not int and not (entry.dtype.kind in "iu" or (entry.dtype == BOOL and entry.ndim)):
+        if type_of(entry) is not int and not (entry.dtype.kind in "iu" or (entry.dtype == BOOL and entry.ndim)):
             raise Unsupported(f"the index is a {entry.ndim}-d array of {entry.dtype}")
         entries[position] = entry
     return entries
@@ -171,12 +175,16 @@ def _basic(trace: Trace, array: Array, entries: list[Any]) -> Array:
     """The view, also where NumPy would give a scalar."""
     index = tuple(entries) if ... in entries else (*entries, ...)
     view = trace.view(array, operator.getitem, index) if isinstance(array, LazyArray) else array[index]
-    trace.counts.pieces += int in map(type, entries)
+    trace.counts.pieces += int in map(type_of, entries)
     return view
 
 
+def _is_whole(entry: slice | None) -> bool:
+    return entry is not None and entry.start is entry.stop is entry.step is None
+
+
 def _is_mask(entry: Any) -> bool:
-    return type(entry) not in _BASIC and entry.dtype == BOOL
+    return type_of(entry) not in _BASIC and entry.dtype == BOOL
 
 
 def _spelled_out(array: Array, entries: list[Any]) -> list[Any]:
@@ -190,20 +198,20 @@ def _spelled_out(array: Array, entries: list[Any]) -> list[Any]:
 
 def _are_adjacent(entries: list[Any]) -> bool:
     """Whether the axes that arrays and integers pick stay in their place, and do not move to the front."""
-    picking = [position for position, entry in enumerate(entries) if type(entry) not in _BASIC - {int}]
+    picking = [position for position, entry in enumerate(entries) if type_of(entry) not in _BASIC - {int}]
     return picking[-1] - picking[0] < len(picking)
 
 
 def _masked(trace: Trace, array: Array, entries: list[Any]) -> tuple[Any, Any, int] | None:
     """For an index whose one array is a mask: the view that the other entries give, the mask, and its first axis."""
-    arrays = [entry for entry in entries if type(entry) not in _BASIC]
+    arrays = [entry for entry in entries if type_of(entry) not in _BASIC]
     mask = arrays[0]
     if len(arrays) > 1 or not _is_mask(mask) or not (isinstance(mask, LazyArray) or mask.size > _LARGEST_LISTED_MASK):
         return None
     full = _spelled_out(array, entries)
     position = next(position for position, entry in enumerate(full) if entry is mask)
     view = _basic(trace, array, [*full[:position], *[_ALL] * mask.ndim, *full[position + 1 :]])
-    axis = sum(type(entry) is not int for entry in full[:position])
+    axis = sum(type_of(entry) is not int for entry in full[:position])
     if view.shape[axis : axis + mask.ndim] != mask.shape or (axis and not _are_adjacent(entries)):
         return None
     return view, mask, axis
@@ -248,7 +256,7 @@ def _advanced(trace: Trace, array: Array, entries: list[Any]) -> _Picked:
         for offset, part in enumerate(entry.nonzero() if _is_mask(entry) else [entry]):
             arrays[len(basic)] = part, axis + offset
             basic.append(_ALL)
-    view = array if all(entry == _ALL for entry in basic) else _basic(trace, array, basic)
+    view = array if all(map(_is_whole, basic)) else _basic(trace, array, basic)
     try:
         block: Any = broadcast_shapes("index", [geometry(part).shape for part, _ in arrays.values()])
     except ValueError:
@@ -264,12 +272,12 @@ def _order(array: Array, entries: list[Any]) -> Order:
     def shrunk(entry: Any) -> Any:
         if type(entry) is slice:
             return _ALL
-        if type(entry) in _BASIC:
-            return 0 if type(entry) is int else entry
+        if type_of(entry) in _BASIC:
+            return 0 if type_of(entry) is int else entry
         small = miniature(geometry(entry))
         return np.ones_like(small) if entry.dtype == BOOL else small
 
-    arrays = [entry for entry in entries if type(entry) not in _BASIC]
+    arrays = [entry for entry in entries if type_of(entry) not in _BASIC]
     if 0 in array.shape or (len(arrays) > 1 and any(map(_is_mask, arrays))):
         return None
     probe = miniature(geometry(array))[tuple(map(shrunk, entries))]

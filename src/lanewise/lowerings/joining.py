@@ -1,24 +1,29 @@
 """Arrays made of copies of others: joined, repeated or padded."""
 
-import operator
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir, ops
 from lanewise.array.layout import order_of
+from lanewise.array.operands import leaves, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
+from lanewise.ir.guarded import Guarded, as_integer
 from lanewise.lowerings import borrowed
 from lanewise.lowerings.arguments import (
     Result,
     ShapeLike,
     along,
     as_array,
+    as_element,
     ask,
     deliver,
     known,
@@ -31,7 +36,7 @@ from lanewise.lowerings.arguments import (
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
 
-@lowers(np.concatenate, numbers=Numbers.FLOATS)
+@lowers(np.concatenate)
 def concatenate(
     trace: Trace,
     arrays: Sequence[ArrayLike],
@@ -57,7 +62,7 @@ def concatenate(
     return deliver(trace, "concatenate", node, out)
 
 
-@lowers(np.append, numbers=Numbers.FLOATS)
+@lowers(np.append)
 def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> Result:
     require_lazy([arr, values])
     parts = [as_array(trace, part) for part in (arr, values)]
@@ -67,7 +72,7 @@ def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = N
     return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
 
 
-@lowers(np.repeat)
+@lowers(np.repeat, numbers=Numbers.SIZES)
 def repeat(trace: Trace, a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Result:
     require_lazy(a)
     repeats = known(trace, repeats, "the size of the result")
@@ -75,16 +80,16 @@ def repeat(trace: Trace, a: ArrayLike, repeats: ArrayLike, axis: int | None = No
     if not isinstance(repeats, int | np.integer) or repeats < 0:
         return np.take(a, np.arange(a.shape[axis]).repeat(repeats), axis)
     before, (length, *after) = a.shape[:axis], a.shape[axis:]
-    copies = np.broadcast_to(np.expand_dims(a, axis + 1), (*before, length, int(repeats), *after))
-    return owning(copies.copy().reshape(*before, length * int(repeats), *after))
+    copies = np.broadcast_to(np.expand_dims(a, axis + 1), (*before, length, as_integer(repeats), *after))
+    return owning(copies.copy().reshape(*before, length * as_integer(repeats), *after))
 
 
-@lowers(np.tile)
+@lowers(np.tile, numbers=Numbers.SIZES)
 def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
     """As one broadcast. NumPy's source repeats a flattened array once for each axis."""
     require_lazy(A)
-    a, counts = as_array(trace, A), [operator.index(count) for count in (reps if np.iterable(reps) else [reps])]
-    if all(count == 1 for count in counts) or min(counts) < 0:
+    a, counts = as_array(trace, A), [as_integer(count) for count in (reps if np.iterable(reps) else [reps])]
+    if all(count == 1 for count in counts) or any(count < 0 for count in counts):
         return borrowed.run(np.tile, a, counts)
     rank = max(a.ndim, len(counts))
     pairs = list(zip([1] * (rank - len(counts)) + counts, (1,) * (rank - a.ndim) + a.shape, strict=True))
@@ -93,15 +98,39 @@ def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
     return copies.copy().reshape([count * size for count, size in pairs])
 
 
-@lowers(np.pad, numbers=Numbers.FLOATS)
-def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **options: object) -> object:
+@lowers(np.roll, numbers=Numbers.SIZES)
+def roll(trace: Trace, a: ArrayLike, shift: Any, axis: Any = None) -> object:
+    """NumPy's source needs the value of each shift."""
+    require_lazy(a)
+    array, shifts, axes = as_array(trace, a), list(leaves(shift)), list(leaves(axis))
+    if Guarded not in map(type, shifts) or {*map(type_of, shifts)} != {int} or len(shifts) not in (1, len(axes)):
+        return borrowed.run(np.roll, array, shift, axis)
+    if axis is None:
+        return np.roll(array.ravel(), shift, 0).reshape(array.shape)
+    node = trace.read(array)
+    for step, moved in zip(itertools.cycle(shifts), normalize_axis_tuple(axes, array.ndim, allow_duplicate=True)):
+        length = array.shape[moved]
+        positions = ir.coordinate(array.shape, moved) - ir.size_value(step % length if length else 0)
+        wrapped = ir.where(positions < 0, positions + ir.size_value(length), positions)
+        node = ir.gather(node, [wrapped if k == moved else ir.coordinate(array.shape, k) for k in range(array.ndim)])
+    return trace.new(node, order_of(array), dtype=array.dtype)
+
+
+@lowers(np.pad, numbers=Numbers.ALL)
+def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", **options: Any) -> object:
     require_lazy(array)
-    if callable(mode):
+    if callable(mode := trace.known(mode)):
         raise Unsupported("the mode is a function")
-    array, pad_width = as_array(trace, array), known(trace, pad_width, "the size of the result")
-    is_plain = not options and array.size and array.ndim and type(pad_width) is not dict
-    if mode not in _COPYING_MODES or not is_plain or np.asarray(pad_width).dtype.kind != "i":
+    array, pad_width = as_array(trace, array), known(trace, trace.sized(pad_width), "the size of the result")
+    options = mapped(lambda x: x if isinstance(x, float | np.floating) else trace.known(x), options)
+    widths = mapped(trace.plain_integers, pad_width)
+    is_plain = array.size and array.ndim and type(widths) is not dict and {*map(type_of, leaves(widths))} == {int}
+    fill = options.get("constant_values", 0)
+    is_filled = mode == "constant" and options.keys() <= {"constant_values"} and type_of(fill) in (int, float, bool)
+    if is_plain and is_filled and Guarded in map(type, leaves(widths)):
+        options = {"constant_values": as_element(trace, fill, supported(array.dtype))}
+    elif mode not in _COPYING_MODES or options or not is_plain:
         return borrowed.run(np.pad, array, pad_width, mode, **options)
     # NumPy's source would read the borders back from the result, which forces it into memory.
-    node = ask(ops.pad.build, trace.read(array), pad_width=np.asarray(pad_width).tolist(), mode=mode)
+    node = ask(ops.pad.build, trace.read(array), pad_width=widths, mode=mode, **options)
     return trace.new(node, order_of(array, "A"), dtype=array.dtype)

@@ -10,7 +10,7 @@ from lanewise import ir
 from lanewise.array.layout import common_order, order_of
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import supported
-from lanewise.array.registry import Method, Unsupported, lowers
+from lanewise.array.registry import Method, Numbers, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.lowerings.arguments import Casting, OrderName, Result, owning
 
@@ -23,7 +23,7 @@ def _view_method(method: Method) -> Callable[..., Any]:
 
 
 for _name in ("transpose", "swapaxes", "squeeze", "diagonal", "view", "getfield", "to_device"):
-    lowers(Method(_name))(_view_method(Method(_name)))
+    lowers(Method(_name), numbers=Numbers.SIZES if _name == "diagonal" else Numbers.FLOATS)(_view_method(Method(_name)))
 
 
 def _like(array: LazyArray, result: LazyArray) -> LazyArray:
@@ -83,7 +83,7 @@ def _is_laid_out(array: LazyArray, order: str | None) -> bool:
     return order in ("K", None) or bool(array.flags[{"A": "FORC"}.get(str(order).upper(), str(order).upper())])
 
 
-@lowers(Method("reshape"))
+@lowers(Method("reshape"), numbers=Numbers.SIZES)
 def reshape(trace: Trace, array: LazyArray, *shape: object, order: OrderName = "C", copy: bool | None = None) -> object:
     if not copy:
         try:
@@ -110,7 +110,7 @@ def flatten(trace: Trace, array: LazyArray, order: str | None = "C") -> Result:
 def _in_order(trace: Trace, array: LazyArray, order: str | None) -> LazyArray:
     """The transpose whose C order is this order."""
     axes = common_order(array) if order == "K" else order_of(array, order or "C")
-    return array if axes is None else trace.view(array, np.transpose, axes)
+    return array if axes is None else trace.view(array, Method("transpose"), axes)
 
 
 @lowers(Method("fill"), elementwise=True)

@@ -15,7 +15,7 @@ from lanewise.ir import Array, Node, dtypes, sizes
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.lowerings.arguments import ABSENT, Axes, Result, as_array, ask, deliver, order_in, require_lazy, tiny
 from lanewise.ops import Operator
-from lanewise.ops.promotion import inexact, widened
+from lanewise.ops.promotion import inexact, number_node, widened
 from lanewise.ops.rows import extent
 from lanewise.ops.shapes import checked_axes, stretch
 
@@ -104,7 +104,7 @@ def _of_some(moment: _Moment, x: Node, counted: Node, axes: tuple[int, ...], ddo
     mean = total(x) / count
     if moment.operator is ops.mean:
         return mean
-    deviation, freedom = x - ir.broadcast_to(mean, x.shape), count - ir.parameter(float(ddof), x.dtype)
+    deviation, freedom = x - ir.broadcast_to(mean, x.shape), count - number_node(ddof * 1.0, x.dtype)
     # With no degree of freedom, `var` divides by zero and `nanvar` gives NaN.
     variance = total(deviation * deviation) / ir.where(freedom > 0, freedom, np.nan if moment.skips_nan else 0)
     return variance if moment.operator is ops.var else ir.sqrt(variance)

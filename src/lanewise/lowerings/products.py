@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir
+from lanewise.array.lazy import LazyArray
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
@@ -43,8 +44,8 @@ def _contract(
                 raise Unsupported("the shapes do not match")
             sizes[name] = sizes.get(name, 1) if size == 1 else size
     space, axes = tuple(sizes.values()), list(sizes)
-    moved = max(math.prod(space[: len(kept)]), *(x.size for x in operands))
-    if math.prod(space) > _MOST_TERMS_FOR_AN_ELEMENT * moved:
+    moved = [math.prod(space[: len(kept)]), *(x.size for x in operands)]
+    if all(math.prod(space) > _MOST_TERMS_FOR_AN_ELEMENT * count for count in moved):
         raise Unsupported(f"no side of this matrix product is {_MOST_TERMS_FOR_AN_ELEMENT} or shorter")
     dtype = supported(model.dtype)
 
@@ -148,13 +149,25 @@ def einsum(
     arrays = [as_array(trace, x) for x in operands]
     models = [tiny(x) for x in arrays]
     model = ask(np.einsum, subscripts, *models, **options)
-    if len(arrays) == 1 and getattr(model, "base", None) is not None and out is None:
-        return trace.view(trace.call(np.asarray, arrays[0]), lambda x: np.einsum(subscripts, x, **options))
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
     if not arrow:
         output = "..." + "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))
     labels = [_labels(term, x.ndim) for term, x in zip(inputs.split(","), arrays, strict=True)]
+    if len(arrays) == 1 and getattr(model, "base", None) is not None and out is None:
+        return _relabelled(trace.call(np.asarray, arrays[0]), labels[0], _labels(output, model.ndim))
     return _contract(trace, arrays, labels, _labels(output, model.ndim), model, out)
+
+
+def _relabelled(array: LazyArray, names: Labels, kept: Labels) -> Result:
+    """A transpose, in which the axes that share a label become their diagonal."""
+    axes = [[axis for axis, each in enumerate(names) if each == name] for name in kept]
+    if any(array.shape[axis] != array.shape[group[0]] for group in axes for axis in group):
+        raise Unsupported("the shapes do not match")
+    shape, strides = (
+        tuple([array.shape[group[0]] for group in axes]),
+        tuple([sum(array.strides[k] for k in group) for group in axes]),
+    )
+    return array.with_layout(array._layout._replace(shape=shape, strides=strides))
 
 
 def _labels(term: str, rank: int) -> Labels:

@@ -1,7 +1,7 @@
 """Checks that an index is in range. Bounds on its values often prove it with no look at the data."""
 
 import math
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lanewise.array.operands import as_plain
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import INT64
+from lanewise.ir.guarded import is_named
 
 Range: TypeAlias = tuple[float, float]
 """The least and the greatest value. A float may be NaN as well, which becomes 0 as an integer."""
@@ -21,6 +22,8 @@ _DEPTH = 12
 
 def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
     """The index as int64, counted from the start. One out of range raises now."""
+    if isinstance(index, int) and is_named(index) and -size <= index < size:
+        return ir.size_value(index if index >= 0 else index + size)
     if not isinstance(index, LazyArray):
         index = as_plain(index)
         if (progression := _progression(index)) is not None:
@@ -91,7 +94,7 @@ def _range(node: Node, args: list[Range]) -> Range | None:
         case "bound", _ if node.attr.is_constant and node.attr.array.size and not is_float:
             return node.attr.array.min().item(), node.attr.array.max().item()
         case "iota", _:
-            return 0, max(int(node.shape[0]) - 1, 0)  # type: ignore[arg-type]
+            return 0, max(cast(int, node.shape[0]) - 1, 0)
         case "view" | "gather" | "reshape", [source, *_] if node.args[0].dtype == node.dtype:
             return source
         case "reduce", [source] if node.attr[0] in ("maximum", "minimum") and 0 not in node.args[0].shape:

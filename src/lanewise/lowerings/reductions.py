@@ -59,7 +59,8 @@ def _extreme_of_numbers(
         raise Unsupported("it has out=, or lacks the initial= that it may need")
     number = a.dtype.type
     counted = ~np.isnan(a) if where is ABSENT else ~np.isnan(a) & where
-    loser, start = number(-np.inf if ufunc is np.maximum else np.inf), number(np.nan if initial is ABSENT else initial)
+    loser = number(-np.inf if ufunc is np.maximum else np.inf)
+    start = trace.call(number, np.nan if initial is ABSENT else initial)
     found = _total(ufunc, trace, a, axis, None, None, keepdims, loser if np.isnan(start) else start, counted)
     result = np.where(np.any(counted, axis, keepdims=keepdims), found, start)
     return result if result.ndim else result[()]

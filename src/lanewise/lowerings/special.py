@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from lanewise import ops
 from lanewise.array.layout import common_order, reduced_order
 from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import INT32, INT64
@@ -54,7 +55,7 @@ def logsumexp(
 
 
 def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, keepdims: bool) -> Result:
-    a, b = _scores(trace, a), b if type(b) in (int, float) else as_array(trace, b)
+    a, b = _scores(trace, a), b if type_of(b) in (int, float) else as_array(trace, b)
     dtype = np.result_type(a, b, 0.0)
     b = trace.call(np.asarray, b, dtype)
     if not np.all((b >= 0) & (b < np.inf)):

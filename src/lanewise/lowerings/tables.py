@@ -1,6 +1,7 @@
 """Looking values up: by index, or by their place in a sorted table."""
 
 import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -10,10 +11,12 @@ from numpy.typing import ArrayLike
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
-from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.registry import Numbers, Unsupported, lowers
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import INT64
+from lanewise.ir.guarded import is_named
 from lanewise.lowerings.arguments import (
     Result,
     ShapeLike,
@@ -64,7 +67,7 @@ def put(trace: Trace, a: Any, ind: ArrayLike, v: ArrayLike, mode: str = "raise")
         raise Unsupported("an index is out of range") from None  # NumPy writes up to that one
 
 
-@lowers(np.unravel_index)
+@lowers(np.unravel_index, numbers=Numbers.SIZES)
 def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[Array, ...]:
     require_lazy(indices)
     rest = as_array(trace, indices)
@@ -72,7 +75,7 @@ def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[A
         rest.dtype.kind != "i"
         or type(shape) is not tuple
         or not shape
-        or any(type(n) is not int or n < 1 for n in shape)
+        or any(type_of(n) is not int or n < 1 for n in shape)
     ):
         raise Unsupported("the indices are not integers, or the shape is not a tuple of sizes")
     rest = rest.astype(np.intp)
@@ -84,7 +87,7 @@ def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[A
 def _sorted_table(trace: Trace, table: ArrayLike, values: Array) -> Array:
     """In the type of the values. In an unsorted one, what NumPy finds depends on what it looked for before."""
     table = as_array(trace, table)
-    if table.size > max(values.size, _LARGEST_CHEAP_TABLE):
+    if table.size > _LARGEST_CHEAP_TABLE and table.size > values.size:
         raise Unsupported("checking the order of the table would take longer than the search")
     table = table.astype(values.dtype)
     if table.ndim != 1 or table.size == 0 or not ((table[:-1] <= table[1:]).all() & (table[0] == table[0])):
@@ -101,12 +104,14 @@ def _count_before(trace: Trace, table: Array, values: Array, side: str) -> Resul
     """A binary search that takes the same steps for every value. NaN comes after every number."""
     count: Any = trace.new(ir.broadcast_to(ir.constant(0, INT64), values.shape))
     left = table.size
+    if is_named(left):  # its last entry is repeated up to a round length, so that few traces serve all
+        left = next(length for bits in itertools.count(6, 6) if left <= (length := (1 << bits) - 1))
     while left:
         half = max(left // 2, 1)
         entry = _at(trace, table, count + (half - 1))
         count = np.where(values <= entry if side == "left" else values < entry, count, count + half)
         left -= half
-    return trace.new(trace.read(count), scalar=True)
+    return trace.new(trace.read(np.minimum(count, table.size) if is_named(table.size) else count), scalar=True)
 
 
 def _search(trace: Trace, table: ArrayLike, values: ArrayLike, side: str) -> Result:

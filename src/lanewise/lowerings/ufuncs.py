@@ -13,19 +13,18 @@ from lanewise import ir, ops
 from lanewise.array import partial
 from lanewise.array.layout import Order, common_order, geometry, reduced_order
 from lanewise.array.lazy import LazyArray, LazyScalar
-from lanewise.array.operands import broadcasts_to, check_output
+from lanewise.array.operands import broadcasts_to, check_output, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
+from lanewise.array.views import MOST_AXES
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL
 from lanewise.lowerings.arguments import Casting, Out, ask, has_long_long
 from lanewise.lowerings.ranges import first_where
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
-
-_MOST_AXES = 64
 
 
 @lowers(np.ufunc.__call__, elementwise=True)
@@ -158,10 +157,10 @@ def _order(order: str | None, rank: int, operands: Sequence[object]) -> Order:
 
 @lowers(np.ufunc.outer)
 def outer(trace: Trace, ufunc: np.ufunc, first: ArrayLike, second: ArrayLike, **options: object) -> object:
-    if {type(first), type(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
+    if {type_of(first), type_of(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
         return trace.call(ufunc, first, second, **options)  # newer versions of NumPy keep a Python number weak
     first, second = (x if isinstance(x, LazyArray) else trace.lazy(x) for x in (first, second))
-    if first.ndim + second.ndim > _MOST_AXES:
+    if first.ndim + second.ndim > MOST_AXES:
         raise Unsupported("the result would have too many axes")
     return trace.call(ufunc, first[(..., *[None] * second.ndim)], second, **options)
 
@@ -169,9 +168,10 @@ def outer(trace: Trace, ufunc: np.ufunc, first: ArrayLike, second: ArrayLike, **
 @lowers(Operator.__call__, elementwise=True)
 def apply_operator(trace: Trace, chosen: Operator[...], *args: object, **kwargs: object) -> object:
     operands, options, out = chosen.bind(args, kwargs)
-    options = trace.known(options)
+    fix = trace.sized if chosen.kind is Kind.LAYOUT else trace.known
+    options = mapped(lambda x: x if isinstance(x, float | np.floating) else fix(x), options)
     if not isinstance(chosen, ops.Elementwise) and chosen not in (ops.clip, ops.where):
-        operands = trace.known(operands)
+        operands = mapped(lambda x: x if isinstance(x, float | np.floating) else trace.known(x), operands)
     if trace.lanes is not None and (chosen.kind is not Kind.ELEMENTWISE or options.get("axis") is not None):
         raise Unsupported("it needs the length of a selection")
     if chosen.is_view and chosen.reference is not None and out is None and isinstance(operands[0], LazyArray):

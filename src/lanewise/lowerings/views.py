@@ -1,17 +1,19 @@
 """The views that NumPy makes from raw strides, and a write through one. All others are in `borrowed`."""
 
+import operator
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
-from lanewise.array.layout import extent, layout_of
+from lanewise.array.layout import extent
 from lanewise.array.lazy import LazyArray
-from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array
 from lanewise.lowerings.arguments import ShapeLike, require_lazy
+from lanewise.ops.shapes import broadcast_shapes
 
 
 def _array(trace: Trace, value: object) -> LazyArray:
@@ -20,7 +22,7 @@ def _array(trace: Trace, value: object) -> LazyArray:
     return array
 
 
-@lowers(np.broadcast_to)
+@lowers(np.broadcast_to, numbers=Numbers.SIZES)
 def broadcast_to(trace: Trace, array: ArrayLike, shape: ShapeLike, subok: bool = False) -> object:
     return trace.view(_array(trace, array), np.broadcast_to, shape)
 
@@ -29,13 +31,10 @@ def broadcast_to(trace: Trace, array: ArrayLike, shape: ShapeLike, subok: bool =
 def broadcast_arrays(trace: Trace, *args: object, subok: bool = False) -> object:
     require_lazy(*args)
     arrays = [trace.call(np.asanyarray if subok else np.asarray, arg) for arg in args]
-    shape = np.broadcast_shapes(*(x.shape for x in arrays))
-
-    def spread(x: Array) -> Array:
-        return as_strided(x, shape, np.broadcast_to(x, shape).strides, subok=subok)
-
+    shape: Any = broadcast_shapes("broadcast_arrays", [x.shape for x in arrays])
     return tuple(
-        x if x.shape == shape else trace.view(x, spread) if isinstance(x, LazyArray) else spread(x) for x in arrays
+        x if x.shape == shape else trace.call(as_strided, x, shape, np.broadcast_to(x, shape).strides, subok=subok)
+        for x in arrays
     )
 
 
@@ -46,7 +45,7 @@ def fill_diagonal(trace: Trace, a: ArrayLike, val: ArrayLike, wrap: bool = False
     trace.view(a, as_strided, (min(a.shape),), (sum(a.strides),))[...] = val
 
 
-@lowers(as_strided)
+@lowers(as_strided, numbers=Numbers.SIZES)
 def strided(
     trace: Trace,
     x: ArrayLike,
@@ -55,10 +54,8 @@ def strided(
     subok: bool = False,
     writeable: bool = True,
 ) -> object:
-    def restride(array: Array) -> Array:
-        view = as_strided(array, shape, strides, writeable=writeable)
-        if view.size and np.any(np.greater(extent(layout_of(view)), extent(layout_of(array)))):
-            raise Unsupported("the view reaches outside the array")
-        return view
-
-    return trace.view(_array(trace, x), restride)
+    array = _array(trace, x)
+    view = trace.view(array, as_strided, shape, strides, writeable)
+    if view.size and any(map(operator.gt, extent(view._layout), extent(array._layout))):
+        raise Unsupported("the view reaches outside the array")
+    return view

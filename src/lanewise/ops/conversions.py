@@ -9,7 +9,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT8
 from lanewise.math.integers import quotient
-from lanewise.ops.promotion import NUMBERS, as_node, checked_dtype, common, converted, given, inexact, widened
+from lanewise.ops.promotion import NUMBERS, Varying, as_node, checked_dtype, common, converted, given, inexact, widened
 from lanewise.ops.record import Kind, Out, Tensor, describe, operator
 from lanewise.ops.requirements import forbid, require_equal
 from lanewise.ops.shapes import along_axis, checked_axis, stretch
@@ -111,9 +111,14 @@ def _scale(name: str, scale: Tensor, dtype: DType) -> Node:
         node = converted(name, scale, dtype)
     if type(scale) is Node:
         forbid(~((node > 0) & (node < np.inf)), scale, ValueError, message)
-    elif not 0 < node.attr < np.inf:
+    elif not (scale.satisfies(_is_scale, dtype) if isinstance(scale, Varying) else _is_scale(scale, dtype)):
         raise ValueError(message.format(scale))
     return node
+
+
+def _is_scale(number: Tensor, dtype: DType) -> bool:
+    with np.errstate(over="ignore"):
+        return bool(0 < dtype.type(number) < np.inf)
 
 
 def _zero_point(name: str, zero: Tensor | None, integers: DType, dtype: DType) -> Node:

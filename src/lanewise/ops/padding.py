@@ -1,12 +1,13 @@
 """Padding"""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node, Size, affine, sizes
+from lanewise.ir.guarded import is_named
 from lanewise.math import integers
 from lanewise.ops.promotion import as_node
 from lanewise.ops.record import Kind, Out, Tensor, operator
@@ -45,11 +46,20 @@ def pad(
 
 
 def _widths(x: Node, given: object) -> _Widths:
+    listed: list[object] = []
+
+    def positions(part: Any) -> object:
+        """NumPy arranges these, since it would take a named size for its value."""
+        if np.iterable(part) and not isinstance(part, str):
+            return [positions(each) for each in part]
+        listed.append(part)
+        return len(listed) - 1
+
     try:
-        pairs = np.broadcast_to(np.array(given, object), (x.ndim, 2))
+        pairs = [listed[k] for k in np.broadcast_to(np.array(positions(given), int), (x.ndim, 2)).flat]
     except ValueError:
         raise ValueError(f"pad: pad_width {given} does not give a pair for each axis of shape {x.shape}") from None
-    flat = [n if isinstance(n, sizes.Expression) else integer("pad", "a width", n) for n in pairs.flat]
+    flat = [n if isinstance(n, sizes.Expression) else integer("pad", "a width", cast(int, n)) for n in pairs]
     if any(isinstance(width, int) and width < 0 for width in flat):
         raise ValueError(f"pad: pad_width {given} has a negative width")
     return list(zip(flat[::2], flat[1::2], strict=True))
@@ -63,7 +73,11 @@ def _with_constants(x: Node, widths: _Widths, given: Tensor) -> Node:
     def place(result: Node, part: Node, corner: Sequence[Size]) -> Node:
         return ir.update(result, part, tuple(affine.along(k, x.ndim, 1, start) for k, start in enumerate(corner)))
 
-    result = place(ir.empty(shape, x.dtype), x, [before for before, _ in widths])
+    inside = [before for before, _ in widths]
+    if not as_node("pad", given).ndim and any(is_named(width) for pair in widths for width in pair):
+        # It asks nothing about the widths, so one trace serves those that are sometimes 0 or 1.
+        return place(ir.broadcast_to(ir.cast(as_node("pad", given), x.dtype), shape), x, inside)
+    result = place(ir.empty(shape, x.dtype), x, inside)
     for axis, (before, after) in enumerate(widths):
         for side, (start, width) in enumerate([(0, before), (before + x.shape[axis], after)]):
             if width != 0:

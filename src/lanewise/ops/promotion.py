@@ -86,7 +86,7 @@ def converted(name: str, operand: Any, dtype: DType) -> Node:
     if type(operand) is Node:
         return ir.cast(operand, dtype)
     try:
-        return operand.node(dtype) if isinstance(operand, Varying) else ir.parameter(operand, dtype)
+        return number_node(operand, dtype)
     except OverflowError:
         raise OverflowError(f"{name}: Python integer {operand} out of bounds for {dtype}") from None
 
@@ -102,4 +102,8 @@ def widened(x: Node) -> Node:
 
 def option(value: float, like: Node) -> Node:
     """A user's coefficient, in the type of the node that it meets."""
-    return ir.parameter(value, like.dtype)
+    return number_node(value, like.dtype)
+
+
+def number_node(value: Any, dtype: DType) -> Node:
+    return value.node(dtype) if isinstance(value, Varying) else ir.parameter(value, dtype)

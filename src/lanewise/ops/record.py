@@ -13,7 +13,10 @@ from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, Self, TypeAlias, TypedDict, Unpack
 
+import numpy as np
+
 from lanewise.ir import DType, Node, dtypes
+from lanewise.ops.promotion import Varying
 
 Tensor: TypeAlias = Node | Any
 """To a caller: an array, a number, or a value of `jit` or of a `Graph`. To an operator's body: a node."""
@@ -151,7 +154,8 @@ class Operator(Generic[Signature]):
         """An option that is declared as an int or a float reaches the body as one."""
         for name in options.keys() & self._number_options.keys():
             (convert, wanted, is_optional), value = self._number_options[name], options[name]
-            if value is not None or not is_optional:
+            is_changing = convert is float and isinstance(value, Varying) and isinstance(value, float | np.floating)
+            if not is_changing and (value is not None or not is_optional):
                 try:
                     options[name] = convert(value)
                 except (TypeError, ValueError):

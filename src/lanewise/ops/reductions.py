@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from lanewise import ir
 from lanewise.ir import DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT32, INT64
-from lanewise.ops.promotion import as_node, checked_dtype, inexact, widened
+from lanewise.ops.promotion import as_node, checked_dtype, inexact, number_node, widened
 from lanewise.ops.record import Kind, Out, Tensor, operator
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.rows import count, deviations, extent, over_rows
@@ -80,7 +80,7 @@ def _variance(
     if not dtypes.is_float(result):
         raise TypeError(f"{name}: dtype must be a float type, not {result}")
     centred = deviations(widened(ir.cast(x, result)), axes)
-    freedom = ir.maximum(count(x, axes, FLOAT64) - ir.parameter(ddof, FLOAT64), 0)
+    freedom = ir.maximum(count(x, axes, FLOAT64) - number_node(ddof, FLOAT64), 0)
     return ir.reduce("add", centred * centred, axes, keepdims) / ir.cast(freedom, centred.dtype), result
 
 

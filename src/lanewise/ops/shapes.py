@@ -1,6 +1,5 @@
 """Broadcasting and axes, for sizes that may be named. Errors are NumPy's kinds and name the operator."""
 
-import operator
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -8,6 +7,7 @@ from numpy.exceptions import AxisError
 
 from lanewise import ir
 from lanewise.ir import Node, Shape, Size, affine
+from lanewise.ir.guarded import as_integer
 from lanewise.ops.requirements import require_equal
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -62,14 +62,15 @@ def along_axis(name: str, role: str, values: Node, shape: Shape, axis: int) -> N
 
 def integer(name: str, role: str, value: int) -> int:
     try:
-        return operator.index(value)
+        number: int = as_integer(value)
     except TypeError:
         raise TypeError(f"{name}: {role} must be an integer, not {value!r}") from None
+    return number
 
 
 def checked_axis(name: str, axis: int, shape: Shape, added: int = 0) -> int:
     """Counted from 0, among the axes of `shape` and `added` new ones."""
-    axis, rank = integer(name, "an axis", axis), len(shape) + added
+    axis, rank = int(integer(name, "an axis", axis)), len(shape) + added
     if not -rank <= axis < rank:
         raise AxisError(axis, rank, f"{name} of shape {shape}")
     return axis % rank

@@ -21,8 +21,8 @@ def allocate(steps: Sequence[Iterable[Buffer]]) -> tuple[dict[Buffer, Size], Siz
             if not free:
                 free.append(len(rooms))
                 rooms.append(0)
-            wanted = sizes.estimate(buffer.size)
-            room = room_of[buffer] = min(free, key=lambda k: abs(sizes.estimate(rooms[k]) - wanted))
+            wanted = sizes.hint(buffer.size)
+            room = room_of[buffer] = min(free, key=lambda k: abs(sizes.hint(rooms[k]) - wanted))
             free.remove(room)
             rooms[room] = sizes.maximum(rooms[room], buffer.size)
         free += [room_of[buffer] for buffer in buffers if last_use[buffer] == time]

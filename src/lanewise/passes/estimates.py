@@ -18,7 +18,7 @@ def traffic(group: Tiled) -> Size:
         for key, count in _bytes_by_buffer(stage).items():
             is_own = not key[1] and (key[0], True) in moved
             if key[0] not in group.scratch and not is_own:
-                moved[key] = max(moved.get(key, 0), count, key=sizes.estimate)
+                moved[key] = max(moved.get(key, 0), count, key=sizes.hint)
     return sum(moved.values())
 
 

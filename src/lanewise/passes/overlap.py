@@ -1,10 +1,10 @@
 """Which accesses can touch the same bytes. Every answer errs on the side of "they can"."""
 
-import functools
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from lanewise.ir import Affine, Size, sizes
+from lanewise.ir.guarded import cached
 from lanewise.ir.stage import Access, Footprint
 
 
@@ -36,7 +36,7 @@ def _outline(footprint: Footprint) -> tuple[Hashable, ...]:
     return steps, dtype, reach, extents
 
 
-@functools.lru_cache(maxsize=4096)
+@cached
 def _are_disjoint_at(distance: Size, *outlines: Any) -> bool:
     """A loop that writes row after row asks the same few questions again and again."""
     a, b = (

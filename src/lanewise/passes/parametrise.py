@@ -1,5 +1,6 @@
 """Takes the sizes out of a tiled group. What is left is its kernel; what was taken out are its launch's numbers."""
 
+import operator
 from collections import Counter
 from collections.abc import Mapping
 from typing import TypeAlias
@@ -72,7 +73,7 @@ class KernelWriter:
             access, stream = node.attr, streams[leader]
             sites[node.op, access] = Site(
                 stream,
-                (access.address.offset - leader.attr.address.offset) // node.dtype.itemsize,
+                operator.index((access.address.offset - leader.attr.address.offset) // node.dtype.itemsize),
                 bool(access.buffer and access.buffer.holds_parameters),
                 access.fold,
                 self._carry(node, order) if is_across and _needs_carry(node) else None,
@@ -109,7 +110,8 @@ class KernelWriter:
     def _stream(self, node: Node, stage: Stage, axes: tuple[int, ...], order: Order) -> Stream:
         buffer, (offset, steps) = node.attr.buffer, node.attr.address
         loop_steps = tuple(self._step_slot(steps[run.axis]) for run in order.runs)
-        walk = loop_steps, order.lane_steps[node], node in order.transposed
+        lane_step = order.lane_steps[node]
+        walk = loop_steps, None if lane_step is None else operator.index(lane_step), node in order.transposed
         if buffer in self._scratch:
             return Stream("scratch", self._slot(self._scratch[buffer] + offset), (None,) * len(axes), *walk)
         tile_steps = [steps[axis] * tile for axis, tile in zip(axes, self._group.tiles, strict=True)]

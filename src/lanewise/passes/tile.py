@@ -118,7 +118,7 @@ def _bytes_per_point(group: Group) -> Size:
                 elements = sizes.product(extents[axis] for axis in inner if steps[axis] != 0)
                 per_stage[access.buffer] = per_stage.get(access.buffer, 0) + elements * access.dtype.itemsize
         for buffer, count in (*counts, *per_stage.items()):
-            touched[buffer] = max(touched.get(buffer, 0), count, key=sizes.estimate)
+            touched[buffer] = max(touched.get(buffer, 0), count, key=sizes.hint)
     return sum(touched.values())
 
 

@@ -11,6 +11,7 @@ from lanewise import runtime
 from lanewise.array.device import Device
 from lanewise.array.history import History
 from lanewise.capture.call import Subject, TracedCall
+from lanewise.ir import sizes
 from lanewise.report.copies import Copies
 from lanewise.report.race import race
 from lanewise.report.report import Report
@@ -54,7 +55,9 @@ def explain(
     finally:
         copies.restore()
     trace = calls[0].trace
-    executables = [runtime.prepare(program, subject.precision, target) for program in trace.memory.programs]
+    executables = [
+        runtime.prepare(program.with_sizes(sizes.hint), subject.precision, target) for program in trace.memory.programs
+    ]
     if (reason := calls[-1].tape.abandoned or _unsteadiness(calls)) is not None:
         verdict = f"Not replayed: later calls are traced again.\n  {reason}"
     elif not executables:

@@ -98,3 +98,23 @@ def take_over(view: Array, /) -> Array:
 
 def is_new(array: Array, /, *operands: object) -> bool:
     """Whether it owns its memory, and is none of the operands."""
+
+def measure(array: Array, /) -> bytes:
+    """Its shape and then its strides, as int64."""
+
+def size_of(formula: bytes, /, *operands: object) -> int:
+    """The formula's first result."""
+
+def sized_view_of(base: Array, window: tuple[_Window], formula: bytes, /, *operands: object) -> Array:
+    """The formula gives the window's offset, shape and strides."""
+
+def run_sized(
+    plans: list[tuple[bytes, BoundPlan]],
+    planner: Callable[..., None],
+    parameters: object,
+    arrays: tuple[object, ...],
+    outputs: tuple[_Window, ...],
+    /,
+    *operands: object,
+) -> list[Array]:
+    """Runs the first plan whose formula holds. `planner(*operands)` adds one if there is none."""

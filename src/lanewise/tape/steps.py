@@ -5,10 +5,12 @@
 | CALL | a function, its arguments | fills a register with the result |
 | LOOKUP | a dict, a key | fills a register with the item, or with `ABSENT` |
 | RUN | a plan, its parameters, its arrays | fills a register with each output |
+| RUN_SIZED | plans, parameters, arrays, a planner, sizes | the same, by the plan that holds at those sizes |
 | FREE | registers | lets go of their values |
 | SAME, EQUAL | two values | guards that they are one object, or equal in type and bits |
 | TYPE | a value, a type | guards the value's exact type |
 | ARRAY | an array | guards its dtype, shape, strides and writability |
+| HOLDS | a formula, sizes | guards the bounds in the formula |
 | CAUGHT | a type | guards that the step before raised this, and fills a register with the exception |
 | RETURN | a value | ends the call |
 """
@@ -25,8 +27,12 @@ Window: TypeAlias = tuple[int, int, DType, tuple[int, ...], tuple[int, ...], boo
 """Nothing, an offset, a dtype, a shape, strides, and whether the array can be written."""
 
 
+ANY_SIZE = -(2**63)
+"""In the window of an ARRAY guard: any length above 1, or any stride."""
+
+
 class Operation(enum.IntEnum):
-    CALL, LOOKUP, RUN, FREE, SAME, EQUAL, TYPE, ARRAY, CAUGHT, RETURN = range(10)
+    CALL, LOOKUP, RUN, RUN_SIZED, FREE, SAME, EQUAL, TYPE, ARRAY, HOLDS, CAUGHT, RETURN = range(12)
 
 
 class Step(NamedTuple):

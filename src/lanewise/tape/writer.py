@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from lanewise.runtime._native import ABSENT, BoundPlan, Replay
-from lanewise.tape.steps import Operand, Operation, Progress, Record, Register, Step, Window
+from lanewise.runtime._native import ABSENT, BoundPlan, Replay, run_sized
+from lanewise.runtime.schedules import Schedules
+from lanewise.tape.steps import ANY_SIZE, Operand, Operation, Progress, Record, Register, Step, Window
 
 T = TypeVar("T")
 
@@ -25,6 +26,9 @@ _marks = itertools.count()
 
 
 class Tape:
+    before_step: Callable[[], None] = staticmethod(lambda: None)
+    """Guards what has been asked of the named sizes since the last step."""
+
     def __init__(self, arguments: Sequence[object], progress: Progress | None = None) -> None:
         self.abandoned: str | None = None
         """Why the call cannot be replayed."""
@@ -115,6 +119,25 @@ class Tape:
 
         return self._do(Operation.RUN, (bound, parameters, *arrays), perform, len(outputs), True, (), inputs, outputs)
 
+    def run_sized(
+        self,
+        schedules: Schedules,
+        parameters: Operand,
+        arrays: Sequence[Operand],
+        sizes: Sequence[Register],
+        inputs: tuple[Window, ...],
+        outputs: tuple[Window, ...],
+    ) -> list[Register]:
+        """Of the windows, only the outputs' dtypes and ranks count."""
+        self.collect()
+
+        def perform() -> Sequence[object]:
+            given = value_of(parameters), tuple(map(value_of, arrays))
+            return run_sized(schedules.plans, schedules, *given, outputs, *map(value_of, sizes))
+
+        operands = schedules.plans, parameters, *arrays, schedules, *sizes
+        return self._do(Operation.RUN_SIZED, operands, perform, len(outputs), True, (), inputs, outputs)
+
     def _do(
         self,
         operation: Operation,
@@ -126,6 +149,7 @@ class Tape:
     ) -> list[Register]:
         if operation is Operation.CALL:
             self.collect()
+        self._settle()
         first, progress = self._register_count, self._progress
         if progress is not None:
             self._follow(operation, operands)
@@ -156,7 +180,7 @@ class Tape:
             raise error
 
     def _note_caught(self, error: BaseException) -> None:
-        self._guard(Operation.CAUGHT, (), lambda: type(error))
+        self._expect(Operation.CAUGHT, (), lambda: type(error))
         self.caught = error, self._register(error)
 
     # Guards. Each gives what it has made sure of.
@@ -173,16 +197,21 @@ class Tape:
         return self._guard(Operation.EQUAL, (register,), lambda: register.value)
 
     def same_as(self, register: Register, other: Register) -> None:
+        self._settle()
         if self.is_catching_up:
             self._follow(Operation.SAME, (register, other))
         else:
             self._append(Step(Operation.SAME, 0, (register.number, other.number)))
 
-    def geometry(self, register: Register) -> Window:
+    def geometry(self, register: Register, named: Sequence[bool] = (), free: Collection[int] = ()) -> Window:
+        """The lengths that are `named`, and the strides of the axes that are `free`, are left open."""
+        self._settle()
         if self.is_catching_up:
             return self._follow(Operation.ARRAY, (register,)).inputs[0]
         array = register.value
-        window = 0, 0, array.dtype, array.shape, array.strides, bool(array.flags.num & _WRITEABLE)
+        shape = tuple([ANY_SIZE if named and named[axis] else size for axis, size in enumerate(array.shape)])
+        strides = tuple([ANY_SIZE if axis in free else stride for axis, stride in enumerate(array.strides)])
+        window = 0, 0, array.dtype, shape, strides, bool(array.flags.num & _WRITEABLE)
         self._append(Step(Operation.ARRAY, 0, (register.number,), (), (window,)))
         return window
 
@@ -190,7 +219,19 @@ class Tape:
         """The answer of a function that gives True or False."""
         return bool(self.same(self.call(function, *operands)))
 
+    def holds(self, formula: bytes, sizes: Sequence[Register]) -> None:
+        self._append(Step(Operation.HOLDS, 0, self._numbers((formula, *sizes))))
+
+    def _settle(self) -> None:
+        """While catching up, the stopped tape's own bounds are passed over, and the new ones wait."""
+        if self._progress is None:
+            self.before_step()
+
     def _guard(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
+        self._settle()
+        return self._expect(operation, operands, expected)
+
+    def _expect(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
         if self.is_catching_up:
             return cast(T, self._constants[~self._follow(operation, operands).operands[-1]])
         value = expected()
@@ -202,6 +243,7 @@ class Tape:
 
         So it must be right for any value, or else the very next step must guard it.
         """
+        self._settle()
         progress = self._progress
         self._notes.append(choose() if progress is None else progress.record.notes[len(self._notes)])
         return cast(T, self._notes[-1])
@@ -220,6 +262,7 @@ class Tape:
             numbers = tuple(sorted(set(self.dead[:count]) - self.freed))
             del self.dead[:count]
             if numbers:
+                self._settle()
                 self.freed.update(numbers)
                 self._append(Step(Operation.FREE, self._collections, numbers))
 
@@ -228,6 +271,7 @@ class Tape:
     def finish(self, result: Operand, keywords: tuple[str, ...]) -> Replay | None:
         if self.is_catching_up:
             raise _lost()
+        self._settle()
         self._append(Step(Operation.RETURN, 0, self._numbers([result])))
         if self.abandoned:
             return None
@@ -277,7 +321,10 @@ class Tape:
         if step.operation is not operation or numbers != [max(k, -1) for k in step.operands[: len(numbers)]]:
             raise _lost()
         self._steps.append(step)
-        if len(self._steps) == self._progress.position:
+        steps, position = self._progress.record.steps, self._progress.position
+        while len(self._steps) < position and steps[len(self._steps)].operation is Operation.HOLDS:
+            self._steps.append(steps[len(self._steps)])
+        if len(self._steps) == position:
             self._end_catching_up()
         return step
 

@@ -147,10 +147,22 @@ static bool dtypes_are_alike(PyArray_Descr *a, PyArray_Descr *b) {
 bool window_is(const Window *window, PyObject *object) {
     PyArrayObject *array = (PyArrayObject *)object;
     if (PyArray_NDIM(array) != window->rank || !PyArray_ISWRITEABLE(array) != !window->writable) return false;
-    for (int axis = 0; axis < window->rank; axis++)
-        if (PyArray_DIM(array, axis) != window->shape[axis] || PyArray_STRIDE(array, axis) != window->strides[axis])
-            return false;
+    for (int axis = 0; axis < window->rank; axis++) {
+        npy_intp size = window->shape[axis], stride = window->strides[axis];
+        if (size == ANY_SIZE ? PyArray_DIM(array, axis) < 2 : PyArray_DIM(array, axis) != size) return false;
+        if (stride != ANY_SIZE && PyArray_STRIDE(array, axis) != stride) return false;
+    }
     return dtypes_are_alike(PyArray_DESCR(array), window->dtype);
+}
+
+/* Of the base's own type, so that a view of a memmap is one too. */
+PyObject *window_view(const Window *window, PyObject *base) {
+    Py_INCREF(window->dtype);
+    PyObject *view = PyArray_NewFromDescr(Py_TYPE(base), window->dtype, window->rank, window->shape, window->strides,
+                                          PyArray_BYTES((PyArrayObject *)base) + window->offset,
+                                          window->writable ? NPY_ARRAY_WRITEABLE : 0, base);
+    if (view && PyArray_SetBaseObject((PyArrayObject *)view, Py_NewRef(base)) < 0) Py_CLEAR(view);
+    return view;
 }
 
 /* The array holds `owner`, since a traceback or a careless function may keep it past the run. */

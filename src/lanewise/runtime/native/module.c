@@ -41,6 +41,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (module && PyModule_AddIntMacro(module, MAX_THREADS) < 0) Py_CLEAR(module);
     if (module && PyModule_AddObjectRef(module, "ABSENT", absent) < 0) Py_CLEAR(module);
     if (module && PyModule_AddFunctions(module, step_functions) < 0) Py_CLEAR(module);
+    if (module && PyModule_AddFunctions(module, formula_functions) < 0) Py_CLEAR(module);
     PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType};
     for (size_t k = 0; module && k < Py_ARRAY_LENGTH(types); k++)
         if (PyModule_AddType(module, types[k]) < 0) Py_CLEAR(module);

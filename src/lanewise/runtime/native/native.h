@@ -23,6 +23,8 @@
 
 /* arrays.c */
 
+#define ANY_SIZE INT64_MIN /* in a guard: any length above 1, or any stride */
+
 /* An array in the memory at one position of a table. */
 typedef struct {
     Py_ssize_t position, offset;
@@ -44,6 +46,7 @@ void windows_free(Windows *windows);
 bool window_fits(const Window *window, PyObject *array);
 PyObject *window_open(const Window *window, PyObject *owner, char *memory);
 void array_take_over(PyArrayObject *view);
+PyObject *window_view(const Window *window, PyObject *base);
 bool window_is(const Window *window, PyObject *array);
 PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape, const npy_intp *strides);
 
@@ -51,6 +54,7 @@ PyObject *array_new(PyArray_Descr *dtype, int rank, const npy_intp *shape, const
 
 typedef struct {
     Launch launch;
+    Py_ssize_t number_count;
     PyObject *function; /* of a host call, or NULL */
     Windows windows;
 } Step;
@@ -62,6 +66,7 @@ typedef struct {
     int64_t workspace, scratch, work;
     Py_ssize_t step_count;
     Step *steps;
+    void *block; /* if the steps and the windows all lie in it, and own nothing */
 } Plan;
 
 extern PyTypeObject PlanType;
@@ -75,6 +80,16 @@ static inline Py_ssize_t table_size(const Plan *plan) { return plan->inputs.coun
  * success, new arrays with the geometry of `outputs` follow them. */
 bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, const Window *outputs,
                   PyObject *parameters, double *seconds);
+
+PyObject *plan_results(const Plan *plan, PyObject *arrays, PyObject *parameters, const Window *inputs, const Window *outputs);
+void plan_count(Plan *plan, int64_t scratch, int64_t work);
+
+/* formula.c */
+
+extern PyMethodDef formula_functions[];
+
+bool formula_holds(PyObject *formula, PyObject *const *operands);
+PyObject *plan_at(PyObject *plans, PyObject *planner, PyObject *const *operands, Py_ssize_t count, const Windows *outputs);
 
 /* steps.c */
 

@@ -156,22 +156,30 @@ static PyObject *plan_run(Plan *plan, PyObject *args) {
 }
 
 /* As a replay runs it: the arrays only hold the inputs, and the caller vouches for where those lie in them. */
+PyObject *plan_results(const Plan *plan, PyObject *arrays, PyObject *parameters, const Window *inputs, const Window *outputs) {
+    POINTERS(PyObject, objects, table_size(plan));
+    PyObject *results = objects ? PyList_New(plan->outputs.count) : PyErr_NoMemory();
+    for (Py_ssize_t k = 0; results && k < plan->inputs.count; k++) objects[k] = PyTuple_GET_ITEM(arrays, k);
+    if (results && !plan_execute(plan, objects, inputs, outputs, parameters, NULL)) Py_CLEAR(results);
+    for (Py_ssize_t k = 0; results && k < plan->outputs.count; k++) PyList_SET_ITEM(results, k, objects[plan->inputs.count + k]);
+    FREE_POINTERS(objects);
+    return results;
+}
+
 static PyObject *plan_run_within(Plan *plan, PyObject *args) {
     PyObject *arrays, *parameters, *results = NULL;
     Windows inputs = {0}, outputs = {0};
-    POINTERS(PyObject, objects, table_size(plan));
-    if (!objects) return PyErr_NoMemory();
-    if (PyArg_ParseTuple(args, "O!SO&O&", &PyTuple_Type, &arrays, &parameters, windows_from, &inputs, windows_from,
-                         &outputs) &&
-        (results = PyList_New(outputs.count))) {
-        for (Py_ssize_t k = 0; k < inputs.count; k++) objects[k] = PyTuple_GET_ITEM(arrays, k);
-        if (!plan_execute(plan, objects, inputs.items, outputs.items, parameters, NULL)) Py_CLEAR(results);
-        for (Py_ssize_t k = 0; results && k < outputs.count; k++) PyList_SET_ITEM(results, k, objects[inputs.count + k]);
-    }
+    if (PyArg_ParseTuple(args, "O!SO&O&", &PyTuple_Type, &arrays, &parameters, windows_from, &inputs, windows_from, &outputs))
+        results = plan_results(plan, arrays, parameters, inputs.items, outputs.items);
     windows_free(&inputs);
     windows_free(&outputs);
-    FREE_POINTERS(objects);
     return results;
+}
+
+/* Adds what one launch needs. */
+void plan_count(Plan *plan, int64_t scratch, int64_t work) {
+    plan->scratch = Py_MAX(plan->scratch, (scratch + CACHE_LINE - 1) & -CACHE_LINE);
+    plan->work += Py_MIN(work, INT64_MAX - plan->work);
 }
 
 static bool step_from(PyObject *tuple, Step *step, Plan *plan) {
@@ -182,8 +190,8 @@ static bool step_from(PyObject *tuple, Step *step, Plan *plan) {
     if (!PyArg_ParseTuple(tuple, "OKO!LLL", &owner, &address, &PyTuple_Type, &numbers, &tasks, &scratch, &work))
         return false;
     step->launch = (Launch){(Kernel)(uintptr_t)address, integers_from(numbers), tasks, work};
-    plan->scratch = Py_MAX(plan->scratch, (scratch + CACHE_LINE - 1) & -CACHE_LINE);
-    plan->work += Py_MIN(work, INT64_MAX - plan->work);
+    step->number_count = PyTuple_GET_SIZE(numbers);
+    plan_count(plan, scratch, work);
     return step->launch.numbers != NULL;
 }
 
@@ -208,7 +216,7 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *args, PyObject *keywords
     return (PyObject *)plan;
 }
 
-static void plan_dealloc(Plan *plan) {
+static void free_parts(Plan *plan) {
     for (Py_ssize_t k = 0; k < plan->step_count; k++) {
         PyMem_Free(plan->steps[k].launch.numbers);
         windows_free(&plan->steps[k].windows);
@@ -216,6 +224,13 @@ static void plan_dealloc(Plan *plan) {
     PyMem_Free(plan->steps);
     windows_free(&plan->inputs);
     windows_free(&plan->outputs);
+}
+
+static void plan_dealloc(Plan *plan) {
+    if (plan->block)
+        PyMem_Free(plan->block);
+    else
+        free_parts(plan);
     Py_XDECREF(plan->description);
     Py_TYPE(plan)->tp_free(plan);
 }

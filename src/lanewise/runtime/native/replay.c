@@ -7,7 +7,7 @@
 
 #include <structmember.h>
 
-typedef enum { CALL, LOOKUP, RUN, FREE, SAME, EQUAL, TYPE, ARRAY, CAUGHT, RETURN } Operation;
+typedef enum { CALL, LOOKUP, RUN, RUN_SIZED, FREE, SAME, EQUAL, TYPE, ARRAY, HOLDS, CAUGHT, RETURN } Operation;
 
 typedef struct {
     Operation operation;
@@ -57,17 +57,36 @@ static bool call(const Replay *replay, State *state, const Instruction *step) {
     return result != NULL;
 }
 
-static bool run(const Replay *replay, State *state, const Instruction *step) {
-    const Plan *plan = (Plan *)OPERAND(0);
+static bool run(const Replay *replay, State *state, const Instruction *step, const Plan *plan, const Window *inputs,
+                const Window *outputs) {
     POINTERS(PyObject, objects, table_size(plan));
     if (!objects) return PyErr_NoMemory() != NULL;
-    for (Py_ssize_t k = 0; k < step->inputs.count; k++) objects[k] = OPERAND(2 + k);
-    bool finished = PyErr_CheckSignals() == 0 &&
-                    plan_execute(plan, objects, step->inputs.items, step->outputs.items, OPERAND(1), NULL);
-    for (Py_ssize_t k = 0; finished && k < step->outputs.count; k++)
-        fill(state, step->result + k, objects[step->inputs.count + k]);
+    for (Py_ssize_t k = 0; k < plan->inputs.count; k++) objects[k] = OPERAND(2 + k);
+    bool finished = PyErr_CheckSignals() == 0 && plan_execute(plan, objects, inputs, outputs, OPERAND(1), NULL);
+    for (Py_ssize_t k = 0; finished && k < plan->outputs.count; k++)
+        fill(state, step->result + k, objects[plan->inputs.count + k]);
     FREE_POINTERS(objects);
     return finished;
+}
+
+static bool run_sized(const Replay *replay, State *state, const Instruction *step) {
+    Py_ssize_t first = 3 + step->inputs.count, count = step->count - first;
+    POINTERS(PyObject, operands, count);
+    if (!operands) return PyErr_NoMemory() != NULL;
+    for (Py_ssize_t k = 0; k < count; k++) operands[k] = OPERAND(first + k);
+    Plan *plan = (Plan *)plan_at(OPERAND(0), OPERAND(first - 1), operands, count, &step->outputs);
+    bool finished = plan && run(replay, state, step, plan, plan->inputs.items, plan->outputs.items);
+    Py_XDECREF(plan);
+    FREE_POINTERS(operands);
+    return finished;
+}
+
+static bool holds(const Replay *replay, State *state, const Instruction *step) {
+    POINTERS(PyObject, operands, step->count);
+    for (Py_ssize_t k = 0; operands && k < step->count; k++) operands[k] = OPERAND(k);
+    bool held = operands && formula_holds(operands[0], operands + 1);
+    FREE_POINTERS(operands);
+    return held;
 }
 
 static PyObject *take_exception(void) {
@@ -95,7 +114,13 @@ static PyObject *advance(const Replay *replay, State *state) {
             break;
         }
         case RUN:
-            if (!run(replay, state, step)) state->exception = take_exception();
+            if (!run(replay, state, step, (Plan *)OPERAND(0), step->inputs.items, step->outputs.items)) state->exception = take_exception();
+            break;
+        case RUN_SIZED:
+            if (!run_sized(replay, state, step)) state->exception = take_exception();
+            break;
+        case HOLDS:
+            if (!holds(replay, state, step)) return NULL;
             break;
         case FREE:
             for (Py_ssize_t k = 0; k < step->count; k++)

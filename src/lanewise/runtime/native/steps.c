@@ -91,16 +91,8 @@ static PyObject *with_parameters(PyObject *module, PyObject *const *args, Py_ssi
 }
 
 static PyObject *view_of(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    PyObject *base = args[0], *view = NULL;
     Windows windows = {0};
-    if (windows_from(args[1], &windows)) {
-        const Window *window = windows.items;
-        Py_INCREF(window->dtype);
-        view = PyArray_NewFromDescr(Py_TYPE(base), window->dtype, window->rank, window->shape, window->strides,
-                                    PyArray_BYTES((PyArrayObject *)base) + window->offset,
-                                    window->writable ? NPY_ARRAY_WRITEABLE : 0, base);
-        if (view && PyArray_SetBaseObject((PyArrayObject *)view, Py_NewRef(base)) < 0) Py_CLEAR(view);
-    }
+    PyObject *view = windows_from(args[1], &windows) ? window_view(windows.items, args[0]) : NULL;
     windows_free(&windows);
     return view;
 }
@@ -137,7 +129,7 @@ static PyObject *may_overlap(PyObject *module, PyObject *const *args, Py_ssize_t
 static PyObject *is_new(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     for (Py_ssize_t k = 1; k < count; k++)
         if (args[k] == args[0]) Py_RETURN_FALSE;
-    return PyBool_FromLong(PyArray_CHKFLAGS((PyArrayObject *)args[0], NPY_ARRAY_OWNDATA));
+    return PyBool_FromLong(PyArray_Check(args[0]) && PyArray_CHKFLAGS((PyArrayObject *)args[0], NPY_ARRAY_OWNDATA));
 }
 
 static PyObject *take_over(PyObject *module, PyObject *const *args, Py_ssize_t count) {
