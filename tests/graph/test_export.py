@@ -112,7 +112,8 @@ def test_any_names_make_a_valid_header(tmp_path):
     g = lw.Graph()
     names = ["int", "a.b", "a/b", "*/ #error", 'é"\n\\', "0", "??/", "workspace", "t"]
     for name in names:
-        g.output(name, g.input(name, (name, "{n}"), "float16")[1:])
+        x = g.input(name, (name, "{n}"), "float16")
+        g.output(name, x[1:] if name in names[3:5] else -x)
     _, header = g.compile().export(tmp_path, "names")
     subprocess.run(["cc", "-std=c99", *STRICT, "-fsyntax-only", header], check=True)
     assert header.read_bytes().isascii()

@@ -169,7 +169,7 @@ def test_an_index_out_of_range_is_named_and_writes_nothing():
 @pytest.mark.parametrize(
     ("function", "length", "kind", "message"),
     [
-        (lambda x: x.reshape(-1, 2), 5, ValueError, r"shape \(5,\) into shape \(-1, 2\)"),
+        (lambda x: x.reshape(-1, 2), 5, ValueError, r"cannot reshape array of size 5"),
         (lambda x: x[3], 3, IndexError, "index 3 is out of bounds for axis 0 with size 3"),
         (lambda x: x / x[-2:].shape[0], 1, ValueError, r"shape \(2,\) of a value, but these sizes give \(1,\)"),
         (lambda x: x.max(), 0, ValueError, "zero-size"),

@@ -7,7 +7,7 @@ from onnx.reference import ReferenceEvaluator
 import lanewise as lw
 from lanewise.graph import ExportError
 from lanewise.onnx import load
-from tests.graph.exported import BAD_SIZES, OK, Exported
+from tests.graph.exported import OK, Exported
 from tests.onnx.models import model
 
 NUMBERS = """<int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64[1] first = {0}, int64[1] second = {1},
@@ -64,7 +64,8 @@ def test_a_named_size_may_be_one_and_broadcast(tmp_path):
     a, b = np.float32([1, 2, 3]), np.float32([5])
     for left, right in [(a, a), (a, b), (b, a), (a[:0], b)]:
         np.testing.assert_array_equal(runtime.run({"a": left, "b": right})["y"], left - right)
-    assert Exported(runtime, tmp_path).run({"a": a, "b": b})[0] == BAD_SIZES
+    status, (y,) = Exported(runtime, tmp_path).run({"a": a, "b": b})
+    assert (status, y.tolist()) == (OK, (a - b).tolist())
 
 
 def test_an_input_needs_no_declared_rank():

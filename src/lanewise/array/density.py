@@ -43,8 +43,8 @@ class Bill:
 
         Packing is a fallback, so a strict trace does without.
         """
-        is_dear = self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_DEAR_WORK)
-        return is_dear and not trace.strict and self.finds_sparse(trace, mask)
+        is_dear = not trace.strict and self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_DEAR_WORK)
+        return is_dear and self.finds_sparse(trace, mask)
 
     def finds_sparse(self, trace: Trace, mask: LazyArray) -> bool:
         if self.is_sparse is None:

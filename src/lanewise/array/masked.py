@@ -52,7 +52,7 @@ def lower(
         bill.charge(map(_value, [*made, *selections]), before)
         grown = _pass_on(bill, mask, made)
         # A result that has grown is a new array, so the call has written nothing and can be made again.
-        if grown <= size or not bill.is_wasteful(trace, mask, grown):
+        if trace.strict or grown <= size or not bill.is_wasteful(trace, mask, grown):
             return result
         del result, made
     for selection in selections:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, cast
@@ -34,6 +33,8 @@ class Tracer(Protocol):
     def decide(self, value: StandIn) -> bool: ...
     def known(self, value: object) -> Any: ...
     def peek(self, array: Any) -> Array: ...
+    def parameter(self, symbol: Symbol, dtype: DType) -> Node: ...
+    def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool: ...
 
 
 def _unary(function: Any) -> Callable[[StandIn], Any]:
@@ -182,15 +183,11 @@ class Symbol(Held, Varying):
 
     def node(self, dtype: DType) -> Node:
         if dtype not in self._nodes:
-            tape = self._trace.tape
-            scalar = tape.call(dtype.type, self._register)
-            is_nan = dtype.kind not in "biu" and tape.ask(math.isnan, scalar)
-            op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
-            self._nodes[dtype] = Node(op, (), dtype, (), attribute)
+            self._nodes[dtype] = self._trace.parameter(self, dtype)
         return self._nodes[dtype]
 
     def satisfies(self, test: Callable[..., bool], *args: object) -> bool:
-        return self._trace.tape.ask(test, self._register, *args)
+        return self._trace.satisfies(self, test, *args)
 
 
 def type_of(value: object) -> type:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import contextvars
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -31,6 +32,7 @@ from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
 from lanewise.ir.guarded import Guarded
 from lanewise.ops.promotion import as_node
+from lanewise.ops.requirements import Fault
 from lanewise.tape import Register, Tape
 
 ACTIVE: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("lanewise_trace", default=None)
@@ -57,6 +59,8 @@ class Assumption(NamedTuple):
 class Trace(abc.ABC):
     iterate: Callable[[object], Iterator[Any]] = staticmethod(iter)  # type: ignore[assignment]
     """Iterates over a value that is held. The recorder sets it."""
+    only_collects = False
+    """Whether its nodes are for a graph, so that no memory is used and nothing can be left to NumPy to save time."""
 
     def __init__(self, tape: Tape, device: Device, precision: Precision, strict: bool) -> None:
         self.tape = tape
@@ -100,6 +104,20 @@ class Trace(abc.ABC):
     @abc.abstractmethod
     def value_of(self, scalar: LazyArray) -> Any:
         """The NumPy scalar, for a message. A replay holds only for that value."""
+
+    def finds_fault(self, fault: Fault) -> bool:
+        """Whether the condition holds for any element. A graph says no, and checks in each run."""
+        return bool(self.new(ir.reduce("or", fault.condition, range(fault.condition.ndim))))
+
+    def parameter(self, symbol: Symbol, dtype: DType) -> Node:
+        """The symbol's number in a kernel."""
+        scalar = self.tape.call(dtype.type, symbol._register)
+        is_nan = dtype.kind not in "biu" and self.tape.ask(math.isnan, scalar)
+        op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
+        return Node(op, (), dtype, (), attribute)
+
+    def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
+        return self.tape.ask(test, symbol._register, *args)
 
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
@@ -210,7 +228,7 @@ class Trace(abc.ABC):
     def new(self, node: Node, order: Order = None, scalar: bool = False, dtype: DType | None = None) -> LazyArray:
         """A new array that will hold the node's values. `dtype` may ask for the other byte order, or `longlong`."""
         layout = dense(node.shape, node.dtype if dtype is None else dtype, order)
-        if layout.nbytes >= _HUGE_BYTES:  # there may be no memory for it, and that must lose no earlier write
+        if not self.only_collects and layout.nbytes >= _HUGE_BYTES:  # a lack of memory must lose no earlier write
             self.memory.held.append(node)
             self.memory.evaluate(self.memory.unwritten)
         if dtype is not None:

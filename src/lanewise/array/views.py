@@ -18,6 +18,7 @@ from lanewise.array.registry import Method
 from lanewise.ir.guarded import are_same
 
 MOST_AXES = 64
+LONGEST_STEP = 1 << 31
 
 _Axis = tuple[Any, Any]
 """A length and a stride."""
@@ -45,7 +46,7 @@ def indexed(layout: Layout, index: Any) -> Layout | None:
             axes.append((1, 0))
         elif entry is ...:
             axes += [rest.pop() for _ in range(len(layout.shape) - used)]
-        elif type(entry) is slice and (cut := _sliced(entry, rest[-1][0])) is not None:
+        elif type(entry) is slice and (cut := sliced(entry, rest[-1][0])) is not None:
             (start, length, step), stride = cut, rest.pop()[1]
             axes.append((length, stride * step))
             shift += start * stride
@@ -72,14 +73,14 @@ def field(layout: Layout, dtype: Any, offset: int = 0) -> Layout | None:
     return _with_axes(layout, _axes(layout) + _axes(dense(dtype.shape, dtype.base)), offset)._replace(dtype=dtype.base)
 
 
-def _sliced(cut: slice, size: Any) -> tuple[Any, Any, int] | None:
+def sliced(cut: slice, size: Any) -> tuple[Any, Any, int] | None:
     """The start, the length and the step."""
     if not all(
         each is None or each.__class__ is int or type(each) in (np.int64, np.int32)
         for each in (cut.start, cut.stop, cut.step)
     ):
         return None
-    if (step := 1 if cut.step is None else operator.index(cut.step)) == 0 or abs(step) > 1 << 31:
+    if (step := 1 if cut.step is None else operator.index(cut.step)) == 0 or abs(step) > LONGEST_STEP:
         return None
     low, high = (0, size) if step > 0 else (-1, size - 1)
 

@@ -120,7 +120,7 @@ class Loop:
         if self._may_leave and (self._site in self._budget.left or (self._rounds and not self._pays())):
             self._is_left = self._items is None or self._items.exceeds(0) is not False
             return not self._is_left
-        if counts.operations - self._evaluated > MOST_PENDING:
+        if counts.operations - self._evaluated > MOST_PENDING and not world.trace.only_collects:
             self._evaluated, memory = counts.operations, world.trace.memory
             world.boundary.tidy()
             memory.evaluate([*memory.unwritten, *memory.waiting(since=self._first_storage)])

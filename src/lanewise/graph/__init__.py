@@ -1,12 +1,16 @@
 """Graphs that are defined once and run at any size.
 
-A graph is kept as a `Recipe` of steps. Lowering it in a `Scope` gives a program and the conditions on its sizes.
-`Variants` keeps those programs and picks one for each run; `export` renders the general one as an object file.
+A graph is kept as a `Recipe` of steps. Lowering it in a `Scope`, at some sizes, gives a program and the region of sizes
+that it serves. `Variants` keeps those programs and picks one for each run; `export` finds them all, for an object file.
+`tracing` makes steps of NumPy code, with the lowerings that `jit` has.
 """
 
 from lanewise.graph.builder import Graph
-from lanewise.graph.export import ExportError
+from lanewise.graph.refusal import ExportError
 from lanewise.graph.runtime import Runtime
-from lanewise.graph.value import Value
+from lanewise.graph.value import OnGraph, Value
+from lanewise.jitted.adapters import ADAPTERS
+
+ADAPTERS.insert(0, OnGraph())
 
 __all__ = ["ExportError", "Graph", "Runtime", "Value"]

@@ -86,13 +86,13 @@ def _has_dtype(array: Array, dtype: DType) -> bool:
     return bool(array.dtype == dtype or array.dtype.newbyteorder() == dtype)
 
 
-def checked_out(out: Mapping[str, Any], results: Mapping[str, Node], named: Named) -> None:
+def checked_out(out: Mapping[str, Any], results: Mapping[str, Node], named: Mapping[str, int]) -> None:
     if not isinstance(out, Mapping):
         raise TypeError(f"out must be a dict of arrays by output name, not {type(out).__name__}")
     for name, array in out.items():
         if name not in results:
             raise ValueError(f"out: unknown output {name!r} (the graph gives {', '.join(map(repr, results))})")
-        dtype, shape = results[name].dtype, _evaluated(results[name].shape, named)
+        dtype, shape = results[name].dtype, _evaluated(results[name].shape, tuple(named.items()))
         if not isinstance(array, np.ndarray):
             raise TypeError(f"out[{name!r}] must be an array, not {type(array).__name__}")
         if not _has_dtype(array, dtype):

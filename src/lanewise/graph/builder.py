@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lanewise.graph.conditions import plain_name
+from lanewise.graph.definition import Definition
 from lanewise.graph.named_size import plain
 from lanewise.graph.recipe import Input, Recipe, needed_steps
-from lanewise.graph.recorder import GraphScope, Recorder
 from lanewise.graph.runtime import Runtime
 from lanewise.graph.value import Value
 from lanewise.ir import Precision, Size, sizes
@@ -27,8 +27,8 @@ class Graph:
     """
 
     def __init__(self) -> None:
-        self._recorder = Recorder(GraphScope())
-        self._inputs: dict[str, Input] = {}
+        self._recorder = Definition()
+        self._inputs = self._recorder.inputs
         self._outputs: dict[str, Hashable] = {}
 
     def input(self, name: str, shape: Sequence[int | str], dtype: Any) -> Value:
@@ -38,8 +38,7 @@ class Graph:
             raise TypeError(f"input {name!r}: the shape must be a tuple of sizes, not {shape!r}")
         declared = tuple(_size(name, size) for size in shape)
         checked = checked_dtype(f"input {name!r}", np.dtype(dtype).newbyteorder("="))
-        self._inputs[name] = Input(checked, declared)
-        return Value(self._recorder, name, self._recorder.scope.input(name, checked, declared))
+        return self._recorder.input(name, Input(checked, declared))
 
     def constant(self, array: Any) -> Value:
         """The graph keeps a copy, so later changes to `array` do not reach it. A size gives an int64."""

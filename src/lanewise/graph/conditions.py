@@ -1,32 +1,51 @@
 """What a graph with named sizes takes for granted. Kernels check nothing, so these are checked before any runs."""
 
+import operator
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
+from lanewise.graph import derived
 from lanewise.ir import IndexMap, Node, Shape, Size, sizes
+
+RELATIONS = {"<=": operator.le, "==": operator.eq, "!=": operator.ne}
 
 
 class Condition(NamedTuple):
     left: Size
-    relation: Literal["<=", "=="]
+    relation: Literal["<=", "==", "!="]
     right: Size
+
+    @property
+    def gap(self) -> Size:
+        return self.right - self.left
+
+    @property
+    def names(self) -> set[str]:
+        """Those of the inputs."""
+        return derived.given_names(sizes.names(self.gap))
+
+    def negated(self) -> "Condition":
+        if self.relation == "<=":
+            return Condition(self.right + 1, "<=", self.left)
+        return self._replace(relation="!=" if self.relation == "==" else "==")
 
     def verdict(self) -> bool | None:
         """Whether it holds at all sizes or at none. None where that depends on them."""
-        gap = self.right - self.left
-        if self.relation == "<=" and sizes.provably_le(0, gap):
-            return True
-        if gap == 0:
-            return True
-        is_impossible = sizes.provably_le(gap, -1) or (self.relation == "==" and sizes.provably_le(1, gap))
-        return False if is_impossible else None
+        gap = self.gap
+        if self.relation == "<=":
+            return True if sizes.provably_le(0, gap) else False if sizes.provably_le(gap, -1) else None
+        is_decided = gap == 0 or sizes.provably_le(gap, -1) or sizes.provably_le(1, gap)
+        return (gap == 0) == (self.relation == "==") if is_decided else None
 
     def holds(self, named: Mapping[str, int]) -> bool:
-        left, right = sizes.evaluate(self.left, named), sizes.evaluate(self.right, named)
-        return left == right if self.relation == "==" else left <= right
+        return bool(RELATIONS[self.relation](derived.evaluate(self.left, named), derived.evaluate(self.right, named)))
 
     def __str__(self) -> str:
         return f"{self.left} {self.relation} {self.right}"
+
+
+Region: TypeAlias = tuple[Condition, ...]
+"""The sizes that meet them all."""
 
 
 def memory_conditions(node: Node) -> Iterator[Condition]:
@@ -76,5 +95,5 @@ def plain_name(size: Size) -> str | None:
 
 
 def typical(size: Size) -> int:
-    """Its value for large names, by which a lowering picks the usual case."""
+    """Its value for large names."""
     return sizes.evaluate(size, dict.fromkeys(sizes.names(size), sizes.TYPICAL))

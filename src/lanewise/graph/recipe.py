@@ -33,7 +33,7 @@ class Step(NamedTuple):
     build: Callable[[Scope, list[Any]], Sequence[Node]]
     """Given a node for each operand, or None where its key is None."""
     operands: tuple[Hashable, ...]
-    results: tuple[Hashable, ...]
+    results: Sequence[Hashable]
     label: str = ""
     """What its errors begin with."""
 
@@ -63,6 +63,11 @@ class Recipe:
     def required(self) -> dict[str, Input]:
         """The inputs that have no default."""
         return {name: declared for name, declared in self.inputs.items() if declared.default is None}
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """Of the required inputs that declare one."""
+        return [declared.shape for declared in self.required.values() if declared.shape is not None]
 
     def lower(self, scope: Scope, shapes: Mapping[str, Shape | None]) -> list[Node]:
         """The outputs, for inputs of these shapes. Those that are left out have their defaults."""

@@ -1,27 +1,40 @@
 """Turns what is done to values into steps. Each step is lowered at once, so a mistake is raised at its own line."""
 
-from collections.abc import Callable, Hashable, Sequence
+import abc
+import itertools
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.capture.call import Subject
 from lanewise.graph.arguments import unmasked
-from lanewise.graph.conditions import Condition, plain_name
+from lanewise.graph.conditions import Condition
 from lanewise.graph.recipe import Step
-from lanewise.graph.scope import MOST_ELEMENTS, NeedsSizes, Scope
+from lanewise.graph.refusal import Refusal
+from lanewise.graph.scope import MOST_ELEMENTS, Scope
+from lanewise.graph.tracing.call import Call, Slot
+from lanewise.graph.tracing.results import with_parts
 from lanewise.graph.value import Value
 from lanewise.ir import Node, sizes
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.ops.promotion import checked_dtype, common
 
+_TAKING_ANY_INTEGER = (ops.divide, ops.less, ops.less_equal, ops.greater, ops.greater_equal, ops.equal, ops.not_equal)
 
-class Recorder:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.steps: list[Step] = []
+
+class Recorder(abc.ABC):
+    def __init__(self) -> None:
         self.pins: set[Hashable] = set()
         """The results of the steps that hold a value to the shape that was read from it."""
+        self.writes: list[tuple[set[object], str]] = []
+        """The memories that jitted functions have written to, each with the line of the call."""
+        self._keys = itertools.count()
+
+    @abc.abstractmethod
+    def add(self, step: Step, is_users: bool = False) -> list[Node]:
+        """Lowers the step, and keeps it. One that `is_users` is the call of a jitted function."""
 
     def constant(self, data: Any) -> Value:
         """Of a copy of `data`, or of a size."""
@@ -41,55 +54,112 @@ class Recorder:
             given = dict(zip(places, nodes, strict=True))
             return [build(scope, [given.get(position, x) for position, x in enumerate(plain)])]
 
-        step = Step(build_step, tuple(value.key for value in values.values()), (len(self.steps),))
-        (node,) = step.lower(self.scope, [value.node for value in values.values()])
-        self.steps.append(step)
-        return Value(self, step.results[0], node)
+        step = Step(build_step, tuple(value.key for value in values.values()), (next(self._keys),))
+        return Value(self, step.results[0], self.add(step)[0])
 
     def apply(self, operator: ops.Operator[...], operands: Sequence[Any], options: dict[str, Any]) -> Value:
-        if operator is ops.squeeze and options.get("axis") is None:  # a named size stays, even in a run where it is 1
-            options = {"axis": [axis for axis, size in enumerate(operands[0].node.shape) if size == 1]}
+        if operator is ops.squeeze and options.get("axis") is None:
+            options = {"axis": operands[0].fixed_ones}
         options = {name: _frozen(operator, name, option) for name, option in options.items()}
 
         def build(scope: Scope, given: list[Any]) -> Node:
             sized = {name: _option(scope, name, option) for name, option in options.items()}
-            return operator.build(*(_operand(scope, x, given) for x in given), **sized)
+            return operator.build(*(_operand(scope, operator, x, given) for x in given), **sized)
 
-        return self.define(build, operands)
+        result = self.define(build, operands)
+        if operator.is_view and isinstance(operands[0], Value):
+            result.memories |= operands[0].memories
+        return result
+
+    def call(self, subject: Subject, args: Sequence[object], kwargs: Mapping[str, object], is_users: bool) -> Any:
+        """Traces NumPy code. Only a function that `is_users` may write to the values that it is given."""
+        call, key = Call(subject, args, kwargs, Value, is_users), next(self._keys)
+        faults, earlier_writes = [value.fault_in(self) for value in call.operands], len(self.writes)
+        values: list[Value] = []
+
+        def build(scope: Scope, nodes: list[Node]) -> list[Node]:
+            given = iter(nodes)
+            found, views = call.lower(scope, [fault or next(given) for fault in faults])
+            if not is_users and call.form.written:
+                raise TypeError(f"{subject.name}: a graph's values never change; write to one in a jitted function")
+            for position in itertools.chain(*views - call.form.views) if values else ():
+                if (line := self.write_to(values[position], earlier_writes + len(call.form.written))) is not None:
+                    raise Refusal(f"{line}: it writes to a value that is a view only at some sizes; pass a copy")
+            return found
+
+        operands = tuple(value.key for value, fault in zip(call.operands, faults, strict=True) if fault is None)
+        nodes = self.add(Step(build, operands, _Keys(key, call)), is_users)
+        count = len(call.form.dtypes)
+        for position, operand in enumerate(call.form.written, count):
+            value = call.operands[operand]
+            if any(call.operands[k].memories & value.memories for k in call.used - {operand}):
+                raise Refusal(
+                    f"{call.line}: it writes to one of two views of a value; pass the whole, and slice inside"
+                )
+            self.writes.append((set(value.memories), call.line))
+            value.key, value.node, value.writes_seen = (key, position), nodes[position], len(self.writes)
+        values += [*(Value(self, (key, position), nodes[position]) for position in range(count)), *call.operands]
+        for result, other in call.form.views:
+            values[result].memories |= values[other].memories
+        return with_parts(lambda _, x: values[x.position] if type(x) is Slot else x, call.form.result, subject.home)
+
+    def write_to(self, value: Value, start: int) -> str | None:
+        """The line of the first write, from that one on, to memory that the value may have."""
+        return next((line for memories, line in self.writes[start:] if memories & value.memories), None)
 
     def observe(self, value: Value) -> ir.Shape:
         """Its shape, which the user may build on. Sizes that give it another, by cutting a slice short, do not fit."""
         shape = value.node.shape
 
         def check(scope: Scope, nodes: list[Node]) -> list[Node]:
-            if nodes[0].shape != tuple(map(scope.size, shape)):
+            pairs = zip(nodes[0].shape, map(scope.size, shape), strict=False)
+            if nodes[0].ndim != len(shape) or not all(scope.path.decide(Condition(a, "==", b)) for a, b in pairs):
                 raise ValueError(f"the graph uses the shape {shape} of a value, but these sizes give {nodes[0].shape}")
             return nodes
 
         if (pin := ("shape", value.key)) not in self.pins:
+            self.add(Step(check, (value.key,), (pin,)))
             self.pins.add(pin)
-            self.steps.append(Step(check, (value.key,), (pin,)))
         return shape
 
     def owned(self, value: Value) -> Value:
-        if value.recorder is not self:
-            raise ValueError(f"{value} belongs to another graph")
+        if (fault := value.fault_in(self)) is not None:
+            raise fault
         return value
 
 
-class GraphScope(Scope):
-    """For a graph that is defined by hand, where two different names in one place are a slip."""
+class _Keys(Sequence[Hashable]):
+    """Of a call's results, whose number is known once it has been lowered."""
 
-    def equate(self, left: ir.Size, right: ir.Size, message: str) -> None:
-        if plain_name(left) and plain_name(right):
-            raise ValueError(f"{message}; sizes that must be equal need the same name")
-        super().equate(left, right, message)
+    def __init__(self, key: int, call: Call) -> None:
+        self._key, self._call = key, call
 
-    def lower(self, build: Callable[[], Sequence[Node]], label: str) -> list[Node]:
-        try:
-            return super().lower(build, label)
-        except NeedsSizes as need:
-            raise ValueError(f"cannot be defined for named sizes: {need}") from None
+    def __len__(self) -> int:
+        return len(self._call.form.dtypes) + len(self._call.form.written)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._key, range(len(self))[position]
+
+
+class Inline(Recorder):
+    """For the values of a function that is itself called in each lowering."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__()
+        self._scope = scope
+        self._nodes: dict[Hashable, Node] = {}
+
+    def given(self, node: Node) -> Value:
+        self._nodes[key := next(self._keys)] = node
+        return Value(self, key, node)
+
+    def node_of(self, value: Value) -> Node:
+        return self._nodes[self.owned(value).key]
+
+    def add(self, step: Step, is_users: bool = False) -> list[Node]:
+        results = step.lower(self._scope, [self._nodes[key] for key in step.operands])
+        self._nodes.update(zip(step.results, results, strict=True))
+        return results
 
 
 def _is_data(argument: Any) -> bool:
@@ -115,7 +185,7 @@ def _option(scope: Scope, name: str, option: Any) -> Any:
     return scope.size(option) if is_size else option
 
 
-def _operand(scope: Scope, operand: Any, all_operands: list[Any]) -> Any:
+def _operand(scope: Scope, operator: ops.Operator[...], operand: Any, all_operands: list[Any]) -> Any:
     """A size takes the type of the other operands, as a Python integer does."""
     if not isinstance(operand, sizes.Expression):
         return scope.operand(operand)
@@ -123,6 +193,8 @@ def _operand(scope: Scope, operand: Any, all_operands: list[Any]) -> Any:
     size = scope.size(operand)
     if isinstance(size, int):
         return size
+    if dtype.kind in "iu" and dtype.itemsize < INT64.itemsize and operator in _TAKING_ANY_INTEGER:
+        dtype = INT64
     if dtype.kind in "iu" and dtype != INT64:
         scope.assume(Condition(size, "<=", min(np.iinfo(dtype).max, MOST_ELEMENTS)))
         scope.assume(Condition(np.iinfo(dtype).min, "<=", size))

@@ -9,8 +9,10 @@ from typing import Any, get_args
 from lanewise.graph import arguments
 from lanewise.graph.export import export
 from lanewise.graph.profile import Profile, StepProfile
+from lanewise.graph.readable import Words, described
 from lanewise.graph.recipe import Input, Recipe
-from lanewise.graph.variants import Variants
+from lanewise.graph.search import Search
+from lanewise.graph.variants import Question, Variant, Variants
 from lanewise.ir import Array, Precision
 from lanewise.ir.plan import HostCall
 from lanewise.report import Report
@@ -31,7 +33,6 @@ class Runtime:
         self._recipe = recipe
         self._signature = arguments.Signature(recipe)
         self._variants = Variants(recipe, precision)
-        self._general = self._variants.general()
 
     @property
     def inputs(self) -> Mapping[str, Input]:
@@ -52,7 +53,7 @@ class Runtime:
         given, names = list(arrays.values()), self._recipe.outputs
         if out is None:
             return dict(zip(names, variant.run(given, named, {}), strict=True))
-        arguments.checked_out(out, dict(zip(names, variant.results, strict=True)), named)
+        arguments.checked_out(out, dict(zip(names, variant.results, strict=True)), variant.sizes(named))
         direct = {
             position: out[name]
             for position, name in enumerate(names)
@@ -73,33 +74,42 @@ class Runtime:
         variant.run(list(arrays.values()), named, {})  # compiles, and raises what a run would
         executable, parameters = variant.prepared()
         given = (*arrays.values(), *variant.constants)
-        runs = [executable.profile(given, parameters, dict(named)) for _ in range(PROFILED_RUNS)]
+        runs = [executable.profile(given, parameters, variant.sizes(named)) for _ in range(PROFILED_RUNS)]
         return min((Profile(map(StepProfile.of, timings)) for timings in runs), key=lambda run: run.seconds)
 
     def explain(self, inputs: Mapping[str, Any]) -> Report:
         """The kernels and the NumPy steps that a run on these inputs takes."""
-        variant = self._variants.select(*self._signature.bind(inputs))
+        arrays, named = self._signature.bind(inputs)
+        variant = self._variants.select(arrays, named)
         executable, _ = variant.prepared()
         calls = [
             f"{step.function.name}: runs in NumPy, between kernels"
             for step in executable.plan.steps
             if isinstance(step, HostCall)
         ]
-        if variant is self._general:
-            conditions = ", ".join(map(str, variant.stated_conditions))
-            note = f"This plan serves all sizes{f' with {conditions}' if conditions else ''}."
-        elif isinstance(self._general, str):
-            note = f"This plan is for inputs like these alone: {self._general}."
-        else:
-            note = "This plan is for inputs like these alone, which the general one does not cover."
-        return Report("graph", [executable], calls, True, note)
+        return Report("graph", [executable], calls, True, self._reach(variant, dict(named)))
+
+    def _reach(self, variant: Variant, named: Mapping[str, int]) -> str:
+        """Which sizes the plan serves, in words."""
+        general = self._variants.general
+        if not isinstance(outcome := general.outcome, Variant):
+            cause = outcome.description if isinstance(outcome, Question) else outcome
+            return f"This plan is for inputs like these alone: {cause}."
+        if variant is not outcome:
+            return "This plan is for inputs like these alone, which the general one does not cover."
+        search = Search(self._recipe.shapes, general.sample)
+        search.note(general.region, general.sample)
+        inside, outside = search.points()
+        conditions = ", ".join(Words().lines(described(inside, [outside], [general.region])))
+        others = "" if general.covers(named) else ", and these too"
+        return f"This plan serves all sizes{f' with {conditions}' if conditions else ''}{others}."
 
     def export(self, folder: str | os.PathLike[str], name: str, target: str | None = None) -> tuple[Path, Path]:
         """Writes `name.o` and `name.h`, which need neither Python nor LLVM, and returns their paths.
 
         `target` is "aarch64" or a level of x86-64 such as "x86-64-v3"; by default it is this machine's.
         """
-        return export(self._recipe, self._general, Path(folder), name, target)
+        return export(self._variants, Path(folder), name, target)
 
     def __repr__(self) -> str:
         inputs = (f"{name}: {declared}" for name, declared in self.inputs.items())

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.graph import derived
 from lanewise.graph.conditions import Condition, memory_conditions, typical
 from lanewise.graph.folding import fold
+from lanewise.graph.path import Path
 from lanewise.ir import Array, Node, Precision, Size, sizes
 from lanewise.ir.dtypes import INT32
 from lanewise.ops.requirements import Fault
@@ -33,6 +35,13 @@ class NeedsValue(Exception):
         self.node = node
 
 
+class Unusual(Exception):
+    """At the sample sizes the lowering must start again, with this name as a number."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
 class Check(NamedTuple):
     """A fault that depends on data. A run raises it if the scalar `flag` comes out true."""
 
@@ -42,20 +51,21 @@ class Check(NamedTuple):
 
 class Scope:
     def __init__(
-        self, precision: Precision = "accurate", named: Mapping[str, int] | None = None, answers: Iterable[bytes] = ()
+        self, path: Path, precision: Precision = "accurate", fixed: Iterable[str] = (), answers: Iterable[bytes] = ()
     ) -> None:
-        """`named` fixes some or all of the sizes. `answers` are the values that earlier attempts needed."""
+        """The sizes that are `fixed` are numbers. `answers` are the values that earlier attempts needed."""
+        self.path = path
         self.precision = precision
-        self.named = named or {}
+        self.named = {name: path.values[name] for name in fixed}
         self.names: set[str] = set()
         """Of the sizes that are not fixed."""
         self.inputs: dict[Node, str] = {}
         self.constants: dict[Node, Array] = {}
-        self.conditions: dict[Condition, None] = {}
         self.checks: list[Check] = []
         self.has_guessed = False
         """Whether something was assumed that a valid graph need not satisfy."""
         self._answers = iter(answers)
+        self._trusted: set[Node] = set()
         self._values: dict[Node, Array | None] = {}
 
     def input(self, name: str, dtype: ir.DType, shape: ir.Shape) -> Node:
@@ -76,41 +86,49 @@ class Scope:
         """A size that was written down before this lowering began."""
         if not isinstance(size, str | sizes.Expression):
             return operator.index(size)
-        found = sizes.substitute(sizes.named(size) if isinstance(size, str) else size, self.named)
-        if unknown := sizes.names(found) - self.names:
+        size = sizes.named(size) if isinstance(size, str) else size
+        ready = {name for name in sizes.names(size) if derived.given_names([name]) <= self.named.keys()}
+        found = sizes.substitute(size, derived.completed(self.named, ready))
+        if unknown := derived.given_names(sizes.names(found)) - self.names - self.named.keys():
             raise ValueError(f"no input has a size named {min(unknown)!r}")
         return found
 
-    def allows(self, condition: Condition) -> bool:
-        """False if the condition can never hold. Otherwise each run checks it."""
-        verdict, (left, _, right) = condition.verdict(), condition
-        if verdict is None and self.conditions.keys().isdisjoint([(left, "==", right), (right, "==", left)]):
-            self.conditions[condition] = None
-        return verdict is not False
-
     def require(self, condition: Condition, message: str) -> None:
-        if not self.allows(condition):
+        if not self.path.decide(condition):
             raise ValueError(message)
 
     def assume(self, condition: Condition) -> None:
         """Picks the usual case of several. Sizes that make it false get a lowering of their own."""
         self.has_guessed |= condition.verdict() is None
-        if not self.allows(condition):
+        if not self.path.decide(condition):
+            self._start_again(condition)
             raise NeedsSizes(f"{condition} is not the usual case")
 
     def equate(self, left: Size, right: Size, message: str) -> None:
-        self.has_guessed = True  # one of them may be 1, and broadcast
-        self.require(Condition(left, "==", right), message)
+        self.has_guessed = True
+        if not self.path.decide(Condition(left, "==", right)):
+            for size in (left, right):
+                if not isinstance(size, int) and self.path.decide(is_one := Condition(size, "==", 1)):
+                    self._start_again(is_one)  # it may broadcast
+            raise ValueError(message)
+
+    def _start_again(self, cause: Condition) -> None:
+        if names := cause.names - self.named.keys():
+            raise Unusual(min(names, key=lambda name: (self.path.values[name], name)))
 
     def lower(self, build: Callable[[], Sequence[Node]], label: str) -> list[Node]:
         """The nodes of one step, with what its operators require noted and what is known of its results folded in."""
-        with ops.Requirements() as requirements:
+        with ops.Requirements(lambda left, right: self.path.decide(Condition(left, "<=", right))) as requirements:
             results = build()
         for equality in requirements.equalities:
             self.equate(*equality)
         for fault in requirements.faults:
-            self._forbid(fault, label)
+            self.forbid(fault, label)
         return [self._folded(node) for node in results]
+
+    def trust(self, nodes: Iterable[Node]) -> None:
+        """For nodes that the path already keeps inside their operands."""
+        self._trusted.update(nodes)
 
     def known(self, root: Node) -> Array | None:
         """The value, if it follows from constants and sizes alone. See `folding` for its form."""
@@ -143,7 +161,7 @@ class Scope:
         """A known scalar as a number, on which operators specialise: `x ** 2`."""
         return node.attr if isinstance(node, Node) and node.op == "parameter" else node
 
-    def _forbid(self, fault: Fault, label: str) -> None:
+    def forbid(self, fault: Fault, label: str = "") -> None:
         flag = ops.any.build(fault.condition)
         known = self.known(flag)
         if known is not None and known.dtype == object:
@@ -167,10 +185,11 @@ class Scope:
     def _require_safe(self, node: Node) -> None:
         if node.ndim > MOST_AXES:
             raise ValueError(f"a tensor may have {MOST_AXES} axes, not {node.ndim}")
-        for condition in memory_conditions(node):
-            if not self.allows(condition):
+        for condition in () if node in self._trusted else memory_conditions(node):
+            if not self.path.decide(condition):
+                self._start_again(condition)  # it need not hold for a tensor that is empty
                 raise ValueError(f"the sizes do not fit: {condition} is false for shape {node.shape}")
-        if not self.allows(Condition(sizes.product(size for size in node.shape if size != 0), "<=", MOST_ELEMENTS)):
+        if not self.path.decide(Condition(sizes.product(n for n in node.shape if n != 0), "<=", MOST_ELEMENTS)):
             raise ValueError(f"a tensor of shape {node.shape} is too large")
 
     def _folded(self, node: Node) -> Node:

@@ -1,49 +1,66 @@
-"""A tensor of a graph that is being defined. It takes Python's operators, NumPy's ufuncs and the `lw.` functions."""
+"""A tensor of a graph that is being defined.
+
+Python's operators and the `lw.` functions build its operators. Indexing, methods and NumPy's functions are traced.
+"""
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from lanewise import ops
-from lanewise.graph.indexing import indexed
-from lanewise.graph.matmul import matmul
+from lanewise.array.operands import leaves
+from lanewise.array.registry import Method, Numbers, lowers, name_of
+from lanewise.array.tracer import Trace
+from lanewise.capture.call import Subject
+from lanewise.graph.far_bounds import within
 from lanewise.graph.named_size import exposed
-from lanewise.graph.scope import Scope
+from lanewise.graph.refusal import Refusal
 from lanewise.ir import DType, Node, Shape, Size, sizes
-from lanewise.ops.promotion import as_node
+from lanewise.ir.dtypes import BOOL
+from lanewise.jitted.adapters import Function
+from lanewise.report import Report
 
 if TYPE_CHECKING:
     from lanewise.graph.recorder import Recorder
 
-Method = Callable[..., "Value"]
+_TAKING_A_SHAPE = (np.reshape, np.broadcast_to, Method("reshape"))
 
 
-def _method(operator: ops.Operator[...]) -> Method:
-    def method(self: Value, *args: Any, **kwargs: Any) -> Value:
-        return self._as_in_numpy(operator, (self, *args), kwargs)
-
-    method.__doc__ = operator.__doc__
-    return method
+def _operator(chosen: ops.Operator[...]) -> Callable[..., Value]:
+    return lambda self, *others: self.__lanewise_operator__(chosen, (self, *others), {})
 
 
-def _both_ways(operator: ops.Operator[...]) -> tuple[Method, Method]:
-    return _method(operator), lambda self, other: self.__lanewise_operator__(operator, (other, self), {})
-
-
-def _product(scope: Scope, operands: list[Any]) -> Node:
-    return matmul(as_node("matmul", operands[0]), as_node("matmul", operands[1]))
+def _both_ways(chosen: ops.Operator[...]) -> tuple[Callable[..., Value], ...]:
+    return _operator(chosen), lambda self, other: self.__lanewise_operator__(chosen, (other, self), {})
 
 
 class Value:
-    """Never changed once made: `x += 1` names a new value."""
+    """`x += 1` names a new value. Only a jitted function that writes to its argument changes one."""
 
     def __init__(self, recorder: Recorder, key: Hashable, node: Node) -> None:
         self.recorder = recorder
         self.key = key
         self.node = node
+        """As it was when it was defined."""
+        self.memories = {object()}
+        """Values that might be views of each other in NumPy have one in common."""
+        self.writes_seen = len(recorder.writes)
+
+    def fault_in(self, recorder: Recorder) -> Exception | None:
+        """Why that graph cannot use it."""
+        if self.recorder is not recorder:
+            return ValueError(f"{self} belongs to another graph")
+        if (line := recorder.write_to(self, self.writes_seen)) is not None:
+            return Refusal(
+                f"{line}: a jitted function wrote to another view of {self} here, which a graph's value cannot see; "
+                "pass the whole and slice it inside, or pass a copy"
+            )
+        return None
 
     @property
     def dtype(self) -> DType:
@@ -63,42 +80,50 @@ class Value:
         return sizes.product(self.shape)
 
     @property
-    def T(self) -> Value:
-        return self.transpose()
+    def fixed_ones(self) -> tuple[int, ...]:
+        """The axes that `squeeze` drops. A named size stays, even in a run where it is 1."""
+        return tuple(axis for axis, size in enumerate(self.node.shape) if size == 1)
 
-    def __lanewise_operator__(
-        self, operator: ops.Operator[...], args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Value:
-        operands, options, out = operator.bind(args, kwargs)
+    def __lanewise_operator__(self, chosen: ops.Operator[...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
+        operands, options, out = chosen.bind(args, kwargs)
         if out is not None:
-            raise TypeError(f"{operator.name}: a graph's values take no out=; give it to Runtime.run")
-        return self.recorder.apply(operator, operands, options)
+            raise TypeError(f"{chosen.name}: a graph's values take no out=; give it to Runtime.run")
+        return self.recorder.apply(chosen, operands, options)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **kwargs: Any) -> Value:
-        if ufunc is np.matmul and method == "__call__" and not kwargs:
-            return self.recorder.define(_product, operands)
-        return self._for_numpy(ufunc, method, operands, kwargs)
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **kwargs: Any) -> Any:
+        if method == "__call__" and not kwargs and isinstance(chosen := ops.lookup(ufunc), ops.Elementwise):
+            return self.__lanewise_operator__(chosen, operands, {})  # as for `array + value`, which comes here
+        return self._traced(ufunc if method == "__call__" else getattr(ufunc, method), *operands, **kwargs)
 
     def __array_function__(
         self, function: Callable[..., Any], types: object, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Value:
-        return self._for_numpy(function, "__call__", args, kwargs)
+    ) -> Any:
+        return self._traced(function, *args, **kwargs)
 
-    def _for_numpy(self, function: Any, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
-        operator = ops.lookup(function) or ops.lookup(function.__name__)
-        if operator is None or method != "__call__":
-            name = function.__name__ if method == "__call__" else f"{function.__name__}.{method}"
-            raise TypeError(f"a graph has no operator for {name}; use the lw. functions, or lw.jit")
-        return self._as_in_numpy(operator, args, kwargs)
+    def _traced(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if function is np.shape or function is np.ndim:
+            return getattr(self, function.__name__)
+        if kwargs.get("out") is not None:
+            raise TypeError(f"{name_of(function)}: a graph's values take no out=; give it to Runtime.run")
+        if function in (np.squeeze, Method("squeeze")) and len(args) == 1 and kwargs.get("axis") is None:
+            kwargs = {"axis": self.fixed_ones}
+        if function in _TAKING_A_SHAPE:
+            end = len(args) if type(function) is Method else 2
+            args = (args[0], *map(_with_sizes, args[1:end]), *args[end:])
+            kwargs = {name: _with_sizes(each) if name == "shape" else each for name, each in kwargs.items()}
+        subject = Subject(function, name_of(function), "accurate", True, False, frozenset())
+        return self.recorder.call(subject, args, kwargs, is_users=False)
 
-    def _as_in_numpy(self, operator: ops.Operator[...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
-        if operator.kind is ops.Kind.REDUCTION and len(args) > 2:  # where NumPy has dtype or out, we have keepdims
-            raise TypeError(f"{operator.name}: give the arguments after the axis by keyword")
-        return self.__lanewise_operator__(operator, args, kwargs)
+    def __getattr__(self, name: str) -> Any:
+        """An array's methods."""
+        if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
+            raise AttributeError(f"a graph's value has no attribute {name!r}")
+        return functools.partial(self._traced, Method(name), self)
 
-    def __getitem__(self, key: Any) -> Value:
-        items = key if isinstance(key, tuple) else (key,)
-        return self.recorder.define(lambda scope, given: indexed(scope, given[0], given[1:]), (self, *items))
+    def __getitem__(self, key: Any) -> Any:
+        if any(isinstance(each, Value) and each.dtype == BOOL for each in leaves(key)):
+            raise IndexError("the length of what a mask selects depends on data; use lw.where, or a jitted function")
+        return self._traced(getitem, self, key)
 
     def __len__(self) -> int:
         shape = self.shape
@@ -109,30 +134,20 @@ class Value:
     def __iter__(self) -> Iterator[Value]:
         return (self[position] for position in range(len(self)))
 
-    def ravel(self) -> Value:
-        return self.reshape(-1)
+    def __matmul__(self, other: Any) -> Any:
+        return self._traced(np.matmul, self, other)
 
-    def reshape(self, *shape: Any) -> Value:
-        """A size may be a name."""
-        is_packed = len(shape) == 1 and isinstance(shape[0], tuple | list)
-        return self.__lanewise_operator__(ops.reshape, (self, shape[0] if is_packed else shape), {})
-
-    def transpose(self, *axes: Any) -> Value:
-        order = axes[0] if len(axes) == 1 and isinstance(axes[0], tuple | list) else axes
-        return self.__lanewise_operator__(ops.permute_dims, (self, tuple(order or reversed(range(self.ndim)))), {})
-
-    def __matmul__(self, other: Any) -> Value:
-        return self.__array_ufunc__(np.matmul, "__call__", self, other)
-
-    def __rmatmul__(self, other: Any) -> Value:
-        return self.__array_ufunc__(np.matmul, "__call__", other, self)
+    def __rmatmul__(self, other: Any) -> Any:
+        return self._traced(np.matmul, other, self)
 
     def _has_no_data(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a graph's value has no data until the graph runs; for a choice, use lw.where")
+        raise TypeError("a graph's value has no data until the graph runs; use lw.where, or a jitted function")
 
     def __repr__(self) -> str:
         return f"<Value {self.dtype}{list(self.node.shape)}>"
 
+    T = property(lambda self: self.transpose())
+    mT = property(np.matrix_transpose)
     __array__ = __bool__ = __float__ = __int__ = _has_no_data
     __add__, __radd__ = _both_ways(ops.add)
     __sub__, __rsub__ = _both_ways(ops.subtract)
@@ -146,16 +161,49 @@ class Value:
     __xor__, __rxor__ = _both_ways(ops.bitwise_xor)
     __lshift__, __rlshift__ = _both_ways(ops.bitwise_left_shift)
     __rshift__, __rrshift__ = _both_ways(ops.bitwise_right_shift)
-    __lt__, __gt__ = _method(ops.less), _method(ops.greater)
-    __le__, __ge__ = _method(ops.less_equal), _method(ops.greater_equal)
-    __eq__, __ne__ = _method(ops.equal), _method(ops.not_equal)  # type: ignore[assignment]
+    __lt__, __gt__, __le__, __ge__ = map(_operator, (ops.less, ops.greater, ops.less_equal, ops.greater_equal))
+    __eq__, __ne__ = map(_operator, (ops.equal, ops.not_equal))  # type: ignore[assignment]
+    __neg__, __pos__, __abs__, __invert__ = map(_operator, (ops.negative, ops.positive, ops.abs, ops.bitwise_invert))
+    __round__ = _operator(ops.round)
     __hash__ = object.__hash__
-    __neg__, __pos__ = _method(ops.negative), _method(ops.positive)
-    __round__ = _method(ops.round)
-    __abs__, __invert__ = _method(ops.abs), _method(ops.bitwise_invert)
 
-    astype, clip, round = _method(ops.astype), _method(ops.clip), _method(ops.round)
-    flatten, squeeze = _method(ops.flatten), _method(ops.squeeze)
-    sum, mean, prod = _method(ops.sum), _method(ops.mean), _method(ops.prod)
-    max, min, any, all = _method(ops.max), _method(ops.min), _method(ops.any), _method(ops.all)
-    argmax, argmin, var, std = _method(ops.argmax), _method(ops.argmin), _method(ops.var), _method(ops.std)
+
+def _with_sizes(shape: Any) -> Any:
+    """In a shape, a string is a size's name."""
+    if type(shape) in (tuple, list):
+        return tuple(map(_with_sizes, shape))
+    return sizes.named(shape) if isinstance(shape, str) else shape
+
+
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, bool | np.bool_) or (isinstance(entry, np.ndarray) and entry.dtype == BOOL)
+
+
+def getitem(array: Any, key: object) -> Any:
+    return array[key]
+
+
+@lowers(getitem, numbers=Numbers.ALL)
+def _with_far_bounds(trace: Trace, array: Any, key: object) -> Any:
+    entries: list[Any] = list(key) if type(key) is tuple else [key]
+    counts = [np.ndim(entry) if _is_mask(entry) else int(entry is not None) for entry in entries]
+    axis = 0
+    for position, entry in enumerate(entries):
+        if type(entry) is slice and 0 <= axis < array.ndim:
+            entries[position] = within(entry, array.shape[axis])
+        axis = array.ndim - sum(counts[position + 1 :]) if entry is ... else axis + counts[position]
+    return trace.call(operator.getitem, array, tuple(entries))
+
+
+class OnGraph:
+    """The adapter for a jitted function that is called on values."""
+
+    def takes(self, value: object) -> bool:
+        return isinstance(value, Value)
+
+    def call(self, jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+        value = next(each for each in leaves((args, kwargs)) if isinstance(each, Value))
+        return value.recorder.call(subject, args, kwargs, is_users=True)
+
+    def explain(self, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> Report:
+        raise TypeError(f"{subject.name}: a graph's values have no data to explain a call on; use Runtime.explain")

@@ -18,6 +18,8 @@ class HostFunction(NamedTuple):
 
     name: str
     run: Callable[..., object]
+    line: str = ""
+    """Of the user's code, if it is known."""
 
     def __repr__(self) -> str:
         return self.name

@@ -122,6 +122,9 @@ def as_element(trace: Trace, number: object, dtype: DType) -> Node:
     if type(number) is Symbol and number.__class__ is float and dtype.kind == "f":
         return number.node(dtype)
     is_fixed = not isinstance(number, Symbol | LazyArray)
+    if trace.only_collects and not is_fixed:
+        symbol: Symbol = trace.call(int if dtype.kind in "iu" else float, number)
+        return symbol.node(dtype) if type(symbol) is Symbol else as_element(trace, symbol, dtype)
     return trace.read(_element(number, dtype) if is_fixed else trace.fall_back(_element, (number, dtype), None))
 
 

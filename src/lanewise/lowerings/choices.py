@@ -124,7 +124,10 @@ def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_ki
     cell = np.zeros((), supported(dst.dtype))
     if type(src) is Symbol and type_of(src) in (int, float):
         ask(np.copyto, cell, type_of(src)(), casting)
-        value = trace.read(trace.fall_back(_copied, (src, cell.dtype, casting), None))
+        converted = src.node(cell.dtype) if trace.only_collects else None
+        value = (
+            trace.read(trace.fall_back(_copied, (src, cell.dtype, casting), None)) if converted is None else converted
+        )
     elif type(src) in (bool, int, float):
         ask(np.copyto, cell, src, casting)
         value = ir.parameter(cell.flat[0], cell.dtype)

@@ -57,6 +57,7 @@ def _shaped_as(trace: Trace, shape: tuple[int, ...], model: Array, fill: ArrayLi
     if layout.nbytes >= _TOO_MANY:
         raise Unsupported("it is too large")
     is_host = all(x._storage.is_host for x in leaves(fill) if isinstance(x, LazyArray))
+    is_host &= not (trace.only_collects and any(isinstance(x, StandIn) for x in leaves(fill)))
     if is_host and not has_names(layout) and layout.size < _FEWEST_RECORDED:
         small = window(np.empty(layout.size, model.dtype), layout).copy("K")
         if any(isinstance(x, StandIn) for x in leaves(fill)):
@@ -67,15 +68,15 @@ def _shaped_as(trace: Trace, shape: tuple[int, ...], model: Array, fill: ArrayLi
     result = trace.new(ir.empty(shape, dtype), order_in(model), dtype=model.dtype)
     if fill is not None:
         copyto(trace, result, fill, "unsafe")
-    return _perhaps_small(result) if is_host else result
+    return _perhaps_small(trace, result) if is_host else result
 
 
 def _filled_copy(model: Array, fill: ArrayLike) -> Array:
     return np.full_like(model, fill)
 
 
-def _perhaps_small(array: LazyArray) -> LazyArray:
-    array._storage.host_limit = _FEWEST_RECORDED if has_names(array._layout) else 0
+def _perhaps_small(trace: Trace, array: LazyArray) -> LazyArray:
+    array._storage.host_limit = _FEWEST_RECORDED if has_names(array._layout) and not trace.only_collects else 0
     return array
 
 
@@ -98,7 +99,12 @@ def _filled(
 ) -> Result:
     shape, small = _shape(trace, shape)
     model = np.empty(small, dtype, order, device=device)
-    if fill == 0 and math.prod(shape) * model.itemsize >= _LEAST_SPARSE and model.dtype in RAW:
+    if (
+        fill == 0
+        and not trace.only_collects
+        and math.prod(shape) * model.itemsize >= _LEAST_SPARSE
+        and model.dtype in RAW
+    ):
         raise Unsupported("it is very large")
     return _shaped_as(trace, shape, model, fill)
 
@@ -171,7 +177,7 @@ def arange(
     is_count = not named and len(bounds) == 1 and type_of(bounds[0]) is int and least <= bounds[0] < _TOO_MANY
     if is_count and (dtype is None or (np.dtype(dtype) in _EXACT_COUNTERS and bounds[0] <= 2**24)):
         dtype = INT64 if dtype is None else np.dtype(dtype)
-        return _perhaps_small(trace.new(ir.cast(ir.iota(bounds[0]), supported(dtype)), dtype=dtype))
+        return _perhaps_small(trace, trace.new(ir.cast(ir.iota(bounds[0]), supported(dtype)), dtype=dtype))
     raise Unsupported("it is no long count")
 
 

@@ -11,11 +11,14 @@ from lanewise.array.operands import as_plain
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import INT64
-from lanewise.ir.guarded import is_named
+from lanewise.ir.guarded import expression_of, is_named
+from lanewise.ops.requirements import Fault
 
 Range: TypeAlias = tuple[float, float]
 """The least and the greatest value. A float may be NaN as well, which becomes 0 as an integer."""
 
+_NEED_NUMBERS = frozenset({"or", "xor", "shift_left", "shift_right"})
+"""Like work on floats, they would tie a bound that is a named size to its present value."""
 _DEPTH = 12
 """An index is bounded by its last few operations, if at all."""
 
@@ -24,6 +27,8 @@ def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
     """The index as int64, counted from the start. One out of range raises now."""
     if isinstance(index, int) and is_named(index) and -size <= index < size:
         return ir.size_value(index if index >= 0 else index + size)
+    if isinstance(index, int) and is_named(index) and trace.only_collects:
+        raise IndexError(f"index {index!r} is out of bounds for axis {axis} with size {size!r}")
     if not isinstance(index, LazyArray):
         index = as_plain(index)
         if (progression := _progression(index)) is not None:
@@ -40,13 +45,16 @@ def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None
     if isinstance(index, LazyArray):
         node = ir.cast(trace.read(index), INT64)
         is_outside = (node < ir.parameter(-size, INT64)) | (node >= ir.parameter(size, INT64))
-        if not trace.new(ir.reduce("or", is_outside, range(node.ndim))):
+        if trace.only_collects and size == 0:
+            raise IndexError(f"an index is out of bounds for the empty axis {axis}")
+        message = f"index {{}} is out of bounds for axis {axis} with size {expression_of(size)}"
+        if not trace.finds_fault(Fault(is_outside, node, IndexError, message)):
             return
         index = first_where(trace, is_outside, node)
     values = index.astype(INT64, copy=False)
-    if values.min() < -size or values.max() >= size:
-        culprit = values[(values < -size) | (values >= size)][0]
-        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size}")
+    if int(values.min()) < -size or int(values.max()) >= size:
+        culprit = values[(values < -sizes.hint(size)) | (values >= sizes.hint(size))][0]
+        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size!r}")
 
 
 def first_where(trace: Trace, condition: Node, values: Node) -> Array:
@@ -88,6 +96,8 @@ def _limits(dtype: DType) -> Range:
 
 def _range(node: Node, args: list[Range]) -> Range | None:
     is_float = dtypes.is_float(node.dtype)
+    if (is_float or node.op in _NEED_NUMBERS) and any(is_named(end) for each in args for end in each):
+        return None
     match node.op, args:
         case "constant" | "parameter", _:
             return node.attr.item(), node.attr.item()

@@ -19,18 +19,20 @@ from lanewise.ops import Operator
 from lanewise.ops.shapes import checked_axes
 
 
-def _scores(trace: Trace, x: ArrayLike) -> Array:
+def _scores(trace: Trace, x: ArrayLike, axis: Axes = None) -> Array:
     require_lazy(x)
     x = as_array(trace, x)
     # SciPy subtracts the largest element in the operand's own type, where a narrow or unsigned integer wraps.
-    if not (x.dtype.kind == "f" or x.dtype in (INT32, INT64)) or x.size == 0 or x.ndim == 0:
-        raise Unsupported(f"the operand is empty, a scalar or of {x.dtype}")
+    if not (x.dtype.kind == "f" or x.dtype in (INT32, INT64)) or x.ndim == 0:
+        raise Unsupported(f"the operand is a scalar or of {x.dtype}")
+    if x.size == 0 and not (type(axis) is int and -x.ndim <= axis < x.ndim and x.shape[axis] > 0):
+        raise Unsupported("the operand is empty")
     return x
 
 
 def _normalised(operator: Operator[...]) -> Callable[..., Any]:
     def lower(trace: Trace, x: ArrayLike, axis: Axes = None) -> Result:
-        x = _scores(trace, x)
+        x = _scores(trace, x, axis)
         return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
 
     return lower
@@ -48,7 +50,7 @@ def logsumexp(
         raise Unsupported("it has return_sign=")
     if b is not None:
         return _weighted_logsumexp(trace, a, b, axis, keepdims)
-    a = _scores(trace, a)
+    a = _scores(trace, a, axis)
     axes = checked_axes("logsumexp", axis, a.shape)
     node = ops.logsumexp.build(trace.read(a), axis=axes, keepdims=keepdims)
     return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)

@@ -87,7 +87,7 @@ def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[A
 def _sorted_table(trace: Trace, table: ArrayLike, values: Array) -> Array:
     """In the type of the values. In an unsorted one, what NumPy finds depends on what it looked for before."""
     table = as_array(trace, table)
-    if table.size > _LARGEST_CHEAP_TABLE and table.size > values.size:
+    if not trace.only_collects and table.size > _LARGEST_CHEAP_TABLE and table.size > values.size:
         raise Unsupported("checking the order of the table would take longer than the search")
     table = table.astype(values.dtype)
     if table.ndim != 1 or table.size == 0 or not ((table[:-1] <= table[1:]).all() & (table[0] == table[0])):

@@ -108,8 +108,8 @@ def build(
             if lanes is not None:
                 shape = broadcast_shapes(chosen.name, [condition.shape, lanes.shape])
                 condition = ir.broadcast_to(condition, shape) & ir.broadcast_to(lanes, shape)
-        if trace.new(ir.reduce("or", condition, range(condition.ndim))):
-            culprit = ir.broadcast_to(fault.culprit, condition.shape)
+        culprit = ir.broadcast_to(fault.culprit, condition.shape)
+        if trace.finds_fault(fault._replace(condition=condition, culprit=culprit)):
             raise fault.exception(np.array(True), first_where(trace, condition, culprit))
     return node
 

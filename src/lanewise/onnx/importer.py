@@ -8,7 +8,7 @@ from typing import Any
 from onnx import ModelProto, ValueInfoProto
 
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
-from lanewise.graph.recorder import Recorder
+from lanewise.graph.recorder import Inline
 from lanewise.graph.scope import NeedsSizes, Scope
 from lanewise.graph.value import Value
 from lanewise.ir import Array, Node, Size, sizes
@@ -114,8 +114,8 @@ def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
 
 def _registered(function: Callable[..., Any], attributes: dict[str, Any], count: int) -> _Build:
     def build(scope: Scope, inputs: list[Any]) -> list[Node]:
-        recorder = Recorder(scope)
-        values = [None if node is None else Value(recorder, None, node) for node in inputs]
+        recorder = Inline(scope)
+        values = [None if node is None else recorder.given(node) for node in inputs]
         try:
             results = _counted(function(*values, **attributes), count)
         except TypeError as error:
@@ -124,7 +124,7 @@ def _registered(function: Callable[..., Any], attributes: dict[str, Any], count:
             raise
         if any(result is None for result in results):
             raise TypeError("the registered function returned None")
-        return [(recorder.owned(x) if isinstance(x, Value) else recorder.constant(x)).node for x in results]
+        return [recorder.node_of(x if isinstance(x, Value) else recorder.constant(x)) for x in results]
 
     return build
 

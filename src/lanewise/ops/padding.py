@@ -11,7 +11,7 @@ from lanewise.ir.guarded import is_named
 from lanewise.math import integers
 from lanewise.ops.promotion import as_node
 from lanewise.ops.record import Kind, Out, Tensor, operator
-from lanewise.ops.requirements import require_equal
+from lanewise.ops.requirements import is_at_most, require_equal
 from lanewise.ops.shapes import integer, stretch
 
 _Mode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
@@ -91,7 +91,7 @@ def _extended(x: Node, axis: int, before: Size, after: Size, mode: _Mode) -> Nod
     length = x.shape[axis]
     require_equal(sizes.minimum(length, 1), 1, f"pad: the mode {mode!r} cannot extend empty axis {axis} of {x.shape}")
     skipped = int(mode == "reflect")
-    if mode != "edge" and not all(_fits(width, length - skipped) for width in (before, after)):
+    if mode != "edge" and not all(is_at_most(width, length - skipped) for width in (before, after)):
         return _repeated(x, axis, before, after, mode)
     first: Size
     last: Size
@@ -103,16 +103,6 @@ def _extended(x: Node, axis: int, before: Size, after: Size, mode: _Mode) -> Nod
         first, last, step = before - 1 + skipped, length - 1 - skipped, -1
     parts = [ir.slice_axis(x, axis, first, before, step), x, ir.slice_axis(x, axis, last, after, step)]
     return ir.concatenate([part for part in parts if part.shape[axis] != 0], axis)
-
-
-def _fits(width: Size, room: Size) -> bool:
-    """Whether a border is a plain slice of the array. Along a named size that is the usual case, so it is required."""
-    if sizes.provably_le(width, room):
-        return True
-    is_usual = not isinstance(room, int) and (isinstance(width, int) or sizes.estimate(width) <= sizes.estimate(room))
-    if is_usual:
-        require_equal(sizes.minimum(width, room), width, f"pad: a border of {width} is longer than the array")
-    return is_usual
 
 
 def _repeated(x: Node, axis: int, before: Size, after: Size, mode: _Mode) -> Node:

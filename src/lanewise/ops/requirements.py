@@ -1,9 +1,10 @@
 """What an operator needs to be true but cannot check while its graph is built. The front end checks it later."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import NamedTuple, Self
 
-from lanewise.ir import Array, Node, Size
+from lanewise.ir import Array, Node, Size, sizes
 
 
 class Fault(NamedTuple):
@@ -32,7 +33,9 @@ class Equality(NamedTuple):
 class Requirements:
     """Collects for the operators built inside its `with`. Outside one, faults are dropped and sizes must be equal."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_at_most: Callable[[Size, Size], bool] = sizes.provably_le) -> None:
+        """A front end that can lower again for other sizes may answer `is_at_most` for the present ones."""
+        self.is_at_most = is_at_most
         self.faults: list[Fault] = []
         self.equalities: list[Equality] = []
 
@@ -51,6 +54,12 @@ def forbid(condition: Node, culprit: Node, kind: type[Exception], message: str) 
     """Reports a `Fault`."""
     if (requirements := _collecting.get()) is not None:
         requirements.faults.append(Fault(condition, culprit, kind, message))
+
+
+def is_at_most(left: Size, right: Size) -> bool:
+    """Whether the operator may count on `left <= right`."""
+    requirements = _collecting.get()
+    return (sizes.provably_le if requirements is None else requirements.is_at_most)(left, right)
 
 
 def require_equal(left: Size, right: Size, message: str) -> Size:

@@ -1,41 +1,46 @@
-"""Writes a graph as an object file and a C header. The object holds the plan that `Runtime.run` runs, unrolled."""
+"""Writes a graph as an object file and a C header. The object holds the plans that `Runtime.run` runs, unrolled."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from lanewise import passes, runtime, targets
-from lanewise.graph.export import entry, header
+from lanewise.graph.export import choice, entry, header
+from lanewise.graph.export.cases import Found, all_cases
 from lanewise.graph.export.interface import Interface
 from lanewise.graph.export.obstacles import numpy_steps, obstacles
 from lanewise.graph.files import replacing
-from lanewise.graph.recipe import Recipe
-from lanewise.graph.variants import Variant
+from lanewise.graph.refusal import ExportError
+from lanewise.graph.variants import Question, Variant, Variants
+from lanewise.ir.kernel import Kernel
 from lanewise.ir.plan import Launch
 
 _MOST_LISTED = 10
 
 
-class ExportError(ValueError):
-    """The graph needs Python to run."""
-
-
-def export(
-    recipe: Recipe, variant: Variant | str, folder: Path, name: str, target_name: str | None
-) -> tuple[Path, Path]:
-    """`variant` is the general one, or why there is none."""
+def export(variants: Variants, folder: Path, name: str, target_name: str | None) -> tuple[Path, Path]:
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ExportError(f"the name of an export begins its C functions' names, so it cannot be {name!r}")
     target = targets.host() if target_name is None else targets.named(target_name)
-    if isinstance(variant, str):
-        raise _refusal(obstacles(recipe, variant))
-    if calls := numpy_steps(variant.program.outputs):
-        raise _refusal(calls)
-    plan = runtime.prepare(variant.program, variant.precision, target).plan
-    launches = [step for step in plan.steps if isinstance(step, Launch)]
-    kernels = {kernel: f"kernel.{k}" for k, kernel in enumerate(dict.fromkeys(step.kernel for step in launches))}
+    if not isinstance(general := variants.general.outcome, Variant):
+        cause = general.description if isinstance(general, Question) else str(general)
+        raise _refusal(obstacles(variants.recipe, variants.general.sample, cause))
+    _check_steps(general)
+    cases = all_cases(variants)
+    programs = list(dict.fromkeys(case.variant for case in cases if case.variant is not None))
+    interface = Interface.of(name, variants.recipe, cases)
+    _check_types(interface, cases)
 
-    interface = Interface.of(name, recipe, variant)
-    modules = [entry.render(interface, variant, plan.workspace, [(kernels[step.kernel], step) for step in launches])]
+    kernels: dict[Kernel, str] = {}
+    entries = []
+    for number, variant in enumerate(programs):
+        _check_steps(variant)
+        plan = runtime.prepare(variant.program, variant.precision, target).plan
+        steps = [step for step in plan.steps if isinstance(step, Launch)]
+        launches = [(kernels.setdefault(step.kernel, f"kernel.{len(kernels)}"), step) for step in steps]
+        entries.append(entry.Entry(number, variant, plan.workspace, launches))
+    regions = [(case.region, programs.index(case.variant)) for case in cases if case.variant is not None]
+    modules = [f"{entry.render(interface, entries)}\n{choice.render(interface, regions)}"]
     modules += [passes.emit(kernel, target, symbol) for kernel, symbol in kernels.items()]
     code = runtime.emit_object(runtime.link(modules, interface.functions), target)
 
@@ -43,8 +48,24 @@ def export(
     paths = folder / f"{name}.o", folder / f"{name}.h"
     with replacing(paths[0]) as object_file, replacing(paths[1]) as header_file:
         object_file.write(code)
-        header_file.write(header.render(interface, variant, target.name).encode())
+        header_file.write(header.render(interface, target.name).encode())
     return paths
+
+
+def _check_steps(variant: Variant) -> None:
+    if calls := numpy_steps(variant.program.outputs):
+        raise _refusal(calls)
+
+
+def _check_types(interface: Interface, cases: Sequence[Found]) -> None:
+    for _, variant, points in cases:
+        for (name, general), own in zip(interface.outputs.items(), variant.results if variant else (), strict=False):
+            if own.dtype != general.dtype and 0 not in own.shape:
+                where = ", ".join(f"{size} = {value}" for size, value in points.sample(0).items())
+                raise ExportError(
+                    f"cannot export: output {name!r} is {general.dtype}, but {own.dtype} where {where}; "
+                    "give it one type with `astype`"
+                )
 
 
 def _refusal(causes: list[str]) -> ExportError:

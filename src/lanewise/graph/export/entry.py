@@ -1,30 +1,45 @@
-"""The exported functions, as LLVM IR. No name that a user chose appears in it but the export's own, an identifier.
+"""The functions of one program, as LLVM IR. No name that a user chose appears in it but the export's, an identifier.
 
 The caller's workspace holds the plan's, then one thread's scratch memory, then a flag for each check on data.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from lanewise.graph.conditions import Condition
 from lanewise.graph.export.arithmetic import DECLARATIONS, Body
 from lanewise.graph.export.interface import Interface, Status
 from lanewise.graph.variants import Variant
-from lanewise.ir import Size, sizes
+from lanewise.ir import Node, Size, sizes
 from lanewise.ir.plan import ALIGNMENT, Launch
 
 _KERNEL_TYPES = "ptr, ptr, i64, i64, ptr"
 
 
-def render(interface: Interface, variant: Variant, workspace: Size, launches: Sequence[tuple[str, Launch]]) -> str:
-    """`launches` has each step with its kernel's symbol."""
-    blocks = [array.tobytes() for array in variant.constants] + [variant.program.parameter_block()]
+class Entry(NamedTuple):
+    """One of an object's programs."""
+
+    number: int
+    variant: Variant
+    workspace: Size
+    launches: Sequence[tuple[str, Launch]]
+    """Each step, with its kernel's symbol."""
+
+
+def render(interface: Interface, entries: Sequence[Entry]) -> str:
+    symbols: dict[bytes, str] = {}
+    functions = []
+    for entry in entries:
+        blocks = [array.tobytes() for array in entry.variant.constants] + [entry.variant.program.parameter_block()]
+        data = [symbols.setdefault(block, f"@data.{len(symbols)}") for block in blocks]
+        functions += [_workspace_size(interface, entry), _output_shapes(interface, entry), _run(interface, entry, data)]
+    kernels = dict.fromkeys(symbol for entry in entries for symbol, _ in entry.launches)
     return "\n".join(
         [
             *DECLARATIONS,
-            *(f'declare void @"{symbol}"({_KERNEL_TYPES})' for symbol in dict(launches)),
-            *(_data(f"@data.{number}", block) for number, block in enumerate(blocks)),
-            _workspace_size(interface, variant, workspace, [launch for _, launch in launches]),
-            _output_shapes(interface),
-            _run(interface, variant, workspace, launches),
+            *(f'declare void @"{symbol}"({_KERNEL_TYPES})' for symbol in kernels),
+            *(_data(symbol, block) for block, symbol in symbols.items()),
+            *functions,
         ]
     )
 
@@ -34,58 +49,73 @@ def _data(symbol: str, block: bytes) -> str:
     return f'{symbol} = private constant [{len(block)} x i8] c"{escaped}", align {ALIGNMENT}'
 
 
-def _function(result: str, name: str, arguments: Sequence[str], body: Body) -> str:
-    return "\n".join(
-        [f"define {result} @{name}({', '.join([*body.arguments, *arguments])}) nounwind {{", *body.lines, "}"]
-    )
+def _function(interface: Interface, entry: Entry, position: int, body: Body) -> str:
+    name = f"{interface.functions[position]}.{entry.number}"
+    return body.function("i32" if position else "i64", name, interface.arguments[position])
+
+
+def _arrays(interface: Interface, entry: Entry) -> list[Node]:
+    return [*entry.variant.program.inputs[: len(interface.inputs)], *entry.variant.results]
 
 
 def _aligned(size: Size) -> Size:
     return sizes.ceil_div(size, ALIGNMENT) * ALIGNMENT
 
 
-def _workspace_size(interface: Interface, variant: Variant, workspace: Size, launches: Sequence[Launch]) -> str:
-    """It computes every size that the others do, so it alone decides whether the sizes fit."""
-    body = Body(interface.sizes)
-    for condition in variant.conditions:
-        body.require(condition)
-    for node in (*interface.inputs.values(), *interface.outputs.values()):
+def _workspace_size(interface: Interface, entry: Entry) -> str:
+    """It computes every size that the others do, so it alone decides whether one overflows."""
+    body, (_, variant, workspace, launches) = Body(interface.sizes), entry
+    for node in _arrays(interface, entry):
         for size in (*node.shape, sizes.product(node.shape)):
             body.size(size)
     scratch = "0"
-    for launch in launches:
+    for _, launch in launches:
         for size in (*launch.numbers, launch.tasks):
             body.size(size)
         scratch = body.emit(f"call i64 @llvm.smax.i64(i64 {scratch}, i64 {body.size(launch.scratch)})")
     total = body.checked("sadd", [scratch, body.size(_aligned(workspace) + len(variant.faults) + ALIGNMENT)])
+    belies = _belies_header(interface, variant, body)
     body.return_if_unfit("i64 -1")
+    body.return_if([belies], "i64 -1")
     body.lines.append(f"ret i64 {total}")
-    return _function("i64", interface.functions[0], [], body)
+    return _function(interface, entry, 0, body)
 
 
-def _checked_body(interface: Interface) -> tuple[Body, str]:
+def _belies_header(interface: Interface, variant: Variant, body: Body) -> str:
+    """Whether the header gives a shape for these sizes that an output does not have."""
+    if not interface.usual.is_whole or not (differences := interface.differences(variant.results)):
+        return "false"
+    flag = body.any([body.test(Condition(own, "!=", listed)) for own, listed in differences])
+    for clause in interface.usual.clauses:
+        flag = body.emit(f"and i1 {flag}, {body.any([*map(body.test, clause)])}")
+    return flag
+
+
+def _checked_body(interface: Interface, entry: Entry) -> tuple[Body, str]:
     """A function that has returned if the sizes do not fit, and the size of the workspace."""
     body = Body(interface.sizes)
-    needed = body.emit(f"call i64 @{interface.functions[0]}({', '.join(body.arguments)})")
+    needed = body.emit(f"call i64 @{interface.functions[0]}.{entry.number}({', '.join(body.arguments)})")
     body.return_if([body.emit(f"icmp slt i64 {needed}, 0")], f"i32 {Status.BAD_SIZES}")
     return body, needed
 
 
-def _output_shapes(interface: Interface) -> str:
-    body, _ = _checked_body(interface)
-    for number, node in enumerate(interface.outputs.values()):
-        values = [f"i64 {body.size(size)}" for size in node.shape]
+def _output_shapes(interface: Interface, entry: Entry) -> str:
+    body, _ = _checked_body(interface, entry)
+    for number, shape in enumerate(interface.shapes(entry.variant.results)):
+        values = [f"i64 {body.size(size)}" for size in shape]
         is_null = body.emit(f"icmp eq ptr %shape{number}, null")
         body.lines += [f"br i1 {is_null}, label %after{number}, label %store{number}", f"store{number}:"]
         _store(body, f"%shape{number}", values)
         body.lines += [f"br label %after{number}", f"after{number}:"]
     body.lines.append(f"ret i32 {Status.OK}")
-    return _function("i32", interface.functions[1], [f"ptr %shape{k}" for k in range(len(interface.outputs))], body)
+    return _function(interface, entry, 1, body)
 
 
-def _run(interface: Interface, variant: Variant, workspace: Size, launches: Sequence[tuple[str, Launch]]) -> str:
-    body, needed = _checked_body(interface)
-    nodes = [*interface.inputs.values(), *interface.outputs.values()]
+def _run(interface: Interface, entry: Entry, data: Sequence[str]) -> str:
+    """`data` has the symbols of the constants, and then that of the parameters."""
+    _, variant, workspace, launches = entry
+    body, needed = _checked_body(interface, entry)
+    nodes = _arrays(interface, entry)
     arrays = [f"%array{number}" for number in range(len(nodes))]
     faults = [body.emit(f"icmp slt i64 %capacity, {needed}"), body.emit("icmp eq ptr %workspace, null")]
     for array, node in zip(arrays, nodes, strict=True):
@@ -97,7 +127,7 @@ def _run(interface: Interface, variant: Variant, workspace: Size, launches: Sequ
     start = _offset(body, "%workspace", body.emit(f"and i64 {negated}, {ALIGNMENT - 1}"))
     scratch = _offset(body, start, body.size(_aligned(workspace)))
     flags = [_offset(body, "%workspace", body.emit(f"sub i64 {needed}, {k + 1}")) for k in range(len(variant.faults))]
-    *constants, parameters = (f"@data.{number}" for number in range(len(variant.constants) + 1))
+    *constants, parameters = data
     input_count = len(interface.inputs)
     table = [*arrays[:input_count], *constants, *arrays[input_count:], *flags, parameters, start]
     _store(body, "%table", [f"ptr {pointer}" for pointer in table])
@@ -116,8 +146,7 @@ def _run(interface: Interface, variant: Variant, workspace: Size, launches: Sequ
 
     most_numbers = max((len(launch.numbers) for _, launch in launches), default=0)
     body.lines[:0] = [f"%table = alloca [{len(table)} x ptr]", f"%numbers = alloca [{most_numbers} x i64]"]
-    arguments = [*(f"ptr {array}" for array in arrays), "ptr %workspace", "i64 %capacity"]
-    return _function("i32", interface.functions[2], arguments, body)
+    return _function(interface, entry, 2, body)
 
 
 def _offset(body: Body, pointer: str, offset: str) -> str:

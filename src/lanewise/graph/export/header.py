@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from lanewise.graph.export.interface import Interface, Status
-from lanewise.graph.variants import Variant
-from lanewise.ir import DType, Node, Size, dtypes, sizes
+from lanewise.graph.readable import Words
+from lanewise.ir import DType, Shape, dtypes
 
 _MEANINGS = {
     Status.OK: "",
@@ -51,25 +51,24 @@ int {functions[2]}({run_arguments});
 """
 
 
-def render(interface: Interface, variant: Variant, target: str) -> str:
+def render(interface: Interface, target: str) -> str:
     size_names = _identifiers("size", interface.sizes)
     inputs, outputs = _identifiers("in", interface.inputs), _identifiers("out", interface.outputs)
-    renamed = {name: sizes.named(identifier) for name, identifier in size_names.items()}
+    words = Words({name: _short(identifier) for name, identifier in size_names.items()})
 
-    def shown(size: Size) -> str:
-        return str(sizes.substitute(size, renamed))
+    def listed(identifier: str, dtype: DType, shape: Shape) -> str:
+        return f"  {identifier}: {dtype}[{', '.join(map(words.size, shape))}]"
 
-    def described(identifier: str, node: Node) -> str:
-        return f" *   {identifier}: {node.dtype}[{', '.join(map(shown, node.shape))}]"
-
-    description = [described(inputs[name], node) for name, node in interface.inputs.items()]
-    description += [described(outputs[name], node) for name, node in interface.outputs.items()]
-    if conditions := variant.stated_conditions:
-        description += [" *", " * The sizes must satisfy:"]
-        description += [f" *   {shown(left)} {relation} {shown(right)}" for left, relation, right in conditions]
+    lines = [listed(inputs[name], each.dtype, each.shape or ()) for name, each in interface.inputs.items()]
+    for (name, node), shape in zip(
+        interface.outputs.items(), interface.shapes(interface.outputs.values()), strict=True
+    ):
+        lines.append(listed(outputs[name], node.dtype, shape))
+    lines += _conditions(interface, words)
+    description = [f" * {line}".rstrip() for line in lines]
 
     size_arguments = [f"int64_t {identifier}" for identifier in size_names.values()]
-    arrays = [f"const {_c_type(node.dtype)} *{inputs[name]}" for name, node in interface.inputs.items()]
+    arrays = [f"const {_c_type(each.dtype)} *{inputs[name]}" for name, each in interface.inputs.items()]
     arrays += [f"{_c_type(node.dtype)} *{outputs[name]}" for name, node in interface.outputs.items()]
     return _TEMPLATE.format(
         name=interface.name,
@@ -81,6 +80,24 @@ def render(interface: Interface, variant: Variant, target: str) -> str:
         shape_arguments=_listed([*size_arguments, *(f"int64_t *{output}_shape" for output in outputs.values())]),
         run_arguments=_listed([*size_arguments, *arrays, "void *workspace", "int64_t workspace_size"]),
     )
+
+
+def _conditions(interface: Interface, words: Words) -> list[str]:
+    lines, asking = [], f"NumPy's shapes, which {interface.functions[1]} gives."
+    if conditions := words.lines(interface.fitting):
+        lines += ["", "The sizes must satisfy:", *(f"  {text}" for text in conditions)]
+    if not interface.usual.is_whole:
+        lines += ["", f"Those are the usual shapes. At some sizes the outputs have others: {asking}"]
+    elif conditions := words.lines(interface.usual):
+        lines += ["", "The outputs have those shapes where:", *(f"  {text}" for text in conditions)]
+        lines.append(f"At other sizes they have {asking}")
+    return lines
+
+
+def _short(identifier: str) -> str:
+    """A size's name in the comment, unless it could be taken for a number."""
+    name = identifier.removeprefix("size_")
+    return identifier if name[0].isdigit() else name
 
 
 def _identifiers(prefix: str, names: Iterable[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir, ops
-from lanewise.graph.conditions import Condition, typical
+from lanewise.graph.conditions import Condition
 from lanewise.ir import Array, Node, Size, dtypes, sizes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64
 from lanewise.onnx.operators.elementwise import scalar
@@ -60,7 +60,7 @@ def range_(call: Call, start: Node, limit: Node, delta: Node, *, stash_type: int
             raise ValueError(f"the range from {first} to {last} by {step} has no finite length")
         length: Size = max(math.ceil((last - first) / step), 0)
     else:
-        sign = -1 if typical(step) < 0 else 1
+        sign = -1 if call.scope.path.value(step) < 0 else 1
         call.scope.assume(Condition(1, "<=", sign * step))
         length = sizes.ceil_div(sizes.maximum(sign * (last - first), 0), sign * step)
     working = FLOAT64 if dtypes.is_float(start.dtype) else INT64

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from lanewise import ir, ops
+from lanewise.array import views
 from lanewise.graph.conditions import Condition
-from lanewise.graph.indexing import sliced, taken
-from lanewise.ir import Node, Size, sizes
+from lanewise.graph.far_bounds import within
+from lanewise.ir import Node, Size, affine, sizes
+from lanewise.ir.guarded import expression_of
 from lanewise.onnx.operators.elementwise import scalar
 from lanewise.onnx.registry import Call, lowers
 from lanewise.ops.requirements import require_equal
@@ -76,7 +78,16 @@ def tile(call: Call, x: Node, repeats: Node) -> Node:
 
 @lowers("Gather")
 def gather(call: Call, x: Node, indices: Node, *, axis: int) -> Node:
-    return taken(call.scope, x, indices, checked_axis("gather", axis, x.shape))
+    """One known index gives a view."""
+    axis, path = checked_axis("gather", axis, x.shape), call.scope.path
+    if indices.ndim or (known := call.scope.known(indices)) is None:
+        return ops.take.build(x, indices, axis=axis)
+    index, size = path.guarded(known.item()), path.guarded(x.shape[axis])
+    if not -size <= index < size:
+        raise IndexError(f"index {known.item()} is out of bounds for axis {axis} with size {x.shape[axis]}")
+    kept, position = affine.identity(x.ndim - 1), expression_of(index if index >= 0 else index + size)
+    shape = x.shape[:axis] + x.shape[axis + 1 :]
+    return ir.view(x, shape, (*kept[:axis], affine.fixed(position, x.ndim - 1), *kept[axis:]))
 
 
 @lowers("Slice")
@@ -89,12 +100,14 @@ def slice_(
     if not len(firsts) == len(lasts) == len(chosen) == len(strides):
         raise ValueError(f"starts {firsts}, ends {lasts}, axes {list(chosen)} and steps {strides} differ in length")
     for axis, first, last, step in zip(chosen, firsts, lasts, strides, strict=True):
-        size = x.shape[axis]
-        if step < 0 and sizes.provably_le(first, -size):
-            first = 0  # unlike in NumPy, a start before the axis still takes its first element
-        elif step < 0:
-            call.scope.assume(Condition(-size, "<=", first))
-        x = sliced(call.scope, x, axis, first, last, step)
+        if step == 0:
+            raise ValueError("the step of a slice cannot be zero")
+        size, start, stop = map(call.scope.path.guarded, (x.shape[axis], first, last))
+        start = 0 if step < 0 and start < -size else start  # unlike in NumPy, it still takes the first element
+        cut = views.sliced(within(slice(start, stop, step), size), size)
+        if cut is None:
+            raise ValueError(f"the step {step} is too long for an axis of {x.shape[axis]}")
+        x = ir.slice_axis(x, axis, *map(expression_of, cut))
     return x
 
 

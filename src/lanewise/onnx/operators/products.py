@@ -1,9 +1,9 @@
 """Matrix products, which run in NumPy. What surrounds them fuses with its neighbours."""
 
 from lanewise import ir, ops
-from lanewise.graph.matmul import matmul
 from lanewise.ir import Node
 from lanewise.onnx.registry import Call, lowers
+from lanewise.ops.products import matmul
 from lanewise.ops.promotion import widened
 from lanewise.ops.shapes import stretch
 

@@ -1,4 +1,4 @@
-"""The matrix product, which NumPy computes between kernels."""
+"""The large matrix product of a graph, which NumPy computes between kernels."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
     np.matmul(a, b, out=out)
 
 
-def matmul(a: Node, b: Node, name: str = "matmul") -> Node:
+def matmul(a: Node, b: Node, name: str = "matmul", line: str = "") -> Node:
     """`a @ b`, called `name` in reports. 16-bit floats are multiplied as float32 and rounded once."""
     message = f"matmul: operands of shapes {a.shape} and {b.shape} cannot be multiplied"
     if not a.ndim or not b.ndim:
@@ -26,4 +26,4 @@ def matmul(a: Node, b: Node, name: str = "matmul") -> Node:
     shape = (*stack, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
     dtype = common(a.dtype, b.dtype)
     a, b = (widened(ir.cast(x, dtype)) for x in (a, b))
-    return ir.cast(ir.call(ir.HostFunction(name, _multiply), [a, b], a.dtype, shape), dtype)
+    return ir.cast(ir.call(ir.HostFunction(name, _multiply, line), [a, b], a.dtype, shape), dtype)

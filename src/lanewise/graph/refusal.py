@@ -1,0 +1,9 @@
+"""The errors for what cannot be done without Python."""
+
+
+class ExportError(ValueError):
+    """The graph needs Python to run."""
+
+
+class Refusal(ExportError, TypeError):
+    """A line of the user's does what no graph can."""
