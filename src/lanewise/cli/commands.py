@@ -8,20 +8,22 @@ import platform
 import re
 import statistics
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 import typer
 
-from lanewise import runtime, targets
-from lanewise.cli import arrays
+from lanewise import ir, runtime, targets
+from lanewise.cli import arrays, functions
 from lanewise.graph import Runtime
-from lanewise.graph.recipe import USER_ERRORS
+from lanewise.graph.recipe import USER_ERRORS, Input
 from lanewise.ir import Array
+from lanewise.jitted import Jitted
 
 app = typer.Typer(
-    help="Run ONNX models as fused, vectorised, threaded machine code, or export them to C.",
+    help="Run ONNX models and NumPy functions as fused, vectorised, threaded machine code, or export them to C.",
     epilog="Exit status: 0 on success, 1 if the model, an input or a file is refused, 2 for a wrong command line.",
     no_args_is_help=True,
     add_completion=False,
@@ -34,8 +36,23 @@ class PrecisionChoice(enum.StrEnum):
     accurate = "accurate"
     fast = "fast"
 
+    @property
+    def literal(self) -> ir.Precision:
+        return "fast" if self is PrecisionChoice.fast else "accurate"
+
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model. External data must lie in its folder.")]
+Subject = Annotated[
+    str, typer.Argument(metavar="MODEL.onnx|FILE.py:FUNCTION", help="A model, or a NumPy function. The file is run.")
+]
+Declarations = Annotated[
+    list[str] | None,
+    typer.Option("--input", "-i", metavar="NAME:SHAPE:DTYPE", help="A function's input, such as x:h,w,3:uint8."),
+]
+AnyInputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", "-i", help="NAME=FILE.npy, FILE.npz, or for a function also NAME:SHAPE:DTYPE."),
+]
 Inputs = Annotated[
     list[str] | None,
     typer.Option("--input", "-i", metavar="NAME=FILE.npy", help="An input, or FILE.npz for several. May be repeated."),
@@ -77,6 +94,8 @@ def run(
     """
     if output is not None and not arrays.is_archive(output):  # which also keeps it off a model's external data
         raise typer.BadParameter(f"{output} must end in .npz, the format that is written", param_hint="--output")
+    if functions.is_function(str(model)):
+        raise typer.BadParameter("run takes a model; only explain, bench and export take a function")
     with _loaded(model, precision, threads) as graph:
         given = arrays.read(inputs or [], graph.inputs)
         sources = [model, *(path for _, path in arrays.sources(inputs or [], graph.inputs))]
@@ -90,16 +109,21 @@ def run(
 
 @app.command()
 def explain(
-    model: Model,
-    inputs: Inputs = None,
+    subject: Subject,
+    inputs: AnyInputs = None,
     size: Sizes = None,
     precision: Precision = PrecisionChoice.accurate,
     asm: Annotated[bool, typer.Option("--asm", help="Also print each kernel's assembly.")] = False,
     llvm: Annotated[bool, typer.Option("--llvm", help="Also print each kernel's LLVM IR.")] = False,
 ) -> None:
     """Show which operators share a kernel, and what is left to NumPy. Inputs that are not given are made up."""
-    with _loaded(model, precision) as graph:
-        report = graph.explain(_sample(graph, inputs, size))
+    if functions.is_function(subject):
+        with _called(subject, inputs, size, precision) as (jitted, args, kwargs):
+            report = jitted.explain(*args, **kwargs)
+    else:
+        with _loaded(Path(subject), precision) as graph:
+            report = graph.explain(_sample(graph.inputs, inputs, size))
+    with _reporting():
         typer.echo(report)
         for number, kernel in enumerate(report.kernels if asm or llvm else [], 1):
             typer.echo(f"\nkernel {number}:\n{kernel.llvm if llvm else ''}{kernel.asm if asm else ''}")
@@ -107,38 +131,54 @@ def explain(
 
 @app.command()
 def bench(
-    model: Model,
-    inputs: Inputs = None,
+    subject: Subject,
+    inputs: AnyInputs = None,
     size: Sizes = None,
     runs: Annotated[int, typer.Option(min=1, help="How many runs to time.")] = 20,
     precision: Precision = PrecisionChoice.accurate,
     threads: Threads = None,
 ) -> None:
-    """Time a model, and each of its kernels. Inputs that are not given are made up."""
-    with _loaded(model, precision, threads) as graph:
-        given, times = _sample(graph, inputs, size), []
-        for _ in range(runs + 1):
-            start = time.perf_counter()
-            graph.run(given)
-            times.append((time.perf_counter() - start) * 1e3)
-        first, *later = times
-        typer.echo(f"first run, with compiling: {first:.3f} ms")
-        typer.echo(f"{runs} runs: median {statistics.median(later):.3f} ms, best {min(later):.3f} ms")
-        typer.echo(f"threads: {runtime.get_num_threads()}\n\n{graph.profile(given)}")
+    """Time a model and each of its kernels, or a function beside NumPy. Inputs that are not given are made up."""
+    if threads is not None:
+        with _reporting():
+            runtime.set_num_threads(threads)
+    if functions.is_function(subject):
+        with _called(subject, inputs, size, precision) as (jitted, args, kwargs):
+            median = _time(jitted, args, kwargs, runs)
+            plain = statistics.median(_times(jitted.__wrapped__, args, kwargs, runs + 1)[1:])
+            typer.echo(f"without Lanewise: median {plain:.3f} ms, {plain / median:.3g} times as long")
+    else:
+        with _loaded(Path(subject), precision) as graph:
+            given = _sample(graph.inputs, inputs, size)
+            _time(graph.run, [given], {}, runs)
+            typer.echo(f"\n{graph.profile(given)}")
 
 
 @app.command()
 def export(
-    model: Model,
+    subject: Subject,
+    inputs: Declarations = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = Path(),
-    name: Annotated[str | None, typer.Option(help="Of the files and C functions; by default the model's.")] = None,
+    name: Annotated[str | None, typer.Option(help="Of the files and C functions; by default the subject's.")] = None,
     target: Annotated[str | None, typer.Option(help=f"{', '.join(targets.NAMES)}; by default this CPU.")] = None,
     precision: Precision = PrecisionChoice.accurate,
 ) -> None:
-    """Write NAME.o and NAME.h, which need neither Python nor LLVM."""
-    if name is None:
-        name = re.sub("^(?![A-Za-z])", "model_", re.sub("[^A-Za-z0-9_]", "_", model.stem))
-    with _loaded(model, precision) as graph:
+    """Write NAME.o and NAME.h, which need neither Python nor LLVM.
+
+    Example: lanewise export pre.py:normalise --input x:h,w,3:uint8
+    """
+    with contextlib.ExitStack() as stack:
+        if functions.is_function(subject):
+            declared, _ = functions.declarations(inputs or [], takes_files=False)
+            stack.enter_context(_reporting())
+            function = stack.enter_context(functions.imported(subject, precision.literal))
+            graph, stem = function.compiled(declared, precision.literal), function.name
+        elif inputs:
+            raise typer.BadParameter("a model declares its own inputs", param_hint="--input")
+        else:
+            graph, stem = stack.enter_context(_loaded(Path(subject), precision)), Path(subject).stem
+        if name is None:
+            name = re.sub("^(?![A-Za-z])", "model_", re.sub("[^A-Za-z0-9_]", "_", stem))
         for path in graph.export(output, name, target):
             typer.echo(path)
 
@@ -178,12 +218,47 @@ def _loaded(model: Path, precision: PrecisionChoice, threads: int | None = None)
 
         if threads is not None:
             runtime.set_num_threads(threads)
-        yield load(model, "fast" if precision is PrecisionChoice.fast else "accurate")
+        yield load(model, precision.literal)
 
 
-def _sample(graph: Runtime, inputs: list[str] | None, sizes: list[str] | None) -> dict[str, Array]:
-    given = arrays.read(inputs or [], graph.inputs)
-    complete = arrays.completed(given, graph.inputs, sizes or [])
+@contextlib.contextmanager
+def _called(
+    subject: str, inputs: list[str] | None, sizes: list[str] | None, precision: PrecisionChoice
+) -> Iterator[tuple[Jitted[..., Any], tuple[Any, ...], dict[str, Any]]]:
+    """The function under `jit`, and its arguments. Failures inside the block are reported too."""
+    declared, files = functions.declarations(inputs or [], takes_files=True)
+    with _reporting(), functions.imported(subject, precision.literal) as function:
+        args, kwargs = function.bound(_sample(declared, files, sizes))
+        with functions.located(function.path):
+            yield function.jitted, args, kwargs
+
+
+def _time(function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any], runs: int) -> float:
+    """Shows the times, and gives their median."""
+    first, *later = _times(function, args, kwargs, runs + 1)
+    typer.echo(f"first run, with compiling: {first:.3f} ms")
+    typer.echo(f"{runs} runs: median {statistics.median(later):.3f} ms, best {min(later):.3f} ms")
+    typer.echo(f"threads: {runtime.get_num_threads()}")
+    return statistics.median(later)
+
+
+def _times(function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any], runs: int) -> list[float]:
+    """In milliseconds. An array that the function writes to is restored before each call."""
+    given = [each for each in (*args, *kwargs.values()) if isinstance(each, np.ndarray)]
+    saved, times = [(array, array.copy()) for array in given], []
+    for _ in range(runs):
+        start = time.perf_counter()
+        function(*args, **kwargs)
+        times.append((time.perf_counter() - start) * 1e3)
+        saved = [pair for pair in saved if len(times) > 1 or pair[0].tobytes() != pair[1].tobytes()]
+        for array, copy in saved:
+            array[...] = copy
+    return times
+
+
+def _sample(declared: Mapping[str, Input], inputs: list[str] | None, sizes: list[str] | None) -> dict[str, Array]:
+    given = arrays.read(inputs or [], declared)
+    complete = arrays.completed(given, declared, sizes or [])
     _list("input", given)
     _list("made-up input", {name: array for name, array in complete.items() if name not in given})
     return complete
