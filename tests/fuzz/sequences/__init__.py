@@ -1,13 +1,15 @@
 """Sequences of calls of programs with objects, closures, containers, loops, exceptions and calls of libraries.
 
-A seed makes one program and `SEQUENCES` sequences of its calls. Each runs in two equal worlds, with and without `jit`,
-whose whole states must agree after every call. Between calls, the arguments and the state change. A program whose math
-need not round as NumPy's is compared with a `jit` that has seen no call before.
+A seed makes one program, and sequences of its calls until it has been traced `TRACES` times. Each runs in two equal
+worlds, with and without `jit`, whose whole states must agree after every call. Between calls, the arguments and the
+state change. The first sequences each start with a new `jit`, and the rest share one. A program whose math need not
+round as NumPy's is compared with a `jit` that has seen no call before.
 """
 
 import collections
 import contextlib
 import gc
+import itertools
 import linecache
 import signal
 from random import Random
@@ -25,18 +27,22 @@ from tests.fuzz.sequences.world import World
 from tests.fuzz.source import noting, quietly
 
 QUICK = 6
-SEQUENCES = 50
+TRACES = 80
+MOST_SEQUENCES = 500
+FRESH_SEQUENCES = 2
+REPEATS = 5
+"""Sequences that differ only in their values, so that the later ones try the replays of the first."""
 CALLS = 4
 COUNTS = collections.Counter()
 
 SMALL_LIMITS = [
-    ([loops, recorder], "ALLOWANCE", [0, 30, 300]),
+    ([loops], "ALLOWANCE", [0, 30, 300]),
     ([loops], "MOST_PENDING", [1]),
     ([iteration], "MOST_UNROLLED", [2]),
     ([recorder], "DEEPEST_CALL", [2, 8, 8]),
     ([memory, dispatch], "MOST_ORPHANED_BYTES", [0, 50]),
     ([folding], "MOST_CONSTANT_BYTES", [0]),
-    ([cache], "MOST_REPLAYS", [3, 16, 16]),
+    ([cache], "MOST_REPLAYS", [3, 16, 64, 64]),
 ]
 """With these, small programs go the ways of large ones: Python takes over their loops midway, for one."""
 
@@ -52,7 +58,7 @@ def summary():
     replayed = calls - COUNTS["traced"] - COUNTS["caught up"]
     return (
         f"{COUNTS['sequences']:,} sequences of {calls:,} calls: {replayed / calls:.0%} replayed, "
-        f"{COUNTS['caught up']:,} caught up, {COUNTS['raised'] / calls:.0%} raised; "
+        f"{COUNTS['traced']:,} traced, {COUNTS['caught up']:,} caught up, {COUNTS['raised'] / calls:.0%} raised; "
         f"{COUNTS['endless']} programs did not end"
     )
 
@@ -95,7 +101,7 @@ def limited(seconds):
 
 def run(world, seed, function, thresholds=(0,) * CALLS):
     """For each call of a sequence, its exception and the state after it."""
-    world.reset(seed)
+    world.reset(seed // REPEATS, seed)
     for threshold in thresholds:
         with contextlib.redirect_stdout(world.output):
             with collecting(threshold):
@@ -113,7 +119,7 @@ def compiled(text, has_source=True):
     return compile(text, "<sequence>", "exec")
 
 
-def compare(text, seed, is_rounded=False, sequences=SEQUENCES):
+def compare(text, seed, is_rounded=False, sequences=MOST_SEQUENCES):
     random, code = Random(seed), compiled(text, seed % 8 != 3)
     ours, theirs = World(code, lw.jit), World(code, lw.jit if is_rounded else with_out)
     plain = theirs.namespace["function"]
@@ -123,14 +129,15 @@ def compare(text, seed, is_rounded=False, sequences=SEQUENCES):
             value = random.choice([*values, getattr(modules[0], name)])
             for module in modules:
                 patches.enter_context(mock.patch.object(module, name, value))
-        for sequence in range(sequences):
-            if sequence == 0 or random.random() < 0.1:
+        last_trace = lw.stats().traces + TRACES
+        for sequence in itertools.takewhile(lambda _: lw.stats().traces < last_trace, range(sequences)):
+            if sequence < FRESH_SEQUENCES:
                 jitted = Counted(ours.namespace["function"])
             with limited(2 if is_rounded else 0.5):
-                expected = list(run(theirs, seed * SEQUENCES + sequence, reference))
+                expected = list(run(theirs, seed * MOST_SEQUENCES + sequence, reference))
             COUNTS.update(sequences=1, calls=CALLS, raised=sum(error is not None for error, _ in expected))
             thresholds = [random.choice([0, 700, random.randint(5, 200)]) for _ in range(CALLS)]
-            for call, (error, got) in enumerate(run(ours, seed * SEQUENCES + sequence, jitted, thresholds)):
+            for call, (error, got) in enumerate(run(ours, seed * MOST_SEQUENCES + sequence, jitted, thresholds)):
                 if got != (wanted := expected[call][1]):
                     names = [name for name in wanted if got.get(name) != wanted[name]]
                     lines = [f"{name}:\n  got    {got.get(name)}\n  wanted {wanted[name]}" for name in names[:2]]
@@ -149,7 +156,7 @@ def generate(seed):
     while True:
         world = World(compiled(text := writer.program()), with_out)
         with contextlib.suppress(Endless), limited(0.5):
-            errors = [error for trial in range(2) for error, _ in run(world, trial, world.namespace["function"])]
+            errors = [error for trial in range(2) for error, _ in run(world, trial * REPEATS, world.namespace["function"])]
             if errors.count(None) > CALLS or writer.random.random() < 0.15:
                 return text, is_rounded
 

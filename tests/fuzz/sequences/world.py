@@ -20,6 +20,7 @@ from tests.fuzz.sequences.library import library
 USUAL = [0.5, 1.5, -0.25, 2.0, 3.0, -1.0, 0.1]
 UNUSUAL = [0, 1, 2, -1, 300, True, False, 0.0, -0.0, math.nan, math.inf, 2**70, -(2**63), 1e300]
 UNUSUAL += [np.float64(0.5), np.float64(-2), np.float32(1.5), np.int64(2), np.int64(-1), np.uint8(200), np.True_]
+_ALIKE = {type(number): [each for each in UNUSUAL if type(each) is type(number)] for number in UNUSUAL}
 HOLDERS = [things.Plain, things.Child, things.WithProperties, things.Intercepting, things.Slotted, things.Data]
 
 _MODULES = (collections, contextlib, copy, dataclasses, functools, itertools, math, operator)
@@ -40,13 +41,15 @@ class World:
         self.namespace["LONG"] = [0.5, *range(70)]
         exec(code, self.namespace)
         self._fixed = set(self.namespace)
-        self._rng, self._dice = np.random.default_rng(0), Random(0)
+        self._rng, self._dice, self.plot, self.random = np.random.default_rng(0), Random(), Random(), Random()
         self._start = self._rng.bit_generator.state
 
-    def reset(self, seed):
-        self.random = random = Random(seed)
+    def reset(self, plot, seed):
+        """The plot chooses types, layouts, what is shared and what changes when. The seed chooses the values."""
+        self.plot.seed(f"plot {plot}")
+        (random := self.random).seed(seed)
         self.output, self.results = io.StringIO(), []
-        self.length, self.is_calm = 3, random.random() < 0.75
+        self.length, self.is_calm = 3, self.plot.random() < 0.7
         self.buffers = [np.array(self.values(12)) for _ in range(4)]
         self._rng.bit_generator.state = self._start
         self._rng.bit_generator.advance(random.getrandbits(30))
@@ -74,20 +77,20 @@ class World:
         return self.random.choices([-3.0, -1.0, 0.0, 1.0, 2.0, 4.0], k=count)
 
     def number(self):
-        return self.random.choice(USUAL if self.is_calm or self.random.random() < 0.4 else UNUSUAL)
+        is_usual = self.is_calm or self.plot.random() < 0.4
+        return self.random.choice(USUAL if is_usual else _ALIKE[type(self.plot.choice(UNUSUAL))])
 
     def array(self, buffer=None):
-        if self.is_calm or self.random.random() < 0.6:
+        if self.is_calm or self.plot.random() < 0.6:
             return np.array(self.values(self.length)) if buffer is None else self.buffers[buffer][: self.length]
-        if (
-            step := self.random.choice([1, 1, 1, 1, -1, 2])
-        ) == 2:  # NumPy copies wrongly between overlapping unlike steps
+        step = self.plot.choice([1, 1, 1, 1, -1, 2])
+        if step == 2:  # NumPy copies wrongly between overlapping unlike steps
             return np.array(self.values(2 * self.length))[::2]
-        return self.random.choice(self.buffers)[self.random.choice([0, 0, 1]) :][::step][: self.length]
+        return self.plot.choice(self.buffers)[self.plot.choice([0, 0, 1]) :][::step][: self.length]
 
     def holder(self):
         kinds = [things.Plain, self.namespace["Kind"]] if self.is_calm else [*HOLDERS * 2, things.Frozen]
-        return self.random.choice(kinds)(self.number(), self.array())
+        return self.plot.choice(kinds)(self.number(), self.array())
 
     def roots(self):
         variables = {name: value for name, value in self.namespace.items() if name not in self._fixed}
@@ -115,7 +118,7 @@ class World:
         return None
 
     def change(self):
-        random, arguments, namespace = self.random, self.arguments, self.namespace
+        plot, arguments, namespace = self.plot, self.arguments, self.namespace
         for buffer in self.buffers:
             buffer[:4] = self.values(4)
         del (
@@ -125,39 +128,39 @@ class World:
             arguments["items"][4:],
             self.results[:-2],
         )
-        arguments["k"] = self.number() if random.random() < 0.6 else arguments["k"]
-        arrays = [arguments["a"], arguments["b"], namespace["TABLE"], arguments["o"].a, self.array()]
-        match random.randrange(40 if self.is_calm else 20):
+        arguments["k"] = self.number() if plot.random() < 0.6 else arguments["k"]
+        arrays = [arguments["a"], arguments["b"], namespace["TABLE"], arguments["o"].a]
+        match plot.randrange(40 if self.is_calm else 20):
             case 0 | 1:
-                arguments[random.choice("ab")] = random.choice(arrays)
+                arguments[plot.choice("ab")] = plot.choice([*arrays, self.array()])
             case 2:
-                namespace["TABLE"] = random.choice(arrays)
+                namespace["TABLE"] = plot.choice([*arrays, self.array()])
             case 3:
-                arguments[random.choice("op")] = random.choice([self.holder(), arguments["o"], namespace["STATE"]])
+                arguments[plot.choice("op")] = plot.choice([self.holder(), arguments["o"], namespace["STATE"]])
             case 4 | 5:
                 arguments["m"] = self.number()
             case 6:
                 namespace["GAIN"] = self.number()
             case 7:
-                arguments["s"] = random.choice(["p", "q", "", "pq"])
+                arguments["s"] = plot.choice(["p", "q", "", "pq"])
             case 8:
-                namespace["FLAG"], namespace["MODE"] = random.random() < 0.5, random.choice(list(things.Mode))
+                namespace["FLAG"], namespace["MODE"] = plot.random() < 0.5, plot.choice(list(things.Mode))
             case 9:
-                arguments["items"] = random.choice([namespace["LOG"], [self.number()], [1, 2.5, self.number()]])
+                arguments["items"] = plot.choice([namespace["LOG"], [self.number()], [1, 2.5, self.number()]])
             case 10:
-                arguments["table"][random.choice("pq")] = self.number()
+                arguments["table"][plot.choice("pq")] = self.number()
             case 11:
                 namespace["Kind"].rate = self.number()
             case 12:
-                arguments["f"] = random.choice([math.fabs, namespace["scaled"], arguments["o"].step, arguments["p"]])
+                arguments["f"] = plot.choice([math.fabs, namespace["scaled"], arguments["o"].step, arguments["p"]])
             case 13:
                 namespace["scaled"].__defaults__ = (self.number(),)
             case 14:
                 with contextlib.suppress(dataclasses.FrozenInstanceError):
                     namespace["STATE"].n = self.number()
-            case 16 if random.random() < 0.3:
-                arguments["b"] = self.array().astype(random.choice(["f4", "i8", "f8"]))
-                arguments["b"].flags.writeable = random.random() < 0.7
+            case 16 if plot.random() < 0.3:
+                arguments["b"] = self.array().astype(plot.choice(["f4", "i8", "f8"]))
+                arguments["b"].flags.writeable = plot.random() < 0.7
             case 15 if not self.is_calm:
                 self.length = 7 - self.length
                 self.lay_out()
