@@ -8,6 +8,7 @@ import operator
 import sys
 import weakref
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,6 +35,7 @@ LARGE_ARRAY = 1 << 20
 
 _SINGLETONS = frozenset({type(None), bool, type(...), type(NotImplemented), np.bool_})
 _MUTABLE = (list, dict, set)
+_LEAVES = frozenset({type(None), bool, int, float, str, type, type(len), FunctionType, np.ufunc})
 
 
 Lengths: TypeAlias = dict[Size, Any]
@@ -55,7 +57,7 @@ class Origin(NamedTuple):
     is_host: bool = False
 
     def then(self, step: str) -> Origin:
-        return self._replace(path=self.path + step)
+        return tuple.__new__(Origin, (self.path + step, *self[1:]))
 
 
 class Boundary:
@@ -250,8 +252,9 @@ class Boundary:
     def lazies_in(self, value: object) -> Iterator[LazyArray]:
         pending, seen = [value], set[int]()
         while pending:
-            each = self.current(pending.pop())
-            if isinstance(each, LazyArray):
+            if type(each := pending.pop()) in _LEAVES or issubclass(type(each), Held):
+                continue
+            if isinstance(each := self.current(each), LazyArray):
                 if isinstance(settled := each.settled(), LazyArray):
                     yield settled
             elif id(each) not in seen and (parts := _parts(each)):

@@ -317,7 +317,8 @@ class Dispatch(Trace):
     def reals(self, values: Sequence[object], shares: bool) -> list[Operand]:
         """The operands of a step. One that `shares` them also sees all the writes that came before it."""
         storages = [lazy._storage for lazy in self.boundary.lazies_in(values)]
-        self.memory.evaluate([*storages, *(self.memory.unwritten if shares else ())])
+        if storages or (shares and self.memory.unwritten):
+            self.memory.evaluate([*storages, *(self.memory.unwritten if shares else ())])
         return [self.boundary.real(value, shares) for value in values]
 
     def value_of(self, scalar: LazyArray) -> Any:

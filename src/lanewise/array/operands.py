@@ -39,8 +39,13 @@ def mapped(change: Callable[[Any], object], value: Any, within: tuple[int, ...] 
     """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
     if (before := _items(value)) is None or id(value) in within:
         return change(value)
+    if not before:
+        return value
     within = (*within, id(value))
-    items = [mapped(change, item, within) for item in before]
+    items = [
+        mapped(change, item, within) if type(item) in _NESTS or issubclass(type(item), tuple) else change(item)
+        for item in before
+    ]
     if all(map(operator.is_, items, before)):
         return value
     if type(value) is dict:

@@ -118,15 +118,10 @@ class World(abc.ABC):
                 return constant
         if origin.operands:
             self.boundary.share_all(origin.operands)
-        is_text = issubclass(kind, str | bytes | bytearray)
-        holder = (
-            _Mapping
-            if issubclass(kind, Mapping)
-            else _Sequence
-            if issubclass(kind, Sequence) and not is_text
-            else Outside
-        )
-        return holder(self, register, kind, origin._replace(operands=None, from_data=False))
+        if origin.operands is not None or origin.from_data:
+            origin = origin._replace(operands=None, from_data=False)
+        holder = _Sequence if kind.__flags__ & _SEQUENCE else _Mapping if kind.__flags__ & _MAPPING else Outside
+        return holder(self, register, kind, origin)
 
     def hold(self, value: object, name: str) -> object:
         """For an object that every call will use."""
@@ -228,6 +223,8 @@ class World(abc.ABC):
 
 
 _IMMUTABLE_TYPE = 1 << 8
+_SEQUENCE, _MAPPING = 1 << 5, 1 << 6
+"""The flags of a class that `match` looks at."""
 
 
 def _is_constant(value: object) -> bool:

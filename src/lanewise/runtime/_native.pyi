@@ -54,6 +54,7 @@ class Replay:
         register_count: int,
         constants: tuple[object, ...],
         steps: tuple[_Instruction, ...],
+        marks: tuple[int, ...],
         first_commit: int,
         record: object,
         /,

@@ -2,7 +2,7 @@
 
 from lanewise.runtime._native import ABSENT
 from lanewise.tape.roster import Roster
-from lanewise.tape.steps import ANY_SIZE, Operand, Progress, Record, Register, Window
-from lanewise.tape.writer import Tape, value_of
+from lanewise.tape.steps import ANY_SIZE, Operand, Progress, Record, Register, Window, value_of
+from lanewise.tape.tape import Tape
 
 __all__ = ["ABSENT", "ANY_SIZE", "Operand", "Progress", "Record", "Register", "Roster", "Tape", "Window", "value_of"]

@@ -3,7 +3,7 @@
 import weakref
 from typing import Generic, TypeVar
 
-from lanewise.tape.writer import Tape
+from lanewise.tape.tape import Tape
 
 T = TypeVar("T")
 

@@ -40,7 +40,7 @@ class Step(NamedTuple):
     result: int
     """The first register that it fills. For FREE, how many times the tape had looked for dead registers."""
     operands: tuple[int, ...]
-    """Each is a register's number, or below zero the complement of a constant's."""
+    """Each is a register's number, or below zero the complement of a constant's. For FREE, such a one is a token."""
     keywords: tuple[str, ...] = ()
     inputs: tuple[Window, ...] = ()
     outputs: tuple[Window, ...] = ()
@@ -67,6 +67,10 @@ class Register:
 
 Operand: TypeAlias = object
 """A register, or else a constant."""
+
+
+def value_of(operand: Operand) -> Any:
+    return operand.value if type(operand) is Register else operand
 
 
 @dataclass(frozen=True, slots=True)

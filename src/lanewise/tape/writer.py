@@ -9,14 +9,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from lanewise.runtime._native import ABSENT, BoundPlan, Replay, run_sized
-from lanewise.runtime.schedules import Schedules
-from lanewise.tape.steps import ANY_SIZE, Operand, Operation, Progress, Record, Register, Step, Window
+from lanewise.runtime._native import Replay
+from lanewise.tape.steps import Operand, Operation, Progress, Record, Register, Step
 
 T = TypeVar("T")
 
@@ -25,7 +24,7 @@ MOST_STEPS = 100_000
 _marks = itertools.count()
 
 
-class Tape:
+class Writer:
     before_step: Callable[[], None] = staticmethod(lambda: None)
     """Guards what has been asked of the named sizes since the last step."""
 
@@ -77,67 +76,6 @@ class Tape:
     def abandon(self, reason: str) -> None:
         self.abandoned = self.abandoned or reason
 
-    # Steps
-
-    def call(
-        self,
-        function: Operand,
-        *operands: Operand,
-        keywords: tuple[str, ...] = (),
-        commits: bool = False,
-        within: Sequence[object] = (),
-    ) -> Register:
-        """The last operands go by `keywords`. A call `commits` if it has an effect, or is too dear to do twice.
-
-        This time alone, it is passed on through the functions of `within`.
-        """
-
-        def perform() -> Sequence[object]:
-            callee, *values = map(value_of, (*within, function, *operands))
-            count = len(values) - len(keywords)
-            return (callee(*values[:count], **dict(zip(keywords, values[count:], strict=True))),)
-
-        return self._do(Operation.CALL, (function, *operands), perform, 1, commits, keywords)[0]
-
-    def lookup(self, namespace: dict[str, object], name: str) -> Register:
-        return self._do(Operation.LOOKUP, (namespace, name), lambda: (dict.get(namespace, name, ABSENT),), 1)[0]
-
-    def run(
-        self,
-        plan: Callable[[], BoundPlan],
-        parameters: Operand,
-        arrays: Sequence[Operand],
-        inputs: tuple[Window, ...],
-        outputs: tuple[Window, ...],
-    ) -> list[Register]:
-        self.collect()
-        bound = None if self.is_catching_up else plan()
-
-        def perform() -> Sequence[object]:
-            assert bound is not None
-            return bound.run_within(tuple(map(value_of, arrays)), value_of(parameters), inputs, outputs)
-
-        return self._do(Operation.RUN, (bound, parameters, *arrays), perform, len(outputs), True, (), inputs, outputs)
-
-    def run_sized(
-        self,
-        schedules: Schedules,
-        parameters: Operand,
-        arrays: Sequence[Operand],
-        sizes: Sequence[Register],
-        inputs: tuple[Window, ...],
-        outputs: tuple[Window, ...],
-    ) -> list[Register]:
-        """Of the windows, only the outputs' dtypes and ranks count."""
-        self.collect()
-
-        def perform() -> Sequence[object]:
-            given = value_of(parameters), tuple(map(value_of, arrays))
-            return run_sized(schedules.plans, schedules, *given, outputs, *map(value_of, sizes))
-
-        operands = schedules.plans, parameters, *arrays, schedules, *sizes
-        return self._do(Operation.RUN_SIZED, operands, perform, len(outputs), True, (), inputs, outputs)
-
     def _do(
         self,
         operation: Operation,
@@ -147,22 +85,21 @@ class Tape:
         commits: bool = False,
         *details: Any,
     ) -> list[Register]:
-        if operation is Operation.CALL:
-            self.collect()
-        self._settle()
-        first, progress = self._register_count, self._progress
-        if progress is not None:
+        if (progress := self._progress) is not None:
+            first = self._register_count
             self._follow(operation, operands)
             self._register_count += count
             self._raise_as_before(progress)
             registers = [Register(k, progress.values[k], self.dead) for k in range(first, first + count)]
             progress.values[first : first + count] = [None] * count
             return registers
+        self.before_step()
+        first = self._register_count
         if commits and not self.has_committed:
             self._first_commit = len(self._steps)
         self._append(Step(operation, first, self._numbers(operands), *details))
         try:
-            return [self._register(value) for value in perform()]
+            return [*map(self._register, perform())]
         except BaseException as error:
             self._register_count = first + count
             self._note_caught(error)
@@ -183,57 +120,20 @@ class Tape:
         self._expect(Operation.CAUGHT, (), lambda: type(error))
         self.caught = error, self._register(error)
 
-    # Guards. Each gives what it has made sure of.
-
-    def kind(self, register: Register) -> type:
-        return self._guard(Operation.TYPE, (register,), lambda: type(register.value))
-
-    def same(self, operand: Operand) -> Any:
-        if type(operand) is not Register:
-            return operand
-        return self._guard(Operation.SAME, (operand,), lambda: operand.value)
-
-    def equal(self, register: Register) -> Any:
-        return self._guard(Operation.EQUAL, (register,), lambda: register.value)
-
-    def same_as(self, register: Register, other: Register) -> None:
-        self._settle()
-        if self.is_catching_up:
-            self._follow(Operation.SAME, (register, other))
-        else:
-            self._append(Step(Operation.SAME, 0, (register.number, other.number)))
-
-    def geometry(self, register: Register, named: Sequence[bool] = (), free: Collection[int] = ()) -> Window:
-        """The lengths that are `named`, and the strides of the axes that are `free`, are left open."""
-        self._settle()
-        if self.is_catching_up:
-            return self._follow(Operation.ARRAY, (register,)).inputs[0]
-        array = register.value
-        shape = tuple([ANY_SIZE if named and named[axis] else size for axis, size in enumerate(array.shape)])
-        strides = tuple([ANY_SIZE if axis in free else stride for axis, stride in enumerate(array.strides)])
-        window = 0, 0, array.dtype, shape, strides, bool(array.flags.num & _WRITEABLE)
-        self._append(Step(Operation.ARRAY, 0, (register.number,), (), (window,)))
-        return window
-
-    def ask(self, function: Operand, *operands: Operand) -> bool:
-        """The answer of a function that gives True or False."""
-        return bool(self.same(self.call(function, *operands)))
-
-    def holds(self, formula: bytes, sizes: Sequence[Register]) -> None:
-        self._append(Step(Operation.HOLDS, 0, self._numbers((formula, *sizes))))
-
     def _settle(self) -> None:
         """While catching up, the stopped tape's own bounds are passed over, and the new ones wait."""
         if self._progress is None:
             self.before_step()
 
     def _guard(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
-        self._settle()
+        if self._progress is None:
+            self.before_step()
         return self._expect(operation, operands, expected)
 
     def _expect(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
-        if self.is_catching_up:
-            return cast(T, self._constants[~self._follow(operation, operands).operands[-1]])
+        if self._progress is not None:
+            known: T = self._constants[~self._follow(operation, operands).operands[-1]]  # type: ignore[assignment]
+            return known
         value = expected()
         self._append(Step(operation, self._register_count, self._numbers((*operands, value))))
         return value
@@ -278,9 +178,8 @@ class Tape:
         steps = self._steps
         marks = [*self._marks, *itertools.islice(_marks, len(steps) - len(self._marks))]
         record = Record(steps, marks, self._constants, self._notes, self._first_commit, self.has_handlers)
-        instructions = tuple([(mark, *_without_tokens(step)) for mark, step in zip(marks, steps, strict=True)])
         counts = self._argument_count, keywords, self._register_count
-        return Replay(*counts, tuple(self._constants), instructions, self._first_commit, record)
+        return Replay(*counts, tuple(self._constants), tuple(steps), tuple(marks), self._first_commit, record)
 
     def close(self) -> None:
         """Lets go of this call's values."""
@@ -299,13 +198,13 @@ class Tape:
     def _numbers(self, operands: Sequence[Operand]) -> tuple[int, ...]:
         if self.abandoned:
             return ()
-        return tuple([each.number if type(each) is Register else self._constant(each) for each in operands])
+        known = self._constant_numbers.get
+        return tuple([x.number if type(x) is Register else known(id(x)) or self._new_constant(x) for x in operands])
 
-    def _constant(self, value: object) -> int:
-        if id(value) not in self._constant_numbers:
-            self._constant_numbers[id(value)] = ~len(self._constants)
-            self._constants.append(value)
-        return self._constant_numbers[id(value)]
+    def _new_constant(self, value: object) -> int:
+        number = self._constant_numbers[id(value)] = ~len(self._constants)
+        self._constants.append(value)
+        return number
 
     def _append(self, step: Step) -> None:
         if len(self._steps) == MOST_STEPS:
@@ -316,33 +215,19 @@ class Tape:
     def _follow(self, operation: Operation, operands: Sequence[Operand]) -> Step:
         """The stopped tape's next step, which must be the one asked for."""
         assert self._progress is not None
-        step = self._progress.record.steps[len(self._steps)]
-        numbers = [each.number if type(each) is Register else -1 for each in operands]
-        if step.operation is not operation or numbers != [max(k, -1) for k in step.operands[: len(numbers)]]:
+        done, steps, position = self._steps, self._progress.record.steps, self._progress.position
+        step = steps[len(done)]
+        if step.operation is not operation or len(operands) > len(step.operands):
             raise _lost()
-        self._steps.append(step)
-        steps, position = self._progress.record.steps, self._progress.position
-        while len(self._steps) < position and steps[len(self._steps)].operation is Operation.HOLDS:
-            self._steps.append(steps[len(self._steps)])
-        if len(self._steps) == position:
+        for each, number in zip(operands, step.operands):  # noqa: B905
+            if each.number != number if type(each) is Register else number >= 0:
+                raise _lost()
+        done.append(step)
+        while len(done) < position and steps[len(done)].operation is Operation.HOLDS:
+            done.append(steps[len(done)])
+        if len(done) == position:
             self._end_catching_up()
         return step
-
-
-_WRITEABLE = 0x400
-"""In `flags.num`. Reading `flags.writeable` warns for the results of `np.broadcast_arrays`."""
-
-
-def value_of(operand: Operand) -> Any:
-    return operand.value if type(operand) is Register else operand
-
-
-def _without_tokens(step: Step) -> Step:
-    return (
-        step._replace(operands=tuple([k for k in step.operands if k >= 0]))
-        if step.operation is Operation.FREE
-        else step
-    )
 
 
 def _lost() -> RuntimeError:

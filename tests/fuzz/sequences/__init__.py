@@ -28,9 +28,9 @@ from tests.fuzz.source import noting, quietly
 
 QUICK = 6
 TRACES = 80
-MOST_SEQUENCES = 500
+MOST_SEQUENCES = 400
 FRESH_SEQUENCES = 2
-REPEATS = 5
+REPEATS = 8
 """Sequences that differ only in their values, so that the later ones try the replays of the first."""
 CALLS = 4
 COUNTS = collections.Counter()
@@ -156,16 +156,20 @@ def generate(seed):
     while True:
         world = World(compiled(text := writer.program()), with_out)
         with contextlib.suppress(Endless), limited(0.5):
-            errors = [error for trial in range(2) for error, _ in run(world, trial * REPEATS, world.namespace["function"])]
+            errors = [
+                error for trial in range(2) for error, _ in run(world, trial * REPEATS, world.namespace["function"])
+            ]
             if errors.count(None) > CALLS or writer.random.random() < 0.15:
                 return text, is_rounded
 
 
 def check(seed):
-    with quietly():
+    with quietly(), collecting(20_000):
         text, is_rounded = generate(seed)
         try:
             with noting(text):
                 compare(text, seed, is_rounded)
         except Endless:
             COUNTS["endless"] += 1
+    if seed % 16 == 15:
+        gc.collect()

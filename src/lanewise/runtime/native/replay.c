@@ -124,7 +124,7 @@ static PyObject *advance(const Replay *replay, State *state) {
             break;
         case FREE:
             for (Py_ssize_t k = 0; k < step->count; k++)
-                if (step->operands[k] < state->used) Py_CLEAR(state->registers[step->operands[k]]);
+                if (step->operands[k] >= 0 && step->operands[k] < state->used) Py_CLEAR(state->registers[step->operands[k]]);
             break;
         case SAME:
             if (OPERAND(0) != OPERAND(1)) return NULL;
@@ -203,30 +203,30 @@ Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_s
     return outcome;
 }
 
-static bool instruction_from(PyObject *tuple, Instruction *step) {
+static bool instruction_from(PyObject *tuple, PyObject *mark, Instruction *step) {
     PyObject *operands;
-    long long mark;
-    if (!PyArg_ParseTuple(tuple, "LinO!O!O&O&", &mark, &step->operation, &step->result, &PyTuple_Type, &operands,
+    if (!PyArg_ParseTuple(tuple, "inO!O!O&O&", &step->operation, &step->result, &PyTuple_Type, &operands,
                           &PyTuple_Type, &step->keywords, windows_from, &step->inputs, windows_from, &step->outputs))
         return false;
     if (!PyTuple_GET_SIZE(step->keywords)) step->keywords = NULL;
-    step->mark = mark;
+    if ((step->mark = PyLong_AsLongLong(mark)) == -1 && PyErr_Occurred()) return false;
     step->count = PyTuple_GET_SIZE(operands);
     return (step->operands = integers_from(operands)) != NULL;
 }
 
 static bool replay_from(PyObject *description, Replay *replay) {
-    PyObject *steps;
+    PyObject *steps, *marks;
     replay->description = Py_NewRef(description);
-    if (!PyArg_ParseTuple(description, "nO!nO!O!nO", &replay->argument_count, &PyTuple_Type, &replay->keywords,
+    if (!PyArg_ParseTuple(description, "nO!nO!O!O!nO", &replay->argument_count, &PyTuple_Type, &replay->keywords,
                           &replay->register_count, &PyTuple_Type, &replay->constants, &PyTuple_Type, &steps,
-                          &replay->first_commit, &replay->record))
+                          &PyTuple_Type, &marks, &replay->first_commit, &replay->record))
         return false;
+    if (Py_SIZE(marks) != Py_SIZE(steps)) return PyErr_SetString(PyExc_ValueError, "each step needs one mark"), false;
     if (!(replay->steps = PyMem_Calloc((size_t)PyTuple_GET_SIZE(steps), sizeof(Instruction))))
         return PyErr_NoMemory() != NULL;
     replay->length = PyTuple_GET_SIZE(steps);
     for (Py_ssize_t k = 0; k < replay->length; k++)
-        if (!instruction_from(PyTuple_GET_ITEM(steps, k), &replay->steps[k])) return false;
+        if (!instruction_from(PyTuple_GET_ITEM(steps, k), PyTuple_GET_ITEM(marks, k), &replay->steps[k])) return false;
     return true;
 }
 
