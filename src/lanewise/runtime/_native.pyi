@@ -41,10 +41,8 @@ def exchange_works_alone(flag: bool, /) -> bool: ...
 def kept_bytes() -> int:
     """The size of the freed buffers that wait to be reused."""
 
-_Instruction: TypeAlias = tuple[
-    int, int, int, tuple[int, ...], tuple[str, ...], tuple[_Window, ...], tuple[_Window, ...]
-]
-"""A mark, and then the fields of a `lanewise.tape.steps.Step`."""
+_Instruction: TypeAlias = tuple[int, int, tuple[int, ...], tuple[str, ...], tuple[_Window, ...], tuple[_Window, ...]]
+"""The fields of a `lanewise.tape.steps.Step`."""
 
 class Replay:
     def __init__(
