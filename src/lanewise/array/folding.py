@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from lanewise.array.boundary import is_numeric
 from lanewise.array.history import is_value_type
+from lanewise.array.incoming import is_numeric
 from lanewise.array.layout import address, is_dense, layout_of
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.array.boundary import LONGEST_TUPLE
+from lanewise.array.incoming import LONGEST_TUPLE
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol

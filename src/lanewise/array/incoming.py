@@ -1,0 +1,220 @@
+"""Makes stand-ins of the real values that come into a trace, with a guard on all that those take for granted."""
+
+from __future__ import annotations
+
+import collections
+import operator
+import sys
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise.array.arrivals import layout_again, layout_on_arrival
+from lanewise.array.device import Arrival
+from lanewise.array.history import History, is_fixed, is_value_type, twin_of
+from lanewise.array.layout import Layout, has_names, may_overlap_itself
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.origin import Lengths, Origin
+from lanewise.array.stand_in import Held, StandIn, Symbol
+from lanewise.array.storage import Access, Storage
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, DType, dtypes
+from lanewise.ir.guarded import Guarded, expression_of
+from lanewise.runtime._native import is_new
+from lanewise.tape import Operand, Register
+
+LONGEST_TUPLE = 64
+"""A longer one is not taken apart."""
+LARGE_ARRAY = 1 << 20
+"""Elements. Work on so many repays a new trace, should its length need one."""
+
+_SINGLETONS = frozenset({type(None), bool, type(...), type(NotImplemented), np.bool_})
+
+
+class Incoming:
+    def __init__(self, trace: Trace, history: History) -> None:
+        self._trace, self._tape, self._memory, self._history = trace, trace.tape, trace.memory, history
+        self.wrap: Callable[[Register, type, Origin], object] = lambda register, kind, _: Held(trace, register, kind)
+        """Makes the stand-in for anything but a number, a string, a tuple or an array. The recorder sets it."""
+        self.era = 0
+        """How many calls of unknown code have been made."""
+        self.lengths: Lengths = {1: 1}
+        """Of the axes of the arrays that have come in."""
+        self.recent: list[Storage] = []
+        """Storages of this call's making, kept a while for when other code gives their array back."""
+        self._given: list[Storage] = []
+        self._storages: weakref.WeakValueDictionary[int, Storage] = weakref.WeakValueDictionary()
+        """By the register of each real array."""
+        self._registers: dict[int, int] = {}
+        """By the `id` of each real array."""
+        self._counterparts: dict[int, tuple[object, object]] = {}
+        """By its `id`: a value of the trace's, and the register or the held value that the world has for it."""
+        self._paths: collections.Counter[str] = collections.Counter()
+
+    def take(self, register: Register, origin: Origin) -> object:
+        kind = self._tape.kind(register)
+        if kind in _SINGLETONS and (kind is not np.bool_ or origin.operands is None):
+            return self._tape.same(register)
+        if self._memory.device.holds(kind):
+            arrival = Arrival(register, kind, origin.is_derived, origin.is_host, origin.operands is not None)
+            register, kind, is_derived, is_host, _ = self._memory.device.incoming(self._tape, arrival)
+            if not self._memory.device.makes_arrays:
+                return Symbol(self._trace, register, kind, True, is_derived)
+            return self._array(register, kind, origin._replace(is_derived=is_derived, is_host=is_host))
+        if is_value_type(kind):
+            is_computed = origin.operands is not None or (origin.from_data and issubclass(kind, float | np.floating))
+            if is_computed or not self._is_unchanged(register, origin):
+                return Symbol(self._trace, register, kind, is_computed and origin.from_data)
+            return self._paired(twin_of(self._tape.equal(register)), register)
+        if kind is tuple:
+            return self._tuple(register, origin)
+        if kind is slice:
+            parts = [self._tape.call(getattr, register, name) for name in ("start", "stop", "step")]
+            return self._paired(slice(*[self.take(part, origin) for part in parts]), register)
+        return self.wrap(register, kind, origin)
+
+    def _is_unchanged(self, register: Register, origin: Origin) -> bool:
+        key = self._key(origin)
+        return self._tape.note(lambda: is_fixed(register.value) and self._history.is_unchanged(key, register.value))
+
+    def _key(self, origin: Origin) -> tuple[str, int]:
+        self._paths[origin.path] += 1
+        return origin.path, self._paths[origin.path]
+
+    def _tuple(self, register: Register, origin: Origin) -> object:
+        tape = self._tape
+        if origin.operands is None and self._is_unchanged(register, origin):
+            return self._paired(twin_of(tape.equal(register)), register)
+        length = tape.call(len, register)
+        if tape.ask(operator.gt, length, LONGEST_TUPLE):
+            return self.wrap(register, tuple, origin)
+        items = [tape.call(operator.getitem, register, k) for k in range(tape.equal(length))]
+        return self._paired(tuple([self.take(item, origin.then(f"[{k}]")) for k, item in enumerate(items)]), register)
+
+    def _paired(self, value: object, counterpart: object) -> object:
+        self._counterparts[id(value)] = value, counterpart
+        return value
+
+    def _array(self, register: Register, kind: type, origin: Origin) -> StandIn:
+        tape = self._tape
+        if (number := tape.note(lambda: self._number_of(register.value))) is not None:
+            storage = self._storages[number]
+            known, layout, reference = storage.arrays[number]
+            tape.same_as(register, known)
+            lazy = reference()
+            if not isinstance(lazy, LazyArray):
+                lazy = self._standing_for(known, LazyArray(self._trace, storage, layout))
+                lazy._era = storage.eras[number]
+            return self.refreshed(lazy)
+        if origin.lengths is not None and not self._is_steady(register, origin.lengths):
+            return self._unsteady(register, kind, origin._replace(from_data=True))
+        if self._memory.device.names_sizes:
+            layout = layout_on_arrival(
+                self._trace.sizes, register, self._history, self._key(origin), origin.operands is not None
+            )
+        else:
+            layout = self._memory.device.geometry(tape, register)
+        if layout.dtype.names is not None:  # they can be changed in place
+            tape.equal(tape.call(getattr, layout.dtype, "names"))
+        self._trace.assume(f"the dtype or the number of axes of `{origin.path}`", (layout.dtype, len(layout.shape)))
+        if not is_numeric(layout.dtype):
+            return self._unsteady(register, kind, origin)
+        is_private = origin.operands is not None and tape.ask(is_new, register, *origin.operands)
+        if origin.operands and not is_private:
+            self.share_all(origin.operands)
+        return self._adopt(register, layout, kind, origin, is_private and not may_overlap_itself(layout))
+
+    def _is_steady(self, array: Register, lengths: Lengths) -> bool:
+        named = [self._trace.sizes.register_of(size) for size in lengths.values() if type(size) is Guarded]
+        return self._tape.ask(_is_steady, array, frozenset(size for size in lengths if type(size) is int), *named)
+
+    def _unsteady(self, register: Register, kind: type, origin: Origin) -> Symbol:
+        """An array that is left to NumPy."""
+        if origin.operands and not self._tape.ask(is_new, register, *origin.operands):
+            self.share_all(origin.operands)
+        return Symbol(self._trace, register, kind, origin.from_data, origin.is_derived)
+
+    def _adopt(self, register: Register, layout: Layout, kind: type, origin: Origin, is_private: bool) -> LazyArray:
+        storage = Storage.over(register, layout, Access.PRIVATE if is_private else Access.SHARED)
+        storage.is_derived, storage.is_host = origin.is_derived, origin.is_host
+        storage.kind = kind if issubclass(kind, np.ndarray) else np.ndarray
+        self._memory.add(storage)
+        if origin.lengths is None:
+            self.lengths.update({expression_of(size): size for size in layout.shape})
+        is_made = self.era or origin.operands is not None or origin.lengths is not None
+        if is_made or self._tape.note(lambda: id(register.value) in self._registers):  # stored, dropped and read again
+            self._memory.new_bytes += self._memory.bytes_behind([(register, layout)])
+            self.recent += [] if is_private else [storage]
+        else:
+            self._given.append(storage)
+        return self._standing_for(register, LazyArray(self._trace, storage, layout))
+
+    def _number_of(self, array: object) -> int | None:
+        """That of the register in which the trace has this very array."""
+        number = self._registers.get(id(array), -1)
+        storage = self._storages.get(number)
+        return number if storage is not None and storage.arrays[number][0].value is array else None
+
+    def _standing_for(self, register: Register, lazy: LazyArray) -> LazyArray:
+        lazy._real, lazy._era = register, self.era
+        lazy._storage.arrays[register.number] = register, lazy._layout, weakref.ref(lazy)
+        lazy._storage.eras.setdefault(register.number, self.era)
+        self._storages[register.number], self._registers[id(register.value)] = lazy._storage, register.number
+        return lazy
+
+    def refreshed(self, lazy: LazyArray) -> LazyArray:
+        """Unknown code may have given a real array another shape, or other memory."""
+        if lazy._real is None or lazy._era == self.era or type(lazy) is LazyScalar:
+            return lazy
+        real, storage = lazy._real, lazy._storage
+        lazy._era = storage.eras[real.number] = self.era
+        if has_names(lazy._layout):
+            layout = layout_again(self._trace.sizes, real, lazy._layout)
+        else:
+            layout = self._memory.device.geometry(self._tape, real)
+        if (layout.size and layout[1:] != lazy._layout[1:]) or layout.shape != lazy._layout.shape:
+            self.rebind(lazy, real, layout)
+        return lazy
+
+    def rebind(self, lazy: LazyArray, real: Register, layout: Layout) -> None:
+        storage = lazy._storage
+        self._memory.evaluate([storage])
+        self._memory.share(storage)
+        fresh = self._tape.call(_itself, real)  # the same array, in a register that the new storage has alone
+        origin = Origin("", storage.is_derived, is_host=storage.is_host)
+        lazy._storage, lazy._layout = self._adopt(fresh, layout, storage.kind, origin, False)._storage, layout
+        lazy._base = None
+        self._standing_for(fresh, lazy)
+
+    def share_all(self, arrays: tuple[Operand, ...]) -> None:
+        for array in arrays:
+            if type(array) is Register and (storage := self._storages.get(array.number)) is not None:
+                self._memory.share(storage)
+
+    def close(self) -> None:
+        for table in (self._counterparts, self.recent, self._given):
+            table.clear()
+        del self._trace
+
+    def tidy(self) -> None:
+        """Forgets the values that the function has dropped, so that their memory is freed."""
+        self.recent.clear()
+        for key in [key for key, entry in self._counterparts.items() if sys.getrefcount(entry[0]) <= _LEAST_COUNT]:
+            del self._counterparts[key]
+
+
+_LEAST_COUNT = (lambda entry: sys.getrefcount(entry[0]))(([], None))
+
+
+def is_numeric(dtype: DType) -> bool:
+    """Whether an array of it is lazy. Records are, because their fields may be numbers."""
+    return dtype.kind in "biufc" or dtype == dtypes.BFLOAT16 or (dtype.names is not None and not dtype.hasobject)
+
+
+def _itself(value: object) -> object:
+    return value
+
+
+def _is_steady(array: Array, lengths: frozenset[int], *named: int) -> bool:
+    return lengths.union(named).issuperset(array.shape) or array.size >= LARGE_ARRAY

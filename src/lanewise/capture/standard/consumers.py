@@ -1,0 +1,87 @@
+"""The functions that use up an iterable."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves
+from lanewise.array.stand_in import Private, StandIn, Symbol
+from lanewise.capture.iteration import unrolled
+from lanewise.capture.operands import snapshot
+from lanewise.capture.standard.registry import handles
+from lanewise.capture.values import Callee
+from lanewise.capture.world import Outside, World
+
+_LONGEST_COLLECTED = 4096
+"""Of a range or a string."""
+
+
+@handles(list, tuple, set, with_function=True)
+def _collect(kind: Any, world: World, iterable: object = ()) -> object:
+    if type(iterable) in (range, str) and len(iterable) <= _LONGEST_COLLECTED:  # type: ignore[arg-type]
+        return kind(iterable)
+    if kind is tuple and type(iterable) is tuple:
+        return iterable
+    items = unrolled(world, iterable)
+    return world.unknown(kind, (iterable,), {}) if items is None else kind(items)
+
+
+@handles(dict)
+def _dict(world: World, source: Any = (), /, **kwargs: object) -> object:
+    if isinstance(source, Outside) and issubclass(source._kind, Mapping):
+        items = snapshot(world, source) if source._kind is dict else None
+    else:
+        items = source if type(source) is dict else unrolled(world, source)
+    return world.unknown(dict, (source,), kwargs) if items is None else dict(items, **kwargs)
+
+
+@handles(any, all, with_function=True)
+def _any(function: Any, world: World, iterable: object) -> object:
+    items = None if isinstance(iterable, LazyArray) else unrolled(world, iterable)
+    return NotImplemented if items is None else function(items)
+
+
+@handles(sum)
+def _sum(world: World, iterable: object, /, start: object = 0) -> object:
+    if (items := unrolled(world, iterable)) is None:
+        return NotImplemented
+    total, numbers = start, list[object]()
+    for item in items:
+        if total.__class__ in (int, float) and item.__class__ in (int, float):
+            numbers.append(item)  # Python's own sum of floats is compensated
+        else:
+            total = world.operate("add", world.trace.call(sum, numbers, total) if numbers else total, item)
+            numbers = []
+    return world.trace.call(sum, numbers, total) if numbers else total
+
+
+@handles(min, max, sorted, with_function=True)
+def _ordered(function: Any, world: World, *args: object, **kwargs: object) -> object:
+    if function is not sorted and "key" in kwargs and len(args) == 1 and isinstance(args[0], Private):
+        return world.unknown(function, args, kwargs)  # the key and the iterator take turns
+    if (
+        len(args) == 1
+        and not isinstance(args[0], LazyArray | Symbol)
+        and (items := unrolled(world, args[0])) is not None
+    ):
+        args = (list(items),)
+    values = list(leaves(args))
+    is_known = not any(isinstance(each, StandIn | Private) for each in values)
+    if is_known and isinstance(kwargs.get("key"), Callee):
+        return function(*args, **kwargs)
+    if not is_known and any(map(_holds_mutable, args[0] if len(args) == 1 and type(args[0]) is list else args)):
+        return world.unknown(function, args, kwargs)  # it gives back the items themselves, so copies will not do
+    return world.trace.call(function, *args, **kwargs)
+
+
+def _holds_mutable(value: object) -> bool:
+    return any(map(_holds_mutable, value)) if type(value) is tuple else type(value) in (list, dict, set)
+
+
+@handles(functools.reduce)
+def _reduce(world: World, function: object, iterable: object, *initial: object) -> object:
+    items = unrolled(world, iterable)
+    return (
+        NotImplemented if items is None else functools.reduce(functools.partial(world.call, function), items, *initial)
+    )

@@ -1,0 +1,122 @@
+"""The functions that make iterators."""
+
+import collections
+import functools
+import itertools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.operands import leaves
+from lanewise.array.stand_in import Held
+from lanewise.capture.iteration import Arranged, Combined, Iteration, iterate, unrolled
+from lanewise.capture.operands import snapshot
+from lanewise.capture.standard.registry import handles
+from lanewise.capture.values import Made
+from lanewise.capture.world import Outside, World
+
+_MOST_COMBINATIONS = 4096
+
+
+@handles(iter, reversed, with_function=True)
+def _iter(function: Any, world: World, value: object) -> Iteration:
+    return iterate(world, value, function)
+
+
+@handles(next)
+def _next(world: World, iterator: object, *default: object) -> object:
+    if isinstance(iterator, Iteration):
+        return next(iterator, *default)
+    if (
+        type(iterator) is Made
+        and (items := unrolled(world, iterator)) is not None
+        and type(iterator.operand) is not dict
+    ):
+        return next(iter(items), *default)
+    return NotImplemented
+
+
+@handles(zip)
+def _zip(world: World, *values: object, strict: object = False) -> Iteration:
+    parts, is_strict = [iterate(world, value) for value in values], bool(strict)
+    return Combined(world, zip(*parts, strict=is_strict), parts, lambda _: (_STRICT_ZIP if is_strict else zip, *parts))
+
+
+_STRICT_ZIP = functools.partial(zip, strict=True)
+
+
+@handles(enumerate)
+def _enumerate(world: World, iterable: object, start: Any = 0) -> Iteration:
+    part = iterate(world, iterable)
+    numbered = ((start if not k else world.operate("add", start, k), item) for k, item in enumerate(part))
+    return Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count))
+
+
+def _enumerate_from(items: Iterable[object], start: int, count: int) -> object:
+    return enumerate(items, operator.index(start) + count)
+
+
+@handles(map, filter, with_function=True)
+def _map(function: Any, world: World, callee: object, *values: object) -> Iteration:
+    parts = [iterate(world, value) for value in values]
+    native = function(None if callee is None else functools.partial(world.call, callee), *parts)
+    return Combined(world, native, parts, lambda _: (function, callee, *parts))
+
+
+@handles(itertools.chain)
+def _chain(world: World, *values: object) -> object:
+    """It starts on each only when it gets there. No one can tell that of a list or of what is immutable."""
+    if not all(
+        each.__class__ in (list, tuple, range, str, np.ndarray) or isinstance(each, Iteration) for each in values
+    ):
+        return NotImplemented
+    parts = [iterate(world, value) for value in values]
+    return Combined(world, itertools.chain(*parts), parts, lambda _: (itertools.chain, *parts), outlasts=True)
+
+
+@handles(itertools.zip_longest)
+def _zip_longest(world: World, *values: object, fillvalue: object = None) -> Iteration:
+    parts = [iterate(world, value) for value in values]
+    native = itertools.zip_longest(*parts, fillvalue=fillvalue)
+    return Combined(world, native, parts, lambda _: (_zip_filled, fillvalue, *parts), outlasts=True)
+
+
+def _zip_filled(filling: object, *parts: Iterable[object]) -> object:
+    return itertools.zip_longest(*parts, fillvalue=filling)
+
+
+@handles(itertools.pairwise)
+def _pairwise(world: World, iterable: object, /) -> Iteration:
+    part, last = iterate(world, iterable), collections.deque[object](maxlen=1)
+
+    def noted(item: object) -> object:
+        last.append(item)
+        return item
+
+    return Combined(world, itertools.pairwise(map(noted, part)), [part], lambda _: (_pairs_from, tuple(last), part))
+
+
+def _pairs_from(first: Iterable[object], rest: Iterable[object]) -> object:
+    return itertools.pairwise(itertools.chain(first, rest))
+
+
+@handles(itertools.product, itertools.combinations, itertools.permutations, with_function=True)
+@handles(itertools.combinations_with_replacement, np.ndindex, with_function=True)
+def _combinations(function: Any, world: World, *args: object, **kwargs: object) -> object:
+    """They only arrange the items, so a few are made at once."""
+    if function is np.ndindex and any(type(each) is not int for each in leaves(args)):
+        return NotImplemented
+    copies = [
+        snapshot(world, each) if isinstance(each, Outside) and each._kind in (list, tuple) else each for each in args
+    ]
+    if any(type(each) not in (list, tuple, range, str, int) for each in copies) or any(
+        isinstance(each, Held) for each in kwargs.values()
+    ):
+        return NotImplemented
+    items = tuple(itertools.islice(function(*copies, **kwargs), _MOST_COMBINATIONS + 1))
+    if len(items) > _MOST_COMBINATIONS:
+        return NotImplemented
+    given = tuple([tuple(each) if type(each) is list else each for each in copies])
+    return Arranged(world, items, functools.partial(function, **kwargs), given)
