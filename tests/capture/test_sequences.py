@@ -143,6 +143,91 @@ for divide in (lambda: np.ones(2) / 0, lambda: np.float64(1) / 0):
             divide()
     except FloatingPointError:
         LOG.append(3)
+
+# A nested function keeps its annotations
+for kind in (int, float):
+    def g(y: kind, /, *z: 'text', w: list[np.ndarray] | None = k, **v: kind) -> dict[str, kind]:
+        return y
+    own.append(g)
+KEPT.append([str(library.keep(KEPT, each).__annotations__) for each in own[1:]])
+
+# A set keeps its order when it leaves
+marks = {8, 0, 16, 3, 24, 32, 40, m}
+marks -= {8, 0}
+marks.update([64, 72], {128: 1})
+marks.discard(24)
+KEPT.append((marks, marks.copy(), marks | {7}, set(own), {*SEEN, 5}, {y * 8 for y in range(7)}, {33, 1, 17, 9, 25}))
+marks.add(48)
+LOG.append(str({16, 8, 0, 24, 32} - {8}))
+
+# A function is still a key when it has left
+g = lambda y: y
+named, marks = {g: 1, (g, 2): 3}, {g}
+h = library.keep(KEPT, g)
+LOG.append((named[g], named[h], named[h, 2], g in marks, h in marks, len({**named, h: 5})))
+
+# A method equals itself
+LOG.append((o.step in [o.step], {o.step: 1}.get(o.step), [p.step, o.step].index(o.step)))
+
+# A list leaves in the middle of an unpacking
+box = type('Box', (), {'v': property(None, lambda self, value: library.keep(KEPT, value).append(7))})()
+box.v, (n, x) = own, own
+for box.v, (n, *rest) in [(grid[1], grid[1])]:
+    LOG.append(rest)
+with contextlib.nullcontext(([1], [2])) as (box.v, (n,)), contextlib.nullcontext(n) as x:
+    LOG.append(x)
+own = [1]
+box.v = (n, x) = own
+LOG.append((n, x))
+
+# A list leaves in the middle of a tuple
+pair = (own, library.keep(KEPT, own).append(k))
+(n, x), _ = pair
+own = [1]
+LOG.append((x, (own, library.keep(KEPT, own).append(2)) == ([1, 2], None)))
+
+# A list leaves in the middle of a match
+match own:
+    case [_] if library.keep(KEPT, own).append(k):
+        pass
+    case [_, n]:
+        LOG.append(n)
+
+# A list leaves in the middle of its sort
+own += [3, 1]
+own.sort(key=lambda y: len(library.keep(KEPT, own)) - y)
+own = [3, 1]
+try:
+    own.sort(key=lambda y: library.keep(KEPT, own).append(1) or y)
+except ValueError:
+    LOG.append(own)
+
+# A container leaves while it is filled
+own.extend(len(library.keep(KEPT, own)) + y for y in range(3))
+named.update((y, len(library.keep(KEPT, named))) for y in 'xy')
+marks.update(len(library.keep(KEPT, marks)) for y in 'xy')
+grid[1][:1] = map(lambda y: len(library.keep(KEPT, grid[1])), range(2))
+
+# A pattern reads any attribute
+for subject in (lambda y: y, o, a, k, math, {'p': 1, 'q': k}, table, Pair(1, a), 'pq', QUEUE, items):
+    match [subject]:
+        case [object(__name__=name)]:
+            KEPT.append(name)
+        case [object(_kind=x) | object(_name=x) | object(_layout=x)]:
+            KEPT.append(x)
+        case [np.ndarray(shape=(x,), ndim=1)] | [float(x)] | [Plain(x, _)]:
+            KEPT.append(x)
+        case [{'p': x, **rest}]:
+            KEPT.append((x, rest))
+        case [[x, *_, last]] | [[x, *last]]:
+            KEPT.append((x, last))
+        case [str(x) as y]:
+            KEPT.append((x, y))
+
+# An iterator is its own iterator
+z = zip(items, own)
+for each in (STREAM, stream, z, (y for y in own), draining(a), library.keep(KEPT, z)):
+    LOG.append((iter(each) is each, iter(each) is iter(each), iter(items) is items))
 """
 CASES = dict(program.split("\n", 1) for program in PROGRAMS.split("\n# ")[1:])
 

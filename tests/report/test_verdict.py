@@ -104,6 +104,60 @@ def test_leaves_names_as_they_were(change, read, rounds):
     assert eval(read, function.__globals__) == before
 
 
+UNTRACED = """
+import functools, types
+n, a, log, settings = 0, np.zeros(1), [], types.ModuleType("settings")
+settings.n = 0
+def change(_=0, memory=[]):
+    global n, new
+    n, new, a[0], settings.n, C.n, C.new, change.calls = n + 1, 1, a[0] + 1, settings.n + 1, C.n + 1, 1, 1
+    log.append(1), memory.append(1), C.shared.append(1), tick()
+def make(k):
+    def tick():
+        nonlocal k
+        k += 1
+    return tick
+tick = make(0)
+class C:
+    n, shared = 0, []
+    def __lt__(self, other): change()
+    def each(self): yield change()
+def changes(): yield change()
+def defines():
+    class D: change()
+cached, c = functools.lru_cache(0)(change), C()
+def state():
+    others = tick.__closure__[0].cell_contents, change.__defaults__, vars(change), hasattr(C, "new")
+    return repr((n, a, log, settings.n, C.n, C.shared, "new" in globals(), others))
+"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "list(changes())",
+        "list(c.each())",
+        "defines()",
+        "cached()",
+        "sorted([C(), c])",
+        "next(map(lambda _: change(), changes()))",
+        "np.vectorize(change, otypes=[object])(x)",
+        "class E: change()",
+        "change()",
+    ],
+)
+def test_code_that_is_not_traced_changes_nothing_either(statement):
+    function = define(f"{UNTRACED}\ndef f(x):\n {statement}\n return x + 1")
+    state = function.__globals__["state"]
+    before = state()
+    report = lw.jit(function).explain(X)
+    assert state() == before
+    report.time()
+    assert state() == before
+    function(X)
+    assert state() != before
+
+
 def test_prints_once_and_leaves_later_calls_as_they_would_be(capsys):
     compiled = lw.jit(lambda x, items: print("called") or items.append(x + 1))
     compiled.explain(X, [])

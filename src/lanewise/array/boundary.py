@@ -10,27 +10,38 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.array.history import History
 from lanewise.array.incoming import Incoming
 from lanewise.array.layout import are_alike, has_names, window
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.origin import Origin
 from lanewise.array.registry import Method
 from lanewise.array.selection import is_open
+from lanewise.array.set_log import SetLog
 from lanewise.array.stand_in import Held, Private, Symbol
 from lanewise.array.storage import Access
+from lanewise.array.tracer import Trace
 from lanewise.runtime._native import as_tuple
 from lanewise.tape import Operand, Register
 
 __all__ = ["Boundary", "Origin", "is_derived_array"]
 
 _MUTABLE = (list, dict, set)
+_FILLERS: dict[type, object] = {list: list.extend, dict: dict.update}
 _LEAVES = frozenset({type(None), bool, int, float, str, type, type(len), FunctionType, np.ufunc})
 
 
 class Boundary(Incoming):
-    escapes = 0
-    """How many of the function's own objects have been given to other code."""
-    _is_for_untraced_code = False
+    def __init__(self, trace: Trace, history: History) -> None:
+        super().__init__(trace, history)
+        self.escapes = 0
+        """How many of the function's own objects have been given to other code."""
+        self.sets = SetLog()
+        self._is_for_untraced_code = False
+
+    def close(self) -> None:
+        super().close()
+        del self.sets
 
     def current(self, value: object) -> object:
         """What stands for a value now. A list that other code has been given is held from then on."""
@@ -41,6 +52,9 @@ class Boundary(Incoming):
     def settled(self, value: object) -> object:
         """As `current`, also for all that the value holds. Lists and dicts are mended in place."""
         return self._settled(value, set()) if self.escapes else value
+
+    def settled_all(self, values: tuple[object, ...]) -> tuple[object, ...]:
+        return tuple(map(self.settled, values)) if self.escapes else values
 
     def _settled(self, value: object, seen: set[int]) -> object:
         value = self.current(value)
@@ -68,7 +82,7 @@ class Boundary(Incoming):
             if isinstance(each := self.current(each), LazyArray):
                 if isinstance(settled := each.settled(), LazyArray):
                     yield settled
-            elif id(each) not in seen and (parts := _parts(each)):
+            elif id(each) not in seen and (parts := self.sets.recipe(each) if type(each) is set else _parts(each)):
                 seen.add(id(each))
                 pending += reversed(parts)
 
@@ -104,6 +118,8 @@ class Boundary(Incoming):
                 return value
             register = self._tape.call(as_tuple if kind is tuple else slice, *items)
             return self._counterparts.setdefault(id(value), (value, register))[1] if shares else register
+        if kind is set and not shares:
+            return self._tape.call(*[self.real(part, shares) for part in self.sets.recipe(value)])
         if kind in _MUTABLE and not shares:
             return self._tape.call(kind, self.real(_items(value), shares))
         if kind not in _MUTABLE and not isinstance(value, Private):
@@ -113,7 +129,8 @@ class Boundary(Incoming):
 
     def _escape(self, value: object) -> Operand:
         """It is made first and filled afterwards, since its items may lead back to it."""
-        recipe = value.recipe() if isinstance(value, Private) else (type(value),)
+        kind = type(value)
+        recipe = value.recipe() if isinstance(value, Private) else self.sets.recipe(value) if kind is set else (kind,)
         operands = [self.real(part, True) for part in recipe]
         if isinstance(made := self.current(value), Held):
             return made._register
@@ -124,7 +141,7 @@ class Boundary(Incoming):
         if isinstance(value, Private):
             rest = value.aftermath(held)
         else:
-            rest = (list.extend if type(value) is list else type(value).update, held, _items(value)) if value else ()  # type: ignore[attr-defined]
+            rest = (_FILLERS[kind], held, _items(value)) if value and kind in _FILLERS else ()
         if rest:
             self._tape.call(*[self.real(part, True) for part in rest])
         return register

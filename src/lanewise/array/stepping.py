@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from lanewise.array.stand_in import Held, StandIn, Symbol
 from lanewise.array.tracer import Trace
 from lanewise.ir import Precision
 from lanewise.ir.guarded import expression_of
-from lanewise.tape import Operand, Register, Tape
+from lanewise.tape import Operand, Register, Tape, value_of
 
 
 class Manner(enum.Enum):
@@ -53,6 +53,8 @@ class Stepping(Trace):
         """Whether code has run that may have changed what floating-point errors do."""
         self.callers: Callable[[], tuple[Sequence[Callable[..., object]], Sequence[Operand]]] = lambda: ((), ())
         """Functions that play the frames above the jitted function, and the user's within it. The recorder sets it."""
+        self.before_unknown: Callable[[Iterable[object]], None] | None = None
+        """Hears of each unknown callee and its real operands."""
 
     def fall_back(
         self, function: Callable[..., object], args: tuple[object, ...], reason: str | None, is_steady: bool = False
@@ -85,6 +87,8 @@ class Stepping(Trace):
         memories = [lazy._storage.memory for lazy in data]
         callee = self.memory.device.outside_kernels(self.tape, callee, use, memories, why if data else None)
         del memories
+        if manner is Manner.UNKNOWN and self.before_unknown is not None:
+            self.before_unknown(map(value_of, (callee, *operands)))
         outer, inner = self.callers() if manner in (Manner.REPORT, Manner.UNKNOWN) else ((), ())
         try:
             commits = bool(lazies) or manner is not Manner.PURE or any(isinstance(x, np.ndarray) for x in values)

@@ -115,6 +115,8 @@ class TracedCall:
         self.trace.check_strict()
         for argument in tape.arguments:
             tape.kind(argument)
+        if self._rehearsal is not None:
+            self._rehearsal.isolate([function, *map(value_of, tape.arguments)])
         plain, why = subject.call_plainly if "out" in kwargs else function, f"{subject.name}: it {reason}"
         callee = self._device.outside_kernels(tape, plain, Use.ANYTHING, tape.arguments, why)
         return (tape.call(callee, *tape.arguments, keywords=tuple(kwargs), commits=True),)

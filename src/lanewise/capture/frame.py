@@ -13,8 +13,9 @@ import numpy as np
 from lanewise.array.boundary import Origin
 from lanewise.array.locations import user_line
 from lanewise.array.registry import Method
-from lanewise.array.stand_in import Held, Private, Symbol
-from lanewise.capture import attributes, operators, places
+from lanewise.array.stand_in import Held, Symbol
+from lanewise.capture import attributes, operators, patterns, places
+from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import iterate, unrolled
 from lanewise.capture.loops import Budget, Loop
 from lanewise.capture.operands import snapshot
@@ -110,11 +111,20 @@ class Frame(Variables):
         items = self.keywords(mapping)
         return {self.world.trace.known(key): item for key, item in items.items()} if type(items) is dict else items
 
-    def subject(self, value: object) -> object:
-        return self.world.outside(value) if isinstance(value, Private) else value
+    def match(self, question: str, subject: object, *details: object) -> object:
+        return getattr(patterns, question)(self.world, subject, *details)
 
-    def dotted(self, name: str) -> _Dotted:
-        return _Dotted(self, name)
+    def new_set(self, display: Callable[..., object], *items: object) -> object:
+        items = tuple([self.world.boundary.current(each) for each in items])
+        if any(isinstance(each, Outside) and issubclass(each._kind, set | frozenset | list | dict) for each in items):
+            return self.world.unknown(display, items, {})
+        return self.world.boundary.sets.apply(display, *items)
+
+    def for_set(self, iterable: object) -> object:
+        """For `*` in a set."""
+        if (items := for_set(self.world, iterable)) is not None:
+            return items
+        return iterable if iterable.__class__ in (set, frozenset, dict) else self.world.unknown(list, (iterable,), {})
 
     # Functions and loops
 
@@ -124,6 +134,10 @@ class Frame(Variables):
         definition = self.procedure.definitions[number]
         cells = tuple([self.cells[name] for name in definition.code.co_freevars])
         return Closure(self.world, definition, self.namespace, cells, defaults, keyword_defaults)
+
+    def annotated(self, closure: Closure, annotator: Closure) -> Closure:
+        closure.annotator = annotator
+        return closure
 
     def comprehension(self, number: int, iterable: object) -> object:
         return self.call(self.closure(number), iterate(self.world, iterable))
@@ -169,17 +183,6 @@ class Frame(Variables):
         world.tape.abandon(f"{user_line()}: it looks at an exception that no step has raised")
         world.expose(error)
         return Outside(world, error, type(error), Origin("an exception"))
-
-
-class _Dotted:
-    """A name in a pattern, which is looked up only if its case is tried."""
-
-    def __init__(self, frame: Frame, name: str) -> None:
-        self._frame, self._parts = frame, name.split(".")
-
-    @property
-    def value(self) -> object:
-        return functools.reduce(self._frame.attribute, self._parts[1:], self._frame[self._parts[0]])
 
 
 class _Context:

@@ -13,7 +13,7 @@ from lanewise.array.boundary import Origin
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import mapped
 from lanewise.array.stand_in import Held, Private, Symbol
-from lanewise.capture.values import Closure, Made
+from lanewise.capture.values import Closure, Made, Own
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
 
@@ -25,7 +25,7 @@ _PLAIN_ITERABLES = {*map(type, _SAMPLES), collections.defaultdict}
 _PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES} | {type(reversed([])), type(iter("é"))}
 
 
-class Iteration(Private):
+class Iteration(Own):
     def __init__(self, world: World) -> None:
         self.world = world
         self._count = 0
@@ -120,12 +120,12 @@ class Along(Iteration):
 
     def __init__(self, world: World, iterator: Any, is_ours: bool) -> None:
         super().__init__(world)
-        self._iterator: Outside = iterator
+        self.iterator: Outside = iterator
         self._is_ours = is_ours
         """Whether this call made it, so that to draw from it changes nothing that was there before."""
 
     def __next__(self) -> Any:
-        world, iterator = self.world, self._iterator
+        world, iterator = self.world, self.iterator
         if iterator._kind in _PLAIN_ITERATORS:
             register = world.tape.call(next, iterator._register, ABSENT, commits=not self._is_ours)
             item = world.boundary.take(register, iterator._origin.then("[...]"))
@@ -136,18 +136,22 @@ class Along(Iteration):
         return item
 
     def recipe(self) -> tuple[object, ...]:
-        return iter, self._iterator
+        return _itself, self.iterator
 
     def exceeds(self, count: int) -> bool | None:
-        if self._iterator._kind not in _PLAIN_ITERATORS:
+        if self.iterator._kind not in _PLAIN_ITERATORS:
             return None
         tape = self.world.tape
         (limit,) = self.world.trace.reals([self.world.trace.exposed(count)], shares=False)
-        return tape.ask(operator.gt, tape.call(operator.length_hint, self._iterator._register), limit)
+        return tape.ask(operator.gt, tape.call(operator.length_hint, self.iterator._register), limit)
 
     def has_changing_length(self) -> bool:
-        origin = self._iterator._origin.then(".length")._replace(from_data=False)
-        return type(self.world.read(origin, operator.length_hint, self._iterator)) is Symbol
+        origin = self.iterator._origin.then(".length")._replace(from_data=False)
+        return type(self.world.read(origin, operator.length_hint, self.iterator)) is Symbol
+
+
+def _itself(iterator: object) -> object:
+    return iterator
 
 
 class Combined(Iteration):

@@ -14,15 +14,13 @@ from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.array.storage import Access
-from lanewise.capture import operators
+from lanewise.capture import containers, operators
 from lanewise.capture.iteration import unrolled
-from lanewise.capture.operands import for_numpy, snapshot
+from lanewise.capture.operands import for_numpy
 from lanewise.capture.standard import HANDLERS
-from lanewise.capture.values import Made
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
 
-_VIEWS = ("keys", "values", "items")
 _ADDING = ("append", "appendleft", "insert", "clear", "pop", "popleft", "popitem", "reverse", "rotate", "setdefault")
 _ADDING += ("add", "discard", "move_to_end")  # type: ignore[assignment]
 _NOT_LOWERED = ("setflags", "__array_namespace__")
@@ -48,7 +46,7 @@ def call_method(world: World, method: Method, owner: Any, args: tuple[Any, ...],
         args, kwargs = for_numpy(world, (args, kwargs))
         return world.trace.call(method, owner, *args, **kwargs)
     if type(owner) in (list, dict, set, tuple):
-        return _of_own_container(world, method, owner, args, kwargs)
+        return containers.call_method(world, method, owner, args, kwargs)
     if isinstance(owner, Outside):
         return _of_outside(world, method, owner, args, kwargs)
     return world.trace.call(method, owner, *for_numpy(world, args), **kwargs)
@@ -66,26 +64,6 @@ def _resize(world: World, array: LazyArray, args: tuple[object, ...], kwargs: Ma
         world.unknown(Method("resize"), (array, *args), kwargs)
 
 
-def _of_own_container(
-    world: World, method: Method, owner: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]
-) -> Any:
-    if type(owner) is dict and method.name in _VIEWS:
-        return Made(world, method, owner)
-    if method.name in ("extend", "update", "union") and len(args) == 1:
-        is_mapping = isinstance(args[0], Mapping)
-        items = (
-            (snapshot(world, args[0]) if args[0].__class__ is dict else None)
-            if is_mapping and isinstance(args[0], Outside)
-            else args[0]
-            if is_mapping
-            else unrolled(world, args[0])
-        )
-        if items is None:
-            return world.unknown(method, (owner, *args), kwargs)
-        args = (items,)
-    return world.boundary.current(method(owner, *args, **kwargs))
-
-
 def _of_outside(
     world: World, method: Method, owner: Outside, args: tuple[Any, ...], kwargs: Mapping[str, object]
 ) -> Any:
@@ -93,7 +71,7 @@ def _of_outside(
     if kind in operators.PLAIN_CONTAINERS and not kwargs:
         is_keyed = issubclass(kind, dict | set) and bool(args)
         if not is_keyed or operators.is_plain_key(args[0]):
-            if name in _VIEWS or (name == "copy" and kind is not collections.OrderedDict):
+            if name in containers.VIEWS or (name == "copy" and kind is not collections.OrderedDict):
                 return world.read(owner._origin, getattr(kind, name), owner, *args)
             if name == "get" and len(args) in (1, 2):
                 found = world.read(

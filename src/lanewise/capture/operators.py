@@ -15,6 +15,7 @@ from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.capture.attributes import is_function
+from lanewise.capture.iteration import Along, unrolled
 from lanewise.capture.operands import for_numpy, snapshot
 from lanewise.capture.values import Made
 from lanewise.capture.world import INDEXED, Outside, World
@@ -41,6 +42,10 @@ def operate(world: World, name: str, *operands: Any) -> Any:
     if any(isinstance(each, Private) for each in operands):
         return world.unknown(function, operands, {})
     if not any(isinstance(each, StandIn) for each in operands):
+        if type(first) is set and name not in _REFLECTED and type(operands[-1]) in (set, frozenset):
+            return world.boundary.sets.apply(function, *operands, changes=name[0] == "i" and name != "invert")
+        if name in _REFLECTED:
+            operands = world.boundary.settled_all(operands)
         heeds_errstate = any(isinstance(each, np.number) for each in operands)
         is_arithmetic = all(isinstance(each, int | float | complex | np.number) for each in operands)
         return world.trace.call(function, *operands) if heeds_errstate and is_arithmetic else function(*operands)
@@ -180,6 +185,11 @@ def set_item(world: World, holder: Any, key: Any, value: object) -> None:
         world.trace.call(operator.setitem, holder, *for_numpy(world, (key, value)))
     elif type(holder) in (Flat, Flags):
         holder[for_numpy(world, key)] = for_numpy(world, value)
+    elif type(holder) is list and type(key) is slice and isinstance(value, Held | Private | LazyArray):
+        if (items := unrolled(world, value)) is None:
+            world.unknown(operator.setitem, (holder, key, value), {})
+        else:  # to draw the items may give the list to other code
+            world.operate("setitem", holder, key, tuple(items))
     elif type(holder) in _OWN_CONTAINERS:
         holder[_own_key(world, key)] = value
     elif not isinstance(holder, Outside):
@@ -209,6 +219,7 @@ def contains(world: World, container: Any, item: object) -> bool:
     if isinstance(container, LazyArray):
         return item in container
     if type(container) in (*_OWN_CONTAINERS, str, bytes, range, frozenset) and not isinstance(item, Symbol):
+        container, item = world.boundary.settled_all((container, item))
         return (for_numpy(world, item) if isinstance(item, np.dtype) else item) in container
     return bool(world.trace.call(operator.contains, container, item))
 
@@ -227,6 +238,7 @@ def truth(world: World, value: object) -> bool:
 
 
 def identical(world: World, first: object, second: object) -> bool:
+    first, second = (each.iterator if type(each) is Along else world.boundary.current(each) for each in (first, second))
     if first is second:
         return True
     if first.__class__ is not second.__class__:

@@ -1,6 +1,7 @@
 """A function's code, instrumented, with all that its frames need to know about it."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import functools
@@ -11,6 +12,7 @@ from types import CodeType
 from lanewise.capture import scopes
 from lanewise.capture.rewrite import FRAME, Rewriter
 from lanewise.capture.source import tree_of
+from lanewise.capture.unpacking import split_targets
 from lanewise.ir.caching import cached_property
 
 _NOT_FOLLOWED = {
@@ -61,6 +63,7 @@ def _definition(identity: int, code: CodeType) -> Definition:
 
 class Procedure:
     def __init__(self, code: CodeType, tree: ast.FunctionDef) -> None:
+        split_targets(tree.body)
         self.code = code
         self.parameters = scopes.parameter_names(tree.args)
         self.globals = scopes.declared(tree.body, ast.Global)
@@ -71,7 +74,8 @@ class Procedure:
         self.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in scopes.nodes_of(tree.body))
         if "__class__" in code.co_freevars and self.parameters:
             _spell_out_super(tree, self.parameters[0])
-        body = Rewriter(self._define, self._loop).block(tree.body)
+        annotates_at_once = sys.version_info < (3, 14) and not code.co_flags & __future__.annotations.compiler_flag
+        body = Rewriter(self._define, self._loop, annotates_at_once).block(tree.body)
         self.instrumented = self._compiled(scopes.parameters_named([FRAME]), body, tree)
         self.cells = self.variables & {name for each in self.definitions for name in each.code.co_freevars}
         given = ast.Return(ast.Tuple([scopes.load(name) for name in self.parameters], ast.Load()))

@@ -10,9 +10,11 @@ import copy
 import itertools
 from collections.abc import Callable, Sequence
 
-from lanewise.capture.scopes import Comprehension, load, located, store
+from lanewise.capture.hooks import FRAME, hook, variable
+from lanewise.capture.rewrite_match import Case
+from lanewise.capture.scopes import Comprehension, annotator, load, located, parameters_named, store
 
-FRAME = ".frame"
+__all__ = ["FRAME", "Rewriter", "hook", "variable"]
 
 _OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod",
@@ -24,15 +26,7 @@ _TESTS: dict[type, tuple[str, bool]] = {
     ast.Is: ("identical", False), ast.IsNot: ("identical", True),
     ast.In: ("within", False), ast.NotIn: ("within", True),
 }  # fmt: skip
-
-
-def hook(name: str, *args: ast.expr | str | int | None) -> ast.Call:
-    operands = [each if isinstance(each, ast.expr) else ast.Constant(each) for each in args]
-    return ast.Call(ast.Attribute(load(FRAME), name, ast.Load()), operands, [])
-
-
-def variable(name: str, context: ast.expr_context) -> ast.Subscript:
-    return ast.Subscript(load(FRAME), ast.Constant(name), context)
+_LITERAL = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.Load)
 
 
 def _method(holder: str, name: str) -> ast.Call:
@@ -44,9 +38,10 @@ class Rewriter(ast.NodeTransformer):
         self,
         define: Callable[[ast.FunctionDef | ast.Lambda | Comprehension], int],
         loop: Callable[[ast.For | ast.While], int],
+        annotates_at_once: bool = True,
     ) -> None:
         """Each takes a part of the tree as it was written, and gives the number that the frame knows it by."""
-        self._define, self._loop = define, loop
+        self._define, self._loop, self._annotates_at_once = define, loop, annotates_at_once
         self._temporaries = (f".{k}" for k in itertools.count())
 
     def visit(self, node: ast.AST) -> object:
@@ -167,6 +162,22 @@ class Rewriter(ast.NodeTransformer):
         ]
         return ast.Dict([key for key, _ in pairs], [value if key else hook("keywords", value) for key, value in pairs])
 
+    def visit_Set(self, node: ast.Set) -> ast.expr:
+        """The display becomes a function of its variable items, so that a replay can make it in the same order."""
+        items, values = list[ast.expr](), list[ast.expr]()
+        for each in node.elts:
+            name = load(f".{len(values)}")
+            if all(isinstance(part, _LITERAL) for part in ast.walk(each)):
+                items.append(each)
+            elif isinstance(each, ast.Starred):
+                items.append(ast.Starred(name, ast.Load()))
+                values.append(hook("for_set", self._unpacked(each.value)))
+            else:
+                items.append(name)
+                values.append(self.value(each))
+        display = ast.Lambda(parameters_named(f".{k}" for k in range(len(values))), ast.Set(items))
+        return hook("new_set", display, *values)
+
     def visit_Starred(self, node: ast.Starred) -> ast.expr:
         value = self._unpacked(node.value) if isinstance(node.ctx, ast.Load) else self.value(node.value)
         return ast.Starred(value, node.ctx)
@@ -204,6 +215,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
         decorators, value = [*map(self.value, node.decorator_list)], self._closure(node)
+        if (annotations := annotator(node, self._annotates_at_once)) is not None:
+            value = hook("annotated", value, self._closure(annotations))
         for decorator in reversed(decorators):
             value = hook("call", decorator, value)
         return ast.Assign([variable(node.name, ast.Store())], value)
@@ -256,31 +269,11 @@ class Rewriter(ast.NodeTransformer):
         return ast.ExceptHandler(kind, name, [bind, ast.Try(body, [], [], [ast.Expr(hook("forget", node.name))])])
 
     def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
-        """A pattern takes only dotted names, and binds only plain ones."""
-        before: list[ast.stmt] = []
-        cases = []
-        for case in node.cases:
-            pattern, bound = copy.deepcopy(case.pattern), dict[str, str]()
-            for part in list(ast.walk(pattern)):
-                for field in ("name", "rest"):
-                    if name := getattr(part, field, None):
-                        setattr(part, field, bound.setdefault(name, next(self._temporaries)))
-                if isinstance(part, ast.MatchValue):
-                    part.value = self._deferred(part.value, before)
-                elif isinstance(part, ast.MatchClass):
-                    part.cls = self._deferred(part.cls, before)
-                elif isinstance(part, ast.MatchMapping):
-                    part.keys = [self._deferred(key, before) for key in part.keys]
-            bindings = ast.List(
-                [hook("bind", name, load(each)) for name, each in bound.items()] + [ast.Constant(0)], ast.Load()
-            )
-            guard = ast.BoolOp(ast.And(), [bindings, self.value(case.guard)]) if case.guard else bindings
-            cases.append(ast.match_case(pattern, guard, self.block(case.body)))
-        return [*before, ast.Match(hook("subject", self.value(node.subject)), cases)]
-
-    def _deferred(self, node: ast.expr, before: list[ast.stmt]) -> ast.expr:
-        if not isinstance(node, ast.Name | ast.Attribute):
-            return node
-        name = next(self._temporaries)
-        before.append(ast.Assign([store(name)], hook("dotted", ast.unparse(node))))
-        return located(ast.Attribute(load(name), "value", ast.Load()), node)
+        subject, rest = next(self._temporaries), list[ast.stmt]()
+        first = ast.Assign([store(subject)], self.value(node.subject))
+        cases = [
+            (Case(self.value, self._temporaries).test(each, subject), self.block(each.body)) for each in node.cases
+        ]
+        for test, body in reversed(cases):
+            rest = [ast.If(test, body, rest)]
+        return [first, *rest]

@@ -67,6 +67,24 @@ def as_function(
     return _comprehension(node, declared_global)
 
 
+def annotator(node: ast.FunctionDef, is_eager: bool) -> ast.FunctionDef | None:
+    """A function that gives an empty one with the same annotations. If `is_eager`, its defaults hold their names."""
+    bare = copy.copy(node.args)
+    bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
+    model = function(node.name, bare, [ast.Pass()], node)
+    model.returns = node.returns
+    parts = [*ast.walk(bare), *(ast.walk(node.returns) if node.returns else ())]
+    if not any(isinstance(each, ast.expr) for each in parts):
+        return None
+    inner = {each.arg for part in parts if isinstance(part, ast.Lambda) for each in part.args.args}
+    inner |= {each.id for each in parts if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    names = sorted({each.id for each in parts if isinstance(each, ast.Name) and is_eager} - inner)
+    parameters = parameters_named(names)
+    parameters.defaults = [*map(load, names)]
+    model.name = RESULT
+    return function("<annotations>", parameters, [model, ast.Return(load(RESULT))], node)
+
+
 def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast.FunctionDef:
     """A function of the first iterator, with loops."""
     body: list[ast.stmt]

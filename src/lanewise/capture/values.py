@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
@@ -43,10 +44,18 @@ def _cell_of(function: FunctionType, position: int) -> CellType:
 
 
 @dataclass(eq=False, slots=True)
-class Callee(Private):
-    """Python's own code may call it, as `list.sort` calls its key."""
+class Own(Private):
+    """As a key it is the real thing, so that it is still found when other code gives that back."""
 
     world: World
+
+    def __hash__(self) -> int:
+        return hash(self.world.outside(self))
+
+
+@dataclass(eq=False, slots=True)
+class Callee(Own):
+    """Python's own code may call it, as `list.sort` calls its key."""
 
     def __call__(self, *args: object, **kwargs: object) -> Any:
         return self.world.call(self, *args, **kwargs)
@@ -59,6 +68,8 @@ class Closure(Callee):
     cells: tuple[object, ...]
     defaults: tuple[object, ...] = ()
     keyword_defaults: Mapping[str, object] | None = None
+    annotator: Closure | None = None
+    """Gives a function with the same annotations. They are evaluated only if other code gets to see them."""
 
     @property
     def name(self) -> str:
@@ -67,6 +78,14 @@ class Closure(Callee):
     def recipe(self) -> tuple[object, ...]:
         make = functools.partial(make_function, self.definition.code, self.namespace)
         return make, self.cells, self.defaults, self.keyword_defaults or None
+
+    def aftermath(self, real: object) -> tuple[object, ...]:
+        return () if self.annotator is None else (_annotate, real, self.annotator)
+
+
+def _annotate(function: FunctionType, annotator: Callable[[], FunctionType]) -> None:
+    name = "__annotate__" if sys.version_info >= (3, 14) else "__annotations__"
+    setattr(function, name, getattr(annotator(), name))
 
 
 def make_function(
@@ -87,6 +106,12 @@ class Bound(Callee):
     owner: object
     name: str | None = None
     """The attribute of the owner that gives it, if one does."""
+
+    __hash__ = Own.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        """Each reading of a method gives another object."""
+        return bool(self.world.operate("eq", self, other)) if type(other) is Bound else NotImplemented
 
     def recipe(self) -> tuple[object, ...]:
         if type(self.function) is Method:
@@ -120,10 +145,9 @@ class Super(Private):
 
 
 @dataclass(eq=False, slots=True)
-class Made(Private):
+class Made(Own):
     """What a call gives, for as long as the function only iterates over it: a view of a dict, or a generator."""
 
-    world: World
     function: object
     operand: object
 

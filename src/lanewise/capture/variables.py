@@ -46,7 +46,7 @@ class Variables:
         raise NameError(f"cannot access free variable {name!r} where it is not associated with a value", name=name)
 
     def __setitem__(self, name: str, value: object) -> None:
-        value = self.world.boundary.current(value)
+        value = self.world.boundary.settled(value)
         if name in self.cells and type(cell := self.world.boundary.current(self.cells[name])) is Cell:
             cell.value = value
         elif (slot := self.slot(name)) is None:

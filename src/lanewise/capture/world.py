@@ -6,7 +6,7 @@ import abc
 import enum
 import inspect
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
 from typing import Any, Protocol
 
@@ -60,6 +60,9 @@ class Rehearsal(Protocol):
     def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
         """The globals for code that runs as it is."""
 
+    def isolate(self, values: Iterable[object]) -> None:
+        """Before code that is not traced is given these values."""
+
     def keep(self, restore: Callable[[], object]) -> None:
         """Takes what undoes a store to a namespace."""
 
@@ -78,6 +81,7 @@ class World(abc.ABC):
         self._code: dict[Hashable, object] = {}
         self._code_era = 0
         self.boundary.wrap, trace.iterate, trace.callers = self.wrap, self.iterate, self._callers
+        trace.before_unknown = None if rehearsal is None else rehearsal.isolate
 
     def close(self) -> None:
         """Breaks the circles of references, so that the call's arrays are freed at once."""
@@ -120,8 +124,7 @@ class World(abc.ABC):
             self.boundary.share_all(origin.operands)
         if origin.operands is not None or origin.from_data:
             origin = origin._replace(operands=None, from_data=False)
-        holder = _Sequence if kind.__flags__ & _SEQUENCE else _Mapping if kind.__flags__ & _MAPPING else Outside
-        return holder(self, register, kind, origin)
+        return Outside(self, register, kind, origin)
 
     def hold(self, value: object, name: str) -> object:
         """For an object that every call will use."""
@@ -223,8 +226,6 @@ class World(abc.ABC):
 
 
 _IMMUTABLE_TYPE = 1 << 8
-_SEQUENCE, _MAPPING = 1 << 5, 1 << 6
-"""The flags of a class that `match` looks at."""
 
 
 def _is_constant(value: object) -> bool:
@@ -246,7 +247,7 @@ def _is_code(value: object) -> bool:
 
 
 class Outside(Held):
-    """An object that other code can reach. These methods are for `match`, and for Python's own containers."""
+    """An object that other code can reach. These methods are for Python's own containers, and for the lowerings."""
 
     __slots__ = ("_era", "_origin", "_world")
 
@@ -271,23 +272,3 @@ class Outside(Held):
 
     def __getitem__(self, key: object) -> Any:
         return self._world.operate("getitem", self, key)
-
-
-class _Sized(Outside):
-    __slots__ = ()
-
-    def __len__(self) -> int:
-        return int(self._world.call(len, self))
-
-
-@Sequence.register
-class _Sequence(_Sized):
-    __slots__ = ()
-
-
-@Mapping.register
-class _Mapping(_Sized):
-    __slots__ = ()
-
-    def get(self, key: object, default: object) -> object:
-        return self[key] if self._world.operate("contains", self, key) else default

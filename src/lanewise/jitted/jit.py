@@ -68,7 +68,8 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
         """
         if adapter := adapter_for(args, kwargs):
             return adapter.explain(self._subject, args, kwargs)
-        return explain(self._subject, args, kwargs, jitted=self)
+        again = functools.partial(Jitted, precision=self._subject.precision, strict=self._subject.strict)
+        return explain(self._subject, args, kwargs, jit=again)
 
     def on_device(self, device: Device) -> Self:
         """For an adapter: the function with replays of its own, whose arrays are this device's."""

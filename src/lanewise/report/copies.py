@@ -14,10 +14,8 @@ import numpy as np
 from lanewise.array import operands
 from lanewise.array.layout import address, extent, layout_of
 from lanewise.capture.ownership import is_own, package_of
-from lanewise.capture.values import make_function
 from lanewise.ir import Array
-from lanewise.runtime._native import cell_value
-from lanewise.tape import ABSENT
+from lanewise.report.isolation import Isolation
 
 _STATEFUL = (np.ndarray, SimpleNamespace, collections.deque, set, bytearray, random.Random, np.random.Generator)
 _STATEFUL += (np.random.RandomState, collections.OrderedDict, collections.defaultdict, collections.Counter)  # type: ignore[assignment]
@@ -32,6 +30,7 @@ class Copies:
         self._copies: dict[int, Any] = {}
         self._originals: list[object] = []
         self._restorers: list[Callable[[], object]] = []
+        self._isolation = Isolation(home, self.copy, self.keep)
 
     def of_arguments(self, arguments: Sequence[object]) -> list[object]:
         arrays = [x for x in arguments if type(x) in (np.ndarray, np.memmap)]
@@ -66,33 +65,21 @@ class Copies:
             assert isinstance(value, functools.partial)
             parts: Any = self.copy((value.func, value.args, value.keywords))
             return functools.partial(parts[0], *parts[1], **parts[2])
-        if kind is CellType:
-            return CellType() if (content := cell_value(value)) is ABSENT else CellType(self.copy(content))
+        if kind is CellType:  # functions share it, so it stays and gets a copy
+            self.isolate([value])
+            return value
+        if kind is FunctionType and is_own(package_of(value), self._home):
+            self._isolation.attribute(value, "__dict__")
         is_users = is_own(package_of(kind), self._home) and not isinstance(value, type | enum.Enum)
         return self._object(value) if is_users or issubclass(kind, _STATEFUL) else value
 
-    def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
-        """Globals in which what the code names is a copy. So are the globals of the user's functions that it names."""
-        duplicate = dict(namespace)
-        self._isolate(code, namespace, duplicate, {id(namespace): duplicate})
-        return duplicate
+    def isolate(self, values: Iterable[object]) -> None:
+        """Before code that is not traced is given these values."""
+        self._isolation.reach(values)
 
-    def _isolate(
-        self, code: CodeType, real: dict[str, Any], duplicate: dict[str, Any], duplicates: dict[int, dict[str, Any]]
-    ) -> None:
-        for name in [name for name in code.co_names if name in real and duplicate[name] is real[name]]:
-            value = duplicate[name] = self.copy(real[name])
-            if type(value) is FunctionType and is_own(package_of(value), self._home):
-                names = duplicates.setdefault(id(value.__globals__), dict(value.__globals__))
-                cells: Any = self.copy(value.__closure__)
-                duplicate[name] = make_function(
-                    value.__code__, names, cells, value.__defaults__ or (), value.__kwdefaults__
-                )
-                vars(duplicate[name]).update(vars(value))
-                self._isolate(value.__code__, value.__globals__, names, duplicates)
-        for inner in code.co_consts:
-            if isinstance(inner, CodeType):
-                self._isolate(inner, real, duplicate, duplicates)
+    def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
+        self.isolate(self._isolation.named_by(code, namespace))
+        return namespace
 
     def _tuple(self, value: tuple[object, ...]) -> object:
         items = [*map(self.copy, value)]
@@ -124,6 +111,11 @@ class Copies:
 
     def keep(self, restore: Callable[[], object]) -> None:
         self._restorers.append(restore)
+
+    def keep_generators(self) -> None:
+        """Any code may draw from these two."""
+        self.keep(functools.partial(random.setstate, random.getstate()))
+        self.keep(functools.partial(np.random.set_state, np.random.get_state(legacy=False)))
 
     def restore(self) -> None:
         while self._restorers:

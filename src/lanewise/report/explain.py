@@ -2,8 +2,7 @@
 
 import collections
 import functools
-import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from lanewise.array.history import History
 from lanewise.capture.call import Subject, TracedCall
 from lanewise.ir import sizes
 from lanewise.report.copies import Copies
-from lanewise.report.race import race
+from lanewise.report.race import Jit, race
 from lanewise.report.report import Report
 from lanewise.runtime._native import errors_are_quiet
 
@@ -28,10 +27,10 @@ def explain(
     args: Sequence[object],
     kwargs: Mapping[str, object],
     device: Device | None = None,
-    jitted: Callable[..., object] | None = None,
+    jit: Jit | None = None,
     copies: Copies | None = None,
 ) -> Report:
-    """With `jitted`, the report can time the function."""
+    """With `jit`, the report can time the function."""
     title = title_of(subject, args, kwargs)
     target = None if device is None else device.target
     if target is None and not errors_are_quiet():
@@ -40,8 +39,7 @@ def explain(
         )
     copies, history = copies or Copies(subject.home), History()
     values = copies.of_arguments([*args, *kwargs.values()])
-    copies.keep(functools.partial(random.setstate, random.getstate()))  # any code may draw from these two
-    copies.keep(functools.partial(np.random.set_state, np.random.get_state(legacy=False)))
+    copies.keep_generators()
     calls: list[TracedCall] = []
     try:
         while _needs_another(calls):
@@ -64,7 +62,7 @@ def explain(
         verdict = "Replayed, but nothing is compiled: later calls take as long as they would without jit."
     else:
         verdict = "Replayed: later calls with such arguments skip the function's Python."
-    timer = jitted and functools.partial(race, subject, jitted, args, kwargs)
+    timer = jit and functools.partial(race, subject, jit, args, kwargs)
     return Report(title, executables, trace.fallbacks, reason is None, verdict, timer)
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias, cast
 
 from lanewise.capture.call import Subject
 from lanewise.report.copies import Copies
@@ -12,20 +13,30 @@ _FEWEST_CALLS, _MOST_CALLS = 4, 200
 _SECONDS = 0.5
 
 
-def race(
-    subject: Subject, jitted: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
-) -> Times:
+Jit: TypeAlias = Callable[[Callable[..., object]], Callable[..., object]]
+
+
+def race(subject: Subject, jit: Jit, args: Sequence[object], kwargs: Mapping[str, object]) -> Times:
     """The two take turns, and each is given its best time."""
-    sides = [
-        (function, Copies(subject.home).of_arguments([*args, *kwargs.values()]))
-        for function in (subject.call_plainly, jitted)
-    ]
+    copies = Copies(subject.home)
+    copies.keep_generators()
+    try:
+        function = cast(Callable[..., object], copies.copy(subject.function))  # it may be bound to an object
+        ours, theirs = (each.of_arguments([*args, *kwargs.values()]) for each in (copies, Copies(subject.home)))
+        copies.isolate([function, ours, theirs])
+        sides = (subject._replace(function=function).call_plainly, theirs), (jit(function), ours)
+        return _in_turn(sides, len(args), tuple(kwargs))
+    finally:
+        copies.restore()
+
+
+def _in_turn(sides: Sequence[tuple[Callable[..., object], list[object]]], count: int, names: Sequence[str]) -> Times:
     times: list[list[float]] = [[], []]
     while len(times[0]) < _FEWEST_CALLS or (
         len(times[0]) < _MOST_CALLS and sum(sum(each[1:]) for each in times) < _SECONDS
     ):
         for (function, values), taken in zip(sides, times, strict=True):
-            positional, named = values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True))
+            positional, named = values[:count], dict(zip(names, values[count:], strict=True))
             start = time.perf_counter()
             function(*positional, **named)
             taken.append(time.perf_counter() - start)

@@ -51,7 +51,7 @@ class Report:
         self._timer = timer
 
     def time(self) -> Times:
-        """Times the function with `jit` and without. Each call is a real one, but on copies of the arguments."""
+        """Times the function with `jit` and without. The calls work on copies, as that of `explain` does."""
         if self._timer is None:
             raise TypeError("only a jitted function's call on NumPy's arrays can be timed beside NumPy")
         return self._timer()

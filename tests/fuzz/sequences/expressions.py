@@ -115,7 +115,10 @@ BRANCHES = {
         {'p': $N, $S: $N} ; {**$D, 'q': $N} ; dict($D) ; dict(p=$N) ; $D.copy() ; ($D | {$S: $N})
         {key: y + 1 for key, y in $D.items()} ; library.keep(KEPT, $D) ; dict(zip('pq', $I))
     """,
-    "E": "{$S, 'p'} ; {$J} ; set($D) ; ($E | {$J}) ; {int(y > 0) for y in $I} ; library.keep(KEPT, $E) ; $E.copy()",
+    "E": """
+        {$S, 'p'} ; {$J} ; set($D) ; ($E | {$J}) ; {int(y > 0) for y in $I} ; library.keep(KEPT, $E) ; $E.copy()
+        {8, 0, 16, 24, 32} ; ($E - {0}) ; $E.union(range(0, 48, 8)) ; {*$E, $J} ; ($E ^ $E)
+    """,
     "O": """
         Plain($N, $A) ; Child($N, $A) ; Slotted($N, $A) ; Data($N, a=$A) ; WithProperties($N, $A) ; Kind($N, $A)
         ($O + $N) ; (1 + $O) ; ($O + $O) ; $O.like($O) ; copy.copy($O) ; ($O if $B else $O) ; library.keep(KEPT, $O)
@@ -133,6 +136,7 @@ BRANCHES = {
         callable($X) ; hasattr($O, 'extra') ; any(y > $N for y in $I) ; all($I) ; math.isnan($N) ; (rng.random() < 0.5)
         (MODE is Mode.ON) ; np.shares_memory($A, $A) ; ($L[:1] == [1]) ; (type($N) is int) ; ($E == $E)
         ($D.keys() == $D.keys()) ; bool(QUEUE) ; (not $D.keys()) ; $E.isdisjoint(y for y in $S)
+        ($F in [$F, g]) ; (iter(stream) is stream) ; (($L, $N) == ($L, $N)) ; ($F in {g, f})
     """,
     "I": """
         $L[:4] ; tuple($L[:3]) ; $A ; $O ; range($J + 2) ; range(9) ; list($D.values()) ; draining($A)
@@ -143,7 +147,7 @@ BRANCHES = {
         (y + z for y, z in itertools.product($L[:2], (1, 2)))
         (y for y, z in itertools.zip_longest($L, (1, 2), fillvalue=$N)) ; reversed($L) ; iter($L) ; $D.values()
         iter($L) ; (z for y in $G for z in y[:2]) ; map(operator.add, $I, $I) ; (y[0] for y in $R)
-        (y for y, in np.ndindex(3))
+        (y for y, in np.ndindex(3)) ; ($N for y in range(2)) ; [len(str(y)) for y in $E]
     """,
     "X": """
         ($X, $X) ; [$X, $X] ; {'k': $X} ; Pair($X, $X) ; SimpleNamespace(v=$X) ; $B ; $I ; slice($J, None) ; $L.append

@@ -66,7 +66,7 @@ _PARTS = {
     np.ndarray: Snapshot.array,
     list: Snapshot.each,
     collections.deque: Snapshot.each,
-    set: lambda graph, value: sorted(graph.each(value)),
+    set: Snapshot.each,
     FunctionType: Snapshot.function,
     CellType: lambda graph, value: graph.of(outcome(getattr, value, "cell_contents")[0]),
     functools.partial: lambda graph, value: graph.each((value.func, value.args, value.keywords)),

@@ -18,7 +18,9 @@ print($L[:3], end=$S) ; $N ; $N ; $A ; assert $B or $B or $B, $S ; grid = $G ; G
 $G[0] = $L ; $G[-1] += [$N] ; $R[0] = $A ; $R[-1] += $N ; $R.reverse() ; own, items = $G[0], $G[-1]
 c, *rows = $A, $A, $A, $A ; n, m = (y + 1 for y in ($N, $N)) ; own *= 1 ; $D.clear() ; $L.pop() ; $O.step = $F
 Kind.half = staticmethod($F) ; STATE.__class__ = Kind ; $A.flags.writeable = True ; $A.sort() ; $A.flat[0] = $N
-globals()['GAIN'] = $N ; rng.bit_generator.advance(1)
+globals()['GAIN'] = $N ; rng.bit_generator.advance(1) ; $L.sort(key=lambda y: abs(y) + bool($N)) ; $E.update($S, $D)
+$L.extend($N for y in $I) ; $L[:1] = map($F, tuple($I)) ; $D.update((y, $N) for y in 'pq') ; marks -= $E ; $E.add($J * 8)
+$E.update($J for y in $I) ; $O.n, (own, x) = $N, ($L, $N) ; $O.extra, (n, *own) = $L, [$N, *$L] ; anything = $X, $X
 
 if $B:
     $_
@@ -187,6 +189,23 @@ match $N, $S:
         $_
     case n, str(s):
         $_
+
+match $L, $D:
+    case [n], _ if $B:
+        $_
+    case [*_, n, 2] | [n, _], {'q': x, **anything}:
+        $_
+    case [x, *own], _:
+        $_
+
+match $X:
+    case object(__name__=s) | str(s):
+        $_
+    case np.ndarray(shape=(n,)) | Pair(n, _):
+        $_
+
+def g(y: float, *z: list[int]) -> type(s):
+    return y
 
 import math as module
 n = module.floor(1.5)

@@ -7,6 +7,7 @@ from typing import Any
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Private, StandIn, Symbol
+from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import unrolled
 from lanewise.capture.operands import snapshot
 from lanewise.capture.standard.registry import handles
@@ -17,7 +18,14 @@ _LONGEST_COLLECTED = 4096
 """Of a range or a string."""
 
 
-@handles(list, tuple, set, with_function=True)
+@handles(set)
+def _set(world: World, iterable: object = ()) -> object:
+    is_long = type(iterable) is range and len(iterable) > _LONGEST_COLLECTED
+    source = None if is_long else for_set(world, iterable)
+    return world.unknown(set, (iterable,), {}) if source is None else world.boundary.sets.apply(set, source)
+
+
+@handles(list, tuple, with_function=True)
 def _collect(kind: Any, world: World, iterable: object = ()) -> object:
     if type(iterable) in (range, str) and len(iterable) <= _LONGEST_COLLECTED:  # type: ignore[arg-type]
         return kind(iterable)

@@ -104,6 +104,8 @@ def _slice(world: World, *bounds: object) -> slice:
 
 @handles(copy.copy, copy.deepcopy, with_function=True)
 def _copy(function: Callable[[object], object], world: World, value: object) -> object:
-    if isinstance(value, LazyArray) or (function is copy.copy and type(value) in (list, dict, set, tuple)):
+    if function is copy.copy and type(value) is set:
+        return world.boundary.sets.apply(set.copy, value)
+    if isinstance(value, LazyArray) or (function is copy.copy and type(value) in (list, dict, tuple)):
         return function(value)
     return NotImplemented

@@ -1,0 +1,85 @@
+"""The methods of the function's own lists, dicts and sets. One may reach other code while its method is running."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Private
+from lanewise.capture.iteration import Over, unrolled
+from lanewise.capture.operands import snapshot
+from lanewise.capture.values import Made
+from lanewise.capture.world import Outside, World
+
+VIEWS = ("keys", "values", "items")
+_ON_AN_ELEMENT = ("add", "discard", "remove", "pop", "clear", "__contains__")
+
+
+def call_method(
+    world: World, method: Method, owner: Any, args: tuple[object, ...], kwargs: Mapping[str, object]
+) -> object:
+    kind, name = type(owner), method.name
+    if kind is dict and name in VIEWS:
+        return Made(world, method, owner)
+    if name.startswith("__") and name not in ("__getitem__", "__setitem__", "__contains__", "__len__"):
+        return world.unknown(method, (owner, *args), kwargs)
+    if kind is set and not kwargs and not (name == "update" and len(args) == 1 and isinstance(args[0], Private)):
+        return _of_set(world, method, owner, args)
+    if kind is list and name == "sort":
+        _sort(world, owner, args, kwargs)
+    elif name in ("extend", "update") and len(args) == 1:
+        _extend(world, method, owner, args[0], kwargs)
+    else:
+        return world.boundary.current(method(owner, *world.boundary.settled_all(args), **kwargs))
+    return None
+
+
+def _sort(world: World, owner: list[object], args: tuple[object, ...], kwargs: Mapping[str, object]) -> None:
+    try:
+        Method("sort")(owner, *args, **kwargs)
+    finally:
+        if (real := world.boundary.current(owner)) is not owner:  # a list is empty while it is sorted
+            world.effect(_end_sort, real, tuple(owner))
+
+
+def _end_sort(real: list[object], items: tuple[object, ...]) -> None:
+    was_changed = bool(real)
+    real[:] = items
+    if was_changed:
+        raise ValueError("list modified during sort")
+
+
+def _extend(world: World, method: Method, owner: object, source: object, kwargs: Mapping[str, object]) -> None:
+    items: Iterable[Any] | None
+    if type(owner) is dict and hasattr(source.__class__, "keys"):
+        is_real_dict = isinstance(source, Outside) and source._kind is dict
+        items = snapshot(world, source) if is_real_dict else source if type(source) is dict else None  # type: ignore[arg-type]
+    else:
+        items = unrolled(world, source)
+    if items is None:
+        world.unknown(method, (owner, source), kwargs)
+    elif type(items) is dict or (isinstance(items, Over) and source is not items and type(owner) is not set):
+        method(owner, source if source is owner else items, **kwargs)
+    else:  # to draw an item may run any code
+        for item in items:
+            world.call(method, owner, (item,))
+        world.call(method, owner, (), **kwargs)
+
+
+def _of_set(world: World, method: Method, owner: set[object], args: tuple[object, ...]) -> object:
+    name = method.name
+    if name not in _ON_AN_ELEMENT:
+        operands = tuple([None if isinstance(each, Private) else for_set(world, each) for each in args])
+        if any(each is None for each in operands):
+            return world.unknown(method, (owner, *args), {})
+        args = operands
+    changes = name.endswith("update") or (name in _ON_AN_ELEMENT and name != "__contains__")
+    return world.boundary.current(world.boundary.sets.apply(method, owner, *args, changes=changes))
+
+
+def for_set(world: World, source: object) -> object | None:
+    """What a set takes in the same order as it would the iterable, or None if Python must do that."""
+    if type(source := world.boundary.current(source)) in (set, frozenset, dict, range, str):
+        return source
+    if issubclass(source.__class__, set | frozenset) or (items := unrolled(world, source)) is None:
+        return None
+    return dict.fromkeys(items) if source.__class__ is dict else tuple(items)
