@@ -89,3 +89,19 @@ def test_a_traceback_has_the_users_frames_alone(index, calls_before):
     assert [each for each in got if not each[0].endswith("jit.py")] == wanted
     assert len(got) <= len(wanted) + 1
     assert error.__context__ is None or error.__suppress_context__
+
+
+def test_a_message_in_a_handler_is_replayed_and_a_traceback_is_true(caplog):
+    def attempt(x, limit, report):
+        try:
+            raise OverflowError(limit)
+        except OverflowError as error:
+            report("retrying after %s", error)
+        return x + limit
+
+    jitted, logger = lw.jit(attempt), logging.getLogger("handler")
+    assert [traces(jitted, np.ones(3), limit, logger.warning) for limit in range(4)][2:] == [0, 0]
+    assert caplog.messages[-1] == "retrying after 3"
+    for limit in range(4):
+        jitted(np.ones(3), limit, logger.exception)
+        assert caplog.records[-1].exc_info[1].args == (limit,)

@@ -51,8 +51,11 @@ class Stepping(Trace):
         """Whether to leave out what only reports, such as `print`."""
         self.errors_may_differ = False
         """Whether code has run that may have changed what floating-point errors do."""
-        self.callers: Callable[[], tuple[Sequence[Callable[..., object]], Sequence[Operand]]] = lambda: ((), ())
-        """Functions that play the frames above the jitted function, and the user's within it. The recorder sets it."""
+        self.callers: Callable[[bool], tuple[Sequence[Callable[..., object]], Sequence[Operand]]] = lambda _: ((), ())
+        """Functions that play the frames above the jitted function, and the user's within it. The recorder sets it.
+
+        It is told whether the callee may look at the exception that is being handled.
+        """
         self.before_unknown: Callable[[Iterable[object]], None] | None = None
         """Hears of each unknown callee and its real operands."""
 
@@ -70,6 +73,7 @@ class Stepping(Trace):
         reason: str | None = None,
         origin: Origin | None = None,
         is_steady: bool = False,
+        reports_exception: bool = False,
     ) -> Any:
         """Runs the call on real values. `reason` says why no kernel does, if that is worth saying."""
         if self.is_silent and (manner is Manner.REPORT or function is print):
@@ -89,7 +93,8 @@ class Stepping(Trace):
         del memories
         if manner is Manner.UNKNOWN and self.before_unknown is not None:
             self.before_unknown(map(value_of, (callee, *operands)))
-        outer, inner = self.callers() if manner in (Manner.REPORT, Manner.UNKNOWN) else ((), ())
+        has_callers = manner in (Manner.REPORT, Manner.UNKNOWN)
+        outer, inner = self.callers(manner is Manner.UNKNOWN or reports_exception) if has_callers else ((), ())
         try:
             commits = bool(lazies) or manner is not Manner.PURE or any(isinstance(x, np.ndarray) for x in values)
             register = self.tape.call(*inner, callee, *operands, keywords=tuple(kwargs), commits=commits, within=outer)

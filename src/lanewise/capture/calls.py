@@ -28,6 +28,7 @@ from lanewise.lowerings import recognise
 from lanewise.runtime._native import Dispatcher
 
 _REPORTING = frozenset({"logging", "warnings", "_warnings", "time"})
+_ONLY_A_MESSAGE = frozenset({"debug", "info", "warning", "error", "critical", "log", "getLogger", "isEnabledFor"})
 _READING_FRAMES = frozenset(
     map(id, (locals, vars, eval, exec, dir, breakpoint, sys._getframe, inspect.currentframe, inspect.stack))
 )
@@ -129,7 +130,8 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
         cells = tuple([OutsideCell(function, k) for k in range(len(code.co_freevars))])
         return follower.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
     if package in _REPORTING:
-        return world.trace.step(function, args, kwargs, Manner.REPORT)
+        reports_exception = code.co_name not in _ONLY_A_MESSAGE or "exc_info" in kwargs
+        return world.trace.step(function, args, kwargs, Manner.REPORT, reports_exception=reports_exception)
     if code.co_name in READING_FRAMES:
         return _call_with_variables(world, function, args, kwargs)
     if code.co_name == "dot" and namespace["__name__"].startswith("scipy.sparse") and not kwargs:

@@ -222,7 +222,7 @@ def unrolled(world: World, value: object) -> Iterable[Any] | None:
     if type(value) is Made and type(value.function) is Closure:
         source = value.operand
         assert isinstance(source, Iteration)
-        if source.exceeds(MOST_UNROLLED) is not False or source.has_changing_length():
+        if source.exceeds(MOST_UNROLLED) is not False:
             return None
         return world.generate(value.function, source)
     if isinstance(value, Held) and value._kind not in _PLAIN_ITERABLES and not issubclass(value._kind, tuple):
@@ -230,4 +230,4 @@ def unrolled(world: World, value: object) -> Iterable[Any] | None:
     if not isinstance(value, Held | Iteration | LazyArray | Made) and type(value) not in _PLAIN_ITERABLES:
         return None
     iteration = iterate(world, value)
-    return iteration if iteration.exceeds(MOST_UNROLLED) is False and not iteration.has_changing_length() else None
+    return iteration if iteration.exceeds(MOST_UNROLLED) is False else None

@@ -1,12 +1,14 @@
 """Brings containers and dtypes from outside into the form in which NumPy's lowerings take them."""
 
+import collections
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from lanewise.array.callees import may_write
 from lanewise.array.incoming import LONGEST_TUPLE
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method
@@ -15,25 +17,40 @@ from lanewise.capture.world import Outside, World
 from lanewise.ops import Operator
 
 _MOST_AXES = 64
+_NUMBERS = frozenset({int, float, np.int64, np.float32, np.float64})
 _OBJECTS = (object, np.object_, "O", "object")
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
 def snapshot(world: World, value: Outside) -> Any:
-    """A list, tuple or dict of the function's own with the same items, or None if the length changes between calls."""
-    origin = value._origin
-    length = world.read(origin.then(".length"), len, value)
-    if type(length) is Symbol:
+    """A list, tuple or dict of the function's own with the same items, or None if they are too many.
+
+    Whether the length has changed before must not decide, or the bits would depend on earlier calls.
+    """
+    origin, tape = value._origin, world.tape
+    length = tape.call(len, value._register)
+    if (value._kind is dict or not world.trace.strict) and tape.ask(operator.gt, length, LONGEST_TUPLE):
         return None
+    positions = range(world.trace.known(world.boundary.take(length, origin.then(".length"))))
     if value._kind is dict:
-        keys = (
-            [world.read(origin.then(".keys()"), _key_at, value, k) for k in range(length)]
-            if length <= LONGEST_TUPLE
-            else None
-        )
-        return None if keys is None else {key: world.operate("getitem", value, key) for key in world.trace.known(keys)}
-    items = [world.read(origin.then(f"[{k}]"), operator.getitem, value, k) for k in range(length)]
+        keys = [world.read(origin.then(".keys()"), _key_at, value, k) for k in positions]
+        return {key: world.operate("getitem", value, key) for key in world.trace.known(keys)}
+    items = [world.read(origin.then(f"[{k}]"), operator.getitem, value, k) for k in positions]
     return items if value._kind is list else tuple(items)
+
+
+def is_changing_series(world: World, value: object) -> bool:
+    """Whether it is a short list of numbers whose length changes. A step on it gives what the work on each would."""
+    return (
+        isinstance(value, Outside)
+        and value._kind in (list, collections.deque)
+        and type(world.read(value._origin.then(".length"), len, value)) is Symbol
+        and world.tape.ask(_is_short_series, value._register)
+    )
+
+
+def _is_short_series(items: Collection[object]) -> bool:
+    return 0 < len(items) <= LONGEST_TUPLE and all(type(each) in _NUMBERS for each in items)
 
 
 def _key_at(mapping: dict[object, object], position: int) -> object:
@@ -45,13 +62,18 @@ def for_numpy(world: World, value: object, takes_tables: bool = True) -> Any:
     return mapped(lambda leaf: _converted(world, leaf, takes_tables), value)
 
 
-def for_call(world: World, function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+def for_call(
+    world: World, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
+) -> Any:
     """The arguments of a pure function. A container stays itself where the function could tell it from a copy."""
     options = [*args[1:], *kwargs.values()]
     if any(type(each) in (type, str, np.dtypes.ObjectDType) and each in _OBJECTS for each in options):
         return args, kwargs
     is_dispatched = isinstance(function, np.ufunc | type(np.sum) | Method | Operator) and "dtype" not in kwargs
-    return for_numpy(world, (args, kwargs), is_dispatched or (function in _CONVERSIONS and not options))
+    takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
+    if takes_tables and args and is_changing_series(world, args[0]) and not may_write(function, args, kwargs):
+        args = (_table(world, args[0], is_host=True), *args[1:])
+    return for_numpy(world, (args, kwargs), takes_tables)
 
 
 def _converted(world: World, value: object, takes_tables: bool) -> object:
@@ -66,15 +88,14 @@ def _converted(world: World, value: object, takes_tables: bool) -> object:
         )
     if kind is range:
         bounds = [world.attribute(value, name) for name in ("start", "stop", "step")]
-        return value if Symbol in map(type, bounds) else range(*bounds)
+        if takes_tables and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
+            return _table(world, value, is_host=True)
+        return range(*world.trace.known(bounds))
     is_record = issubclass(kind, tuple) and world.member(kind, "__getitem__") is tuple.__getitem__
     if kind is not list and kind is not dict and not is_record:
         return value
     if kind is not dict and tape.ask(_is_long_table, value._register):
-        if not takes_tables or type(world.read(value._origin.then(".length"), len, value)) is Symbol:
-            return value
-        origin = value._origin._replace(operands=(), is_host=not value._origin.is_derived, lengths=None)
-        return world.boundary.take(tape.call(np.array, value._register), origin)
+        return _table(world, value, is_host=not value._origin.is_derived) if takes_tables else value
     copy = snapshot(world, value)
     if copy is None or (kind is not dict and any(each.__class__ is dict for each in copy)):
         return value
@@ -82,8 +103,18 @@ def _converted(world: World, value: object, takes_tables: bool) -> object:
     return value if any(isinstance(each, Outside) and each._kind is not FunctionType for each in leaves(copy)) else copy
 
 
+def _table(world: World, value: object, is_host: bool) -> object:
+    assert isinstance(value, Outside)
+    origin = value._origin._replace(operands=(), is_host=is_host, lengths=None)
+    return world.boundary.take(world.tape.call(np.array, value._register), origin)
+
+
 def _is_plain_dtype(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biufc" and dtype.metadata is None and dtype.names is None
+
+
+def _is_long_range(numbers: range) -> bool:
+    return bool(numbers[LONGEST_TUPLE:])
 
 
 def _is_long_table(items: Any) -> bool:

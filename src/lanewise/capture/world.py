@@ -218,8 +218,8 @@ class World(abc.ABC):
                 error.args = value_of(self.trace.reals([error.args], shares=True)[0])
             error = error.__context__
 
-    def _callers(self) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
-        if sys.exception() is not self._exception_before and not self.trace.is_busy:
+    def _callers(self, sees_exception: bool) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
+        if sees_exception and sys.exception() is not self._exception_before and not self.trace.is_busy:
             self.tape.abandon(f"{user_line()}: it calls other code while it handles an exception")
         frames = callers.outer_frames(self.entry), callers.inner_frames(self.entry)
         return [*map(callers.imitation, frames[0])], [*map(callers.imitation, frames[1])]

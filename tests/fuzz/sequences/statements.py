@@ -19,8 +19,9 @@ $G[0] = $L ; $G[-1] += [$N] ; $R[0] = $A ; $R[-1] += $N ; $R.reverse() ; own, it
 c, *rows = $A, $A, $A, $A ; n, m = (y + 1 for y in ($N, $N)) ; own *= 1 ; $D.clear() ; $L.pop() ; $O.step = $F
 Kind.half = staticmethod($F) ; STATE.__class__ = Kind ; $A.flags.writeable = True ; $A.sort() ; $A.flat[0] = $N
 globals()['GAIN'] = $N ; rng.bit_generator.advance(1) ; $L.sort(key=lambda y: abs(y) + bool($N)) ; $E.update($S, $D)
-$L.extend($N for y in $I) ; $L[:1] = map($F, tuple($I)) ; $D.update((y, $N) for y in 'pq') ; marks -= $E ; $E.add($J * 8)
-$E.update($J for y in $I) ; $O.n, (own, x) = $N, ($L, $N) ; $O.extra, (n, *own) = $L, [$N, *$L] ; anything = $X, $X
+$L.extend($N for y in $I) ; $L[:1] = map($F, tuple($I)) ; $D.update((y, $N) for y in 'pq') ; marks -= $E
+$E.add($J * 8) ; $E.update($J for y in $I) ; $O.n, (own, x) = $N, ($L, $N) ; $O.extra, (n, *own) = $L, [$N, *$L]
+anything = $X, $X
 
 if $B:
     $_

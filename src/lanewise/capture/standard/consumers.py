@@ -6,10 +6,11 @@ from typing import Any
 
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
-from lanewise.array.stand_in import Private, StandIn, Symbol
+from lanewise.array.stand_in import Private, StandIn, Symbol, type_of
+from lanewise.array.stepping import Manner
 from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import unrolled
-from lanewise.capture.operands import snapshot
+from lanewise.capture.operands import is_changing_series, snapshot
 from lanewise.capture.standard.registry import handles
 from lanewise.capture.values import Callee
 from lanewise.capture.world import Outside, World
@@ -52,6 +53,8 @@ def _any(function: Any, world: World, iterable: object) -> object:
 
 @handles(sum)
 def _sum(world: World, iterable: object, /, start: object = 0) -> object:
+    if type_of(start) in (int, float) and is_changing_series(world, iterable):
+        return world.trace.step(sum, (iterable, start), {}, Manner.PURE)
     if (items := unrolled(world, iterable)) is None:
         return NotImplemented
     total, numbers = start, list[object]()
@@ -66,6 +69,8 @@ def _sum(world: World, iterable: object, /, start: object = 0) -> object:
 
 @handles(min, max, sorted, with_function=True)
 def _ordered(function: Any, world: World, *args: object, **kwargs: object) -> object:
+    if function is not sorted and len(args) == 1 and not kwargs and is_changing_series(world, args[0]):
+        return world.trace.step(function, args, {}, Manner.PURE)
     if function is not sorted and "key" in kwargs and len(args) == 1 and isinstance(args[0], Private):
         return world.unknown(function, args, kwargs)  # the key and the iterator take turns
     if (
