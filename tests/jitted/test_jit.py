@@ -279,3 +279,15 @@ def test_out_and_where_pass_through_keywords():
     for _ in range(3):
         assert compiled(X, out=np.full(6, 7.0), where=X > 3).tolist() == [7, 7, 7, 7, -4, -5]
     assert traces(compiled, X, out=np.full(6, 7.0), where=X > 3) == 0
+
+
+def test_a_bound_method_equals_itself_and_has_its_docstring():
+    class Model:
+        @lw.jit
+        def step(self):
+            """Advances."""
+
+    model = Model()
+    assert {model.step: 1}[model.step] == 1
+    assert model.step != Model().step
+    assert model.step.__doc__ == "Advances."

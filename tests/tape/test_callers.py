@@ -105,3 +105,19 @@ def test_a_message_in_a_handler_is_replayed_and_a_traceback_is_true(caplog):
     for limit in range(4):
         jitted(np.ones(3), limit, logger.exception)
         assert caplog.records[-1].exc_info[1].args == (limit,)
+
+
+def test_a_caught_or_chained_exception_has_the_users_frames_alone():
+    def fail(x, texts):
+        try:
+            x[len(x)]
+        except IndexError as error:
+            texts.append(traceback.format_exc())
+            raise KeyError({id(x), texts}) from error
+
+    plain, jitted = [], []
+    for function, texts in ((fail, plain), (lw.jit(fail), jitted)):
+        with pytest.raises(TypeError) as raised:
+            function(X, texts)
+        texts += traceback.format_exception(raised.value)
+    assert jitted == plain

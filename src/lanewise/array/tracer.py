@@ -38,7 +38,7 @@ ACTIVE: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("lanewise_
 DEPENDS_ON_DATA = "a size or an option depends on data"
 
 _HUGE_BYTES = 1 << 30
-_AS_A_SIZE = "a number that is used as a size, an index or an option"
+_AS_A_SIZE = "a number that is used as a size, an index, a key or an option"
 
 
 class Lanes(Protocol):

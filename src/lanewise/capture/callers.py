@@ -18,7 +18,7 @@ _PASSING_ON: CodeType = (lambda callee, /, *args, **kwargs: callee(*args, **kwar
 
 
 def is_imitation(code: CodeType) -> bool:
-    return code.co_varnames[:1] == (".callee",) or ".call" in code.co_consts
+    return code.co_varnames[:1] in ((".callee",), (".item0",)) or ".call" in code.co_consts
 
 
 def is_instrumented(code: CodeType) -> bool:

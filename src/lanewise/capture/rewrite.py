@@ -166,7 +166,7 @@ class Rewriter(ast.NodeTransformer):
         """The display becomes a function of its variable items, so that a replay can make it in the same order."""
         items, values = list[ast.expr](), list[ast.expr]()
         for each in node.elts:
-            name = load(f".{len(values)}")
+            name = load(f".item{len(values)}")
             if all(isinstance(part, _LITERAL) for part in ast.walk(each)):
                 items.append(each)
             elif isinstance(each, ast.Starred):
@@ -175,7 +175,7 @@ class Rewriter(ast.NodeTransformer):
             else:
                 items.append(name)
                 values.append(self.value(each))
-        display = ast.Lambda(parameters_named(f".{k}" for k in range(len(values))), ast.Set(items))
+        display = ast.Lambda(parameters_named(f".item{k}" for k in range(len(values))), ast.Set(items))
         return hook("new_set", display, *values)
 
     def visit_Starred(self, node: ast.Starred) -> ast.expr:

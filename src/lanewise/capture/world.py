@@ -20,6 +20,7 @@ from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Held, Private, StandIn
 from lanewise.capture import callers
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, package_of
+from lanewise.capture.tracebacks import trim
 from lanewise.ops import Operator
 from lanewise.runtime._native import Dispatcher, class_member
 from lanewise.tape import ABSENT, Operand, Register, value_of
@@ -221,6 +222,7 @@ class World(abc.ABC):
     def _callers(self, sees_exception: bool) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
         if sees_exception and sys.exception() is not self._exception_before and not self.trace.is_busy:
             self.tape.abandon(f"{user_line()}: it calls other code while it handles an exception")
+            trim(sys.exception(), self._exception_before)
         frames = callers.outer_frames(self.entry), callers.inner_frames(self.entry)
         return [*map(callers.imitation, frames[0])], [*map(callers.imitation, frames[1])]
 

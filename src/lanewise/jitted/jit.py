@@ -18,13 +18,13 @@ from lanewise.array.locations import user_line
 from lanewise.array.registry import FallbackError
 from lanewise.capture.call import Subject, TracedCall
 from lanewise.capture.ownership import package_of
+from lanewise.capture.tracebacks import trim
 from lanewise.capture.world import World
 from lanewise.ir import Precision
 from lanewise.ir.caching import cached_property
 from lanewise.jitted import cache
 from lanewise.jitted.adapters import adapter_for
 from lanewise.jitted.reloading import teach_autoreload
-from lanewise.jitted.tracebacks import trimmed
 from lanewise.report import Report
 from lanewise.report.explain import explain
 from lanewise.runtime._native import Dispatcher, Replay
@@ -81,6 +81,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
     def _trace(
         self, stopped: tuple[Replay, int, list[object], BaseException | None] | None, /, *args: object, **kwargs: object
     ) -> Any:
+        older = sys.exception()
         try:
             if stopped is None and self._device is None and (adapter := adapter_for(args, kwargs)):
                 return adapter.call(self, self._subject, args, kwargs)
@@ -90,7 +91,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
             call = TracedCall(self._subject, self._history, self._device, progress)
             result = call.run(args, kwargs, sys._getframe())
         except BaseException as error:
-            error.__traceback__ = trimmed(error.__traceback__)
+            trim(error, older)
             raise
         finally:
             progress = stopped = None
@@ -171,7 +172,17 @@ class JittedMethod(functools.partial[Result], Generic[Parameters, Result]):
     def __self__(self) -> object:
         return self.args[0]
 
-    def __getattr__(self, name: str) -> Any:
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, JittedMethod) and self.func is other.func and self.__self__ is other.__self__
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.__self__)))
+
+    @property
+    def __doc__(self) -> str | None:  # type: ignore[override]
+        return self.func.__doc__
+
+    def __getattr__(self, name: str) -> object:
         if name not in ("__name__", "__qualname__"):
             raise AttributeError(name)
         return getattr(self.func, name)

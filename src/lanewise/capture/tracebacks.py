@@ -9,9 +9,17 @@ from lanewise.runtime.debug import debug_log
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
-def trimmed(traceback: TracebackType | None) -> TracebackType | None:
-    if debug_log() is not None:
-        return traceback
+def trim(error: BaseException | None, older: BaseException | None) -> None:
+    """With the exceptions that led to it, but for an `older` one that the caller is handling."""
+    pending, seen = [error], {id(older)}
+    while pending and debug_log() is None:
+        if id(each := pending.pop()) not in seen and each is not None:
+            seen.add(id(each))
+            each.__traceback__ = _trimmed(each.__traceback__)
+            pending += [each.__cause__, each.__context__]
+
+
+def _trimmed(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:
         code = traceback.tb_frame.f_code
