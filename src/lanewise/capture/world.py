@@ -6,7 +6,7 @@ import abc
 import enum
 import inspect
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
 from typing import Any, Protocol
 
@@ -20,6 +20,7 @@ from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Held, Private, StandIn
 from lanewise.capture import callers
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, package_of
+from lanewise.capture.tracebacks import trim
 from lanewise.ops import Operator
 from lanewise.runtime._native import Dispatcher, class_member
 from lanewise.tape import ABSENT, Operand, Register, value_of
@@ -60,6 +61,9 @@ class Rehearsal(Protocol):
     def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
         """The globals for code that runs as it is."""
 
+    def isolate(self, values: Iterable[object]) -> None:
+        """Before code that is not traced is given these values."""
+
     def keep(self, restore: Callable[[], object]) -> None:
         """Takes what undoes a store to a namespace."""
 
@@ -78,6 +82,7 @@ class World(abc.ABC):
         self._code: dict[Hashable, object] = {}
         self._code_era = 0
         self.boundary.wrap, trace.iterate, trace.callers = self.wrap, self.iterate, self._callers
+        trace.before_unknown = None if rehearsal is None else rehearsal.isolate
 
     def close(self) -> None:
         """Breaks the circles of references, so that the call's arrays are freed at once."""
@@ -118,15 +123,9 @@ class World(abc.ABC):
                 return constant
         if origin.operands:
             self.boundary.share_all(origin.operands)
-        is_text = issubclass(kind, str | bytes | bytearray)
-        holder = (
-            _Mapping
-            if issubclass(kind, Mapping)
-            else _Sequence
-            if issubclass(kind, Sequence) and not is_text
-            else Outside
-        )
-        return holder(self, register, kind, origin._replace(operands=None, from_data=False))
+        if origin.operands is not None or origin.from_data:
+            origin = origin._replace(operands=None, from_data=False)
+        return Outside(self, register, kind, origin)
 
     def hold(self, value: object, name: str) -> object:
         """For an object that every call will use."""
@@ -220,9 +219,10 @@ class World(abc.ABC):
                 error.args = value_of(self.trace.reals([error.args], shares=True)[0])
             error = error.__context__
 
-    def _callers(self) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
-        if sys.exception() is not self._exception_before and not self.trace.is_busy:
+    def _callers(self, sees_exception: bool) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
+        if sees_exception and sys.exception() is not self._exception_before and not self.trace.is_busy:
             self.tape.abandon(f"{user_line()}: it calls other code while it handles an exception")
+            trim(sys.exception(), self._exception_before)
         frames = callers.outer_frames(self.entry), callers.inner_frames(self.entry)
         return [*map(callers.imitation, frames[0])], [*map(callers.imitation, frames[1])]
 
@@ -249,7 +249,7 @@ def _is_code(value: object) -> bool:
 
 
 class Outside(Held):
-    """An object that other code can reach. These methods are for `match`, and for Python's own containers."""
+    """An object that other code can reach. These methods are for Python's own containers, and for the lowerings."""
 
     __slots__ = ("_era", "_origin", "_world")
 
@@ -274,23 +274,3 @@ class Outside(Held):
 
     def __getitem__(self, key: object) -> Any:
         return self._world.operate("getitem", self, key)
-
-
-class _Sized(Outside):
-    __slots__ = ()
-
-    def __len__(self) -> int:
-        return int(self._world.call(len, self))
-
-
-@Sequence.register
-class _Sequence(_Sized):
-    __slots__ = ()
-
-
-@Mapping.register
-class _Mapping(_Sized):
-    __slots__ = ()
-
-    def get(self, key: object, default: object) -> object:
-        return self[key] if self._world.operate("contains", self, key) else default
