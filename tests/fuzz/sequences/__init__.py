@@ -30,7 +30,7 @@ CALLS = 4
 COUNTS = collections.Counter()
 
 SMALL_LIMITS = [
-    ([loops, recorder], "ALLOWANCE", [0, 30, 300]),
+    ([loops], "ALLOWANCE", [0, 30, 300]),
     ([loops], "MOST_PENDING", [1]),
     ([iteration], "MOST_UNROLLED", [2]),
     ([recorder], "DEEPEST_CALL", [2, 8, 8]),
