@@ -11,7 +11,7 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,30 +27,32 @@ from lanewise.ir.guarded import Guarded, as_integer
 from lanewise.lowerings.arguments import require_lazy
 from lanewise.ops.shapes import broadcast_shapes
 
+_Functions: TypeAlias = tuple[Callable[..., Any], ...]
+
 # fmt: off
-QUERIES = (
+QUERIES: _Functions = (
     np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.common_type, np.real,
     np.imag, np.iscomplex, np.real_if_close,
 )
-VIEWS = (
+VIEWS: _Functions = (
     np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.moveaxis, np.rollaxis, np.swapaxes, np.squeeze,
     np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d, np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal,
     np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack, np.lib.stride_tricks.sliding_window_view,
     np.ix_,
 )
-COPIES = (
+COPIES: _Functions = (
     np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
     np.fft.fftshift, np.fft.ifftshift, np.take_along_axis, np.put_along_axis, np.tril, np.triu, np.select,
     np.meshgrid, np.nan_to_num, np.require, type(np.r_).__getitem__, np.delete, np.insert, np.diag, np.diagflat,
 )
-ARITHMETIC = (
+ARITHMETIC: _Functions = (
     np.diff, np.gradient, np.unwrap, np.outer, np.kron, np.cross, np.tensordot, np.polyval,
     np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval, np.sinc,
     np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.isclose, np.allclose, np.array_equal,
     np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot, np.array_equiv, np.ediff1d, np.vander,
     np.i0,
 )
-REDUCTIONS = (
+REDUCTIONS: _Functions = (
     np.ptp, np.average, np.trapezoid, np.cumulative_sum, np.cumulative_prod, np.nansum, np.nanprod, np.nancumsum,
     np.nancumprod, np.nanargmax, np.nanargmin, np.linalg.norm, np.linalg.vector_norm, np.linalg.matrix_norm,
 )
