@@ -56,9 +56,9 @@ def _expanded(source, choices):
     return text.replace("$A", random.choice(["0", "-1"]))
 
 
-def _length(random, is_large):
+def _length(random, rank):
     return random.choice(
-        [random.randint(2, 12), random.randint(2, 40), random.choice([0, 1, 1, 2, 64, 300 + 9000 * is_large])]
+        [random.randint(2, 12), random.randint(2, 40), random.choice([0, 1, 1, 2, 64, (9300, 300, 65)[rank - 1]])]
     )
 
 
@@ -77,7 +77,7 @@ def _random_function(seed):
 
     def arguments(call):
         chosen = Random(f"{seed} {call}")
-        shape = [size or (_length(chosen, rank == 1) if call else 8) for size in fixed]
+        shape = [size or (_length(chosen, rank) if call else 8) for size in fixed]
         a, b = (_array(seed + n + (call == 7), chosen.random(), shape, "float64") for n in (0, 1))
         return (
             a,
