@@ -39,6 +39,7 @@ def test_a_constant_may_change_between_branches():
         lambda x: np.add(x[0], x[1], out=...),
         lambda x: x + np.full_like(x, 3, device="cpu"),
         lambda x: x + np.array(np.random.default_rng(0).random(6), copy=np._CopyMode.IF_NEEDED),
+        lambda x: np.reshape(x[::-1], (2, -1), copy=np._CopyMode.IF_NEEDED) + 1,
         lambda x: x.astype(np.longlong) + x.astype(np.longlong),
     ],
 )

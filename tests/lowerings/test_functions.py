@@ -1,5 +1,8 @@
+import itertools
+
 import numpy as np
 import pytest
+from scipy import special
 
 import lanewise as lw
 from lanewise.array.memory import Memory
@@ -218,3 +221,12 @@ def test_a_view_keeps_a_new_array_of_another_order_alive():
     views = [jitted(x + k)[0] for k in range(3)]
     for k, view in enumerate(views):
         np.testing.assert_array_equal(view, x.T[1:] + k + 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_weighted_logsumexp_has_scipys_nans_and_infinities(dtype):
+    scores = [-np.inf, 1, 88.5, 89, 709.5, 710, np.inf, np.nan]
+    a, b = np.array([*itertools.product(itertools.product(scores, repeat=2), [(0, 0), (0, 2)])], dtype).swapaxes(0, 1)
+    function = lw.jit(lambda a, b: special.logsumexp(a, 1, b), strict=True)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(function(a, b), special.logsumexp(a, 1, b), rtol=1e-6, strict=True)

@@ -84,7 +84,11 @@ def _is_laid_out(array: LazyArray, order: str | None) -> bool:
 
 
 @lowers(Method("reshape"), numbers=Numbers.SIZES)
-def reshape(trace: Trace, array: LazyArray, *shape: object, order: OrderName = "C", copy: bool | None = None) -> object:
+def reshape(
+    trace: Trace, array: LazyArray, *shape: object, order: OrderName = "C", copy: bool | np._CopyMode | None = None
+) -> object:
+    if isinstance(copy, np._CopyMode):
+        copy = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
     if not copy:
         try:
             return _like(array, trace.view(array, Method("reshape"), *shape, order=order, copy=False))

@@ -1,5 +1,6 @@
 """The functions of `scipy.special` that are not ufuncs. SciPy is never imported here: they are known when met."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lanewise import ops
+from lanewise import ir, ops
 from lanewise.array.layout import common_order, reduced_order
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import type_of
@@ -61,7 +62,12 @@ def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, ke
     if not np.all((b >= 0) & (b < np.inf)):
         raise Unsupported("a weight is negative or not finite")
     scores = np.where(b == 0, -np.inf, a.astype(np.float64) + np.log(trace.new(trace.read(b)), dtype=np.float64))
-    return logsumexp(trace, scores, axis, keepdims=keepdims).astype(dtype)
+    result = logsumexp(trace, scores, axis, keepdims=keepdims).astype(dtype)
+    # In place of an infinite result SciPy takes `log(sum(b * exp(a)))`, which has 0 * inf where `exp` overflows.
+    overflows = ~(a.astype(np.float64) <= math.log(np.finfo(dtype).max))
+    is_lost = np.isinf(result) & trace.call(np.any, (b == 0) & overflows, axis, keepdims=keepdims)
+    node = ir.where(trace.read(is_lost), np.nan, trace.read(result))
+    return trace.new(node, common_order(result), scalar=True)
 
 
 _LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}
