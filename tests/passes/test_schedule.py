@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise import ir, targets
+from lanewise.passes import compile_program
+from lanewise.passes.split import LARGEST_CHUNK
 from tests.passes.plans import count, launches, nests, normal
 
 
@@ -113,3 +116,9 @@ def test_a_scatter_of_rows_or_columns_takes_whole_vectors():
     for function, args, step in ((columns, [normal(3000, 6)], None), (rows, [normal(3000, 40), chosen], 4)):
         (scatter,) = (nest for nest in nests(function, *args) if nest.scatters)
         assert (scatter.stores[0].attr.stream.lane_step, scatter.is_short) == (step, False)
+
+
+def test_a_huge_reduction_has_tasks_short_enough_for_ctrl_c():
+    x = ir.placeholder(np.dtype("f4"), (10**6, 10**6), (4, 4))
+    plan = compile_program(ir.Program((x,), (ir.reduce("add", x, (0, 1)),)), targets.host(), "accurate")
+    assert plan.steps[0].tasks >= 10**12 // LARGEST_CHUNK

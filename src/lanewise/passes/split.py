@@ -12,6 +12,8 @@ from lanewise.targets import Grain
 
 LEAST_ROWS = 64
 """So that the chunks' results are small beside what they were made from."""
+LARGEST_CHUNK = 1 << 25
+"""Elements. Ctrl-C waits for the chunk in hand."""
 
 
 def split_reductions(steps: list[Step], grain: Grain) -> list[Step]:
@@ -35,6 +37,8 @@ def _split(stage: Step, number: int, grain: Grain) -> Iterator[Step]:
 
     least = sizes.maximum(grain.least_chunk // sizes.maximum(row, 1), LEAST_ROWS if len(stage.folded) == 1 else 1)
     length = sizes.maximum(least, sizes.ceil_div(extent, grain.most_chunks))
+    if sizes.estimate(length) * sizes.estimate(row) > LARGEST_CHUNK:
+        length = sizes.maximum(least, LARGEST_CHUNK // sizes.maximum(row, 1))
     if axis == len(stage.extents) - 1:
         length = sizes.ceil_div(length, 1024) * 1024
     count = sizes.maximum(sizes.ceil_div(extent, length), 1)
