@@ -24,17 +24,17 @@ def write_nest(frame: Frame, nest: Nest) -> None:
     if not nest.loops:
         scope.write_stores()
         return
-    loops = Loops(scope)
     form = write_across if nest.block is not None else write_along if nest.loops[-1].folded else _write_elementwise
     outer = [k for k in range(len(nest.loops) - 1 - (nest.block is not None)) if not nest.loops[k].folded]
 
-    def write() -> None:
+    def write(scope: Scope) -> None:
+        loops = Loops(scope)
         loops.scalar(scope, outer, lambda inner, _: form(loops, inner))
 
-    if nest.conditions:
-        frame.builder.branch(_is_needed(scope, loops), write, is_rare=True)
+    if nest.conditions:  # the loops get a scope of their own, so that a tile that skips them finds no addresses
+        frame.builder.branch(_is_needed(scope, Loops(scope)), lambda: write(Scope(frame, nest)), is_rare=True)
     else:
-        write()
+        write(scope)
 
 
 def _is_needed(scope: Scope, loops: Loops) -> Value:
