@@ -16,6 +16,7 @@ from lanewise.passes.fuse import choose_stored
 from lanewise.passes.group import group_stages
 from lanewise.passes.lower import lower
 from lanewise.passes.merge import merge_stages
+from lanewise.passes.pressure import relieve
 from lanewise.passes.products import rescale_products
 from lanewise.passes.schedule import schedule
 from lanewise.passes.simplify import simplify
@@ -43,7 +44,7 @@ def compile_program(
     program = show("tabulate", tabulate(program))
     program = show("distribute", distribute(program))
 
-    steps = show("lower", lower(program, choose_stored(program), parameters))
+    steps = show("lower", lower(program, relieve(program, choose_stored(program)), parameters))
     steps = show("normalise axes", normalise_axes(steps))
     steps = show("merge", merge_stages(steps))
     steps = show("unroll", merge_stages(unroll_tiny_axes(steps)))

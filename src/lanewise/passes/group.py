@@ -14,6 +14,7 @@ from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
 from lanewise.passes.overlap import are_separated, conflicts
 from lanewise.passes.parallel import is_small, parallel_axes, shares_well
+from lanewise.passes.pressure import phases
 from lanewise.targets import Grain
 
 MOST_STAGES = 12
@@ -45,6 +46,10 @@ class Group:
 
 
 def group_stages(steps: list[Step], grain: Grain) -> list[Group | HostStage]:
+    return [group for phase in phases(steps) for group in _grouped(phase, grain)]
+
+
+def _grouped(steps: list[Step], grain: Grain) -> list[Group | HostStage]:
     alone = (Group((step,), (parallel_axes(step),)) if isinstance(step, Stage) else step for step in steps)
     return join_greedily(alone, lambda first, second: _joined(first, second, grain))
 

@@ -12,15 +12,13 @@ from lanewise.passes.placement import Place
 from lanewise.passes.timeline import Timeline
 
 
-def lower(program: Program, stored: set[Node], parameters: Sequence[Node]) -> list[Step]:
-    timeline = Timeline(program, stored)
+def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) -> list[Step]:
+    timeline = Timeline(program, set(stored))
     block = Buffer("parameters", len(program.inputs) + len(program.outputs), holds_parameters=True)
     for position, node in enumerate(parameters):
         timeline.define(node, Place(block, Affine(8 * position, ())))
 
-    for node in program.nodes:
-        if node not in stored:
-            continue
+    for node in stored:
         if node.op == "reshape":
             timeline.define_reshape(node)
             continue

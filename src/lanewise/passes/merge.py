@@ -8,12 +8,13 @@ from lanewise.ir.stage import Buffer, Stage, Step, mask_of
 from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
 from lanewise.passes.overlap import conflicts, is_same_element
+from lanewise.passes.pressure import phases
 
 MOST_STORES = 16
 
 
 def merge_stages(steps: list[Step]) -> list[Step]:
-    return _without_dead_stores(join_greedily(steps, _merged))
+    return _without_dead_stores([step for phase in phases(steps) for step in join_greedily(phase, _merged)])
 
 
 def _merged(first: Step, second: Step) -> Step | None:
