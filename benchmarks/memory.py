@@ -165,6 +165,64 @@ def small_views(data, rounds):
 
 
 @program
+def small_views_of_buffers(data, rounds):
+    total = 0.0
+    for _ in range(rounds):
+        total += np.frombuffer(bytearray(8 * SIZE), np.uint8, 8) + data.x[:8]
+    return total
+
+
+@program
+def running_sums(data, rounds):
+    total = np.zeros(SIZE)
+    for k in range(rounds):
+        total += np.cumsum(data.x * k)
+    return total
+
+
+@program
+def ends_of_running_sums(data, rounds):
+    return sum(np.cumsum(data.x * k)[-8:] for k in range(rounds))
+
+
+@program
+def rows_of_running_sums(data, rounds):
+    return np.stack([np.cumsum(data.x * k)[::1000].copy() for k in range(rounds)])
+
+
+@program
+def scratch_arrays(data, rounds):
+    total = np.zeros(SIZE)
+    for k in range(rounds):
+        pulse = np.zeros(SIZE)
+        pulse[k] = 1
+        total += pulse * data.x
+    return total
+
+
+@program
+def delays(data, rounds):
+    total = np.zeros(SIZE)
+    for k in range(rounds):
+        total += np.pad(data.x, (k, 0))[:SIZE]
+    return total
+
+
+@program
+def rare_selections(data, rounds):
+    return np.concatenate([data.x[data.rng.random(SIZE) > 0.9999] for _ in range(rounds)])
+
+
+@program
+def selections_of_new_arrays(data, rounds):
+    parts = []
+    for k in range(rounds):
+        draws = data.rng.random(SIZE)
+        parts.append(draws[draws > 0.9999] + k)
+    return np.concatenate(parts)
+
+
+@program
 def dropped_appends(data, rounds):
     window = []
     for k in range(rounds):

@@ -1,8 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.array import density, selection
+from lanewise.array import density, dispatch, selection
 from tests.array.tracing import Traced, agree, grid
 
 
@@ -327,3 +329,51 @@ def test_a_strict_function_keeps_a_sparse_selection_in_its_kernels():
 
 def test_work_on_selected_columns_gives_a_new_array():
     agree(lambda x: x[:, x[0] > 0] * 2, lambda: (grid(5, 9),), strict=False)
+
+
+@EACH_USE
+def test_old_selections_can_be_packed_to_save_memory(function, monkeypatch):
+    for module in (dispatch, selection):
+        monkeypatch.setattr(module, "MOST_ORPHANED_BYTES", -1)
+    monkeypatch.setattr(selection, "_NEWEST", 1)
+
+    def with_all_computed(trace):
+        trace.memory.evaluate(trace.memory.waiting())
+        selection.pack_old_selections(trace)
+
+    monkeypatch.setattr(dispatch, "pack_old_selections", with_all_computed)
+    agree(function, lambda: (grid(7, 6), grid(6, 7).T[::-1].copy()), strict=False)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda table, m: table[m],
+        lambda table, m: table.T[::2, m].mean(1),
+        lambda table, m: np.broadcast_to(table[0], table.shape)[m] * 2,
+        lambda table, m: np.lib.stride_tricks.sliding_window_view(table.ravel(), 1000)[: len(m)][m],
+    ],
+)
+def test_picking_a_few_rows_copies_no_others(function):
+    table, m = np.arange(5e6).reshape(5000, -1), np.arange(5000) % 1000 == 7
+    compiled = lw.jit(function)
+    np.testing.assert_allclose(compiled(table, m), function(table, m))
+    tracemalloc.start()
+    try:
+        np.testing.assert_allclose(compiled(table, m), function(table, m))
+        assert tracemalloc.get_traced_memory()[1] < table.nbytes / 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_selection_that_is_packed_late_has_the_values_of_its_time():
+    def function(x, y):
+        made = np.sort(y) * 2
+        made.tolist()
+        picks = [x[y > 0], x[y < 0], x[y > 1], made[y > 0]]
+        picks[1] += 1
+        early = [picks[1].tolist(), picks[2].tolist()]
+        x += 1
+        return picks, early, made, made.flags.owndata
+
+    agree(function, lambda: (grid(7, 6), grid(6, 7).T[::-1].copy()), strict=False)

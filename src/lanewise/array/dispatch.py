@@ -21,7 +21,7 @@ from lanewise.array.messages import name_operation
 from lanewise.array.named import note_terms, on_sizes
 from lanewise.array.operands import holds_lazy, leaves, mapped
 from lanewise.array.registry import FallbackError, Lowering, Method, Numbers, Unsupported, find, name_of
-from lanewise.array.selection import is_open
+from lanewise.array.selection import is_open, pack_old_selections
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.array.tracer import DEPENDS_ON_DATA, Trace
 from lanewise.ir import Precision
@@ -71,6 +71,8 @@ class Dispatch(Trace):
             return self._dispatch(function, args, kwargs)
         args, kwargs = mapped(self.current_form, (args, kwargs))
         self.is_derived = False
+        if (function is operator.getitem or function is operator.setitem) and len(args) > 1 and type(args[1]) is tuple:
+            self.memory.device.check_attribute(args[0], f"__{function.__name__}__", args[1:], {})
         try:
             result = self._dispatch(function, args, kwargs)
         except Exception as error:
@@ -96,6 +98,8 @@ class Dispatch(Trace):
         if self.memory.new_bytes > MOST_ORPHANED_BYTES // 4:
             self.boundary.tidy()
             self.memory.let_go()
+            if self.has_selections and not self.strict:  # packing is a fallback
+                pack_old_selections(self)
 
     def check_strict(self) -> None:
         if self.refuses_fallbacks and self.fallbacks:
@@ -180,7 +184,7 @@ class Dispatch(Trace):
         was_busy, self.is_busy = self.is_busy, True
         try:
             fix = self._sized if lowering.numbers is Numbers.SIZES else self._known
-            return mapped(lambda x: x if isinstance(x, kinds) else fix(x), call)
+            return mapped(lambda x: fix(x) if type(x) is Symbol and not isinstance(x, kinds) else x, call)
         finally:
             self.is_busy = was_busy
 

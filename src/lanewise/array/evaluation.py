@@ -45,7 +45,7 @@ def choose(
     unshadowed = {storage.value for storage in asked}
     for node in reversed(work):
         storage = others.get(node)
-        if storage is not None and not _is_free(node):
+        if storage is not None and not is_free(node):
             size = storage.frame.size
             if is_looping or not storage.frame.shape or 8 * size <= largest:
                 chosen[storage] = None
@@ -165,10 +165,10 @@ def _cores(done: Iterable[Storage], rest: Sequence[Storage]) -> dict[Node, tuple
         if cores
         else ()
     )
-    return {node: (storage, back) for storage, node, back in cores if not _is_free(node) and node not in owed}
+    return {node: (storage, back) for storage, node, back in cores if not is_free(node) and node not in owed}
 
 
-def _is_free(node: Node) -> bool:
+def is_free(node: Node) -> bool:
     """Whether reading the node costs no more than reading a stored copy would."""
     while node.op in _MOVES:
         node = node.args[0]

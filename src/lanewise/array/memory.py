@@ -47,6 +47,16 @@ class Memory:
     def waiting(self, since: int = 0) -> list[Storage]:
         return [each for each in self._storages.alive() if each.pending is not None and each.serial >= since]
 
+    def original_of(self, copy: Storage) -> Storage | None:
+        """The storage from which this one is yet to be `copied`, if that still has the same values."""
+        if copy.copied is None or not evaluation.is_free(copy.value):
+            return None
+        leaf = ir.topological([copy.value])[0]
+        if leaf.op != "bound" or leaf.attr.is_constant or evaluation.is_orphan(leaf.attr, self._storages.alive()):
+            return None
+        owner: Storage = leaf.attr.owner()
+        return owner if owner.value is leaf else None
+
     # Reads and writes
 
     def read(self, storage: Storage, layout: Layout) -> Node:
@@ -155,7 +165,7 @@ class Memory:
         """What these arrays keep alive, which for a view is all of its base."""
         named = sum(layout.nbytes for _, layout in arrays if has_names(layout))
         return named + self.tape.note(
-            lambda: sum(_whole(value_of(each)).nbytes for each, _ in arrays) - sizes.hint(named)
+            lambda: sum(_bytes_kept_by(value_of(each)) for each, _ in arrays) - sizes.hint(named)
         )
 
     # Evaluation
@@ -232,6 +242,10 @@ def _copy_constant(array: Array) -> Array:
     return array.copy("K")
 
 
-def _whole(array: Array) -> Array:
+def _bytes_kept_by(array: Array) -> int:
+    """Its memory may be a part of another array's, or of a buffer's, as after `np.frombuffer`."""
     base = getattr(array, "base", None)
-    return base if isinstance(base, type(array)) else array
+    base = base.obj if type(base) is memoryview else base
+    if isinstance(base, bytes | bytearray):
+        return len(base)
+    return max(array.nbytes, _bytes_kept_by(base)) if isinstance(base, type(array)) else array.nbytes

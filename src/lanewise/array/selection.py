@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import math
 import operator
 import weakref
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,10 +18,12 @@ from lanewise.array import partial
 from lanewise.array.density import WORK_OF_A_TRACE, Bill
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
+from lanewise.array.memory import MOST_ORPHANED_BYTES
 from lanewise.array.operands import broadcasts_to
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import StandIn, Symbol
+from lanewise.array.storage import Storage
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, Node, affine
 from lanewise.ir.node import ELEMENTWISE
@@ -28,6 +31,8 @@ from lanewise.runtime._native import take_over
 
 ALL = slice(None)
 NEEDS_LENGTH = "it needs the elements that a mask selects side by side"
+_NEWEST = 3
+"""So many selections are taken to be in use, and stay open whatever they hold."""
 
 
 class Lanes(NamedTuple):
@@ -72,6 +77,7 @@ class Selection(LazyArray):
         """For a view of another selection: that one, and the index."""
         self._bill = Bill()
         trace.has_selections = True
+        trace.selections.add(self)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("_storage", "_layout"):
@@ -111,6 +117,9 @@ class Selection(LazyArray):
             packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
             packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
             return packed
+        if (original := trace.memory.original_of(whole._storage)) is not None:  # NumPy reads only what it picks
+            assert whole._storage.copied is not None
+            whole = LazyArray(trace, original, whole._storage.copied, base=whole)
         return trace.fall_back(selection, (whole, mask, axis), NEEDS_LENGTH)
 
     @property
@@ -179,8 +188,20 @@ def is_open(value: Any) -> bool:
     return type(value) in (Selection, Positions) and value._lanes is not None
 
 
+def pack_old_selections(trace: Trace) -> None:
+    """An open selection keeps all of its lanes. Once computed, those of a list of them must not pile up."""
+    opened = [each for each in cast(list[Selection], trace.selections.alive()) if is_open(each)][:-_NEWEST]
+    parts = ([part._storage for part in each._lanes[:2]] if each._lanes else [] for each in opened)
+    computed = [{each for each in storages if each.memory is not None} for storages in parts]
+    if sum(each.layout.nbytes for each in set[Storage]().union(*computed)) > MOST_ORPHANED_BYTES // 2:
+        for each in itertools.compress(opened, computed):
+            each.settled()
+
+
 def select(trace: Trace, array: Any, mask: Any, axis: int) -> Selection:
     whole = trace.new(trace.read(array), common_order(array), dtype=array.dtype)
+    if type(array) is LazyArray and array._storage.pending is None:
+        whole._storage.copied = array._layout
     return Selection(trace, Lanes(whole, trace.new(trace.read(mask), common_order(mask)), axis))
 
 

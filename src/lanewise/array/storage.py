@@ -70,6 +70,8 @@ class Storage:
     """The real arrays on this memory that other code has, by register, each with the lazy array that stands for it."""
     eras: dict[int, int] = field(default_factory=dict)
     """For each of those, when its geometry was last guarded."""
+    copied: Layout | None = None
+    """For as long as the pending value is a plain copy of a part of another storage's memory: that part."""
     _source: Node | None = None
 
     @classmethod
@@ -113,6 +115,7 @@ class Storage:
         return self.source if self.pending is None else self.pending
 
     def assign(self, value: Node) -> None:
+        self.copied = None
         if value is self._source and not value.attr.is_detached:
             self.pending = None
             return
@@ -128,7 +131,7 @@ class Storage:
 
     def settle(self, memory: Register | Array | None = None) -> None:
         """Notes that its memory, or else this, holds the value."""
-        self.pending = self._source = None
+        self.pending = self._source = self.copied = None
         self.memory = self.memory if memory is None else memory
 
 

@@ -31,7 +31,7 @@ from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
 from lanewise.ir.guarded import Guarded
 from lanewise.ops.promotion import as_node
-from lanewise.tape import Register, Tape
+from lanewise.tape import Register, Roster, Tape
 
 ACTIVE: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("lanewise_trace", default=None)
 
@@ -67,6 +67,7 @@ class Trace(abc.ABC):
         self.sizes = NamedSizes(tape, lambda size: self.assume(_AS_A_SIZE, size, is_changing=True))
         self.assumptions: list[Assumption] | None = None
         self.has_selections = False
+        self.selections: Roster[LazyArray] = Roster(tape)
         self.lanes: Lanes | None = None
         """While an operation on selections is lowered for whole arrays: which elements count."""
         self.is_busy = False
