@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 
 import dask
 import dask.array as da
@@ -8,7 +9,11 @@ import pytest
 import scipy.special
 
 import lanewise as lw
-from tests.agreement import leaves
+from lanewise.array import callees
+from lanewise.array.registry import Method, name_of
+from lanewise.interop.dask.conversions import gives_views, is_numpys_alone
+from lanewise.interop.dask.stage import Step
+from tests.agreement import leaves, outcome
 from tests.processes import run_script
 
 X = np.random.default_rng(0).standard_normal((12, 10)).astype(np.float32)
@@ -295,6 +300,52 @@ def test_an_array_that_was_converted_has_views_and_writes(function, convert):
     for got, wanted in zip(leaves(results), leaves(function(X.copy())), strict=True):
         np.testing.assert_allclose(np.asarray(got), wanted, rtol=1e-5, strict=True)
     np.testing.assert_array_equal(x.compute(), X)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "y.astype(y.dtype, copy=False)[0] += 1",
+        "np.einsum('ij->ji', y)[0] += 1",
+        "z = np.broadcast_arrays(y, y)[1]; y += 1; y = z",
+        "np.nan_to_num(y, False, 1); np.ascontiguousarray(y.T)[0] += 1",
+        "np.asarray(y, order='F')[0] += 1",
+        "y = np.array(y, order='F'); y.ravel()[0] += 1",
+        "y = np.ascontiguousarray(y.T); y.ravel()[0] += 1",
+        "np.clip(y, 0, 1, y)",
+        "y.round(1, y)",
+        "y[y > 0] *= 2",
+        "y = y[[0, 1], [1, 2]].repeat(2)",
+        "y = y.reshape(y.shape[::-1], order='F')",
+    ],
+)
+def test_an_array_that_was_converted_takes_all_that_numpy_does(statements):
+    exec(f"def function(x):\n    y = np.array(x); {statements}; return y", names := {"np": np})
+    got = lw.jit(names["function"])(da.from_array(X.copy(), 5))
+    np.testing.assert_array_equal(np.asarray(got), names["function"](X), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_function_that_gives_a_view_is_known_to():
+    functions = [each for module in (np, np.linalg) for each in vars(module).values() if type(each) is type(np.sum)]
+    functions += [np.require, np.asfortranarray, np.asarray_chkfinite, *map(Method, dir(np.ndarray))]
+    unknown = set()
+    for function, rest in itertools.product(filter(callees.is_pure, functions), [(), (0,), (1,), (0, 1)]):
+        x = np.ones((2, 2))
+        if not name_of(function).rpartition(".")[2].startswith("_"):
+            results = [each for each in leaves([outcome(function, x, *rest)[0]]) if isinstance(each, np.ndarray)]
+            if any(np.shares_memory(x, each) for each in results):
+                step = Step(function, (x, *rest), {})
+                unknown |= set() if gives_views(step) or is_numpys_alone(step) else {name_of(function)}
+    assert not unknown
+
+
+def test_a_stage_takes_scalars_that_change():
+    function = lw.jit(lambda x: (x - x.max() * 2, x.sum() + 1, x.argmax() // 2, (x.min() > 2) | (x.max() > 9)))
+    for shift in range(3):
+        x = da.from_array(np.roll(X, shift) + shift, 5)
+        assert_agrees(function(x), dask.compute(*function.__wrapped__(x)))
 
 
 def test_annotations_stay_with_their_steps():

@@ -13,7 +13,7 @@ from collections.abc import Callable
 import dask.array as da
 import numpy as np
 
-from lanewise.array import operands
+from lanewise.array import callees, operands
 from lanewise.array.registry import Method
 from lanewise.interop.dask.stage import Step
 from lanewise.ir import Array
@@ -22,8 +22,12 @@ from lanewise.ops import Operator
 
 AS_ARRAY = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
-_VIEW_METHODS = ("diagonal", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view")
-_VIEWS = (*VIEWS, *map(Method, _VIEW_METHODS), getattr, np.broadcast_to, np.real, np.imag)
+_VIEW_METHODS = ("conj", "conjugate", "diagonal", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view")
+_VIEWS: tuple[object, ...] = (
+    *VIEWS, *map(Method, _VIEW_METHODS), getattr, np.asarray_chkfinite, np.asfortranarray, np.broadcast_arrays,
+    np.broadcast_to, np.diag, np.imag, np.linalg.diagonal, np.linalg.matrix_power, np.linalg.matrix_transpose,
+    np.polyder, np.polyint, np.real, np.real_if_close, np.require, np.trim_zeros,
+)  # fmt: skip
 _WRITERS = (operator.setitem, np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
 
 
@@ -59,18 +63,33 @@ class Conversion:
 
 
 def gives_views(step: Step) -> bool:
-    function, args, _ = step
+    """Whether NumPy's result may share memory with an operand."""
+    function, args, kwargs = step
     if function is operator.getitem:
         items = args[1] if type(args[1]) is tuple else (args[1],)
         return all(item is None or item is ... or isinstance(item, int | np.integer | slice) for item in items)
-    return function.is_view if isinstance(function, Operator) else function in _VIEWS
+    if function is np.einsum:
+        return len(args) == 2
+    if function is np.diff:
+        return kwargs.get("n", args[1] if args[1:] else 1) == 0
+    return function.is_view if isinstance(function, Operator) else function in _VIEWS or kwargs.get("copy") is False
 
 
 def is_numpys_alone(step: Step) -> bool:
-    """Whether it uses a method or an attribute that Dask's arrays lack."""
+    """Whether it uses a method or an attribute that Dask's arrays lack, or writes other than to its `targets_of`."""
+    if step.function is np.nan_to_num and not step.kwargs.get("copy", step.args[1] if step.args[1:] else True):
+        return True
+    if not targets_of(step) and _has_positional_out(step):
+        return True
     if isinstance(step.function, Method):
         return not hasattr(da.Array, step.function.name)
     return step.function is getattr and not hasattr(da.Array, str(step.args[1]))
+
+
+def _has_positional_out(step: Step) -> bool:
+    function, args, _ = step
+    place = next((k for k in range(1, len(args)) if callees.may_write(function, args[: k + 1], {})), None)
+    return place is not None and not isinstance(args[place], int | None)
 
 
 def targets_of(step: Step) -> list[object]:

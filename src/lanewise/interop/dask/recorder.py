@@ -4,6 +4,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import dask
 import dask.array as da
@@ -74,25 +75,33 @@ class Recorder:
         targets = targets_of(step)
         conversions = [each.conversion for each in given if each.conversion is not None]
         if conversions and (is_numpys_alone(step) or not all(_can_stay_lazy(function, each) for each in targets)):
-            for conversion in conversions:
-                conversion.realise()
-            return self.call(function, *args, **kwargs)
+            return self._in_numpy(step, conversions)
         if function in AS_ARRAY and first is not None and kwargs.keys() <= {"dtype", "copy", "order"}:
             return self._as_array(function, first, *args[1:], **kwargs)
-        if targets or len(conversions) < len(given):
+        if len(conversions) < len(given):
             return self._record(step)
-        return self._on_converted(step, conversions)
+        try:
+            return self._record(step._replace(kwargs={**kwargs})) if targets else self._on_converted(step, conversions)
+        except (NotImplementedError, TypeError, ValueError, IndexError):  # NumPy takes more than Dask does
+            if isinstance(function, Operator):
+                raise
+        return self._in_numpy(step, conversions)
+
+    def _in_numpy(self, step: Step, conversions: list[Conversion]) -> object:
+        for conversion in conversions:
+            conversion.realise()
+        return self.call(step.function, *step.args, **step.kwargs)
 
     def _on_converted(self, step: Step, conversions: list[Conversion]) -> object:
         """For a call that only reads, and whose deferred operands all stand for ndarrays. So do its results."""
-        (function, args, kwargs), result = step, self._record(for_numpy(step))
-        is_view = len(conversions) == 1 and bool(args) and type(args[0]) is Deferred and gives_views(step)
+        (function, args, kwargs), is_view = step, gives_views(step)
+        if is_view and not (len(conversions) == 1 and args and type(args[0]) is Deferred):
+            return self._in_numpy(step, conversions)
+        result = self._record(for_numpy(step))
         kinds = set(map(type, operands.leaves(result)))
         # Dask may have computed a copy, and a list is one that other code could come to see.
         if (is_view and np.ndarray in kinds) or (type(result) is list and da.Array in kinds):
-            for conversion in conversions:
-                conversion.realise()
-            return self.call(function, *args, **kwargs)
+            return self._in_numpy(step, conversions)
         positions = itertools.count()
 
         def converted(leaf: object) -> object:
@@ -106,19 +115,21 @@ class Recorder:
 
         return operands.mapped(converted, result)
 
-    def _as_array(
-        self, function: Callable[..., object], x: Deferred, dtype: object = None, **options: object
-    ) -> object:
+    def _as_array(self, function: Callable[..., Array], x: Deferred, dtype: object = None, **options: object) -> object:
         if not x.value.is_plain:  # NumPy drops a mask, and a sparse chunk refuses
             return function(self._layers.array_of(x.value), dtype, **options)
+        order = "C" if function is np.ascontiguousarray else options.get("order")
         if dtype is not None and dtype != x.value.dtype:
-            return self._converted(self._value(Method("astype"), x, dtype))
-        is_same = x.conversion is not None and not options.get("copy", function is np.array)
-        return x if is_same else self._converted(x.value)
+            return self._converted(self._value(Method("astype"), x, dtype), order)
+        if x.conversion is None or options.get("copy", function is np.array):
+            return self._converted(x.value, order)
+        if order in (None, "K"):
+            return x
+        return Deferred(self._layers, x.value, Conversion(x.conversion, functools.partial(function, **options)))
 
-    def _converted(self, value: Value) -> Deferred:
+    def _converted(self, value: Value, order: Any = None) -> Deferred:
         deferred = self._new(value)
-        deferred.conversion = Conversion(None, lambda: np.array(self._layers.array_of(deferred.value)))
+        deferred.conversion = Conversion(None, lambda: np.array(self._layers.array_of(deferred.value), order=order))
         return deferred
 
     def _new(self, value: Value) -> Deferred:
