@@ -133,3 +133,31 @@ def test_a_replay_for_numpys_arrays_does_not_serve_tensors():
         np.testing.assert_allclose(spread(X), X.std(-1))
         with pytest.raises(TypeError, match="PyTorch and NumPy read"):
             spread(torch.tensor(X))
+
+
+def test_every_index_has_pytorchs_result_or_is_refused():
+    x = np.arange(16.0).reshape(2, 2, 2, 2)
+    entries = [0, slice(None), None, ..., [1, 0], np.array([True, False])]
+    pick, refused = ordinary(lambda x, index: x[index]), 0
+    for index in itertools.chain(*(itertools.product(entries, repeat=count) for count in (3, 4))):
+        if (numpys := values_of(lambda x, index: x[index], x, index)) is not None:
+            theirs = torch.tensor(x)[tuple(torch.tensor(e) if isinstance(e, np.ndarray) else e for e in index)]
+            if (ours := values_of(pick, torch.tensor(x), index)) is not None:
+                np.testing.assert_array_equal(ours[0], theirs, str(index), strict=True)
+            else:  # unless the axis that moves has length 1, or changes places with such axes alone
+                assert not np.array_equal(numpys[0], theirs) or 1 in theirs.shape, index
+                refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_an_index_with_two_meanings_is_refused(path):
+    def assign(x, value):
+        x[0, :, [1, 0]] = value
+
+    x = torch.zeros(2, 2, 2)
+    for function in (lambda x: (x + 1)[0, :, [1, 0]], lambda x: assign(x, np.eye(2))):
+        with pytest.raises(TypeError, match=r"x\[0\]\[:, indices\]"):
+            path(function)(x)
+    path(lambda x: assign(x, 1))(x)
+    assert x.sum() == 4

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from lanewise.capture.ownership import is_own, package_named
-from lanewise.interop.pytorch.methods import DISPUTES, check_attribute
+from lanewise.interop.pytorch.methods import DISPUTES, check_attribute, check_index
 from lanewise.ir import Array
 
 HOME: ContextVar[frozenset[str] | None] = ContextVar("lanewise_home", default=None)
@@ -34,6 +35,16 @@ class Marked(np.ndarray[Any, Any]):
         result = super().__array_function__(function, types, args, kwargs)
         return result if result is kwargs.get("out") else marked(result)
 
+    def __getitem__(self, index: Any, /) -> Any:
+        if type(index) is tuple and len(index) > 2 and _is_checked(sys._getframe(1)):
+            check_index(self, index)
+        return np.ndarray.__getitem__(self, index)
+
+    def __setitem__(self, index: Any, value: Any, /) -> None:
+        if type(index) is tuple and len(index) > 2 and _is_checked(sys._getframe(1)):
+            check_index(self, index, value)
+        np.ndarray.__setitem__(self, index, value)
+
     def __reduce_ex__(self, protocol: Any) -> str | tuple[object, ...]:
         return np.asarray(self).__reduce_ex__(protocol)
 
@@ -55,12 +66,16 @@ def unmarked(value: object) -> object:
     return np.asarray(value) if value.original is None else value.original
 
 
+def _is_checked(reader: FrameType) -> bool:
+    return (home := HOME.get()) is not None and is_own(package_named(reader.f_globals), home)
+
+
 def _checked(name: str) -> property:
     member = getattr(np.ndarray, name)
 
     def get(array: Marked) -> object:
-        value, reader, home = member.__get__(array), sys._getframe(1), HOME.get()
-        if home is None or not is_own(package_named(reader.f_globals), home):
+        value, reader = member.__get__(array), sys._getframe(1)
+        if not _is_checked(reader):
             return value
         if not callable(member):
             if name in reader.f_code.co_names:  # or else compiled code that it called is asking

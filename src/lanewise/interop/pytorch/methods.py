@@ -98,6 +98,31 @@ DISPUTES = {
 }
 
 
+def check_index(array: Array, index: tuple[object, ...], value: object = None) -> None:
+    """For an array that comes from a tensor. With a `value`, that is assigned."""
+    picking = [k for k, entry in enumerate(index) if not (entry is None or entry is ... or type(entry) is slice)]
+    if not picking or picking[-1] - picking[0] < len(picking) or isinstance(value, int | float | np.generic):
+        return
+    # NumPy moves the picked axes to the front. PyTorch first applies the integers and drops an empty `...`.
+    used = sum(_axes_picked(index[k]) for k in picking) + sum(type(entry) is slice for entry in index)
+    left = [k for k, entry in enumerate(index) if entry is not ... or used < array.ndim]
+    left = [k for k in left if k not in picking or _is_array(index[k])]
+    arrays = [place for place, k in enumerate(left) if k in picking]
+    if arrays and arrays[0] and arrays[-1] - arrays[0] < len(arrays):
+        raise TypeError(
+            "PyTorch and NumPy read an index such as `x[0, :, indices]` differently, and `x` comes from a tensor; "
+            "write `x[0][:, indices]` for PyTorch's meaning, or `np.moveaxis(x[0], 1, 0)[indices]` for NumPy's"
+        )
+
+
+def _is_array(entry: object) -> bool:
+    return isinstance(entry, list | tuple | range) or bool(getattr(entry, "ndim", 0))
+
+
+def _axes_picked(entry: object) -> int:
+    return entry.ndim if isinstance(entry, np.ndarray) and entry.dtype == bool else 1
+
+
 def check_attribute(array: Array, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]) -> None:
     """For an array that comes from a tensor. With `args` the attribute is called, and without it is read."""
     dispute = DISPUTES[name]
@@ -109,3 +134,5 @@ def check_stand_in(array: object, name: str, args: Sequence[object] | None, kwar
     """In a trace whose derived arrays are those that come from tensors."""
     if name in DISPUTES and is_derived_array(array):
         check_attribute(cast(Array, array), name, args, kwargs)
+    elif name in ("__getitem__", "__setitem__") and args and type(args[0]) is tuple and is_derived_array(array):
+        check_index(cast(Array, array), args[0], *args[1:])
