@@ -4,6 +4,7 @@ import functools
 from collections.abc import Hashable, Mapping, Sequence
 
 from lanewise import ir
+from lanewise.capture.tracebacks import trim
 from lanewise.graph.conditions import Condition, Region, plain_name
 from lanewise.graph.path import Path
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
@@ -14,7 +15,6 @@ from lanewise.graph.search import names_in, usual_sizes
 from lanewise.graph.value import Value
 from lanewise.graph.variants import attempts, lowered
 from lanewise.ir import Node, sizes
-from lanewise.jitted.tracebacks import trimmed
 
 _SAME_NAME = "sizes that must be equal need the same name"
 
@@ -76,7 +76,8 @@ class Definition(Recorder):
         try:
             results = (self._usual if is_usual else self._latest).lower(step, self.steps)
         except (Refusal, MemoryError) as error:
-            raise error.with_traceback(trimmed(error.__traceback__)) from None
+            trim(error, None)
+            raise error from None
         except _Slip as slip:
             raise ValueError(str(slip)) from None
         except NeedsSizes as need:
@@ -101,7 +102,8 @@ class Definition(Recorder):
                 raise ValueError(f"{error}; {_SAME_NAME}")
             if shown := [f"{name} = {size}" for name, size in usual.items() if str(size) in str(error)]:
                 error.add_note(f"That is with {', '.join(shown)}. No other sizes were found to fit.")
-            raise error.with_traceback(trimmed(error.__traceback__))
+            trim(error, None)
+            raise error
         self._latest = _Trial(found.sample, [*found.scope.named])
         for name, declared in self.inputs.items():
             self._latest.add_input(name, declared, usual)

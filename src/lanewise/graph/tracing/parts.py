@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lanewise.array.boundary import Boundary, Origin, is_numeric
+from lanewise.array.boundary import Boundary
 from lanewise.array.history import History, is_value_type
+from lanewise.array.incoming import is_numeric
 from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import Memory
 from lanewise.array.named import NamedSizes
+from lanewise.array.origin import Origin
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import Symbol
 from lanewise.array.storage import Storage
