@@ -144,3 +144,19 @@ def test_a_view_of_a_large_array_reserves_no_address_space(tmp_path):
         assert f(x).shape == lw.jit(f.__wrapped__)(x).shape == (15, 2048)
     """
     run_script(tmp_path, script)
+
+
+def test_both_sides_of_a_test_on_data_are_traced_once():
+    def f(x):
+        y = x[1:-1] * 2
+        return y - 1 if y[0] > 0 else y[::2]
+
+    assert count_traces(f, vectors(100, least=10)) <= 4
+
+
+def test_clips_of_one_frame_and_of_many_may_alternate():
+    def frames(x):
+        starts = 16 * np.arange(1 + (len(x) - 40) // 16)
+        return x[np.arange(40)[None] + starts[:, None]].sum(axis=1)
+
+    assert count_traces(frames, vectors(100, least=40, most=100)) <= 5
