@@ -40,7 +40,7 @@ class Words:
         self._spelling = spelling or {}
 
     def size(self, size: Size) -> str:
-        return min((_joined(terms) for terms in self._forms(size)), key=len)
+        return min((_joined(terms) for terms in self._forms(_rounded_up(size))), key=len)
 
     def lines(self, description: Description) -> list[str]:
         lines = [" or ".join(map(self.condition, clause)) for clause in description.clauses]
@@ -104,6 +104,19 @@ def _quotients(size: Size, alone: bool = True) -> Iterator[tuple[Expression, Siz
         for atom in atoms if len(atoms) == 1 or not alone else ():
             if isinstance(atom, Opaque) and atom.op == "div" and isinstance(atom.right, int) and atom.right:
                 yield Expression({(atom,): 1}), atom.left, atom.right, factor
+
+
+def _rounded_up(size: Size) -> Size:
+    """`-(-n // 4)` is `(n + 3) // 4`."""
+
+    def turned(atom: Atom) -> Size:
+        if isinstance(atom, Opaque) and atom.op == "div" and sizes.provably_le(atom.left, 0) and isinstance(atom.right, int) and atom.right > 0:
+            return -sizes.floor_div(atom.right - 1 - atom.left, atom.right)
+        return Expression({(atom,): 1})
+
+    if isinstance(size, int):
+        return size
+    return sum(factor * sizes.product(map(turned, atoms)) for atoms, factor in size.terms.items())
 
 
 def _cancelled(size: Size) -> Size:

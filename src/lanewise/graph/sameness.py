@@ -9,8 +9,9 @@ import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from lanewise import ir
-from lanewise.graph.conditions import plain_name
+from lanewise.graph.conditions import Condition, memory_conditions, plain_name
 from lanewise.graph.path import Path
+from lanewise.graph.scope import MOST_ELEMENTS
 from lanewise.ir import Array, Node, Program, Size, sizes
 from lanewise.ir.rewrite import Interner
 
@@ -41,6 +42,9 @@ def digest(array: Array) -> Hashable:
 
 def are_same(programs: Sequence[tuple[Program, Sequence[Array]]], filled: Callable[[Size], Size]) -> bool:
     """Each program comes with its constants, which are its last inputs."""
+    ends = [(*each.inputs[: len(each.inputs) - len(constants)], *each.outputs) for each, constants in programs]
+    if len({tuple(tuple(map(filled, node.shape)) for node in nodes) for nodes in ends}) > 1:
+        return False
     interned, leaves = Interner(), dict[Hashable, Node]()
     forms = []
     for general, constants in programs:
@@ -55,6 +59,20 @@ def are_same(programs: Sequence[tuple[Program, Sequence[Array]]], filled: Callab
                 new[node] = interned(_plainest(node, new))
         forms.append([new[node] for node in program.outputs])
     return all(form == forms[0] for form in forms)
+
+
+def is_safe(program: Program, path: Path, filled: Callable[[Size], Size]) -> bool:
+    """Whether it stays inside its arrays. The path then keeps to the sizes that give the same answer."""
+    needs = [condition for node in program.nodes for condition in memory_conditions(node)]
+    needs += [Condition(sizes.product(node.shape), "<=", MOST_ELEMENTS) for node in program.nodes]
+    return all(path.decide(Condition(0, each.relation, filled(each.gap))) for each in dict.fromkeys(needs))
+
+
+def rounds_in_any_order(program: Program) -> bool:
+    """Whether it reduces floats, which another plan may take in another order."""
+    return any(
+        node.op == "reduce" and node.dtype.kind not in "biu" and 0 not in node.args[0].shape for node in program.nodes
+    )
 
 
 def _plainest(node: Node, new: Mapping[Node, Node]) -> Node:

@@ -73,7 +73,7 @@ class Search:
             self._spread()
         rows = self._open.rows
         rare = [(rows == 0).any(axis=0), (rows >= HUGE).any(axis=0)]
-        return self._first([*rare, (rows != self._start).sum(axis=0), rows.sum(axis=0)])
+        return self._first([*rare, (rows != self._start).sum(axis=0), (rows == 1).sum(axis=0), rows.sum(axis=0)])
 
     def plainest(self) -> dict[str, int] | None:
         """Sizes that are not 0, and as far as can be from any special case."""

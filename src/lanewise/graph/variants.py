@@ -8,16 +8,16 @@ also has its own. Kernels are free of sizes, so further programs compile little.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from lanewise import ir, runtime
 from lanewise.graph import derived, sameness
-from lanewise.graph.conditions import Condition, Region, memory_conditions
+from lanewise.graph.conditions import Condition, Region
 from lanewise.graph.path import Path
 from lanewise.graph.recipe import Recipe
 from lanewise.graph.refusal import Refusal
-from lanewise.graph.scope import MOST_ELEMENTS, NeedsSizes, NeedsValue, Scope, Unusual
+from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope, Unusual
 from lanewise.graph.search import Search, names_in, usual_sizes
 from lanewise.ir import Array, Node, Precision, Shape, Size, sizes
 from lanewise.ops.requirements import Fault
@@ -194,19 +194,24 @@ class Variants:
             raise found.outcome
         return found
 
-    def case_at(self, sample: Mapping[str, int], most_fixed: float = float("inf")) -> Case:
-        """For the required inputs. Its program is the general one, if that does the same there."""
+    def case_at(
+        self, sample: Mapping[str, int], most_fixed: float = float("inf"), others: Iterable[Variant] = ()
+    ) -> Case:
+        """For the required inputs. Its program is the general one, or one of the others, if that does the same there.
+
+        A run knows no others, so none replaces a program whose bits depend on its plan.
+        """
         case = lowered(self.recipe, sample, self._make_scope, most_fixed=most_fixed)
         own, general, path = case.outcome, self.general.outcome, case.scope.path
         if not isinstance(own, Variant) or not isinstance(general, Variant):
             return case
         filled = sameness.filling_in(path)
-        if not sameness.are_same([(each.program, each.constants) for each in (own, general)], filled):
-            return case
-        needs = [condition for node in general.program.nodes for condition in memory_conditions(node)]
-        needs += [Condition(sizes.product(node.shape), "<=", MOST_ELEMENTS) for node in general.program.nodes]
-        is_safe = all(path.decide(Condition(0, each.relation, filled(each.gap))) for each in dict.fromkeys(needs))
-        return Case(path.region(), general if is_safe else own, case.scope)
+        for other in dict.fromkeys([general, *(() if sameness.rounds_in_any_order(own.program) else others)]):
+            if sameness.are_same([(each.program, each.constants) for each in (own, other)], filled):
+                if sameness.is_safe(other.program, path, filled):
+                    return Case(path.region(), other, case.scope)
+                case = case._replace(region=path.region())
+        return case
 
     def select(self, arrays: Mapping[str, Array], named: Named) -> Variant:
         """For inputs in the recipe's order. Raises the error of the first step that they do not fit."""

@@ -43,7 +43,7 @@ def all_cases(variants: Variants) -> list[Found]:
         search.note(case.region, case.sample)
         if len(cases) == MOST_CASES or len(programs) == MOST_PROGRAMS or (sample := search.nearest()) is None:
             break
-        case = variants.case_at(sample, _MOST_NUMBERS)
+        case = variants.case_at(sample, _MOST_NUMBERS, programs.values())
     inside, rest = search.points()
     return [*(Found(*each, points) for each, points in zip(cases, inside, strict=True)), Found((), None, rest)]
 

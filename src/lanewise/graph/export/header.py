@@ -85,7 +85,10 @@ def render(interface: Interface, target: str) -> str:
 def _conditions(interface: Interface, words: Words) -> list[str]:
     lines, asking = [], f"NumPy's shapes, which {interface.functions[1]} gives."
     if conditions := words.lines(interface.fitting):
-        lines += ["", "The sizes must satisfy:", *(f"  {text}" for text in conditions)]
+        title = "The sizes must satisfy:" if interface.is_complete else "The sizes are accepted where:"
+        lines += ["", title, *(f"  {text}" for text in conditions)]
+    if not interface.is_complete:
+        lines.append(f"The others have too many cases to hold all. {interface.functions[0]} tells which are accepted.")
     if not interface.usual.is_whole:
         lines += ["", f"Those are the usual shapes. At some sizes the outputs have others: {asking}"]
     elif conditions := words.lines(interface.usual):

@@ -32,6 +32,8 @@ class Interface(NamedTuple):
     """For each output, the most axes that it has at any sizes."""
     fitting: Description
     """The sizes that the object accepts."""
+    is_complete: bool
+    """Whether it has every case. If not, `fitting` has only the sizes of the general one."""
     usual: Description
     """Those at which the outputs have the general shapes. Callers allocate by it, so the object checks it."""
 
@@ -48,9 +50,12 @@ class Interface(NamedTuple):
                 is_usual &= points.value(own) == points.value(listed)
             usual.append(points.where(is_usual))
             unusual.append(points.where(~is_usual))
-        fitting = described([*usual, *unusual], [case.points for case in cases if case.variant is None], regions)
+        if is_complete := not len(cases[-1].points):
+            fitting = described([*usual, *unusual], [case.points for case in cases if case.variant is None], regions)
+        else:
+            fitting = described([cases[0].points], [case.points for case in cases[1:]], regions[:1])
         names, outputs = tuple(names_in(recipe.shapes)), dict(zip(recipe.outputs, general, strict=True))
-        return cls(name, names, recipe.required, outputs, ranks, fitting, described(usual, unusual, regions))
+        return cls(name, names, recipe.required, outputs, ranks, fitting, is_complete, described(usual, unusual, regions))
 
     def shapes(self, results: Iterable[Node]) -> list[Shape]:
         return [(1,) * (rank - node.ndim) + node.shape for node, rank in zip(results, self.ranks, strict=True)]

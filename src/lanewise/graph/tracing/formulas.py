@@ -3,6 +3,7 @@
 Integers pass for ints, floats are formulas, and a comparison is decided on the path.
 """
 
+import functools
 import itertools
 import math
 import operator
@@ -88,6 +89,9 @@ class Elements:
                 for term in others:
                     total = self._primitive(node.attr[0], node.dtype, [total, term])
                 return total
+            case "scan" if len(_small(node)) == 1:  # as in `np.split`
+                terms = [self(node.args[0], (k,)) for k in range(index[0] + 1)]
+                return functools.reduce(lambda *pair: self._primitive(node.attr[0], node.dtype, [*pair]), terms)
             case "where":
                 return self(node.args[1 if self(node.args[0], index) else 2], index)
             case "floor" | "ceil" | "cast" if _is_logarithm(node.args[0]) and (
