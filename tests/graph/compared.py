@@ -13,7 +13,7 @@ from tests.graph.exported import OK, Exported
 
 def parts(result):
     if dataclasses.is_dataclass(result):
-        result = vars(result)
+        result = [getattr(result, field.name) for field in dataclasses.fields(result)]
     if not isinstance(result, tuple | list | dict):
         return [result]
     return [part for item in (result.values() if isinstance(result, dict) else result) for part in parts(item)]

@@ -150,8 +150,11 @@ def interp(trace: Trace, x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: Any =
     require_lazy(x)
     x, heights = (as_array(trace, values).astype(np.float64) for values in (x, fp))
     knots = _sorted_table(trace, xp, x)
-    if heights.shape != knots.shape or knots.size < 2 or np.ndim(left) or np.ndim(right):
-        raise Unsupported("there are not two points, or the tables differ in length")
+    if heights.shape != knots.shape or knots.size == 0 or np.ndim(left) or np.ndim(right):
+        raise Unsupported("there is no point, or the tables differ in length")
+    if knots.size == 1:
+        y = np.where(x < knots[0], heights[0] if left is None else left, heights[0])
+        return trace.new(trace.read(np.where(x > knots[0], heights[0] if right is None else right, y)), scalar=True)
     below = _count_before(trace, knots, x, "right") - 1
     slope = _at(trace, np.diff(heights) / np.diff(knots), below)
     (x0, y0), (x1, y1) = ([_at(trace, table, index) for table in (knots, heights)] for index in (below, below + 1))
