@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.graph.search import names_in
+from lanewise.graph.regions.search import names_in
 from tests.graph.exported import OK, Exported
 
 

@@ -9,7 +9,7 @@ import pytest
 import lanewise as lw
 from lanewise.graph import ExportError
 from lanewise.graph.export import interface
-from lanewise.graph.readable import Description
+from lanewise.graph.regions.description import Description
 from tests.graph.compared import compared, compiled
 from tests.graph.exported import BAD_DATA, BAD_SIZES, OK, Exported
 from tests.graph.functions import AUDIO, FUNCTIONS, GREY, IMAGE

@@ -7,16 +7,14 @@ import importlib.util
 import platform
 import re
 import statistics
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from lanewise import ir, runtime, targets
-from lanewise.cli import arrays, functions
+from lanewise.cli import arrays, functions, timing
 from lanewise.graph import Runtime
 from lanewise.graph.recipe import USER_ERRORS, Input
 from lanewise.ir import Array
@@ -144,13 +142,13 @@ def bench(
             runtime.set_num_threads(threads)
     if functions.is_function(subject):
         with _called(subject, inputs, size, precision) as (jitted, args, kwargs):
-            median = _time(jitted, args, kwargs, runs)
-            plain = statistics.median(_times(jitted.__wrapped__, args, kwargs, runs + 1)[1:])
+            median = timing.shown(jitted, args, kwargs, runs)
+            plain = statistics.median(timing.times(jitted.__wrapped__, args, kwargs, runs + 1)[1:])
             typer.echo(f"without Lanewise: median {plain:.3f} ms, {plain / median:.3g} times as long")
     else:
         with _loaded(Path(subject), precision) as graph:
             given = _sample(graph.inputs, inputs, size)
-            _time(graph.run, [given], {}, runs)
+            timing.shown(graph.run, [given], {}, runs)
             typer.echo(f"\n{graph.profile(given)}")
 
 
@@ -228,32 +226,10 @@ def _called(
     """The function under `jit`, and its arguments. Failures inside the block are reported too."""
     declared, files = functions.declarations(inputs or [], takes_files=True)
     with _reporting(), functions.imported(subject, precision.literal) as function:
-        args, kwargs = function.bound(_sample(declared, files, sizes))
+        given = _sample(declared, files, sizes)
+        args, kwargs = function.bound({name: x if x.ndim else x[()] for name, x in given.items()})
         with functions.located(function.path):
             yield function.jitted, args, kwargs
-
-
-def _time(function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any], runs: int) -> float:
-    """Shows the times, and gives their median."""
-    first, *later = _times(function, args, kwargs, runs + 1)
-    typer.echo(f"first run, with compiling: {first:.3f} ms")
-    typer.echo(f"{runs} runs: median {statistics.median(later):.3f} ms, best {min(later):.3f} ms")
-    typer.echo(f"threads: {runtime.get_num_threads()}")
-    return statistics.median(later)
-
-
-def _times(function: Callable[..., object], args: Sequence[Any], kwargs: Mapping[str, Any], runs: int) -> list[float]:
-    """In milliseconds. An array that the function writes to is restored before each call."""
-    given = [each for each in (*args, *kwargs.values()) if isinstance(each, np.ndarray)]
-    saved, times = [(array, array.copy()) for array in given], []
-    for _ in range(runs):
-        start = time.perf_counter()
-        function(*args, **kwargs)
-        times.append((time.perf_counter() - start) * 1e3)
-        saved = [pair for pair in saved if len(times) > 1 or pair[0].tobytes() != pair[1].tobytes()]
-        for array, copy in saved:
-            array[...] = copy
-    return times
 
 
 def _sample(declared: Mapping[str, Input], inputs: list[str] | None, sizes: list[str] | None) -> dict[str, Array]:

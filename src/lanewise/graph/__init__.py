@@ -2,7 +2,7 @@
 
 A graph is kept as a `Recipe` of steps. Lowering it in a `Scope`, at some sizes, gives a program and the region of sizes
 that it serves. `Variants` keeps those programs and picks one for each run; `export` finds them all, for an object file.
-`tracing` makes steps of NumPy code, with the lowerings that `jit` has.
+`regions` has the conditions on sizes. `tracing` makes steps of NumPy code, with the lowerings that `jit` has.
 """
 
 from lanewise.graph.builder import Graph

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.graph.recipe import Recipe
-from lanewise.graph.variants import RECENT_SIZES, Named, Shapes
+from lanewise.graph.variant import RECENT_SIZES, Named, Shapes
 from lanewise.ir import Array, DType, Node, Shape, dtypes, sizes
 
 

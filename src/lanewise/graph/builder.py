@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.graph.conditions import plain_name
 from lanewise.graph.definition import Definition
 from lanewise.graph.named_size import plain
 from lanewise.graph.recipe import Input, Recipe, needed_steps
+from lanewise.graph.regions.conditions import plain_name
 from lanewise.graph.runtime import Runtime
 from lanewise.graph.value import Value
 from lanewise.ir import Precision, Size, sizes

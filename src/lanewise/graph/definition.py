@@ -5,15 +5,15 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from lanewise import ir
 from lanewise.capture.tracebacks import trim
-from lanewise.graph.conditions import Condition, Region, plain_name
-from lanewise.graph.path import Path
+from lanewise.graph.lowering import attempts, lowered
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
 from lanewise.graph.recorder import Recorder
 from lanewise.graph.refusal import Refusal
+from lanewise.graph.regions.conditions import Condition, Region, plain_name
+from lanewise.graph.regions.path import Path
+from lanewise.graph.regions.search import names_in, usual_sizes
 from lanewise.graph.scope import NeedsSizes, Scope
-from lanewise.graph.search import names_in, usual_sizes
 from lanewise.graph.value import Value
-from lanewise.graph.variants import attempts, lowered
 from lanewise.ir import Node, sizes
 
 _SAME_NAME = "sizes that must be equal need the same name"

@@ -4,10 +4,16 @@ A slice of a graph's value keeps `min(n, 1000)` as its length, so that one plan,
 bound near an end is taken to be inside, which keeps `x[:1]` and `x[1:-1]` simple sizes.
 """
 
+import operator
 from typing import Any
 
+import numpy as np
+
+from lanewise.array.registry import Numbers, lowers
+from lanewise.array.tracer import Trace
 from lanewise.array.views import LONGEST_STEP
 from lanewise.ir import sizes
+from lanewise.ir.dtypes import BOOL
 from lanewise.ir.guarded import is_named
 
 NEAR = 16
@@ -26,3 +32,23 @@ def within(cut: slice, size: Any) -> slice:
 
     is_vast = type(cut.step) is int and abs(cut.step) > LONGEST_STEP and size <= LONGEST_STEP
     return slice(inside(cut.start), inside(cut.stop), (1 - 2 * shift) * LONGEST_STEP if is_vast else cut.step)
+
+
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, bool | np.bool_) or (isinstance(entry, np.ndarray) and entry.dtype == BOOL)
+
+
+def getitem(array: Any, key: object) -> Any:
+    return array[key]
+
+
+@lowers(getitem, numbers=Numbers.ALL)
+def _with_far_bounds(trace: Trace, array: Any, key: object) -> Any:
+    entries: list[Any] = list(key) if type(key) is tuple else [key]
+    counts = [np.ndim(entry) if _is_mask(entry) else int(entry is not None) for entry in entries]
+    axis = 0
+    for position, entry in enumerate(entries):
+        if type(entry) is slice and 0 <= axis < array.ndim:
+            entries[position] = within(entry, array.shape[axis])
+        axis = array.ndim - sum(counts[position + 1 :]) if entry is ... else axis + counts[position]
+    return trace.call(operator.getitem, array, tuple(entries))

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from lanewise.graph.conditions import Condition
+from lanewise.graph.regions.conditions import Condition
 from lanewise.ir import Size
 from lanewise.ir.sizes import Expression, named
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from lanewise.graph.conditions import plain_name
+from lanewise.graph.regions.conditions import plain_name
 from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope
 from lanewise.ir import Array, DType, Node, Shape
 from lanewise.ir.caching import cached_property

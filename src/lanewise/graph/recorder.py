@@ -10,9 +10,9 @@ import numpy as np
 from lanewise import ir, ops
 from lanewise.capture.call import Subject
 from lanewise.graph.arguments import unmasked
-from lanewise.graph.conditions import Condition
 from lanewise.graph.recipe import Step
 from lanewise.graph.refusal import Refusal
+from lanewise.graph.regions.conditions import Condition
 from lanewise.graph.scope import MOST_ELEMENTS, Scope
 from lanewise.graph.tracing.call import Call, Slot
 from lanewise.graph.tracing.results import with_parts

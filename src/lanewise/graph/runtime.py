@@ -8,11 +8,14 @@ from typing import Any, get_args
 
 from lanewise.graph import arguments
 from lanewise.graph.export import export
+from lanewise.graph.lowering import Question
 from lanewise.graph.profile import Profile, StepProfile
-from lanewise.graph.readable import Words, described
 from lanewise.graph.recipe import Input, Recipe
-from lanewise.graph.search import Search
-from lanewise.graph.variants import Question, Variant, Variants
+from lanewise.graph.regions.description import described
+from lanewise.graph.regions.search import Search
+from lanewise.graph.regions.words import Words
+from lanewise.graph.variant import Variant
+from lanewise.graph.variants import Variants
 from lanewise.ir import Array, Precision
 from lanewise.ir.plan import HostCall
 from lanewise.report import Report
@@ -100,7 +103,7 @@ class Runtime:
         search = Search(self._recipe.shapes, general.sample)
         search.note(general.region, general.sample)
         inside, outside = search.points()
-        conditions = ", ".join(Words().lines(described(inside, [outside], [general.region])))
+        conditions = ", ".join(described(inside, [outside], [general.region]).lines(Words()))
         others = "" if general.covers(named) else ", and these too"
         return f"This plan serves all sizes{f' with {conditions}' if conditions else ''}{others}."
 

@@ -9,8 +9,8 @@ import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from lanewise import ir
-from lanewise.graph.conditions import Condition, memory_conditions, plain_name
-from lanewise.graph.path import Path
+from lanewise.graph.regions.conditions import Condition, memory_conditions, plain_name
+from lanewise.graph.regions.path import Path
 from lanewise.graph.scope import MOST_ELEMENTS
 from lanewise.ir import Array, Node, Program, Size, sizes
 from lanewise.ir.rewrite import Interner

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import ir, ops
-from lanewise.graph import derived
-from lanewise.graph.conditions import Condition, memory_conditions, typical
 from lanewise.graph.folding import fold
-from lanewise.graph.path import Path
+from lanewise.graph.regions import derived
+from lanewise.graph.regions.conditions import Condition, memory_conditions, typical
+from lanewise.graph.regions.path import Path
 from lanewise.ir import Array, Node, Precision, Size, sizes
 from lanewise.ir.dtypes import INT32
 from lanewise.ops.requirements import Fault
@@ -47,6 +47,11 @@ class Check(NamedTuple):
 
     flag: Node
     fault: Fault
+
+
+def escaped(text: str) -> str:
+    """For a fault's message, which is a format."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 class Scope:
@@ -167,7 +172,7 @@ class Scope:
         if known is not None and known.dtype == object:
             self.require(Condition(known.item(), "==", 0), fault.message)
         elif known is None:
-            prefix = f"{label}: ".replace("{", "{{").replace("}", "}}") if label else ""
+            prefix = f"{escaped(label)}: " if label else ""
             self.checks.append(Check(flag, fault._replace(message=prefix + fault.message)))
         elif known:
             raise fault.exception(np.asarray(self.known(fault.condition), bool), np.asarray(self.known(fault.culprit)))

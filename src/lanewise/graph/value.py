@@ -6,7 +6,6 @@ Python's operators and the `lw.` functions build its operators. Indexing, method
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -14,10 +13,9 @@ import numpy as np
 
 from lanewise import ops
 from lanewise.array.operands import leaves
-from lanewise.array.registry import Method, Numbers, lowers, name_of
-from lanewise.array.tracer import Trace
+from lanewise.array.registry import Method, name_of
 from lanewise.capture.call import Subject
-from lanewise.graph.far_bounds import within
+from lanewise.graph.far_bounds import getitem
 from lanewise.graph.named_size import exposed
 from lanewise.graph.refusal import Refusal
 from lanewise.ir import DType, Node, Shape, Size, sizes
@@ -173,26 +171,6 @@ def _with_sizes(shape: Any) -> Any:
     if type(shape) in (tuple, list):
         return tuple(map(_with_sizes, shape))
     return sizes.named(shape) if isinstance(shape, str) else shape
-
-
-def _is_mask(entry: Any) -> bool:
-    return isinstance(entry, bool | np.bool_) or (isinstance(entry, np.ndarray) and entry.dtype == BOOL)
-
-
-def getitem(array: Any, key: object) -> Any:
-    return array[key]
-
-
-@lowers(getitem, numbers=Numbers.ALL)
-def _with_far_bounds(trace: Trace, array: Any, key: object) -> Any:
-    entries: list[Any] = list(key) if type(key) is tuple else [key]
-    counts = [np.ndim(entry) if _is_mask(entry) else int(entry is not None) for entry in entries]
-    axis = 0
-    for position, entry in enumerate(entries):
-        if type(entry) is slice and 0 <= axis < array.ndim:
-            entries[position] = within(entry, array.shape[axis])
-        axis = array.ndim - sum(counts[position + 1 :]) if entry is ... else axis + counts[position]
-    return trace.call(operator.getitem, array, tuple(entries))
 
 
 class OnGraph:

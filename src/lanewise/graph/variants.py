@@ -1,170 +1,25 @@
 """The programs that a graph lowers to, and the choice between them for each run.
 
-A lowering is made at some sizes, and gives a case: a program, or an error, for a region of sizes around those. The
-general case is that of large sizes, and most graphs need no other program. Each value of an input that decides a shape
-also has its own. Kernels are free of sizes, so further programs compile little.
+The general case is that of large sizes, and most graphs need no other program. Each value of an input that decides a
+shape also has its own. Kernels are free of sizes, so further programs compile little.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
 
-from lanewise import ir, runtime
-from lanewise.graph import derived, sameness
-from lanewise.graph.conditions import Condition, Region
-from lanewise.graph.path import Path
+from lanewise.graph import sameness
+from lanewise.graph.lowering import Case, Question, attempts, lowered
 from lanewise.graph.recipe import Recipe
-from lanewise.graph.refusal import Refusal
-from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope, Unusual
-from lanewise.graph.search import Search, names_in, usual_sizes
-from lanewise.ir import Array, Node, Precision, Shape, Size, sizes
-from lanewise.ops.requirements import Fault
+from lanewise.graph.regions.conditions import Region
+from lanewise.graph.regions.search import names_in, usual_sizes
+from lanewise.graph.scope import NeedsSizes, Scope
+from lanewise.graph.variant import RECENT_SIZES, Named, Shapes, Variant
+from lanewise.ir import Array, Precision
 
 RECENT_VARIANTS = 256
-RECENT_SIZES = 256
-MOST_ATTEMPTS = 64
-"""To find any sizes that fit."""
 _DIVISIBLE = 5040
-
-Named: TypeAlias = tuple[tuple[str, int], ...]
-"""The value of each named size."""
-Shapes: TypeAlias = tuple[tuple[int, ...], ...]
-"""The shape of each input that is given."""
-
-
-class Variant:
-    """A program whose inputs are the graph's and then its constants, and whose outputs end with its checks' flags."""
-
-    def __init__(self, scope: Scope, results: Sequence[Node]) -> None:
-        outputs = (*results, *(check.flag for check in scope.checks))
-        culprits = [node for check in scope.checks for node in (check.fault.condition, check.fault.culprit)]
-        constants = [node for node in ir.topological((*outputs, *culprits)) if node in scope.constants]
-        filled, names = sameness.filling_in(scope.path), set[str]()
-
-        def noted(size: Size) -> Size:
-            names.update(sizes.names(size := filled(size)))
-            return size
-
-        whole = ir.Program((*scope.inputs, *constants), (*outputs, *culprits)).with_sizes(functools.cache(noted))
-        self.program = ir.Program(whole.inputs, whole.outputs[: len(outputs)])
-        self.precision = scope.precision
-        self.results = whole.outputs[: len(results)]
-        self.constants = tuple(scope.constants[node] for node in constants)
-        pairs = zip(whole.outputs[len(outputs) :: 2], whole.outputs[len(outputs) + 1 :: 2], strict=True)
-        self.faults = tuple(Fault(*pair, *check.fault[2:]) for pair, check in zip(pairs, scope.checks, strict=True))
-        self.sizes = functools.lru_cache(RECENT_SIZES)(lambda named: derived.completed(dict(named), sorted(names)))
-        """The named sizes, with those that are derived from them."""
-        self._prepared: dict[tuple[int, ...], tuple[runtime.Executable, bytes]] = {}
-
-    def prepared(self, written: tuple[int, ...] = ()) -> tuple[runtime.Executable, bytes]:
-        """With its parameter block. The results at the positions `written` go to further inputs, not to new arrays."""
-        if written not in self._prepared:
-            inputs, outputs = self.program.inputs, self.program.outputs
-            writes = tuple((ir.placeholder(outputs[k].dtype, outputs[k].shape), outputs[k]) for k in written)
-            fresh = tuple(node for k, node in enumerate(outputs) if k not in written)
-            program = ir.Program((*inputs, *(target for target, _ in writes)), fresh, writes)
-            self._prepared[written] = runtime.prepare(program, self.precision), program.parameter_block()
-        return self._prepared[written]
-
-    def run(self, arrays: Sequence[Array], named: Named, out: Mapping[int, Array]) -> list[Array]:
-        """The results. `out` has C-contiguous arrays for some positions, in order, that overlap nothing."""
-        executable, parameters = self.prepared(tuple(out))
-        results = executable.run((*arrays, *self.constants, *out.values()), parameters, self.sizes(named))
-        for position, array in out.items():
-            results.insert(position, array)
-        for fault in self.faults:
-            if results.pop(len(self.results)):
-                raise self._exception(fault, arrays, named)
-        return results
-
-    def _exception(self, fault: Fault, arrays: Sequence[Array], named: Named) -> Exception:
-        """Only a run that fails pays for finding the value at fault."""
-        program = ir.Program(self.program.inputs, (fault.condition, fault.culprit))
-        executable = runtime.prepare(program, self.precision)
-        values = executable.run((*arrays, *self.constants), program.parameter_block(), self.sizes(named))
-        error, listed = fault.exception(*values), ", ".join(f"{name} = {size}" for name, size in named)
-        return fault.kind(f"{error} (where {listed})") if named else error
-
-
-class Question(NamedTuple):
-    """A value that the lowering needs before it can go on."""
-
-    source: int | Variant
-    """The position of an input, or the program that computes it."""
-    description: str
-
-
-class Case(NamedTuple):
-    """What a lowering gives at all the sizes of a region."""
-
-    region: Region
-    outcome: Variant | Question | Exception
-    scope: Scope
-
-    @property
-    def sample(self) -> dict[str, int]:
-        return {name: size for name, size in self.scope.path.values.items() if not isinstance(name, derived.Derived)}
-
-    @property
-    def is_misfit(self) -> bool:
-        """Whether other sizes may do better."""
-        return isinstance(self.outcome, Exception) and not isinstance(self.outcome, NeedsSizes | Refusal)
-
-    def covers(self, named: Mapping[str, int]) -> bool:
-        return all(condition.holds(named) for condition in self.region)
-
-
-def lowered(
-    recipe: Recipe,
-    sample: Mapping[str, int],
-    make_scope: Callable[..., Scope] = Scope,
-    shapes: Mapping[str, Shape | None] | None = None,
-    fixed: Sequence[str] = (),
-    most_fixed: float = float("inf"),
-) -> Case:
-    """For inputs of these shapes, or else the declared ones. It gives up where it would fix a size above the most."""
-    path, outcome = Path(sample), None
-    shapes = {name: declared.shape for name, declared in recipe.required.items()} if shapes is None else shapes
-    while outcome is None:
-        scope = make_scope(path, fixed=fixed)
-        try:
-            outcome = _outcome(recipe, scope, shapes)
-        except Unusual as unusual:
-            if sample[unusual.name] > most_fixed:
-                return Case(path.region(), unusual, scope)
-            path.decide(Condition(sizes.named(unusual.name), "==", sample[unusual.name]))
-            fixed = [*fixed, unusual.name]
-    return Case(path.region(), outcome, scope)
-
-
-def _outcome(recipe: Recipe, scope: Scope, shapes: Mapping[str, Shape | None]) -> Variant | Question | Exception:
-    try:
-        return Variant(scope, recipe.lower(scope, shapes))
-    except NeedsValue as need:
-        if not all(isinstance(size, int) for size in need.node.shape):
-            return NeedsSizes(str(need))
-        source = list(scope.inputs).index(need.node) if need.node in scope.inputs else Variant(scope, [need.node])
-        return Question(source, str(need))
-    except Unusual:
-        raise
-    except Exception as error:  # a jitted function may raise anything
-        return error
-
-
-def attempts(recipe: Recipe, starts: Sequence[Mapping[str, int]], lower: Callable[..., Case]) -> Iterator[Case]:
-    """The cases at the first sizes to try, and then at others that may fit. Those that fix a name come last."""
-    search, given, narrow = Search(recipe.shapes, starts[0]), iter(starts), []
-    for _ in range(MOST_ATTEMPTS):
-        if (sample := next(given, None)) is None and (sample := search.plainest()) is None:
-            break
-        if isinstance((case := lower(recipe, sample, most_fixed=-1)).outcome, Unusual):
-            narrow.append(sample)
-        else:
-            yield case
-        search.note(case.region, sample)
-    yield from (lower(recipe, sample) for sample in narrow)
 
 
 class Variants:

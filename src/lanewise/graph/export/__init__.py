@@ -10,8 +10,10 @@ from lanewise.graph.export.cases import Found, all_cases
 from lanewise.graph.export.interface import Interface
 from lanewise.graph.export.obstacles import numpy_steps, obstacles
 from lanewise.graph.files import replacing
+from lanewise.graph.lowering import Question
 from lanewise.graph.refusal import ExportError
-from lanewise.graph.variants import Question, Variant, Variants
+from lanewise.graph.variant import Variant
+from lanewise.graph.variants import Variants
 from lanewise.ir.kernel import Kernel
 from lanewise.ir.plan import Launch
 

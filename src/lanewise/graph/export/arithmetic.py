@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanewise.graph.conditions import Condition
-from lanewise.graph.derived import GREATEST, Derived, Formula
+from lanewise.graph.regions.conditions import Condition
+from lanewise.graph.regions.derived import GREATEST, Derived, Formula
 from lanewise.ir import Size
 from lanewise.ir.sizes import Atom
 

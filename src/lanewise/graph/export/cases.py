@@ -5,13 +5,15 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from lanewise.graph import sameness
-from lanewise.graph.conditions import Region
-from lanewise.graph.path import Demand
-from lanewise.graph.points import Points
-from lanewise.graph.readable import Words
+from lanewise.graph.lowering import Case
 from lanewise.graph.refusal import ExportError
-from lanewise.graph.search import Search
-from lanewise.graph.variants import Case, Variant, Variants
+from lanewise.graph.regions.conditions import Region
+from lanewise.graph.regions.path import Demand
+from lanewise.graph.regions.points import Points
+from lanewise.graph.regions.search import Search
+from lanewise.graph.regions.words import Words
+from lanewise.graph.variant import Variant
+from lanewise.graph.variants import Variants
 from lanewise.ir import Size
 
 MOST_CASES = 1024

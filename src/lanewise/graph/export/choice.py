@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lanewise.graph.conditions import Region
 from lanewise.graph.export.arithmetic import Body
 from lanewise.graph.export.interface import Interface, Status
+from lanewise.graph.regions.conditions import Region
 
 _WORD = 64
 

@@ -6,10 +6,10 @@ The caller's workspace holds the plan's, then one thread's scratch memory, then 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanewise.graph.conditions import Condition
 from lanewise.graph.export.arithmetic import DECLARATIONS, Body
 from lanewise.graph.export.interface import Interface, Status
-from lanewise.graph.variants import Variant
+from lanewise.graph.regions.conditions import Condition
+from lanewise.graph.variant import Variant
 from lanewise.ir import Node, Size, sizes
 from lanewise.ir.plan import ALIGNMENT, Launch
 

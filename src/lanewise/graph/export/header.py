@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lanewise.graph.export.interface import Interface, Status
-from lanewise.graph.readable import Words
+from lanewise.graph.regions.words import Words
 from lanewise.ir import DType, Shape, dtypes
 
 _MEANINGS = {
@@ -84,14 +84,14 @@ def render(interface: Interface, target: str) -> str:
 
 def _conditions(interface: Interface, words: Words) -> list[str]:
     lines, asking = [], f"NumPy's shapes, which {interface.functions[1]} gives."
-    if conditions := words.lines(interface.fitting):
+    if conditions := interface.fitting.lines(words):
         title = "The sizes must satisfy:" if interface.is_complete else "The sizes are accepted where:"
         lines += ["", title, *(f"  {text}" for text in conditions)]
     if not interface.is_complete:
         lines.append(f"The others have too many cases to hold all. {interface.functions[0]} tells which are accepted.")
     if not interface.usual.is_whole:
         lines += ["", f"Those are the usual shapes. At some sizes the outputs have others: {asking}"]
-    elif conditions := words.lines(interface.usual):
+    elif conditions := interface.usual.lines(words):
         lines += ["", "The outputs have those shapes where:", *(f"  {text}" for text in conditions)]
         lines.append(f"At other sizes they have {asking}")
     return lines

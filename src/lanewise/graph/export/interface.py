@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from lanewise.graph.export.cases import Found
-from lanewise.graph.readable import Description, described
 from lanewise.graph.recipe import Input, Recipe
-from lanewise.graph.search import names_in
+from lanewise.graph.regions.description import Description, described
+from lanewise.graph.regions.search import names_in
 from lanewise.ir import Node, Shape, Size
 
 
@@ -55,7 +55,9 @@ class Interface(NamedTuple):
         else:
             fitting = described([cases[0].points], [case.points for case in cases[1:]], regions[:1])
         names, outputs = tuple(names_in(recipe.shapes)), dict(zip(recipe.outputs, general, strict=True))
-        return cls(name, names, recipe.required, outputs, ranks, fitting, is_complete, described(usual, unusual, regions))
+        return cls(
+            name, names, recipe.required, outputs, ranks, fitting, is_complete, described(usual, unusual, regions)
+        )
 
     def shapes(self, results: Iterable[Node]) -> list[Shape]:
         return [(1,) * (rank - node.ndim) + node.shape for node, rank in zip(results, self.ranks, strict=True)]

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lanewise import ir
-from lanewise.graph.path import Path
 from lanewise.graph.recipe import USER_ERRORS, Recipe, Step
+from lanewise.graph.regions.path import Path
 from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope, Unusual
 from lanewise.ir import Node
 

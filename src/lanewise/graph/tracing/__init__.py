@@ -5,7 +5,7 @@
 | `call.py` | one call as a step of a recipe, which can be traced again at other sizes |
 | `snapshot.py` | the globals and objects that the call reads, as they were when it was made |
 | `trace.py`, `parts.py`, `operands.py` | the trace, and how it differs from `jit`'s |
-| `declined.py` | what becomes of the work that `jit` leaves to Python or NumPy |
+| `declined.py`, `refusals.py` | what becomes of the work that `jit` leaves to Python or NumPy |
 | `numbers.py`, `makers.py`, `text.py` | Python's arithmetic, NumPy's new arrays and strings, of sizes or data |
 | `formulas.py` | the way back from a node to a size |
 | `branches.py` | both sides of a test on data, as a select or a check |

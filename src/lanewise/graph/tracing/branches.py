@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from lanewise import ir
 from lanewise.graph.refusal import Refusal
-from lanewise.graph.tracing.declined import ENDLESS_TESTS
+from lanewise.graph.scope import escaped
+from lanewise.graph.tracing.refusals import ENDLESS_TESTS
 from lanewise.graph.tracing.trace import Test
 from lanewise.ir import Node
 from lanewise.ir.guarded import are_same
@@ -75,7 +76,7 @@ def _raised(tests: Sequence[Test], error: Exception) -> Fault:
     """With the nearest of Python's own classes, since the user's may take other arguments."""
     kind = next(base for base in type(error).__mro__ if getattr(builtins, base.__name__, None) is base)
     message = str(error) if isinstance(error, Refusal) else f"{tests[-1].line}: {error}".removesuffix(": ")
-    return Fault(flag := _reached(tests), flag, kind, message.replace("{", "{{").replace("}", "}}"))
+    return Fault(flag := _reached(tests), flag, kind, escaped(message))
 
 
 def _selected(test: Test, chosen: Results, otherwise: Results) -> Results:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import math
 import operator
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from lanewise.array import callees, selection
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner
 from lanewise.array.folding import fold
-from lanewise.array.layout import dense, has_names
-from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.layout import dense
+from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Lowering, Method, Unsupported, find, name_of
 from lanewise.array.stand_in import Held, Symbol
@@ -24,41 +23,27 @@ from lanewise.array.storage import Access
 from lanewise.capture.ownership import package_of
 from lanewise.graph.tracing import nodes, numbers
 from lanewise.graph.tracing.makers import MAKERS
-from lanewise.graph.tracing.operands import constant_of, varies
+from lanewise.graph.tracing.operands import constant_of, plain, varies
+from lanewise.graph.tracing.refusals import NO_STATE, raise_numpys_error, refuse_call
 from lanewise.graph.tracing.text import formatted, shown
-from lanewise.ir import sizes
 from lanewise.runtime._native import update
-from lanewise.tape import value_of
 
 if TYPE_CHECKING:
     from lanewise.graph.tracing.trace import GraphTrace
-
-NO_STATE = "a graph keeps no state, so return the new value, or work on a copy"
-ENDLESS_TESTS = (
-    "it tests data more often than a graph can follow; choose with np.where, or loop a fixed number of times"
-)
-DATA_DEPENDENT = (
-    "the length of the result depends on data, and a graph's sizes cannot; keep all elements and mark them with a "
-    "mask, as np.where(mask, x, 0) does"
-)
-DATA_BOUND = "a slice's bound depends on data; take a fixed number of elements, as x[start + np.arange(16)] does"
 
 _ALIASES: dict[object, object] = {operator.matmul: np.matmul, Method("dot"): np.dot}
 _TEXT = (str, repr, format, ascii)
 _LOGGING = frozenset({"print", "debug", "info", "warn", "warning", "error", "exception", "critical", "log"})
 _CHANGING = frozenset({"extend", "update", "remove", "sort", "pop", "setdefault", "write", "__next__", "next"})
-_UNSTEADY = frozenset({"selection", "nonzero", "flatnonzero", "argwhere", "unique", "compress", "extract"})
-_LARGEST_REHEARSAL = 1 << 22
-"""Elements."""
 
 
 def done(trace: GraphTrace, function: Any, args: Any, kwargs: Any, manner: Manner, reason: str | None) -> Any:
     name = name_of(function)
-    if manner is Manner.DRAW or package_of(_plain(function)) == "time":
+    if manner is Manner.DRAW or package_of(plain(function)) == "time":
         trace.refuse(f"{name} gives something new in each call, which a graph cannot; make its result an input")
-    if (manner is Manner.REPORT or function is print) and getattr(_plain(function), "__name__", "") in _LOGGING:
+    if (manner is Manner.REPORT or function is print) and getattr(plain(function), "__name__", "") in _LOGGING:
         return None
-    holder = _plain(trace.boundary.current(args[3 if function is update else 0])) if args else None
+    holder = plain(trace.boundary.current(args[3 if function is update else 0])) if args else None
     if (manner is Manner.EFFECT or name in _CHANGING) and type(holder) is not tuple and trace.snapshot.has(holder):
         trace.refuse(f"it changes an object from outside the call; {NO_STATE}")
     if manner is Manner.PURE:
@@ -67,10 +52,6 @@ def done(trace: GraphTrace, function: Any, args: Any, kwargs: Any, manner: Manne
     if is_numpys and function not in (getattr, setattr, operator.setitem) and package_of(function) != "builtins":
         return _as_constants(trace, function, args, kwargs, reason)
     return _as_it_is(trace, function, args, kwargs)
-
-
-def _plain(value: Any) -> Any:
-    return value_of(value._register) if isinstance(value, Held) and type(value) is not Symbol else value
 
 
 def _pure(trace: GraphTrace, function: Any, args: Any, kwargs: Any, reason: str | None) -> Any:
@@ -114,9 +95,9 @@ def _with_an_array(trace: GraphTrace, args: Sequence[Any]) -> list[object]:
 def _as_constants(trace: GraphTrace, function: Any, args: Any, kwargs: Any, reason: str | None) -> Any:
     """NumPy does it now. The sizes that it needs are tied to their values."""
     if trace.has_data((args, kwargs)):
-        _refuse(trace, function, args, kwargs, reason)
+        refuse_call(trace, function, args, kwargs, reason)
     if find(function, args)[0] is not None and any(map(varies, leaves((args, kwargs)))):
-        _raise_numpys_error(trace, function, args, kwargs)
+        raise_numpys_error(trace, function, args, kwargs)
     args, kwargs = mapped(lambda x: _settled(trace, x), (args, kwargs))
     writes = callees.is_pure(function) and callees.may_write(function, args, kwargs)
     if not any(map(_is_opaque, leaves((args, kwargs)))):
@@ -154,14 +135,14 @@ def _read_only(trace: GraphTrace, value: Any) -> object:
 
 def _as_it_is(trace: GraphTrace, function: Any, args: Any, kwargs: Any) -> Any:
     """Code that is not followed. Containers and Python's functions take stand-ins as well as they take real values."""
-    real = _plain(function)
+    real = plain(function)
     if isinstance(real, type) and issubclass(real, BaseException):
         texts = mapped(functools.partial(shown, trace), args)
         return _called(trace, function, texts, kwargs)
     has_data = trace.has_data((args, kwargs))
     is_compiled_method = type(function) is Method and isinstance(args[0], LazyArray | Symbol)
     if has_data and (is_compiled_method or (function is getattr and isinstance(args[0], LazyArray))):
-        _refuse(trace, function, args, kwargs, "it needs the array's memory")
+        refuse_call(trace, function, args, kwargs, "it needs the array's memory")
     is_container = type(function) is Method or isinstance(real, type) or package_of(real) in ("builtins", "_operator")
     is_container |= real is update
     if not has_data and (is_compiled_method or not is_container):
@@ -184,47 +165,3 @@ def _called(trace: GraphTrace, function: Any, args: Sequence[object], kwargs: Ma
     finally:
         trace.boundary.era += 1
     return trace.boundary.take(result, Origin(f"{name_of(function)}()"))
-
-
-def _refuse(trace: GraphTrace, function: Any, args: Any, kwargs: Any, reason: str | None) -> NoReturn:
-    name = name_of(function)
-    if name in _UNSTEADY or any(map(selection.is_open, leaves((args, kwargs)))):
-        mask = args[1]._storage if function is selection.selection else None
-        trace.refuse(DATA_DEPENDENT, mask and trace.mask_lines.get(mask))
-    if function in (operator.getitem, operator.setitem) and trace.has_data(
-        [x for x in _entries(args[1]) if type(x) is slice]
-    ):
-        trace.refuse(DATA_BOUND)
-    if find(function, args)[0] is None and package_of(function) in ("builtins", "math", "_operator", "lanewise"):
-        trace.need_data()
-    if find(function, args)[0] is not None:
-        _raise_numpys_error(trace, function, args, kwargs)
-    trace.refuse(
-        f"a graph has no operator for {name}{f' ({reason})' if reason else ''}; end the graph before it and do it "
-        "outside, or write it with functions that fuse"
-    )
-
-
-def _entries(index: object) -> tuple[object, ...]:
-    return index if type(index) is tuple else (index,)
-
-
-def _raise_numpys_error(trace: GraphTrace, function: Any, args: Any, kwargs: Any) -> None:
-    """A lowering leaves a bad call to NumPy. It gets zeros of the sample sizes, and ties no size to its value."""
-
-    def zeros(value: Any) -> object:
-        if type(value) is Symbol:
-            return value.__class__(1) if value._size is None else sizes.hint(value._size)
-        if not isinstance(value, LazyArray):
-            return _plain(value)
-        if value._storage.is_constant and not has_names(value._layout):
-            return constant_of(trace, value).copy()  # type: ignore[attr-defined]
-        shape = tuple(map(sizes.hint, value.shape))
-        if math.prod(shape) > _LARGEST_REHEARSAL:
-            if function not in (operator.getitem, operator.setitem, Method("reshape"), np.broadcast_to):
-                raise Unsupported("it is too large to try")
-            return np.lib.stride_tricks.as_strided(np.zeros(1, value.dtype), shape, [0] * len(shape))
-        return np.zeros(shape, value.dtype)[()] if type(value) is LazyScalar else np.zeros(shape, value.dtype)
-
-    with contextlib.suppress(Unsupported), np.errstate(all="ignore"):
-        function(*mapped(zeros, args), **mapped(zeros, kwargs))

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.graph import derived
-from lanewise.graph.derived import Derived, Formula
-from lanewise.graph.path import Path
+from lanewise.graph.regions import derived
+from lanewise.graph.regions.derived import Derived, Formula
+from lanewise.graph.regions.path import Path
 from lanewise.ir import DType, Node, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT64
 from lanewise.ir.guarded import expression_of, is_named

@@ -14,11 +14,12 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Numbers, find
 from lanewise.array.selection import is_open
-from lanewise.array.stand_in import Symbol
+from lanewise.array.stand_in import Held, Symbol
 from lanewise.graph.tracing import nodes
 from lanewise.graph.tracing.makers import MAKERS
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.guarded import is_named
+from lanewise.tape import value_of
 
 if TYPE_CHECKING:
     from lanewise.graph.tracing.trace import GraphTrace
@@ -84,3 +85,7 @@ def constant_of(trace: GraphTrace, value: Any) -> object:
     if type(value) is LazyScalar:
         return trace.value_of(value)
     return trace.peek(value) if isinstance(value, LazyArray) else trace.known(value)
+
+
+def plain(value: Any) -> Any:
+    return value_of(value._register) if isinstance(value, Held) and type(value) is not Symbol else value

@@ -23,8 +23,8 @@ from lanewise.array.selection import is_open
 from lanewise.array.stand_in import StandIn, Symbol
 from lanewise.array.storage import Storage
 from lanewise.graph.refusal import Refusal
-from lanewise.graph.scope import Scope
-from lanewise.graph.tracing import declined, nodes
+from lanewise.graph.scope import Scope, escaped
+from lanewise.graph.tracing import declined, nodes, refusals
 from lanewise.graph.tracing.formulas import Elements, NoFormula
 from lanewise.graph.tracing.operands import prepared
 from lanewise.graph.tracing.parts import AllNamed, NoMemory, PassingBoundary
@@ -37,9 +37,6 @@ from lanewise.tape import Operand
 
 MOST_TESTS = 256
 """On data, in one trace."""
-NEEDS_DATA = (
-    "Python needs a value here, but a graph has no data until it runs; keep it an array, and let no size depend on it"
-)
 
 
 class Refused(BaseException):
@@ -87,7 +84,7 @@ class GraphTrace(Dispatch):
     def need_data(self) -> NoReturn:
         if self.is_busy:
             raise Unsupported("a size or an option depends on data")
-        self.refuse(NEEDS_DATA)
+        self.refuse(refusals.NEEDS_DATA)
 
     def has_data(self, value: object) -> bool:
         return any(map(self._has_data_in, leaves(value)))
@@ -105,7 +102,7 @@ class GraphTrace(Dispatch):
             result = super().call(function, *given, **kwargs)
         except ValueError as error:
             if "read-only" in str(error) and any(map(self._is_outside, leaves((args[:1], kwargs.get("out"))))):
-                self.refuse(f"it writes to an array from outside the call; {declined.NO_STATE}")
+                self.refuse(f"it writes to an array from outside the call; {refusals.NO_STATE}")
             raise
         if is_open(result):
             self.mask_lines.setdefault(result._lanes.mask._storage, user_line())
@@ -237,18 +234,18 @@ class GraphTrace(Dispatch):
             if not any(is_named(n) for node in ir.topological([condition]) for n in (*node.shape, node.attr)):
                 return bool(nodes.computed(condition))
         if len(self.tests) == MOST_TESTS:
-            self.refuse(declined.ENDLESS_TESTS)
+            self.refuse(refusals.ENDLESS_TESTS)
         answer = len(self.tests) < len(self._answers) and self._answers[len(self.tests)]
         self.tests.append(Test(condition, answer, user_line(), self.is_busy))
         return answer
 
     def finds_fault(self, fault: Fault) -> bool:
-        self.faults.append((fault._replace(message=f"{_escaped(user_line())}: {fault.message}"), len(self.tests)))
+        self.faults.append((fault._replace(message=f"{escaped(user_line())}: {fault.message}"), len(self.tests)))
         return False
 
     def check(self, condition: Node, kind: type[Exception], message: str) -> None:
         """Each run raises if the condition holds."""
-        self.finds_fault(Fault(condition, condition, kind, _escaped(message)))
+        self.finds_fault(Fault(condition, condition, kind, escaped(message)))
 
     def forbid(self, condition: Node, kind: type[Exception], message: str) -> None:
         """The same, but sizes that make it hold do not fit."""
@@ -256,7 +253,3 @@ class GraphTrace(Dispatch):
             self.check(condition, kind, message)
         elif holds:
             raise kind(message)
-
-
-def _escaped(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise import ir, ops
-from lanewise.graph.conditions import Condition
+from lanewise.graph.regions.conditions import Condition
 from lanewise.ir import Array, Node, Size, dtypes, sizes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64
 from lanewise.onnx.operators.elementwise import scalar

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from lanewise import ir, ops
 from lanewise.array import views
-from lanewise.graph.conditions import Condition
 from lanewise.graph.far_bounds import within
+from lanewise.graph.regions.conditions import Condition
 from lanewise.ir import Node, Size, affine, sizes
 from lanewise.ir.guarded import expression_of
 from lanewise.onnx.operators.elementwise import scalar

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
-from lanewise.graph import derived
+from lanewise.graph.regions import derived
 from lanewise.ir import IndexMap, Node, Shape, Size, sizes
 
 RELATIONS = {"<=": operator.le, "==": operator.eq, "!=": operator.ne}

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from lanewise.array.locations import user_line
-from lanewise.graph import derived
-from lanewise.graph.conditions import Condition, Region
+from lanewise.graph.regions import derived
+from lanewise.graph.regions.conditions import Condition, Region
 from lanewise.ir import Size, sizes
 from lanewise.ir.guarded import Guarded, Guards
 from lanewise.ir.sizes import Expression

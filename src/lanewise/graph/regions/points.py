@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lanewise.graph.conditions import RELATIONS, Condition
-from lanewise.graph.derived import Derived
+from lanewise.graph.regions.conditions import RELATIONS, Condition
+from lanewise.graph.regions.derived import Derived
 from lanewise.ir import Array, Size
 from lanewise.ir.sizes import Atom
 

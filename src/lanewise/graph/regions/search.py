@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.graph.conditions import Condition, Region, plain_name
-from lanewise.graph.points import LADDER, Points
+from lanewise.graph.regions.conditions import Condition, Region, plain_name
+from lanewise.graph.regions.points import LADDER, Points
 from lanewise.ir import Array, Shape, Size, sizes
 
 HUGE = 1 << 16
