@@ -22,6 +22,9 @@ def described(x, gain):
 def median(x):
     return np.sort(x * 2)[len(x) // 2]
 
+def head(x, count):
+    return x[:, : count + 2].sum(axis=1)
+
 def broken(x):
     return x + missing
 
@@ -55,6 +58,11 @@ def test_results_are_named_and_a_written_input_is_an_output():
     ]
 
 
+def test_an_input_with_no_axes_is_a_scalar():
+    status, output = lanewise("explain pre.py:head -i x:b,n:float32 -i count::int64")
+    assert status == 0 and "no fallbacks" in output
+
+
 def test_explain_and_bench():
     status, output = lanewise("explain pre.py:normalise -i x:h,w,3:uint8 --size h=300 --size w=200 --llvm")
     assert status == 0 and "uint8[300, 200, 3]" in output and "1 kernel, no fallbacks" in output and "define" in output
@@ -69,8 +77,8 @@ def test_explain_and_bench():
     ("line", "status", "message"),
     [
         ("export pre.py:median -i x:n:float32", 1, "pre.py:14: a graph has no operator for sort"),
-        ("export pre.py:broken -i x:n:float32", 1, "pre.py:17: NameError: name 'missing'"),
-        ("bench pre.py:broken -i x:n:float32", 1, "pre.py:17: NameError"),
+        ("export pre.py:broken -i x:n:float32", 1, "pre.py:20: NameError: name 'missing'"),
+        ("bench pre.py:broken -i x:n:float32", 1, "pre.py:20: NameError"),
         ("export bad.py:f -i x:n:float32", 1, "bad.py:2: ModuleNotFoundError"),
         ("export none.py:f -i x:n:float32", 1, "none.py: No such file"),
         ("export pre.py:other -i x:n:float32", 1, "no function named 'other'"),

@@ -191,3 +191,8 @@ def test_an_object_never_writes_a_shape_that_its_header_denies(tmp_path, monkeyp
     monkeypatch.setattr(interface, "described", lambda *_: Description([]))
     exported = Exported(compiled(lambda x: np.tile(x, 2) if len(x) == 5 else x, AUDIO), tmp_path)
     assert [exported.run({"x0": np.ones(n, "f")})[0] for n in (4, 5, 6)] == [OK, BAD_SIZES, OK]
+
+
+def test_a_header_writes_a_size_that_is_rounded_up_without_negatives(tmp_path):
+    _, header = compiled(lambda x: np.pad(x, (0, -len(x) % 4)).reshape(-1, 4), AUDIO).export(tmp_path, "f")
+    assert "out_y0: float32[(n + 3) // 4, 4]" in header.read_text()

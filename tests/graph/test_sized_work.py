@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lanewise.graph import ExportError
+from lanewise.graph.export import entry
 from tests.graph.compared import compared, compiled
 from tests.graph.functions import AUDIO, GREY
 
@@ -56,8 +57,6 @@ def crop(x):
 
 
 def test_the_cases_of_a_crop_share_their_plans(tmp_path, monkeypatch):
-    from lanewise.graph.export import entry
-
     render, counts = entry.render, []
     monkeypatch.setattr(entry, "render", lambda *args: counts.append(len(args[1])) or render(*args))
     compared(crop, [GREY], [(20, 20), *np.ndindex(10, 10)], tmp_path)
@@ -75,6 +74,14 @@ def test_a_header_says_when_cases_are_left_out(tmp_path, monkeypatch):
     monkeypatch.setattr("lanewise.graph.export.cases.MOST_CASES", 3)
     _, header = compiled(lambda x: x + 1, GREY).export(tmp_path, "f")
     assert "accepted where:\n *   h >= 2\n *   w >= 2\n * The others have too many cases" in header.read_text()
+
+
+def test_an_object_with_too_many_cases_takes_each_empty_input(tmp_path, monkeypatch):
+    monkeypatch.setattr("lanewise.graph.export.cases.MOST_CASES", 40)
+    inputs = [((name,), np.float32) for name in "abcdef"]
+    compared(
+        lambda *parts: np.concatenate(parts), inputs, [(5,) * 6, *map(tuple, 5 - 5 * np.eye(6, dtype=int))], tmp_path
+    )
 
 
 def test_an_output_has_one_type_at_all_sizes(tmp_path):

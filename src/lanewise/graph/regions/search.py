@@ -68,12 +68,12 @@ class Search:
         return [Points(self._names, np.concatenate(parts, axis=1)) for parts in self._inside], self._open
 
     def nearest(self) -> dict[str, int] | None:
-        """Sizes that differ from the first in few names, and then the least; 0 last. None if there seem to be none."""
+        """Sizes that differ from the first in few names, where a 0 counts twice, and then the least; or None."""
         if not len(self._open):
             self._spread()
         rows = self._open.rows
-        rare = [(rows == 0).any(axis=0), (rows >= HUGE).any(axis=0)]
-        return self._first([*rare, (rows != self._start).sum(axis=0), (rows == 1).sum(axis=0), rows.sum(axis=0)])
+        changes = (rows != self._start).sum(axis=0) + (rows == 0).sum(axis=0)
+        return self._first([(rows >= HUGE).any(axis=0), changes, (rows == 1).sum(axis=0), rows.sum(axis=0)])
 
     def plainest(self) -> dict[str, int] | None:
         """Sizes that are not 0, and as far as can be from any special case."""
