@@ -152,7 +152,7 @@ def geometry(array: Any) -> Layout:
     return layout if type(layout) is Layout else layout_of(np.asarray(array))
 
 
-def order_of(array: Any, order: str | None = "K") -> Order:
+def order_of(array: object, order: str | None = "K") -> Order:
     """The order of a copy of `array`."""
     layout = geometry(array)
     match "K" if order is None else str(order).upper():
@@ -165,7 +165,7 @@ def order_of(array: Any, order: str | None = "K") -> Order:
     raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
 
 
-def common_order(*operands: Any) -> Order:
+def common_order(*operands: object) -> Order:
     """The order of an element-wise result. The operands must broadcast together."""
     return _iteration_order(tuple([geometry(x) for x in operands if type(x) not in (bool, int, float)]))
 
@@ -179,7 +179,7 @@ def _iteration_order(layouts: tuple[Layout, ...]) -> Order:
     return stride_order(result.shape, result.strides)
 
 
-def reduced_order(array: Any, axes: Sequence[int], keepdims: bool = False, where: Any = True) -> Order:
+def reduced_order(array: object, axes: Sequence[int], keepdims: bool = False, where: object = True) -> Order:
     """The order of the result of a reduction."""
     order = common_order(array, where)
     if order is None or keepdims:

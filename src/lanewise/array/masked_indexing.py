@@ -16,7 +16,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir.dtypes import BOOL
 
 
-def with_masks(array: Any, index: Any) -> Any:
+def with_masks(array: object, index: Any) -> Any:
     """The index, with the mask itself in place of what `np.nonzero` made of it."""
     entries = list(index) if type(index) is tuple else [index]
     start = next((k for k, entry in enumerate(entries) if type(entry) is Positions), None)
@@ -48,7 +48,7 @@ def _nested(trace: Trace, array: Selection, index: Any) -> Lanes | None:
     return Lanes(outer.whole, trace.new(both, common_order(inner.whole)), 0)
 
 
-def getitem(trace: Trace, array: Any, index: Any) -> Any:
+def getitem(trace: Trace, array: Any, index: object) -> Any:
     entries = index if type(index) is tuple else (index,)
     if not is_open(array):
         return _gather(trace, array, entries)
@@ -67,7 +67,7 @@ def getitem(trace: Trace, array: Any, index: Any) -> Any:
     return Selection(trace, Lanes(view, mask, sum(type_of(x) is not int for x in entries[:position])), (array, index))
 
 
-def setitem(trace: Trace, array: Selection, index: Any, value: Any) -> None:
+def setitem(trace: Trace, array: Selection, index: object, value: object) -> None:
     if (lanes := _nested(trace, array, index)) is not None:
         lanes.whole[lanes.mask] = value
     else:
@@ -75,7 +75,7 @@ def setitem(trace: Trace, array: Selection, index: Any, value: Any) -> None:
         target.whole[...] = aligned(trace, target, value)
 
 
-def _gather(trace: Trace, table: Any, entries: tuple[Any, ...]) -> Selection:
+def _gather(trace: Trace, table: object, entries: tuple[Any, ...]) -> Selection:
     """`table[indices]` for selected integers. The other lanes read the first element."""
     count = sum(map(is_open, entries))
     indices, rest = entries[:count], entries[count:]

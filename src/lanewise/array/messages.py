@@ -1,7 +1,6 @@
 """Makes an error speak of the user's call, and not of the step inside it that raised."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.exceptions import AxisError
@@ -12,7 +11,7 @@ from lanewise.array.registry import find, name_of
 from lanewise.array.selection import is_open
 
 
-def name_operation(error: ValueError, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+def name_operation(error: ValueError, function: Callable[..., object], args: tuple[object, ...]) -> None:
     """Puts the name of one of NumPy's functions or methods, and its operands' shapes, before the message."""
     operands, name = list(leaves(args)), name_of(function)
     is_numpys = find(function, args)[0] is not None and getattr(function, "__module__", None) != "_operator"

@@ -97,7 +97,7 @@ class NamedSizes(Guards):
             self.tape.holds(formula((), bounds, sources), operands)
 
 
-def is_integer(value: Any) -> bool:
+def is_integer(value: object) -> bool:
     """Whether it is a symbol that can be a size."""
     return (
         type(value) is Symbol
@@ -106,7 +106,7 @@ def is_integer(value: Any) -> bool:
     )
 
 
-def on_sizes(function: Any, operands: Sequence[Any]) -> Any:
+def on_sizes(function: object, operands: Sequence[object]) -> Any:
     """The result of Python's arithmetic on named sizes and small integers, or None if that is not what the call is."""
     if not all(map(_is_size, operands)) or Symbol not in map(type, operands) or not _is_arithmetic(function, operands):
         return None
@@ -117,13 +117,13 @@ def _is_arithmetic(function: object, operands: Sequence[object]) -> bool:
     return isinstance(function, Hashable) and function in _ON_SIZES and len(operands) == _ON_SIZES[function][0]
 
 
-def _is_size(value: Any) -> bool:
+def _is_size(value: object) -> bool:
     if type(value) is Symbol:
         return value._kind is int and not value._from_data and _is_size(value._size)
     return type(value) is Guarded or (type(value) is int and abs(value) < LARGEST_NAMED)
 
 
-def _computed(function: Any, operands: Sequence[Any]) -> Any:
+def _computed(function: object, operands: Sequence[object]) -> Any:
     """None for a product that formulas could not count."""
     result = _ON_SIZES[function][1](*operands)
     if function is operator.mul and type(result) is Guarded:

@@ -35,7 +35,7 @@ def holds_lazy(value: object) -> bool:
     return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
 
 
-def mapped(change: Callable[[Any], object], value: Any, within: tuple[int, ...] = ()) -> Any:
+def mapped(change: Callable[[object], object], value: Any, within: tuple[int, ...] = ()) -> Any:
     """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
     if (before := _items(value)) is None or id(value) in within:
         return change(value)
@@ -70,7 +70,7 @@ def foreign_arrays(value: object, depth: int = _DEEPEST_SEARCH) -> list[object]:
     return [array for item in items for array in foreign_arrays(item, depth - 1)]
 
 
-def as_plain(value: Any) -> Array:
+def as_plain(value: object) -> Array:
     """`value` as an ndarray, unless its type has a meaning of its own, as a masked array's has."""
     if type(value) is np.ndarray:
         return value
@@ -98,7 +98,7 @@ def fitted(node: Node, shape: Shape, dtype: DType) -> Node:
     return ir.broadcast_to(ir.cast(node, dtype), shape)
 
 
-def check_writable(name: str, out: Any) -> None:
+def check_writable(name: str, out: object) -> None:
     if isinstance(out, LazyScalar) or not isinstance(out, np.ndarray):
         raise TypeError(f"{name}: out must be an array, not {out.__class__.__name__}")
     if not geometry(out).writeable:

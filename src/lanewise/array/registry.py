@@ -47,7 +47,7 @@ LOWERINGS: dict[object, Lowering] = {}
 
 
 def lowers(
-    *functions: Callable[..., Any],
+    *functions: Callable[..., object],
     elementwise: bool = False,
     numbers: Numbers = Numbers.FLOATS,
     creates: bool = False,
@@ -63,7 +63,7 @@ def lowers(
     return register
 
 
-def find(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[Lowering | None, tuple[Any, ...]]:
+def find(function: Callable[..., object], args: tuple[object, ...]) -> tuple[Lowering | None, tuple[Any, ...]]:
     """The lowering of a call, and the positional arguments that its body takes."""
     if type(function).__hash__ is not None and (lowering := LOWERINGS.get(function)):
         return lowering, args

@@ -1,7 +1,7 @@
 """The steps that run a program or make a view on this CPU, where sizes are named."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 from lanewise.array.layout import Layout
 from lanewise.array.named import NamedSizes
@@ -23,7 +23,7 @@ def run(
     """None if no size of this program's is named."""
     named: dict[Size, Guarded] = {}
 
-    def plain(size: Any) -> Size:
+    def plain(size: object) -> Size:
         return named.setdefault(size.expression, size).expression if type(size) is Guarded else expression_of(size)
 
     general, offsets = program.with_sizes(plain), [plain(layout.offset) for _, layout in inputs]

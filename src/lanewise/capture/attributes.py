@@ -254,7 +254,7 @@ def _reshapes(world: World, array: LazyArray, shape: object) -> bool:
     return False
 
 
-def put(world: World, holder: Any, name: str, *value: object) -> None:
+def put(world: World, holder: object, name: str, *value: object) -> None:
     """Sets the attribute, or with no value deletes it."""
     function: Any = setattr if value else delattr
     holder = world.current(holder)

@@ -26,7 +26,9 @@ _ADDING += ("add", "discard", "move_to_end")  # type: ignore[assignment]
 _NOT_LOWERED = ("setflags", "__array_namespace__")
 
 
-def call_method(world: World, method: Method, owner: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> Any:
+def call_method(
+    world: World, method: Method, owner: object, args: tuple[object, ...], kwargs: Mapping[str, object]
+) -> Any:
     name = method.name
     if isinstance(owner, LazyArray | Symbol):
         world.trace.memory.device.check_attribute(owner, name, args, kwargs)
@@ -65,7 +67,7 @@ def _resize(world: World, array: LazyArray, args: tuple[object, ...], kwargs: Ma
 
 
 def _of_outside(
-    world: World, method: Method, owner: Outside, args: tuple[Any, ...], kwargs: Mapping[str, object]
+    world: World, method: Method, owner: Outside, args: tuple[object, ...], kwargs: Mapping[str, object]
 ) -> Any:
     name, kind = method.name, owner._kind
     if kind in operators.PLAIN_CONTAINERS and not kwargs:
@@ -91,7 +93,7 @@ def _of_outside(
     return world.unknown(method, (owner, *args), kwargs, f"a `{kind.__name__}` has a meaning of its own")
 
 
-def draw(world: World, function: Any, generator: Held, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> Any:
+def draw(world: World, function: Any, generator: Held, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Any:
     """A random generator touches no array but those that it is given."""
     is_shuffle = function.__name__ == "shuffle" and not any(isinstance(each, LazyArray) for each in args)
     if is_shuffle or not all(map(is_inert, leaves((args, kwargs)))):

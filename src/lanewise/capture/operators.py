@@ -29,7 +29,7 @@ _REFLECTED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": 
 _SPARSE = "SciPy multiplies sparse matrices"
 
 
-def operate(world: World, name: str, *operands: Any) -> Any:
+def operate(world: World, name: str, *operands: object) -> Any:
     if name in _ON_CONTAINERS:
         return _ON_CONTAINERS[name](world, *operands)
     function, first = getattr(operator, f"__{name}__"), operands[0]
@@ -72,7 +72,7 @@ def text(world: World, function: object, *operands: object, **options: object) -
     return world.unknown(function, operands, options)
 
 
-def _on_objects(world: World, name: str, function: Any, operands: tuple[Any, ...]) -> Any:
+def _on_objects(world: World, name: str, function: object, operands: tuple[object, ...]) -> Any:
     first, kinds = operands[0], [each.__class__ for each in operands]
     if any(kind.__module__.startswith("scipy.sparse") for kind in kinds) and name in ("matmul", "mul"):
         return sparse_product(world, function, operands)
@@ -146,7 +146,7 @@ def is_plain_container(world: World, holder: Outside, special: str) -> bool:
     )
 
 
-def get_item(world: World, holder: Any, key: Any) -> Any:
+def get_item(world: World, holder: Any, key: object) -> Any:
     if isinstance(holder, LazyArray | Symbol):
         return world.trace.call(operator.getitem, holder, for_numpy(world, key))
     if isinstance(holder, Outside):
@@ -178,7 +178,7 @@ def _own_key(world: World, key: object) -> object:
     )
 
 
-def set_item(world: World, holder: Any, key: Any, value: object) -> None:
+def set_item(world: World, holder: Any, key: object, value: object) -> None:
     if type(holder) is Symbol and (isinstance(value, Outside) or type(value) in _OWN_CONTAINERS):
         world.unknown(operator.setitem, (holder, key, value), {})  # an array of objects keeps the value itself
     elif isinstance(holder, LazyArray | Symbol):

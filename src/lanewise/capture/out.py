@@ -86,7 +86,7 @@ def _undo(world: World, originals: Mapping[Storage, Register]) -> None:
         memory.evaluate([storage])
 
 
-def _checked(name: str, out: Any) -> tuple[Any, ...]:
+def _checked(name: str, out: object) -> tuple[Any, ...]:
     """Refuses what is wrong with `out=` whatever the results may be."""
     outs = out if isinstance(out, tuple) else (out,)
     for each in outs:
@@ -107,7 +107,7 @@ def _in_the_form_of(result: object, outs: Sequence[object]) -> object:
     return operands.mapped(lambda _: next(remaining), result)
 
 
-def store(outs: Sequence[Array], values: Sequence[Any]) -> None:
+def store(outs: Sequence[Array], values: Sequence[object]) -> None:
     """As if all the values were copied first."""
     for out, copy in zip(outs, [np.array(value) for value in values] if len(outs) > 1 else values, strict=True):
         out[...] = copy

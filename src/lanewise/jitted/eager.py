@@ -27,7 +27,7 @@ class EagerOperator(Jitted[..., Any]):
         with np.errstate(all="ignore"):
             return super()._trace(stopped, *args, **kwargs)
 
-    def _on_other_types(self, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    def _on_other_types(self, operands: tuple[object, ...], options: dict[str, object]) -> Any:
         """For lists, and arrays of other types. A mask is kept, or else refused: ignoring it would be wrong."""
         operator = self._operator
         check_aligned(operator, operands, options.get("axis"))
@@ -49,7 +49,7 @@ def _eager(operator: Operator[...]) -> EagerOperator:
     return EagerOperator(operator, strict=True)
 
 
-def run_at_once(operator: Operator[...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def run_at_once(operator: Operator[...], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
     return _eager(operator)(*args, **kwargs)
 
 

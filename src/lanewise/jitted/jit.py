@@ -196,7 +196,7 @@ def jit(
 def jit(
     *, precision: Precision = ..., strict: bool = ...
 ) -> Callable[[Callable[Parameters, Result]], Jitted[Parameters, Result]]: ...
-def jit(function: Any = None, /, *, precision: Precision = "accurate", strict: bool = False) -> Any:
+def jit(function: object = None, /, *, precision: Precision = "accurate", strict: bool = False) -> Any:
     """Compiles a NumPy function into fused, vectorised, threaded machine code. It changes the speed, not the meaning.
 
     The result takes the function's arguments, and `out=` unless the function has a parameter of that name.

@@ -41,7 +41,7 @@ def check_aligned(operator: Operator[...], operands: Sequence[Any], axis: Any) -
             seen.append((place, each))
 
 
-def _axes_of(value: Any) -> list[_Axis]:
+def _axes_of(value: object) -> list[_Axis]:
     pandas, xarray = sys.modules.get("pandas"), sys.modules.get("xarray")
     if pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame):
         return [_Axis(None, index) for index in value.axes]

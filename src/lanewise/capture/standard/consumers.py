@@ -37,7 +37,7 @@ def _collect(kind: Any, world: World, iterable: object = ()) -> object:
 
 
 @handles(dict)
-def _dict(world: World, source: Any = (), /, **kwargs: object) -> object:
+def _dict(world: World, source: object = (), /, **kwargs: object) -> object:
     if isinstance(source, Outside) and issubclass(source._kind, Mapping):
         items = snapshot(world, source) if source._kind is dict else None
     else:

@@ -48,7 +48,7 @@ _STRICT_ZIP = functools.partial(zip, strict=True)
 
 
 @handles(enumerate)
-def _enumerate(world: World, iterable: object, start: Any = 0) -> Iteration:
+def _enumerate(world: World, iterable: object, start: object = 0) -> Iteration:
     part = iterate(world, iterable)
     numbered = ((start if not k else world.operate("add", start, k), item) for k, item in enumerate(part))
     return Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count))

@@ -28,7 +28,7 @@ def _type(world: World, value: object, *others: object) -> object:
 
 
 @handles(isinstance)
-def _isinstance(world: World, value: object, kinds: Any) -> object:
+def _isinstance(world: World, value: object, kinds: object) -> object:
     classes = (
         [each for kind in leaves(kinds) for each in getattr(kind, "__args__", [kind])] if is_inert(kinds) else [None]
     )
