@@ -44,8 +44,10 @@ class Memory:
         storage.serial, self.storage_count = self.storage_count, self.storage_count + 1
         return self._storages.add(storage)
 
-    def waiting(self, since: int = 0) -> list[Storage]:
-        return [each for each in self._storages.alive() if each.pending is not None and each.serial >= since]
+    def waiting(self, since: int | None = None) -> list[Storage]:
+        """With `since`, only the work from that serial on. A selection's plain copy is none, and may never be made."""
+        pending = [each for each in self._storages.alive() if each.pending is not None]
+        return pending if since is None else [each for each in pending if each.serial >= since and each.copied is None]
 
     def original_of(self, copy: Storage) -> Storage | None:
         """The storage from which this one is yet to be `copied`, if that still has the same values."""
