@@ -15,11 +15,11 @@ def trim(error: BaseException | None, older: BaseException | None) -> None:
     while pending and debug_log() is None:
         if id(each := pending.pop()) not in seen and each is not None:
             seen.add(id(each))
-            each.__traceback__ = _trimmed(each.__traceback__)
+            each.__traceback__ = trimmed(each.__traceback__)
             pending += [each.__cause__, each.__context__]
 
 
-def _trimmed(traceback: TracebackType | None) -> TracebackType | None:
+def trimmed(traceback: TracebackType | None) -> TracebackType | None:
     kept = []
     while traceback is not None:
         code = traceback.tb_frame.f_code

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Hashable, Mapping, Sequence
 
 from lanewise import ir
+from lanewise.capture.tracebacks import trimmed
 from lanewise.graph.conditions import Condition, Region, plain_name
 from lanewise.graph.path import Path
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
@@ -14,7 +15,6 @@ from lanewise.graph.search import names_in, usual_sizes
 from lanewise.graph.value import Value
 from lanewise.graph.variants import attempts, lowered
 from lanewise.ir import Node, sizes
-from lanewise.jitted.tracebacks import trimmed
 
 _SAME_NAME = "sizes that must be equal need the same name"
 

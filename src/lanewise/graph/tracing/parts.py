@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lanewise.array.boundary import Boundary, Origin, is_numeric
+from lanewise.array.boundary import Boundary, Origin
 from lanewise.array.history import History, is_value_type
+from lanewise.array.incoming import is_numeric
 from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import Memory
 from lanewise.array.named import NamedSizes

@@ -125,6 +125,7 @@ class GraphTrace(Dispatch):
         reason: str | None = None,
         origin: Origin | None = None,
         is_steady: bool = False,
+        reports_exception: bool = False,
     ) -> Any:
         args, kwargs = self.exposed((tuple(args), dict(kwargs)))
         return declined.done(self, function, args, kwargs, manner, reason)
