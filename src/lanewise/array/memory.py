@@ -44,8 +44,20 @@ class Memory:
         storage.serial, self.storage_count = self.storage_count, self.storage_count + 1
         return self._storages.add(storage)
 
-    def waiting(self, since: int = 0) -> list[Storage]:
-        return [each for each in self._storages.alive() if each.pending is not None and each.serial >= since]
+    def waiting(self, since: int | None = None) -> list[Storage]:
+        """With `since`, only the work from that serial on. A selection's plain copy is none, and may never be made."""
+        pending = [each for each in self._storages.alive() if each.pending is not None]
+        return pending if since is None else [each for each in pending if each.serial >= since and each.copied is None]
+
+    def original_of(self, copy: Storage) -> Storage | None:
+        """The storage from which this one is yet to be `copied`, if that still has the same values."""
+        if copy.copied is None or not evaluation.is_free(copy.value):
+            return None
+        leaf = ir.topological([copy.value])[0]
+        if leaf.op != "bound" or leaf.attr.is_constant or evaluation.is_orphan(leaf.attr, self._storages.alive()):
+            return None
+        owner: Storage = leaf.attr.owner()
+        return owner if owner.value is leaf else None
 
     # Reads and writes
 
@@ -155,7 +167,7 @@ class Memory:
         """What these arrays keep alive, which for a view is all of its base."""
         named = sum(layout.nbytes for _, layout in arrays if has_names(layout))
         return named + self.tape.note(
-            lambda: sum(_whole(value_of(each)).nbytes for each, _ in arrays) - sizes.hint(named)
+            lambda: sum(_bytes_kept_by(value_of(each)) for each, _ in arrays) - sizes.hint(named)
         )
 
     # Evaluation
@@ -232,6 +244,10 @@ def _copy_constant(array: Array) -> Array:
     return array.copy("K")
 
 
-def _whole(array: Array) -> Array:
+def _bytes_kept_by(array: Array) -> int:
+    """Its memory may be a part of another array's, or of a buffer's, as after `np.frombuffer`."""
     base = getattr(array, "base", None)
-    return base if isinstance(base, type(array)) else array
+    base = base.obj if type(base) is memoryview else base
+    if isinstance(base, bytes | bytearray):
+        return len(base)
+    return max(array.nbytes, _bytes_kept_by(base)) if isinstance(base, type(array)) else array.nbytes

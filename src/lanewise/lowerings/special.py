@@ -1,5 +1,6 @@
 """The functions of `scipy.special` that are not ufuncs. SciPy is never imported here: they are known when met."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lanewise import ops
+from lanewise import ir, ops
 from lanewise.array.layout import common_order, reduced_order
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import type_of
@@ -19,18 +20,20 @@ from lanewise.ops import Operator
 from lanewise.ops.shapes import checked_axes
 
 
-def _scores(trace: Trace, x: ArrayLike) -> Array:
+def _scores(trace: Trace, x: ArrayLike, axis: Axes = None) -> Array:
     require_lazy(x)
     x = as_array(trace, x)
     # SciPy subtracts the largest element in the operand's own type, where a narrow or unsigned integer wraps.
-    if not (x.dtype.kind == "f" or x.dtype in (INT32, INT64)) or x.size == 0 or x.ndim == 0:
-        raise Unsupported(f"the operand is empty, a scalar or of {x.dtype}")
+    if not (x.dtype.kind == "f" or x.dtype in (INT32, INT64)) or x.ndim == 0:
+        raise Unsupported(f"the operand is a scalar or of {x.dtype}")
+    if x.size == 0 and not (type(axis) is int and -x.ndim <= axis < x.ndim and x.shape[axis] > 0):
+        raise Unsupported("the operand is empty")
     return x
 
 
 def _normalised(operator: Operator[...]) -> Callable[..., Any]:
     def lower(trace: Trace, x: ArrayLike, axis: Axes = None) -> Result:
-        x = _scores(trace, x)
+        x = _scores(trace, x, axis)
         return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
 
     return lower
@@ -48,7 +51,7 @@ def logsumexp(
         raise Unsupported("it has return_sign=")
     if b is not None:
         return _weighted_logsumexp(trace, a, b, axis, keepdims)
-    a = _scores(trace, a)
+    a = _scores(trace, a, axis)
     axes = checked_axes("logsumexp", axis, a.shape)
     node = ops.logsumexp.build(trace.read(a), axis=axes, keepdims=keepdims)
     return trace.new(node, reduced_order(a, axes, keepdims), scalar=True)
@@ -61,7 +64,12 @@ def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, ke
     if not np.all((b >= 0) & (b < np.inf)):
         raise Unsupported("a weight is negative or not finite")
     scores = np.where(b == 0, -np.inf, a.astype(np.float64) + np.log(trace.new(trace.read(b)), dtype=np.float64))
-    return logsumexp(trace, scores, axis, keepdims=keepdims).astype(dtype)
+    result = logsumexp(trace, scores, axis, keepdims=keepdims).astype(dtype)
+    # In place of an infinite result SciPy takes `log(sum(b * exp(a)))`, which has 0 * inf where `exp` overflows.
+    overflows = ~(a.astype(np.float64) <= math.log(np.finfo(dtype).max))
+    is_lost = np.isinf(result) & trace.call(np.any, (b == 0) & overflows, axis, keepdims=keepdims)
+    node = ir.where(trace.read(is_lost), np.nan, trace.read(result))
+    return trace.new(node, common_order(result), scalar=True)
 
 
 _LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}
