@@ -4,7 +4,7 @@ import functools
 from collections.abc import Hashable, Mapping, Sequence
 
 from lanewise import ir
-from lanewise.capture.tracebacks import trim
+from lanewise.capture.tracebacks import trimmed
 from lanewise.graph.lowering import attempts, lowered
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
 from lanewise.graph.recorder import Recorder
@@ -76,8 +76,7 @@ class Definition(Recorder):
         try:
             results = (self._usual if is_usual else self._latest).lower(step, self.steps)
         except (Refusal, MemoryError) as error:
-            trim(error, None)
-            raise error from None
+            raise error.with_traceback(trimmed(error.__traceback__)) from None
         except _Slip as slip:
             raise ValueError(str(slip)) from None
         except NeedsSizes as need:
@@ -102,8 +101,7 @@ class Definition(Recorder):
                 raise ValueError(f"{error}; {_SAME_NAME}")
             if shown := [f"{name} = {size}" for name, size in usual.items() if str(size) in str(error)]:
                 error.add_note(f"That is with {', '.join(shown)}. No other sizes were found to fit.")
-            trim(error, None)
-            raise error
+            raise error.with_traceback(trimmed(error.__traceback__))
         self._latest = _Trial(found.sample, [*found.scope.named])
         for name, declared in self.inputs.items():
             self._latest.add_input(name, declared, usual)
