@@ -160,3 +160,21 @@ def test_clips_of_one_frame_and_of_many_may_alternate():
         return x[np.arange(40)[None] + starts[:, None]].sum(axis=1)
 
     assert count_traces(frames, vectors(100, least=40, most=100)) <= 5
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: (np.roll(x[:320].reshape(10, 32), -k) / 3).sum(axis=-1),
+        lambda x, k: (np.roll(x[:320].reshape(10, 32), (k, 2), (1, 0)) / 3).sum(axis=-1),
+        lambda x, k: (x[np.arange(400) + 160 * np.arange(k)[:, None]] ** 2).mean(axis=1),
+        lambda x, k: (x[np.arange(400) - 160 * np.arange(k)[:, None]] ** 2).mean(axis=1),
+        lambda x, k: (x[:1600].reshape(40, 40)[:, np.arange(24) + k] / 3).sum(axis=1),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+def test_a_changing_shift_or_index_keeps_the_order_of_a_sum(function, dtype):
+    compiled, x = lw.jit(function), np.random.default_rng(0).normal(size=2000).astype(dtype)
+    for k in (3, 5, 7, 6):
+        assert compiled(x, k).tobytes() == lw.jit(function)(x, k).tobytes()
+        np.testing.assert_allclose(compiled(x, k), function(x, k), 1e-4, 1e-5)

@@ -100,20 +100,24 @@ def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
 
 @lowers(np.roll, numbers=Numbers.SIZES)
 def roll(trace: Trace, a: ArrayLike, shift: Any, axis: Any = None) -> object:
-    """NumPy's source needs the value of each shift."""
+    """NumPy's source needs the value of each shift. These are its pieces, so a later sum keeps its order."""
     require_lazy(a)
     array, shifts, axes = as_array(trace, a), list(leaves(shift)), list(leaves(axis))
     if Guarded not in map(type, shifts) or {*map(type_of, shifts)} != {int} or len(shifts) not in (1, len(axes)):
         return borrowed.run(np.roll, array, shift, axis)
     if axis is None:
         return np.roll(array.ravel(), shift, 0).reshape(array.shape)
-    node = trace.read(array)
-    for step, moved in zip(itertools.cycle(shifts), normalize_axis_tuple(axes, array.ndim, allow_duplicate=True)):
-        length = array.shape[moved]
-        positions = ir.coordinate(array.shape, moved) - ir.size_value(step % length if length else 0)
-        wrapped = ir.where(positions < 0, positions + ir.size_value(length), positions)
-        node = ir.gather(node, [wrapped if k == moved else ir.coordinate(array.shape, k) for k in range(array.ndim)])
-    return trace.new(node, order_of(array), dtype=array.dtype)
+    moves = [*zip(itertools.cycle(shifts), normalize_axis_tuple(axes, array.ndim, allow_duplicate=True))]
+    halves = []
+    for position, length in enumerate(array.shape):
+        step = sum(step for step, moved in moves if moved == position) % (length or 1)
+        cuts = [(slice(None, length - step), slice(step, None)), (slice(length - step, None), slice(None, step))]
+        halves.append(cuts if step else [(slice(None), slice(None))])
+    result = trace.call(np.empty_like, array)
+    for pieces in itertools.product(*halves):
+        source, target = zip(*pieces, strict=True)
+        result[target] = array[source]
+    return result
 
 
 @lowers(np.pad, numbers=Numbers.ALL)

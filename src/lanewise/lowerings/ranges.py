@@ -19,6 +19,7 @@ Range: TypeAlias = tuple[float, float]
 
 _NEED_NUMBERS = frozenset({"or", "xor", "shift_left", "shift_right"})
 """Like work on floats, they would tie a bound that is a named size to its present value."""
+_UNSIGNED, _SIGNED = -1, -2
 _DEPTH = 12
 """An index is bounded by its last few operations, if at all."""
 
@@ -29,16 +30,20 @@ def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
         return ir.size_value(index if index >= 0 else index + size)
     if isinstance(index, int) and is_named(index) and trace.only_collects:
         raise IndexError(f"index {index!r} is out of bounds for axis {axis} with size {size!r}")
+    start = _SIGNED
     if not isinstance(index, LazyArray):
-        index = as_plain(index)
-        if (progression := _progression(index)) is not None:
-            index = trace.new(progression)
+        start = _start(index := as_plain(index))
+    elif index.ndim and index._storage.is_host and trace.memory.device.names_sizes and not trace.only_collects:
+        # It was a constant before a size or a number changed. Other nodes could give a later sum another order.
+        start = trace.sized(trace.fall_back(_start, (index,), None))
+    if start >= 0:  # a gather by a coordinate is a view
+        index = trace.new(ir.reshape(ir.slice_axis(ir.iota(start + index.size), 0, start, index.size), index.shape))
     node = ir.cast(trace.read(index), INT64)
     low, high = value_range(node)
     if 0 not in node.shape and not -size <= low <= high < size:
         _check(trace, index, size, axis)
         node = ir.cast(trace.read(index), INT64)
-    return node if low >= 0 else ir.where(node < 0, node + ir.parameter(size, INT64), node)
+    return node if low >= 0 or start == _UNSIGNED else ir.where(node < 0, node + ir.parameter(size, INT64), node)
 
 
 def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None:
@@ -65,13 +70,13 @@ def first_where(trace: Trace, condition: Node, values: Node) -> Array:
     return np.asarray(trace.value_of(trace.new(first, scalar=True)))
 
 
-def _progression(index: Array) -> Node | None:
-    """A plain `arange` as a coordinate, with which a gather is a view."""
+def _start(index: Array) -> int:
+    """Of a plain `arange`. For any other index, whether it may have a negative entry."""
     line = index.ravel()
-    if line.size < 2 or line.size not in index.shape or line[0] < 0 or np.any(np.diff(line.astype(INT64)) != 1):
-        return None
-    start = int(line[0])
-    return ir.reshape(ir.slice_axis(ir.iota(start + line.size), 0, start, line.size), index.shape)
+    if not line.size or line.min() < 0:
+        return _SIGNED
+    is_progression = line.size > 1 and line.size in index.shape and np.all(np.diff(line.astype(INT64)) == 1)
+    return int(line[0]) if is_progression else _UNSIGNED
 
 
 def value_range(root: Node) -> Range:
