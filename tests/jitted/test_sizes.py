@@ -170,10 +170,11 @@ def test_clips_of_one_frame_and_of_many_may_alternate():
         lambda x, k: (x[np.arange(400) + 160 * np.arange(k)[:, None]] ** 2).mean(axis=1),
         lambda x, k: (x[np.arange(400) - 160 * np.arange(k)[:, None]] ** 2).mean(axis=1),
         lambda x, k: (x[:1600].reshape(40, 40)[:, np.arange(24) + k] / 3).sum(axis=1),
+        lambda x, k: np.pad(x[:1800].reshape(6, 300).T, ((0, k), (1, 0)), constant_values=0.3).sum(axis=0),
     ],
 )
 @pytest.mark.parametrize("dtype", ["<f4", ">f4"])
-def test_a_changing_shift_or_index_keeps_the_order_of_a_sum(function, dtype):
+def test_a_changing_shift_index_or_width_keeps_the_order_of_a_sum(function, dtype):
     compiled, x = lw.jit(function), np.random.default_rng(0).normal(size=2000).astype(dtype)
     for k in (3, 5, 7, 6):
         assert compiled(x, k).tobytes() == lw.jit(function)(x, k).tobytes()

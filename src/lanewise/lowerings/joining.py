@@ -133,6 +133,10 @@ def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "const
     is_filled = mode == "constant" and options.keys() <= {"constant_values"} and type_of(fill) in (int, float, bool)
     if is_plain and is_filled and Guarded in map(type, leaves(widths)):
         options = {"constant_values": as_element(trace, fill, supported(array.dtype))}
+        if order := order_of(array, "A"):  # in the order of memory, as with fixed widths, for a later sum's bits
+            widths = widths[::-1] if type(widths) in (tuple, list) and type(widths[0]) in (tuple, list) else widths
+            node = ask(ops.pad.build, trace.read(array.T), pad_width=widths, **options)
+            return trace.new(ir.permute(node, order), order, dtype=array.dtype)
     elif mode not in _COPYING_MODES or options or not is_plain:
         return borrowed.run(np.pad, array, pad_width, mode, **options)
     # NumPy's source would read the borders back from the result, which forces it into memory.
