@@ -42,7 +42,7 @@ def test_dead_and_shadowed_values_are_not_stored():
 def test_a_loop_with_a_branch_repeats_no_work_and_keeps_no_old_arrays():
     def work(x):
         u, v, history = x * 1, x * 0, x * 0
-        for _ in range(12):
+        for _ in "twelve times":
             v = v + u
             u = v - u
             history = history + u

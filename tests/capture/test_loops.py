@@ -17,31 +17,38 @@ def running_sum(x):
     return x, x[-1]
 
 
-def test_a_loop_over_elements_finishes_in_python():
-    traced = agree(running_sum, lambda: (grid(5000),), strict=False)
+def test_a_loop_over_elements_that_cannot_be_compiled_finishes_in_python():
+    def doubled(x):
+        items = []
+        for i in range(len(x)):
+            items.append(2 * x[i])
+        return np.array(items)
+
+    traced = agree(doubled, lambda: (grid(5000),), strict=False)
     assert is_left_to_python(traced)
     assert traced.trace.counts.operations < 200
-    assert not is_left_to_python(agree(running_sum, lambda: (grid(8),), strict=False))
+    assert not is_left_to_python(agree(doubled, lambda: (grid(8),), strict=False))
 
 
 def test_the_rest_of_a_loop_is_one_step_of_a_replay():
     agrees(running_sum, lambda: (grid(5000),), lambda: (grid(5000) % 3,))
 
 
-def test_work_on_large_arrays_pays_for_its_rounds():
+def test_work_on_large_arrays_pays_for_a_replay_of_each_round():
     def halve(x):
-        for _ in range(1500):
-            x = x / 2 + 1
+        for step in [1] * 1500:
+            x = x / 2 + step
         return x
 
-    assert not is_left_to_python(agree(halve, lambda: (grid(1 << 16),), strict=False))
-    assert is_left_to_python(agree(halve, lambda: (grid(4),), strict=False))
+    for size, ending in ((1 << 16, "each round is replayed on its own"), (4, "so Python runs the loop")):
+        (fallback,) = agree(halve, lambda size=size: (grid(size),), strict=False).trace.fallbacks
+        assert ending in fallback
 
 
 def test_many_small_evaluations_finish_in_python():
     def halve(x):
         while abs(x).sum() > 0:
-            x = x / 2
+            x = np.sort(x) / 2
         return x
 
     traced = agree(halve, lambda: (grid(8),), strict=False)
@@ -75,7 +82,7 @@ def test_python_goes_on_with_the_loops_variables_and_its_way_out():
 
 def test_a_long_loop_finds_the_same_kernels_again():
     def smooth(x, rounds):
-        for _ in range(rounds):
+        for _ in [0] * rounds:
             x = np.sqrt(x * x + 1)
         return x
 

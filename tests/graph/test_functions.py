@@ -125,12 +125,6 @@ def accumulates(x):
     TOTAL[:] += x[:3]
 
 
-def converges(x):
-    while x.max() > 1:
-        x = x / 2
-    return x
-
-
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
@@ -145,7 +139,6 @@ def converges(x):
         (lambda x: x * sum(k for k in range(len(x))), "whole arrays"),
         (lambda x: x.reshape(-1, 8) @ np.ones((8, 8)), "multiply outside"),
         (accumulates, "keeps no state"),
-        (converges, "a fixed number of times"),
     ],
 )
 def test_a_refusal_has_the_line_and_what_to_do(function, advice, tmp_path):

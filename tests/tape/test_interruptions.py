@@ -20,7 +20,7 @@ def _interrupts_raise():
 
 def test_ctrl_c_does_not_wait_for_pending_work():
     def work(u):
-        for _ in range(20):
+        for _ in range(8):
             u += np.sin(u)
         raise KeyboardInterrupt
 

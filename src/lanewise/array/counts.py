@@ -15,5 +15,7 @@ class Counts:
     pieces: int = 0
     """Elements and rows picked by an integer, and regions written: what a Python loop over an array does."""
     evaluations: int = 0
+    loops: int = 0
+    """Those that are compiled."""
     decisions: int = 0
     """Branches that Python took on data."""

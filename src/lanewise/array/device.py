@@ -41,6 +41,8 @@ class Use(enum.Enum):
 class Device(Protocol):
     unrolls_loops: bool
     """Whether every loop is traced, because Python could not run one on these arrays."""
+    runs_loops: bool
+    """Whether a loop can be a node of its programs."""
     makes_arrays: bool
     """Whether it has lazy arrays at all. If not, every operation is a step."""
     names_sizes: bool
@@ -99,7 +101,7 @@ class Device(Protocol):
 class Host:
     """NumPy's arrays, in main memory."""
 
-    unrolls_loops, makes_arrays, names_sizes = False, True, True
+    unrolls_loops, runs_loops, makes_arrays, names_sizes = False, True, True, True
     target: Target | None = None
 
     def holds(self, kind: type) -> bool:

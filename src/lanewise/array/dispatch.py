@@ -37,13 +37,18 @@ _CONVERTING_MODULES = ("builtins", "math", "cmath")
 
 
 class Dispatch(Stepping):
+    def _check_index(self, function: Callable[..., object], args: Sequence[object]) -> None:
+        if (function is operator.getitem or function is operator.setitem) and len(args) > 1 and type(args[1]) is tuple:
+            self.memory.device.check_attribute(args[0], f"__{function.__name__}__", args[1:], {})
+
     def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
+        if self.inner is not None:
+            return self.inner.call(function, *args, **kwargs)
         if self.is_busy:
             return self._dispatch(function, args, kwargs)
         args, kwargs = mapped(self.current_form, (args, kwargs))
         self.is_derived = False
-        if (function is operator.getitem or function is operator.setitem) and len(args) > 1 and type(args[1]) is tuple:
-            self.memory.device.check_attribute(args[0], f"__{function.__name__}__", args[1:], {})
+        self._check_index(function, args)
         try:
             result = self._dispatch(function, args, kwargs)
         except Exception as error:
@@ -127,7 +132,7 @@ class Dispatch(Stepping):
             and (not lazies or callees.can_be_folded(function, args))
             and callees.is_pure(function)
             and self._makes_arrays
-            and (is_converted or not self._errors_are_watched())
+            and (is_converted or not self.are_errors_watched())
         ):
             try:
                 return fold(self, function, args, kwargs, callees.may_write(function, args, kwargs))
@@ -159,13 +164,13 @@ class Dispatch(Stepping):
         finally:
             self.is_busy = was_busy
 
-    def _errors_are_watched(self) -> bool:
+    def are_errors_watched(self) -> bool:
         if self.errors_may_differ and self.memory.device.target is None:
             self.is_watched, self.errors_may_differ = not self.tape.ask(errors_are_quiet), False
         return self.is_watched
 
     def _lowered(self, function: Callable[..., object], lowering: Lowering, call: Any) -> Any:
-        self._errors_are_watched()
+        self.are_errors_watched()
         was_busy, self.is_busy, count = self.is_busy, True, len(self.memory.held)
         try:
             if self.has_selections and masked.has_selection(*call):

@@ -107,6 +107,9 @@ class Memory:
         part.assign(placement.written(part.value, place, layout, node))
         self._run([part], self.waiting(), is_reusable=False)
 
+    def is_aliased(self, storage: Storage) -> bool:
+        return bool(self._aliases.of(storage.memory))
+
     # Memory that other code uses
 
     def vary(self, storage: Storage) -> Register:

@@ -16,13 +16,11 @@ from lanewise.ir.sizes import Expression
 from lanewise.runtime._native import size_of
 from lanewise.runtime.formula import Source, formula
 from lanewise.tape import Register, Tape
-from lanewise.tape.steps import Operation
 
 LARGEST_NAMED = 1 << 40
 """A larger integer is no size of anything."""
 _LARGEST_PRODUCT = 1 << 56
 _MOST_TERMS = 16
-_GUARDS = (Operation.SAME, Operation.EQUAL, Operation.TYPE, Operation.ARRAY)
 
 
 class NamedSizes(Guards):
@@ -31,7 +29,6 @@ class NamedSizes(Guards):
         self.tape = tape
         self.on_pin = on_pin
         self._sources: dict[str, tuple[Register, Source]] = {}
-        self._fork = _failed_guard(tape)
         tape.before_step = self._guard
 
     def close(self) -> None:
@@ -94,18 +91,10 @@ class NamedSizes(Guards):
         return list(operands), sources
 
     def _guard(self) -> None:
-        """The step at which a replay stopped must stay in its place, or no later call could cross between the tapes."""
-        if self.tightened and len(self.tape._steps) != self._fork:
+        if self.tightened:
             bounds, self.tightened = self.tightened, {}
             operands, sources = self.sources_of(bounds)
             self.tape.holds(formula((), bounds, sources), operands)
-
-
-def _failed_guard(tape: Tape) -> int | None:
-    """The position at which the tape's replay stopped, if that step only tests a register."""
-    if (progress := tape._progress) is None or progress.exception is not None:
-        return None
-    return progress.position if progress.record.steps[progress.position].operation in _GUARDS else None
 
 
 def is_integer(value: object) -> bool:

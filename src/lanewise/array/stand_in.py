@@ -21,6 +21,7 @@ class Tracer(Protocol):
 
     tape: Tape
     is_busy: bool
+    inner: Any
     iterate: Callable[[object], Iterator[Any]]
 
     def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> Any: ...
@@ -182,9 +183,8 @@ class Symbol(Held, Varying):
         return self._trace.known(self)
 
     def node(self, dtype: DType) -> Node:
-        if dtype not in self._nodes:
-            self._nodes[dtype] = self._trace.parameter(self, dtype)
-        return self._nodes[dtype]
+        node: Node = self._nodes[dtype] if dtype in self._nodes else self._trace.parameter(self, dtype)
+        return node if self._trace.inner is None else self._trace.inner.code.as_operand(node)
 
     def satisfies(self, test: Callable[..., bool], *args: object) -> bool:
         return self._trace.satisfies(self, test, *args)

@@ -30,7 +30,7 @@ from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
 from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
-from lanewise.ir.guarded import Guarded
+from lanewise.ir.guarded import Guarded, Guards
 from lanewise.ops.promotion import as_node
 from lanewise.ops.requirements import Fault
 from lanewise.tape import Register, Roster, Tape
@@ -39,6 +39,7 @@ ACTIVE: contextvars.ContextVar[Trace | None] = contextvars.ContextVar("lanewise_
 
 DEPENDS_ON_DATA = "a size or an option depends on data"
 
+MOST_TERMS_FOR_AN_ELEMENT = 4
 _HUGE_BYTES = 1 << 30
 _AS_A_SIZE = "a number that is used as a size, an index, a key or an option"
 
@@ -59,6 +60,8 @@ class Assumption(NamedTuple):
 class Trace(abc.ABC):
     iterate: Callable[[object], Iterator[Any]] = staticmethod(iter)  # type: ignore[assignment]
     """Iterates over a value that is held. The recorder sets it."""
+    inner: Any = None
+    """While the body of a loop is recorded: its trace, which gets the operations."""
     only_collects = False
     """Whether its nodes are for a graph, so that no memory is used and nothing can be left to NumPy to save time."""
 
@@ -69,6 +72,8 @@ class Trace(abc.ABC):
         self.counts = Counts()
         self.memory = Memory(tape, device, precision, self.counts)
         self.sizes = NamedSizes(tape, lambda size: self.assume(_AS_A_SIZE, size, is_changing=True))
+        self.guards: Guards = self.sizes
+        """Those that its named sizes answer to."""
         self.assumptions: list[Assumption] | None = None
         self.has_selections = False
         self.selections: Roster[LazyArray] = Roster(tape)
@@ -115,7 +120,11 @@ class Trace(abc.ABC):
         scalar = self.tape.call(dtype.type, symbol._register)
         is_nan = dtype.kind not in "biu" and self.tape.ask(math.isnan, scalar)
         op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
-        return Node(op, (), dtype, (), attribute)
+        return symbol._nodes.setdefault(dtype, Node(op, (), dtype, (), attribute))
+
+    def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
+        """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
+        return any(terms <= MOST_TERMS_FOR_AN_ELEMENT * count for count in moved)
 
     def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
         return self.tape.ask(test, symbol._register, *args)
@@ -173,6 +182,10 @@ class Trace(abc.ABC):
     def _sized(self, value: Any) -> object:
         can_be_named = is_integer(value) and self.memory.device.names_sizes and (self.strict or not value._from_data)
         return self.sizes.of_symbol(value) if can_be_named else self._known(value)
+
+    def named(self, symbol: Symbol) -> Any:
+        """An integer as a named size, even if it comes from data."""
+        return self.known(symbol) if self.only_collects else self.sizes.of_symbol(symbol)
 
     def exposed(self, value: object) -> Any:
         """With a symbol in place of each named size."""

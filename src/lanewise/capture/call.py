@@ -14,6 +14,7 @@ from lanewise.array.dispatch import Dispatch
 from lanewise.array.history import History
 from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.tracer import ACTIVE, Trace
+from lanewise.capture.loops.replayed import call_first
 from lanewise.capture.out import call_with_out, record_with_out
 from lanewise.capture.procedure import definition_of
 from lanewise.capture.recorder import Recorder
@@ -39,6 +40,8 @@ class Subject(NamedTuple):
     """The packages whose code is followed even if they are installed."""
     passes_out: bool = False
     """Whether the function takes any keyword, and so gets `out=` too. It need not use it."""
+    jit_for: Callable[[Any], Callable[..., object]] = lambda site: call_first
+    """For each loop whose rounds are calls of their own: `call_first`, jitted."""
 
     def call_plainly(self, /, *args: object, **kwargs: object) -> Any:
         if self.adds_out and (out := kwargs.pop("out", None)) is not None:
@@ -81,6 +84,7 @@ class TracedCall:
             Recorder(trace, subject.home, entry or sys._getframe(1), self._rehearsal, unrolls),
             ACTIVE.set(trace),
         )
+        world.jit_for = subject.jit_for
         try:
             with trace.sizes.in_use():
                 return self._complete(world, len(args), kwargs)

@@ -17,9 +17,11 @@ from lanewise.array.stand_in import Held, Symbol
 from lanewise.capture import attributes, operators, patterns, places
 from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import iterate, unrolled
-from lanewise.capture.loops import Budget, Loop
+from lanewise.capture.loops import native
+from lanewise.capture.loops.plain import Ending
+from lanewise.capture.loops.unrolled import Budget, Loop
 from lanewise.capture.operands import snapshot
-from lanewise.capture.procedure import Procedure
+from lanewise.capture.procedure import LoopSite, Procedure
 from lanewise.capture.values import Closure, Made
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import Outside, World
@@ -151,9 +153,20 @@ class Frame(Variables):
         items = unrolled(self.world, generator)
         return iterate(self.world, generator) if items is None else items
 
-    def loop(self, number: int, iterable: object = ABSENT) -> Loop:
+    def loop(self, number: int, iterable: object = ABSENT) -> Loop | Ending:
+        site, budget = self.procedure.loops[number], self._budget
+        if ending := self._compiled(site, iterable, is_long=False):
+            return ending
         items = None if iterable is ABSENT else iterate(self.world, iterable)
-        return Loop(self, self.procedure.loops[number], self._budget, items, self._unrolls)
+        return Loop(self, site, budget, items, self._unrolls, lambda: self._compiled(site, ABSENT, is_long=True))
+
+    def _compiled(self, site: LoopSite, iterable: object, is_long: bool) -> Ending | None:
+        if not site.can_be_left or site in self._budget.refusals or not self.world.trace.memory.device.runs_loops:
+            return None
+        if isinstance(outcome := native.run(self, site, iterable, is_long), str):
+            self._budget.refusals[site] = outcome
+            return None
+        return outcome
 
     # Exceptions
 

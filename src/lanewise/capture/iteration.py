@@ -7,7 +7,7 @@ import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 from lanewise.array.boundary import Origin
 from lanewise.array.lazy import LazyArray
@@ -29,6 +29,11 @@ class Iteration(Own):
     def __init__(self, world: World) -> None:
         self.world = world
         self._count = 0
+        self._source: tuple[object, ...] | None = None
+
+    def made_by(self, *source: object) -> Self:
+        self._source = source
+        return self
 
     def __iter__(self) -> Iterator[Any]:
         return self
@@ -54,6 +59,10 @@ class Iteration(Own):
 
     def has_changing_length(self) -> bool:
         return False
+
+    def source(self) -> tuple[object, ...] | None:
+        """The built-in function that made it and the arguments, if nothing has been drawn from it."""
+        return None if self._count else self._source
 
 
 class Over(Iteration):
@@ -125,7 +134,7 @@ class Along(Iteration):
         """Whether this call made it, so that to draw from it changes nothing that was there before."""
 
     def __next__(self) -> Any:
-        world, iterator = self.world, self.iterator
+        world, iterator, self._source = self.world, self.iterator, None
         if iterator._kind in _PLAIN_ITERATORS:
             register = world.tape.call(next, iterator._register, ABSENT, commits=not self._is_ours)
             item = world.boundary.take(register, iterator._origin.then("[...]"))
@@ -152,6 +161,36 @@ class Along(Iteration):
 
 def _itself(iterator: object) -> object:
     return iterator
+
+
+class Range(Outside):
+    """A range of symbols. A compiled loop needs only its bounds, so the real one is made when a step first does."""
+
+    __slots__ = ("bounds",)
+
+    def __init__(self, world: World, bounds: tuple[object, ...]) -> None:
+        super().__init__(world, None, range, Origin("range()"))
+        self.bounds = bounds
+        del self._register
+
+    def __getattr__(self, name: str) -> object:
+        if name != "_register":
+            return super().__getattr__(name)
+        self._register = self._world.tape.call(range, *self._world.trace.reals(self.bounds, shares=False))
+        return self._register
+
+
+class _AlongRange(Along):
+    def __init__(self, world: World, view: object, numbers: Range) -> None:
+        super().__init__(world, None, is_ours=True)
+        self._make = functools.partial(world.read, numbers._origin, view, numbers)
+        del self.iterator
+
+    def __getattr__(self, name: str) -> object:
+        if name != "iterator":
+            raise AttributeError(name)
+        self.iterator = self._make()
+        return self.iterator
 
 
 class Combined(Iteration):
@@ -189,6 +228,8 @@ def iterate(world: World, value: object, view: Callable[[Any], Iterable[object]]
     value = world.boundary.current(value)
     if isinstance(value, LazyArray):
         value = value.settled()
+    if type(value) is Range:
+        return _AlongRange(world, view, value).made_by(view, value)
     if isinstance(value, Iteration) and view is iter:
         return value
     if (
@@ -204,9 +245,9 @@ def iterate(world: World, value: object, view: Callable[[Any], Iterable[object]]
             return Along(world, value, is_ours=False)
         if kind in _PLAIN_ITERABLES or (issubclass(kind, tuple) and world.member(kind, "__iter__") is tuple.__iter__):
             origin = value._origin if isinstance(value, Outside) else Origin("a string")
-            return Along(world, world.read(origin, view, value), is_ours=True)
+            return Along(world, world.read(origin, view, value), is_ours=True).made_by(view, value)
     elif isinstance(value, LazyArray) or type(value) in _PLAIN_ITERABLES:
-        return Over(world, value, view)
+        return Over(world, value, view).made_by(view, value)
     return Along(world, world.unknown(view, (value,), {}), is_ours=False)
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 import __future__
 
 import ast
+import copy
 import functools
 import inspect
 import sys
+import weakref
 from types import CodeType
 
 from lanewise.capture import scopes
+from lanewise.capture.loops.liveness import Liveness
 from lanewise.capture.rewrite import FRAME, Rewriter
 from lanewise.capture.source import tree_of
 from lanewise.capture.unpacking import split_targets
@@ -53,7 +56,15 @@ class Definition:
 
 
 def definition_of(code: CodeType) -> Definition:
-    return _definition(id(code), code)  # code objects of two files may be equal
+    return _made_up.get(id(code)) or _definition(id(code), code)  # code objects of two files may be equal
+
+
+def made_up(code: CodeType, tree: ast.FunctionDef) -> Definition:
+    """For a function that we have compiled from a tree. It is known for as long as the definition is kept."""
+    return _made_up.setdefault(id(code), Definition(code, tree))
+
+
+_made_up = weakref.WeakValueDictionary[int, Definition]()
 
 
 @functools.lru_cache(maxsize=4096)
@@ -64,7 +75,7 @@ def _definition(identity: int, code: CodeType) -> Definition:
 class Procedure:
     def __init__(self, code: CodeType, tree: ast.FunctionDef) -> None:
         split_targets(tree.body)
-        self.code = code
+        self.code, self.tree = code, tree
         self.parameters = scopes.parameter_names(tree.args)
         self.globals = scopes.declared(tree.body, ast.Global)
         outer = self.globals | scopes.declared(tree.body, ast.Nonlocal)
@@ -82,6 +93,10 @@ class Procedure:
         self.binder = self._compiled(tree.args, [given], tree)
         """Takes the function's arguments, or raises its error, and gives the parameters' values."""
 
+    @cached_property
+    def liveness(self) -> Liveness:
+        return Liveness(self.tree.body, self.variables if _reads_frame(self.tree) else frozenset())
+
     def _compiled(self, parameters: ast.arguments, body: list[ast.stmt], tree: ast.FunctionDef) -> CodeType:
         definition = scopes.function(self.code.co_name, parameters, body, tree)
         return scopes.compiled(definition, (), self.code, self.code.co_qualname)
@@ -96,13 +111,15 @@ class Procedure:
         return len(self.definitions) - 1
 
     def _loop(self, node: ast.For | ast.While) -> int:
-        self.loops.append(LoopSite(self, node))
+        """It is given a shallow copy."""
+        loops = [each for each in scopes.nodes_of(self.tree.body) if isinstance(each, ast.For | ast.While)]
+        self.loops.append(LoopSite(self, next(each for each in loops if each.body is node.body)))
         return len(self.loops) - 1
 
 
 class LoopSite:
     def __init__(self, procedure: Procedure, node: ast.For | ast.While) -> None:
-        self._procedure, self._node = procedure, node
+        self.procedure, self.node = procedure, node
         self.place = f"{procedure.code.co_filename}:{node.lineno}"
         tests = [each for each in scopes.nodes_of(node.body) if isinstance(each, ast.If)]
         self.exits = isinstance(node, ast.While) + sum(
@@ -111,33 +128,50 @@ class LoopSite:
         """How many of a round's tests can end the loop."""
         self.checks = sum(isinstance(each.body[-1], ast.Raise) for each in tests)
         self.checks += sum(isinstance(each, ast.Assert) for each in scopes.nodes_of(node.body))
+        self.is_straight = not tests and _depth(node) == 1
+        self.can_be_short = not self.exits and _depth(node) <= 2
+        """Whether to unroll it if it has few rounds."""
         self.can_be_left = not procedure.code.co_flags & _SUSPENDS
 
     @cached_property
     def assigned(self) -> list[str]:
         """The plain variables that a round may bind."""
-        rounds = [getattr(self._node, "target", None) or self._node.test, *self._node.body]  # type: ignore[union-attr]
-        return sorted(scopes.bound_names(rounds) & (self._procedure.variables - self._procedure.cells))
+        rounds = [getattr(self.node, "target", None) or self.node.test, *self.node.body]  # type: ignore[union-attr]
+        return sorted(scopes.bound_names(rounds) & (self.procedure.variables - self.procedure.cells))
 
     @cached_property
     def variables(self) -> list[str]:
-        return sorted((self._mentioned | {*self.assigned}) & (self._procedure.variables - self._procedure.cells))
+        return sorted((self._mentioned | {*self.assigned}) & (self.procedure.variables - self.procedure.cells))
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return sorted(self._mentioned & {*self.procedure.cells, *self.procedure.code.co_freevars})
 
     @cached_property
     def code(self) -> CodeType:
         """Of a plain function that runs the rest of the rounds: see `scopes.rest_of_loop`."""
-        code = self._procedure.code
-        cells = sorted(self._mentioned & {*self._procedure.cells, *code.co_freevars})
-        tree = scopes.rest_of_loop(self._node, code.co_name, self.variables, cells, sorted(self._procedure.globals))
+        rest = copy.copy(self.node)
+        if isinstance(rest, ast.For):
+            rest.iter = scopes.load(scopes.ITERATOR)
+        return self.plain_code([rest])
+
+    def plain_code(self, rest: list[ast.stmt]) -> CodeType:
+        """The last statement is a copy of the loop."""
+        code, cells = self.procedure.code, self.cells
+        tree = scopes.rest_of_loop(rest, code.co_name, self.variables, cells, sorted(self.procedure.globals))
         return scopes.compiled(tree, cells, code, code.co_qualname)
 
     @cached_property
     def _mentioned(self) -> set[str]:
-        rounds = [getattr(self._node, "target", None) or self._node.test, *self._node.body]  # type: ignore[union-attr]
+        rounds = [getattr(self.node, "target", None) or self.node.test, *self.node.body]  # type: ignore[union-attr]
         names = {each.id for part in rounds for each in ast.walk(part) if isinstance(each, ast.Name)}
         if any(map(_reads_frame, rounds)):
-            names |= {*self._procedure.variables, *self._procedure.code.co_freevars}
+            names |= {*self.procedure.variables, *self.procedure.code.co_freevars}
         return names | scopes.bound_names(rounds)
+
+
+def _depth(node: ast.AST) -> int:
+    return isinstance(node, ast.For | ast.While) + max(map(_depth, ast.iter_child_nodes(node)), default=0)
 
 
 def _reads_frame(tree: ast.AST) -> bool:

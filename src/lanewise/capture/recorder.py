@@ -9,7 +9,7 @@ from lanewise.array.dispatch import Dispatch
 from lanewise.capture import attributes, calls, iteration, operators
 from lanewise.capture.calls import Arguments, Keywords
 from lanewise.capture.frame import Frame
-from lanewise.capture.loops import Budget
+from lanewise.capture.loops.unrolled import Budget
 from lanewise.capture.operands import snapshot
 from lanewise.capture.procedure import Procedure
 from lanewise.capture.values import Closure, Made
@@ -65,7 +65,7 @@ class Recorder(World):
                 self,
                 procedure,
                 closure,
-                self._bound(procedure, closure, source, args, kwargs),
+                self.bound_arguments(procedure, closure, source, args, kwargs),
                 self._budget,
                 self._unrolls,
             )
@@ -75,7 +75,7 @@ class Recorder(World):
         finally:
             self._frames.pop().values.clear()
 
-    def _bound(
+    def bound_arguments(
         self, procedure: Procedure, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords
     ) -> Arguments:
         """The parameters' values. A real function's defaults are read only if one is needed."""

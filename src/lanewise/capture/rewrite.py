@@ -16,7 +16,7 @@ from lanewise.capture.scopes import Comprehension, annotator, load, located, par
 
 __all__ = ["FRAME", "Rewriter", "hook", "variable"]
 
-_OPERATORS: dict[type, str] = {
+OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod",
     ast.Pow: "pow", ast.MatMult: "matmul", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.LShift: "lshift",
     ast.RShift: "rshift", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
@@ -95,7 +95,7 @@ class Rewriter(ast.NodeTransformer):
                 place = ast.Subscript(
                     hook("item_places", self.value(node.target.value)), self.value(node.target.slice), ast.Load()
                 )
-        return ast.Expr(hook("augment", place, _OPERATORS[type(node.op)], self.value(node.value)))
+        return ast.Expr(hook("augment", place, OPERATORS[type(node.op)], self.value(node.value)))
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
         return ast.Pass() if node.value is None else ast.Assign([self.value(node.target)], self.value(node.value))
@@ -127,12 +127,12 @@ class Rewriter(ast.NodeTransformer):
     # Operators and calls
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        return hook("operate", _OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
+        return hook("operate", OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not) or isinstance(node.operand, ast.Constant):
             return self.generic_visit(node)
-        return hook("operate", _OPERATORS[type(node.op)], self.value(node.operand))
+        return hook("operate", OPERATORS[type(node.op)], self.value(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         left, tests = self.value(node.left), list[ast.expr]()
@@ -140,7 +140,7 @@ class Rewriter(ast.NodeTransformer):
             right, name = self.value(comparator), next(self._temporaries)
             right = right if position == len(node.ops) else ast.NamedExpr(store(name), right)
             test, is_negated = _TESTS.get(type(op), ("", False))
-            call = hook(test, left, right) if test else hook("operate", _OPERATORS[type(op)], left, right)
+            call = hook(test, left, right) if test else hook("operate", OPERATORS[type(op)], left, right)
             tests.append(ast.UnaryOp(ast.Not(), call) if is_negated else call)
             left = load(name)
         return tests[0] if len(tests) == 1 else ast.BoolOp(ast.And(), tests)

@@ -168,28 +168,31 @@ def _renamed(code: CodeType, old: str, new: str) -> CodeType:
     return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(constants))
 
 
+def _statement(text: str, model: ast.AST, **names: str) -> ast.stmt:
+    node = ast.parse(text).body[0]
+    for part in ast.walk(node):
+        ast.copy_location(part, model)
+        if isinstance(part, ast.Name):
+            part.id = {"state": STATE, "locals": LOCALS, **names}.get(part.id, part.id)
+    return node
+
+
+def taking_variables(variables: Iterable[str], model: ast.AST) -> list[ast.stmt]:
+    return [_statement(f"if {each!r} in state: x = state.pop({each!r})", model, x=each) for each in variables]
+
+
 def rest_of_loop(
-    loop: ast.For | ast.While, name: str, variables: Collection[str], cells: Collection[str], others: Collection[str]
+    rest: list[ast.stmt], name: str, variables: Collection[str], cells: Collection[str], others: Collection[str]
 ) -> ast.FunctionDef:
     """A function that goes on with a loop. It takes its variables out of a dict, and leaves them there again.
 
     The dict then has `ENDING` if the loop did not return: whether it ended with no `break`. `others` are global.
     """
-
-    def statement(text: str, **names: str) -> ast.stmt:
-        node = ast.parse(text).body[0]
-        for part in ast.walk(node):
-            ast.copy_location(part, loop)
-            if isinstance(part, ast.Name):
-                part.id = {"state": STATE, "locals": LOCALS, **names}.get(part.id, part.id)
-        return node
-
-    rest = copy.copy(loop)
-    rest.orelse = [statement(f"state[{ENDING!r}] = True")]
-    if isinstance(rest, ast.For):
-        rest.iter = load(ITERATOR)
+    loop = rest[-1]
+    assert isinstance(loop, ast.For | ast.While)
+    loop.orelse = [_statement(f"state[{ENDING!r}] = True", loop)]
     body = [*(ast.Nonlocal([each]) for each in cells), *(ast.Global([each]) for each in others)]
-    body += [statement(f"if {each!r} in state: x = state.pop({each!r})", x=each) for each in variables]
-    done = [rest, statement(f"state.setdefault({ENDING!r}, False)")]
-    keep = [statement(f"state.update((k, v) for k, v in locals().items() if k in {tuple(variables)!r})")]
-    return function(name, parameters_named([STATE, LOCALS, ITERATOR]), [*body, ast.Try(done, [], [], keep)], loop)
+    done = [*rest, _statement(f"state.setdefault({ENDING!r}, False)", loop)]
+    keep = [_statement(f"state.update((k, v) for k, v in locals().items() if k in {tuple(variables)!r})", loop)]
+    body += [*taking_variables(variables, loop), ast.Try(done, [], [], keep)]
+    return function(name, parameters_named([STATE, LOCALS, ITERATOR]), body, loop)

@@ -4,6 +4,7 @@ import os
 from types import TracebackType
 
 from lanewise.capture.callers import is_imitation
+from lanewise.capture.scopes import LOCALS
 from lanewise.runtime.debug import debug_log
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -20,10 +21,12 @@ def trim(error: BaseException | None, older: BaseException | None) -> None:
 
 
 def trimmed(traceback: TracebackType | None) -> TracebackType | None:
-    kept = []
+    kept: list[TracebackType] = []
     while traceback is not None:
         code = traceback.tb_frame.f_code
         if not code.co_filename.startswith(_OURS) and not is_imitation(code):
+            if code.co_varnames[1:2] == (LOCALS,):  # the rest of a loop, which stands for the frame that it is in
+                del kept[-1:]
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

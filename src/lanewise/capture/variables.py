@@ -2,17 +2,25 @@
 
 import builtins
 import operator
+from dataclasses import dataclass
 from typing import Any
 
 from lanewise.array.boundary import Origin
 from lanewise.array.stand_in import Held
-from lanewise.capture.loops import Unread
 from lanewise.capture.places import Slot
 from lanewise.capture.procedure import Procedure
 from lanewise.capture.values import Cell, Closure, OutsideCell
 from lanewise.capture.world import World
 from lanewise.runtime._native import cell_value
-from lanewise.tape import ABSENT, value_of
+from lanewise.tape import ABSENT, Register, value_of
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A variable after Python has run a loop. Most are never used again, and so need no guard."""
+
+    state: Register
+    origin: Origin
 
 
 class Variables:

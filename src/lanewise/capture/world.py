@@ -69,6 +69,9 @@ class Rehearsal(Protocol):
 
 
 class World(abc.ABC):
+    jit_for: Callable[[Hashable], Callable[..., object]]
+    """Gives the jitted function that replays the rounds of a loop. The call sets it."""
+
     def __init__(self, trace: Dispatch, home: frozenset[str], entry: FrameType, rehearsal: Rehearsal | None) -> None:
         """`entry` is the frame that the jitted function's caller has called."""
         self.trace, self.tape, self.boundary = trace, trace.tape, trace.boundary

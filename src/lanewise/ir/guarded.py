@@ -45,6 +45,10 @@ class Guards:
         self.values: dict[str, int] = {}
         self._least: dict[str, int] = {}
 
+    @property
+    def has_names(self) -> bool:
+        return bool(self.values)
+
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
         token = _IN_USE.set(self)
@@ -64,6 +68,14 @@ class Guards:
 
     def note_pin(self, size: Guarded) -> None:
         """Code has needed the very value."""
+
+    def answer(self, gap: Size, relation: Literal[">=", "=="], holds: bool) -> bool:
+        """Whether `gap` stands so to zero. `holds` says whether it does at the present values."""
+        if relation == "==":
+            self.require(gap, "==" if holds else "!=")
+        else:
+            self.require(gap if holds else -1 - gap, ">=")
+        return holds
 
     def require(self, gap: Size, relation: Literal[">=", "==", "!="]) -> None:
         """Keeps to the values at which `gap` stands so to zero."""
@@ -152,8 +164,7 @@ def _order(sign: int, margin: int, function: Callable[[Any, Any], bool]) -> Call
         if (parts := _parts(other)) is None:
             return function(int(self), other) if issubclass(type(other), np.ndarray | np.generic) else NotImplemented
         gap, holds = (self.expression - parts[0]) * sign - margin, function(self.value, parts[1])
-        self.guards.require(gap if holds else -1 - gap, ">=")
-        return holds
+        return self.guards.answer(gap, ">=", holds)
 
     return compare
 
@@ -183,8 +194,7 @@ class Guarded(Hinted):
         if (parts := _parts(other)) is None:
             return int(self) == other if issubclass(type(other), float | np.ndarray | np.generic) else NotImplemented
         assert type(other) is not Guarded or other.guards is self.guards, "a cache has kept a size"
-        self.guards.require(self.expression - parts[0], "==" if self.value == parts[1] else "!=")
-        return self.value == parts[1]
+        return self.guards.answer(self.expression - parts[0], "==", self.value == parts[1])
 
     def __ne__(self, other: object) -> Any:
         return int(self) != other if issubclass(type(other), np.ndarray) else not self == other
@@ -246,7 +256,7 @@ class Guarded(Hinted):
 
 def are_named() -> bool:
     """Whether the trace or the plan that is being made has named any size."""
-    return (guards := _IN_USE.get()) is not None and bool(guards.values)
+    return (guards := _IN_USE.get()) is not None and guards.has_names
 
 
 def cached(function: Function) -> Function:

@@ -1,6 +1,7 @@
 """Runs a program in NumPy, a node at a time. It is the reference that tests compare compiled code with."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from lanewise.ir import sizes
 from lanewise.ir.affine import IndexMap
 from lanewise.ir.dtypes import Array
+from lanewise.ir.loop_interpreter import run_loop
 from lanewise.ir.node import Node
 from lanewise.ir.program import Precision, Program
 from lanewise.ir.semantics import OPERATIONS, compute
@@ -21,9 +23,17 @@ def interpret(
     """The outputs. The program's writes are done to `arrays`. Sums are in NumPy's order, not the compiler's."""
     given = dict(zip(program.inputs, arrays, strict=True))
     values = {node: array.copy() for node, array in given.items()}
+    left: dict[Node, list[Array]] = {}
     with np.errstate(all="ignore"):
         for node in program.nodes[len(given) :]:
-            values[node] = _value(node, [values[arg] for arg in node.args], named or {}, precision == "fast")
+            args = [values[arg] for arg in node.args]
+            if node.op == "loop":
+                left[node] = [arg.copy() for arg in args]
+                values[node] = run_loop(node, left[node], named or {}, partial(interpret, precision=precision))
+            elif node.op == "after":
+                values[node] = left[node.args[1]][node.attr]
+            else:
+                values[node] = _value(node, args, named or {}, precision == "fast")
     for target, value in program.writes:
         if chain := chain_of_stores(target, value):
             _store(given[target], values[value], chain, values, named or {})
@@ -70,7 +80,9 @@ def _store(
     part = np.dtype(f"u{min(array.itemsize, *(node.dtype.itemsize for node in chain))}")
     is_stored = np.zeros((*array.shape, array.itemsize // part.itemsize), bool)
     for node in chain:
-        if node.op in STORING:
+        if node.op == "after":
+            is_stored |= (values[node].view(part) != values[node.args[0]].view(part)).reshape(is_stored.shape)
+        elif node.op in STORING:
             positions, stored = _region(node, [values[arg] for arg in node.args], named)
             if stored.size:
                 is_stored.reshape(*values[node].shape, -1)[positions] = True

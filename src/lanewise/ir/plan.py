@@ -6,6 +6,7 @@ A kernel is the C function
     void kernel(char *const *table, const int64_t *numbers, int64_t begin, int64_t end, char *scratch)
 
 which does tasks `begin` to `end` of its launch. Tasks are independent, and how they are shared out changes no result.
+A loop is a launch too, of a driver (`driver.py`).
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from lanewise.ir.dtypes import DType
 from lanewise.ir.kernel import Kernel
+from lanewise.ir.loops import Driver
 from lanewise.ir.sizes import Shape, Size
 from lanewise.ir.tensors import HostFunction
 
@@ -22,7 +24,7 @@ ALIGNMENT = 64
 
 @dataclass(frozen=True)
 class Launch:
-    kernel: Kernel
+    kernel: Kernel | Driver
     """Hashable, and free of sizes: launches with equal kernels share their machine code."""
     numbers: tuple[Size, ...]
     """The extents, strides, offsets and positions in the table that the kernel reads."""

@@ -1,6 +1,6 @@
 """What a front end hands to the compiler: a graph, and where its values come from and go."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, TypeAlias
@@ -61,10 +61,20 @@ class Program:
                 attr = tuple([Affine(change(offset), tuple(map(change, steps))) for offset, steps in attr])
             elif node.op in ("input", "size"):
                 attr = change(attr) if node.op == "size" else tuple(map(change, attr))
+            elif node.op == "loop":
+                attr = attr.with_sizes(change)
             args, shape = tuple([new[arg] for arg in node.args]), tuple(map(change, node.shape))
             new[node] = Node(node.op, args, node.dtype, shape, attr)
         writes = tuple((new[target], new[value]) for target, value in self.writes)
         return Program(tuple(new[node] for node in self.inputs), tuple(new[node] for node in self.outputs), writes)
+
+    def sizes(self) -> Iterator[Size]:
+        for node in self.nodes:
+            yield from node.shape
+            if node.op in ("view", "update"):
+                yield from (size for offset, steps in node.attr for size in (offset, *steps))
+            elif node.op in ("input", "size", "loop"):
+                yield from node.attr if node.op == "input" else [node.attr] if node.op == "size" else node.attr.values
 
     def with_nodes(self, new: Mapping[Node, Node]) -> "Program":
         """With its outputs and the values that it writes replaced."""

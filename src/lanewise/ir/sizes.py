@@ -23,22 +23,28 @@ class Opaque:
     These nest, and share their parts, so what is asked of one is worked out once, when it is made.
     """
 
-    __slots__ = ("digest", "left", "names", "never_negative", "op", "right", "text")
+    __slots__ = ("digest", "is_guarded", "left", "names", "never_negative", "op", "right", "text")
 
     def __init__(self, op: Literal["div", "min", "max"], left: Size, right: Size) -> None:
         self.op, self.left, self.right = op, left, right
-        sides = [sorted(([*map(_order, atoms)], factor) for atoms, factor in _terms(x).items()) for x in (left, right)]
+        sides = [
+            sorted(([*map(_order, atoms)], factor) for atoms, factor in terms_of(x).items()) for x in (left, right)
+        ]
         self.digest = hashlib.blake2b(repr((op, sides)).encode(), digest_size=16).hexdigest()
         text = f"{op}({left}, {right})"
         self.text = text if len(text) <= 200 else f"{op}(...)"
         self.names = names(left) | names(right)
+        self.is_guarded: bool = is_guarded(left) or is_guarded(right)
         self.never_negative = (any if op == "max" else all)(provably_le(0, side) for side in (left, right))
 
     def __hash__(self) -> int:
         return hash(self.digest)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Opaque) and self.digest == other.digest
+        if not isinstance(other, Opaque) or self.digest != other.digest:
+            return False
+        is_by_value = self is not other and (self.is_guarded or other.is_guarded)
+        return not is_by_value or (self.left, self.right) == (other.left, other.right)
 
     def __repr__(self) -> str:
         return self.text
@@ -70,7 +76,7 @@ class Expression:
         if not isinstance(other, _OPERANDS):
             return NotImplemented
         terms = dict(self.terms)
-        for atoms, factor in _terms(other).items():
+        for atoms, factor in terms_of(other).items():
             terms[atoms] = terms.get(atoms, 0) + factor
         return _size(terms)
 
@@ -79,7 +85,7 @@ class Expression:
             return NotImplemented
         terms: Terms = {}
         for left, left_factor in self.terms.items():
-            for right, right_factor in _terms(other).items():
+            for right, right_factor in terms_of(other).items():
                 atoms = tuple(sorted(left + right, key=_order))
                 terms[atoms] = terms.get(atoms, 0) + left_factor * right_factor
         return _size(terms)
@@ -135,6 +141,12 @@ def named(name: str) -> Expression:
     return Expression({(name,): 1})
 
 
+def is_guarded(size: Size) -> bool:
+    """Whether any of its integers is `Hinted`, as within a loop over arrays of named sizes."""
+    terms = terms_of(size).items()
+    return any(isinstance(n, Hinted) or any(type(x) is Opaque and x.is_guarded for x in atoms) for atoms, n in terms)
+
+
 def _order(atom: Atom) -> tuple[bool, str]:
     return (False, atom) if isinstance(atom, str) else (True, atom.digest)
 
@@ -143,7 +155,7 @@ def _term_order(term: tuple[tuple[Atom, ...], int]) -> tuple[int, list[tuple[boo
     return -len(term[0]), [*map(_order, term[0])]
 
 
-def _terms(size: Size) -> Terms:
+def terms_of(size: Size) -> Terms:
     return size.terms if isinstance(size, Expression) else {(): size}
 
 
@@ -180,11 +192,11 @@ def exact_div(dividend: Size, divisor: Size) -> Size | None:
 
 def divided(dividend: Size, divisor: Size) -> tuple[Size, Size]:
     """A quotient and a rest: the terms that a divisor of one term divides are taken out."""
-    if len(terms := _terms(divisor)) != 1 or divisor == 0:
+    if len(terms := terms_of(divisor)) != 1 or divisor == 0:
         return 0, dividend
     parts = [
         (exact_div(_size({atoms: factor}), _size(terms)), _size({atoms: factor}))
-        for atoms, factor in _terms(dividend).items()
+        for atoms, factor in terms_of(dividend).items()
     ]
     return sum(whole for whole, _ in parts if whole is not None), sum(term for whole, term in parts if whole is None)
 
@@ -194,7 +206,7 @@ def leading_factor(size: Size) -> int:
 
 
 def _leading_term(size: Size) -> tuple[tuple[Atom, ...], int]:
-    return min(_terms(size).items(), key=_term_order)
+    return min(terms_of(size).items(), key=_term_order)
 
 
 def floor_div(dividend: Size, divisor: Size) -> Size:
@@ -211,13 +223,13 @@ def ceil_div(dividend: Size, divisor: Size) -> Size:
 
 
 def minimum(a: Size, b: Size) -> Size:
-    if isinstance(a, Hinted) or isinstance(b, Hinted):
+    if (isinstance(a, Hinted) or isinstance(b, Hinted)) and Expression not in (type(a), type(b)):
         return a.extreme("min", b) if isinstance(a, Hinted) else minimum(b, a)
     return a if provably_le(a, b) else b if provably_le(b, a) else Expression({(Opaque("min", a, b),): 1})
 
 
 def maximum(a: Size, b: Size) -> Size:
-    if isinstance(a, Hinted) or isinstance(b, Hinted):
+    if (isinstance(a, Hinted) or isinstance(b, Hinted)) and Expression not in (type(a), type(b)):
         return a.extreme("max", b) if isinstance(a, Hinted) else maximum(b, a)
     return b if provably_le(a, b) else a if provably_le(b, a) else Expression({(Opaque("max", a, b),): 1})
 
@@ -244,7 +256,7 @@ def substitute(size: Size, values: Mapping[str, Size]) -> Size:
 def _replaced(atom: Atom, values: Mapping[str, Size]) -> Size:
     if isinstance(atom, str):
         return values[atom] if atom in values else named(atom)
-    if any(isinstance(value, Hinted) for value in values.values()):
+    if atom.is_guarded or any(isinstance(value, Hinted) for value in values.values()):
         return _OPAQUE[atom.op](substitute(atom.left, values), substitute(atom.right, values))
     return _replaced_opaque(atom, frozenset([(name, values[name]) for name in atom.names if name in values]))
 
@@ -266,7 +278,7 @@ def evaluate(size: Size, values: Mapping[str, int]) -> int:
 
 def names(size: Size) -> set[str]:
     found: set[str] = set()
-    for atoms in _terms(size):
+    for atoms in terms_of(size):
         for atom in atoms:
             found |= {atom} if isinstance(atom, str) else atom.names
     return found

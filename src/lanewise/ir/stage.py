@@ -118,7 +118,16 @@ class HostStage:
     """The operands, then the result."""
 
 
-Step: TypeAlias = Stage | HostStage
+@dataclass(frozen=True, eq=False)
+class LoopStage:
+    node: Node
+    footprints: list[Footprint]
+    """The operands, then those of them that are written, then the result."""
+
+
+Opaque: TypeAlias = HostStage | LoopStage
+"""The passes know what it touches, and no more."""
+Step: TypeAlias = Stage | Opaque
 
 
 def jumps_of(access: Node) -> tuple[Node, ...]:

@@ -6,6 +6,7 @@ Kernels check no bounds, so this is what keeps a wrong view from reading outside
 from lanewise.ir import dtypes, sizes
 from lanewise.ir.affine import IndexMap
 from lanewise.ir.dtypes import BOOL, INT64, is_half
+from lanewise.ir.loops import Assign, Block, Exit, If, Leave, Loop, Repeat, Statement, Statements, Variable, parts_of
 from lanewise.ir.node import COMPARISONS, ELEMENTWISE, FOLDS, PRIMITIVES, Node
 from lanewise.ir.program import Program
 from lanewise.ir.sizes import Shape
@@ -61,7 +62,44 @@ def _is_valid(node: Node) -> bool:
             return _can_index(source, tuple(indices), node.shape)
         case "scatter", (base, value, *indices):
             return base.dtype == value.dtype and _can_index(base, tuple(indices), value.shape)
+        case "loop", operands:
+            return _can_loop(node.attr, operands)
+        case "after", (base, loop):
+            return loop.op == "loop" and loop.args[node.attr] is base and node.attr in loop.attr.body.written
     return node.op == "call"
+
+
+def _can_loop(loop: Loop, operands: tuple[Node, ...]) -> bool:
+    """The programs of its statements are verified as they are compiled."""
+    body = loop.body
+    given = [(body.variables[name].dtype, int(body.variables[name].capacity is not None)) for name in body.operands]
+    return given == [(x.dtype, x.ndim) for x in operands] and _are_sound(body.statements, loop, frozenset())
+
+
+def _are_sound(statements: Statements, loop: Loop, labels: frozenset[int]) -> bool:
+    variables = loop.body.variables
+
+    def are_names(names: set[str]) -> bool:
+        return all(name in loop.names or variables.get(name) == Variable(INT64) for name in names)
+
+    def is_sound(statement: Statement) -> bool:
+        match statement:
+            case Assign(program, names):
+                is_typed = all(variables[name].dtype == x.dtype for name, x in zip(names, program.inputs, strict=True))
+                is_closed = not program.outputs and not program.parameters and len(set(names)) == len(names)
+                return is_typed and is_closed and are_names(statement.names)
+            case Repeat(counter, count):
+                return are_names({counter, *sizes.names(count or 0)})
+            case If(condition):
+                return variables[condition] == Variable(BOOL)
+            case Exit(_, names):
+                return all(variables[name].capacity is None for name in names)
+        return isinstance(statement, Block) or (isinstance(statement, Leave) and statement.label in labels)
+
+    return all(
+        is_sound(each) and all(_are_sound(part, loop, labels | {getattr(each, "label", -1)}) for part in parts_of(each))
+        for each in statements
+    )
 
 
 def _has_valid_types(node: Node) -> bool:

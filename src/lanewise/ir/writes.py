@@ -4,7 +4,7 @@ from lanewise.ir import affine
 from lanewise.ir.node import Node
 from lanewise.ir.tensors import splitting
 
-STORING = frozenset({"update", "scatter"})
+STORING = frozenset({"update", "scatter", "after"})
 
 
 def is_regrouping(node: Node) -> bool:
@@ -16,7 +16,7 @@ def is_regrouping(node: Node) -> bool:
 
 
 def chain_of_stores(target: Node, value: Node) -> list[Node]:
-    """The updates, scatters and regroupings that lead from `target` to `value`. Empty if `value` replaces it whole."""
+    """The stores and regroupings that lead from `target` to `value`. Empty if `value` replaces it whole."""
     chain = []
     while value is not target and (value.op in STORING or is_regrouping(value)):
         chain.append(value)

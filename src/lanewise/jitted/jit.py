@@ -17,6 +17,7 @@ from lanewise.array.history import History
 from lanewise.array.locations import user_line
 from lanewise.array.registry import FallbackError
 from lanewise.capture.call import Subject, TracedCall
+from lanewise.capture.loops.replayed import call_first
 from lanewise.capture.ownership import package_of
 from lanewise.capture.tracebacks import trim
 from lanewise.capture.world import World
@@ -49,7 +50,10 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
     ) -> None:
         self.__name__ = self.__qualname__ = type(function).__name__
         functools.update_wrapper(self, function, updated=() if not inspect.isfunction(function) else ("__dict__",))
-        self._subject = _subject_of(function, self.__name__, precision, strict)
+        subject = _subject_of(function, self.__name__, precision, strict)
+        self._subject = subject._replace(
+            jit_for=functools.cache(functools.partial(_for_rounds, precision, subject.home))
+        )
         self._history = History()
         self._device: Device | None = None
         teach_autoreload()
@@ -212,6 +216,12 @@ def jit(function: object = None, /, *, precision: Precision = "accurate", strict
     if not callable(function):
         raise TypeError(f"jit takes a function, not {type(function).__name__}")
     return Jitted(function.__wrapped__ if isinstance(function, Jitted) else function, precision, bool(strict))
+
+
+def _for_rounds(precision: Precision, home: frozenset[str], site: object) -> Callable[..., object]:
+    jitted = Jitted(call_first, precision)
+    jitted._subject = jitted._subject._replace(home=home)
+    return jitted
 
 
 def _subject_of(function: Callable[..., object], name: str, precision: Precision, strict: bool) -> Subject:

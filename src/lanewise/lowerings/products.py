@@ -11,7 +11,7 @@ from lanewise import ir
 from lanewise.array.lazy import LazyArray
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
-from lanewise.array.tracer import Trace
+from lanewise.array.tracer import MOST_TERMS_FOR_AN_ELEMENT, Trace
 from lanewise.ir import Array, Node, affine
 from lanewise.ir.dtypes import BOOL
 from lanewise.lowerings.arguments import (
@@ -26,8 +26,6 @@ from lanewise.lowerings.arguments import (
     tiny,
 )
 from lanewise.ops.promotion import widened
-
-_MOST_TERMS_FOR_AN_ELEMENT = 4
 
 Labels = Sequence[Hashable]
 """A name for each axis. A negative number names an axis that is broadcast, counted from the last such one."""
@@ -45,8 +43,8 @@ def _contract(
             sizes[name] = sizes.get(name, 1) if size == 1 else size
     space, axes = tuple(sizes.values()), list(sizes)
     moved = [math.prod(space[: len(kept)]), *(x.size for x in operands)]
-    if all(math.prod(space) > _MOST_TERMS_FOR_AN_ELEMENT * count for count in moved):
-        raise Unsupported(f"no side of this matrix product is {_MOST_TERMS_FOR_AN_ELEMENT} or shorter")
+    if not trace.is_worth_contracting(math.prod(space), moved):
+        raise Unsupported(f"no side of this matrix product is {MOST_TERMS_FOR_AN_ELEMENT} or shorter")
     dtype = supported(model.dtype)
 
     def spread(x: Array, names: Labels) -> Node:

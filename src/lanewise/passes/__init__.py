@@ -5,13 +5,14 @@ from typing import TypeVar
 
 from lanewise.ir import Precision, Program
 from lanewise.ir.kernel import Kernel
+from lanewise.ir.loops import Driver
 from lanewise.ir.plan import Plan
 from lanewise.ir.printer import Printable, to_text
 from lanewise.ir.verifier import verify
 from lanewise.passes.axes import normalise_axes
 from lanewise.passes.borrow import borrow_outputs
 from lanewise.passes.distribute import distribute
-from lanewise.passes.expand import expand
+from lanewise.passes.expand import expand, expand_driver
 from lanewise.passes.fuse import choose_stored
 from lanewise.passes.group import group_stages
 from lanewise.passes.lower import lower
@@ -52,11 +53,15 @@ def compile_program(
     steps = show("split", split_reductions(steps, grain))
 
     tiled = tile_groups(group_stages(steps, grain), grain)
-    return show("schedule", schedule(program, tiled, grain, precision))
+    return show(
+        "schedule", schedule(program, tiled, grain, precision, lambda each: compile_program(each, target, precision))
+    )
 
 
-def emit(kernel: Kernel, target: Target, name: str = "kernel") -> str:
+def emit(kernel: Kernel | Driver, target: Target, name: str = "kernel") -> str:
     """An LLVM module whose one external function is the kernel."""
+    if isinstance(kernel, Driver):
+        return target.render_driver(expand_driver(kernel, target), name)
     return target.render(expand(kernel, target), name)
 
 

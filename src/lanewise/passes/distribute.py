@@ -34,7 +34,7 @@ class Side(NamedTuple):
 
 def distribute(program: Program) -> Program:
     pieces = _pieces(program)
-    if not pieces or not all(isinstance(size, int) for node in program.nodes for size in node.shape):
+    if not pieces or not all(map(_is_fixed, program.nodes)):
         return program
     stored = choose_stored(program)
     cuts: dict[Node, Cuts] = {}
@@ -60,6 +60,13 @@ def distribute(program: Program) -> Program:
                 new[node] = _by_boxes(node, cuts, pieces, new)
                 del cuts[node]
     return program.with_nodes(new)
+
+
+def _is_fixed(node: Node) -> bool:
+    index = node.attr if node.op in ("view", "update") else ()
+    return all(
+        isinstance(size, int) for size in (*node.shape, *(x for offset, steps in index for x in (offset, *steps)))
+    )
 
 
 def _pieces(program: Program) -> dict[Node, list[Side]]:

@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.ir import Node, constant, semantics, topological
 from lanewise.ir.function import Application, Expansion, Function, expansion
 from lanewise.ir.kernel import Kernel, Routine
+from lanewise.ir.loops import Driver, Start, Statements, with_parts
 from lanewise.ir.node import ELEMENTWISE
 from lanewise.ir.rewrite import Interner, rewrite
 from lanewise.math.conversion import expand_cast
@@ -18,9 +19,26 @@ from lanewise.targets import Target
 _cast = Function(expand_cast)
 
 
-def expand(kernel: Kernel, target: Target) -> Kernel:
-    is_fast = kernel.precision == "fast"
+def expand_driver(driver: Driver, target: Target) -> Driver:
     routines: dict[Application, Routine] = {}
+    new: dict[Kernel | Driver, Kernel | Driver] = {}
+
+    def expanded(statements: Statements) -> Statements:
+        return tuple(
+            [replace(x, kernel=new[x.kernel]) if type(x) is Start else with_parts(x, expanded) for x in statements]
+        )
+
+    for each in dict.fromkeys(driver.kernels):
+        new[each] = (
+            expand(each, target, routines)
+            if isinstance(each, Kernel)
+            else replace(each, statements=expanded(each.statements))
+        )
+    return replace(driver, statements=expanded(driver.statements))
+
+
+def expand(kernel: Kernel, target: Target, routines: dict[Application, Routine] | None = None) -> Kernel:
+    is_fast, routines = kernel.precision == "fast", {} if routines is None else routines
     nests = []
     for nest in kernel.nests:
         stores = fast_peephole(nest) if is_fast else nest.stores

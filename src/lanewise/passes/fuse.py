@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lanewise.ir import IndexMap, Node, Program, Shape, affine, sizes
 from lanewise.passes.cost import LARGEST_BODY, cost
 
-ALWAYS_STORED = frozenset({"input", "reduce", "scan", "update", "scatter", "reshape", "call"})
+ALWAYS_STORED = frozenset({"input", "reduce", "scan", "update", "scatter", "reshape", "call", "loop", "after"})
 _NEVER_WORTH_STORING = frozenset({"constant", "parameter", "size", "iota", "empty", "view"})
 
 ROUND_TRIP = 10
@@ -60,6 +60,8 @@ def _whole(stage: Hashable, shape: Shape) -> Use:
 
 def _addressed_operands(node: Node) -> tuple[Node, ...]:
     """The operands that a node needs in memory."""
+    if node.op == "loop":
+        return tuple([arg for arg in node.args if arg.op != "parameter"])
     return node.args if node.op == "call" else node.args[:1] if node.op in ("gather", "reshape") else ()
 
 
@@ -69,6 +71,8 @@ def _memory_behind(node: Node) -> Node:
 
 def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
     match node.op:
+        case "loop" | "after":
+            return []
         case "view":
             moved = {use._replace(at=affine.compose(node.attr, use.at, len(use.extents))) for use in uses}
             return [(node.args[0], moved)]

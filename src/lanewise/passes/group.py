@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from lanewise.ir import Shape, sizes
 from lanewise.ir.caching import cached_property
-from lanewise.ir.stage import Buffer, Footprint, HostStage, Stage, Step
+from lanewise.ir.stage import Buffer, Footprint, Opaque, Stage, Step
 from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
 from lanewise.passes.overlap import are_separated, conflicts
@@ -45,16 +45,16 @@ class Group:
         return sizes.estimate_count(self.stages[self.largest].extents)
 
 
-def group_stages(steps: list[Step], grain: Grain) -> list[Group | HostStage]:
+def group_stages(steps: list[Step], grain: Grain) -> list[Group | Opaque]:
     return [group for phase in phases(steps) for group in _grouped(phase, grain)]
 
 
-def _grouped(steps: list[Step], grain: Grain) -> list[Group | HostStage]:
+def _grouped(steps: list[Step], grain: Grain) -> list[Group | Opaque]:
     alone = (Group((step,), (parallel_axes(step),)) if isinstance(step, Stage) else step for step in steps)
     return join_greedily(alone, lambda first, second: _joined(first, second, grain))
 
 
-def _joined(first: Group | HostStage, second: Group | HostStage, grain: Grain) -> Group | None:
+def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Group | None:
     if not isinstance(first, Group) or not isinstance(second, Group):
         return None
     stages = first.stages + second.stages

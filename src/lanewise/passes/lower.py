@@ -25,11 +25,17 @@ def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) 
         place = timeline.placement.places[node]
         if node.op == "call":
             timeline.call(node, place)
+        elif node.op == "loop":
+            _loop(
+                timeline, node, place, [each for each in program.nodes if each.op == "after" and each.args[1] is node]
+            )
         elif node.op in ("reduce", "scan"):
             _fold(timeline, node, place)
         elif node.op in ("update", "scatter"):
             _copy(timeline, node.args[0], place)
             _write_region(timeline, node, place)
+        elif node.op == "after":
+            continue
         elif node.op != "input":
             _copy(timeline, node, place)
         timeline.define(node, place)
@@ -42,6 +48,18 @@ def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) 
 def _copy(timeline: Timeline, node: Node, place: Place) -> None:
     if node.op != "empty" and not timeline.was_defined_at(node, place):
         _store(timeline, Access(*place, node.dtype), node)
+
+
+def _loop(timeline: Timeline, node: Node, place: Place, results: Sequence[Node]) -> None:
+    """The loop works in the memory of its results, which first gets the operands that it writes."""
+    placement = timeline.placement
+    places = {result.attr: placement.places[result] for result in results}
+    places |= {k: placement.temporary(node.args[k]) for k in node.attr.body.written if k not in places}
+    for position, home in places.items():
+        _copy(timeline, node.args[position], home)
+    timeline.loop(node, places, place)
+    for result in results:
+        timeline.define(result, places[result.attr])
 
 
 def _store(timeline: Timeline, access: Access, value: Node, *mask: Node) -> None:

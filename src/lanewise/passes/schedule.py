@@ -1,16 +1,28 @@
 """Writes tiled groups down as a plan: a step for each, and room in the workspace for what passes between them."""
 
-from lanewise.ir import Precision, Program, Size
+from collections.abc import Callable
+from dataclasses import replace
+
+from lanewise.ir import Precision, Program, Size, sizes
+from lanewise.ir.dtypes import UINT8
 from lanewise.ir.plan import HostCall, Launch, Plan, Window
-from lanewise.ir.stage import Buffer, HostStage
+from lanewise.ir.stage import Buffer, HostStage, LoopStage, Opaque
 from lanewise.passes import estimates
 from lanewise.passes.allocate import allocate
+from lanewise.passes.loops import compile_loop
 from lanewise.passes.parametrise import Homes, KernelWriter
 from lanewise.passes.tile import Tiled
 from lanewise.targets import Grain
 
 
-def schedule(program: Program, steps: list[Tiled | HostStage], grain: Grain, precision: Precision) -> Plan:
+def schedule(
+    program: Program,
+    steps: list[Tiled | Opaque],
+    grain: Grain,
+    precision: Precision,
+    compile: Callable[[Program], Plan],
+) -> Plan:
+    """`compile` is for the statements of loops."""
     offsets, size = allocate([[b for b in _shared_buffers(step) if b.position is None] for step in steps])
     workspace = len(program.inputs) + len(program.outputs) + 1
 
@@ -18,13 +30,21 @@ def schedule(program: Program, steps: list[Tiled | HostStage], grain: Grain, pre
         return (workspace, offsets[buffer]) if buffer.position is None else (buffer.position, 0)
 
     planned: list[Launch | HostCall] = []
+    total = size
     for step in steps:
         homes: Homes = {buffer: locate(buffer) for buffer in _shared_buffers(step)}
-        planned.append(_launch(step, homes, grain, precision) if isinstance(step, Tiled) else _call(step, homes))
-    return Plan(len(program.inputs), tuple((node.dtype, node.shape) for node in program.outputs), size, tuple(planned))
+        if isinstance(step, LoopStage):
+            windows, spare = _windows(step, homes), Window(workspace, size, UINT8, (), ())
+            launch, needed = compile_loop(step.node.attr, windows[: len(step.node.args)], windows[-1], spare, compile)
+            reads, writes = _buffer_names(step, homes)
+            planned.append(replace(launch, reads=reads, writes=writes))
+            total = sizes.maximum(total, size + needed)
+        else:
+            planned.append(_launch(step, homes, grain, precision) if isinstance(step, Tiled) else _call(step, homes))
+    return Plan(len(program.inputs), tuple((node.dtype, node.shape) for node in program.outputs), total, tuple(planned))
 
 
-def _shared_buffers(step: Tiled | HostStage) -> list[Buffer]:
+def _shared_buffers(step: Tiled | Opaque) -> list[Buffer]:
     scratch = step.scratch if isinstance(step, Tiled) else ()
     return [buffer for (buffer, *_), _, _ in step.footprints if buffer and buffer not in scratch]
 
@@ -45,15 +65,19 @@ def _launch(group: Tiled, homes: Homes, grain: Grain, precision: Precision) -> L
     )
 
 
-def _call(step: HostStage, homes: Homes) -> HostCall:
-    *operands, result = (
+def _windows(step: Opaque, homes: Homes) -> list[Window]:
+    return [
         Window(homes[buffer][0], homes[buffer][1] + address.offset, dtype, shape, address.steps)
         for (buffer, address, dtype, *_), shape, _ in step.footprints
-    )
+    ]
+
+
+def _call(step: HostStage, homes: Homes) -> HostCall:
+    *operands, result = _windows(step, homes)
     return HostCall(step.function, tuple(operands), result, *_buffer_names(step, homes))
 
 
-def _buffer_names(step: Tiled | HostStage, homes: Homes) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _buffer_names(step: Tiled | Opaque, homes: Homes) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Of the arrays whose earlier contents are read, and of those that are written."""
     reads: dict[str, None] = {}
     writes: dict[str, None] = {}

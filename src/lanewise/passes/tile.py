@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from lanewise.ir import Affine, Shape, Size, sizes
-from lanewise.ir.stage import Access, Buffer, Footprint, HostStage, Stage
+from lanewise.ir.stage import Access, Buffer, Footprint, Opaque, Stage
 from lanewise.passes import overlap
 from lanewise.passes.axes import can_coalesce, coalesced
 from lanewise.passes.group import Group
@@ -21,7 +21,7 @@ class Tiled(Group):
     """The temporaries that each thread has a tile's worth of."""
 
 
-def tile_groups(groups: list[Group | HostStage], grain: Grain) -> list[Tiled | HostStage]:
+def tile_groups(groups: list[Group | Opaque], grain: Grain) -> list[Tiled | Opaque]:
     users = Counter(buffer for group in groups for buffer in {f.access.buffer for f in group.footprints})
     private = {buffer for buffer, count in users.items() if buffer and buffer.position is None and count == 1}
     return [_tiled(_with_fewest_axes(each), private, grain) if isinstance(each, Group) else each for each in groups]

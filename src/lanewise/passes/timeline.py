@@ -5,10 +5,11 @@ what it reads, taken by a stage that is put back in time to where the value was 
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lanewise.ir import Affine, IndexMap, Node, Program, Shape, empty, sizes
-from lanewise.ir.stage import Access, Buffer, Footprint, HostStage, Stage, Step
+from lanewise.ir.stage import Access, Buffer, Footprint, HostStage, LoopStage, Stage, Step
 from lanewise.passes import overlap
 from lanewise.passes.placement import Place, Placement, restride
 
@@ -40,6 +41,24 @@ class Timeline:
     def call(self, node: Node, place: Place) -> None:
         operands = [Footprint(Access(*self.read_whole(arg), arg.dtype), arg.shape, False) for arg in node.args]
         self.append(HostStage(node.attr, [*operands, Footprint(Access(*place, node.dtype), node.shape, True)]))
+
+    def loop(self, node: Node, written: Mapping[int, Place], place: Place) -> None:
+        def whole(of: Node, at: Place, writes: bool) -> Footprint:
+            return Footprint(Access(*at, of.dtype, reach=(0, 0)), of.shape, writes)
+
+        writes, reads = [whole(node.args[position], home, True) for position, home in written.items()], []
+        for position, arg in enumerate(node.args):
+            home = written.get(position) or self.read_whole(arg)
+            is_in_the_way = position not in written and any(each.access.buffer is home.buffer for each in writes)
+            if is_in_the_way or home.address.within(arg.shape).steps not in (
+                (),
+                (0,) * (arg.shape == (1,)),
+                (arg.dtype.itemsize,),
+            ):
+                assert position not in written, "a loop writes to elements that lie side by side"
+                home = self._copy(arg, home, None)
+            reads.append(whole(arg, home, False))
+        self.append(LoopStage(node, [*reads, *writes, whole(node, place, True)]))
 
     def define(self, node: Node, place: Place) -> None:
         self._versions[node] = _Version(place, len(self._steps))

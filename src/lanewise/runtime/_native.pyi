@@ -74,6 +74,7 @@ class Dispatcher:
 def errors_are_quiet() -> bool:
     """`error_state.is_quiet()`, quickly."""
 
+watchers: list[Callable[[], object]]
 ABSENT: object
 """What a read gives where there is nothing."""
 

@@ -11,6 +11,8 @@ class Stats:
     """By LLVM."""
     kernels_loaded: int = 0
     """From the disk cache."""
+    loops: int = 0
+    """Those that a trace has recorded whole, to run as compiled code."""
 
 
 COUNTERS = Stats()

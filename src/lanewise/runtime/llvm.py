@@ -1,6 +1,6 @@
 """The only door to llvmlite, which is imported at the first use. It turns IR text into object code, and links that.
 
-Our IR arrives vectorised and scheduled, so no optimisation pass runs on it: only the verifier and the code generator.
+Kernels arrive vectorised and scheduled, so no optimisation pass runs on them: only the verifier and the code generator.
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+from lanewise.targets.llvm import OPTIMISED
 
 if TYPE_CHECKING:
     from lanewise.targets import Target
@@ -85,7 +87,21 @@ def _parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
         machine = _machine(target.triple, target.cpu, target.features)
         module.triple, module.data_layout = target.triple, str(machine.target_data)
         module.verify()  # the code generator aborts the process on what this refuses
+        for function in module.functions if OPTIMISED in text else ():
+            if any(OPTIMISED.encode() in attribute for attribute in function.attributes):
+                _optimise(function, machine)
         yield machine, module
+
+
+def _optimise(function: Any, machine: Any) -> None:
+    """No instruction has a flag that allows it to change a result."""
+    binding = _binding()
+    with (
+        binding.create_pipeline_tuning_options(speed_level=1) as options,
+        binding.create_pass_builder(machine, options) as builder,
+        builder.getFunctionPassManager() as manager,
+    ):
+        manager.run(function, builder)
 
 
 @functools.cache

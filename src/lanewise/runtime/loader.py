@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from lanewise import passes
 from lanewise.ir.kernel import Kernel
+from lanewise.ir.loops import Driver
 from lanewise.runtime import disk_cache, llvm
 from lanewise.runtime.counters import COUNTERS
 from lanewise.runtime.debug import debug_log
@@ -26,7 +27,7 @@ _live: weakref.WeakValueDictionary[str, llvm.MachineCode] = weakref.WeakValueDic
 
 
 @functools.lru_cache(maxsize=RECENT_KERNELS)
-def load(kernel: Kernel, target: Target) -> llvm.MachineCode:
+def load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
     with llvm.LOCK:
         module = passes.emit(kernel, target)
     if log := debug_log(level=2):

@@ -17,6 +17,9 @@ _WRITEABLE = 0x400
 class Tape(Writer):
     # Steps
 
+    journal: list[tuple[Operand, ...]] | None = None
+    """If there is one, it gets the result, the function and the operands of each call and lookup."""
+
     def call(
         self,
         function: Operand,
@@ -39,10 +42,16 @@ class Tape(Writer):
             return (callee(*values[:count], **dict(zip(keywords, values[count:], strict=True))),)
 
         self.collect()
-        return self._do(Operation.CALL, (function, *operands), perform, 1, commits, keywords)[0]
+        (result,) = self._do(Operation.CALL, (function, *operands), perform, 1, commits, keywords)
+        if self.journal is not None:
+            self.journal.append((result, function, *operands))
+        return result
 
     def lookup(self, namespace: dict[str, object], name: str) -> Register:
-        return self._do(Operation.LOOKUP, (namespace, name), lambda: (dict.get(namespace, name, ABSENT),), 1)[0]
+        (result,) = self._do(Operation.LOOKUP, (namespace, name), lambda: (dict.get(namespace, name, ABSENT),), 1)
+        if self.journal is not None:
+            self.journal.append((result, dict.get, namespace, name, ABSENT))
+        return result
 
     def run(
         self,
@@ -117,4 +126,6 @@ class Tape(Writer):
         return bool(self.same(self.call(function, *operands)))
 
     def holds(self, formula: bytes, sizes: Sequence[Register]) -> None:
-        self._append(Step(Operation.HOLDS, 0, self._numbers((formula, *sizes))))
+        """One that the stopped tape has had is not written again, or the two tapes could not cross where they part."""
+        if (formula, *[each.number for each in sizes]) not in self._passed:
+            self._bounds.append((formula, *sizes))

@@ -48,6 +48,8 @@ class Writer:
         self._register_count = self._collections = 0
         self._progress = progress
         self._marks: list[int] = []
+        self._bounds: list[tuple[Operand, ...]] = []
+        self._passed: set[tuple[object, ...]] = set()
         self._quiet = contextlib.ExitStack()
         self.arguments = [self._register(value) for value in arguments]
         self._argument_count = len(arguments)
@@ -85,6 +87,7 @@ class Writer:
         commits: bool = False,
         *details: Any,
     ) -> list[Register]:
+        self._settle()
         if (progress := self._progress) is not None:
             first = self._register_count
             self._follow(operation, operands)
@@ -93,7 +96,6 @@ class Writer:
             registers = [Register(k, progress.values[k], self.dead) for k in range(first, first + count)]
             progress.values[first : first + count] = [None] * count
             return registers
-        self.before_step()
         first = self._register_count
         if commits and not self.has_committed:
             self._first_commit = len(self._steps)
@@ -121,13 +123,13 @@ class Writer:
         self.caught = error, self._register(error)
 
     def _settle(self) -> None:
-        """While catching up, the stopped tape's own bounds are passed over, and the new ones wait."""
-        if self._progress is None:
-            self.before_step()
+        """While catching up, new bounds wait."""
+        self.before_step()
+        while self._bounds and self._progress is None:
+            self._append(Step(Operation.HOLDS, 0, self._numbers(self._bounds.pop(0))))
 
     def _guard(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
-        if self._progress is None:
-            self.before_step()
+        self._settle()
         return self._expect(operation, operands, expected)
 
     def _expect(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
@@ -224,7 +226,8 @@ class Writer:
                 raise _lost()
         done.append(step)
         while len(done) < position and steps[len(done)].operation is Operation.HOLDS:
-            done.append(steps[len(done)])
+            done.append(passed := steps[len(done)])
+            self._passed.add((self._constants[~passed.operands[0]], *passed.operands[1:]))
         if len(done) == position:
             self._end_catching_up()
         return step

@@ -1,14 +1,17 @@
-"""Writes LLVM IR as text. No optimiser runs on it afterwards, so what is written here is what the machine does."""
+"""Writes LLVM IR as text. No optimiser runs on a kernel afterwards, so what is written is what the machine does."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from lanewise.ir import DType, dtypes
+
+OPTIMISED = '"lanewise-optimised"'
+"""The attribute of the one kind of function that LLVM's optimiser is run on: a loop's driver."""
 
 
 class Value(NamedTuple):
@@ -63,6 +66,8 @@ class Module:
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.parts: dict[str, None] = {}
+        self.routines: dict[Hashable, str] = {}
+        """The symbols of the functions that have been written for kernels to call."""
         self._constants: dict[bytes, Value] = {}
 
     def add(self, text: str) -> None:
@@ -106,9 +111,9 @@ class Builder:
         self._lines.append(f"  {name} = {instruction}")
         return Value(name, element, lanes)
 
-    def stack(self, size: int) -> Value:
+    def stack(self, size: int, alignment: int = 64) -> Value:
         name = f"%{self.fresh('stack')}"
-        self._entry.append(f"  {name} = alloca [{size} x i8], align 64")
+        self._entry.append(f"  {name} = alloca [{size} x i8], align {alignment}")
         return Value(name, "ptr")
 
     def binary(self, op: str, a: Value, b: Value | int) -> Value:
@@ -208,7 +213,7 @@ class Builder:
         """`for index in range(start, stop, step): carried = body(index, carried)`"""
         head, after = self.fresh("loop"), self.fresh("after")
         self.do(f"br {self.binary('icmp slt', start, stop)}, label %{head}, label %{after}")
-        before = self._begin(head)
+        before = self.begin(head)
         index, *inside = phis = [value._replace(name=f"%{self.fresh()}") for value in (start, *carried)]
         position = len(self._lines)
         results = body(index, inside) or ()
@@ -217,7 +222,7 @@ class Builder:
         # would take a third of the compile time and leave the code no faster.
         following = self.overloaded("fshl", following, following, integer(0, following.element))
         self.do(f"br {self.binary('icmp slt', following, stop)}, label %{head}, label %{after}")
-        last = self._begin(after)
+        last = self.begin(after)
         self._lines[position:position] = [
             f"  {phi.name} = phi {phi.type} [{first.name}, %{before}], [{then.name}, %{last}]"
             for phi, first, then in zip(phis, (start, *carried), (following, *results), strict=True)
@@ -241,14 +246,14 @@ class Builder:
         self.do(f"br {condition}, {', '.join(f'label %{label}' for label in arms)}{weights}")
         results = {}
         for label, arm in arms.items():
-            self._begin(label)
+            self.begin(label)
             if (value := arm()) is not None:
                 results[self._block] = value
             self.do(f"br label %{after}")
-        self._begin(after)
+        self.begin(after)
         return self._phi(results) if results else Value("", "void")
 
-    def _begin(self, label: str) -> str:
+    def begin(self, label: str) -> str:
         """Starts a block, and gives the label of the one that has ended."""
         ended, self._block = self._block, label
         self._lines.append(f"{label}:")

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Kernel
+from lanewise.ir.loops import Driver
 
 
 class Grain(NamedTuple):
@@ -53,3 +54,7 @@ class Target(ABC):
     @abstractmethod
     def render(self, kernel: Kernel, name: str) -> str:
         """An LLVM module for a kernel that has been expanded. Its other symbols are internal, and begin with `name`."""
+
+    def render_driver(self, driver: Driver, name: str) -> str:
+        """The same for a loop, with its kernels."""
+        raise NotImplementedError(f"{self.name} runs no loops")

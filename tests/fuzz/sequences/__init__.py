@@ -17,7 +17,8 @@ from unittest import mock
 
 import lanewise as lw
 from lanewise.array import dispatch, folding, memory
-from lanewise.capture import iteration, loops, recorder
+from lanewise.capture import iteration, recorder
+from lanewise.capture.loops import unrolled as loops
 from lanewise.jitted import Jitted, cache
 from tests.agreement import outcome
 from tests.fuzz.sequences.expressions import HELPERS

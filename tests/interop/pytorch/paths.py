@@ -22,11 +22,25 @@ def ordinary(function):
 
 
 def in_a_loop(function):
-    """Python runs the rounds of a loop over single elements, of which only the last calls the function."""
+    """Only the last round of a loop over single elements calls the function."""
 
     def after_many_rounds(x, *others):
         for k in range(3000):
             x[(0,) * x.ndim] + 1
+            if k == 2999:
+                result = function(x, *others)
+        return result
+
+    return lw.jit(after_many_rounds)
+
+
+def in_a_plain_loop(function):
+    """The same loop, with an effect in each round, so that Python runs it."""
+
+    def after_many_rounds(x, *others):
+        seen = []
+        for k in range(3000):
+            seen.append(x[(0,) * x.ndim] + 1)
             if k == 2999:
                 result = function(x, *others)
         return result
@@ -40,4 +54,4 @@ def without_source(function):
     return lw.jit(lambda *args: helper(*args))
 
 
-PATHS = [compiled, ordinary, in_a_loop, without_source]
+PATHS = [compiled, ordinary, in_a_loop, in_a_plain_loop, without_source]

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.array.operands import leaves
-from lanewise.array.stand_in import Held
-from lanewise.capture.iteration import Arranged, Combined, Iteration, iterate, unrolled
+from lanewise.array.stand_in import Held, Symbol
+from lanewise.capture.iteration import Arranged, Combined, Iteration, Range, iterate, unrolled
 from lanewise.capture.operands import snapshot
 from lanewise.capture.standard.registry import handles
 from lanewise.capture.values import Made
@@ -38,20 +38,42 @@ def _next(world: World, iterator: object, *default: object) -> object:
     return NotImplemented
 
 
+@handles(range)
+def _range(world: World, *bounds: object) -> object:
+    """Any that may raise is made at once."""
+    are_integers = 0 < len(bounds) < 4 and all(each.__class__ is int for each in bounds)
+    has_step = len(bounds) < 3 or (type(bounds[2]) is int and bounds[2] != 0)
+    return (
+        Range(world, bounds) if are_integers and has_step and Symbol in map(type, bounds) else _any_range(world, bounds)
+    )
+
+
+def _any_range(world: World, bounds: tuple[object, ...]) -> object:
+    made = world.trace.call(range, *bounds)
+    if not isinstance(made, Outside):
+        return made
+    numbers = Range(world, bounds)
+    numbers._register, numbers._origin = made._register, made._origin
+    return numbers
+
+
 @handles(zip)
 def _zip(world: World, *values: object, strict: object = False) -> Iteration:
     parts, is_strict = [iterate(world, value) for value in values], bool(strict)
-    return Combined(world, zip(*parts, strict=is_strict), parts, lambda _: (_STRICT_ZIP if is_strict else zip, *parts))
+    source = strict_zip if is_strict else zip, *parts
+    return Combined(world, zip(*parts, strict=is_strict), parts, lambda _: source).made_by(*source)
 
 
-_STRICT_ZIP = functools.partial(zip, strict=True)
+strict_zip = functools.partial(zip, strict=True)
 
 
 @handles(enumerate)
 def _enumerate(world: World, iterable: object, start: object = 0) -> Iteration:
     part = iterate(world, iterable)
     numbered = ((start if not k else world.operate("add", start, k), item) for k, item in enumerate(part))
-    return Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count))
+    return Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count)).made_by(
+        enumerate, part, start
+    )
 
 
 def _enumerate_from(items: Iterable[object], start: int, count: int) -> object:

@@ -15,6 +15,7 @@ from lanewise.graph.refusal import ExportError
 from lanewise.graph.variant import Variant
 from lanewise.graph.variants import Variants
 from lanewise.ir.kernel import Kernel
+from lanewise.ir.loops import Driver
 from lanewise.ir.plan import Launch
 
 _MOST_LISTED = 10
@@ -33,7 +34,7 @@ def export(variants: Variants, folder: Path, name: str, target_name: str | None)
     interface = Interface.of(name, variants.recipe, cases)
     _check_types(interface, cases)
 
-    kernels: dict[Kernel, str] = {}
+    kernels: dict[Kernel | Driver, str] = {}
     entries = []
     for number, variant in enumerate(programs):
         _check_steps(variant)

@@ -11,6 +11,7 @@ from lanewise.graph.export.interface import Interface, Status
 from lanewise.graph.regions.conditions import Condition
 from lanewise.graph.variant import Variant
 from lanewise.ir import Node, Size, sizes
+from lanewise.ir.loops import Driver
 from lanewise.ir.plan import ALIGNMENT, Launch
 
 _KERNEL_TYPES = "ptr, ptr, i64, i64, ptr"
@@ -134,6 +135,9 @@ def _run(interface: Interface, entry: Entry, data: Sequence[str]) -> str:
 
     for symbol, launch in launches:
         _store(body, "%numbers", [f"i64 {body.size(number)}" for number in launch.numbers])
+        if isinstance(launch.kernel, Driver):
+            body.emit(f'call zeroext i1 @"{symbol}"(ptr %table, ptr %numbers, ptr null, ptr {scratch})')
+            continue
         tasks = body.size(launch.tasks)
         label = len(body.lines)
         has_tasks = body.emit(f"icmp sgt i64 {tasks}, 0")

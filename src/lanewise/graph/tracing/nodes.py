@@ -78,6 +78,8 @@ class Translation:
                 return self._leaves.setdefault((node.dtype, shape), ir.empty(shape, node.dtype))
             case "size":
                 attribute = expression_of(attribute)
+            case "loop":
+                attribute = attribute.with_sizes(expression_of)
             case "view" | "update":
                 attribute = tuple([Affine(expression_of(at), tuple(map(expression_of, by))) for at, by in attribute])
         # Two sizes may be equal only on this path, and the passes want the very same.

@@ -65,7 +65,7 @@ class GraphTrace(Dispatch):
         """`answers` are for its first tests on data. `meet` gives the stand-in for a graph's value or size, or None."""
         super().__init__(tape, Host(), scope.precision, History(), strict=True)
         self.memory = NoMemory(tape, self.memory.device, scope.precision, self.counts)
-        self.sizes = AllNamed(tape, lambda size: None)
+        self.sizes, self.guards = AllNamed(tape, lambda size: None), scope.path
         self.boundary = PassingBoundary(self, meet)
         self.snapshot = tape.snapshot
         self.holding = tape.holding
@@ -97,6 +97,8 @@ class GraphTrace(Dispatch):
     # Operations
 
     def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
+        if self.inner is not None:
+            return self.inner.call(function, *args, **kwargs)
         given, kwargs, is_picked = prepared(self, function, self.exposed(args), kwargs)
         try:
             result = super().call(function, *given, **kwargs)

@@ -29,7 +29,7 @@ def refusal(reason: str) -> FallbackError:
 class Gpu(Host):
     """For use while it is the library's current one."""
 
-    names_sizes = False
+    runs_loops = names_sizes = False
 
     def __init__(self, library: Library, ordinal: int) -> None:
         self.library, self.ordinal, self.target = library, ordinal, cuda.device(ordinal).target

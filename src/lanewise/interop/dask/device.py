@@ -17,7 +17,7 @@ from lanewise.tape import Operand, Register, Tape
 class Chunked(Host):
     """No tape is kept, so it may look at the registers' values."""
 
-    unrolls_loops, makes_arrays, names_sizes = True, False, False
+    unrolls_loops, runs_loops, makes_arrays, names_sizes = True, False, False, False
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder

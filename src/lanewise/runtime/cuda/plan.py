@@ -61,6 +61,7 @@ class _Launch:
         if isinstance(step, HostCall):
             raise NotImplementedError(f"{step.function} runs in NumPy, which cannot reach a GPU's memory")
         numbers = [sizes.evaluate(number, named) for number in step.numbers]
+        assert isinstance(step.kernel, Kernel), "a loop runs from the host"
         accesses = [node for nest in step.kernel.nests for node in nest.nodes if node.op in ADDRESSED]
         # The scratch that a CPU's folds carry from block to block is not needed here.
         uses_scratch = any(node.attr.stream.base == "scratch" for node in accesses)

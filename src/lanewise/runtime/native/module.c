@@ -40,6 +40,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && PyModule_AddIntMacro(module, MAX_THREADS) < 0) Py_CLEAR(module);
     if (module && PyModule_AddObjectRef(module, "ABSENT", absent) < 0) Py_CLEAR(module);
+    if (module && PyModule_AddObjectRef(module, "watchers", watchers = PyList_New(0)) < 0) Py_CLEAR(module);
     if (module && PyModule_AddFunctions(module, step_functions) < 0) Py_CLEAR(module);
     if (module && PyModule_AddFunctions(module, formula_functions) < 0) Py_CLEAR(module);
     PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType};

@@ -70,6 +70,7 @@ typedef struct {
 } Plan;
 
 extern PyTypeObject PlanType;
+extern PyObject *watchers; /* a list of functions, which a long run calls whenever it looks for an interrupt */
 extern int thread_limit;
 extern _Thread_local bool works_alone; /* this thread's calls leave the pool out */
 

@@ -22,6 +22,16 @@ static void hold_gil(Caller *caller) {
     caller->released = NULL;
 }
 
+PyObject *watchers;
+
+static bool call_watchers(void) {
+    PyObject *all = PyList_AsTuple(watchers), *result = all ? Py_NewRef(Py_None) : NULL;
+    for (Py_ssize_t k = 0; result && k < PyTuple_GET_SIZE(all); k++) Py_SETREF(result, PyObject_CallNoArgs(PyTuple_GET_ITEM(all, k)));
+    Py_XDECREF(all);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
 static bool interrupted(Run *run) {
     Caller *caller = (Caller *)run;
     if (!caller->released) return false;
@@ -29,7 +39,7 @@ static bool interrupted(Run *run) {
     if (!caller->checked_at) caller->checked_at = now;
     if (now - caller->checked_at < NANOSECONDS_BETWEEN_SIGNAL_CHECKS) return false;
     hold_gil(caller);
-    bool raised = PyErr_CheckSignals() < 0;
+    bool raised = PyErr_CheckSignals() < 0 || !call_watchers();
     release_gil(caller);
     caller->checked_at = nanoseconds();
     return raised;
@@ -103,7 +113,7 @@ bool plan_execute(const Plan *plan, PyObject **objects, const Window *inputs, co
         const Window *output = &outputs[made];
         if (!(results[made] = array_new(output->dtype, output->rank, output->shape, output->strides))) break;
     }
-    Caller caller = {.run = {table, threads_for(plan), NULL, plan->scratch, interrupted}};
+    Caller caller = {.run = {interrupted, NULL, NULL, table, threads_for(plan), NULL, plan->scratch}};
     PyObject *workspace = made == plan->outputs.count ? workspace_new(plan, &caller.run, &table[arrays + 1]) : NULL;
     bool finished = false;
     if (workspace) {

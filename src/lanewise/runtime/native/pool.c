@@ -177,11 +177,27 @@ static bool launch_alone(const Launch *launch, Run *run) {
 }
 
 int pool_threads_for(const Launch *launch, int limit) {
+    if (launch->tasks == TASKS_OF_A_DRIVER) return launch->work >= WORK_WORTH_A_WAKE_UP ? limit : 1;
     int64_t threads = lesser(lesser(launch->work / WORK_PER_THREAD, launch->tasks), limit);
     return threads > 1 ? (int)threads : 1;
 }
 
+static bool launch_in_loop(Run *run, const Stage *stage) {
+    run->table = stage->table;
+    return stage->tasks <= 0 || pool_launch(&(Launch){stage->kernel, stage->numbers, stage->tasks, stage->work}, run);
+}
+
+static bool drive(const Launch *launch, Run *run) {
+    char *const *table = run->table;
+    run->launch = launch_in_loop;
+    run->launch_skewed = launch_skewed;
+    bool finished = ((Driver)(void (*)(void))launch->kernel)(table, launch->numbers, run, run->scratch);
+    run->table = table;
+    return finished;
+}
+
 bool pool_launch(const Launch *launch, Run *run) {
+    if (launch->tasks == TASKS_OF_A_DRIVER) return drive(launch, run);
     int threads = pool_threads_for(launch, run->threads);
     if (threads == 1 || atomic_exchange(&taken, true)) return launch_alone(launch, run);
     /* A small launch would be over before a sleeper arrived. But in a quick series, the next one will gain. */

@@ -87,12 +87,14 @@ def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
     builder, element = frame.builder, element_type(routine.result.dtype)
     widest = max(node.dtype.itemsize for node in (routine.result, *routine.arguments))
     lanes = frame.machine.register_bytes // widest
-    if routine not in frame.routines:
-        frame.routines[routine] = name = f"@{builder.module.prefix}.{routine.name}{len(frame.routines)}"
+    if routine not in builder.module.routines:
+        builder.module.routines[routine] = name = (
+            f"@{builder.module.prefix}.{routine.name}{len(builder.module.routines)}"
+        )
         _write_routine(frame, routine, name, lanes)
 
     def call(*pieces: Value) -> Value:
-        text = f"call {type_name(element, lanes)} {frame.routines[routine]}({', '.join(map(str, pieces))})"
+        text = f"call {type_name(element, lanes)} {builder.module.routines[routine]}({', '.join(map(str, pieces))})"
         return builder.assign(text, element, lanes)
 
     return builder.by_pieces(lanes, call, *args)
@@ -100,7 +102,6 @@ def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
 
 def _write_routine(caller: Frame, routine: Routine, name: str, lanes: int) -> None:
     frame = Frame(Builder(caller.builder.module), caller.machine)
-    frame.routines = caller.routines
     values = {node: Value(f"%x{k}", element_type(node.dtype), lanes) for k, node in enumerate(routine.arguments)}
     parameters = ", ".join(map(str, values.values()))
     for node in topological([routine.result]):

@@ -1,6 +1,6 @@
 """A kernel's arguments, and what they say about the tile in hand."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from lanewise.ir.kernel import GridAxis, Loop, Slot, Stream
 from lanewise.targets.cpu.machine import Machine
@@ -10,7 +10,6 @@ from lanewise.targets.llvm import Builder, Value
 class Frame:
     def __init__(self, builder: Builder, machine: Machine) -> None:
         self.builder, self.machine = builder, machine
-        self.routines: dict[Hashable, str] = {}
         self._coordinates: list[Value] = []
         self._counts: list[Value] = []
 

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from lanewise.ir.driver import is_scalar_work
 from lanewise.ir.kernel import Kernel
+from lanewise.ir.loops import Driver
+from lanewise.targets.cpu.driver import write_driver
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.cpu.nest import write_nest
@@ -13,6 +16,22 @@ from lanewise.targets.llvm import Builder, Module, Value
 class Cpu(Machine):
     def render(self, kernel: Kernel, name: str) -> str:
         module = Module(name)
+        self._write(module, kernel, f"void @{name}")
+        return self._finished(module)
+
+    def render_driver(self, driver: Driver, name: str) -> str:
+        module, symbols = Module(name), dict[Kernel | Driver, str]()
+        for kernel in driver.kernels:
+            if kernel not in symbols and not is_scalar_work(kernel):
+                symbols[kernel] = symbol = f"{name}.{len(symbols)}"
+                if isinstance(kernel, Driver):
+                    write_driver(module, self, kernel, symbol, symbols)
+                else:
+                    self._write(module, kernel, f"internal void @{symbol}")
+        write_driver(module, self, driver, name, symbols)
+        return self._finished(module)
+
+    def _write(self, module: Module, kernel: Kernel, head: str) -> None:
         builder = Builder(module)
         frame = Frame(builder, self)
 
@@ -29,7 +48,9 @@ class Cpu(Machine):
             is_used = builder.binary("icmp ne", frame.number(bypasses[0]), 0)
             builder.branch(is_used, lambda: builder.effect(fence))
         builder.do("ret void")
-        builder.finish(f"void @{name}(ptr %table, ptr %numbers, i64 %begin, i64 %end, ptr %scratch) #0")
+        builder.finish(f"{head}(ptr %table, ptr %numbers, i64 %begin, i64 %end, ptr %scratch) #0")
+
+    def _finished(self, module: Module) -> str:
         bits = 8 * self.register_bytes
         module.add(f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}" }}')
         return str(module)

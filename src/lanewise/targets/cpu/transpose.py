@@ -21,13 +21,13 @@ _PARAMETERS = (
 def transpose(frame: Frame, dtype: DType, pitch: int, to_stack: bool, *args: Value) -> None:
     """Calls the routine with `_PARAMETERS`. `pitch` is the bytes between rows on the stack."""
     module, key = frame.builder.module, (dtype.itemsize, pitch, to_stack)
-    if key not in frame.routines:
-        frame.routines[key] = f"@{module.prefix}.transpose{len(frame.routines)}"
+    if key not in module.routines:
+        module.routines[key] = f"@{module.prefix}.transpose{len(module.routines)}"
         builder = Builder(module)
         _write(builder, frame.machine, dtypes.unsigned_like(dtype), pitch, to_stack)
         builder.do("ret void")
-        builder.finish(f"internal void {frame.routines[key]}({', '.join(map(str, _PARAMETERS))}) noinline #0")
-    frame.builder.do(f"call void {frame.routines[key]}({', '.join(map(str, args))})")
+        builder.finish(f"internal void {module.routines[key]}({', '.join(map(str, _PARAMETERS))}) noinline #0")
+    frame.builder.do(f"call void {module.routines[key]}({', '.join(map(str, args))})")
 
 
 def _write(builder: Builder, machine: Machine, dtype: DType, pitch: int, to_stack: bool) -> None:

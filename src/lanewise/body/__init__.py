@@ -1,0 +1,13 @@
+"""The trace of a loop's body. It is made once for all rounds, so it has no values and runs nothing.
+
+| file | job |
+|---|---|
+| `trace.py` | sorts each operation: hoisted out of the loop, lowered as usual, or refused |
+| `memory.py`, `code.py` | the variables, their pending values, and the statements so far |
+| `facts.py` | the bounds on counters and lengths, and proofs from them |
+| `numbers.py`, `indexing.py` | Python's arithmetic, and views that move |
+| `outlines.py`, `joins.py`, `head.py` | what a value is where paths meet |
+| `exits.py`, `running.py` | the finished body as a node of the trace around it, and its values afterwards |
+
+Whatever is rare or raises is a *check*. When one fails, the loop ends, and Python goes on from a recent statement.
+"""

@@ -1,0 +1,98 @@
+"""Where the rounds of a loop meet: the path from before it, and those that come back."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.body.code import Refusal
+from lanewise.body.joins import MOST_VERSIONS, TOO_MANY_VERSIONS
+from lanewise.body.memory import Place
+from lanewise.body.outlines import (
+    Constant,
+    Either,
+    Kind,
+    Position,
+    Values,
+    cell_for,
+    is_same,
+    kind_of,
+    kinds_of,
+    move,
+    outline,
+)
+from lanewise.body.trace import BodyTrace
+from lanewise.ir.dtypes import INT8
+
+
+class Head:
+    """The start of a round. It is traced before the paths that come back to it are known."""
+
+    def __init__(self, trace: BodyTrace, widths: dict[Hashable, list[Kind]]) -> None:
+        """`widths` has the holes that are known to change, each with the kinds that it may have."""
+        self._trace, self._older, self._widths = trace, trace.memory.storage_count, widths
+        self._versions: dict[Hashable, tuple[int, dict[Hashable, Any]]] = {}
+        self._first_variable = len(trace.code.variables)
+        self.selector = trace.code.scalar(trace.code.variable(INT8))
+        self.values: list[dict[Hashable, Any]] = []
+        """Of each version."""
+        self.reached: set[int] = set()
+        """The versions that a round leads to."""
+        self.is_too_narrow = self._has_begun = False
+
+    def arrive(self, values: Values) -> None:
+        trace = self._trace
+        trace.memory.flush()
+        form, holes, fill = outline(trace, values, self._older)
+        if any(type(each) is Place and self._is_inner(each.frame.size) for each in holes.values()):
+            raise Refusal("an array whose length changes is kept for the next round")
+        if form not in self._versions:
+            if len(self._versions) == MOST_VERSIONS:
+                raise Refusal(TOO_MANY_VERSIONS)
+            cells = {key: self._cell(key, value) for key, value in holes.items()}
+            self._versions[form] = len(self.values), cells
+            self.values.append(fill(cells))
+        elif not self._takes(self._versions[form][1], holes):
+            self.is_too_narrow = True
+            return
+        number, cells = self._versions[form]
+        self.reached |= {number} if self._has_begun else set()
+        self._has_begun = True
+        move(trace, cells, holes)
+        trace.code.assign({self.selector: ir.constant(number, INT8)})
+
+    def _is_inner(self, size: Any) -> bool:
+        names = ir.sizes.names(self._trace.facts.plain(size))
+        return any(name.startswith(".") and int(name[1:]) >= self._first_variable for name in names)
+
+    def _cell(self, key: Hashable, value: Any) -> Any:
+        if type(value) is Place:
+            return cell_for(self._trace, value, ())
+        if type(value) is Position:
+            return cell_for(self._trace, value, ()) if key in self._widths or self._is_inner(value.size) else value
+        if self._has_begun and (type(value) is Either or self._trace.is_varying(value)):
+            self._widths.setdefault(key, [])
+        if key not in self._widths:
+            return value
+        return cell_for(self._trace, value, [*dict.fromkeys([*kinds_of(value), *self._widths[key]])])
+
+    def _takes(self, cells: Mapping[Hashable, Any], holes: Mapping[Hashable, Any]) -> bool:
+        fits = True
+        for key, cell in cells.items():
+            if is_same(cell, value := holes[key]) or type(cell) is Place:
+                continue
+            kinds = [] if type(cell) is Position else kinds_of(value)
+            is_variable = self._is_inner(cell.size) if type(cell) is Position else key in self._widths
+            if not is_variable or (kinds and not {*kinds} <= {*kinds_of(cell)}) or (kinds and not self._is_cell(cell)):
+                self._widths[key], fits = [*dict.fromkeys([*self._widths.get(key, ()), *kinds])], False
+        return fits
+
+    def _is_cell(self, scalar: Any) -> bool:
+        """Whether this head has made it."""
+        if type(kind_of(scalar)) is Constant:
+            return True
+        held: Any = scalar.tag if type(scalar) is Either else scalar if isinstance(scalar, LazyArray) else None
+        held = scalar._register if held is None and getattr(scalar, "_trace", None) is self._trace else held
+        return held is not None and held._trace is self._trace and int(held._storage.name[1:]) >= self._first_variable

@@ -1,0 +1,206 @@
+"""A path's values as a form with holes, and the variables that take the holes of several paths."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves
+from lanewise.array.selection import is_open
+from lanewise.array.storage import Access, Storage
+from lanewise.body.code import Refusal
+from lanewise.body.facts import Bounds
+from lanewise.body.memory import Place, moves
+from lanewise.body.trace import BodyTrace
+from lanewise.ir import DType, Node, Size, dtypes
+from lanewise.ir.dtypes import INT8, INT64
+from lanewise.ir.loops import varies
+from lanewise.tape import ABSENT
+
+Values: TypeAlias = Mapping[Hashable, Any]
+Kind: TypeAlias = Any
+"""The class of a number, or a `Constant`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Either:
+    tag: LazyArray
+    options: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Constant:
+    """None, a string, or the absence of a value."""
+
+    value: object
+
+
+def kind_of(value: Any) -> Kind | None:
+    kind = value.__class__
+    if kind in (int, float, bool) or (issubclass(kind, np.generic) and np.dtype(kind) in dtypes.ALL):
+        return kind
+    return Constant(value) if value is None or value is ABSENT or type(value) is str else None
+
+
+def kinds_of(value: Any) -> list[Kind]:
+    return [*map(kind_of, value.options if type(value) is Either else [value])]
+
+
+class Outline(NamedTuple):
+    """A set of values, as a form with holes. Those of one form can merge."""
+
+    form: Hashable
+    holes: dict[Hashable, Any]
+    """Each is a scalar, a `Position`, or the storage of a new array."""
+    fill: Callable[[Mapping[Hashable, Any]], dict[Hashable, Any]]
+
+
+class Position(NamedTuple):
+    """The offset of a view in elements, or its length."""
+
+    size: Size
+    limit: Size | None
+    is_length: bool
+
+
+def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
+    """A storage is old if its serial number is `older` at the most."""
+    holes: dict[Hashable, Any] = {}
+    seen: dict[int, Hashable] = {}
+    facts = trace.facts
+
+    def plain(shape: Sequence[Any]) -> tuple[Size, ...]:
+        return tuple(map(facts.plain, shape))
+
+    def form(key: Hashable, value: Any) -> Hashable:
+        if type(value) is Either or kind_of(value) is not None:
+            holes[key] = value
+            return "scalar"
+        if type(value) in (tuple, list) and (type(value) is tuple or any(map(_is_made, leaves(value)))):
+            return type(value), *(form((key, k), item) for k, item in enumerate(value))
+        if type(value := trace.adopted(value)) is not LazyArray:
+            if is_open(value) and value._lanes.whole._storage.serial > older:
+                raise Refusal("a selection by a mask is still needed after a branch or a round")
+            return id(value)
+        if seen.setdefault(id(value), key) != key:
+            return "as", seen[id(value)]
+        place: Any = value._storage
+        offset, shape, strides, *rest = value._layout
+        if place.serial > older and seen.setdefault(id(place), key) == key:
+            holes[key, "storage"] = place
+        if place.serial > older and moves(place.frame):
+            return seen[id(place)], plain(place.frame.shape), plain((offset, *shape, *strides)), *rest
+        home = (
+            (seen[id(place)], plain(place.frame.shape), plain(place.layout.strides))
+            if place.serial > older
+            else place.name
+        )
+        holes[key, "offset"] = Position(facts.plain(place.position(offset)), None, False)
+        for axis, size in enumerate(plain(shape)):
+            if varies(size):
+                holes[key, "length", axis] = Position(size, facts.limit(size), True)
+        lengths = tuple([None if varies(size) else size for size in plain(shape)])
+        return home, lengths, plain(strides), *rest, value._base is None, id(trace.originals.get(id(value)))
+
+    def _is_made(leaf: object) -> bool:
+        return type(leaf) is Either or getattr(leaf, "_trace", None) is trace
+
+    def fill(new: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        made: dict[int, Any] = {}
+
+        def filled(key: Hashable, value: Any) -> Any:
+            if key in holes:
+                return new[key]
+            if type(value) in (tuple, list) and (type(value) is tuple or any(map(_is_made, leaves(value)))):
+                items = [filled((key, k), item) for k, item in enumerate(value)]
+                return value if all(a is b for a, b in zip(items, value, strict=True)) else type(value)(items)
+            if type(array := trace.adopted(value)) is not LazyArray:
+                return value
+            if id(array) not in made:
+                made[id(array)] = moved(key, array)
+            return made[id(array)]
+
+        def moved(key: Hashable, array: LazyArray) -> LazyArray:
+            old: Any = array._storage
+            place, layout = new.get((seen.get(id(old)), "storage"), old), array._layout
+            if (key, "offset") in holes:
+                shape = [
+                    facts.inside(new[key, "length", k].size) if (key, "length", k) in holes else n
+                    for k, n in enumerate(layout.shape)
+                ]
+                offset = facts.inside(new[key, "offset"].size * old.frame.dtype.itemsize - old.start)
+                layout = layout._replace(offset=offset, shape=tuple(shape))
+            if place is old and plain((layout.offset, *layout.shape)) == plain((array._layout.offset, *array.shape)):
+                return array
+            return LazyArray(
+                trace, place, layout, None if array._base is None else LazyArray(trace, place, place.layout)
+            )
+
+        return {key: filled(key, value) for key, value in values.items()}
+
+    return Outline(tuple([(key, form(key, value)) for key, value in values.items()]), holes, fill)
+
+
+def is_same(first: Any, second: Any) -> bool:
+    return first is second or (type(first) is type(second) is Position and first.size == second.size)
+
+
+def cell_for(trace: BodyTrace, model: Any, kinds: Sequence[Kind]) -> Any:
+    """Variables that can take a hole's values."""
+    code = trace.code
+    if type(model) is Position:
+        name = code.facts.define(code.variable(INT64), Bounds(0, model.limit, is_length=model.is_length))
+        return model._replace(size=name)
+    if type(model) is Place:
+        return trace.memory.add(Storage(model.layout, model.frame, Access.PRIVATE))
+
+    def option(kind: Kind) -> object:
+        if type(kind) is Constant:
+            return kind.value
+        if (dtype := np.dtype(kind)) not in names:
+            names[dtype] = code.variable(dtype)
+        scalar = trace.scalar_at(names[dtype], dtype)
+        return scalar if issubclass(kind, np.generic) else trace.number(scalar)
+
+    names: dict[DType, str] = {}  # `float` and `np.float64` share one, so that their code comes out the same
+    options = [*map(option, kinds)]
+    return options[0] if len(options) == 1 else Either(trace.scalar_at(code.variable(INT8), INT8), options)
+
+
+def move(trace: BodyTrace, cells: Mapping[Hashable, Any], holes: Mapping[Hashable, Any]) -> None:
+    """Writes the statements that bring one path's values to their cells."""
+    code, writes, targets = trace.code, dict[Node, Node](), dict[str, Node]()
+    for key, cell in cells.items():
+        if is_same(cell, value := holes[key]):
+            continue
+        if type(cell) is Position:
+            if cell.limit is not None and not trace.facts.proves(cell.limit - value.size):
+                raise Refusal("the length of a view grows from round to round")
+            (name,) = ir.sizes.names(cell.size)
+            writes[code.scalar(name)] = code.scalar(code.computed(ir.size_value(value.size)))
+        elif type(cell) is Place:
+            writes[cell.source] = value.source
+        else:
+            kinds, options = kinds_of(cell), cell.options if type(cell) is Either else [cell]
+            positions = [kinds.index(kind) for kind in kinds_of(value)]
+            for position, each in zip(positions, value.options if type(value) is Either else [value], strict=True):
+                if type(kinds[position]) is not Constant:
+                    target = trace.read(options[position])
+                    writes[targets.setdefault(target.attr, target)] = _scalar_node(trace, each)
+            if type(cell) is Either:
+                tags = [ir.constant(position, INT8) for position in positions]
+                choose = lambda rest, k: ir.where(ir.equal(trace.read(value.tag), k), tags[k], rest)  # noqa: B023, E731
+                writes[trace.read(cell.tag)] = functools.reduce(choose, range(1, len(tags)), tags[0])
+    code.assign(writes)
+
+
+def _scalar_node(trace: BodyTrace, value: Any) -> Node:
+    if type(value) is int and abs(value) >= 2**63:
+        raise Refusal("an integer has more than 64 bits")
+    return trace.read(value)

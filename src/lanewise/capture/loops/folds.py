@@ -1,0 +1,71 @@
+"""Python's own functions that go over a few items, in the body of a loop. Each takes its world first."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.body.code import Refusal
+from lanewise.body.facts import Bounds
+from lanewise.body.outlines import Either
+from lanewise.body.trace import BodyTrace
+from lanewise.ir import sizes
+from lanewise.ir.loops import varies
+
+
+def _extreme(world: Any, function: Any, *args: Any) -> Any:
+    def better(best: Any, other: Any) -> Any:
+        wins = world.truth(world.operate("lt" if function is min else "gt", other, best))
+        if type(wins) is bool or best.__class__ is not other.__class__ or isinstance(best, np.ndarray):
+            return world.choose(wins, lambda: other, lambda: best)
+        if best.__class__ is int and (bounded := _bounded_extreme(world.trace, function, best, other)) is not None:
+            return bounded
+        node = ir.where(wins, world.trace.read(other), world.trace.read(best))
+        return world.trace.new(node, scalar=True) if isinstance(best, np.generic) else world.trace.number(node)
+
+    items = list(world.iterate(args[0]) if len(args) == 1 else args)
+    if not world.varies(items) and not any(type(each) is Either for each in items):
+        return world.trace.call(function, items)
+    return functools.reduce(functools.partial(world.for_each_kind, better), items)
+
+
+def _bounded_extreme(trace: BodyTrace, function: Any, first: Any, second: Any) -> Any:
+    """As in `max(0, i - 2)`, which keeps what is known of its bounds."""
+    a, b, facts = trace.size_of(first), trace.size_of(second), trace.facts
+    if a is None or b is None or not (any if function is max else all)(map(facts.proves, (a, b))):
+        return None
+    fixed, other = (b, a) if varies(a) else (a, b)
+    if function is min:
+        bounds = Bounds(0, fixed if not varies(fixed) else other)
+    else:
+        one, two = facts.limit(a), facts.limit(b)
+        bounds = Bounds(
+            fixed if facts.proves(fixed) else other, None if one is None or two is None else sizes.maximum(one, two)
+        )
+    node = (ir.minimum if function is min else ir.maximum)(ir.size_value(a), ir.size_value(b))
+    return trace.integer(trace.code.named(node, bounds))
+
+
+def _any(world: Any, function: Any, items: Any) -> Any:
+    flags = [world.operate("truth", each) for each in world.iterate(items)]
+    return functools.reduce(
+        functools.partial(world.operate, "or" if function is any else "and"), flags, function is all
+    )
+
+
+def _sum(world: Any, function: Any, items: Any, start: Any = 0) -> Any:
+    items = list(world.iterate(items))
+    if sys.version_info >= (3, 12) and sum(each.__class__ is float for each in (*items, start)) > 2:
+        raise Refusal("Python's own sum of floats is compensated")
+    return functools.reduce(functools.partial(world.operate, "add"), items, start)
+
+
+FOLDS: dict[object, Callable[..., Any]] = {
+    min: _extreme, max: _extreme, any: _any, all: _any, sum: _sum,
+    tuple: lambda world, kind, items: kind(world.iterate(items)),
+    list: lambda world, kind, items: kind(world.iterate(items)),
+    bool: lambda world, _, value: world.operate("truth", value),
+}  # fmt: skip

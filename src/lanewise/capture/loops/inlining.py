@@ -1,0 +1,68 @@
+"""Follows a call of the user's own function from the body of a loop."""
+
+import ast
+from collections.abc import Hashable
+from typing import Any
+
+from lanewise.body.code import Refusal
+from lanewise.body.joins import Join
+from lanewise.capture import scopes
+from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.loops import resumption
+from lanewise.capture.loops.expressions import Activation, Ended
+from lanewise.capture.loops.statements import Statements
+from lanewise.capture.procedure import Procedure
+from lanewise.capture.values import Closure
+from lanewise.capture.variables import Variables
+from lanewise.capture.world import Outside
+from lanewise.tape import ABSENT
+
+_DEEPEST_CALL = 16
+_PARTING = (ast.Return, ast.For, ast.While, ast.If, ast.Raise)
+
+
+class Inlining(Statements):
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
+        """Where Python could not take over in the middle of it, it may write only to arrays of its own."""
+        procedure, caller, memory = closure.definition.procedure, self.activation, self.trace.memory
+        if not isinstance(procedure, Procedure):
+            raise Refusal(f"{closure.name}: it {procedure}")
+        if len(resumption.calls_of(caller)) == _DEEPEST_CALL:
+            raise Refusal(f"{closure.name}: it calls itself")
+        given = self.outer.bound_arguments(procedure, closure, source, args, kwargs)
+        scope = Variables(self.outer, procedure, closure, (ABSENT,) * len(given))
+        is_resumable = caller.is_resumable and not self.choices and resumption.can_wait(caller)
+        latest, older, writes = self.trace.code.path.latest, memory.older, len(memory.written)
+        before = caller, self.choices, memory.sealed, older, self.line
+
+        caller.saved, caller.has_called, self.choices = self.values, True, 0
+        self.activation = Activation(scope, procedure.variables, procedure.tree, caller, is_resumable=is_resumable)
+        self.values = self.slot_values() | dict(zip(procedure.parameters, map(self.kept, given), strict=True))
+        memory.sealed = memory.sealed or (0 if is_resumable else older)
+        try:
+            result = self._body(procedure.tree.body, caller.saved)
+        finally:
+            self.activation, self.choices, memory.sealed, memory.older = before[:4]
+        self.line, path = before[4], self.trace.code.path
+        if is_resumable and all(serial > older for serial in memory.written[writes:]):
+            path.latest = latest  # it has changed nothing, so the caller's statement could begin again
+            path.anchor = latest if memory.is_settled else path.anchor
+        elif is_resumable:
+            memory.older = memory.storage_count
+        return result
+
+    def _body(self, body: list[ast.stmt], before: dict[Hashable, Any]) -> Any:
+        """One that has no branch and no loop is traced in line with its caller, and so fuses with it."""
+        last = body[-1] if isinstance(body[-1], ast.Return) else None
+        rest = body[: len(body) - (last is not None)]
+        if any(isinstance(each, _PARTING) for each in scopes.nodes_of(rest)):
+            self.activation.returns = join = Join(self.trace)
+            self.each(self.block(body, self.here()), lambda: self._Return(None))
+            return self.go_on(join, before)
+        if not self.block(rest, self.here()):
+            raise Ended
+        if last is not None:
+            self.mark(last)
+        result = None if last is None else self.value(last.value)
+        self.values = before | self.slot_values()
+        return result

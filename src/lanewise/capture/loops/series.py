@@ -1,0 +1,158 @@
+"""What a compiled loop goes over: ranges and arrays, perhaps zipped, numbered or reversed."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray
+from lanewise.body import indexing
+from lanewise.body.code import Refusal
+from lanewise.body.facts import Bounds
+from lanewise.body.trace import BodyTrace
+from lanewise.capture.iteration import Iteration, Range
+from lanewise.capture.operands import snapshot
+from lanewise.capture.standard.iterators import strict_zip
+from lanewise.capture.values import Made
+from lanewise.capture.world import Outside, World
+from lanewise.ir import Size, sizes
+from lanewise.ir.guarded import expression_of
+from lanewise.ir.loops import varies
+
+
+class Series(NamedTuple):
+    """`function(*args)`, for `range`, `zip`, `enumerate` or `reversed`. Nothing has been drawn from it."""
+
+    function: Any
+    args: tuple[Any, ...]
+
+
+class Rounds(NamedTuple):
+    length: Size
+    """It may be negative."""
+    last: Bounds
+    """Of the round's number."""
+    item: Callable[[Any], Any]
+    is_numeric: bool = True
+    """Whether the number may be one that varies. A list's items are of all kinds."""
+
+
+def series_of(value: Any) -> Any:
+    """What the instrumented code is about to go over, if a compiled loop can."""
+    if not isinstance(value, Iteration):
+        return value if value.__class__ is range or (type(value) is LazyArray and value.ndim) else None
+    if (made := value.source()) is None:
+        return None
+    function, *args = made
+    parts = [*map(series_of, args[:1] if function is enumerate else args)]
+    if any(each is None for each in parts):
+        return None
+    return parts[0] if function is iter else Series(function, (*parts, *args[len(parts) :]))
+
+
+def rounds_of(world: World, trace: BodyTrace, value: Any) -> Rounds:
+    if type(value) is Series and value.function is range:
+        return _of_range(world, trace, *value.args)
+    if type(value) is Range:
+        return _of_range(world, trace, *value.bounds)
+    if value.__class__ is range:
+        return _of_range(world, trace, *(world.attribute(value, each) for each in ("start", "stop", "step")))
+    if type(value := trace.adopted(value)) is LazyArray and value.ndim:
+        count = expression_of(value.shape[0])
+        return Rounds(count, Bounds(0, count - 1), lambda number: world.operate("getitem", value, number))
+    if type(value) is not Series:
+        items = _items(world, value)
+        return Rounds(len(items), Bounds(0, len(items) - 1), items.__getitem__, is_numeric=False)
+    if value.function is enumerate:
+        part, start = rounds_of(world, trace, value.args[0]), value.args[1]
+        return part._replace(item=lambda number: (world.operate("add", start, number), part.item(number)))
+    parts = [rounds_of(world, trace, each) for each in value.args]
+    if value.function is reversed:
+        last = trace.integer(parts[0].length - 1)
+        return parts[0]._replace(item=lambda number: parts[0].item(world.operate("sub", last, number)))
+    shortest = functools.reduce(functools.partial(_shorter, trace, value.function is strict_zip), parts)
+    is_numeric = all(part.is_numeric for part in parts)
+    return Rounds(shortest.length, shortest.last, lambda k: tuple([part.item(k) for part in parts]), is_numeric)
+
+
+def _items(world: World, value: Any) -> list[Any]:
+    if type(value) is Made and type(value.operand) is dict:
+        return list(value.function(value.operand))  # type: ignore[operator]
+    items = snapshot(world, value) if isinstance(value, Outside) and value._kind in (list, tuple, dict) else value
+    if type(items) not in (list, tuple, dict):
+        raise Refusal(f"it goes over a `{value.__class__.__name__}`")
+    return list(items)
+
+
+def _shorter(trace: BodyTrace, is_strict: bool, first: Rounds, second: Rounds) -> Rounds:
+    gap = second.length - first.length
+    if is_strict:
+        trace.code.require(gap)
+        trace.code.require(-gap)
+    if is_strict or trace.facts.proves(gap):
+        return first
+    if trace.facts.proves(-gap):
+        return second
+    least = ir.maximum(ir.minimum(ir.size_value(first.length), ir.size_value(second.length)), 0)
+    return first._replace(length=trace.code.named(least, Bounds()))
+
+
+def _of_range(world: World, trace: BodyTrace, *bounds: Any) -> Rounds:
+    if not all(map(indexing.is_integer, bounds)) or not 1 <= len(bounds) <= 3:
+        raise TypeError("range takes up to three integers")
+    bounds = tuple([each if each.__class__ is int else world.call(operator.index, each) for each in bounds])
+    start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    if not 0 < abs(step := trace.known(step)) < 1 << 31:
+        raise Refusal("its range has no usual step")
+    first, end, sign = trace.size_of(start), trace.size_of(stop), 1 if step > 0 else -1
+    if first is not None and end is not None:
+        span = (end - first) * sign
+        if not all(varies(each) or abs(trace.facts.outside(each)) < 2**62 for each in (first, end)):
+            raise Refusal("its range is too long")
+        count = sizes.ceil_div(span, abs(step))
+        return Rounds(count, Bounds(0, span - 1, abs(step)), lambda k: trace.integer(first + step * trace.size_of(k)))
+
+    def count_of() -> Size:
+        low, high = (indexing.as_node(trace, each) for each in (start, stop))
+        trace.forbid(
+            (abs(ir.cast(low, ir.dtypes.FLOAT64)) >= 2.0**61) | (abs(ir.cast(high, ir.dtypes.FLOAT64)) >= 2.0**61)
+        )
+        span = ir.maximum((high - low) * sign + (abs(step) - 1), 0)
+        return trace.code.named(ir.primitive("quotient", span, abs(step)), Bounds())
+
+    def item(number: Any) -> object:
+        distance = step * trace.size_of(number)
+        return (
+            trace.integer(first + distance)
+            if first is not None
+            else trace.number(indexing.as_node(trace, start) + ir.size_value(distance))
+        )
+
+    trace.memory.flush()
+    return Rounds(count_of(), Bounds(), item)
+
+
+def described(value: object) -> object:
+    """As plain tuples, which can leave the trace."""
+    return (Series, value.function, *map(described, value.args)) if type(value) is Series else value
+
+
+def rest_of(description: Any, count: int) -> Iterable[object]:
+    """The real items after so many."""
+    if type(description) is not tuple or description[:1] != (Series,):
+        is_indexed = hasattr(description, "__array__") or type(description) is range
+        return description[count:] if is_indexed else itertools.islice(description, count, None)
+    _, function, *args = description
+    if function is range:
+        return range(*args)[count:]
+    if function is enumerate:
+        return enumerate(rest_of(args[0], count), operator.index(args[1]) + count)
+    if function is reversed:
+        whole = rest_of(args[0], 0) if type(args[0]) is tuple and args[0][:1] == (Series,) else args[0]
+        return itertools.islice(reversed(whole), count, None)  # type: ignore[arg-type]
+    rest: Iterable[object] = function(*(rest_of(each, count) for each in args))
+    return rest

@@ -1,0 +1,155 @@
+"""A loop that is not recorded is unrolled while it is short. Python goes over the rest, as one step of the tape.
+
+Its costs are counted in recorded operations. They follow from the call alone, so no earlier call changes its bits.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from lanewise.capture.iteration import Iteration
+from lanewise.capture.loops import replayed
+from lanewise.capture.loops.plain import Ending, by_python, run_plainly
+from lanewise.capture.procedure import LoopSite
+from lanewise.capture.variables import Variables
+from lanewise.capture.world import World
+
+ALLOWANCE = 4096
+"""What a call may spend on unrolling. Replays repay it."""
+ELEMENTS_FOR_AN_OPERATION = 1 << 15
+"""Work on so many would pay for one, even if each round were traced."""
+PIECE, EXIT, BRANCH = 4, 96, 1024
+"""The cost of a piece of an array, and of a test on data. Each way out of a loop makes a tape of its own, and each
+other branch doubles their number."""
+MOST_PENDING = 128
+"""Operations. After more, a round ends by doing them, so that later rounds find the same kernels."""
+MOST_ROUNDS_ON_SIZES = 64
+"""A `while` that only counts is unrolled this far, since its result may be a size."""
+
+_NO_ARRAY = "loop: it goes over neither a range nor an array"
+
+
+@dataclass
+class Budget:
+    """Of one call."""
+
+    branches: int = 0
+    decisions: int = 0
+    """Those that some loop has accounted for."""
+    refusals: dict[LoopSite, str] = field(default_factory=dict)
+    """The loops that could not be recorded, each with the line and the reason."""
+    left: dict[LoopSite, bool] = field(default_factory=dict)
+    """The loops that Python has taken over, and whether it replays their rounds. It runs them whole from then on."""
+
+    def spent(self, world: World) -> int:
+        return world.effort + PIECE * world.trace.counts.pieces + self.branches
+
+    def is_spent(self, world: World) -> bool:
+        spent = self.spent(world) - ALLOWANCE
+        return spent > 0 and spent * ELEMENTS_FOR_AN_OPERATION > world.trace.counts.elements
+
+
+class Loop:
+    def __init__(
+        self,
+        frame: Variables,
+        site: LoopSite,
+        budget: Budget,
+        items: Iteration | None,
+        is_unrolled: bool,
+        record: Callable[[], Ending | None],
+    ) -> None:
+        """`record` tries to run the rest of a `while` as compiled code."""
+        self._frame, self._world, self._site, self._budget, self._items = frame, frame.world, site, budget, items
+        self._may_leave, self._record = site.can_be_left and not is_unrolled, record
+        self._ending: Ending | None = None
+        self._is_left = False
+        counts, memory = frame.world.trace.counts, frame.world.trace.memory
+        self._rounds, self._spent, self._start = 0, 0, copy.copy(counts)
+        self._decisions = counts.decisions - budget.decisions
+        """Those made before the loop, which are not its own to account for."""
+        self._evaluated, self._first_storage = counts.operations, memory.storage_count
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        assert self._items is not None
+        if not self.goes_on():
+            raise StopIteration
+        return next(self._items)
+
+    def goes_on(self) -> bool:
+        world, counts, left = self._world, self._world.trace.counts, self._budget.left
+        if self._items is None and self._rounds == MOST_ROUNDS_ON_SIZES and (ending := self._record()):
+            self._ending = ending
+            return False
+        if self._may_leave and self._site not in left and self._rounds and not self._is_short():
+            left[self._site] = self._has_paid()
+        if self._may_leave and self._site in left and (self._items is None or self._items.exceeds(0) is not False):
+            self._is_left = True
+            return False
+        if counts.operations - self._evaluated > MOST_PENDING and not world.trace.only_collects:
+            self._evaluated, memory = counts.operations, world.trace.memory
+            world.boundary.tidy()
+            memory.evaluate([*memory.unwritten, *memory.waiting(since=self._first_storage)])
+        world.effort += 1
+        self._rounds, self._spent, self._start = self._rounds + 1, self._budget.spent(world), copy.copy(counts)
+        return True
+
+    def _is_short(self) -> bool:
+        """Whether the allowance covers the rounds that are left, if they are like the last."""
+        budget, site, items, counts = self._budget, self._site, self._items, self._world.trace.counts
+        decisions = max(counts.decisions - budget.decisions - self._decisions - site.checks, 0)
+        budget.decisions = counts.decisions - self._decisions
+        is_open_ended = items is not None and items.exceeds(0) is None
+        budget.branches += EXIT * (min(decisions, site.exits) + is_open_ended) + BRANCH * max(decisions - site.exits, 0)
+        cost, allowance = (spent := budget.spent(self._world)) - self._spent, ALLOWANCE - spent
+        if items is not None and not is_open_ended and not items.exceeds(0):
+            return True
+        if cost > allowance or items is None or is_open_ended:
+            return cost <= allowance
+        if self._rounds == 1 and counts.operations == self._start.operations and items.has_changing_length():
+            return False
+        return (site.exits > 0 and decisions > 0) or not items.exceeds(allowance // max(cost, 1))
+
+    def _has_paid(self) -> bool:
+        counts, cost = self._world.trace.counts, self._budget.spent(self._world) - self._spent
+        return (
+            counts.loops > self._start.loops
+            or counts.elements - self._start.elements >= cost * ELEMENTS_FOR_AN_OPERATION
+        )
+
+    def _by_python(self) -> Ending:
+        frame, site = self._frame, self._site
+        reason = self._budget.refusals.get(site) or f"{site.place}: {_NO_ARRAY}"
+        each = replayed.round_of(site) if self._budget.left[site] else None
+        if each is None or not all(map(frame.has, each.taken)):
+            why = f"{reason}; so Python runs the loop at {site.place}"
+            return by_python(frame, site, site.code, run_plainly, (_itself, self._items), why, is_certain=True)
+        run = functools.partial(replayed.run_rounds, each, self._world.jit_for(site))
+        why = f"{reason}; so Python goes over the loop at {site.place}, and each round is replayed on its own"
+        return by_python(frame, site, each.definition.code, run, (_itself, self._items), why, is_certain=True)
+
+    def finish(self) -> bool:
+        """Whether a round that was not unrolled has returned."""
+        if self._is_left:
+            self._ending = self._by_python()
+        elif self._items is not None and not self._site.exits:
+            self._world.trace.assume("the number of rounds of this loop", self._rounds)
+        return self._ending is not None and self._ending.finish()
+
+    def result(self) -> object:
+        assert self._ending is not None
+        return self._ending.result()
+
+    def has_run_out(self) -> bool:
+        return self._ending is None or self._ending.has_run_out()
+
+
+def _itself(value: object) -> object:
+    return value

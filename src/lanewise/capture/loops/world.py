@@ -1,0 +1,285 @@
+"""The world as the body of a loop meets it. It may read, and set plain attributes. Any other effect is refused."""
+
+from __future__ import annotations
+
+import abc
+import copy
+import functools
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lanewise.array import callees
+from lanewise.array.boundary import Origin
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves
+from lanewise.array.registry import Method, name_of
+from lanewise.array.stand_in import Private, Symbol
+from lanewise.body.code import Refusal
+from lanewise.body.trace import BodyTrace
+from lanewise.capture import attributes, calls, operators
+from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.iteration import Iteration
+from lanewise.capture.loops.folds import FOLDS
+from lanewise.capture.loops.series import Series, rounds_of
+from lanewise.capture.loops.slots import Slot, Slots
+from lanewise.capture.standard import HANDLERS
+from lanewise.capture.standard.iterators import strict_zip
+from lanewise.capture.values import Closure, Made
+from lanewise.capture.variables import Variables
+from lanewise.capture.world import Outside, World
+from lanewise.ir import Node
+from lanewise.ir.loops import varies
+from lanewise.runtime._native import own_attribute
+from lanewise.tape import ABSENT, Operand, Register
+
+MOST_UNROLLED = 64
+
+_HARMLESS = (type, isinstance, issubclass, callable, getattr, hasattr, super, functools.partial, slice, len, abs, pow)
+_HARMLESS += (divmod, copy.copy, copy.deepcopy)  # type: ignore[assignment]
+_READING = frozenset({"get", "index", "count", "keys", "values", "items"})
+_SERIES = (range, zip, enumerate, reversed)
+
+
+@dataclass
+class Findings:
+    """What earlier attempts at a loop have found out."""
+
+    slots: Slots
+    widths: dict[Hashable, Any] = field(default_factory=dict)
+    """For each loop within it: the values that it carries."""
+    must_watch: bool = False
+    """Whether it can end early, and reads a number that another thread may change."""
+
+    @property
+    def extent(self) -> tuple[int, bool]:
+        """An attempt that adds to this is in vain."""
+        return len(self.slots.found), self.must_watch
+
+
+class BodyWorld(World):
+    """`expressions.py` and the classes above it complete it."""
+
+    trace: BodyTrace
+
+    def __init__(self, outer: Any, trace: BodyTrace, findings: Findings) -> None:
+        self.outer, self.trace, self.tape, self.boundary = outer, trace, outer.tape, outer.boundary
+        self.home, self.entry, self.rehearsal = outer.home, outer.entry, outer.rehearsal
+        self.effort = self.effects = 0
+        self.findings, self.slots = findings, findings.slots
+        self.values: dict[Hashable, Any] = {}
+        """On this path: the running function's variables by name, and the slots by number."""
+        self.readings: list[tuple[Operand, ...]] = []
+        """The steps that have read a number or a flag which other code can set."""
+
+    def close(self) -> None:
+        self.trace.close()
+        vars(self).clear()
+
+    def slot_values(self) -> dict[Hashable, Any]:
+        return {key: value for key, value in self.values.items() if type(key) is int}
+
+    @abc.abstractmethod
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any: ...
+
+    @abc.abstractmethod
+    def choose(self, condition: Node | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any: ...
+
+    @abc.abstractmethod
+    def for_each_kind(self, function: Callable[..., Any], *operands: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def defined(self, value: Any) -> Any: ...
+
+    # Calls
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self.for_each_kind(self._call, self.outer.current(function), tuple(map(self.taken_in, args)), kwargs)
+
+    def _call(self, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+        self.effort += 1
+        if any(function is each for each in _SERIES):
+            return _series(function, *args, **kwargs)
+        if type(function) in (type, type(len)) and function in FOLDS and not kwargs and args:
+            return FOLDS[function](self, function, *args)
+        is_operator = getattr(function, "__module__", None) == "_operator" and type(function) is type(len)
+        if id(function) in HANDLERS and not is_operator and not any(function is each for each in _HARMLESS):
+            self.refuse(function)
+        if isinstance(function, type) and not callees.is_pure(function) and id(function) not in HANDLERS:
+            self.refuse(function)
+        if type(function) is Method and type(args[0]) in (list, dict, set) and function.name not in _READING:
+            self.refuse(function)
+        if type(function) is Method and isinstance(args[0], LazyArray) and function.name in ("resize", "setflags"):
+            self.refuse(function)
+        if any(isinstance(each, Series) for each in args):
+            self.refuse(function)
+        return self.taken_in(calls.call(self, self, function, args, kwargs))
+
+    def refuse(self, function: object, reason: str | None = None) -> NoReturn:
+        raise Refusal(f"{name_of(function)}: {reason or 'Lanewise cannot compile it'}")
+
+    def taken_in(self, value: Any) -> Any:
+        if isinstance(value := self.outer.current(value), Iteration) or (
+            type(value) is Made and type(value.operand) is not dict
+        ):
+            raise Refusal("it uses an iterator")
+        return self.trace.adopted(value)
+
+    def attribute(self, holder: object, name: str) -> Any:
+        return self.taken_in(self.for_each_kind(lambda each: attributes.get(self, self.taken_in(each), name), holder))
+
+    def operate(self, name: str, *operands: object) -> Any:
+        return self.for_each_kind(self._operate, name, *map(self.taken_in, operands))
+
+    def _operate(self, name: str, *operands: Any) -> Any:
+        self.effort += 1
+        is_change = name in ("setitem", "delitem") or (name[0] == "i" and name not in ("invert", "is_"))
+        if is_change and type(operands[0]) in (list, dict, set):
+            raise Refusal(f"it changes a {type(operands[0]).__name__}; fill an array in its place")
+        tests: dict[str, Callable[..., Any]] = {"truth": self.truth, "is_": self._identical, "contains": self._contains}
+        if name in tests:
+            return self.as_bool(tests[name](*operands))
+        if name == "getitem" and not isinstance(operands[0], LazyArray) and self.varies(operands[1]):
+            return self._looked_up(*operands)
+        return self.taken_in(operators.operate(self, name, *operands))
+
+    def _looked_up(self, table: Any, index: Any) -> Any:
+        """A short list of numbers serves as an array."""
+        is_short = table.__class__ in (list, tuple) and self.call(len, table) <= MOST_UNROLLED
+        items = list(self.iterate(table)) if is_short and isinstance(index, int | np.integer) else []
+        if {each.__class__ for each in items} not in ({int}, {float}):
+            raise Refusal(f"it indexes a `{table.__class__.__name__}` by a number that changes; make that an array")
+        array = self.trace.call(np.array, items, items[0].__class__)
+        return self.trace.call(Method("item"), self.trace.call(operator.getitem, array, index))
+
+    def varies(self, value: object) -> bool:
+        return any(map(self.trace.is_varying, leaves(value)))
+
+    def iterate(self, value: object) -> Iterator[Any]:
+        """For what has few items, and as many in each round."""
+        rounds = rounds_of(self, self.trace, value)
+        if varies(rounds.length) or (count := self.trace.facts.outside(rounds.length)) > MOST_UNROLLED:
+            raise Refusal("it takes apart a long sequence, or one whose length changes")
+        return map(rounds.item, range(count))
+
+    def generate(self, closure: Any, items: object) -> Iterator[Any]:
+        raise Refusal("it uses a generator")
+
+    # Tests
+
+    def truth(self, value: Any) -> Node | bool:
+        if not self.trace.is_varying(value):
+            with self.trace.hoisting():
+                return bool(value) if isinstance(value, Symbol | LazyArray) else operators.truth(self, value)
+        if self.trace.memory.is_heavy(self.trace.truth(value)):
+            self.trace.memory.flush()
+        return self.trace.truth(value)
+
+    def as_bool(self, condition: Node | bool) -> Any:
+        return condition if type(condition) is bool else self.trace.number(condition)
+
+    def _identical(self, first: Any, second: Any) -> Node | bool:
+        if not self.varies([each for each in (first, second) if not isinstance(each, tuple | list | dict)]):
+            return operators.identical(self, first, second)
+        if first.__class__ is bool is second.__class__:
+            return self.truth(self.operate("eq", first, second))
+        if first.__class__ is second.__class__ and not isinstance(first, np.ndarray):
+            raise Refusal("it compares numbers by `is`")
+        return first is second
+
+    def _contains(self, container: Any, item: Any) -> Node | bool:
+        if not self.varies((container, item)):
+            return operators.contains(self, container, item)
+        if type(container) is not tuple or any(
+            self.trace.is_varying(x) and not isinstance(x, int | np.integer) for x in (*container, item)
+        ):
+            raise Refusal("it has an `in` that is not of an integer in a tuple")
+        return self.truth(FOLDS[any](self, any, [self.operate("eq", item, each) for each in container]))
+
+    # Reads and effects
+
+    def read(self, origin: Origin, function: object, *operands: Any) -> Any:
+        if len(operands) > 1 and self.slots.has_name(operands[1]):
+            if function is not own_attribute and function is not object.__getattribute__:
+                raise Refusal(f"it sets `{operands[1]}`, and may read that in another way")
+            if (number := self.slots.number_of(*operands)) is not None and number in self.values:
+                if (value := self.values[number]) is ABSENT and function is not own_attribute:
+                    raise AttributeError(operands[1])
+                return self.defined(value)
+        if function is next:
+            raise Refusal("it uses an iterator")
+        if self.varies(operands):
+            self.refuse(function)
+        return self._noted(lambda: self.outer.read(origin, function, *operands))
+
+    def variable(self, scope: Variables, name: str) -> Any:
+        """One that is not the running function's own."""
+        if (
+            self.slots.has_name(name)
+            and (number := self.slots.number_of(scope, name)) is not None
+            and number in self.values
+        ):
+            if (value := self.values[number]) is ABSENT:
+                raise NameError(name)
+            return self.defined(value)
+        return scope[name] if name in scope.procedure.variables else self._noted(lambda: scope[name])
+
+    def _noted(self, read: Callable[[], Any]) -> Any:
+        self.tape.journal = journal = list[tuple[Operand, ...]]()
+        try:
+            value = read()
+        finally:
+            self.tape.journal = None
+        if value is None or isinstance(value, int | float | str | np.generic):
+            self.readings += journal[-1:]
+        return value
+
+    def found(self, key: tuple[Hashable, str], fetch: Callable[[], Register], origin: Origin) -> Any:
+        if type(key[0]) is int and any(x.name == key[1] and isinstance(x.holder, Variables) for x in self.slots.found):
+            raise Refusal(f"it sets `{key[1]}`, and may read that in another way")
+        return self._noted(lambda: self.outer.found(key, fetch, origin))
+
+    def store(self, function: object, holder: Any, name: Any, *value: object) -> None:
+        if function is not setattr or not isinstance(holder, Outside | Variables):
+            raise Refusal("it changes a container, a class or a module")
+        if (number := self.slots.number_of(holder, name)) is None:
+            self.slots.found.append(Slot(holder, name))  # this attempt is in vain, and goes on to find the others
+        elif number in self.values:
+            self.values[number] = self.kept(value[0])
+
+    def kept(self, value: Any) -> Any:
+        """For one that gets a name."""
+        items = value if type(value) in (tuple, list) else [value]
+        if any(
+            type(each) is Series or (isinstance(each, Private) and getattr(each, "world", None) is self)
+            for each in items
+        ):
+            raise Refusal("it keeps a range, an iterator or a method in a variable")
+        return value
+
+    def effect(self, function: object, *args: object, **kwargs: object) -> Any:
+        self.refuse(function, "it has an effect")
+
+    def forget_code(self) -> None:
+        """The effect that would follow is refused."""
+
+    def unknown(
+        self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None = None
+    ) -> Any:
+        self.refuse(function, reason)
+
+    def outside(self, value: object) -> object:
+        if isinstance(value, Private) or type(value) in (list, dict, set):
+            raise Refusal("it hands one of the function's own objects to other code")
+        return value
+
+
+def _series(function: Any, *args: Any, strict: bool = False, start: Any = 0) -> Series:
+    if function is enumerate:
+        return Series(function, (*args, start)[:2])
+    if not args or (function is reversed and type(args[0]) is Series and args[0].function is not range):
+        raise TypeError("it is no sequence")
+    return Series(strict_zip if strict else function, args)

@@ -1,0 +1,274 @@
+"""Loops. A `loop` node runs a body of statements over variables, and an `after` node is an array that it has written.
+
+A variable is a scalar or a flat array. Each operand of the node is one, and the others are the body's own. An int64
+scalar that is never negative also serves as a name in the sizes of later statements, which is how a view moves or grows
+from round to round. The names of variables begin with a dot; any other name is bound by the node.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from lanewise.ir import sizes
+from lanewise.ir.caching import cached_property
+from lanewise.ir.dtypes import INT64, DType
+from lanewise.ir.kernel import Kernel
+from lanewise.ir.node import Node
+from lanewise.ir.program import Program
+from lanewise.ir.sizes import Size
+
+
+class Variable(NamedTuple):
+    dtype: DType
+    capacity: Size | None = None
+    """In elements. A scalar has none."""
+
+
+@dataclass(frozen=True)
+class Assign:
+    """Does a program's writes. Each input is the start of a variable, in C order."""
+
+    program: Program
+    variables: tuple[str, ...]
+
+    @cached_property
+    def writes(self) -> dict[str, Node]:
+        names = dict(zip(self.program.inputs, self.variables, strict=True))
+        return {names[target]: value for target, value in self.program.writes}
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Those in its sizes."""
+        return {name for size in self.program.sizes() for name in sizes.names(size)}
+
+
+@dataclass(frozen=True)
+class Start:
+    """What an `Assign` is compiled to, one for each launch. Its table has the variables, then the loop's workspace."""
+
+    kernel: Kernel | Driver
+    numbers: tuple[Size, ...]
+    tasks: Size
+    work: Size
+    table: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """The counter starts at 0. With no count, only a `Leave` or an `Exit` ends it."""
+
+    counter: str
+    count: Size | None
+    body: Statements
+
+
+@dataclass(frozen=True)
+class Skew:
+    """What a `Repeat` is compiled to if its launches can take turns on a tile."""
+
+    counter: str
+    count: Size
+    body: Statements
+
+
+@dataclass(frozen=True)
+class If:
+    condition: str
+    then: Statements
+    otherwise: Statements = ()
+
+
+@dataclass(frozen=True)
+class Block:
+    label: int
+    body: Statements
+
+
+@dataclass(frozen=True)
+class Leave:
+    """Goes on after the block of that label, which is around it."""
+
+    label: int
+
+
+@dataclass(frozen=True)
+class Exit:
+    """Ends the loop. The node's value is the code, and then the scalars, each at the start of eight bytes."""
+
+    code: int
+    scalars: tuple[str, ...]
+
+
+Statement: TypeAlias = Assign | Start | Repeat | Skew | If | Block | Leave | Exit
+Statements: TypeAlias = Sequence[Statement]
+
+
+class Home(NamedTuple):
+    """Where a variable lies. With no position, an array is in scratch memory and a scalar in a register."""
+
+    name: str
+    scalar: DType | None
+    position: Size | None = None
+    offset: Size = 0
+
+
+@dataclass(frozen=True)
+class Driver:
+    """In its sizes, the name `#3` stands for the fourth of the launch's numbers."""
+
+    statements: Statements
+    homes: tuple[Home, ...]
+    counter: str | None = None
+    """If it has one, it is called as a kernel is, and does its statements once for each task."""
+    may_give_up: bool = False
+    """Then it sets its state to true where it would exit, and when a few tasks take too long."""
+
+    @property
+    def kernels(self) -> Iterator[Kernel | Driver]:
+        """Each after those that it starts."""
+        for kernel in (each.kernel for each in walk(self.statements) if type(each) is Start):
+            yield from (*(kernel.kernels if isinstance(kernel, Driver) else ()), kernel)
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """Every path through it ends at an `Exit`."""
+
+    statements: Statements
+    variables: Mapping[str, Variable]
+    operands: tuple[str, ...]
+    limits: Mapping[str, Size]
+    """For the names of which it is known: the greatest value, in names that are no variables."""
+    unseen: frozenset[str] = frozenset()
+    """The operands that no one will look at if the loop raises."""
+
+    @cached_property
+    def written(self) -> tuple[int, ...]:
+        """The positions of the operands that it writes."""
+        names = {name for each in walk(self.statements) if type(each) is Assign for name in each.writes}
+        return tuple(position for position, name in enumerate(self.operands) if name in names)
+
+    @cached_property
+    def _key(self) -> Hashable:
+        def keyed(each: Statement) -> Hashable:
+            if type(each) is Assign:
+                return each.program.fingerprint(), each.variables
+            return with_parts(each, lambda _: ()), tuple(map(len, parts_of(each)))
+
+        facts = *self.variables.items(), self.operands, *self.limits.items(), self.unseen
+        return *map(keyed, walk(self.statements)), *facts
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Body) and self._key == other._key
+
+
+class Loop(NamedTuple):
+    """The attribute of a `loop` node."""
+
+    body: Body
+    names: tuple[str, ...]
+    values: tuple[Size, ...]
+
+    def with_sizes(self, change: Callable[[Size], Size]) -> Loop:
+        return self._replace(values=tuple(map(change, self.values)))
+
+
+def loop(body: Body, operands: Sequence[Node], bound: Mapping[str, Size]) -> Node:
+    """Each operand is a scalar or has one axis."""
+    length = 1 + max((len(each.scalars) for each in walk(body.statements) if type(each) is Exit), default=0)
+    return Node("loop", tuple(operands), INT64, (length,), Loop(body, tuple(bound), tuple(bound.values())))
+
+
+def after(node: Node, position: int) -> Node:
+    """What the loop leaves in one of its operands."""
+    base = node.args[position]
+    return Node("after", (base, node), base.dtype, base.shape, position)
+
+
+def is_variable(name: str) -> bool:
+    return name.startswith(".")
+
+
+def varies(size: Size) -> bool:
+    return any(map(is_variable, sizes.names(size)))
+
+
+def parts_of(statement: Statement) -> tuple[Statements, ...]:
+    if isinstance(statement, If):
+        return statement.then, statement.otherwise
+    return (statement.body,) if isinstance(statement, Repeat | Skew | Block) else ()
+
+
+def with_parts(statement: Statement, change: Callable[[Statements], Statements]) -> Statement:
+    if isinstance(statement, If):
+        return If(statement.condition, change(statement.then), change(statement.otherwise))
+    return (
+        replace(statement, body=change(statement.body)) if isinstance(statement, Repeat | Skew | Block) else statement
+    )
+
+
+def with_sizes(statements: Statements, change: Callable[[Size], Size]) -> Statements:
+    def changed(statement: Statement) -> Statement:
+        if isinstance(statement, Assign):
+            return Assign(statement.program.with_sizes(change), statement.variables)
+        if isinstance(statement, Repeat) and statement.count is not None:
+            statement = replace(statement, count=change(statement.count))
+        return with_parts(statement, lambda part: with_sizes(part, change))
+
+    return [*map(changed, statements)]
+
+
+def walk(statements: Statements) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        for part in parts_of(statement):
+            yield from walk(part)
+
+
+def greatest(size: Size, limits: Mapping[str, Size]) -> Size:
+    """A bound on a size over all rounds. Raises `KeyError` if one of its variables has no limit."""
+
+    def of_atom(atom: sizes.Atom) -> Size:
+        if isinstance(atom, str):
+            return limits[atom] if is_variable(atom) else sizes.named(atom)
+        left = greatest(atom.left, limits)
+        if atom.op == "div":
+            return left if varies(atom.right) else left // atom.right
+        return (sizes.minimum if atom.op == "min" else sizes.maximum)(left, greatest(atom.right, limits))
+
+    total: Size = 0
+    for atoms, factor in sizes.terms_of(size).items():
+        if not varies(term := sizes.Expression({atoms: 1}) if atoms else 1):
+            total += factor * term
+        elif factor > 0:
+            total += factor * sizes.product(map(of_atom, atoms))
+    return total
+
+
+def variables_in(statements: Statements) -> set[str]:
+    found: set[str] = set()
+    for each in walk(statements):
+        found |= used_by(each) | {each.counter} if isinstance(each, Repeat) else used_by(each)
+    return found
+
+
+def used_by(statement: Statement) -> set[str]:
+    match statement:
+        case Assign():
+            return {*statement.variables, *statement.names}
+        case Repeat() if statement.count is not None:
+            return sizes.names(statement.count)
+        case If():
+            return {statement.condition}
+        case Exit():
+            return set(statement.scalars)
+    return set()

@@ -1,0 +1,138 @@
+"""What becomes of a loop: vectors over its rounds, threads over them, or several on a tile. None changes a bit."""
+
+import math
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from lanewise.ir.printer import format_launch
+from lanewise.passes.loops import skew
+from tests.agreement import assert_same, outcome
+from tests.calls import define
+
+
+def plan_of(function, *args):
+    """It also compares the call with Python's."""
+    ours, theirs = ([each.copy() if np.ndim(each) else each for each in args] for _ in range(2))
+    compiled = lw.jit(function)
+    (got, raised), (wanted, expected) = outcome(compiled, *ours), outcome(function, *theirs)
+    assert_same([got, repr(raised), ours], [wanted, repr(expected), theirs], 4)
+    return "" if raised else "\n".join(format_launch(each.launch) for each in compiled.explain(*args).kernels)
+
+
+def loop_of(*lines):
+    return define(
+        "def f(x, y, index):\n    for i in range(1, len(x) - 3):\n" + "".join(f"        {x}\n" for x in lines),
+        math=math,
+    )
+
+
+def given(n=100):
+    return np.linspace(1, 2, n), np.linspace(-1, 1, n), np.arange(n) * 7 % n
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["y[i] = np.exp(x[i]) + i"],
+        ["t = x[i - 1] + x[i + 1]", "y[i] += t * t"],
+        ["if y[i] > 0:", "    x[i] = 1", "elif i % 2:", "    continue", "y[i] = 3"],
+        ["y[i] = math.log(x[i]) + x[index[i]]"],
+        ["y[-1 - i] = x[i : i + 3].sum()"],
+    ],
+)
+def test_independent_rounds_are_one_kernel(lines):
+    assert "for i0 <" in plan_of(loop_of(*lines), *given())
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["y[i] = y[i - 1] + x[i]"],
+        ["y[i // 2] += x[i]"],
+        ["y[index[i] % 5] += x[i]"],
+        ["y[i] = y[index[i]]"],
+        ["y[0] = x[i]"],
+        ["if i < 50:", "    y[i] = x[2 * i]"],
+    ],
+)
+def test_rounds_that_depend_on_each_other_keep_their_order(lines):
+    assert "for i0 <" not in plan_of(loop_of(*lines), *given())
+
+
+def test_overlapping_rows_keep_their_order():
+    assert plan_of(loop_of("y[i : i + 3] = y[i : i + 3] * 0.5 + x[i]"), *given())
+
+
+def test_a_failed_check_leaves_the_later_rounds_undone():
+    assert not plan_of(loop_of("y[i] = math.sqrt(1.5 - x[i])"), *given())
+
+
+def _steps(x, limit):
+    counts = np.zeros(len(x), np.int64)
+    for i in range(len(x)):
+        n, count = int(x[i]), 0
+        while n != 1 and count < limit:
+            n = 3 * n + 1 if n % 2 else n // 2
+            count += 1
+        counts[i] = count
+    return counts
+
+
+@pytest.fixture
+def threads():
+    before = lw.get_num_threads()
+    lw.set_num_threads(3)
+    yield
+    lw.set_num_threads(before)
+
+
+def test_threads_share_rounds_with_loops_in_them(threads):
+    assert "on threads" in plan_of(_steps, np.arange(1, 3000), 1000)
+
+
+def test_a_thread_that_meets_a_large_integer_gives_up(threads):
+    x = np.arange(1, 3000)
+    x[1500] = 2**62 + 1
+    plan_of(_steps, x, 1000)
+
+
+def test_rounds_with_checks_are_not_shared_where_the_caller_would_see_the_later_ones(threads):
+    def f(x, out):
+        for i in range(len(x)):
+            k = 0
+            while k < x[i]:
+                k += 1
+            out[i] = 1 / (k - 50)
+
+    assert not plan_of(f, np.arange(5000) % 60 + 0.0, np.zeros(5000))
+
+
+def test_threads_share_rows_of_changing_length(threads):
+    def f(a):
+        for i in range(len(a)):
+            a[i, :i] += np.cumsum(a[i, :i])
+
+    assert "on threads" in plan_of(f, np.ones((700, 700)))
+
+
+@pytest.mark.parametrize("rounds", [9, 12, 23])
+def test_time_steps_take_turns_on_a_tile(rounds, threads, monkeypatch):
+    def f(a, b, rounds):
+        for _ in range(rounds):
+            b[1:-1, 1:-1] = 0.25 * (a[2:, 1:-1] + a[:-2, 1:-1] + a[1:-1, 2:] + a[1:-1, :-2])
+            a[1:-1, 1:-1] = 0.25 * (b[2:, 1:-1] + b[:-2, 1:-1] + b[1:-1, 2:] + b[1:-1, :-2])
+
+    monkeypatch.setattr(skew, "LEAST_BYTES", 1 << 20)
+    assert "in diagonals" in plan_of(f, *np.random.default_rng(0).random((2, 1100 + rounds, 501)), rounds)
+
+
+def test_time_steps_that_reach_far_do_not(monkeypatch):
+    def f(a, b):
+        for _ in range(10):
+            b[:-300] = a[300:] + 1
+            a[300:] = b[300:] * 0.5
+
+    monkeypatch.setattr(skew, "LEAST_BYTES", 1 << 20)
+    assert "in diagonals" not in plan_of(f, *np.random.default_rng(0).random((2, 1000, 503)))
