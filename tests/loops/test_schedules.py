@@ -136,3 +136,21 @@ def test_time_steps_that_reach_far_do_not(monkeypatch):
 
     monkeypatch.setattr(skew, "LEAST_BYTES", 1 << 20)
     assert "in diagonals" not in plan_of(f, *np.random.default_rng(0).random((2, 1000, 503)))
+
+
+@pytest.mark.parametrize("size", [3, 5, 9000])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["y[i] = y[i - 1] * 0.5 + x[i]"],
+        ["y[i] = (y[i - 1] if x[i] > 0 else 1) - x[i]"],
+        ["if x[i] > 0: y[i] = y[i - 1] - x[i]"],
+        ["if x[i] > 0: continue", "y[i] = y[i - 1] - x[i]"],
+        ["y[i] = x[i] - y[i - 1]", "x[i] = y[i - 1]"],
+        ["y[i] = x[i] - y[i - 1]", "y[i - index[i] % 2] += 1"],
+        ["y[-i] = x[i] - y[1 - i]"],
+    ],
+)
+def test_a_round_reads_what_the_one_before_has_stored(lines, size):
+    x, y = np.random.default_rng(size).normal(size=(2, size))
+    plan_of(loop_of(*lines), x.copy(), y.copy(), np.arange(size) // 3)

@@ -141,9 +141,10 @@ class Assembler:
     def _slot(self, factor: Size) -> Size:
         if not is_named(factor) and isinstance(factor, int):
             return factor
-        if (key := expression_of(factor)) not in self._slots:
-            self._slots[key] = self.number(factor)
-        return self._slots[key]
+        constant = sizes.terms_of(expression_of(factor)).get((), 0)  # kept apart, so that neighbours are seen as such
+        if (key := expression_of(factor) - constant) not in self._slots:
+            self._slots[key] = self.number(factor - constant)
+        return self._slots[key] + constant
 
 
 def _table(assign: Assign) -> tuple[str, ...]:

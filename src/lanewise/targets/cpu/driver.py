@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from lanewise.ir import Size, sizes
+from lanewise.ir import Node, Size, sizes
 from lanewise.ir.driver import STATE, is_scalar_work
 from lanewise.ir.kernel import Kernel, Stream
 from lanewise.ir.loops import Block, Driver, Exit, If, Leave, Repeat, Skew, Start, Statement, Statements, varies, walk
 from lanewise.ir.stage import ADDRESSED, WRITES
 from lanewise.targets.cpu import scalars
+from lanewise.targets.cpu.forwarding import forwarded
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.machine import Machine
-from lanewise.targets.cpu.scalars import Address
+from lanewise.targets.cpu.scalars import Address, Carry
 from lanewise.targets.llvm import OPTIMISED, Builder, Module, Value, integer
 
 FUEL = 1 << 20
@@ -56,6 +57,7 @@ class _Writer:
         self._is_shared = driver.counter is not None
         self._numbers: dict[str, Value] = {}
         self._labels: dict[int, str] = {}
+        self._carries: dict[int, dict[Node, Carry]] = {}
         self._scalars = {home.name: home.scalar for home in driver.homes if home.scalar is not None}
         self._registers = {name: Address(builder.stack(8, 8), True) for name in self._scalars}
         self._memory: dict[str, Value] = {}
@@ -141,7 +143,12 @@ class _Writer:
         match statement:
             case Start(Kernel() as kernel) if is_scalar_work(kernel):
                 for nest in kernel.nests:
-                    scalars.write_scalar_nest(self._frame, nest, lambda stream: self._start(statement, stream))
+                    scalars.write_scalar_nest(
+                        self._frame,
+                        nest,
+                        lambda stream: self._start(statement, stream),
+                        self._carries.get(id(statement), {}),
+                    )
             case Start():
                 self._launch(statement)
             case If(condition, then, otherwise):
@@ -179,7 +186,10 @@ class _Writer:
 
         def turn(index: Value) -> None:
             self._registers[repeat.counter].store(builder, index)
+            if is_plain:
+                self._forward(repeat, builder.binary("icmp eq", index, 0))
             self.statements(repeat.body)
+            self._carries.clear()
 
         def watched(index: Value) -> None:
             self._burn(integer(cost))
@@ -199,6 +209,12 @@ class _Writer:
             builder.repeat(integer(0), count, STRIP, strip)
         else:
             builder.repeat(integer(0), count, 1, watched)
+
+    def _forward(self, repeat: Repeat, is_first_round: Value) -> None:
+        for store, loads in forwarded(repeat, self._scalars.keys()):
+            carry = Carry(Address(self.builder.stack(8, 8), True), is_first_round)
+            for each in (store, *loads):
+                self._carries.setdefault(id(each.start), {})[each.node] = carry
 
     def _skew(self, skew: Skew) -> None:
         builder, starts = self.builder, [each for each in skew.body if isinstance(each, Start)]

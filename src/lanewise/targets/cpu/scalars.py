@@ -1,6 +1,6 @@
 """Sizes, and the work of a kernel that has no loops, as scalar instructions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from lanewise.ir import DType, Node, Size, dtypes, sizes
@@ -62,7 +62,22 @@ class Address(NamedTuple):
         builder.store(builder.convert("zext", value, "i8") if is_widened else value, self.pointer)
 
 
-def write_scalar_nest(frame: Frame, nest: Nest, start: Callable[[Stream], Address]) -> None:
+class Carry(NamedTuple):
+    """A register that has what the round before has stored."""
+
+    register: Address
+    is_first_round: Value
+
+    def load(self, builder: Builder, dtype: DType, address: Address) -> Value:
+        builder.branch(
+            self.is_first_round, lambda: self.register.store(builder, address.load(builder, dtype)), is_rare=True
+        )
+        return self.register.load(builder, dtype)
+
+
+def write_scalar_nest(
+    frame: Frame, nest: Nest, start: Callable[[Stream], Address], carries: Mapping[Node, Carry]
+) -> None:
     builder, values = frame.builder, dict[Node, Value]()
 
     def address(node: Node) -> Address:
@@ -71,7 +86,9 @@ def write_scalar_nest(frame: Frame, nest: Nest, start: Callable[[Stream], Addres
 
     for node in nest.nodes:
         args = [values[arg] for arg in node.args]
-        if node.op == "load":
+        if node.op == "load" and node in carries:
+            values[node] = carries[node].load(builder, node.dtype, address(node))
+        elif node.op == "load":
             values[node] = address(node).load(builder, node.dtype)
         elif node.op == "index":
             values[node] = builder.convert("trunc", start(node.attr.stream).pointer, element_type(node.dtype))
@@ -83,6 +100,8 @@ def write_scalar_nest(frame: Frame, nest: Nest, start: Callable[[Stream], Addres
 
         def write(node: Node = node) -> None:
             address(node).store(builder, values[node.args[0]])
+            if node in carries:
+                carries[node].register.store(builder, values[node.args[0]])
 
         if (mask := mask_of(node)) is None:
             write()
