@@ -81,7 +81,7 @@ def test_a_costly_chain_on_bytes_is_a_table():
 
 def test_a_long_function_is_cut_into_bodies_of_bounded_length():
     def long(x):
-        for _ in range(5000):
+        for _ in "." * 5000:
             x = np.abs(-x)
         return x
 

@@ -81,3 +81,16 @@ def test_says_that_floating_point_errors_leave_the_call_to_numpy():
 def test_raises_what_the_function_raises():
     with pytest.raises(IndexError):
         lw.jit(lambda x: x[9]).explain(X)
+
+
+def test_takes_a_wrapper_that_passes_attributes_on():
+    class Wrapper:
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+    wrapper = Wrapper([])
+    lw.jit(lambda x, log: log.append(x.sum())).explain(X, wrapper)
+    assert wrapper.inner == []

@@ -82,7 +82,7 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         if type(value) is Either or kind_of(value) is not None:
             holes[key] = value
             return "scalar"
-        if type(value) in (tuple, list) and (type(value) is tuple or any(map(_is_made, leaves(value)))):
+        if _has_parts(trace, value):
             return type(value), *(form((key, k), item) for k, item in enumerate(value))
         if type(value := trace.adopted(value)) is not LazyArray:
             if is_open(value) and value._lanes.whole._storage.serial > older:
@@ -108,18 +108,12 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         lengths = tuple([None if varies(size) else size for size in plain(shape)])
         return home, lengths, plain(strides), *rest, value._base is None, id(trace.originals.get(id(value)))
 
-    def _is_made(leaf: object) -> bool:
-        return type(leaf) is Either or getattr(leaf, "_trace", None) is trace
-
     def fill(new: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         made: dict[int, Any] = {}
 
         def filled(key: Hashable, value: Any) -> Any:
             if key in holes:
                 return new[key]
-            if type(value) in (tuple, list) and (type(value) is tuple or any(map(_is_made, leaves(value)))):
-                items = [filled((key, k), item) for k, item in enumerate(value)]
-                return value if all(a is b for a, b in zip(items, value, strict=True)) else type(value)(items)
             if type(array := trace.adopted(value)) is not LazyArray:
                 return value
             if id(array) not in made:
@@ -142,9 +136,23 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
                 trace, place, layout, None if array._base is None else LazyArray(trace, place, place.layout)
             )
 
-        return {key: filled(key, value) for key, value in values.items()}
+        return {key: _rebuilt(trace, key, value, filled) for key, value in values.items()}
 
     return Outline(tuple([(key, form(key, value)) for key, value in values.items()]), holes, fill)
+
+
+def _has_parts(trace: BodyTrace, value: object) -> bool:
+    """A list from outside is taken whole."""
+    if type(value) is not list:
+        return type(value) is tuple
+    return any(type(leaf) is Either or getattr(leaf, "_trace", None) is trace for leaf in leaves(value))
+
+
+def _rebuilt(trace: BodyTrace, key: Hashable, value: Any, change: Callable[[Hashable, object], object]) -> object:
+    if not _has_parts(trace, value):
+        return change(key, value)
+    items = [_rebuilt(trace, (key, k), item, change) for k, item in enumerate(value)]
+    return value if all(a is b for a, b in zip(items, value, strict=True)) else type(value)(items)
 
 
 def is_same(first: Any, second: Any) -> bool:

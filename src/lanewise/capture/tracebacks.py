@@ -22,11 +22,15 @@ def trim(error: BaseException | None, older: BaseException | None) -> None:
 
 def trimmed(traceback: TracebackType | None) -> TracebackType | None:
     kept: list[TracebackType] = []
+    is_round = False
     while traceback is not None:
         code = traceback.tb_frame.f_code
+        is_round |= code.co_filename.startswith(_OURS) and code.co_name == "run_rounds"
         if not code.co_filename.startswith(_OURS) and not is_imitation(code):
-            if code.co_varnames[1:2] == (LOCALS,):  # the rest of a loop, which stands for the frame that it is in
+            is_round = is_round and bool(kept) and kept[-1].tb_frame.f_code.co_name == code.co_name
+            if is_round or code.co_varnames[1:2] == (LOCALS,):  # a part of a loop stands for the frame that it is in
                 del kept[-1:]
+            is_round = False
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

@@ -93,6 +93,8 @@ class Copies:
             duplicate = self._remember(value, copy.copy(value))
         except TypeError:
             return value
+        except RecursionError:  # its `__getattr__` needs an attribute that the copy has yet to get
+            duplicate = self._remember(value, object.__new__(type(value)))
         slots = [
             name
             for base in type(value).__mro__

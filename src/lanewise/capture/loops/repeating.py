@@ -55,6 +55,7 @@ class Loops(Inlining):
                 return loop.breaks.close()
         finally:
             self.activation.loops.pop()
+            vars(loop).pop("end_round", None)  # the two refer to each other, and would keep the call's arrays
         self.each(self.block(node.orelse, states), lambda: loop.breaks.arrive(self.live(self.liveness.after[node])))
         return loop.breaks.close()
 

@@ -62,21 +62,23 @@ def can_wait(caller: Activation) -> bool:
     if call is None or root is None or isinstance(statement, ast.Assert) or caller.has_called:
         return False
 
-    def leads(node: ast.AST) -> bool:
-        if node is call or not isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Tuple):
-            return node is call
-        parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
-        for part in parts[:2] if isinstance(node, ast.Compare) else parts:
-            if leads(part):
-                return True
-            is_callee = part is getattr(node, "func", None) and not any(
-                isinstance(x, ast.Call | ast.Subscript) for x in ast.walk(part)
-            )
-            if not (is_callee or isinstance(part, ast.Constant) or getattr(part, "id", None) in caller.own):
-                break
-        return False
+    return _leads(caller, root) and not any(isinstance(each, ast.NamedExpr) for each in ast.walk(root))
 
-    return leads(root) and not any(isinstance(each, ast.NamedExpr) for each in ast.walk(root))
+
+def _leads(caller: Activation, node: ast.AST) -> bool:
+    call = caller.call
+    if node is call or not isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Tuple):
+        return node is call
+    parts = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
+    for part in parts[:2] if isinstance(node, ast.Compare) else parts:
+        if _leads(caller, part):
+            return True
+        is_callee = part is getattr(node, "func", None) and not any(
+            isinstance(x, ast.Call | ast.Subscript) for x in ast.walk(part)
+        )
+        if not (is_callee or isinstance(part, ast.Constant) or getattr(part, "id", None) in caller.own):
+            break
+    return False
 
 
 class Resumption:

@@ -18,6 +18,8 @@ FUEL = 1 << 20
 """About the nanoseconds between two looks for an interrupt."""
 STRIP = 1 << 12
 """A loop of scalars takes this many rounds with no look."""
+UNROLL, LONGEST_UNROLLED = 4, 128
+"""A short round that branches is written out this often, so that fewer jumps are taken. Its length is in nodes."""
 LEAST_SHARED_WORK = 8_000_000
 """Picoseconds. The pool is not asked about less."""
 
@@ -153,8 +155,9 @@ class _Writer:
                 self._launch(statement)
             case If(condition, then, otherwise):
                 holds = self._read(condition)
-                is_rare = not otherwise and isinstance(then[-1], Exit)
-                builder.branch(holds, lambda: self.statements(then), lambda: self.statements(otherwise), is_rare)
+                builder.branch(
+                    holds, lambda: self.statements(then), lambda: self.statements(otherwise), _is_check(statement)
+                )
             case Block(label, body):
                 self._labels[label] = end = builder.fresh("end")
                 self.statements(body)
@@ -182,39 +185,49 @@ class _Writer:
         builder, inside = self.builder, list(walk(repeat.body))
         count = integer(2**63 - 1) if repeat.count is None else self._size(repeat.count)
         starts = [each for each in inside if isinstance(each, Start)]
-        cost = 1 + sum(len(nest.nodes) for each in starts for nest in getattr(each.kernel, "nests", ())) // 8
+        length = sum(len(nest.nodes) for each in starts for nest in getattr(each.kernel, "nests", ()))
+        is_plain = all(is_scalar_work(each.kernel) for each in starts) and not any(
+            isinstance(each, Repeat | Skew) for each in inside
+        )
+        cost = 1 + length // 8
+        carried = (
+            [(Address(builder.stack(8, 8), True), each) for each in forwarded(repeat, self._scalars.keys())]
+            if is_plain
+            else []
+        )
+        has_choice = any(isinstance(each, If) and not _is_check(each) for each in inside)
 
         def turn(index: Value) -> None:
             self._registers[repeat.counter].store(builder, index)
-            if is_plain:
-                self._forward(repeat, builder.binary("icmp eq", index, 0))
+            for register, accesses in carried:
+                for each in accesses:
+                    self._carries.setdefault(id(each.start), {})[each.node] = Carry(register, index)
             self.statements(repeat.body)
             self._carries.clear()
+
+        def turns(first: Value) -> None:
+            for k in range(UNROLL):
+                turn(builder.binary("add", first, k))
 
         def watched(index: Value) -> None:
             self._burn(integer(cost))
             turn(index)
 
         def strip(first: Value) -> None:
-            length = builder.overloaded("smin", builder.binary("sub", count, first), integer(STRIP))
-            self._burn(builder.binary("mul", length, cost))
-            builder.repeat(first, builder.binary("add", first, length), 1, turn)
+            rounds = builder.overloaded("smin", builder.binary("sub", count, first), integer(STRIP))
+            self._burn(builder.binary("mul", rounds, cost))
+            rest = first
+            if has_choice and length <= LONGEST_UNROLLED:
+                rest = builder.binary("add", first, builder.binary("and", rounds, -UNROLL))
+                builder.repeat(first, rest, UNROLL, turns)
+            builder.repeat(rest, builder.binary("add", first, rounds), 1, turn)
 
-        is_plain = all(is_scalar_work(each.kernel) for each in starts) and not any(
-            isinstance(each, Repeat | Skew) for each in inside
-        )
         if is_plain and type(repeat.count) is int and repeat.count <= STRIP:
             builder.repeat(integer(0), count, 1, turn)
         elif is_plain and repeat.count is not None:
             builder.repeat(integer(0), count, STRIP, strip)
         else:
             builder.repeat(integer(0), count, 1, watched)
-
-    def _forward(self, repeat: Repeat, is_first_round: Value) -> None:
-        for store, loads in forwarded(repeat, self._scalars.keys()):
-            carry = Carry(Address(self.builder.stack(8, 8), True), is_first_round)
-            for each in (store, *loads):
-                self._carries.setdefault(id(each.start), {})[each.node] = carry
 
     def _skew(self, skew: Skew) -> None:
         builder, starts = self.builder, [each for each in skew.body if isinstance(each, Start)]
@@ -298,6 +311,10 @@ class _Writer:
             self._reload(name)
         nanoseconds = builder.binary("ashr", work, 10)
         builder.store(builder.binary("sub", builder.load(self._fuel, "i64"), nanoseconds), self._fuel)
+
+
+def _is_check(statement: If) -> bool:
+    return not statement.otherwise and isinstance(statement.then[-1], Exit)
 
 
 def _position(start: Start, slot: int) -> int:

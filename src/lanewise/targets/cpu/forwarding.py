@@ -18,7 +18,7 @@ class Access(NamedTuple):
     offset: Size
 
 
-def forwarded(repeat: Repeat, scalars: Set[str]) -> Iterator[tuple[Access, list[Access]]]:
+def forwarded(repeat: Repeat, scalars: Set[str]) -> Iterator[list[Access]]:
     """Each such store, with the loads that take its value. Every round that has a next one makes the store."""
     accesses = [access for each in walk(repeat.body) if isinstance(each, Start) for access in _accesses(each)]
     stores = [each for each in accesses if each.node.op in WRITES]
@@ -33,7 +33,7 @@ def forwarded(repeat: Repeat, scalars: Set[str]) -> Iterator[tuple[Access, list[
             earlier = accesses[: next(k for k, each in enumerate(accesses) if each is store)]
             loads = [x for x in earlier if (x.variable, x.offset, x.node.dtype) == last and not jumps_of(x.node)]
             if loads:
-                yield store, loads
+                yield [store, *loads]
 
 
 def _accesses(start: Start) -> Iterator[Access]:

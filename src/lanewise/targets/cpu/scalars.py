@@ -66,12 +66,11 @@ class Carry(NamedTuple):
     """A register that has what the round before has stored."""
 
     register: Address
-    is_first_round: Value
+    counter: Value
 
     def load(self, builder: Builder, dtype: DType, address: Address) -> Value:
-        builder.branch(
-            self.is_first_round, lambda: self.register.store(builder, address.load(builder, dtype)), is_rare=True
-        )
+        is_first = builder.binary("icmp eq", self.counter, 0)
+        builder.branch(is_first, lambda: self.register.store(builder, address.load(builder, dtype)), is_rare=True)
         return self.register.load(builder, dtype)
 
 
