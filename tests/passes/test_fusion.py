@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import lanewise as lw
 from tests.passes.plans import count, launches, nests, normal
 
 
@@ -91,3 +92,18 @@ def test_a_long_function_is_cut_into_bodies_of_bounded_length():
 def test_hundreds_of_arguments():
     arrays = [normal(40, seed=k) for k in range(500)]
     assert launches(lambda *arrays: sum(arrays), *arrays)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda a, p, r: (r @ a, a @ p), lambda a, p, r: ((a @ p) @ a,), lambda a, p, r: (a.max(1), a.min(0))],
+)
+def test_sums_along_rows_and_down_columns_share_a_pass_and_keep_their_bits(function):
+    a, p, r = normal(1030, 700), normal(700), normal(1030)
+    assert len(launches(function, a, p, r)) == 2
+    compiled = lw.jit(function)
+    for rows in (1030, 1000, 513, 90, 2):
+        args = a[:rows], p, r[:rows]
+        for got, fresh, wanted in zip(compiled(*args), lw.jit(function)(*args), function(*args), strict=True):
+            assert np.array_equal(got, fresh)
+            np.testing.assert_allclose(got, wanted, atol=1e-5 * np.abs(wanted).max())

@@ -37,8 +37,9 @@ class Group:
 
     @cached_property
     def largest(self) -> int:
-        """The position of the stage with the most elements."""
-        return max(range(len(self.stages)), key=lambda k: sizes.estimate_count(self.stages[k].extents))
+        """The position of the stage in chunks, or else of that with the most elements."""
+        ranks = [(bool(stage.chunks), sizes.estimate_count(stage.extents)) for stage in self.stages]
+        return ranks.index(max(ranks))
 
     @property
     def elements(self) -> int:
@@ -58,7 +59,7 @@ def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Grou
     if not isinstance(first, Group) or not isinstance(second, Group):
         return None
     stages = first.stages + second.stages
-    if len(stages) > MOST_STAGES or any(stage.chunks for stage in stages):
+    if len(stages) > MOST_STAGES:
         return None
     if sum(len(stage.stores) for stage in stages) > MOST_WRITES:
         return None
@@ -76,6 +77,8 @@ def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Grou
         *(tuple(each[h] for h in common.values()) for each in second.axes),
     )
     joined = Group(stages, axes)
+    if any(stage.chunks for stage in stages):
+        return joined if _shares_chunks(joined, grain) else None
     if all_small:
         return joined
     for part, other, kept in ((first, second, list(common)), (second, first, list(common.values()))):
@@ -83,6 +86,18 @@ def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Grou
         if part.elements > 8 * other.elements and sorted(kept) != list(range(len(kept))):
             return None
     return joined if common and all(shares_well(*each, grain) for each in zip(stages, axes, strict=True)) else None
+
+
+def _shares_chunks(group: Group, grain: Grain) -> bool:
+    """Whether it sums a matrix along its rows and down its columns, so that a chunk of rows is fetched once."""
+    if grain.has_firm_budget or len(group.stages) != 2 or len(group.grid) != 1:
+        return False
+    pairs = sorted(zip(group.stages, group.axes, strict=True), key=lambda pair: not pair[0].chunks)
+    (down, (axis,)), (along, (row,)) = pairs
+    if down.chunks is None or along.chunks or len(down.extents) != 2 or down.extents != along.extents:
+        return False
+    is_crosswise = down.chunks.axis == axis == row == 0 and set(down.folded) == {0} and set(along.folded) == {1}
+    return is_crosswise and sizes.estimate(down.extents[0]) >= 8 * sizes.estimate(down.chunks.length)
 
 
 def _arrays(group: Group) -> set[Buffer]:

@@ -36,8 +36,8 @@ class KernelWriter:
         )
         self.numbers: list[Size] = []
         self._counts = [sizes.ceil_div(extent, tile) for extent, tile in zip(group.grid, group.tiles, strict=True)]
-        if chunks := group.stages[0].chunks:  # a fold of nothing still has a result
-            g = group.axes[0].index(chunks.axis)
+        if chunks := group.stages[group.largest].chunks:  # a fold of nothing still has a result
+            g = group.axes[group.largest].index(chunks.axis)
             self._counts[g] = sizes.maximum(self._counts[g], 1)
         self.tasks = sizes.product(self._counts)
 
