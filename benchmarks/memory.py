@@ -191,6 +191,15 @@ def rows_of_running_sums(data, rounds):
 
 
 @program
+def two_totals(data, rounds):
+    total, squares = np.zeros(SIZE), np.zeros(SIZE)
+    for gain in [float(k) for k in range(rounds)]:
+        running = np.cumsum(data.x * gain)
+        total, squares = total + running, squares + running * running
+    return total + squares
+
+
+@program
 def scratch_arrays(data, rounds):
     total = np.zeros(SIZE)
     for k in range(rounds):

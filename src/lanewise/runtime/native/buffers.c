@@ -81,11 +81,18 @@ static void *sweep(void *unused) {
     return unused;
 }
 
+static bool serves(size_t capacity, size_t size) { return capacity >= size && capacity - size <= size / 4; }
+
 void *buffer_acquire(size_t size) {
     void *data = NULL;
     lock();
     for (int k = kept_count - 1; k >= 0 && !data; k--) /* the newest is the likeliest to be in cache */
-        if (kept[k]->capacity >= size && kept[k]->capacity - size <= size / 16) data = take(k) + 1;
+        if (serves(kept[k]->capacity, size)) data = take(k) + 1;
+    for (int k = 0; k < kept_count && !data; k++)
+        if (serves(size, kept[k]->capacity)) { /* the new block can do its work too */
+            give_back(take(k));
+            break;
+        }
     if (!data && !(data = allocate(size))) {
         give_back_older_than(INT64_MAX);
         data = allocate(size);
