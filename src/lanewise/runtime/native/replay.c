@@ -193,7 +193,7 @@ Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_s
         }
         *result = advance(replay, &state);
         *used = k;
-        if (state.exception || state.position > replay->first_commit) committed = replay;
+        if (committed || state.exception || state.position > replay->first_commit) committed = replay;
     }
     Outcome outcome = *result ? RETURNED : !committed ? MISSED : STOPPED;
     if (outcome == STOPPED && !(*result = progress_of(committed, &state))) outcome = FAILED;
