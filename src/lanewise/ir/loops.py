@@ -20,6 +20,10 @@ from lanewise.ir.program import Program
 from lanewise.ir.sizes import Size
 
 
+class CompileFailure(RuntimeError):
+    """A pass has failed on a loop, by a fault of ours. The loop has not begun, so Python can still run it."""
+
+
 class Variable(NamedTuple):
     dtype: DType
     capacity: Size | None = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lanewise.ir import Precision, Program, Size, sizes
 from lanewise.ir.dtypes import UINT8
+from lanewise.ir.loops import CompileFailure
 from lanewise.ir.plan import HostCall, Launch, Plan, Window
 from lanewise.ir.stage import Buffer, HostStage, LoopStage, Opaque
 from lanewise.passes import estimates
@@ -35,7 +36,12 @@ def schedule(
         homes: Homes = {buffer: locate(buffer) for buffer in _shared_buffers(step)}
         if isinstance(step, LoopStage):
             windows, spare = _windows(step, homes), Window(workspace, size, UINT8, (), ())
-            launch, needed = compile_loop(step.node.attr, windows[: len(step.node.args)], windows[-1], spare, compile)
+            try:
+                launch, needed = compile_loop(
+                    step.node.attr, windows[: len(step.node.args)], windows[-1], spare, compile
+                )
+            except Exception as error:
+                raise CompileFailure(f"Lanewise has failed to compile it; please report this: {error!r}") from error
             reads, writes = _buffer_names(step, homes)
             planned.append(replace(launch, reads=reads, writes=writes))
             total = sizes.maximum(total, size + needed)
