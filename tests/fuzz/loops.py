@@ -158,6 +158,8 @@ def check(seed):
                 assert_same([vars(ours[0]), *ours[1:]], [vars(theirs[0]), *theirs[1:]], 1 << 8)
                 if call == CALLS - 1:
                     assert_same([outcome(lw.jit(function), *fresh)[0], fresh[1:]], [got[0], ours[1:]])
+                    lines = [] if wanted[1] else compiled.explain(*_arguments(seed, call)).fallbacks
+                    assert not any("failed to compile" in line for line in lines), lines
             _seen["calls"] += 1
             _seen["raised"] += wanted[1] is not None
     _seen["programs"] += 1

@@ -109,6 +109,26 @@ def test_rounds_with_checks_are_not_shared_where_the_caller_would_see_the_later_
     assert not plan_of(f, np.arange(5000) % 60 + 0.0, np.zeros(5000))
 
 
+@pytest.mark.parametrize(
+    ("lines", "is_shared"),
+    [(["print(end='')", "break"], False), (["raise ValueError(out)"], False), (["raise ValueError(f'{i}')"], True)],
+)
+def test_rounds_are_not_shared_where_python_would_see_the_later_ones(lines, is_shared, threads):
+    text = """
+def f(x):
+    out = np.zeros(len(x))
+    for i in range(len(x)):
+        k = 0
+        while k < x[i]:
+            k += 1
+        if k == 50:
+            {}
+        out[i] = k
+    return out
+"""
+    assert ("on threads" in plan_of(define(text.format("; ".join(lines))), np.ones(5000))) == is_shared
+
+
 def test_threads_share_rows_of_changing_length(threads):
     def f(a):
         for i in range(len(a)):

@@ -35,19 +35,26 @@ def holds_lazy(value: object) -> bool:
     return any(isinstance(leaf, LazyArray) for leaf in leaves(value))
 
 
-def mapped(change: Callable[[object], object], value: Any, within: tuple[int, ...] = ()) -> Any:
-    """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it."""
+def mapped(
+    change: Callable[[object], object], value: Any, within: tuple[int, ...] = (), made: dict[int, object] | None = None
+) -> Any:
+    """`value` with its leaves changed. A container in which nothing changes is kept, as the callee may write to it.
+
+    With `made`, a list that is reached twice stays one list.
+    """
     if (before := _items(value)) is None or id(value) in within:
         return change(value)
     if not before:
         return value
     within = (*within, id(value))
     items = [
-        mapped(change, item, within) if type(item) in _NESTS or issubclass(type(item), tuple) else change(item)
+        mapped(change, item, within, made) if type(item) in _NESTS or issubclass(type(item), tuple) else change(item)
         for item in before
     ]
     if all(map(operator.is_, items, before)):
         return value
+    if made is not None and type(value) is list:
+        return made.setdefault(id(value), items)
     if type(value) is dict:
         return dict(zip(value, items, strict=True))
     return slice(*items) if type(value) is slice else getattr(type(value), "_make", type(value))(items)

@@ -50,6 +50,8 @@ class Code:
         """For each operand of the loop, what it is in the trace around it."""
         self.labels = itertools.count()
         self.statements: list[Statement] = []
+        self.has_open_exit = False
+        """Whether Python may, after some exit, look at an array before it has done all the rounds."""
         self._path = Path(self.statements)
         self._parameters: dict[Node, Node] = {}
         self._node_count = 0

@@ -70,6 +70,8 @@ def _within_reach(size: Any) -> Any:
 
 def _position(trace: BodyTrace, index: object, size: Size) -> Size:
     code, facts = trace.code, trace.facts
+    if not varies(size) and facts.proves(-size):
+        raise IndexError("an axis is empty")
     if (known := trace.size_of(index)) is not None:
         for position, sign in ((known, known), (known + size, -1 - known)):
             if facts.proves(sign):

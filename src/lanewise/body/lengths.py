@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.array.registry import Method, find
 
-_ANY = """array asarray ascontiguousarray astype copy copyto count_nonzero cumprod cumsum dot einsum all any flip fliplr
+_ANY = """array asarray astype copy copyto count_nonzero cumprod cumsum dot einsum all any flip fliplr
     flipud fill inner matmul norm outer prod sum swapaxes transpose vdot vecdot where clip concatenate
     take expand_dims"""
 _NOT_EMPTY = "amax amin argmax argmin max mean min ptp std var average"

@@ -116,11 +116,13 @@ def _is_within(trace: BodyTrace, size: Size, reach: int) -> bool:
 def _converted(trace: BodyTrace, function: Any, value: Any) -> Any:
     if value.__class__ is (float if function is float else int):
         return value
-    node = trace.read(value)
+    node, has_method = trace.read(value), hasattr(value.__class__, f"__{function.__name__}__")
+    if not has_method and function in (math.floor, math.ceil):
+        node = ir.cast(node, FLOAT64)
+    elif not has_method or (function is operator.index and value.__class__ is np.bool_):
+        raise TypeError(f"a {value.__class__.__name__} has no {function.__name__}")
     if function is float or node.dtype.kind in "biu":
         return trace.number(_widest(trace, node, FLOAT64 if function is float else INT64))
-    if function is operator.index:
-        raise TypeError("a float cannot be interpreted as an integer")
     whole = _ROUNDINGS[function](ir.cast(node, FLOAT64))
     result = trace.number(ir.convert(whole, INT64))
     trace.forbid(~(abs(whole) < 2.0**63))

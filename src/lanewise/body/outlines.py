@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -82,7 +83,9 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         if type(value) is Either or kind_of(value) is not None:
             holes[key] = value
             return "scalar"
-        if type(value) in (tuple, list) and (type(value) is tuple or any(map(_is_made, leaves(value)))):
+        if _is_taken_apart(value):
+            if type(value) is list and seen.setdefault(id(value), key) != key:
+                return "as", seen[id(value)]
             return type(value), *(form((key, k), item) for k, item in enumerate(value))
         if type(value := trace.adopted(value)) is not LazyArray:
             if is_open(value) and value._lanes.whole._storage.serial > older:
@@ -108,8 +111,9 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         lengths = tuple([None if varies(size) else size for size in plain(shape)])
         return home, lengths, plain(strides), *rest, value._base is None, id(trace.originals.get(id(value)))
 
-    def _is_made(leaf: object) -> bool:
-        return type(leaf) is Either or getattr(leaf, "_trace", None) is trace
+    def _is_taken_apart(value: object) -> bool:
+        are_made = (type(each) is Either or getattr(each, "_trace", None) is trace for each in leaves(value))
+        return type(value) is tuple or (type(value) is list and any(are_made))
 
     def fill(new: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         made: dict[int, Any] = {}
@@ -117,9 +121,12 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         def filled(key: Hashable, value: Any) -> Any:
             if key in holes:
                 return new[key]
-            if type(value) in (tuple, list) and (type(value) is tuple or any(map(_is_made, leaves(value)))):
+            if type(value) is list and id(value) in made:
+                return made[id(value)]
+            if _is_taken_apart(value):
                 items = [filled((key, k), item) for k, item in enumerate(value)]
-                return value if all(a is b for a, b in zip(items, value, strict=True)) else type(value)(items)
+                made[id(value)] = value if all(map(operator.is_, items, value)) else type(value)(items)
+                return made[id(value)]
             if type(array := trace.adopted(value)) is not LazyArray:
                 return value
             if id(array) not in made:

@@ -19,7 +19,7 @@ from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
 from lanewise.ir import Node, affine, loops, sizes
 from lanewise.ir.guarded import expression_of
-from lanewise.ir.loops import Assign, Body, Exit, Repeat, Statements, is_variable, walk
+from lanewise.ir.loops import Assign, Body, CompileFailure, Exit, Repeat, Statements, is_variable, walk
 from lanewise.ops.requirements import Fault
 
 
@@ -48,7 +48,7 @@ class Run:
         for size in (*limits.values(), *(each.capacity or 0 for each in variables.values())):
             names |= sizes.names(size)
         bound = {name: facts.outside(sizes.named(name)) for name in sorted(names) if not is_variable(name)}
-        are_unseen = not outer.tape.has_handlers
+        are_unseen = not outer.tape.has_handlers and not code.has_open_exit
         unseen = [
             name
             for name, x in given.items()
@@ -57,14 +57,28 @@ class Run:
         body = Body(statements, variables, tuple(operands), limits, frozenset(unseen))
         node = loops.loop(body, list(operands.values()), bound)
         targets = {position: flats[body.operands[position]] for position in body.written}
+        before = {each._storage: each._storage.value for each in targets.values()}
         for position, target in targets.items():
             outer.write(target, loops.after(node, position))
         self._state = outer.new(node)
         if not outer.only_collects:
-            outer.memory.evaluate([each._storage for each in (self._state, *targets.values())])
+            self._evaluate({self._state._storage: ir.empty(node.shape, node.dtype)} | before)
         runtime.COUNTERS.loops += 1
         outer.counts.operations += 1
         outer.counts.loops += 1
+
+    def _evaluate(self, before: dict[Storage, Node]) -> None:
+        """If the loop cannot be compiled, its storages get these values back."""
+        tape = self._outer.tape
+        try:
+            self._outer.memory.evaluate(before)
+        except CompileFailure as failure:
+            self._outer.memory.programs.pop()
+            for storage, value in before.items():
+                storage.assign(value)
+            if tape.caught is None or tape.caught[0] is not failure:  # no step has raised it, so no replay would
+                tape.abandon(str(failure))
+            raise
 
     def _memory_for(self, place: Place) -> LazyArray:
         """One whose shape changes gets the most that it can need."""
@@ -112,7 +126,7 @@ class Run:
     def values(self, ending: Exit, values: Any) -> Any:
         self._positions = {name: position for position, name in enumerate(ending.scalars, 1)}
         self._made: dict[object, Any] = {}
-        return mapped(self._value, values)
+        return mapped(self._value, values, made={})
 
     def _once(self, key: object, make: Any) -> Any:
         if key not in self._made:

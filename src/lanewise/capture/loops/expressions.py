@@ -241,7 +241,7 @@ class Expressions(BodyWorld):
     def choose(self, condition: Node | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         if type(condition) is bool:
             return then() if condition else otherwise()
-        return self._merged(*self.sides(condition), [then, otherwise])
+        return self._merged(*self.sides(condition), [then, otherwise], [False, False])
 
     def for_each_kind(self, function: Callable[..., Any], *operands: Any) -> Any:
         either = next((each for each in leaves(operands) if type(each) is Either), None)
@@ -255,7 +255,8 @@ class Expressions(BodyWorld):
             return with_option(common)
         join = Join(self.trace)
         paths = dispatched(self.trace, join.inside, self.trace.read(either.tag), len(either.options))
-        return self._merged(join, paths, [functools.partial(with_option, option) for option in either.options])
+        sides = [functools.partial(with_option, option) for option in either.options]
+        return self._merged(join, paths, sides, [option is None for option in either.options])
 
     def _as_one(self, either: Either, operands: Sequence[Any]) -> Any:
         """Where arithmetic with NumPy's floats brings each option to the same type, it needs no branch."""
@@ -277,13 +278,16 @@ class Expressions(BodyWorld):
         pick = lambda rest, k: ir.where(ir.equal(tag, k), nodes[k], rest)  # noqa: E731
         return self.trace.new(functools.reduce(pick, range(1, len(nodes)), nodes[0]), scalar=True)
 
-    def _merged(self, join: Join, paths: Sequence[Any], sides: Sequence[Callable[[], Any]]) -> Any:
+    def _merged(
+        self, join: Join, paths: Sequence[Any], sides: Sequence[Callable[[], Any]], are_rare: Sequence[bool]
+    ) -> Any:
+        """Work on None is rare, as a test that came before has usually ruled it out."""
         before = self.values
         self.choices += 1
         try:
-            for path, side in zip(paths, sides, strict=True):
+            for path, side, is_rare in zip(paths, sides, are_rare, strict=True):
                 self.trace.code.path, self.values = path, dict(before)
-                self.unless_it_raises(lambda side=side: self._arrive_with(join, side()))  # type: ignore[misc]
+                self.unless_it_raises(lambda side=side: self._arrive_with(join, side()), is_rare)  # type: ignore[misc]
         finally:
             self.choices -= 1
         return self.go_on(join, before)
@@ -300,8 +304,8 @@ class Expressions(BodyWorld):
         self.values = before | values
         return result
 
-    def unless_it_raises(self, side: Callable[[], object], is_last: bool = False) -> None:
-        """A side of a branch that raises is left to Python. So is a last one that cannot be recorded."""
+    def unless_it_raises(self, side: Callable[[], object], is_rare: bool) -> None:
+        """A side of a branch that raises is left to Python. So is a rare one, such as the last of the loop, that cannot be recorded."""
         path = self.trace.code.path
         anchor, count = path.anchor, len(path.statements)
         try:
@@ -309,10 +313,10 @@ class Expressions(BodyWorld):
         except Ended:
             pass
         except (Exception, Refusal) as error:
-            if isinstance(error, Refusal | Unsupported) and not is_last:
+            if isinstance(error, Refusal | Unsupported) and not is_rare:
                 raise
             del path.statements[count:]
-            self.trace.code.path, path.anchor = path, anchor
+            self.trace.code.path, path.anchor, self.trace.code.has_open_exit = path, anchor, True
             self.leave()
 
     def leave(self) -> None:

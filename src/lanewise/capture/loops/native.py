@@ -27,7 +27,7 @@ from lanewise.capture.loops.unrolled import MOST_ROUNDS_ON_SIZES
 from lanewise.capture.loops.world import Findings
 from lanewise.capture.procedure import LoopSite
 from lanewise.capture.variables import Variables
-from lanewise.ir.loops import variables_in
+from lanewise.ir.loops import CompileFailure, variables_in
 from lanewise.runtime.debug import debug_log
 from lanewise.tape import ABSENT
 
@@ -37,7 +37,7 @@ _FAULT = "from here on, a loop raises, or needs what compiled code lacks, such a
 
 def run(frame: Variables, site: LoopSite, iterable: object, is_long: bool) -> Ending | str | None:
     """Gives why the loop cannot be recorded, or None if it is better unrolled. Nothing has then been done."""
-    world, series = frame.world, None if iterable is ABSENT else series_of(iterable)
+    world, series = frame.world, None if iterable is ABSENT else series_of(iterable, set())
     if isinstance(site.node, ast.For) and (series is None or _has_iterators(frame)):
         return None
     if world.trace.are_errors_watched():
@@ -61,7 +61,10 @@ def run(frame: Variables, site: LoopSite, iterable: object, is_long: bool) -> En
             if findings.extent == known:
                 world.effort += walker.effort
                 walker.watch()
-                outcome = walker.exits.run(walker.trace.code.statements, _fault_of)
+                try:
+                    outcome = walker.exits.run(walker.trace.code.statements, _fault_of)
+                except CompileFailure as failure:
+                    return f"{site.place}: loop: {failure}"
                 return _ended(frame, site, findings.slots, before, outcome)
 
 

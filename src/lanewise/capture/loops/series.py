@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lanewise import ir
@@ -41,17 +41,39 @@ class Rounds(NamedTuple):
     """Whether the number may be one that varies. A list's items are of all kinds."""
 
 
-def series_of(value: Any) -> Any:
-    """What the instrumented code is about to go over, if a compiled loop can."""
+def series_of(value: Any, seen: set[Iteration]) -> Any:
+    """What the instrumented code is about to go over, if a compiled loop can. It draws from no iterator twice."""
     if not isinstance(value, Iteration):
         return value if value.__class__ is range or (type(value) is LazyArray and value.ndim) else None
-    if (made := value.source()) is None:
+    if value in seen or (made := value.source()) is None:
         return None
+    seen.add(value)
     function, *args = made
-    parts = [*map(series_of, args[:1] if function is enumerate else args)]
+    parts = [series_of(each, seen) for each in (args[:1] if function is enumerate else args)]
     if any(each is None for each in parts):
         return None
     return parts[0] if function is iter else Series(function, (*parts, *args[len(parts) :]))
+
+
+def called(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Series:
+    """For a call of `range`, `zip`, `enumerate` or `reversed` within a body."""
+    if kwargs.keys() - {"start" if function is enumerate else "strict" if function is zip else None}:
+        raise TypeError("it takes no such keyword")
+    if function is enumerate:
+        args = (*args, *kwargs.values()) if kwargs or len(args) != 1 else (*args, 0)
+    if not args or (function in (enumerate, reversed) and len(args) != 1 + (function is enumerate)):
+        raise TypeError("it has the wrong number of arguments")
+    if function is reversed and any(_iterators(args)):
+        raise TypeError("it is no sequence")
+    if len(iterators := [*map(id, _iterators(args))]) > len({*iterators}):
+        raise Refusal("it draws from one iterator twice")
+    return Series(strict_zip if kwargs.get("strict") else function, tuple(args))
+
+
+def _iterators(values: Sequence[object]) -> Iterator[Series]:
+    for each in values:
+        if type(each) is Series and each.function is not range:
+            yield from (each, *_iterators(each.args))
 
 
 def rounds_of(world: World, trace: BodyTrace, value: Any) -> Rounds:
@@ -68,7 +90,7 @@ def rounds_of(world: World, trace: BodyTrace, value: Any) -> Rounds:
         items = _items(world, value)
         return Rounds(len(items), Bounds(0, len(items) - 1), items.__getitem__, is_numeric=False)
     if value.function is enumerate:
-        part, start = rounds_of(world, trace, value.args[0]), value.args[1]
+        part, start = rounds_of(world, trace, value.args[0]), _index(world, value.args[1])
         return part._replace(item=lambda number: (world.operate("add", start, number), part.item(number)))
     parts = [rounds_of(world, trace, each) for each in value.args]
     if value.function is reversed:
@@ -101,10 +123,16 @@ def _shorter(trace: BodyTrace, is_strict: bool, first: Rounds, second: Rounds) -
     return first._replace(length=trace.code.named(least, Bounds()))
 
 
+def _index(world: World, value: object) -> object:
+    if not indexing.is_integer(value):
+        raise TypeError("it is no integer")
+    return value if value.__class__ is int else world.call(operator.index, value)
+
+
 def _of_range(world: World, trace: BodyTrace, *bounds: Any) -> Rounds:
-    if not all(map(indexing.is_integer, bounds)) or not 1 <= len(bounds) <= 3:
+    if not 1 <= len(bounds) <= 3:
         raise TypeError("range takes up to three integers")
-    bounds = tuple([each if each.__class__ is int else world.call(operator.index, each) for each in bounds])
+    bounds = tuple([_index(world, each) for each in bounds])
     start, stop, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     if not 0 < abs(step := trace.known(step)) < 1 << 31:
         raise Refusal("its range has no usual step")

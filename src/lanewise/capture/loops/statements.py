@@ -12,6 +12,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.body.code import Path, Refusal
 from lanewise.body.exits import Exits
 from lanewise.body.joins import Join
+from lanewise.body.outlines import kinds_of
 from lanewise.capture import scopes
 from lanewise.capture.loops import resumption
 from lanewise.capture.loops.expressions import RESULT, Ended, Expressions
@@ -147,10 +148,18 @@ class Statements(Expressions):
             self.values[target.id] = ABSENT
 
     def _Raise(self, node: ast.Raise) -> list[State]:
+        self._note_error(node)
         self.leave()
         return []
 
+    def _note_error(self, node: ast.AST | None) -> None:
+        """An exception that is made of more than numbers may show an array."""
+        procedure = self.activation.scope.procedure
+        names = read_in(node) & {*procedure.variables, *procedure.code.co_freevars}
+        self.trace.code.has_open_exit |= any(x not in self.values or None in kinds_of(self.values[x]) for x in names)
+
     def _Assert(self, node: ast.Assert) -> list[State] | None:
+        self._note_error(node.msg)
         if (holds := self.test(node.test)) is False:
             self.leave()
             return []

@@ -113,9 +113,15 @@ class Loop:
             return True
         if cost > allowance or items is None or is_open_ended:
             return cost <= allowance
-        if self._rounds == 1 and counts.operations == self._start.operations and items.has_changing_length():
+        if self._rounds == 1 and not self._has_arrays() and items.has_changing_length():
             return False
         return (site.exits > 0 and decisions > 0) or not items.exceeds(allowance // max(cost, 1))
+
+    def _has_arrays(self) -> bool:
+        """Then a later round may do work on them, whose bits must not depend on what lengths earlier calls had."""
+        frame = self._frame
+        lazies = self._world.boundary.lazies_in([frame[name] for name in self._site.variables if frame.has(name)])
+        return self._world.trace.counts.operations > self._start.operations or next(lazies, None) is not None
 
     def _has_paid(self) -> bool:
         counts, cost = self._world.trace.counts, self._budget.spent(self._world) - self._spent

@@ -24,10 +24,9 @@ from lanewise.capture import attributes, calls, operators
 from lanewise.capture.calls import Arguments, Keywords
 from lanewise.capture.iteration import Iteration
 from lanewise.capture.loops.folds import FOLDS
-from lanewise.capture.loops.series import Series, rounds_of
+from lanewise.capture.loops.series import Series, called, rounds_of
 from lanewise.capture.loops.slots import Slot, Slots
 from lanewise.capture.standard import HANDLERS
-from lanewise.capture.standard.iterators import strict_zip
 from lanewise.capture.values import Closure, Made
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import Outside, World
@@ -102,7 +101,7 @@ class BodyWorld(World):
     def _call(self, function: Any, args: Arguments, kwargs: Keywords) -> Any:
         self.effort += 1
         if any(function is each for each in _SERIES):
-            return _series(function, *args, **kwargs)
+            return called(function, args, kwargs)
         if type(function) in (type, type(len)) and function in FOLDS and not kwargs and args:
             return FOLDS[function](self, function, *args)
         is_operator = getattr(function, "__module__", None) == "_operator" and type(function) is type(len)
@@ -275,11 +274,3 @@ class BodyWorld(World):
         if isinstance(value, Private) or type(value) in (list, dict, set):
             raise Refusal("it hands one of the function's own objects to other code")
         return value
-
-
-def _series(function: Any, *args: Any, strict: bool = False, start: Any = 0) -> Series:
-    if function is enumerate:
-        return Series(function, (*args, start)[:2])
-    if not args or (function is reversed and type(args[0]) is Series and args[0].function is not range):
-        raise TypeError("it is no sequence")
-    return Series(strict_zip if strict else function, args)

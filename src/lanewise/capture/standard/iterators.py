@@ -69,6 +69,7 @@ strict_zip = functools.partial(zip, strict=True)
 
 @handles(enumerate)
 def _enumerate(world: World, iterable: object, start: object = 0) -> Iteration:
+    start = start if start.__class__ is int else world.call(operator.index, start)
     part = iterate(world, iterable)
     numbered = ((start if not k else world.operate("add", start, k), item) for k, item in enumerate(part))
     return Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count)).made_by(

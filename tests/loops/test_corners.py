@@ -1,0 +1,127 @@
+"""Loops whose meaning is easily lost: iterators, lists and conversions, and failures on the way to compiled code."""
+
+import copy
+import math
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.agreement import assert_same, outcome
+from tests.calls import define
+
+X = np.arange(20.0) * 7 % 11 - 3
+
+
+def compiles(function, *calls):
+    """It also compares each call with Python's."""
+    compiled, loops = lw.jit(function), lw.stats().loops
+    for args in calls * 2:
+        ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+        (got, raised), (wanted, expected) = outcome(compiled, *ours), outcome(function, *theirs)
+        assert_same([got, type(raised), ours], [wanted, type(expected), theirs])
+    return lw.stats().loops > loops
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize(
+    "series",
+    [
+        "zip(*[reversed(x)] * 2)", "zip(*[iter(x)] * 2)", "enumerate(x, np.int8(120))", "enumerate(x, 0.5)",
+        "enumerate(x, start=3)", "enumerate(x, 1, 2)", "zip(range(20, start=3), x)", "zip(reversed(x, x), x)",
+    ],
+)  # fmt: skip
+def test_a_series_gives_what_it_gives_in_python(series, is_nested):
+    head = "for _ in range(10)" if is_nested else "if True"
+    text = f"def f(x):\n    s = 0\n    {head}:\n        for a, b in {series}:\n            s += a * b\n    return s, a"
+    compiles(define(text), (X,))
+
+
+@pytest.mark.parametrize("convert", [math.trunc, math.floor, round, int])
+def test_numpy_scalars_become_integers_as_in_python(convert):
+    def f(x):
+        for each in x:
+            last = convert(each)
+        return last
+
+    assert compiles(f, (X,), (X.astype("f4"),), (X > 0,), (np.full(20, 2**60 + 1),))
+
+
+def test_two_names_of_one_list_stay_so():
+    def f(x):
+        for each in x:
+            first = second = [each]
+        first.append(1)
+        return second
+
+    assert compiles(f, (X,))
+
+
+def test_a_variable_may_be_none_at_first():
+    def f(x, is_careful):
+        best = None
+        for each in x:
+            if (is_careful and best is None) or each > best:
+                best = each
+        return best
+
+    assert compiles(f, (X, True))
+    compiles(f, (X, False))
+
+
+def test_an_empty_array_has_no_element_to_gather():
+    def f(x, index, y):
+        for i in range(len(y)):
+            if index[i] < len(x):
+                y[i] = x[index[i]]
+
+    assert compiles(f, (X[:0], np.arange(20), X), (X[:0], -np.arange(20), X))
+
+
+def test_a_row_is_contiguous_already():
+    def f(m):
+        for i in range(len(m)):
+            np.ascontiguousarray(m[:i, :3])[...] = i
+
+    compiles(f, (np.zeros((12, 12)),))
+
+
+def test_a_trace_catches_up_with_one_whose_steps_raised():
+    def f(x, k):
+        for each in x:
+            k = k + 1 if each > 0 else k
+        return k
+
+    assert compiles(f, *((X, k) for k in (5, 6, 2**63 - 5, 2**70, -(2**70))))
+
+
+def test_python_runs_a_loop_that_a_pass_fails_on(monkeypatch):
+    def fail(*_):
+        raise KeyError("a fault")
+
+    def f(x, count):
+        x += 1
+        y, table = x * 2, np.array([1.0, 2.0])
+        for i in range(count):
+            x[i % 7] += y[i % 5]
+            y[i % 3] -= 1.375
+            table[i % 2] += 1
+        return y, table
+
+    monkeypatch.setattr("lanewise.passes.loops.vectorise_rounds", fail)
+    assert not compiles(f, (X, 3000), (X, 3001), (X[1:], 3002), (X[2:], 3003))
+    assert "failed to compile" in lw.jit(f).explain(X.copy(), 3000).fallbacks[0]
+
+
+def test_the_length_of_an_earlier_list_does_not_change_how_a_loop_runs():
+    def f(x, weights):
+        for weight in weights:
+            if weight is not None:
+                x = np.exp(x * weight)
+        return x
+
+    compiled, x = lw.jit(f), np.linspace(-1, 0, 1000)
+    for count in (1, 2, 3):
+        weights = [None, *[-0.5] * count]
+        assert np.array_equal(compiled(x, weights), lw.jit(f)(x, weights))
+        assert not compiled.explain(x, weights).fallbacks
