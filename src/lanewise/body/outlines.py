@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -83,7 +82,7 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         if type(value) is Either or kind_of(value) is not None:
             holes[key] = value
             return "scalar"
-        if _is_taken_apart(value):
+        if _has_parts(trace, value):
             if type(value) is list and seen.setdefault(id(value), key) != key:
                 return "as", seen[id(value)]
             return type(value), *(form((key, k), item) for k, item in enumerate(value))
@@ -111,22 +110,12 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
         lengths = tuple([None if varies(size) else size for size in plain(shape)])
         return home, lengths, plain(strides), *rest, value._base is None, id(trace.originals.get(id(value)))
 
-    def _is_taken_apart(value: object) -> bool:
-        are_made = (type(each) is Either or getattr(each, "_trace", None) is trace for each in leaves(value))
-        return type(value) is tuple or (type(value) is list and any(are_made))
-
     def fill(new: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         made: dict[int, Any] = {}
 
         def filled(key: Hashable, value: Any) -> Any:
             if key in holes:
                 return new[key]
-            if type(value) is list and id(value) in made:
-                return made[id(value)]
-            if _is_taken_apart(value):
-                items = [filled((key, k), item) for k, item in enumerate(value)]
-                made[id(value)] = value if all(map(operator.is_, items, value)) else type(value)(items)
-                return made[id(value)]
             if type(array := trace.adopted(value)) is not LazyArray:
                 return value
             if id(array) not in made:
@@ -149,9 +138,30 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
                 trace, place, layout, None if array._base is None else LazyArray(trace, place, place.layout)
             )
 
-        return {key: filled(key, value) for key, value in values.items()}
+        return {key: _rebuilt(trace, key, value, filled, made) for key, value in values.items()}
 
     return Outline(tuple([(key, form(key, value)) for key, value in values.items()]), holes, fill)
+
+
+def _has_parts(trace: BodyTrace, value: object) -> bool:
+    """A list from outside is taken whole."""
+    if type(value) is not list:
+        return type(value) is tuple
+    return any(type(leaf) is Either or getattr(leaf, "_trace", None) is trace for leaf in leaves(value))
+
+
+def _rebuilt(
+    trace: BodyTrace, key: Hashable, value: Any, change: Callable[[Hashable, object], object], made: dict[int, object]
+) -> object:
+    """`made` has the lists so far, so that one with two names stays one."""
+    if not _has_parts(trace, value):
+        return change(key, value)
+    if id(value) in made:
+        return made[id(value)]
+    items = [_rebuilt(trace, (key, k), item, change, made) for k, item in enumerate(value)]
+    if all(a is b for a, b in zip(items, value, strict=True)):
+        return value
+    return made.setdefault(id(value), items) if type(value) is list else tuple(items)
 
 
 def is_same(first: Any, second: Any) -> bool:
