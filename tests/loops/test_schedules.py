@@ -1,6 +1,7 @@
 """What becomes of a loop: vectors over its rounds, threads over them, or several on a tile. None changes a bit."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -59,6 +60,11 @@ def test_independent_rounds_are_one_kernel(lines):
 )
 def test_rounds_that_depend_on_each_other_keep_their_order(lines):
     assert "for i0 <" not in plan_of(loop_of(*lines), *given())
+
+
+def test_work_on_arrays_is_done_only_in_the_rounds_that_take_its_branch():
+    plan = plan_of(loop_of("if index[i] == 7:", "    y[i] = np.exp(x * i / 99).max()"), *given())
+    assert re.search(r"if \S+:", plan)
 
 
 def test_overlapping_rows_keep_their_order():

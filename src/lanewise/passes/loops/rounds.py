@@ -24,6 +24,7 @@ from lanewise.ir.loops import (
     walk,
     with_parts,
 )
+from lanewise.ir.node import ELEMENTWISE
 from lanewise.ir.writes import chain_of_stores
 from lanewise.passes.loops.batching import Declined, batched, size_node
 from lanewise.passes.loops.context import Context
@@ -32,6 +33,8 @@ from lanewise.passes.loops.tidy import assignment
 
 FEWEST_ROUNDS = 12
 """Of a loop of scalars. Fewer do not repay a launch."""
+MOST_IN_A_BRANCH = 32
+"""Elements. A select does the work of a branch in every round, however few take it."""
 _ALWAYS, _NEVER = ir.constant(True, BOOL), ir.constant(False, BOOL)
 
 
@@ -163,6 +166,9 @@ class _Round:
         for node in program.nodes[len(program.inputs) :]:
             new[node] = _with_names(node.with_args(tuple([new[arg] for arg in node.args])), named)
             self.is_scalar &= not node.shape or node.op == "update"
+            is_work = node.op == "view" or node.op in ELEMENTWISE
+            if self._active is not _ALWAYS and is_work and sizes.estimate(sizes.product(node.shape)) > MOST_IN_A_BRANCH:
+                raise Declined
         targets = dict(zip(assign.variables, program.inputs, strict=True))
         for name, value in assign.writes.items():
             if name not in self._private:
