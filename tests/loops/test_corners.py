@@ -125,3 +125,17 @@ def test_the_length_of_an_earlier_list_does_not_change_how_a_loop_runs():
         weights = [None, *[-0.5] * count]
         assert np.array_equal(compiled(x, weights), lw.jit(f)(x, weights))
         assert not compiled.explain(x, weights).fallbacks
+
+
+@pytest.mark.parametrize("product", ["np.outer(w, w)", "np.multiply.outer(np.outer(w, w), w)"])
+@pytest.mark.parametrize("use", ["x[i] = p.max(0).cumsum()[-1]", "p[0] = 1\n        if x[i] > 0: x[i] = p.max()"])
+def test_a_short_window_needs_no_memory_for_the_longest(product, use):
+    text = f"""
+def f(x, signal):
+    x += 1
+    for i in range(len(x)):
+        w = signal[i : i + int(abs(x[i])) % 3 + 1]
+        p = {product}
+        {use}
+"""
+    compiles(define(text), *((X, np.full(count, 2, np.int8)) for count in (30, 31, 32, 1 << 21, 1 << 22)))

@@ -68,16 +68,16 @@ class Run:
         outer.counts.loops += 1
 
     def _evaluate(self, before: dict[Storage, Node]) -> None:
-        """If the loop cannot be compiled, its storages get these values back."""
+        """If the loop cannot begin, its storages get these values back."""
         tape = self._outer.tape
         try:
             self._outer.memory.evaluate(before)
-        except CompileFailure as failure:
+        except (CompileFailure, MemoryError, OverflowError) as failure:
             self._outer.memory.programs.pop()
             for storage, value in before.items():
                 storage.assign(value)
             if tape.caught is None or tape.caught[0] is not failure:  # no step has raised it, so no replay would
-                tape.abandon(str(failure))
+                tape.abandon(f"a loop cannot begin: {failure}")
             raise
 
     def _memory_for(self, place: Place) -> LazyArray:

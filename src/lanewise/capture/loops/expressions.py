@@ -305,7 +305,7 @@ class Expressions(BodyWorld):
         return result
 
     def unless_it_raises(self, side: Callable[[], object], is_rare: bool) -> None:
-        """A side of a branch that raises is left to Python. So is a rare one, such as the last of the loop, that cannot be recorded."""
+        """A side of a branch that raises is left to Python. So is a rare one that cannot be recorded."""
         path = self.trace.code.path
         anchor, count = path.anchor, len(path.statements)
         try:

@@ -65,6 +65,8 @@ def run(frame: Variables, site: LoopSite, iterable: object, is_long: bool) -> En
                     outcome = walker.exits.run(walker.trace.code.statements, _fault_of)
                 except CompileFailure as failure:
                     return f"{site.place}: loop: {failure}"
+                except (MemoryError, OverflowError):
+                    return f"{site.place}: loop: there is no memory for the largest arrays that a round could make"
                 return _ended(frame, site, findings.slots, before, outcome)
 
 
