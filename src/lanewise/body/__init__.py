@@ -3,6 +3,7 @@
 | file | job |
 |---|---|
 | `trace.py` | sorts each operation: hoisted out of the loop, lowered as usual, or refused |
+| `values.py`, `checks.py` | the layers under it: what its arrays and numbers are, and what must hold of them |
 | `memory.py`, `code.py` | the variables, their pending values, and the statements so far |
 | `facts.py` | the bounds on counters and lengths, and proofs from them |
 | `numbers.py`, `indexing.py` | Python's arithmetic, and views that move |

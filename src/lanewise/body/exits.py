@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from lanewise.array.lazy import LazyScalar
 from lanewise.array.operands import leaves
 from lanewise.array.selection import Selection, is_open
 from lanewise.array.stand_in import Private, Symbol
 from lanewise.body.code import Refusal
-from lanewise.body.memory import Place
+from lanewise.body.memory import Place, place_of
 from lanewise.body.outlines import Either
 from lanewise.body.running import Run
 from lanewise.body.trace import BodyTrace
-from lanewise.ir import sizes
+from lanewise.ir import Size, sizes
 from lanewise.ir.guarded import expression_of
 from lanewise.ir.loops import Exit, Statements, is_variable, walk
 
@@ -24,7 +23,7 @@ class Exits:
 
     def __init__(self, trace: BodyTrace) -> None:
         self._trace = trace
-        self._values: list[Any] = []
+        self._values: list[object] = []
         self._places: list[dict[Place, None]] = []
         """For each: the body's own arrays that are needed afterwards."""
 
@@ -48,7 +47,7 @@ class Exits:
             elif is_open(value):
                 raise Refusal("a part of a selection is kept in a variable")
             elif type(value) is LazyScalar:
-                scalars[value._storage.name] = None  # type: ignore[attr-defined]
+                scalars[place_of(value).name] = None
             else:
                 place, (offset, shape, strides, *_) = value._storage, value._layout
                 scalars |= dict.fromkeys(_variables([offset, *shape, *strides]))
@@ -58,7 +57,7 @@ class Exits:
         self._places.append(places)
         return Exit(len(self._values) - 1, tuple(scalars))
 
-    def run(self, statements: Statements, fault_of: Callable[[Any], str | None]) -> Any:
+    def run(self, statements: Statements, fault_of: Callable[[object], str | None]) -> object:
         """The values of the exit that the loop took. A graph cannot take some, and raises what `fault_of` says."""
         exits = {each.code: each for each in walk(statements) if type(each) is Exit}
         places = {place: None for code in exits for place in self._places[code]}
@@ -68,5 +67,5 @@ class Exits:
         return run.values(exits[code], self._values[code])
 
 
-def _variables(numbers: list[Any]) -> list[str]:
+def _variables(numbers: list[Size]) -> list[str]:
     return sorted({name for size in numbers for name in sizes.names(expression_of(size)) if is_variable(name)})

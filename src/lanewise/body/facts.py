@@ -45,17 +45,17 @@ class Facts(Guards):
         self.names[name], self.values[name] = bounds, _SOME_LENGTH
         return sizes.named(name)
 
-    def inside(self, size: Any) -> Any:
+    def inside(self, size: Size) -> Any:
         """A size of the trace around the loop, or an expression, as one that passes for an int in the body."""
         expression = expression_of(size)
         return self.size(expression, sizes.evaluate(expression, self.values))
 
-    def outside(self, size: Any) -> Any:
+    def outside(self, size: Size) -> Any:
         """The way back, for one that does not vary."""
         expression = expression_of(size)
         return self._outer.size(expression, sizes.evaluate(expression, self._outer.values))
 
-    def plain(self, size: Any) -> Size:
+    def plain(self, size: Size) -> Size:
         expression = expression_of(size)
         return sizes.substitute(expression, self.equal) if self.equal else expression
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
+from lanewise.array.stand_in import Symbol
 from lanewise.body.code import Refusal
 from lanewise.body.joins import MOST_VERSIONS, TOO_MANY_VERSIONS
-from lanewise.body.memory import Place
+from lanewise.body.memory import Place, place_of
 from lanewise.body.outlines import (
     Constant,
     Either,
@@ -24,6 +24,7 @@ from lanewise.body.outlines import (
     outline,
 )
 from lanewise.body.trace import BodyTrace
+from lanewise.ir import Size
 from lanewise.ir.dtypes import INT8
 
 
@@ -33,10 +34,10 @@ class Head:
     def __init__(self, trace: BodyTrace, widths: dict[Hashable, list[Kind]]) -> None:
         """`widths` has the holes that are known to change, each with the kinds that it may have."""
         self._trace, self._older, self._widths = trace, trace.memory.storage_count, widths
-        self._versions: dict[Hashable, tuple[int, dict[Hashable, Any]]] = {}
+        self._versions: dict[Hashable, tuple[int, dict[Hashable, object]]] = {}
         self._first_variable = len(trace.code.variables)
         self.selector = trace.code.scalar(trace.code.variable(INT8))
-        self.values: list[dict[Hashable, Any]] = []
+        self.values: list[dict[Hashable, object]] = []
         """Of each version."""
         self.reached: set[int] = set()
         """The versions that a round leads to."""
@@ -63,11 +64,11 @@ class Head:
         move(trace, cells, holes)
         trace.code.assign({self.selector: ir.constant(number, INT8)})
 
-    def _is_inner(self, size: Any) -> bool:
+    def _is_inner(self, size: Size) -> bool:
         names = ir.sizes.names(self._trace.facts.plain(size))
         return any(name.startswith(".") and int(name[1:]) >= self._first_variable for name in names)
 
-    def _cell(self, key: Hashable, value: Any) -> Any:
+    def _cell(self, key: Hashable, value: object) -> object:
         if type(value) is Place:
             return cell_for(self._trace, value, ())
         if type(value) is Position:
@@ -78,7 +79,7 @@ class Head:
             return value
         return cell_for(self._trace, value, [*dict.fromkeys([*kinds_of(value), *self._widths[key]])])
 
-    def _takes(self, cells: Mapping[Hashable, Any], holes: Mapping[Hashable, Any]) -> bool:
+    def _takes(self, cells: Mapping[Hashable, object], holes: Mapping[Hashable, object]) -> bool:
         fits = True
         for key, cell in cells.items():
             if is_same(cell, value := holes[key]) or type(cell) is Place:
@@ -89,10 +90,12 @@ class Head:
                 self._widths[key], fits = [*dict.fromkeys([*self._widths.get(key, ()), *kinds])], False
         return fits
 
-    def _is_cell(self, scalar: Any) -> bool:
+    def _is_cell(self, scalar: object) -> bool:
         """Whether this head has made it."""
         if type(kind_of(scalar)) is Constant:
             return True
-        held: Any = scalar.tag if type(scalar) is Either else scalar if isinstance(scalar, LazyArray) else None
-        held = scalar._register if held is None and getattr(scalar, "_trace", None) is self._trace else held
-        return held is not None and held._trace is self._trace and int(held._storage.name[1:]) >= self._first_variable
+        held: object = scalar.tag if type(scalar) is Either else scalar
+        held = held._register if type(held) is Symbol and held._trace is self._trace else held
+        if not isinstance(held, LazyArray) or held._trace is not self._trace:
+            return False
+        return int(place_of(held).name[1:]) >= self._first_variable

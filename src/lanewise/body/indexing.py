@@ -26,16 +26,16 @@ def is_integer(value: object) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
-def resolved(trace: BodyTrace, array: LazyArray, index: Any) -> tuple[LazyArray, tuple[Any, ...] | None]:
+def resolved(trace: BodyTrace, array: LazyArray, index: object) -> tuple[LazyArray, tuple[object, ...] | None]:
     """A view, and what is left of the index: None if nothing, `()` for an element, or else one with arrays in it."""
     entries = list(index) if type(index) is tuple else [index]
     is_basic = all(each is None or each is ... or type(each) is slice or is_integer(each) for each in entries)
-    counts = [0 if x is None or x is ... else x.ndim if getattr(x, "dtype", None) == np.bool_ else 1 for x in entries]
+    counts = [*map(_axes_taken, entries)]
     if sum(counts) > array.ndim or sum(each is ... for each in entries) > 1:
         raise IndexError("too many indices")
     layout = array._layout
     rest = [(expression_of(n), expression_of(step)) for n, step in zip(layout.shape, layout.strides, strict=True)][::-1]
-    axes, left, offset = list[tuple[Any, Size]](), list[Any](), expression_of(layout.offset)
+    axes, left, offset = list[tuple[Size, Size]](), list[object](), expression_of(layout.offset)
     for entry, count in zip(entries, counts, strict=True):
         if type(entry) is slice:
             size, stride = rest.pop()
@@ -56,15 +56,19 @@ def resolved(trace: BodyTrace, array: LazyArray, index: Any) -> tuple[LazyArray,
     return view, (tuple(left) if not is_basic else None if shape or any(x is ... for x in entries) else ())
 
 
+def _axes_taken(entry: Any) -> int:
+    return 0 if entry is None or entry is ... else entry.ndim if getattr(entry, "dtype", None) == np.bool_ else 1
+
+
 def as_node(trace: BodyTrace, value: object) -> Node:
     """An integer as an int64, or as far as that goes."""
-    node = trace.read(value) if isinstance(value, LazyArray) or trace.size_of(value) is None else None
-    if node is None:
-        return ir.size_value(_within_reach(trace.size_of(value)))
+    if not isinstance(value, LazyArray) and (size := trace.size_of(value)) is not None:
+        return ir.size_value(_within_reach(size))
+    node = trace.read(value)
     return ir.cast(ir.minimum(node, _FARTHEST) if node.dtype == UINT64 else node, INT64)
 
 
-def _within_reach(size: Any) -> Any:
+def _within_reach(size: Size) -> Size:
     return max(-_FARTHEST, min(size, _FARTHEST)) if type(size) is int else size
 
 

@@ -8,7 +8,6 @@ old arrays do not merge: they go on as *versions*, and the code that follows is 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
 
 from lanewise import ir
 from lanewise.body.code import Path, Refusal
@@ -65,7 +64,7 @@ class Join:
     def undo(self, mark: int) -> None:
         del self._arrivals[mark:]
 
-    def close(self) -> list[tuple[Path, dict[Hashable, Any]]]:
+    def close(self) -> list[tuple[Path, dict[Hashable, object]]]:
         """For each version, the path that goes on and its values."""
         trace, code, before = self._trace, self._trace.code, self._before
         before.statements.append(self._block)
@@ -98,7 +97,7 @@ class Join:
         code.path = Path([])
         return list(zip(paths, results, strict=True))
 
-    def _cell(self, values: list[Any]) -> Any:
+    def _cell(self, values: list[object]) -> object:
         if all(is_same(values[0], each) for each in values):
             return values[0]
         is_scalar = type(values[0]) not in (Position, Place)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from lanewise import ir
 from lanewise.array import partial, placement
 from lanewise.array.layout import Layout, dense, extent, may_overlap_itself
+from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import Memory
 from lanewise.array.placement import RAW, Placement, supported
 from lanewise.array.registry import Unsupported
@@ -34,9 +34,15 @@ class Place(Storage):
             self._source = Node("variable", (), self.frame.dtype, self.frame.shape, self.name)
         return self._source
 
-    def position(self, offset: Any) -> Size:
+    def position(self, offset: Size) -> Size:
         """In elements."""
         return _in_elements(expression_of(offset) + self.start, self.frame.dtype.itemsize)
+
+
+def place_of(array: LazyArray) -> Place:
+    """For an array or a scalar of a body's."""
+    assert isinstance(array._storage, Place)
+    return array._storage
 
 
 def _in_elements(size: Size, itemsize: int) -> Size:
@@ -90,11 +96,12 @@ class BodyMemory(Memory):
             self._mirrors[storage], place.start, place.access = place, expression_of(start), Access.PRIVATE
         return self._mirrors[storage]
 
-    def aligned(self, size: Any, itemsize: int) -> Any:
+    def aligned(self, size: int, itemsize: int) -> int:
         """An offset or a stride from outside, in a form that is plainly so many elements."""
         if size % itemsize:
             raise Refusal("the elements of an array are not aligned")
-        return self._code.facts.inside(size // itemsize * itemsize)
+        whole: int = self._code.facts.inside(size // itemsize * itemsize)
+        return whole
 
     # Reads and writes
 

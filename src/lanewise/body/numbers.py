@@ -19,7 +19,7 @@ from lanewise import ir, ops
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method, Unsupported
 from lanewise.body.facts import Bounds
-from lanewise.ir import Node, Size, sizes
+from lanewise.ir import DType, Node, Size, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
 from lanewise.ir.loops import varies
 from lanewise.lowerings.ranges import value_range
@@ -52,7 +52,7 @@ def is_number(value: object) -> bool:
     return value.__class__ in (int, float, bool)
 
 
-def calculated(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
+def calculated(trace: BodyTrace, function: Callable[..., Any], args: Sequence[Any]) -> object:
     """`function(*args)`, or NotImplemented if that is not Python's arithmetic."""
     if function == Method("item") and len(args) == 1 and isinstance(args[0], LazyArray) and args[0].size == 1:
         node = ir.reshape(trace.read(args[0]), ())
@@ -67,7 +67,7 @@ def calculated(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
         return _math(trace, function, [_widest(trace, _node(trace, each), FLOAT64) for each in args])
     if isinstance(function, type) and issubclass(function, np.number | np.bool_) and len(args) == 1:
         is_checked = is_number(args[0]) and issubclass(function, np.integer)
-        whole = trace.call(int, args[0]) if is_checked else args[0]
+        whole: Any = trace.call(int, args[0]) if is_checked else args[0]
         node = whole.node(np.dtype(function)) if is_number(whole) else ir.cast(trace.read(whole), np.dtype(function))
         return trace.new(node, scalar=True)
     if not all(map(is_number, args)):
@@ -85,7 +85,7 @@ def calculated(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
     return _on_integers(trace, function, args)
 
 
-def _node(trace: BodyTrace, value: Any) -> Node:
+def _node(trace: BodyTrace, value: object) -> Node:
     if value.__class__ is int and (size := None if trace.is_varying(value) else trace.size_of(value)) is not None:
         if type(size) is int and abs(size) >= 2**63:
             raise Unsupported("an integer has more than 64 bits")
@@ -93,7 +93,7 @@ def _node(trace: BodyTrace, value: Any) -> Node:
     return trace.read(value)
 
 
-def _widest(trace: BodyTrace, node: Node, dtype: np.dtype[Any] | None = None) -> Node:
+def _widest(trace: BodyTrace, node: Node, dtype: DType | None = None) -> Node:
     dtype = dtype or (INT64 if node.dtype.kind in "biu" else FLOAT64)
     if node.dtype == UINT64 and dtype == INT64:
         trace.forbid(ir.bitcast(node, INT64) < 0)
@@ -113,7 +113,7 @@ def _is_within(trace: BodyTrace, size: Size, reach: int) -> bool:
     return trace.facts.proves(reach - size) and trace.facts.proves(reach + size)
 
 
-def _converted(trace: BodyTrace, function: Any, value: Any) -> Any:
+def _converted(trace: BodyTrace, function: Callable[..., Any], value: object) -> object:
     if value.__class__ is (float if function is float else int):
         return value
     node, has_method = trace.read(value), hasattr(value.__class__, f"__{function.__name__}__")
@@ -129,9 +129,10 @@ def _converted(trace: BodyTrace, function: Any, value: Any) -> Any:
     return result
 
 
-def _math(trace: BodyTrace, function: Any, nodes: list[Node], exponent: object = None) -> Any:
+def _math(trace: BodyTrace, function: Callable[..., Any], nodes: list[Node], exponent: object = None) -> object:
     """Where the result is less of a number than the operands were, Python raises."""
-    chosen: Any = _MATH[function]
+    chosen = _MATH[function]
+    assert chosen is not None
     node = chosen.build(*nodes) if exponent is None else chosen.build(nodes[0], exponent)
     node = node + 0.0 if node.op == "sqrt" and function is math.pow else node
     result = trace.number(node)
@@ -142,7 +143,7 @@ def _math(trace: BodyTrace, function: Any, nodes: list[Node], exponent: object =
     return result
 
 
-def _exactly(trace: BodyTrace, value: Any) -> Node:
+def _exactly(trace: BodyTrace, value: object) -> Node:
     """As a float. Python compares and divides integers without rounding them first."""
     node = _node(trace, value)
     if node.dtype == INT64 and max(map(abs, _range(trace, node))) > _EXACT:
@@ -150,7 +151,7 @@ def _exactly(trace: BodyTrace, value: Any) -> Node:
     return ir.cast(node, FLOAT64)
 
 
-def _forbid_zero(trace: BodyTrace, divisor: Any, node: Node) -> None:
+def _forbid_zero(trace: BodyTrace, divisor: object, node: Node) -> None:
     if not trace.is_varying(divisor):
         if not divisor:
             raise ZeroDivisionError
@@ -158,7 +159,7 @@ def _forbid_zero(trace: BodyTrace, divisor: Any, node: Node) -> None:
         trace.forbid(ir.equal(node, 0))
 
 
-def _on_floats(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
+def _on_floats(trace: BodyTrace, function: Callable[..., Any], args: Sequence[object]) -> object:
     if function in (operator.invert, operator.lshift, operator.rshift, *_BITWISE):
         raise TypeError("a float has no bits")
     if function in _COMPARISONS:
@@ -168,7 +169,7 @@ def _on_floats(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
         return _math(trace, math.pow, nodes, None if trace.is_varying(args[1]) else args[1])
     if function in (operator.truediv, operator.floordiv, operator.mod):
         _forbid_zero(trace, args[1], nodes[1])
-    return trace.number(_BUILDERS.get(function, function)(*nodes))
+    return trace.number(_builder(function)(*nodes))
 
 
 _BUILDERS: dict[object, Callable[..., Node]] = {
@@ -176,7 +177,11 @@ _BUILDERS: dict[object, Callable[..., Node]] = {
 }  # fmt: skip
 
 
-def _on_polynomials(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
+def _builder(function: Callable[..., Node]) -> Callable[..., Node]:
+    return _BUILDERS.get(function, function)
+
+
+def _on_polynomials(trace: BodyTrace, function: Callable[..., Any], args: Sequence[Any]) -> object:
     if any(trace.is_varying(each) and each._size is None for each in args):
         return NotImplemented
     found = [trace.size_of(each) if each.__class__ is int else None for each in args]
@@ -201,7 +206,7 @@ def _on_polynomials(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any
     return NotImplemented
 
 
-def _on_integers(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
+def _on_integers(trace: BodyTrace, function: Callable[..., Any], args: Sequence[object]) -> object:
     nodes = [ir.cast(_node(trace, each), INT64) for each in args]
     a, b = nodes[0], nodes[-1]
     if function in _COMPARISONS:
@@ -219,7 +224,7 @@ def _on_integers(trace: BodyTrace, function: Any, args: Sequence[Any]) -> Any:
     return result
 
 
-def _wrapping(function: Any, a: Node, b: Node) -> tuple[Node, Node | None]:
+def _wrapping(function: Callable[..., Any], a: Node, b: Node) -> tuple[Node, Node | None]:
     """The result in 64 bits, and whether it may have needed more."""
     x, y = ir.cast(a, FLOAT64), ir.cast(b, FLOAT64)
     match function.__name__:
@@ -231,7 +236,7 @@ def _wrapping(function: Any, a: Node, b: Node) -> tuple[Node, Node | None]:
             return a * b, abs(x * y) > _LARGEST
         case "neg" | "abs" | "floordiv":
             operands = (a, b) if function is operator.floordiv else (a,)
-            return _BUILDERS.get(function, function)(*operands), ir.equal(a, -(2**63))
+            return _builder(function)(*operands), ir.equal(a, -(2**63))
         case "lshift":
             return (shifted := a << (b & 63)), ir.not_equal(shifted >> (b & 63), a) | (b > 63)
         case "rshift":
@@ -240,10 +245,10 @@ def _wrapping(function: Any, a: Node, b: Node) -> tuple[Node, Node | None]:
             return integers.power(a, b), abs(ops.pow.build(x, y)) > _LARGEST / 2
         case "pos" | "invert":
             return (a if function is operator.pos else ~a), None
-    return _BUILDERS.get(function, function)(a, b), None
+    return _builder(function)(a, b), None
 
 
-def _fits(function: Any, ranges: list[tuple[float, float]]) -> bool:
+def _fits(function: Callable[..., Any], ranges: list[tuple[float, float]]) -> bool:
     if function is operator.floordiv:
         return ranges[0][0] > -(2**63) or ranges[1][0] >= 0
     if function in (operator.lshift, operator.pow) and ranges[1][1] > 63:

@@ -16,22 +16,20 @@ from lanewise.array.selection import is_open
 from lanewise.array.storage import Access, Storage
 from lanewise.body.code import Refusal
 from lanewise.body.facts import Bounds
-from lanewise.body.memory import Place, moves
+from lanewise.body.memory import Place, moves, place_of
 from lanewise.body.trace import BodyTrace
 from lanewise.ir import DType, Node, Size, dtypes
 from lanewise.ir.dtypes import INT8, INT64
 from lanewise.ir.loops import varies
 from lanewise.tape import ABSENT
 
-Values: TypeAlias = Mapping[Hashable, Any]
-Kind: TypeAlias = Any
-"""The class of a number, or a `Constant`."""
+Values: TypeAlias = Mapping[Hashable, object]
 
 
 @dataclass(frozen=True, eq=False)
 class Either:
     tag: LazyArray
-    options: Sequence[Any]
+    options: Sequence[object]
 
 
 @dataclass(frozen=True)
@@ -41,24 +39,29 @@ class Constant:
     value: object
 
 
-def kind_of(value: Any) -> Kind | None:
+Kind: TypeAlias = type | Constant
+"""The class of a number, or else the very value."""
+
+
+def kind_of(value: object) -> Kind | None:
     kind = value.__class__
     if kind in (int, float, bool) or (issubclass(kind, np.generic) and np.dtype(kind) in dtypes.ALL):
         return kind
     return Constant(value) if value is None or value is ABSENT or type(value) is str else None
 
 
-def kinds_of(value: Any) -> list[Kind]:
-    return [*map(kind_of, value.options if type(value) is Either else [value])]
+def kinds_of(value: object) -> list[Kind]:
+    """It has none if it is no scalar."""
+    return [kind for each in (value.options if type(value) is Either else [value]) if (kind := kind_of(each))]
 
 
 class Outline(NamedTuple):
     """A set of values, as a form with holes. Those of one form can merge."""
 
     form: Hashable
-    holes: dict[Hashable, Any]
+    holes: dict[Hashable, object]
     """Each is a scalar, a `Position`, or the storage of a new array."""
-    fill: Callable[[Mapping[Hashable, Any]], dict[Hashable, Any]]
+    fill: Callable[[Mapping[Hashable, object]], dict[Hashable, object]]
 
 
 class Position(NamedTuple):
@@ -71,11 +74,11 @@ class Position(NamedTuple):
 
 def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
     """A storage is old if its serial number is `older` at the most."""
-    holes: dict[Hashable, Any] = {}
+    holes: dict[Hashable, object] = {}
     seen: dict[int, Hashable] = {}
     facts = trace.facts
 
-    def plain(shape: Sequence[Any]) -> tuple[Size, ...]:
+    def plain(shape: Sequence[Size]) -> tuple[Size, ...]:
         return tuple(map(facts.plain, shape))
 
     def form(key: Hashable, value: Any) -> Hashable:
@@ -86,14 +89,14 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
             if type(value) is list and seen.setdefault(id(value), key) != key:
                 return "as", seen[id(value)]
             return type(value), *(form((key, k), item) for k, item in enumerate(value))
-        if type(value := trace.adopted(value)) is not LazyArray:
+        if type(array := trace.adopted(value)) is not LazyArray:
             if is_open(value) and value._lanes.whole._storage.serial > older:
                 raise Refusal("a selection by a mask is still needed after a branch or a round")
             return id(value)
-        if seen.setdefault(id(value), key) != key:
-            return "as", seen[id(value)]
-        place: Any = value._storage
-        offset, shape, strides, *rest = value._layout
+        if seen.setdefault(id(array), key) != key:
+            return "as", seen[id(array)]
+        place = place_of(array)
+        offset, shape, strides, *rest = array._layout
         if place.serial > older and seen.setdefault(id(place), key) == key:
             holes[key, "storage"] = place
         if place.serial > older and moves(place.frame):
@@ -108,12 +111,12 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
             if varies(size):
                 holes[key, "length", axis] = Position(size, facts.limit(size), True)
         lengths = tuple([None if varies(size) else size for size in plain(shape)])
-        return home, lengths, plain(strides), *rest, value._base is None, id(trace.originals.get(id(value)))
+        return home, lengths, plain(strides), *rest, array._base is None, id(trace.originals.get(id(array)))
 
-    def fill(new: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
-        made: dict[int, Any] = {}
+    def fill(new: Mapping[Hashable, Any]) -> dict[Hashable, object]:
+        made: dict[int, object] = {}
 
-        def filled(key: Hashable, value: Any) -> Any:
+        def filled(key: Hashable, value: object) -> object:
             if key in holes:
                 return new[key]
             if type(array := trace.adopted(value)) is not LazyArray:
@@ -123,7 +126,7 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
             return made[id(array)]
 
         def moved(key: Hashable, array: LazyArray) -> LazyArray:
-            old: Any = array._storage
+            old = place_of(array)
             place, layout = new.get((seen.get(id(old)), "storage"), old), array._layout
             if (key, "offset") in holes:
                 shape = [
@@ -151,7 +154,11 @@ def _has_parts(trace: BodyTrace, value: object) -> bool:
 
 
 def _rebuilt(
-    trace: BodyTrace, key: Hashable, value: Any, change: Callable[[Hashable, object], object], made: dict[int, object]
+    trace: BodyTrace,
+    key: Hashable,
+    value: Any,
+    change: Callable[[Hashable, object], object],
+    made: dict[int, object],
 ) -> object:
     """`made` has the lists so far, so that one with two names stays one."""
     if not _has_parts(trace, value):
@@ -164,11 +171,11 @@ def _rebuilt(
     return made.setdefault(id(value), items) if type(value) is list else tuple(items)
 
 
-def is_same(first: Any, second: Any) -> bool:
+def is_same(first: object, second: object) -> bool:
     return first is second or (type(first) is type(second) is Position and first.size == second.size)
 
 
-def cell_for(trace: BodyTrace, model: Any, kinds: Sequence[Kind]) -> Any:
+def cell_for(trace: BodyTrace, model: object, kinds: Sequence[Kind]) -> object:
     """Variables that can take a hole's values."""
     code = trace.code
     if type(model) is Position:
@@ -178,7 +185,7 @@ def cell_for(trace: BodyTrace, model: Any, kinds: Sequence[Kind]) -> Any:
         return trace.memory.add(Storage(model.layout, model.frame, Access.PRIVATE))
 
     def option(kind: Kind) -> object:
-        if type(kind) is Constant:
+        if isinstance(kind, Constant):
             return kind.value
         if (dtype := np.dtype(kind)) not in names:
             names[dtype] = code.variable(dtype)
@@ -190,7 +197,7 @@ def cell_for(trace: BodyTrace, model: Any, kinds: Sequence[Kind]) -> Any:
     return options[0] if len(options) == 1 else Either(trace.scalar_at(code.variable(INT8), INT8), options)
 
 
-def move(trace: BodyTrace, cells: Mapping[Hashable, Any], holes: Mapping[Hashable, Any]) -> None:
+def move(trace: BodyTrace, cells: Mapping[Hashable, object], holes: Mapping[Hashable, Any]) -> None:
     """Writes the statements that bring one path's values to their cells."""
     code, writes, targets = trace.code, dict[Node, Node](), dict[str, Node]()
     for key, cell in cells.items():
@@ -217,7 +224,7 @@ def move(trace: BodyTrace, cells: Mapping[Hashable, Any], holes: Mapping[Hashabl
     code.assign(writes)
 
 
-def _scalar_node(trace: BodyTrace, value: Any) -> Node:
+def _scalar_node(trace: BodyTrace, value: object) -> Node:
     if type(value) is int and abs(value) >= 2**63:
         raise Refusal("an integer has more than 64 bits")
     return trace.read(value)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,13 +14,16 @@ from lanewise.array.operands import mapped
 from lanewise.array.registry import Method
 from lanewise.array.selection import Selection, is_open
 from lanewise.array.storage import Access, Storage
-from lanewise.body.memory import Place, moves, span_of
+from lanewise.body.memory import Place, moves, place_of, span_of
 from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
-from lanewise.ir import Node, affine, loops, sizes
+from lanewise.ir import Node, Size, affine, loops, sizes
 from lanewise.ir.guarded import expression_of
 from lanewise.ir.loops import Assign, Body, CompileFailure, Exit, Repeat, Statements, is_variable, walk
 from lanewise.ops.requirements import Fault
+from lanewise.tape import Register
+
+T = TypeVar("T")
 
 
 class Run:
@@ -32,7 +35,7 @@ class Run:
         written = {name for each in walk(statements) if type(each) is Assign for name in each.writes}
         outer.is_derived = False
         self._arrays = {place.name: self._memory_for(place) for place in places}
-        given: dict[str, Any] = {name: each for name, each in code.given.items() if name in used} | self._arrays
+        given: dict[str, object] = {name: each for name, each in code.given.items() if name in used} | self._arrays
         flats = {
             name: self._flat(x, name in written)
             for name, x in given.items()
@@ -52,7 +55,7 @@ class Run:
         unseen = [
             name
             for name, x in given.items()
-            if are_unseen and name in written and getattr(x, "_storage", x).access is not Access.SHARED
+            if are_unseen and name in written and _storage_of(x).access is not Access.SHARED
         ]
         body = Body(statements, variables, tuple(operands), limits, frozenset(unseen))
         node = loops.loop(body, list(operands.values()), bound)
@@ -84,16 +87,18 @@ class Run:
         """One whose shape changes gets the most that it can need."""
         outer, outside, layout = self._outer, self._trace.facts.outside, place.layout
         if moves(place.frame):
-            return outer.new(ir.empty((outside(self._trace.code.variables[place.name].capacity),), place.frame.dtype))
+            return outer.new(
+                ir.empty((outside(self._trace.code.variables[place.name].capacity or 0),), place.frame.dtype)
+            )
         shape, strides = (tuple(map(outside, part)) for part in (layout.shape, layout.strides))
         return outer.new(
             ir.empty(shape, layout.dtype.newbyteorder("=")), stride_order(shape, strides), dtype=layout.dtype
         )
 
-    def _flat(self, given: Any, is_written: bool) -> LazyArray:
+    def _flat(self, given: object, is_written: bool) -> LazyArray:
         """All of a storage's memory, with one axis. The gaps between its elements are never written."""
         outer = self._outer
-        storage: Storage = given._storage if isinstance(given, LazyArray) else given
+        storage = _storage_of(given)
         span = span_of(storage)
         if not is_dense(storage.frame):
             outer.memory.evaluate([storage])
@@ -119,29 +124,30 @@ class Run:
             raise ValueError(next(iter(faults.values()), "a loop has no end"))
         return self._among(code, codes)
 
-    def _among(self, number: Any, options: Sequence[int]) -> int:
+    def _among(self, number: object, options: Sequence[int]) -> int:
         """Which of them it is."""
         return next((each for each in options[:-1] if number == each), options[-1])
 
-    def values(self, ending: Exit, values: Any) -> Any:
+    def values(self, ending: Exit, values: object) -> object:
         self._positions = {name: position for position, name in enumerate(ending.scalars, 1)}
         self._made: dict[object, Any] = {}
         return mapped(self._value, values, made={})
 
-    def _once(self, key: object, make: Any) -> Any:
+    def _once(self, key: object, make: Callable[[], T]) -> T:
         if key not in self._made:
             self._made[key] = make()
-        return self._made[key]
+        made: T = self._made[key]
+        return made
 
-    def _value(self, value: Any) -> Any:
+    def _value(self, value: object) -> object:
         if type(value) is Either:
-            tag: Any = value.tag._storage
+            tag = place_of(value.tag)
             return self._value(value.options[self._among(self._item(tag.name), range(len(value.options)))])
         if getattr(value, "_trace", None) is not self._trace:
             return value
         return self._once(id(value), lambda: self._moved_out(value))
 
-    def _moved_out(self, value: Any) -> Any:
+    def _moved_out(self, value: Any) -> object:
         outer = self._outer
         if not issubclass(type(value), LazyArray):
             is_size = value._size is not None
@@ -168,26 +174,33 @@ class Run:
             parts = 8 // layout.dtype.itemsize
             fields = ir.reinterpret(outer.read(self._state), layout.dtype, (self._state.size * parts,))
             return outer.new(ir.view(fields, (), (affine.fixed(parts * self._positions[name], 0),)))._storage
-        state: Any = self._state._storage.memory
+        state = self._state._storage.memory
+        assert type(state) is Register
         view = outer.memory.device.view(outer.tape, state, layout._replace(offset=8 * self._positions[name]))
         storage = outer.memory.add(Storage.over(view, layout, Access.PRIVATE))
         storage.is_derived = self._state._storage.is_derived
         return storage
 
     def _item(self, name: str) -> Any:
-        def item() -> Any:
+        def item() -> object:
             storage = self._scalar(name)
             return self._outer.call(Method("item"), LazyArray(self._outer, storage, storage.layout))
 
         return self._once(name, item)
 
-    def _size(self, size: Any) -> Any:
+    def _size(self, size: Size) -> Any:
         expression, facts = expression_of(size), self._trace.facts
         names = sorted(sizes.names(expression))
         values = {
             x: self._outer.named(self._item(x)) if is_variable(x) else facts.outside(sizes.named(x)) for x in names
         }
         return sizes.substitute(expression, values)
+
+
+def _storage_of(given: object) -> Storage:
+    storage = given._storage if isinstance(given, LazyArray) else given
+    assert isinstance(storage, Storage)
+    return storage
 
 
 def _mentioned(statements: Statements) -> tuple[set[str], set[str]]:

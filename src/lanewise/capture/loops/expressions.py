@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from lanewise import ir
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Unsupported
-from lanewise.body.code import Refusal
+from lanewise.body.code import Path, Refusal
 from lanewise.body.joins import TOO_MANY_VERSIONS, Join, dispatched
 from lanewise.body.outlines import Either
 from lanewise.capture import attributes, scopes
@@ -35,6 +34,18 @@ class Ended(BaseException):
 
 
 @dataclass(eq=False)
+class Running:
+    """A loop whose body is being recorded."""
+
+    node: ast.For | ast.While
+    series: object
+    breaks: Join
+    number: object = None
+    """Of the round."""
+    end_round: Callable[[], None] = lambda: None
+
+
+@dataclass(eq=False)
 class Activation:
     """A function that is running: the loop's own, or one that its body calls."""
 
@@ -43,7 +54,7 @@ class Activation:
     """The variables that nothing else can reach."""
     statement: ast.stmt
     caller: Activation | None = None
-    saved: dict[Any, Any] = field(default_factory=dict)
+    saved: dict[Hashable, object] = field(default_factory=dict)
     """The values of its variables, while it waits for a call."""
     call: ast.Call | None = None
     is_resumable: bool = True
@@ -51,7 +62,7 @@ class Activation:
     has_called: bool = False
     """Whether that call has led to a function of the user's before, as one of a class leads to several."""
     returns: Join | None = None
-    loops: list[Any] = field(default_factory=list)
+    loops: list[Running] = field(default_factory=list)
 
 
 class Expressions(BodyWorld):
@@ -59,7 +70,7 @@ class Expressions(BodyWorld):
     choices = 0
     """How many tests within this expression the path has passed."""
 
-    def value(self, node: ast.expr | None) -> Any:
+    def value(self, node: ast.expr | None) -> object:
         if node is None:
             return None
         method = getattr(self, f"_{type(node).__name__}", None)
@@ -69,10 +80,10 @@ class Expressions(BodyWorld):
 
     # Names
 
-    def _Constant(self, node: ast.Constant) -> Any:
+    def _Constant(self, node: ast.Constant) -> object:
         return node.value
 
-    def _Name(self, node: ast.Name) -> Any:
+    def _Name(self, node: ast.Name) -> object:
         name, activation = node.id, self.activation
         if name in self.values:
             value = self.values[name]
@@ -84,7 +95,7 @@ class Expressions(BodyWorld):
             raise NameError(f"`{name}` has no value")
         return self.taken_in(self.defined(value))
 
-    def defined(self, value: Any) -> Any:
+    def defined(self, value: object) -> object:
         """Python raises the error of a variable that turns out to have no value."""
         if type(value) is not Either or not any(each is ABSENT for each in value.options):
             return value
@@ -93,7 +104,7 @@ class Expressions(BodyWorld):
         rest = [each for each in value.options if each is not ABSENT]
         return rest[0] if len(rest) == 1 else Either(value.tag, [rest[0] if x is ABSENT else x for x in value.options])
 
-    def bind(self, target: ast.expr, value: Any) -> None:
+    def bind(self, target: ast.expr, value: object) -> None:
         match target:
             case ast.Name(name) if name in self.activation.own:
                 self.values[name] = self.kept(value)
@@ -109,45 +120,45 @@ class Expressions(BodyWorld):
             case _:
                 raise Refusal("it unpacks with a star")
 
-    def set_attribute(self, holder: Any, name: str, value: Any) -> None:
+    def set_attribute(self, holder: object, name: str, value: object) -> None:
         if isinstance(holder, LazyArray | Either):
             raise Refusal(f"it sets the `{name}` of an array")
         attributes.put(self, holder, name, value)
 
-    def _NamedExpr(self, node: ast.NamedExpr) -> Any:
+    def _NamedExpr(self, node: ast.NamedExpr) -> object:
         if self.choices:
             raise Refusal("it binds a name on one side of a test")
         self.bind(node.target, value := self.value(node.value))
         return value
 
-    def _Attribute(self, node: ast.Attribute) -> Any:
+    def _Attribute(self, node: ast.Attribute) -> object:
         return self.attribute(self.value(node.value), node.attr)
 
-    def _Subscript(self, node: ast.Subscript) -> Any:
+    def _Subscript(self, node: ast.Subscript) -> object:
         return self.operate("getitem", self.value(node.value), self.value(node.slice))
 
     def _Slice(self, node: ast.Slice) -> slice:
         return slice(self.value(node.lower), self.value(node.upper), self.value(node.step))
 
-    def _Tuple(self, node: ast.Tuple) -> tuple[Any, ...]:
+    def _Tuple(self, node: ast.Tuple) -> tuple[object, ...]:
         return tuple(self._spread(node.elts))
 
-    def _List(self, node: ast.List) -> list[Any]:
+    def _List(self, node: ast.List) -> list[object]:
         return self._spread(node.elts)
 
-    def _spread(self, nodes: Sequence[ast.expr]) -> list[Any]:
+    def _spread(self, nodes: Sequence[ast.expr]) -> list[object]:
         return [
             x
             for node in nodes
             for x in (self.iterate(self.value(node.value)) if isinstance(node, ast.Starred) else [self.value(node)])
         ]
 
-    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
+    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[object]:
         names, activation = scopes.bound_names([each.target for each in node.generators]), self.activation
         own, hidden = activation.own, {name: self.values[name] for name in names if name in self.values}
         results = []
 
-        def fill(clauses: list[ast.comprehension], items: Any) -> None:
+        def fill(clauses: list[ast.comprehension], items: object) -> None:
             for item in self.iterate(items):
                 self.bind(clauses[0].target, item)
                 if any(type(self.test(each)) is not bool for each in clauses[0].ifs):
@@ -166,15 +177,15 @@ class Expressions(BodyWorld):
 
     # Operators and calls
 
-    def _BinOp(self, node: ast.BinOp) -> Any:
+    def _BinOp(self, node: ast.BinOp) -> object:
         return self.operate(OPERATORS[type(node.op)], self.value(node.left), self.value(node.right))
 
-    def _UnaryOp(self, node: ast.UnaryOp) -> Any:
+    def _UnaryOp(self, node: ast.UnaryOp) -> object:
         if isinstance(node.op, ast.Not):
             return self.as_bool(self.test(node))
         return self.operate(OPERATORS[type(node.op)], self.value(node.operand))
 
-    def _Compare(self, node: ast.Compare, position: int = 0, *given: Any) -> Any:
+    def _Compare(self, node: ast.Compare, position: int = 0, *given: object) -> object:
         left, right, op = (
             given[0] if given else self.value(node.left),
             self.value(node.comparators[position]),
@@ -193,17 +204,17 @@ class Expressions(BodyWorld):
             return result
         return self.choose(self.holds(result), lambda: self._Compare(node, position + 1, right), lambda: result)
 
-    def _BoolOp(self, node: ast.BoolOp, position: int = 0) -> Any:
+    def _BoolOp(self, node: ast.BoolOp, position: int = 0) -> object:
         first = self.value(node.values[position])
         if position + 1 == len(node.values):
             return first
         sides = [lambda: self._BoolOp(node, position + 1), lambda: first]
         return self.choose(self.holds(first), *sides[:: 1 if isinstance(node.op, ast.And) else -1])
 
-    def _IfExp(self, node: ast.IfExp) -> Any:
+    def _IfExp(self, node: ast.IfExp) -> object:
         return self.choose(self.test(node.test), lambda: self.value(node.body), lambda: self.value(node.orelse))
 
-    def _Call(self, node: ast.Call) -> Any:
+    def _Call(self, node: ast.Call) -> object:
         function, is_lone = self.value(node.func), len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp)
         if is_lone and not any(function is each for each in (sum, min, max, tuple, list)):
             raise Refusal("it uses a generator")
@@ -229,26 +240,26 @@ class Expressions(BodyWorld):
         sides = [lambda: self.as_bool(self.test(others)), lambda: isinstance(node.op, ast.Or)]
         return self.holds(self.choose(self.test(node.values[0]), *sides[:: 1 if isinstance(node.op, ast.And) else -1]))
 
-    def holds(self, value: Any) -> Node | bool:
+    def holds(self, value: object) -> Node | bool:
         return self.truth(self.operate("truth", value) if type(value) is Either else value)
 
-    def sides(self, condition: Node) -> tuple[Join, list[Any]]:
+    def sides(self, condition: Node) -> tuple[Join, list[Path]]:
         """The block of a branch, and its paths for true and for false."""
         flag = self.trace.new(condition, scalar=True)
         join = Join(self.trace)
         return join, dispatched(self.trace, join.inside, self.trace.read(flag), 2)[::-1]
 
-    def choose(self, condition: Node | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    def choose(self, condition: Node | bool, then: Callable[[], object], otherwise: Callable[[], object]) -> object:
         if type(condition) is bool:
             return then() if condition else otherwise()
         return self._merged(*self.sides(condition), [then, otherwise], [False, False])
 
-    def for_each_kind(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def for_each_kind(self, function: Callable[..., object], *operands: object) -> object:
         either = next((each for each in leaves(operands) if type(each) is Either), None)
         if either is None or _takes_any(function, operands):
             return function(*operands)
 
-        def with_option(option: Any) -> Any:
+        def with_option(option: object) -> object:
             return self.for_each_kind(function, *mapped(lambda each: option if each is either else each, operands))
 
         if (common := self._as_one(either, operands)) is not None:
@@ -258,7 +269,7 @@ class Expressions(BodyWorld):
         sides = [functools.partial(with_option, option) for option in either.options]
         return self._merged(join, paths, sides, [option is None for option in either.options])
 
-    def _as_one(self, either: Either, operands: Sequence[Any]) -> Any:
+    def _as_one(self, either: Either, operands: Sequence[object]) -> object:
         """Where arithmetic with NumPy's floats brings each option to the same type, it needs no branch."""
         others = [each for each in operands[1:] if each is not either]
         if (
@@ -268,7 +279,7 @@ class Expressions(BodyWorld):
             or not isinstance(others[0], LazyArray)
         ):
             return None
-        kinds = [each.__class__ for each in either.options]
+        kinds: list[type] = [each.__class__ for each in either.options]
         if not all(kind in (int, float, bool) or issubclass(kind, np.number) for kind in kinds):
             return None
         dtype, *rest = {np.result_type(kind(0), others[0].dtype) for kind in kinds}
@@ -279,8 +290,8 @@ class Expressions(BodyWorld):
         return self.trace.new(functools.reduce(pick, range(1, len(nodes)), nodes[0]), scalar=True)
 
     def _merged(
-        self, join: Join, paths: Sequence[Any], sides: Sequence[Callable[[], Any]], are_rare: Sequence[bool]
-    ) -> Any:
+        self, join: Join, paths: Sequence[Path], sides: Sequence[Callable[[], object]], are_rare: Sequence[bool]
+    ) -> object:
         """Work on None is rare, as a test that came before has usually ruled it out."""
         before = self.values
         self.choices += 1
@@ -292,10 +303,10 @@ class Expressions(BodyWorld):
             self.choices -= 1
         return self.go_on(join, before)
 
-    def _arrive_with(self, join: Join, result: Any) -> None:
+    def _arrive_with(self, join: Join, result: object) -> None:
         join.arrive(self.slot_values() | {RESULT: result})
 
-    def go_on(self, join: Join, before: dict[Any, Any]) -> Any:
+    def go_on(self, join: Join, before: dict[Hashable, object]) -> object:
         """For a join in the middle of an expression. Gives its result."""
         if len(versions := join.close()) != 1:
             raise Refusal(TOO_MANY_VERSIONS) if versions else Ended
@@ -327,7 +338,7 @@ class Expressions(BodyWorld):
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "iadd", "isub", "imul", "itruediv", "lt", "le", "gt", "ge")
 
 
-def _takes_any(function: Callable[..., Any], operands: Sequence[Any]) -> bool:
+def _takes_any(function: Callable[..., object], operands: Sequence[object]) -> bool:
     """The user's own functions may do anything with such a value, or nothing."""
     callee = operands[0] if getattr(function, "__name__", "") == "_call" else None
     callee = callee.function if type(callee) is Bound else callee

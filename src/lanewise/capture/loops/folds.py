@@ -1,9 +1,11 @@
 """Python's own functions that go over a few items, in the body of a loop. Each takes its world first."""
 
+from __future__ import annotations
+
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +17,12 @@ from lanewise.body.trace import BodyTrace
 from lanewise.ir import sizes
 from lanewise.ir.loops import varies
 
+if TYPE_CHECKING:
+    from lanewise.capture.loops.world import BodyWorld
 
-def _extreme(world: Any, function: Any, *args: Any) -> Any:
-    def better(best: Any, other: Any) -> Any:
+
+def _extreme(world: BodyWorld, function: Callable[..., object], *args: object) -> object:
+    def better(best: object, other: object) -> object:
         wins = world.truth(world.operate("lt" if function is min else "gt", other, best))
         if type(wins) is bool or best.__class__ is not other.__class__ or isinstance(best, np.ndarray):
             return world.choose(wins, lambda: other, lambda: best)
@@ -32,7 +37,7 @@ def _extreme(world: Any, function: Any, *args: Any) -> Any:
     return functools.reduce(functools.partial(world.for_each_kind, better), items)
 
 
-def _bounded_extreme(trace: BodyTrace, function: Any, first: Any, second: Any) -> Any:
+def _bounded_extreme(trace: BodyTrace, function: Callable[..., object], first: object, second: object) -> object:
     """As in `max(0, i - 2)`, which keeps what is known of its bounds."""
     a, b, facts = trace.size_of(first), trace.size_of(second), trace.facts
     if a is None or b is None or not (any if function is max else all)(map(facts.proves, (a, b))):
@@ -49,21 +54,20 @@ def _bounded_extreme(trace: BodyTrace, function: Any, first: Any, second: Any) -
     return trace.integer(trace.code.named(node, bounds))
 
 
-def _any(world: Any, function: Any, items: Any) -> Any:
+def _any(world: BodyWorld, function: Callable[..., object], items: object) -> object:
     flags = [world.operate("truth", each) for each in world.iterate(items)]
-    return functools.reduce(
-        functools.partial(world.operate, "or" if function is any else "and"), flags, function is all
-    )
+    start: object = function is all
+    return functools.reduce(functools.partial(world.operate, "or" if function is any else "and"), flags, start)
 
 
-def _sum(world: Any, function: Any, items: Any, start: Any = 0) -> Any:
+def _sum(world: BodyWorld, function: Callable[..., object], items: object, start: object = 0) -> object:
     items = list(world.iterate(items))
     if sys.version_info >= (3, 12) and sum(each.__class__ is float for each in (*items, start)) > 2:
         raise Refusal("Python's own sum of floats is compensated")
     return functools.reduce(functools.partial(world.operate, "add"), items, start)
 
 
-FOLDS: dict[object, Callable[..., Any]] = {
+FOLDS: dict[object, Callable[..., object]] = {
     min: _extreme, max: _extreme, any: _any, all: _any, sum: _sum,
     tuple: lambda world, kind, items: kind(world.iterate(items)),
     list: lambda world, kind, items: kind(world.iterate(items)),

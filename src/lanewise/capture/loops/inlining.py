@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Hashable
-from typing import Any
 
 from lanewise.body.code import Refusal
 from lanewise.body.joins import Join
@@ -22,7 +21,7 @@ _PARTING = (ast.Return, ast.For, ast.While, ast.If, ast.Raise)
 
 
 class Inlining(Statements):
-    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
         """Where Python could not take over in the middle of it, it may write only to arrays of its own."""
         procedure, caller, memory = closure.definition.procedure, self.activation, self.trace.memory
         if not isinstance(procedure, Procedure):
@@ -51,7 +50,7 @@ class Inlining(Statements):
             memory.older = memory.storage_count
         return result
 
-    def _body(self, body: list[ast.stmt], before: dict[Hashable, Any]) -> Any:
+    def _body(self, body: list[ast.stmt], before: dict[Hashable, object]) -> object:
         """One that has no branch and no loop is traced in line with its caller, and so fuses with it."""
         last = body[-1] if isinstance(body[-1], ast.Return) else None
         rest = body[: len(body) - (last is not None)]

@@ -80,12 +80,12 @@ def _only_counts(walker: Loops, site: LoopSite, series: object) -> bool:
     return series is None or walker.is_at_most(walker.length, MOST_ROUNDS_ON_SIZES)
 
 
-def _fault_of(outcome: Any) -> str | None:
+def _fault_of(outcome: object) -> str | None:
     """What an exported loop says where Python would have taken over."""
     return f"{_place(outcome)}: {_FAULT}" if type(outcome) is list else None
 
 
-def _place(point: list[Any]) -> str:
+def _place(point: resumption.Point) -> str:
     level = point[-1][0]
     return f"{level.scope.procedure.code.co_filename}:{level.statement.lineno}"
 
@@ -96,7 +96,7 @@ def _has_iterators(frame: Variables) -> bool:
     return any(isinstance(each, Iteration) and each is not frame.values.get(scopes.ITERATOR) for each in leaves(values))
 
 
-def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -> dict[Hashable, Any] | None:
+def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -> dict[Hashable, object] | None:
     """Gives the values from before the loop."""
     trace, node, procedure = walker.trace, site.node, frame.procedure
     walker.activation = Activation(frame, procedure.variables - procedure.cells, node)
@@ -106,7 +106,7 @@ def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -
             return None
     live = procedure.liveness.before[node]
     with trace.hoisting():
-        before: dict[Hashable, Any] = {
+        before: dict[Hashable, object] = {
             name: frame[name] if name in live and frame.has(name) else ABSENT for name in site.assigned
         }
         before |= {number: slot.read(frame.world) for number, slot in enumerate(walker.slots.found)}
@@ -122,7 +122,7 @@ def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -
     return before
 
 
-def _ended(frame: Variables, site: LoopSite, slots: Slots, before: dict[Hashable, Any], outcome: Any) -> Ending:
+def _ended(frame: Variables, site: LoopSite, slots: Slots, before: dict[Hashable, object], outcome: Any) -> Ending:
     is_resumed = type(outcome) is list
     values, last_values = (outcome[0][1], outcome[-1][1]) if is_resumed else (outcome[1], outcome[1])
     for name in site.assigned:
@@ -139,7 +139,7 @@ def _ended(frame: Variables, site: LoopSite, slots: Slots, before: dict[Hashable
     )
 
 
-def _resumed(frame: Variables, site: LoopSite, point: list[Any]) -> Ending:
+def _resumed(frame: Variables, site: LoopSite, point: resumption.Point) -> Ending:
     (first, _, loops), *called = point
     world, inner = frame.world, []
     for level, values, inner_loops in called:

@@ -24,7 +24,7 @@ class Ending:
     def __init__(self, has_returned: bool, result: object, has_run_out: object) -> None:
         self._has_returned, self._result, self._has_run_out = has_returned, result, has_run_out
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iter(())
 
     def goes_on(self) -> bool:
@@ -72,7 +72,7 @@ def by_python(
     world.boundary.tidy()
     rehearsal = world.rehearsal
     namespace = frame.namespace if rehearsal is None else rehearsal.namespace(frame.namespace, code)
-    run = functools.partial(_run, runner, code, namespace, rehearsal and rehearsal.copy)
+    run = functools.partial(_run, runner, code, namespace, None if rehearsal is None else rehearsal.copy)
     operands = Held(world.trace, state, dict), cells, *items
     world.trace.fallbacks += [reason] * is_certain
     result = world.trace.step(run, operands, {}, Manner.UNKNOWN, origin=origin._replace(path=site.place))
@@ -85,10 +85,10 @@ def _run(
     runner: Runner,
     code: CodeType,
     namespace: dict[str, object],
-    copy: Any,
+    copy: Callable[[CellType], Any] | None,
     state: dict[str, object],
     cells: tuple[CellType, ...],
-    make: Any,
+    make: Callable[..., object],
     *args: object,
 ) -> object:
     if copy is not None:

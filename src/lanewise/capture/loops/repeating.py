@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import operator
+from collections.abc import Hashable
 from typing import Any
 
 from lanewise.array.boundary import Origin
@@ -12,12 +13,13 @@ from lanewise.body.code import Path, Refusal
 from lanewise.body.facts import Bounds
 from lanewise.body.head import Head
 from lanewise.body.joins import Join, dispatched
+from lanewise.body.outlines import Kind
 from lanewise.capture import scopes
 from lanewise.capture.loops import resumption, watching
-from lanewise.capture.loops.expressions import Ended
+from lanewise.capture.loops.expressions import Ended, Running
 from lanewise.capture.loops.inlining import Inlining
 from lanewise.capture.loops.series import Rounds, described, rounds_of
-from lanewise.capture.loops.statements import Running, State
+from lanewise.capture.loops.statements import State
 from lanewise.capture.loops.world import MOST_UNROLLED
 from lanewise.ir import Size
 from lanewise.ir.dtypes import INT64
@@ -40,7 +42,7 @@ class Loops(Inlining):
     def _While(self, node: ast.While) -> list[State]:
         return self.loop(node, None)
 
-    def loop(self, node: ast.For | ast.While, series: Any) -> list[State]:
+    def loop(self, node: ast.For | ast.While, series: object) -> list[State]:
         """The `else` of the outermost loop is left to the function."""
         rounds = rounds_of(self, self.trace, series) if isinstance(node, ast.For) else None
         self.activation.loops.append(loop := Running(node, described(series), Join(self.trace)))
@@ -89,7 +91,7 @@ class Loops(Inlining):
         """Gives the paths on which it has run out. It starts again until the head takes all that comes back to it."""
         trace, node, code, activation = self.trace, loop.node, self.trace.code, self.activation
         before, entry = code.path, self.live(self.liveness.at_head[node])
-        first_widths: dict[Any, Any] = {name: [] for name in sorted(scopes.bound_names([node]))}
+        first_widths: dict[Hashable, list[Kind]] = {name: [] for name in sorted(scopes.bound_names([node]))}
         widths = self.findings.widths.setdefault((node, *resumption.calls_of(activation)), first_widths)
         joins = [each for each in (activation.returns, *(each.breaks for each in activation.loops)) if each is not None]
         marks = [each.mark() for each in joins]

@@ -9,7 +9,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lanewise.capture import scopes
 from lanewise.capture.procedure import Definition, LoopSite, made_up
@@ -71,7 +71,7 @@ def _call_first(world: World, function: object, /, *args: object) -> object:
 
 def run_rounds(
     each: Round,
-    jitted: Callable[..., Any],
+    jitted: Callable[..., object],
     function: FunctionType,
     state: dict[str, object],
     items: Iterable[object] | None,

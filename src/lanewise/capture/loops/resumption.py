@@ -10,10 +10,10 @@ import ast
 import copy
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import CodeType
-from typing import Any
+from typing import Any, TypeAlias
 
 from lanewise.capture import scopes
 from lanewise.capture.loops.expressions import Activation
@@ -35,12 +35,15 @@ class Level:
     """The one that it waits for."""
 
 
+Point: TypeAlias = list[tuple[Level, dict[Hashable, object], list[tuple[object, object]]]]
+
+
 def calls_of(activation: Activation) -> list[ast.Call | None]:
     caller = activation.caller
     return [] if caller is None else [*calls_of(caller), caller.call]
 
 
-def point_at(activation: Activation, values: dict[Any, Any], call: ast.Call | None = None) -> list[Any]:
+def point_at(activation: Activation, values: dict[Hashable, object], call: ast.Call | None = None) -> Point:
     """For each function from the outermost on: its level, its variables, and how far each of its loops has come."""
     loops = [(each.series, each.number) for each in activation.loops if isinstance(each.node, ast.For)]
     own, caller = (Level(activation.scope, activation.statement, call), values, loops), activation.caller
@@ -84,7 +87,7 @@ def _leads(caller: Activation, node: ast.AST) -> bool:
 class Resumption:
     """What a plain copy asks while it skips ahead."""
 
-    def __init__(self, loops: Sequence[tuple[Any, int]], inner: Callable[[], object] | None) -> None:
+    def __init__(self, loops: Sequence[tuple[object, int]], inner: Callable[[], object] | None) -> None:
         self.is_on, self.inner, self._loops = True, inner, iter(loops)
 
     def items(self) -> Iterator[object]:
@@ -101,7 +104,7 @@ class Resumption:
         return inner()
 
 
-def resumption(loops: Sequence[tuple[Any, int]], *inner: Any) -> Resumption:
+def resumption(loops: Sequence[tuple[object, int]], *inner: Any) -> Resumption:
     """Each function that was called has its code, its globals, its cells, its variables and its loops."""
     if not inner:
         return Resumption(loops, None)
@@ -146,7 +149,7 @@ def _resumed(block: Sequence[ast.stmt], target: ast.stmt, call: ast.Call | None)
         return list(block)
     node: Any = copy.copy(block[position])
     if block[position] is target:
-        middle = [ast.Expr(_do("arrive")), node if call is None else _with_result(node, call)]
+        middle: list[Any] = [ast.Expr(_do("arrive")), node if call is None else _with_result(node, call)]
     else:
         is_in_body = any(_holds(each, target) for each in node.body)
         node.body, node.orelse = (_resumed(part, target, call) for part in (node.body, node.orelse))
@@ -164,7 +167,7 @@ def _resumed(block: Sequence[ast.stmt], target: ast.stmt, call: ast.Call | None)
     ]
 
 
-def _with_result(node: Any, call: ast.Call) -> Any:
+def _with_result(node: object, call: ast.Call) -> object:
     """A copy in which the call, the first time, is the rest of the function that it had begun."""
     if node is call:
         return ast.IfExp(_ask("inner"), _do("call"), call)

@@ -27,8 +27,8 @@ from lanewise.ir.loops import varies
 class Series(NamedTuple):
     """`function(*args)`, for `range`, `zip`, `enumerate` or `reversed`. Nothing has been drawn from it."""
 
-    function: Any
-    args: tuple[Any, ...]
+    function: Callable[..., Any]
+    args: tuple[object, ...]
 
 
 class Rounds(NamedTuple):
@@ -36,12 +36,12 @@ class Rounds(NamedTuple):
     """It may be negative."""
     last: Bounds
     """Of the round's number."""
-    item: Callable[[Any], Any]
+    item: Callable[[Any], object]
     is_numeric: bool = True
     """Whether the number may be one that varies. A list's items are of all kinds."""
 
 
-def series_of(value: Any, seen: set[Iteration]) -> Any:
+def series_of(value: object, seen: set[Iteration]) -> object:
     """What the instrumented code is about to go over, if a compiled loop can. It draws from no iterator twice."""
     if not isinstance(value, Iteration):
         return value if value.__class__ is range or (type(value) is LazyArray and value.ndim) else None
@@ -49,6 +49,7 @@ def series_of(value: Any, seen: set[Iteration]) -> Any:
         return None
     seen.add(value)
     function, *args = made
+    assert callable(function)
     parts = [series_of(each, seen) for each in (args[:1] if function is enumerate else args)]
     if any(each is None for each in parts):
         return None
@@ -76,7 +77,7 @@ def _iterators(values: Sequence[object]) -> Iterator[Series]:
             yield from (each, *_iterators(each.args))
 
 
-def rounds_of(world: World, trace: BodyTrace, value: Any) -> Rounds:
+def rounds_of(world: World, trace: BodyTrace, value: object) -> Rounds:
     if type(value) is Series and value.function is range:
         return _of_range(world, trace, *value.args)
     if type(value) is Range:
@@ -101,11 +102,11 @@ def rounds_of(world: World, trace: BodyTrace, value: Any) -> Rounds:
     return Rounds(shortest.length, shortest.last, lambda k: tuple([part.item(k) for part in parts]), is_numeric)
 
 
-def _items(world: World, value: Any) -> list[Any]:
+def _items(world: World, value: object) -> list[object]:
     if type(value) is Made and type(value.operand) is dict:
         return list(value.function(value.operand))  # type: ignore[operator]
     items = snapshot(world, value) if isinstance(value, Outside) and value._kind in (list, tuple, dict) else value
-    if type(items) not in (list, tuple, dict):
+    if type(items) is not list and type(items) is not tuple and type(items) is not dict:
         raise Refusal(f"it goes over a `{value.__class__.__name__}`")
     return list(items)
 
@@ -129,7 +130,7 @@ def _index(world: World, value: object) -> object:
     return value if value.__class__ is int else world.call(operator.index, value)
 
 
-def _of_range(world: World, trace: BodyTrace, *bounds: Any) -> Rounds:
+def _of_range(world: World, trace: BodyTrace, *bounds: object) -> Rounds:
     if not 1 <= len(bounds) <= 3:
         raise TypeError("range takes up to three integers")
     bounds = tuple([_index(world, each) for each in bounds])
@@ -152,7 +153,7 @@ def _of_range(world: World, trace: BodyTrace, *bounds: Any) -> Rounds:
         span = ir.maximum((high - low) * sign + (abs(step) - 1), 0)
         return trace.code.named(ir.primitive("quotient", span, abs(step)), Bounds())
 
-    def item(number: Any) -> object:
+    def item(number: object) -> object:
         distance = step * trace.size_of(number)
         return (
             trace.integer(first + distance)

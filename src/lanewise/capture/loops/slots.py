@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import operator
 from types import MemberDescriptorType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lanewise.array.boundary import Origin
 from lanewise.array.stand_in import Held
@@ -62,10 +62,10 @@ class Slots:
                 return number
         return None
 
-    def _are_one(self, first: Any, second: Any, name: str) -> bool:
+    def _are_one(self, first: Outside | Variables, second: Outside | Variables, name: str) -> bool:
         if first is second or isinstance(first, Variables) != isinstance(second, Variables):
             return first is second
-        if not isinstance(first, Variables):
+        if not isinstance(first, Variables) or not isinstance(second, Variables):
             return operators.identical(self._world, first, second)
         if name not in first.cells or name not in second.cells:
             return name not in first.cells and name not in second.cells and first.namespace is second.namespace
@@ -74,7 +74,7 @@ class Slots:
             return cells[0] is cells[1]
         return self._world.tape.ask(operator.is_, *map(self._real_cell, cells))
 
-    def _real_cell(self, cell: Any) -> object:
+    def _real_cell(self, cell: object) -> object:
         if isinstance(cell, Held):
             return cell._register
         assert type(cell) is OutsideCell

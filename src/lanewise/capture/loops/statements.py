@@ -5,36 +5,22 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from lanewise.array.lazy import LazyArray
 from lanewise.body.code import Path, Refusal
 from lanewise.body.exits import Exits
-from lanewise.body.joins import Join
 from lanewise.body.outlines import kinds_of
 from lanewise.capture import scopes
 from lanewise.capture.loops import resumption
-from lanewise.capture.loops.expressions import RESULT, Ended, Expressions
+from lanewise.capture.loops.expressions import RESULT, Ended, Expressions, Running
 from lanewise.capture.loops.liveness import Liveness, read_in
 from lanewise.capture.rewrite import OPERATORS
 from lanewise.ir import Node
 from lanewise.ir.caching import cached_property
 from lanewise.tape import ABSENT
 
-State: TypeAlias = tuple[Path, dict[Hashable, Any]]
-
-
-@dataclass(eq=False)
-class Running:
-    """A loop whose body is being recorded."""
-
-    node: ast.For | ast.While
-    series: Any
-    breaks: Join
-    number: Any = None
-    """Of the round."""
-    end_round: Callable[[], None] = lambda: None
+State: TypeAlias = tuple[Path, dict[Hashable, object]]
 
 
 class Statements(Expressions):
@@ -55,7 +41,7 @@ class Statements(Expressions):
         """Whether the loop that it is in is the one that the function has met."""
         return self.activation.caller is None and len(self.activation.loops) == 1
 
-    def live(self, names: Iterable[str]) -> dict[Hashable, Any]:
+    def live(self, names: Iterable[str]) -> dict[Hashable, object]:
         """The values that matter. The variables that the outermost loop only reads stay in its frame."""
         own, is_called = sorted(self.activation.own.intersection(names)), self.activation.caller is not None
         return {x: self.values.get(x, ABSENT) for x in own if is_called or x in self.values} | self.slot_values()
@@ -156,7 +142,7 @@ class Statements(Expressions):
         """An exception that is made of more than numbers may show an array."""
         procedure = self.activation.scope.procedure
         names = read_in(node) & {*procedure.variables, *procedure.code.co_freevars}
-        self.trace.code.has_open_exit |= any(x not in self.values or None in kinds_of(self.values[x]) for x in names)
+        self.trace.code.has_open_exit |= any(x not in self.values or not kinds_of(self.values[x]) for x in names)
 
     def _Assert(self, node: ast.Assert) -> list[State] | None:
         self._note_error(node.msg)

@@ -9,7 +9,6 @@ import copy
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from lanewise.capture.iteration import Iteration
 from lanewise.capture.loops import replayed
@@ -74,10 +73,10 @@ class Loop:
         """Those made before the loop, which are not its own to account for."""
         self._evaluated, self._first_storage = counts.operations, memory.storage_count
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         assert self._items is not None
         if not self.goes_on():
             raise StopIteration

@@ -19,6 +19,7 @@ from lanewise.array.operands import leaves
 from lanewise.array.registry import Method, name_of
 from lanewise.array.stand_in import Private, Symbol
 from lanewise.body.code import Refusal
+from lanewise.body.outlines import Kind
 from lanewise.body.trace import BodyTrace
 from lanewise.capture import attributes, calls, operators
 from lanewise.capture.calls import Arguments, Keywords
@@ -48,7 +49,7 @@ class Findings:
     """What earlier attempts at a loop have found out."""
 
     slots: Slots
-    widths: dict[Hashable, Any] = field(default_factory=dict)
+    widths: dict[Hashable, dict[Hashable, list[Kind]]] = field(default_factory=dict)
     """For each loop within it: the values that it carries."""
     must_watch: bool = False
     """Whether it can end early, and reads a number that another thread may change."""
@@ -69,7 +70,7 @@ class BodyWorld(World):
         self.home, self.entry, self.rehearsal = outer.home, outer.entry, outer.rehearsal
         self.effort = self.effects = 0
         self.findings, self.slots = findings, findings.slots
-        self.values: dict[Hashable, Any] = {}
+        self.values: dict[Hashable, object] = {}
         """On this path: the running function's variables by name, and the slots by number."""
         self.readings: list[tuple[Operand, ...]] = []
         """The steps that have read a number or a flag which other code can set."""
@@ -78,27 +79,27 @@ class BodyWorld(World):
         self.trace.close()
         vars(self).clear()
 
-    def slot_values(self) -> dict[Hashable, Any]:
+    def slot_values(self) -> dict[Hashable, object]:
         return {key: value for key, value in self.values.items() if type(key) is int}
 
     @abc.abstractmethod
-    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any: ...
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object: ...
 
     @abc.abstractmethod
-    def choose(self, condition: Node | bool, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any: ...
+    def choose(self, condition: Node | bool, then: Callable[[], object], otherwise: Callable[[], object]) -> object: ...
 
     @abc.abstractmethod
-    def for_each_kind(self, function: Callable[..., Any], *operands: Any) -> Any: ...
+    def for_each_kind(self, function: Callable[..., object], *operands: object) -> object: ...
 
     @abc.abstractmethod
-    def defined(self, value: Any) -> Any: ...
+    def defined(self, value: object) -> object: ...
 
     # Calls
 
-    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
         return self.for_each_kind(self._call, self.outer.current(function), tuple(map(self.taken_in, args)), kwargs)
 
-    def _call(self, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    def _call(self, function: Any, args: Arguments, kwargs: Keywords) -> object:
         self.effort += 1
         if any(function is each for each in _SERIES):
             return called(function, args, kwargs)
@@ -120,32 +121,36 @@ class BodyWorld(World):
     def refuse(self, function: object, reason: str | None = None) -> NoReturn:
         raise Refusal(f"{name_of(function)}: {reason or 'Lanewise cannot compile it'}")
 
-    def taken_in(self, value: Any) -> Any:
+    def taken_in(self, value: object) -> object:
         if isinstance(value := self.outer.current(value), Iteration) or (
             type(value) is Made and type(value.operand) is not dict
         ):
             raise Refusal("it uses an iterator")
         return self.trace.adopted(value)
 
-    def attribute(self, holder: object, name: str) -> Any:
+    def attribute(self, holder: object, name: str) -> object:
         return self.taken_in(self.for_each_kind(lambda each: attributes.get(self, self.taken_in(each), name), holder))
 
-    def operate(self, name: str, *operands: object) -> Any:
+    def operate(self, name: str, *operands: object) -> object:
         return self.for_each_kind(self._operate, name, *map(self.taken_in, operands))
 
-    def _operate(self, name: str, *operands: Any) -> Any:
+    def _operate(self, name: str, *operands: object) -> object:
         self.effort += 1
         is_change = name in ("setitem", "delitem") or (name[0] == "i" and name not in ("invert", "is_"))
         if is_change and type(operands[0]) in (list, dict, set):
             raise Refusal(f"it changes a {type(operands[0]).__name__}; fill an array in its place")
-        tests: dict[str, Callable[..., Any]] = {"truth": self.truth, "is_": self._identical, "contains": self._contains}
+        tests: dict[str, Callable[..., Node | bool]] = {
+            "truth": self.truth,
+            "is_": self._identical,
+            "contains": self._contains,
+        }
         if name in tests:
             return self.as_bool(tests[name](*operands))
         if name == "getitem" and not isinstance(operands[0], LazyArray) and self.varies(operands[1]):
             return self._looked_up(*operands)
         return self.taken_in(operators.operate(self, name, *operands))
 
-    def _looked_up(self, table: Any, index: Any) -> Any:
+    def _looked_up(self, table: object, index: object) -> object:
         """A short list of numbers serves as an array."""
         is_short = table.__class__ in (list, tuple) and self.call(len, table) <= MOST_UNROLLED
         items = list(self.iterate(table)) if is_short and isinstance(index, int | np.integer) else []
@@ -157,19 +162,19 @@ class BodyWorld(World):
     def varies(self, value: object) -> bool:
         return any(map(self.trace.is_varying, leaves(value)))
 
-    def iterate(self, value: object) -> Iterator[Any]:
+    def iterate(self, value: object) -> Iterator[object]:
         """For what has few items, and as many in each round."""
         rounds = rounds_of(self, self.trace, value)
         if varies(rounds.length) or (count := self.trace.facts.outside(rounds.length)) > MOST_UNROLLED:
             raise Refusal("it takes apart a long sequence, or one whose length changes")
         return map(rounds.item, range(count))
 
-    def generate(self, closure: Any, items: object) -> Iterator[Any]:
+    def generate(self, closure: object, items: object) -> Iterator[object]:
         raise Refusal("it uses a generator")
 
     # Tests
 
-    def truth(self, value: Any) -> Node | bool:
+    def truth(self, value: object) -> Node | bool:
         if not self.trace.is_varying(value):
             with self.trace.hoisting():
                 return bool(value) if isinstance(value, Symbol | LazyArray) else operators.truth(self, value)
@@ -177,10 +182,10 @@ class BodyWorld(World):
             self.trace.memory.flush()
         return self.trace.truth(value)
 
-    def as_bool(self, condition: Node | bool) -> Any:
+    def as_bool(self, condition: Node | bool) -> object:
         return condition if type(condition) is bool else self.trace.number(condition)
 
-    def _identical(self, first: Any, second: Any) -> Node | bool:
+    def _identical(self, first: object, second: object) -> Node | bool:
         if not self.varies([each for each in (first, second) if not isinstance(each, tuple | list | dict)]):
             return operators.identical(self, first, second)
         if first.__class__ is bool is second.__class__:
@@ -189,7 +194,7 @@ class BodyWorld(World):
             raise Refusal("it compares numbers by `is`")
         return first is second
 
-    def _contains(self, container: Any, item: Any) -> Node | bool:
+    def _contains(self, container: object, item: object) -> Node | bool:
         if not self.varies((container, item)):
             return operators.contains(self, container, item)
         if type(container) is not tuple or any(
@@ -200,7 +205,7 @@ class BodyWorld(World):
 
     # Reads and effects
 
-    def read(self, origin: Origin, function: object, *operands: Any) -> Any:
+    def read(self, origin: Origin, function: object, *operands: Any) -> object:
         if len(operands) > 1 and self.slots.has_name(operands[1]):
             if function is not own_attribute and function is not object.__getattribute__:
                 raise Refusal(f"it sets `{operands[1]}`, and may read that in another way")
@@ -214,7 +219,7 @@ class BodyWorld(World):
             self.refuse(function)
         return self._noted(lambda: self.outer.read(origin, function, *operands))
 
-    def variable(self, scope: Variables, name: str) -> Any:
+    def variable(self, scope: Variables, name: str) -> object:
         """One that is not the running function's own."""
         if (
             self.slots.has_name(name)
@@ -226,7 +231,7 @@ class BodyWorld(World):
             return self.defined(value)
         return scope[name] if name in scope.procedure.variables else self._noted(lambda: scope[name])
 
-    def _noted(self, read: Callable[[], Any]) -> Any:
+    def _noted(self, read: Callable[[], object]) -> object:
         self.tape.journal = journal = list[tuple[Operand, ...]]()
         try:
             value = read()
@@ -236,22 +241,22 @@ class BodyWorld(World):
             self.readings += journal[-1:]
         return value
 
-    def found(self, key: tuple[Hashable, str], fetch: Callable[[], Register], origin: Origin) -> Any:
+    def found(self, key: tuple[Hashable, str], fetch: Callable[[], Register], origin: Origin) -> object:
         if type(key[0]) is int and any(x.name == key[1] and isinstance(x.holder, Variables) for x in self.slots.found):
             raise Refusal(f"it sets `{key[1]}`, and may read that in another way")
         return self._noted(lambda: self.outer.found(key, fetch, origin))
 
-    def store(self, function: object, holder: Any, name: Any, *value: object) -> None:
-        if function is not setattr or not isinstance(holder, Outside | Variables):
+    def store(self, function: object, holder: object, name: object, *value: object) -> None:
+        if function is not setattr or not isinstance(holder, Outside | Variables) or not isinstance(name, str):
             raise Refusal("it changes a container, a class or a module")
         if (number := self.slots.number_of(holder, name)) is None:
             self.slots.found.append(Slot(holder, name))  # this attempt is in vain, and goes on to find the others
         elif number in self.values:
             self.values[number] = self.kept(value[0])
 
-    def kept(self, value: Any) -> Any:
+    def kept(self, value: object) -> object:
         """For one that gets a name."""
-        items = value if type(value) in (tuple, list) else [value]
+        items = value if type(value) is tuple or type(value) is list else [value]
         if any(
             type(each) is Series or (isinstance(each, Private) and getattr(each, "world", None) is self)
             for each in items
@@ -259,7 +264,7 @@ class BodyWorld(World):
             raise Refusal("it keeps a range, an iterator or a method in a variable")
         return value
 
-    def effect(self, function: object, *args: object, **kwargs: object) -> Any:
+    def effect(self, function: object, *args: object, **kwargs: object) -> object:
         self.refuse(function, "it has an effect")
 
     def forget_code(self) -> None:
@@ -267,7 +272,7 @@ class BodyWorld(World):
 
     def unknown(
         self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None = None
-    ) -> Any:
+    ) -> object:
         self.refuse(function, reason)
 
     def outside(self, value: object) -> object:
