@@ -141,6 +141,37 @@ def test_an_interrupt_ends_an_endless_loop(body):
     assert rang[0] < due + 1
 
 
+@pytest.mark.parametrize("kind", [TimeoutError, KeyboardInterrupt])
+@pytest.mark.parametrize("is_replayed", [False, True])
+def test_a_loop_that_a_signal_has_ended_does_not_run_again(kind, is_replayed):
+    def f(x, calls, end):
+        calls += 1
+        y = x * 2
+        try:
+            while y[0] < end:
+                y[0] += 1
+                x[0] += 1
+        except kind:
+            return y.shape, y + 1
+
+    def ring(*_):
+        if x[0]:
+            rang.append(x[0])
+            raise kind
+
+    compiled, x, calls, rang = lw.jit(f), np.zeros(2), np.zeros(1), []
+    for end in (-1.0, -2.0) * is_replayed:
+        compiled(x, np.zeros(1), end)
+    before = signal.signal(signal.SIGVTALRM, ring)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2, 0.2)
+        assert compiled(x, calls, math.inf)[0] == (2,)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert [x[0]] == rang and calls[0] == 1
+
+
 def _until(condition):
     while not condition():
         time.sleep(0.001)

@@ -14,6 +14,7 @@ from lanewise.array.layout import Layout, dense, has_names, layout_of, may_overl
 from lanewise.array.placement import supported
 from lanewise.array.storage import Access, Binding, Storage, compact
 from lanewise.ir import Array, Node, Precision, Program, sizes
+from lanewise.ir.loops import FAILURES_TO_BEGIN
 from lanewise.runtime._native import with_parameters
 from lanewise.tape import Operand, Register, Roster, Tape, value_of
 
@@ -216,7 +217,7 @@ class Memory:
             layouts = [storage.layout for storage in work.fresh]
             outputs = self.device.run(self.tape, work.program, self.precision, parameters, inputs, layouts)
         except BaseException as error:
-            if not isinstance(error, Exception):  # an interrupt leaves them partly written, and not to be again
+            if self._is_interrupt(error, work.program):  # it leaves them partly written, and not to be again
                 for storage in written:
                     storage.settle()
             raise
@@ -233,6 +234,14 @@ class Memory:
     def _overwritten_by(self, targets: Sequence[Node]) -> Callable[[Binding], bool]:
         regions = [(target.attr.memory, target.attr.layout) for target in targets]
         return lambda binding: any(self._aliases.meet(binding.memory, binding.layout, *each) for each in regions)
+
+    def _is_interrupt(self, error: BaseException, program: ir.Program) -> bool:
+        """A signal's handler may raise anything, such as a `TimeoutError`. Kernels raise nothing once begun."""
+        if not isinstance(error, Exception):
+            return True
+        ops, is_of_step = {node.op for node in program.nodes}, self.tape.has_raised(error)
+        has_only_kernels = self.device.runs_loops and "call" not in ops
+        return is_of_step and ("loop" in ops or has_only_kernels) and not isinstance(error, FAILURES_TO_BEGIN)
 
     def _detach(self, nodes: Iterable[Node], is_about_to_change: Callable[[Binding], bool]) -> None:
         """Keeps today's values for the work that reads them."""

@@ -19,7 +19,7 @@ from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
 from lanewise.ir import Node, Size, affine, loops, sizes
 from lanewise.ir.guarded import expression_of
-from lanewise.ir.loops import Assign, Body, CompileFailure, Exit, Repeat, Statements, is_variable, walk
+from lanewise.ir.loops import FAILURES_TO_BEGIN, Assign, Body, Exit, Repeat, Statements, is_variable, walk
 from lanewise.ops.requirements import Fault
 from lanewise.tape import Register
 
@@ -33,6 +33,8 @@ class Run:
         used, names = _mentioned(statements)
         used |= {place.name for place in places}
         written = {name for each in walk(statements) if type(each) is Assign for name in each.writes}
+        if not outer.only_collects:  # an interrupt must find the earlier writes done
+            outer.memory.evaluate(outer.memory.unwritten)
         outer.is_derived = False
         self._arrays = {place.name: self._memory_for(place) for place in places}
         given: dict[str, object] = {name: each for name, each in code.given.items() if name in used} | self._arrays
@@ -71,16 +73,17 @@ class Run:
         outer.counts.loops += 1
 
     def _evaluate(self, before: dict[Storage, Node]) -> None:
-        """If the loop cannot begin, its storages get these values back."""
-        tape = self._outer.tape
+        """A loop that fails is not tried again. The storages that it has not written get these values back."""
+        memory, tape = self._outer.memory, self._outer.tape
         try:
-            self._outer.memory.evaluate(before)
-        except (CompileFailure, MemoryError, OverflowError) as failure:
-            self._outer.memory.programs.pop()
-            for storage, value in before.items():
-                storage.assign(value)
-            if tape.caught is None or tape.caught[0] is not failure:  # no step has raised it, so no replay would
-                tape.abandon(f"a loop cannot begin: {failure}")
+            memory.evaluate(before)
+        except BaseException as failure:
+            for storage in [each for each in before if each.pending is not None]:
+                storage.assign(before[storage])
+            if isinstance(failure, FAILURES_TO_BEGIN):
+                memory.programs.pop()
+                if not tape.has_raised(failure):  # so no replay would raise it
+                    tape.abandon(f"a loop cannot begin: {failure}")
             raise
 
     def _memory_for(self, place: Place) -> LazyArray:

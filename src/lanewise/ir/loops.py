@@ -24,6 +24,10 @@ class CompileFailure(RuntimeError):
     """A pass has failed on a loop, by a fault of ours. The loop has not begun, so Python can still run it."""
 
 
+FAILURES_TO_BEGIN = CompileFailure, MemoryError, OverflowError
+"""After these, a program has written nothing. The last is of a size that no memory could hold."""
+
+
 class Variable(NamedTuple):
     dtype: DType
     capacity: Size | None = None

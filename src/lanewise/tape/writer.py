@@ -75,6 +75,10 @@ class Writer:
         """Whether anything has been done that a new start would do twice."""
         return self._first_commit < MOST_STEPS
 
+    def has_raised(self, error: BaseException) -> bool:
+        """Whether it comes from the latest step that has raised."""
+        return self.caught is not None and self.caught[0] is error
+
     def abandon(self, reason: str) -> None:
         self.abandoned = self.abandoned or reason
 
