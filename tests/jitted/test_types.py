@@ -1,6 +1,8 @@
 """A type checker sees a jitted function's signature."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -42,10 +44,13 @@ lw.jit(precision="quick")  # wrong
 
 
 def test_mypy_finds_the_wrong_calls_and_no_others(tmp_path, monkeypatch):
-    mypy = pytest.importorskip("mypy.api")
+    """In a process of its own, since it raises the recursion limit."""
+    pytest.importorskip("mypy")
     monkeypatch.setenv("MYPYPATH", str(ROOT / "src"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "program.py").write_text(PROGRAM)
-    output = mypy.run(["--strict", "--follow-imports=silent", "program.py"])[0]
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "program.py"]
+    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     wrong = {number for number, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
     assert set(map(int, re.findall(r"program.py:(\d+): error", output))) == wrong, output
