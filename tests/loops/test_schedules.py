@@ -1,6 +1,7 @@
 """What becomes of a loop: vectors over its rounds, threads over them, or several on a tile. None changes a bit."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -61,6 +62,11 @@ def test_rounds_that_depend_on_each_other_keep_their_order(lines):
     assert "for i0 <" not in plan_of(loop_of(*lines), *given())
 
 
+def test_work_on_arrays_is_done_only_in_the_rounds_that_take_its_branch():
+    plan = plan_of(loop_of("if index[i] == 7:", "    y[i] = np.exp(x * i / 99).max()"), *given())
+    assert re.search(r"if \S+:", plan)
+
+
 def test_overlapping_rows_keep_their_order():
     assert plan_of(loop_of("y[i : i + 3] = y[i : i + 3] * 0.5 + x[i]"), *given())
 
@@ -107,6 +113,26 @@ def test_rounds_with_checks_are_not_shared_where_the_caller_would_see_the_later_
             out[i] = 1 / (k - 50)
 
     assert not plan_of(f, np.arange(5000) % 60 + 0.0, np.zeros(5000))
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_shared"),
+    [(["print(end='')", "break"], False), (["raise ValueError(out)"], False), (["raise ValueError(f'{i}')"], True)],
+)
+def test_rounds_are_not_shared_where_python_would_see_the_later_ones(lines, is_shared, threads):
+    text = """
+def f(x):
+    out = np.zeros(len(x))
+    for i in range(len(x)):
+        k = 0
+        while k < x[i]:
+            k += 1
+        if k == 50:
+            {}
+        out[i] = k
+    return out
+"""
+    assert ("on threads" in plan_of(define(text.format("; ".join(lines))), np.ones(5000))) == is_shared
 
 
 def test_threads_share_rows_of_changing_length(threads):
