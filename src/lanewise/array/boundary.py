@@ -37,11 +37,15 @@ class Boundary(Incoming):
         self.escapes = 0
         """How many of the function's own objects have been given to other code."""
         self.sets = SetLog()
+        self.open_dicts: dict[int, dict[object, object]] = {}
+        """By `id`: the function's own that have symbols as keys. See `capture/keys.py`."""
+        self.open_keys: list[Symbol] = []
+        """They stay alive, so that a trace which catches up still has their values to hash."""
         self._is_for_untraced_code = False
 
     def close(self) -> None:
         super().close()
-        del self.sets
+        del self.sets, self.open_dicts, self.open_keys
 
     def current(self, value: object) -> object:
         """What stands for a value now. A list that other code has been given is held from then on."""
@@ -66,7 +70,8 @@ class Boundary(Incoming):
         seen.add(id(value))
         container: Any = value
         for key, item in list(container.items() if type(value) is dict else enumerate(container)):
-            container[key] = self._settled(item, seen)
+            if (settled := self._settled(item, seen)) is not item:
+                container[key] = settled
         return value
 
     def register_of(self, value: object) -> Register | None:

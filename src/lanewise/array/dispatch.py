@@ -13,7 +13,7 @@ from lanewise.array.folding import fold
 from lanewise.array.incoming import is_numeric
 from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import MOST_ORPHANED_BYTES
-from lanewise.array.messages import name_operation
+from lanewise.array.messages import name_operation, subject_of
 from lanewise.array.named import note_terms, on_sizes
 from lanewise.array.operands import holds_lazy, leaves, mapped
 from lanewise.array.registry import FallbackError, Lowering, Method, Numbers, Unsupported, find
@@ -52,15 +52,26 @@ class Dispatch(Stepping):
         try:
             result = self._dispatch(function, args, kwargs)
         except Exception as error:
-            if isinstance(error, ValueError):
-                name_operation(error, function, args)
-            self._pin_sizes(leaves((args, kwargs)))
+            self._describe(error, function, args, kwargs)
             raise
         self.end_operation()
         return result
 
+    def _describe(
+        self, error: Exception, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> None:
+        """A step's error is made anew in each replay. Any other is the same each time."""
+        raised = None if self.tape.abandoned else self.tape.raised.get(id(error))
+        if isinstance(error, ValueError) and (subject := subject_of(function, args)) is not None:
+            if raised is None:
+                name_operation(error, *subject)
+            else:
+                self.tape.call(name_operation, raised.register, *self.reals(self.exposed(subject), shares=False))
+        if raised is None:
+            self._pin_sizes(leaves((args, kwargs)))
+
     def _pin_sizes(self, operands: Iterable[object]) -> None:
-        """An error's message may have any of them, and the function may catch it."""
+        """An error's message may have any of them."""
         for each in operands if self.sizes else ():
             if isinstance(each, LazyArray):
                 each = each._lanes.whole if is_open(each) else each.settled()

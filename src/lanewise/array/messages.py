@@ -9,17 +9,27 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.registry import find, name_of
 from lanewise.array.selection import is_open
+from lanewise.ir import Shape
 
 
-def name_operation(error: ValueError, function: Callable[..., object], args: tuple[object, ...]) -> None:
-    """Puts the name of one of NumPy's functions or methods, and its operands' shapes, before the message."""
-    operands, name = list(leaves(args)), name_of(function)
+def subject_of(function: Callable[..., object], args: tuple[object, ...]) -> tuple[str, tuple[Shape, ...]] | None:
+    """For one of NumPy's functions or methods: its name, and its operands' shapes."""
+    operands = list(leaves(args))
     is_numpys = find(function, args)[0] is not None and getattr(function, "__module__", None) != "_operator"
-    if not is_numpys or any(map(callable, operands)) or str(error).startswith(name):
+    if not is_numpys or any(map(callable, operands)):
+        return None
+    return name_of(function), tuple(
+        [x.shape for x in operands if isinstance(x, LazyArray | np.ndarray) and not is_open(x)]
+    )
+
+
+def name_operation(error: ValueError, name: str, shapes: tuple[Shape, ...]) -> None:
+    """Puts them before the message."""
+    if str(error).startswith(name):
         return
-    shapes = [x.shape for x in operands if isinstance(x, LazyArray | np.ndarray) and not is_open(x)]
     subject = f"{name} of shape {', '.join(map(str, shapes))}" if shapes else name
     if type(error) is AxisError and error.axis is not None:
         AxisError.__init__(error, error.axis, error.ndim or 0, subject)
+        error.args = error.axis, error.ndim, subject
     elif type(error) is ValueError:
         error.args = (f"{subject}: {error}",)

@@ -21,6 +21,7 @@ class Tracer(Protocol):
 
     tape: Tape
     is_busy: bool
+    hashes_unguarded: bool
     inner: Any
     iterate: Callable[[object], Iterator[Any]]
 
@@ -151,6 +152,10 @@ class Symbol(Held, Varying):
         symbol._size = size
         del symbol._register
         return symbol
+
+    def __hash__(self) -> int:
+        trace = self._trace
+        return hash(self._register.value) if trace.hashes_unguarded else int(trace.known(trace.call(hash, self)))
 
     @property
     def is_array(self) -> bool:

@@ -62,6 +62,8 @@ class Trace(abc.ABC):
     """Iterates over a value that is held. The recorder sets it."""
     inner: Any = None
     """While the body of a loop is recorded: its trace, which gets the operations."""
+    hashes_unguarded = False
+    """Whether a symbol's hash needs no guard, since the outcome of the search has one."""
     only_collects = False
     """Whether its nodes are for a graph, so that no memory is used and nothing can be left to NumPy to save time."""
 

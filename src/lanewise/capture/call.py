@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from lanewise import runtime
 from lanewise.array.boundary import Origin
@@ -18,6 +18,7 @@ from lanewise.capture.loops.replayed import call_first
 from lanewise.capture.out import call_with_out, record_with_out
 from lanewise.capture.procedure import definition_of
 from lanewise.capture.recorder import Recorder
+from lanewise.capture.tracebacks import drop_sites
 from lanewise.capture.values import Partial
 from lanewise.capture.world import Outside, Rehearsal, World
 from lanewise.ir import Precision
@@ -75,6 +76,9 @@ class TracedCall:
         """`entry` is the frame that the function's caller has called."""
         subject = self.subject
         runtime.COUNTERS.traces += 1
+        for value in self._progress.values if self._progress else ():
+            if issubclass(type(value), BaseException):
+                drop_sites(cast(BaseException, value))
         self.tape = tape = Tape([*args, *kwargs.values()], self._progress)
         self.trace = trace = Dispatch(tape, self._device, subject.precision, self._history, subject.strict)
         if self._rehearsal is not None:
@@ -101,20 +105,36 @@ class TracedCall:
             self.replay = self.tape.finish(result, tuple(kwargs))
             return value_of(result)
         except BaseException as error:
-            if not isinstance(error, KeyboardInterrupt) and not self.tape.is_catching_up:
-                self.trace.memory.flush()
-                world.expose(error)
-            raise
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            if (failure := self._fail(world, error, tuple(kwargs))) is error:
+                raise
+        raise failure
+
+    def _fail(self, world: World, error: BaseException, keywords: tuple[str, ...]) -> BaseException:
+        """Ends the tape with the exception. Gives it, or the one like it that a stopped replay has made."""
+        can_repeat = world.exceptions.can_repeat(error) and not isinstance(error, MemoryError | RecursionError)
+        if self.tape.is_catching_up and not can_repeat:
+            return error
+        self.trace.memory.flush()
+        if not can_repeat:
+            world.exceptions.expose(error)
+            return error
+        self.replay = self.tape.finish(operand := world.exceptions.real(error), keywords, raises=True)
+        failure: BaseException = value_of(operand)
+        return failure
 
     def _call_as_it_is(self, kwargs: Mapping[str, object]) -> tuple[Operand] | None:
-        """For a function that cannot be instrumented. Its arguments' types say whose call it is."""
+        """For a function that cannot be instrumented or replayed. Its arguments' types say whose call it is."""
         subject, tape = self.subject, self.tape
         function = subject.function
         if type(function) is not FunctionType:
             return None
         code = tape.same(tape.call(getattr, function, "__code__"))
         if not isinstance(reason := definition_of(code).procedure, str):
-            return None
+            if subject.strict or self._device.unrolls_loops or not reason.makes_class:
+                return None
+            reason = "makes a class; move that out of it"
         self.trace.fallbacks.append(f"{code.co_filename}:{code.co_firstlineno}: {subject.name}: it {reason}")
         self.trace.check_strict()
         for argument in tape.arguments:

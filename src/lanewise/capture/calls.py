@@ -16,7 +16,7 @@ from lanewise.array.dispatch import Manner
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, StandIn
-from lanewise.capture import attributes, callers, methods, operators
+from lanewise.capture import attributes, callers, keys, methods, operators
 from lanewise.capture.operands import for_call, snapshot
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, is_own, package_named, package_of
 from lanewise.capture.procedure import READING_FRAMES, definition_of
@@ -59,6 +59,8 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
         return world.unknown(function, args, kwargs)
     if isinstance(function, Dispatcher):
         return cast(Any, function)._call_within(world, args, kwargs)
+    if function is not len:
+        keys.close_within(world, (args, kwargs))
     handler = HANDLERS.get(id(function))
     is_handled = handler is not None and _accepts(handler, len(args), tuple(kwargs))
     if handler is not None and is_handled and (result := handler(world, *args, **kwargs)) is not NotImplemented:

@@ -5,10 +5,12 @@ from typing import Any
 
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private
+from lanewise.capture import keys
 from lanewise.capture.iteration import Over, unrolled
 from lanewise.capture.operands import snapshot
 from lanewise.capture.values import Made
 from lanewise.capture.world import Outside, World
+from lanewise.tape import ABSENT
 
 VIEWS = ("keys", "values", "items")
 _ON_AN_ELEMENT = ("add", "discard", "remove", "pop", "clear", "__contains__")
@@ -20,6 +22,13 @@ def call_method(
     kind, name = type(owner), method.name
     if kind is dict and name in VIEWS:
         return Made(world, method, owner)
+    if name == "__setitem__" and len(args) == 2 and not kwargs and keys.concerns(world, owner, args[0]):
+        keys.put(world, owner, *args)
+        return None
+    if name == "get" and len(args) in (1, 2) and not kwargs and keys.concerns(world, owner, args[0]):
+        return (*args, None)[1] if (item := keys.get(world, owner, args[0])) is ABSENT else world.boundary.current(item)
+    if name != "append":
+        keys.close_within(world, (owner, args, kwargs))
     if name.startswith("__") and name not in ("__getitem__", "__setitem__", "__contains__", "__len__"):
         return world.unknown(method, (owner, *args), kwargs)
     if kind is set and not kwargs and not (name == "update" and len(args) == 1 and isinstance(args[0], Private)):
@@ -78,6 +87,7 @@ def _of_set(world: World, method: Method, owner: set[object], args: tuple[object
 
 def for_set(world: World, source: object) -> object | None:
     """What a set takes in the same order as it would the iterable, or None if Python must do that."""
+    keys.close_within(world, [source])
     if type(source := world.boundary.current(source)) in (set, frozenset, dict, range, str):
         return source
     if issubclass(source.__class__, set | frozenset) or (items := unrolled(world, source)) is None:

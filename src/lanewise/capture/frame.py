@@ -11,21 +11,21 @@ from typing import Any
 import numpy as np
 
 from lanewise.array.boundary import Origin
-from lanewise.array.locations import user_line
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
-from lanewise.capture import attributes, operators, patterns, places
+from lanewise.capture import attributes, keys, operators, patterns, places
 from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import iterate, unrolled
 from lanewise.capture.loops import native
 from lanewise.capture.loops.plain import Ending
+from lanewise.capture.loops.series import series_of
 from lanewise.capture.loops.unrolled import Budget, Loop
 from lanewise.capture.operands import snapshot
 from lanewise.capture.procedure import LoopSite, Procedure
 from lanewise.capture.values import Closure, Made
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import Outside, World
-from lanewise.tape import ABSENT, value_of
+from lanewise.tape import ABSENT
 
 _CONVERSIONS: dict[int, Callable[[object], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
@@ -99,6 +99,7 @@ class Frame(Variables):
 
     def keywords(self, mapping: Any) -> object:
         if not isinstance(mapping := self.world.boundary.current(mapping), Outside):
+            keys.close_within(self.world, [mapping])
             return mapping
         copy = snapshot(self.world, mapping) if mapping._kind is dict else None
         if copy is None:
@@ -114,7 +115,18 @@ class Frame(Variables):
         return {self.world.trace.known(key): item for key, item in items.items()} if type(items) is dict else items
 
     def match(self, question: str, subject: object, *details: object) -> object:
+        keys.close_within(self.world, [subject])
         return getattr(patterns, question)(self.world, subject, *details)
+
+    def new_dict(self, *parts: object) -> object:
+        """A display, from its keys and values in turn."""
+        items: dict[object, object] = {}
+        for key, value in zip(parts[::2], parts[1::2], strict=True):
+            if keys.concerns(self.world, items, key):
+                keys.put(self.world, items, key, value)
+            else:
+                items[key] = value
+        return items
 
     def new_set(self, display: Callable[..., object], *items: object) -> object:
         items = tuple([self.world.boundary.current(each) for each in items])
@@ -163,6 +175,8 @@ class Frame(Variables):
     def _compiled(self, site: LoopSite, iterable: object, is_long: bool) -> Ending | None:
         if not site.can_be_left or site in self._budget.refusals or not self.world.trace.memory.device.runs_loops:
             return None
+        if iterable is ABSENT or series_of(iterable) is not None:  # or else its body is not read
+            keys.close_within(self.world, list(self.world.boundary.open_dicts.values()))
         if isinstance(outcome := native.run(self, site, iterable, is_long), str):
             self._budget.refusals[site] = outcome
             return None
@@ -173,29 +187,25 @@ class Frame(Variables):
     def context(self, manager: object) -> _Context:
         return _Context(self, self.world.outside(manager))
 
-    def exception(self, value: object) -> object:
-        if not isinstance(value, Held):
-            return value
-        self.world.exceptions[id(value_of(value._register))] = value
-        return value_of(value._register)
+    def throw(self, *operands: object) -> None:
+        """`raise`, with an exception and perhaps its cause. Each may be a class."""
+        made = [self.call(x) if _needs_call(x) else x for x in operands]
+        self.world.exceptions.throw(*made)
 
-    def message(self, value: object) -> object:
-        self.world.tape.abandon(f"{user_line()}: an assertion fails")
-        return value_of(self.world.trace.reals([value], shares=True)[0])
+    def fail(self, message: object) -> None:
+        """An assertion has."""
+        world = self.world
+        world.exceptions.throw(world.tape.call(AssertionError, *world.trace.reals([message], shares=True)))
 
     def caught(self, error: BaseException) -> object:
-        world = self.world
-        is_made = id(error) in world.exceptions
-        if world.has_handled(error.__context__) or (is_made and error.__suppress_context__):
-            world.tape.abandon(f"{user_line()}: it looks at an exception that follows from another")
-            world.expose(error)
-        if is_made:
-            return world.exceptions[id(error)]
-        if world.tape.caught is not None and world.tape.caught[0] is error:
-            return Outside(world, world.tape.caught[1], type(error), Origin("an exception"))
-        world.tape.abandon(f"{user_line()}: it looks at an exception that no step has raised")
-        world.expose(error)
-        return Outside(world, error, type(error), Origin("an exception"))
+        return Outside(self.world, self.world.exceptions.real(error), type(error), Origin("an exception"))
+
+
+def _needs_call(value: object) -> bool:
+    """Whether to make one may run anyone's code."""
+    if isinstance(value, Held) or not isinstance(value, type):
+        return False
+    return issubclass(value, BaseException) and value.__module__ != "builtins"
 
 
 class _Context:

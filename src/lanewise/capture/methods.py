@@ -14,7 +14,7 @@ from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.array.storage import Access
-from lanewise.capture import containers, operators
+from lanewise.capture import containers, keys, operators
 from lanewise.capture.iteration import unrolled
 from lanewise.capture.operands import for_numpy
 from lanewise.capture.standard import HANDLERS
@@ -30,6 +30,8 @@ def call_method(
     world: World, method: Method, owner: object, args: tuple[object, ...], kwargs: Mapping[str, object]
 ) -> Any:
     name = method.name
+    if not isinstance(owner, Outside) and type(owner) not in (list, dict, set, tuple):
+        keys.close_within(world, (owner, args, kwargs))
     if isinstance(owner, LazyArray | Symbol):
         world.trace.memory.device.check_attribute(owner, name, args, kwargs)
     if isinstance(owner, LazyArray) and name in _NOT_LOWERED:

@@ -14,6 +14,7 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.capture import keys
 from lanewise.capture.attributes import is_function
 from lanewise.capture.iteration import Along, unrolled
 from lanewise.capture.operands import for_numpy, snapshot
@@ -32,6 +33,7 @@ _SPARSE = "SciPy multiplies sparse matrices"
 def operate(world: World, name: str, *operands: object) -> Any:
     if name in _ON_CONTAINERS:
         return _ON_CONTAINERS[name](world, *operands)
+    keys.close_within(world, operands)
     function, first = getattr(operator, f"__{name}__"), operands[0]
     if name[0] == "i" and name != "invert" and not _is_mutable(first):
         name, function = name[1:], getattr(operator, f"__{name[1:]}__")
@@ -163,6 +165,10 @@ def get_item(world: World, holder: Any, key: object) -> Any:
         if holder is np.s_ or holder is np.index_exp:
             return holder[key]
         return world.trace.call(type(holder).__getitem__, holder, for_numpy(world, key))
+    if keys.concerns(world, holder, key):
+        if (item := keys.get(world, holder, key)) is ABSENT:
+            raise KeyError(key)
+        return world.boundary.current(item)
     if type(holder) in (*_OWN_CONTAINERS, str, bytes, range):
         return world.boundary.current(holder[_own_key(world, key)])
     if type(holder) in (Flat, Flags) or isinstance(holder, np.dtype | np.generic):
@@ -190,6 +196,8 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
             world.unknown(operator.setitem, (holder, key, value), {})
         else:  # to draw the items may give the list to other code
             world.operate("setitem", holder, key, tuple(items))
+    elif keys.concerns(world, holder, key):
+        keys.put(world, holder, key, value)
     elif type(holder) in _OWN_CONTAINERS:
         holder[_own_key(world, key)] = value
     elif not isinstance(holder, Outside):
@@ -202,6 +210,7 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
 
 def delete_item(world: World, holder: Any, key: object) -> None:
     if type(holder) in _OWN_CONTAINERS:
+        keys.close_within(world, [holder])
         del holder[_own_key(world, key)]
     elif isinstance(holder, Outside) and holder._kind in PLAIN_CONTAINERS and is_plain_key(key):
         world.store(operator.delitem, holder, key)
@@ -216,6 +225,9 @@ def contains(world: World, container: Any, item: object) -> bool:
         if container._kind in _HASHING and is_plain_key(item):
             return bool(world.read(container._origin, operator.contains, container, item))
         return bool(_by_method(world, operator.contains, container, item))
+    if keys.concerns(world, container, item):
+        return keys.get(world, container, item) is not ABSENT
+    keys.close_within(world, (container, item))
     if isinstance(container, LazyArray):
         return item in container
     if type(container) in (*_OWN_CONTAINERS, str, bytes, range, frozenset) and not isinstance(item, Symbol):

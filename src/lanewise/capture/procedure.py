@@ -25,6 +25,7 @@ _NOT_FOLLOWED = {
     "TypeAlias": "has a `type` statement",
     "TemplateStr": "has a template string",
 }
+_MAKING_CLASSES = frozenset({"namedtuple", "NamedTuple", "make_dataclass", "Enum", "IntEnum"})
 READING_FRAMES = frozenset(
     {"evaluate", "re_evaluate", "eval", "query", "dmatrix", "dmatrices", "from_formula", "set_trace", "embed"}
 )
@@ -92,6 +93,15 @@ class Procedure:
         given = ast.Return(ast.Tuple([scopes.load(name) for name in self.parameters], ast.Load()))
         self.binder = self._compiled(tree.args, [given], tree)
         """Takes the function's arguments, or raises its error, and gives the parameters' values."""
+
+    @cached_property
+    def makes_class(self) -> bool:
+        """Classes are guarded by identity, so no replay of it would hold."""
+        calls = [node for node in scopes.nodes_of(self.tree.body) if isinstance(node, ast.Call)]
+        callees = [
+            (getattr(each.func, "id", None) or getattr(each.func, "attr", None), len(each.args)) for each in calls
+        ]
+        return any(name in _MAKING_CLASSES or (name, count) == ("type", 3) for name, count in callees)
 
     @cached_property
     def liveness(self) -> Liveness:

@@ -160,6 +160,8 @@ class Rewriter(ast.NodeTransformer):
         pairs = [
             (key and self.value(key), self.value(value)) for key, value in zip(node.keys, node.values, strict=True)
         ]
+        if all(node.keys) and not all(isinstance(key, ast.Constant) for key in node.keys):
+            return hook("new_dict", *itertools.chain(*pairs))
         return ast.Dict([key for key, _ in pairs], [value if key else hook("keywords", value) for key, value in pairs])
 
     def visit_Set(self, node: ast.Set) -> ast.expr:
@@ -255,10 +257,11 @@ class Rewriter(ast.NodeTransformer):
         return ast.withitem(manager, node.optional_vars and self.value(node.optional_vars))
 
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
-        return ast.Raise(*[each and hook("exception", self.value(each)) for each in (node.exc, node.cause)])
+        operands = [self.value(each) for each in (node.exc, node.cause) if each]
+        return ast.Expr(hook("throw", *operands)) if operands else node
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        return ast.Assert(self.value(node.test), node.msg and hook("message", self.value(node.msg)))
+        return ast.Assert(self.value(node.test), node.msg and hook("fail", self.value(node.msg)))
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
         kind, body = node.type and self.value(node.type), self.block(node.body)

@@ -1,13 +1,22 @@
-"""Leaves our own frames out of a traceback, so that it shows the user's as it would without `jit`."""
+"""Leaves our own frames out of a traceback, so that it shows the user's as it would without `jit`.
 
+A replay has no frames of the user's, so frames that never run stand at the same places.
+"""
+
+import ast
+import functools
+import itertools
 import os
-from types import TracebackType
+from collections.abc import Sequence
+from types import CodeType, FrameType, FunctionType, TracebackType
+from typing import NamedTuple
 
-from lanewise.capture.callers import is_imitation
+from lanewise.capture.callers import is_imitation, is_instrumented
 from lanewise.capture.scopes import LOCALS
 from lanewise.runtime.debug import debug_log
 
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MARK = ".site"
 
 
 def trim(error: BaseException | None, older: BaseException | None) -> None:
@@ -24,7 +33,7 @@ def trimmed(traceback: TracebackType | None) -> TracebackType | None:
     kept: list[TracebackType] = []
     while traceback is not None:
         code = traceback.tb_frame.f_code
-        if not code.co_filename.startswith(_OURS) and not is_imitation(code):
+        if not code.co_filename.startswith(OURS) and not is_imitation(code):
             if code.co_varnames[1:2] == (LOCALS,):  # the rest of a loop, which stands for the frame that it is in
                 del kept[-1:]
             kept.append(traceback)
@@ -32,3 +41,50 @@ def trimmed(traceback: TracebackType | None) -> TracebackType | None:
     for entry in reversed(kept):
         traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
     return traceback
+
+
+def instrumented_entries(traceback: TracebackType | None) -> list[TracebackType]:
+    entries = []
+    while traceback is not None:
+        if is_instrumented(traceback.tb_frame.f_code):
+            entries.append(traceback)
+        traceback = traceback.tb_next
+    return entries
+
+
+class Site(NamedTuple):
+    """An entry of a traceback that keeps nothing of its call alive."""
+
+    frame: FrameType
+    offset: int
+    line: int
+
+
+def site_of(entry: TracebackType) -> Site:
+    code, line = entry.tb_frame.f_code, entry.tb_lineno
+    _, last, start, end = next(itertools.islice(code.co_positions(), entry.tb_lasti // 2, None))
+    code, offset = _code_at(code.co_filename, code.co_name, (line, last or line, start or 0, end or 0))
+    return Site(FunctionType(code, entry.tb_frame.f_globals)(None).gi_frame, offset, line)
+
+
+@functools.lru_cache(maxsize=4096)
+def _code_at(filename: str, name: str, position: tuple[int, int, int, int]) -> tuple[CodeType, int]:
+    """A generator's, since its frame has no caller; and the offset of an instruction at that position."""
+    tree = ast.parse("lambda site: (yield)", mode="eval")
+    for node in ast.walk(tree):
+        vars(node).update(zip(("lineno", "end_lineno", "col_offset", "end_col_offset"), position, strict=True))
+    code = next(each for each in compile(tree, filename, "eval").co_consts if isinstance(each, CodeType))
+    offset = next((2 * k for k, each in enumerate(code.co_positions()) if each == position), 0)
+    return code.replace(co_name=name, co_qualname=name, co_varnames=(_MARK,)), offset
+
+
+def with_sites(sites: Sequence[Site], traceback: TracebackType | None) -> TracebackType | None:
+    for site in reversed(sites):
+        traceback = TracebackType(traceback, *site)
+    return traceback
+
+
+def drop_sites(error: BaseException) -> None:
+    """For an exception of a stopped replay, which the trace will raise again in real frames."""
+    while (entry := error.__traceback__) is not None and entry.tb_frame.f_code.co_varnames == (_MARK,):
+        error.__traceback__ = entry.tb_next

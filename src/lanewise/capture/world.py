@@ -5,7 +5,6 @@ from __future__ import annotations
 import abc
 import enum
 import inspect
-import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
 from typing import Any, Protocol
@@ -15,15 +14,13 @@ import numpy as np
 from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Dispatch, Manner
-from lanewise.array.locations import user_line
-from lanewise.array.operands import leaves
-from lanewise.array.stand_in import Held, Private, StandIn
+from lanewise.array.stand_in import Held, Private
 from lanewise.capture import callers
+from lanewise.capture.exceptions import Exceptions
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, package_of
-from lanewise.capture.tracebacks import trim
 from lanewise.ops import Operator
 from lanewise.runtime._native import Dispatcher, class_member
-from lanewise.tape import ABSENT, Operand, Register, value_of
+from lanewise.tape import ABSENT, Operand, Register
 
 INDEXED = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
 """NumPy's objects that are used by indexing them."""
@@ -79,9 +76,7 @@ class World(abc.ABC):
         self.effort = 0
         """How many operators, calls and rounds have been recorded."""
         self.effects = 0
-        self.exceptions: dict[int, Held] = {}
-        """By the `id` of each exception that the function has made."""
-        self._exception_before = sys.exception()
+        self.exceptions = Exceptions(trace)
         self._code: dict[Hashable, object] = {}
         self._code_era = 0
         self.boundary.wrap, trace.iterate, trace.callers = self.wrap, self.iterate, self._callers
@@ -92,7 +87,6 @@ class World(abc.ABC):
         del self.boundary.wrap, self.trace.iterate, self.trace.callers, self.entry
         self.boundary.close()
         self._code.clear()
-        self.exceptions.clear()
 
     @abc.abstractmethod
     def call(self, function: object, /, *args: object, **kwargs: object) -> Any: ...
@@ -208,26 +202,10 @@ class World(abc.ABC):
         self.trace.end_operation()
         return result
 
-    # Exceptions
-
-    def has_handled(self, error: BaseException | None) -> bool:
-        """Whether this call's own code has caught it. Python chains the next exception to it, as a replay would not."""
-        traceback = None if error is None or error is self._exception_before else error.__traceback__
-        return traceback is not None and callers.is_instrumented(traceback.tb_frame.f_code)
-
-    def expose(self, error: BaseException | None) -> None:
-        """For one that other code may see. Python's own containers name stand-ins in theirs, as in a `KeyError`."""
-        while error is not None and error is not self._exception_before:
-            if type(error) is KeyError and any(isinstance(each, StandIn | Private) for each in leaves(error.args)):
-                error.args = value_of(self.trace.reals([error.args], shares=True)[0])
-            error = error.__context__
-
-    def _callers(self, sees_exception: bool) -> tuple[list[Callable[..., object]], list[Callable[..., object]]]:
-        if sees_exception and sys.exception() is not self._exception_before and not self.trace.is_busy:
-            self.tape.abandon(f"{user_line()}: it calls other code while it handles an exception")
-            trim(sys.exception(), self._exception_before)
+    def _callers(self, sees_exception: bool) -> tuple[list[Callable[..., object]], list[Operand]]:
+        handling = self.exceptions.handling() if sees_exception and not self.trace.is_busy else []
         frames = callers.outer_frames(self.entry), callers.inner_frames(self.entry)
-        return [*map(callers.imitation, frames[0])], [*map(callers.imitation, frames[1])]
+        return [*map(callers.imitation, frames[0])], [*handling, *map(callers.imitation, frames[1])]
 
 
 _IMMUTABLE_TYPE = 1 << 8

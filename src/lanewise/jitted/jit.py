@@ -93,15 +93,16 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
             if progress and isinstance(progress.exception, KeyboardInterrupt) and not progress.record.has_handlers:
                 raise progress.exception
             call = TracedCall(self._subject, self._history, self._device, progress)
-            result = call.run(args, kwargs, sys._getframe())
+            try:
+                return call.run(args, kwargs, sys._getframe())
+            finally:
+                if call.replay is not None:
+                    cache.keep(self, call.replay, call.trace.memory.constant_bytes)
         except BaseException as error:
             trim(error, older)
             raise
         finally:
             progress = stopped = None
-        if call.replay is not None:
-            cache.keep(self, call.replay, call.trace.memory.constant_bytes)
-        return result
 
     def _call_plainly(self, /, *args: object, **kwargs: object) -> Any:
         """For a program that wants to hear of floating-point errors."""

@@ -55,19 +55,23 @@ def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None
         message = f"index {{}} is out of bounds for axis {axis} with size {expression_of(size)}"
         if not trace.finds_fault(Fault(is_outside, node, IndexError, message)):
             return
-        index = first_where(trace, is_outside, node)
+        trace.fall_back(_refuse, (first_where(trace, is_outside, node), size, axis), None)  # a replay has its own
     values = index.astype(INT64, copy=False)
     if int(values.min()) < -size or int(values.max()) >= size:
         culprit = values[(values < -sizes.hint(size)) | (values >= sizes.hint(size))][0]
-        raise IndexError(f"index {culprit} is out of bounds for axis {axis} with size {size!r}")
+        _refuse(culprit, size, axis)
 
 
-def first_where(trace: Trace, condition: Node, values: Node) -> Array:
+def _refuse(index: int, size: int, axis: int) -> None:
+    raise IndexError(f"index {index} is out of bounds for axis {axis} with size {size!r}")
+
+
+def first_where(trace: Trace, condition: Node, values: Node) -> LazyArray:
     """The first of `values` where the condition holds, for a message. No other has to leave the kernels."""
     count = sizes.product(condition.shape)
     positions = ir.where(ir.reshape(condition, (count,)), ir.iota(count), ir.size_value(count))
     first = ir.gather(ir.reshape(values, (count,)), [ir.reduce("minimum", positions, [0])])
-    return np.asarray(trace.value_of(trace.new(first, scalar=True)))
+    return trace.new(first, scalar=True)
 
 
 def _start(index: Array) -> int:

@@ -110,7 +110,7 @@ def build(
                 condition = ir.broadcast_to(condition, shape) & ir.broadcast_to(lanes, shape)
         culprit = ir.broadcast_to(fault.culprit, condition.shape)
         if trace.finds_fault(fault._replace(condition=condition, culprit=culprit)):
-            raise fault.exception(np.array(True), first_where(trace, condition, culprit))
+            raise fault.exception(np.array(True), np.asarray(trace.value_of(first_where(trace, condition, culprit))))
     return node
 
 

@@ -2,7 +2,19 @@
 
 from lanewise.runtime._native import ABSENT
 from lanewise.tape.roster import Roster
-from lanewise.tape.steps import ANY_SIZE, Operand, Progress, Record, Register, Window, value_of
+from lanewise.tape.steps import ANY_SIZE, Operand, Progress, Raised, Record, Register, Window, value_of
 from lanewise.tape.tape import Tape
 
-__all__ = ["ABSENT", "ANY_SIZE", "Operand", "Progress", "Record", "Register", "Roster", "Tape", "Window", "value_of"]
+__all__ = [
+    "ABSENT",
+    "ANY_SIZE",
+    "Operand",
+    "Progress",
+    "Raised",
+    "Record",
+    "Register",
+    "Roster",
+    "Tape",
+    "Window",
+    "value_of",
+]

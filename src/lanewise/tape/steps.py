@@ -13,12 +13,14 @@
 | HOLDS | a formula, sizes | guards the bounds in the formula |
 | CAUGHT | a type | guards that the step before raised this, and fills a register with the exception |
 | RETURN | a value | ends the call |
+| RAISE | an exception | ends the call with it |
 """
 
 from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
+from types import TracebackType
 from typing import Any, NamedTuple, TypeAlias
 
 from lanewise.ir import DType
@@ -32,7 +34,7 @@ ANY_SIZE = -(2**63)
 
 
 class Operation(enum.IntEnum):
-    CALL, LOOKUP, RUN, RUN_SIZED, FREE, SAME, EQUAL, TYPE, ARRAY, HOLDS, CAUGHT, RETURN = range(12)
+    CALL, LOOKUP, RUN, RUN_SIZED, FREE, SAME, EQUAL, TYPE, ARRAY, HOLDS, CAUGHT, RETURN, RAISE = range(13)
 
 
 class Step(NamedTuple):
@@ -71,6 +73,22 @@ Operand: TypeAlias = object
 
 def value_of(operand: Operand) -> Any:
     return operand.value if type(operand) is Register else operand
+
+
+@dataclass(eq=False, slots=True)
+class Raised:
+    """An exception of the call's that a replay has too."""
+
+    error: BaseException
+    register: Register
+    context: BaseException | None
+    """What was being handled when it was raised."""
+    traceback: TracebackType | None
+    """As the step left it."""
+    entries: int | None = None
+    """How many of the function's frames its traceback has in a replay, once that has been asked."""
+    is_seen: bool = False
+    """Whether the function or other code has been given it."""
 
 
 @dataclass(frozen=True, slots=True)

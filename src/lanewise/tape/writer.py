@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from lanewise.runtime._native import Replay
-from lanewise.tape.steps import Operand, Operation, Progress, Record, Register, Step
+from lanewise.tape.steps import Operand, Operation, Progress, Raised, Record, Register, Step
 
 T = TypeVar("T")
 
@@ -32,8 +33,10 @@ class Writer:
         self.abandoned: str | None = None
         """Why the call cannot be replayed."""
         self.has_handlers = False
-        self.caught: tuple[BaseException, Register] | None = None
-        """The last exception that a step raised."""
+        self.older = sys.exception()
+        """What the caller is handling."""
+        self.raised: dict[int, Raised] = {}
+        """By `id`: the last exception that a step raised, and those that may still be being handled."""
         self.dead: list[int] = []
         self.freed: set[int] = set()
         self.tokens = itertools.count(-1, -1)
@@ -100,11 +103,12 @@ class Writer:
         if commits and not self.has_committed:
             self._first_commit = len(self._steps)
         self._append(Step(operation, first, self._numbers(operands), *details))
+        context = sys.exception()
         try:
             return [*map(self._register, perform())]
         except BaseException as error:
             self._register_count = first + count
-            self._note_caught(error)
+            self._note_caught(error, context)
             raise
 
     def _raise_as_before(self, progress: Progress) -> None:
@@ -115,12 +119,14 @@ class Writer:
         else:
             return
         if error is not None:
-            self._note_caught(error)
+            self._note_caught(error, sys.exception())
             raise error
 
-    def _note_caught(self, error: BaseException) -> None:
+    def _note_caught(self, error: BaseException, context: BaseException | None) -> None:
         self._expect(Operation.CAUGHT, (), lambda: type(error))
-        self.caught = error, self._register(error)
+        if context is self.older:
+            self.raised.clear()
+        self.raised[id(error)] = Raised(error, self._register(error), context, error.__traceback__)
 
     def _settle(self) -> None:
         """While catching up, new bounds wait."""
@@ -170,11 +176,11 @@ class Writer:
 
     # The end
 
-    def finish(self, result: Operand, keywords: tuple[str, ...]) -> Replay | None:
+    def finish(self, result: Operand, keywords: tuple[str, ...], raises: bool = False) -> Replay | None:
         if self.is_catching_up:
             raise _lost()
         self._settle()
-        self._append(Step(Operation.RETURN, 0, self._numbers([result])))
+        self._append(Step(Operation.RAISE if raises else Operation.RETURN, 0, self._numbers([result])))
         if self.abandoned:
             return None
         steps = self._steps
@@ -185,7 +191,7 @@ class Writer:
 
     def close(self) -> None:
         """Lets go of this call's values."""
-        self.arguments, self.caught = [], None
+        self.arguments, self.raised, self.older = [], {}, None
         self._end_catching_up()
 
     def _end_catching_up(self) -> None:

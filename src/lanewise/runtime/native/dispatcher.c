@@ -52,10 +52,11 @@ static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags,
     if (Py_EnterRecursiveCall(" in a jitted function")) return NULL;
     PyObject *result, *replays = Py_NewRef(self->replays);
     Outcome outcome = replays_run(replays, &call, &result, &used);
-    if (outcome == RETURNED && used > 0 && replays == self->replays) move_to_front(self, used);
+    if ((outcome == RETURNED || outcome == RAISED) && used > 0 && replays == self->replays) move_to_front(self, used);
     Py_DECREF(replays);
     Py_LeaveRecursiveCall();
-    if (outcome == RETURNED || outcome == FAILED) return outcome == RETURNED ? result : NULL;
+    if (outcome == RAISED) PyErr_Restore(Py_NewRef(Py_TYPE(result)), result, PyException_GetTraceback(result));
+    if (outcome != STOPPED && outcome != MISSED) return outcome == RETURNED ? result : NULL;
     PyObject *progress = outcome == STOPPED ? result : Py_NewRef(Py_None);
     result = hand_on(self, trace_name, progress, &call, positional);
     Py_DECREF(progress);

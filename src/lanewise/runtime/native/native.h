@@ -110,10 +110,11 @@ typedef struct {
     PyObject *keywords;
 } Call;
 
-typedef enum { MISSED, RETURNED, STOPPED, FAILED } Outcome;
+typedef enum { MISSED, RETURNED, RAISED, STOPPED, FAILED } Outcome;
 
 /* Runs the call by the tuple `replays`. With RETURNED, `*result` is the call's and `*used` the position of the replay
- * that gave it. With STOPPED it is `(replay, position, registers, exception)`: work was done that must not be repeated. */
+ * that gave it; with RAISED, the same for its exception. With STOPPED it is `(replay, position, registers, exception)`:
+ * work was done that must not be repeated. */
 Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_ssize_t *used);
 
 /* errors.c */

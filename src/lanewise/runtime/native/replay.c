@@ -7,7 +7,7 @@
 
 #include <structmember.h>
 
-typedef enum { CALL, LOOKUP, RUN, RUN_SIZED, FREE, SAME, EQUAL, TYPE, ARRAY, HOLDS, CAUGHT, RETURN } Operation;
+typedef enum { CALL, LOOKUP, RUN, RUN_SIZED, FREE, SAME, EQUAL, TYPE, ARRAY, HOLDS, CAUGHT, RETURN, RAISE } Operation;
 
 typedef struct {
     Operation operation;
@@ -99,7 +99,7 @@ static PyObject *take_exception(void) {
     return value;
 }
 
-/* The call's result, or NULL with the position at the step that does not hold. */
+/* The call's result or exception, or NULL with the position at the step that does not hold. */
 static PyObject *advance(const Replay *replay, State *state) {
     for (;; state->position++) {
         const Instruction *step = &replay->steps[state->position];
@@ -144,6 +144,7 @@ static PyObject *advance(const Replay *replay, State *state) {
             state->exception = NULL;
             break;
         case RETURN:
+        case RAISE:
             return Py_NewRef(OPERAND(0));
         }
     }
@@ -179,6 +180,7 @@ Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_s
     if (!registers) return PyErr_NoMemory(), FAILED;
     State state = {registers, 0, 0, NULL};
     const Replay *committed = NULL;
+    bool raises = false;
     *result = NULL;
     for (Py_ssize_t k = 0; !*result && k < PyTuple_GET_SIZE(replays); k++) {
         const Replay *replay = (Replay *)PyTuple_GET_ITEM(replays, k);
@@ -193,9 +195,10 @@ Outcome replays_run(PyObject *replays, const Call *call, PyObject **result, Py_s
         }
         *result = advance(replay, &state);
         *used = k;
+        raises = replay->steps[state.position].operation == RAISE;
         if (state.exception || state.position > replay->first_commit) committed = replay;
     }
-    Outcome outcome = *result ? RETURNED : !committed ? MISSED : STOPPED;
+    Outcome outcome = !*result ? (committed ? STOPPED : MISSED) : raises ? RAISED : RETURNED;
     if (outcome == STOPPED && !(*result = progress_of(committed, &state))) outcome = FAILED;
     forget_after(&state, 0);
     Py_XDECREF(state.exception);

@@ -39,6 +39,17 @@ static PyObject *is_equal(PyObject *module, PyObject *const *args, Py_ssize_t co
     return PyBool_FromLong(are_equal(args[0], args[1]));
 }
 
+/* `while_handling(error, callee, *args, **kwargs)` makes the call as if from an `except` block. */
+static PyObject *while_handling(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    if (count < 2 || !PyExceptionInstance_Check(args[0]))
+        return PyErr_Format(PyExc_TypeError, "while_handling takes an exception and a function");
+    PyObject **handled = &PyThreadState_Get()->exc_info->exc_value, *before = *handled;
+    *handled = Py_NewRef(args[0]);
+    PyObject *result = PyObject_Vectorcall(args[1], args + 2, (size_t)(count - 2), keywords);
+    Py_XSETREF(*handled, before);
+    return result;
+}
+
 static PyObject *as_tuple(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     PyObject *tuple = PyTuple_New(count);
     for (Py_ssize_t k = 0; tuple && k < count; k++) PyTuple_SET_ITEM(tuple, k, Py_NewRef(args[k]));
@@ -140,6 +151,7 @@ static PyObject *take_over(PyObject *module, PyObject *const *args, Py_ssize_t c
 #define STEP(name) {#name, (PyCFunction)name, METH_FASTCALL, NULL}
 
 PyMethodDef step_functions[] = {
+    {"while_handling", (PyCFunction)(void (*)(void))while_handling, METH_FASTCALL | METH_KEYWORDS, NULL},
     STEP(is_equal), STEP(as_tuple), STEP(class_member), STEP(own_attribute), STEP(cell_value),
     STEP(update),   STEP(view_of),  STEP(may_overlap),  STEP(is_new),        STEP(with_parameters),
     STEP(take_over), {0},

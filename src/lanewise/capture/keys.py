@@ -1,0 +1,98 @@
+"""Symbols as keys of the function's own dicts.
+
+To hash a symbol fixes its value, which costs a trace for each new key. A dict that is only filled, read and gone over
+needs less: which of its keys, if any, the symbol equals. Such a dict is *open*. Before anything else may search it, it
+is closed: its symbols are fixed after all.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from lanewise.array.dispatch import Dispatch
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Symbol
+from lanewise.capture.values import Made
+from lanewise.capture.world import World
+from lanewise.tape import ABSENT
+
+_MOST_KEYS = 64
+_NEW, _COLLIDING = -1, -2
+
+
+def get(world: World, holder: dict[object, object], key: object) -> object:
+    """The item, or `ABSENT`."""
+    key, is_new = _found(world, holder, key)
+    with _unguarded(world, holder):
+        return ABSENT if is_new else holder.get(key, ABSENT)
+
+
+def put(world: World, holder: dict[object, object], key: object, value: object) -> None:
+    key, is_new = _found(world, holder, key)
+    if is_new and type(key) is Symbol:
+        if id(holder) not in world.boundary.open_dicts:
+            _refill(holder, list(holder.items()))  # with no gaps, an iterator keeps its place when the dict is closed
+            world.boundary.open_dicts[id(holder)] = holder
+        world.boundary.open_keys.append(key)
+    with _unguarded(world, holder):
+        holder[key] = value
+
+
+def concerns(world: World, holder: object, key: object) -> bool:
+    """Whether `get` and `put` are needed. A graph and the body of a loop have no steps to search with."""
+    if type(holder) is not dict or id(holder) in world.boundary.open_dicts:
+        return type(holder) is dict
+    trace = world.trace
+    return (
+        type(key) is Symbol and _is_plain(key) and key._trace is trace and not trace.only_collects and not trace.inner
+    )
+
+
+def close_within(world: World, values: Iterable[object]) -> None:
+    """Closes the dicts that an operation on these values could search."""
+    pending, seen = list(values) if world.boundary.open_dicts else [], set[int]()
+    while pending:
+        value = world.boundary.current(pending.pop())
+        if type(value) is Made and type(value.operand) is dict:
+            pending += value.operand.values() if value.function == Method("values") else [value.operand]
+        elif (type(value) is dict or type(value) is list or type(value) is tuple) and id(value) not in seen:
+            seen.add(id(value))
+            pending += value.values() if isinstance(value, dict) else value
+            if (holder := world.boundary.open_dicts.pop(id(value), None)) is not None:
+                _refill(holder, [(world.trace.known(key), item) for key, item in holder.items()])
+
+
+def _found(world: World, holder: dict[object, object], key: object) -> tuple[object, bool]:
+    """The dict's own key that equals this one, or else this one; and whether it is known to be new."""
+    present = list(holder)
+    is_closed = id(holder) not in world.boundary.open_dicts
+    has_fixed_symbols = is_closed and Symbol in map(type, present)
+    if len(present) < _MOST_KEYS and all(map(_is_plain, (key, *present))) and not has_fixed_symbols:
+        position = world.tape.equal(world.tape.call(_position, *world.trace.reals([key, *present], shares=False)))
+        if position != _COLLIDING:
+            return (key, True) if position == _NEW else (present[position], False)
+    close_within(world, [holder])
+    return world.trace.known(key) if type(key) is Symbol else key, False
+
+
+def _is_plain(key: object) -> bool:
+    return (key._kind if type(key) is Symbol else type(key)) in (int, str)
+
+
+def _position(key: object, *present: object) -> int:
+    """A dict compares only keys with the same hash."""
+    alike = [position for position, each in enumerate(present) if hash(each) == hash(key)]
+    return _NEW if not alike else alike[0] if len(alike) == 1 and present[alike[0]] == key else _COLLIDING
+
+
+def _refill(holder: dict[object, object], items: list[tuple[object, object]]) -> None:
+    holder.clear()
+    holder.update(items)
+
+
+@contextlib.contextmanager
+def _unguarded(world: World, holder: dict[object, object]) -> Iterator[None]:
+    world.trace.hashes_unguarded = id(holder) in world.boundary.open_dicts
+    try:
+        yield
+    finally:
+        world.trace.hashes_unguarded = False
