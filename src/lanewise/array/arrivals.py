@@ -1,7 +1,7 @@
 """The layout of a NumPy array that comes into a trace: fixed at first, and named where it has been seen to change."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lanewise.array.history import History
 from lanewise.array.layout import Layout
@@ -81,8 +81,8 @@ def _guarded(sizes: NamedSizes, register: Register, pattern: _Pattern | None) ->
         return Layout(offset, shape, strides, dtype, writeable)
     _, _, dtype, fixed_shape, fixed_strides, writeable = tape.geometry(register, pattern.named, dict(pattern.strides))
     measures, rank = tape.call(measure, register), len(fixed_shape)
-    lengths: list[Any] = [sizes.of_field(measures, k, 2) if n == ANY_SIZE else n for k, n in enumerate(fixed_shape)]
-    steps: list[Any] = list(fixed_strides)
+    lengths = [sizes.of_field(measures, k, 2) if n == ANY_SIZE else n for k, n in enumerate(fixed_shape)]
+    steps = list(fixed_strides)
     for axis, (inner, factor) in pattern.strides:
         steps[axis] = sizes.of_field(measures, rank + axis)
         if inner is not None and steps[axis] == (expected := factor * steps[inner] * lengths[inner]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from lanewise.ops import Operator
 from lanewise.runtime._native import errors_are_quiet
 
 __all__ = ["UNSTEADY", "Dispatch", "Manner", "is_inert"]
+
+_Call: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 
 UNSTEADY = "the length of an operand depends on data"
 
@@ -101,7 +103,7 @@ class Dispatch(Stepping):
     def _refreshed(self, value: StandIn) -> StandIn:
         return self.boundary.refreshed(value) if isinstance(value, LazyArray) else value
 
-    def _dispatch(self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+    def _dispatch(self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if self.has_selections and self.is_busy:
             args, kwargs = mapped(self.current_form, (args, kwargs))
         if self.sizes:
@@ -165,13 +167,14 @@ class Dispatch(Stepping):
                 storage.is_host, storage.host_limit = storage.layout.size < storage.host_limit, 0
         return not all(x._storage.is_host for x in lazies)
 
-    def _fixed(self, lowering: Lowering, call: tuple[tuple[object, ...], dict[str, object]]) -> Any:
+    def _fixed(self, lowering: Lowering, call: _Call) -> _Call:
         """With the values of the symbols that the lowering cannot take."""
         kinds = (int, float, np.number, np.bool_) if lowering.numbers is Numbers.ALL else (float, np.floating)
         was_busy, self.is_busy = self.is_busy, True
         try:
             fix = self._sized if lowering.numbers is Numbers.SIZES else self._known
-            return mapped(lambda x: fix(x) if type(x) is Symbol and not isinstance(x, kinds) else x, call)
+            args, kwargs = mapped(lambda x: fix(x) if type(x) is Symbol and not isinstance(x, kinds) else x, call)
+            return args, kwargs
         finally:
             self.is_busy = was_busy
 
@@ -180,7 +183,7 @@ class Dispatch(Stepping):
             self.is_watched, self.errors_may_differ = not self.tape.ask(errors_are_quiet), False
         return self.is_watched
 
-    def _lowered(self, function: Callable[..., object], lowering: Lowering, call: Any) -> Any:
+    def _lowered(self, function: Callable[..., object], lowering: Lowering, call: _Call) -> object:
         self.are_errors_watched()
         was_busy, self.is_busy, count = self.is_busy, True, len(self.memory.held)
         try:

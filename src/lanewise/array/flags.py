@@ -8,6 +8,7 @@ import numpy as np
 
 from lanewise.array.layout import Layout, is_contiguous, is_only_fortran
 from lanewise.array.stand_in import Private
+from lanewise.ir import Array
 
 _KEYS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "O": "owndata", "A": "aligned"}
 _FROM_LAYOUT: dict[str, Callable[[Layout], bool]] = {
@@ -25,14 +26,15 @@ class Flags(Private):
     """Most follow from the array's layout."""
 
     __slots__ = ("_array",)
+    _array: Any
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: object) -> None:
         object.__setattr__(self, "_array", array)
 
     def recipe(self) -> tuple[object, ...]:
         return getattr, self._array, "flags"
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         array = self._array
         if name in _FROM_LAYOUT:
             return _FROM_LAYOUT[name](array._layout)
@@ -47,7 +49,7 @@ class Flags(Private):
         if name == "writeable":
             self._array.setflags(write=value)
 
-    def __getitem__(self, key: str) -> Any:
+    def __getitem__(self, key: str) -> object:
         np.empty(0).flags[key]  # type: ignore[index]  # for its error
         name = _KEYS.get(key, key.lower())
         return (
@@ -61,7 +63,7 @@ class Flags(Private):
         setattr(self, _KEYS.get(key, key.lower()), value)
 
 
-def _attribute(array: Any, name: str) -> object:
+def _attribute(array: Array, name: str) -> object:
     return getattr(array.flags, name)
 
 

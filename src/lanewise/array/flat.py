@@ -1,6 +1,7 @@
 """The `flat` of a lazy array."""
 
 import operator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,10 @@ class Flat(Private):
     def recipe(self) -> tuple[object, ...]:
         return getattr, self._array, "flat"
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> object:
         return self._array.ravel()[index].copy() if _is_traced(index) else self._call(operator.getitem, index)
 
-    def __setitem__(self, index: Any, value: object) -> None:
+    def __setitem__(self, index: object, value: object) -> None:
         array = self._array
         if _is_traced(index) and array.flags.c_contiguous and isinstance(value, int | float | np.ndarray):
             flat = array.reshape(-1)
@@ -41,11 +42,12 @@ class Flat(Private):
             self._array._trace.fall_back(getattr, (self._array, "flat"), "it needs NumPy's own flat iterator")
         return self._array._trace.call(function, self, *args)
 
-    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+    def __array__(self, dtype: object = None, copy: object = None) -> object:
         return self._call(np.asarray)
 
-    def __iter__(self) -> Any:
-        return iter(self._call(iter))
+    def __iter__(self) -> Iterator[object]:
+        items: Iterable[object] = self._call(iter)
+        return iter(items)
 
 
 def _is_traced(index: object) -> bool:

@@ -21,7 +21,7 @@ from lanewise.ir import Array, DType
 from lanewise.tape import Register
 
 
-def _in_place(name: str) -> Callable[[LazyArray, object], Any]:
+def _in_place(name: str) -> Callable[[LazyArray, object], object]:
     function, plain = getattr(operator, f"i{name}"), getattr(operator, f"__{name}__")
     return lambda self, other: self._trace.call(plain if type(self) is LazyScalar else function, self, other)
 
@@ -71,7 +71,7 @@ class LazyArray(StandIn):
 
     def __array_function__(
         self, function: Callable[..., object], types: object, args: Sequence[object], kwargs: Mapping[str, object]
-    ) -> Any:
+    ) -> object:
         return self._trace.call_from_numpy(self, function, args, kwargs)
 
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
@@ -124,16 +124,16 @@ class LazyArray(StandIn):
     def __contains__(self, value: object) -> bool:
         return bool(np.any(self == value))
 
-    def __copy__(self) -> Any:
+    def __copy__(self) -> object:
         return self.copy(order="K")
 
-    def __deepcopy__(self, memo: object) -> Any:
+    def __deepcopy__(self, memo: object) -> object:
         return self.copy(order="K")
 
-    def __divmod__(self, other: object) -> Any:
+    def __divmod__(self, other: object) -> object:
         return self._trace.call(np.divmod, self, other)
 
-    def __rdivmod__(self, other: object) -> Any:
+    def __rdivmod__(self, other: object) -> object:
         return self._trace.call(np.divmod, other, self)
 
     __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "sub", "mul", "truediv"))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from lanewise import ir
 from lanewise.array import masked_indexing
@@ -18,31 +19,40 @@ from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.placement import supported
-from lanewise.array.registry import LOWERINGS, Lowering, Method, Unsupported, lowers
-from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open
+from lanewise.array.registry import LOWERINGS, Body, Lowering, Method, Unsupported, lowers
+from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open, lanes_of
+from lanewise.array.stand_in import StandIn
 from lanewise.array.tracer import Trace
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
 from lanewise.ir.tensors import fold_identity
 
-_RULES: dict[object, Callable[..., Any]] = {}
+_OnWhole: TypeAlias = Callable[..., LazyArray]
+"""One of NumPy's functions, as it acts on lazy arrays."""
+_Axes: TypeAlias = int | tuple[int, ...] | None
+
+_RULES: dict[object, Callable[..., object]] = {}
 """For functions that are not element-wise. Each takes the trace, the function, and the call's arguments."""
 
 
-def has_selection(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def has_selection(args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
     return any(map(is_open, leaves((args, kwargs) if kwargs else args)))
 
 
 def lower(
-    trace: Trace, function: Callable[..., Any], lowering: Lowering | None, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
+    trace: Trace,
+    function: Callable[..., object],
+    lowering: Lowering | None,
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
+) -> object:
     """Selections are packed first where that saves much work."""
     if lowering is None:
         raise Unsupported(NEEDS_LENGTH)
     if trace.lanes is not None:
         return _on_whole(trace, function, lowering, args, kwargs)
     operands = [x for x in leaves((args, kwargs)) if isinstance(x, LazyArray)]
-    selections: list[Any] = [x for x in operands if is_open(x)]
+    selections = [x for x in operands if is_open(x)]
     dearest = max(selections, key=lambda x: x._bill.work)
     bill, mask, size = dearest._bill, dearest._lanes.mask, max(x._lanes.whole.size for x in selections)
     if not bill.is_wasteful(trace, mask, size):
@@ -61,25 +71,29 @@ def lower(
     return trace.lower(lowering, args, kwargs)
 
 
-def _pass_on(bill: Bill, mask: LazyArray, results: list[Any]) -> int:
+def _pass_on(bill: Bill, mask: LazyArray, results: list[LazyArray]) -> int:
     """Gives the bill to the selections along this mask. Returns the size of the largest whole among them."""
-    heirs = [x for x in results if is_open(x) and x._lanes.mask is mask]
+    heirs = [x for x in results if isinstance(x, Selection) and is_open(x) and lanes_of(x).mask is mask]
     for heir in heirs:
         heir._bill = bill
-    return max((x._lanes.whole.size for x in heirs), default=0)
+    return max((lanes_of(x).whole.size for x in heirs), default=0)
 
 
-def _value(array: Any) -> Node:
+def _value(array: LazyArray) -> Node:
     node: Node = (array._lanes.whole if is_open(array) else array)._storage.value
     return node
 
 
 def _on_whole(
-    trace: Trace, function: Callable[..., Any], lowering: Lowering, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
+    trace: Trace,
+    function: Callable[..., object],
+    lowering: Lowering,
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
+) -> object:
     """Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules."""
     is_fold = getattr(function, "__name__", None) == "reduce"
-    rule = _fold if is_fold else _RULES.get(function)
+    rule: Callable[..., object] | None = _fold if is_fold else _RULES.get(function)
     with contextlib.suppress(Unsupported, ValueError, TypeError):
         if rule is not None:
             options = {name: value for name, value in kwargs.items() if value is not np._NoValue}
@@ -91,46 +105,41 @@ def _on_whole(
     return trace.lower(lowering, args, kwargs)
 
 
-def _rule(*functions: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(body: Callable[..., Any]) -> Callable[..., Any]:
+def _rule(*functions: Callable[..., object]) -> Callable[[Body], Body]:
+    def register(body: Body) -> Body:
         _RULES.update(dict.fromkeys(functions, body))
         return body
 
     return register
 
 
-def _lanes_of(value: Any) -> Lanes:
-    if not is_open(value):
-        raise Unsupported(NEEDS_LENGTH)
-    lanes: Lanes = value._lanes
-    return lanes
-
-
 @lowers(np.nonzero)
-def nonzero(trace: Trace, array: Any) -> tuple[Positions, ...]:
+def nonzero(trace: Trace, array: object) -> tuple[Positions, ...]:
     """Selections of the coordinates."""
     if not isinstance(array, LazyArray) or not array.ndim:
         raise Unsupported("the operand has no axes")
-    mask, packed = trace.new(ir.cast(trace.read(array), BOOL), common_order(array)), list[Any]()
+    mask, packed = trace.new(ir.cast(trace.read(array), BOOL), common_order(array)), list[StandIn]()
     return tuple(Positions(trace, mask, axis, packed) for axis in range(mask.ndim))
 
 
 @lowers(np.flatnonzero)
-def flatnonzero(trace: Trace, array: Any) -> Positions:
+def flatnonzero(trace: Trace, array: ArrayLike) -> Positions:
     return nonzero(trace, np.ravel(array))[0]
 
 
-def _index(trace: Trace, function: Any, lowering: Lowering, array: Any, index: Any, *value: Any) -> Any:
+def _index(trace: Trace, function: object, lowering: Lowering, array: object, index: object, *value: object) -> object:
     index = masked_indexing.with_masks(array, index)
     if not has_selection((array, index), {}):
         return trace.lower(lowering, (array, index, *value), {})
     if function is operator.getitem:
         return masked_indexing.getitem(trace, array, index)
-    _lanes_of(array)
-    return masked_indexing.setitem(trace, array, index, *value)
+    if not isinstance(array, Selection) or not is_open(array):
+        raise Unsupported(NEEDS_LENGTH)
+    masked_indexing.setitem(trace, array, index, *value)
+    return None
 
 
-def _elementwise(trace: Trace, lowering: Lowering, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _elementwise(trace: Trace, lowering: Lowering, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     selections = [x for x in leaves((args, kwargs)) if is_open(x)]
     lanes = selections[0]._lanes
     if not all(out is None or is_open(out) for out in leaves(kwargs.get("out"))):
@@ -141,13 +150,13 @@ def _elementwise(trace: Trace, lowering: Lowering, args: tuple[Any, ...], kwargs
         return mapped(functools.partial(_selected, trace, selections), trace.lower(lowering, args, kwargs))
 
 
-def _whole(trace: Trace, lanes: Lanes, value: Any) -> Any:
+def _whole(trace: Trace, lanes: Lanes, value: object) -> object:
     if type(value) is tuple and any(map(is_open, value)):
         return tuple([_whole(trace, lanes, item) for item in value])
     return aligned(trace, lanes, value) if isinstance(value, np.ndarray | list | tuple) else value
 
 
-def _selected(trace: Trace, selections: list[Any], result: Any) -> Any:
+def _selected(trace: Trace, selections: list[LazyArray], result: object) -> object:
     if not isinstance(result, LazyArray):
         return result
     same = [x for x in selections if x._lanes.whole is result]
@@ -159,14 +168,20 @@ def _selected(trace: Trace, selections: list[Any], result: Any) -> Any:
 
 
 @_rule(np.where)
-def _where(trace: Trace, function: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+def _where(trace: Trace, function: object, condition: object, chosen: object, otherwise: object) -> object:
     """With one operand it is not element-wise."""
     return _elementwise(trace, LOWERINGS[np.where], (condition, chosen, otherwise), {})
 
 
 @_rule(np.select)
-def _select(trace: Trace, function: Any, condlist: Any, choicelist: Any, default: Any = 0) -> Any:
-    selections = [x for x in (*condlist, *choicelist, default) if is_open(x)]
+def _select(
+    trace: Trace,
+    function: Callable[..., object],
+    condlist: Sequence[object],
+    choicelist: Sequence[object],
+    default: object = 0,
+) -> object:
+    selections = [x for x in (*condlist, *choicelist, default) if isinstance(x, LazyArray) and is_open(x)]
     lanes = selections[0]._lanes
     with lanes.applied(trace):
         lists = ([_whole(trace, lanes, x) for x in given] for given in (condlist, choicelist))
@@ -174,9 +189,9 @@ def _select(trace: Trace, function: Any, condlist: Any, choicelist: Any, default
 
 
 @_rule(np.interp)
-def _on_first(trace: Trace, function: Any, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _on_first(trace: Trace, function: _OnWhole, array: object, /, *args: object, **kwargs: object) -> object:
     """For a function that maps each element, or each row, of its first operand."""
-    lanes = _lanes_of(array)
+    lanes = lanes_of(array)
     if has_selection(args, kwargs) or "out" in kwargs:
         raise Unsupported(NEEDS_LENGTH)
     with lanes.applied(trace):
@@ -184,17 +199,17 @@ def _on_first(trace: Trace, function: Any, array: Any, /, *args: Any, **kwargs: 
 
 
 @_rule(operator.matmul, np.matmul, np.dot, Method("dot"))
-def _product(trace: Trace, function: Any, rows: Any, matrix: Any, /) -> Any:
-    if not _lanes_of(rows).trailing or is_open(matrix) or len(geometry(matrix).shape) > 2:
+def _product(trace: Trace, function: _OnWhole, rows: object, matrix: object, /) -> object:
+    if not lanes_of(rows).trailing or is_open(matrix) or len(geometry(matrix).shape) > 2:
         raise Unsupported(NEEDS_LENGTH)
     return _on_first(trace, function, rows, matrix)
 
 
 @_rule(np.stack, np.concatenate)
-def _join(trace: Trace, function: Any, arrays: Any, axis: int = 0) -> Any:
-    lanes = _lanes_of(arrays[0])
+def _join(trace: Trace, function: Callable[..., Any], arrays: Sequence[LazyArray], axis: int = 0) -> object:
+    lanes = lanes_of(arrays[0])
     axis = normalize_axis_index(axis, arrays[0].ndim + (function is np.stack))
-    if axis <= lanes.axis or any(_lanes_of(x).axis != lanes.axis for x in arrays):
+    if axis <= lanes.axis or any(lanes_of(x).axis != lanes.axis for x in arrays):
         raise Unsupported(NEEDS_LENGTH)
     wholes = [aligned(trace, lanes, x) for x in arrays]
     with lanes.applied(trace):
@@ -202,27 +217,27 @@ def _join(trace: Trace, function: Any, arrays: Any, axis: int = 0) -> Any:
 
 
 @_rule(np.column_stack)
-def _columns(trace: Trace, function: Any, arrays: Any) -> Any:
-    return _join(trace, np.concatenate, [x[:, None] if _lanes_of(x) and x.ndim == 1 else x for x in arrays], 1)
+def _columns(trace: Trace, function: object, arrays: Sequence[LazyArray]) -> object:
+    return _join(trace, np.concatenate, [x[:, None] if lanes_of(x) and x.ndim == 1 else x for x in arrays], 1)
 
 
 @_rule(Method("reshape"), Method("ravel"))
-def _reshape(trace: Trace, function: Any, array: Any, *shape: Any) -> Any:
+def _reshape(trace: Trace, function: object, array: LazyArray, *shape: object) -> object:
     """What leaves a selection of single elements flat, or makes it a column."""
     shape = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
-    if not _lanes_of(array) or array.ndim != 1 or shape not in [(-1,), (-1, 1)] + [()] * (function == Method("ravel")):
+    if not lanes_of(array) or array.ndim != 1 or shape not in [(-1,), (-1, 1)] + [()] * (function == Method("ravel")):
         raise Unsupported(NEEDS_LENGTH)
     return array[:, None] if len(shape) == 2 else array[:]
 
 
 @_rule(*(each for name in ("mean", "var", "std") for each in (getattr(np, name), Method(name))))
-def _moment(trace: Trace, function: Any, array: Any, axis: Any = None, **options: Any) -> Any:
+def _moment(trace: Trace, function: _OnWhole, array: LazyArray, axis: _Axes = None, **options: object) -> object:
     return _reduced(trace, function, array, axis, **options)
 
 
 @_rule(np.nanmean, np.nanvar, np.nanstd, np.nanmax, np.nanmin)
-def _skipping_nan(trace: Trace, function: Any, array: Any) -> Any:
-    lanes = _lanes_of(array)
+def _skipping_nan(trace: Trace, function: Callable[..., object], array: LazyArray) -> object:
+    lanes = lanes_of(array)
     if array.dtype.kind != "f":
         return getattr(np, function.__name__.removeprefix("nan"))(array)
     if function in (np.nanmax, np.nanmin):
@@ -231,9 +246,15 @@ def _skipping_nan(trace: Trace, function: Any, array: Any) -> Any:
 
 
 def _fold(
-    trace: Trace, function: Any, ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, **options: Any
-) -> Any:
-    lanes = _lanes_of(array)
+    trace: Trace,
+    function: _OnWhole,
+    ufunc: np.ufunc,
+    array: LazyArray,
+    axis: _Axes = 0,
+    dtype: object = None,
+    **options: object,
+) -> object:
+    lanes = lanes_of(array)
     is_across = axis is None or lanes.axis in normalize_axis_tuple(axis, array.ndim)
     if ufunc.identity is None and is_across and "initial" not in options:
         if ufunc not in (np.maximum, np.minimum) or dtype is not None:
@@ -249,8 +270,10 @@ def _require_any(lanes: Lanes) -> None:
         raise Unsupported("the selection is empty")
 
 
-def _reduced(trace: Trace, function: Any, array: Any, axis: Any, keepdims: bool = False, **options: Any) -> Any:
-    whole, mask, first = lanes = _lanes_of(array)
+def _reduced(
+    trace: Trace, function: _OnWhole, array: LazyArray, axis: _Axes, keepdims: object = False, **options: object
+) -> object:
+    whole, mask, first = lanes = lanes_of(array)
     if any(out is not None for out in leaves(options.get("out"))) or options.pop("where", True) is not True:
         raise Unsupported(NEEDS_LENGTH)
     axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)

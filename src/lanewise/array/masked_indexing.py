@@ -10,19 +10,30 @@ import numpy as np
 from lanewise import ir
 from lanewise.array.layout import common_order
 from lanewise.array.registry import Unsupported
-from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, are_equal, is_open, select
+from lanewise.array.selection import (
+    ALL,
+    NEEDS_LENGTH,
+    Lanes,
+    Positions,
+    Selection,
+    aligned,
+    are_equal,
+    is_open,
+    lanes_of,
+    select,
+)
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir.dtypes import BOOL
 
 
-def with_masks(array: object, index: Any) -> Any:
+def with_masks(array: object, index: object) -> object:
     """The index, with the mask itself in place of what `np.nonzero` made of it."""
     entries = list(index) if type(index) is tuple else [index]
     start = next((k for k, entry in enumerate(entries) if type(entry) is Positions), None)
     if start is None or not is_open(entries[start]) or is_open(array) or not isinstance(array, np.ndarray):
         return index
-    mask = entries[start]._lanes.mask
+    mask = lanes_of(entries[start]).mask
     run, before = entries[start : start + mask.ndim], entries[:start]
     if [x.axis_of(mask) if type(x) is Positions else None for x in run] != list(range(mask.ndim)):
         return index
@@ -34,13 +45,13 @@ def with_masks(array: object, index: Any) -> Any:
     return (*before, mask, *entries[start + mask.ndim :])
 
 
-def _nested(trace: Trace, array: Selection, index: Any) -> Lanes | None:
+def _nested(trace: Trace, array: Selection, index: object) -> Lanes | None:
     """For `array[index]` with a mask that is itself a selection along the same lanes: the lanes that both select."""
     outer = array._lanes
-    if outer is None or not is_open(array) or not is_open(index) or index.dtype != BOOL or outer.axis:
+    if outer is None or not is_open(array) or not is_open(index) or outer.axis:
         return None
-    inner = index._lanes
-    if inner.axis or inner.whole.shape != outer.whole.shape[: inner.whole.ndim]:
+    inner = lanes_of(index)
+    if inner.whole.dtype != BOOL or inner.axis or inner.whole.shape != outer.whole.shape[: inner.whole.ndim]:
         return None
     if not are_equal(trace, inner.mask, outer.mask):
         return None
@@ -48,13 +59,14 @@ def _nested(trace: Trace, array: Selection, index: Any) -> Lanes | None:
     return Lanes(outer.whole, trace.new(both, common_order(inner.whole)), 0)
 
 
-def getitem(trace: Trace, array: Any, index: object) -> Any:
+def getitem(trace: Trace, array: object, index: object) -> Selection:
     entries = index if type(index) is tuple else (index,)
     if not is_open(array):
         return _gather(trace, array, entries)
+    assert isinstance(array, Selection)
     if (lanes := _nested(trace, array, index)) is not None:
         return select(trace, *lanes)
-    whole, mask, axis = array._lanes
+    whole, mask, axis = lanes_of(array)
     if not all(type_of(entry) in (int, slice, type(None), type(...)) for entry in entries) or entries.count(...) > 1:
         raise Unsupported(NEEDS_LENGTH)
     dots = entries.index(...) if ... in entries else len(entries)
@@ -71,7 +83,7 @@ def setitem(trace: Trace, array: Selection, index: object, value: object) -> Non
     if (lanes := _nested(trace, array, index)) is not None:
         lanes.whole[lanes.mask] = value
     else:
-        target = getitem(trace, array, index)._lanes
+        target = lanes_of(getitem(trace, array, index))
         target.whole[...] = aligned(trace, target, value)
 
 

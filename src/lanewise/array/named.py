@@ -41,33 +41,35 @@ class NamedSizes(Guards):
     def note_pin(self, size: Guarded) -> None:
         self.on_pin(size.value)
 
-    def of_field(self, measures: Register, field: int, least: int = 0) -> Any:
+    def of_field(self, measures: Register, field: int, least: int = 0) -> int:
         """A length or a stride in what `measure` gave. Its sign is guarded, unless `least` is known to bound it."""
         return self._named(measures, field, array.array("q", measures.value)[field], least)
 
-    def of_symbol(self, symbol: Symbol) -> Any:
+    def of_symbol(self, symbol: Symbol) -> int:
         if symbol._size is None and (terms := symbol._terms) is not None:
             operands = [self.of_symbol(each) if type(each) is Symbol else each for each in terms.operands]
             symbol._size = _computed(terms.function, operands) if all(map(_is_size, operands)) else None
         if symbol._size is None:
             symbol._size = self._of_integer(symbol._register)
-        return symbol._size
+        size: int = symbol._size
+        return size
 
-    def _of_integer(self, register: Register) -> Any:
+    def _of_integer(self, register: Register) -> int:
         integer = self.tape.call(operator.index, register)
         if abs(integer.value) < LARGEST_NAMED:
             size = self._named(integer, -1, integer.value, 0)
             if abs(size) < LARGEST_NAMED:
                 return size
-        return self.tape.equal(integer)
+        return int(self.tape.equal(integer))
 
-    def _named(self, register: Register, field: int, value: int, least: int) -> Any:
+    def _named(self, register: Register, field: int, value: int, least: int) -> int:
         name = f"n{len(self._sources)}"
         self._sources[name] = register, Source(0, field, value < 0)
         size = self.name(name, abs(value), least)
         if not least:
             self.tightened[size.expression] = self.bounds[size.expression]
-        return -size if value < 0 else size
+        signed: int = -size if value < 0 else size
+        return signed
 
     def register_of(self, size: Guarded) -> Register:
         """The size as an int of the call's."""
@@ -106,7 +108,7 @@ def is_integer(value: object) -> bool:
     )
 
 
-def on_sizes(function: object, operands: Sequence[object]) -> Any:
+def on_sizes(function: object, operands: Sequence[object]) -> object:
     """The result of Python's arithmetic on named sizes and small integers, or None if that is not what the call is."""
     if not all(map(_is_size, operands)) or Symbol not in map(type, operands) or not _is_arithmetic(function, operands):
         return None
@@ -123,7 +125,7 @@ def _is_size(value: object) -> bool:
     return type(value) is Guarded or (type(value) is int and abs(value) < LARGEST_NAMED)
 
 
-def _computed(function: object, operands: Sequence[object]) -> Any:
+def _computed(function: object, operands: Sequence[object]) -> object:
     """None for a product that formulas could not count."""
     result = _ON_SIZES[function][1](*operands)
     if function is operator.mul and type(result) is Guarded:
@@ -134,7 +136,7 @@ def _computed(function: object, operands: Sequence[object]) -> Any:
     return result
 
 
-def note_terms(result: object, function: Any, operands: Sequence[Any]) -> None:
+def note_terms(result: object, function: Callable[..., object], operands: Sequence[Any]) -> None:
     """So that `p + 10` is known to be 10 more than `p`, if they come to be used as sizes."""
     is_arithmetic = type(result) is Symbol and _is_arithmetic(function, operands)
     if is_arithmetic and all(
@@ -145,7 +147,7 @@ def note_terms(result: object, function: Any, operands: Sequence[Any]) -> None:
             result._terms = Terms(function, tuple(operands), length)  # type: ignore[attr-defined]
 
 
-_ON_SIZES: dict[object, tuple[int, Callable[..., Any]]] = {
+_ON_SIZES: dict[object, tuple[int, Callable[..., object]]] = {
     **{getattr(operator, name): (2, getattr(operator, name)) for name in ("add", "sub", "mul", "floordiv", "mod")},
     **{getattr(operator, name): (2, getattr(operator, name)) for name in ("lt", "le", "gt", "ge", "eq", "ne")},
     **{function: (1, function) for function in (operator.neg, operator.pos, operator.abs, operator.truth)},

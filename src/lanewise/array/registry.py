@@ -10,7 +10,7 @@ import numpy as np
 
 from lanewise.ops import Operator
 
-Body = TypeVar("Body", bound=Callable[..., Any])
+Body = TypeVar("Body", bound=Callable[..., object])
 
 
 class Unsupported(Exception):
@@ -32,7 +32,7 @@ class Numbers(enum.Enum):
 
 
 class Lowering(NamedTuple):
-    body: Callable[..., Any]
+    body: Callable[..., object]
     """Takes the trace, and then the call's own arguments."""
     is_elementwise: bool = False
     """Whether each element of the result depends on the operands' elements at its position alone."""
@@ -63,7 +63,7 @@ def lowers(
     return register
 
 
-def find(function: Callable[..., object], args: tuple[object, ...]) -> tuple[Lowering | None, tuple[Any, ...]]:
+def find(function: Callable[..., object], args: tuple[object, ...]) -> tuple[Lowering | None, tuple[object, ...]]:
     """The lowering of a call, and the positional arguments that its body takes."""
     if type(function).__hash__ is not None and (lowering := LOWERINGS.get(function)):
         return lowering, args
@@ -84,7 +84,7 @@ class Method:
 
     name: str
 
-    def __call__(self, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, array: object, /, *args: object, **kwargs: object) -> Any:
         return getattr(array, self.name)(*args, **kwargs)
 
 

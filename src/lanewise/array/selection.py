@@ -68,7 +68,7 @@ class Selection(LazyArray):
     __slots__ = ("_bill", "_lanes", "_parent", "_unsteady")
     _trace: Trace
 
-    def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, Any] | None = None) -> None:
+    def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, object] | None = None) -> None:
         self._trace, self._base, self._real, self._era = trace, None, None, 0
         self._unsteady: Symbol | None = None
         """The packed elements, if they are left to NumPy: a kernel would serve only one count."""
@@ -127,7 +127,7 @@ class Selection(LazyArray):
         return self._layout.dtype if self._lanes is None else self._lanes.whole.dtype
 
     @property
-    def ndim(self) -> Any:
+    def ndim(self) -> int:
         return len(self._layout.shape) if self._lanes is None else self._lanes.axis + 1 + self._lanes.trailing
 
     @property
@@ -146,7 +146,7 @@ class Selection(LazyArray):
 
 def selection(whole: Array, mask: Array, axis: int) -> Array:
     """NumPy picks along a later axis into a transpose, but this may stand for a new array."""
-    index: tuple[Any, ...] = (*[ALL] * axis, mask)
+    index: tuple[slice | Array, ...] = (*[ALL] * axis, mask)
     return take_over(whole[index])
 
 
@@ -162,7 +162,7 @@ class Positions(Selection):
 
     __slots__ = ("_axis", "_coordinates", "_found")
 
-    def __init__(self, trace: Trace, mask: LazyArray, axis: int, found: list[Any]) -> None:
+    def __init__(self, trace: Trace, mask: LazyArray, axis: int, found: list[StandIn]) -> None:
         """`found` is shared by all axes, so that NumPy searches the mask once."""
         self._axis, self._found, self._coordinates = axis, found, ir.coordinate(mask.shape, axis)
         super().__init__(trace, Lanes(trace.new(self._coordinates), mask, 0))
@@ -181,11 +181,18 @@ class Positions(Selection):
         return self._found[self._axis]
 
 
-def is_open(value: Any) -> bool:
+def is_open(value: object) -> bool:
     """Whether `value` is a selection that has not been packed."""
     while type(value) is Selection and value._parent is not None:
         value = value._parent[0]
-    return type(value) in (Selection, Positions) and value._lanes is not None
+    return (type(value) is Selection or type(value) is Positions) and value._lanes is not None
+
+
+def lanes_of(value: object) -> Lanes:
+    """Of a selection that has not been packed. Anything else is refused."""
+    if not is_open(value) or not isinstance(value, Selection) or value._lanes is None:
+        raise Unsupported(NEEDS_LENGTH)
+    return value._lanes
 
 
 def pack_old_selections(trace: Trace) -> None:
@@ -198,7 +205,7 @@ def pack_old_selections(trace: Trace) -> None:
             each.settled()
 
 
-def select(trace: Trace, array: Any, mask: Any, axis: int) -> Selection:
+def select(trace: Trace, array: LazyArray | Array, mask: LazyArray | Array, axis: int) -> Selection:
     whole = trace.new(trace.read(array), common_order(array), dtype=array.dtype)
     if type(array) is LazyArray and array._storage.pending is None:
         whole._storage.copied = array._layout
@@ -244,7 +251,7 @@ def aligned(trace: Trace, lanes: Lanes, value: Any) -> Any:
     raise Unsupported(NEEDS_LENGTH)
 
 
-def are_equal(trace: Trace, first: Any, second: Any) -> bool:
+def are_equal(trace: Trace, first: LazyArray, second: LazyArray) -> bool:
     if first is second:
         return True
     if first.shape != second.shape:

@@ -23,12 +23,12 @@ class Tracer(Protocol):
     is_busy: bool
     hashes_unguarded: bool
     inner: Any
-    iterate: Callable[[object], Iterator[Any]]
+    iterate: Callable[[object], Iterator[object]]
 
     def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> Any: ...
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
-    ) -> Any: ...
+    ) -> object: ...
     def fall_back(
         self, function: Callable[..., object], args: tuple[object, ...], reason: str | None, is_steady: bool = False
     ) -> Any: ...
@@ -65,12 +65,12 @@ class StandIn:
     def __bool__(self) -> bool:
         return self._trace.decide(self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: object, **kwargs: object) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: object, **kwargs: object) -> object:
         return self._trace.call(ufunc if method == "__call__" else getattr(ufunc, method), *inputs, **kwargs)
 
     def __lanewise_operator__(
         self, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
-    ) -> Any:
+    ) -> object:
         return self._trace.call(function, *args, **kwargs)
 
     def __getitem__(self, index: object) -> Any:
@@ -116,7 +116,7 @@ class Held(StandIn):
     def __class__(self) -> type:
         return self._kind
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return self._trace.iterate(self)
 
 
@@ -124,7 +124,7 @@ class Terms(NamedTuple):
     """How an integer was computed from others."""
 
     function: Callable[..., object]
-    operands: tuple[Any, ...]
+    operands: tuple[object, ...]
     length: int
     """Of the whole expression."""
 
@@ -163,7 +163,7 @@ class Symbol(Held, Varying):
 
     def __array_function__(
         self, function: Callable[..., object], types: object, args: Sequence[object], kwargs: Mapping[str, object]
-    ) -> Any:
+    ) -> object:
         return self._trace.call_from_numpy(self, function, args, kwargs)
 
     def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:

@@ -58,7 +58,7 @@ class Assumption(NamedTuple):
 
 
 class Trace(abc.ABC):
-    iterate: Callable[[object], Iterator[Any]] = staticmethod(iter)  # type: ignore[assignment]
+    iterate: Callable[[object], Iterator[object]] = staticmethod(iter)  # type: ignore[assignment]
     """Iterates over a value that is held. The recorder sets it."""
     inner: Any = None
     """While the body of a loop is recorded: its trace, which gets the operations."""
@@ -133,7 +133,7 @@ class Trace(abc.ABC):
 
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
-    ) -> Any:
+    ) -> object:
         """NumPy looks for arrays in any sequence, and would come back for one that we failed to replace."""
         if not any(leaf is array for leaf in leaves((tuple(args), kwargs))):
             args = [list(x) if isinstance(x, Sequence) and not isinstance(x, str | tuple) else x for x in args]
@@ -141,7 +141,7 @@ class Trace(abc.ABC):
                 function = getattr(function, "_implementation", function)
         return self.call(function, *args, **kwargs)
 
-    def lower(self, lowering: Lowering | None, args: tuple[object, ...], kwargs: dict[str, Any]) -> Any:
+    def lower(self, lowering: Lowering | None, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
         if lowering is None:
             raise Unsupported("Lanewise has no kernel for it")
         try:
@@ -209,14 +209,14 @@ class Trace(abc.ABC):
 
     # Reads
 
-    def operand(self, value: Any) -> Any:
+    def operand(self, value: object) -> Any:
         """As `read`, but a number stays a number, which is how operators take it."""
         kind = type_of(value := self.exposed(value) if type(value) is Guarded else value)
         if kind in (float, int, bool):
             return value
         return value if kind in np.ScalarType and np.dtype(kind) in placement.RAW else self.read(value)
 
-    def read(self, value: Any) -> Node:
+    def read(self, value: object) -> Node:
         """What an array holds now, in native byte order."""
         if self.is_watched:
             raise Unsupported("the program asks for floating-point errors, which kernels do not report")
@@ -231,7 +231,7 @@ class Trace(abc.ABC):
             return self.read(assembled)
         return self.memory.read_plain(as_plain(value))
 
-    def assembled(self, value: Any) -> Any:
+    def assembled(self, value: object) -> Any:
         """A list that holds lazy values or symbols as one array, and anything else as it is."""
         if type(value) not in (list, tuple):
             return value
@@ -316,7 +316,7 @@ class Trace(abc.ABC):
             raise Unsupported("it gives no plain view of this array")
         return array if layout is array._layout else array.with_layout(layout)
 
-    def plain_integers(self, value: Any) -> object:
+    def plain_integers(self, value: object) -> object:
         """For sizes and bounds, which may come as NumPy's integers or as an array of them."""
         if isinstance(value, np.ndarray | np.integer) and value.dtype.kind in "iu" and value.ndim < 2:
             return (self.peek(value) if isinstance(value, LazyArray) else value).tolist()

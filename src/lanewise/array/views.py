@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
 
 from lanewise.array.layout import Layout, dense, is_contiguous, is_only_fortran
 from lanewise.array.registry import Method
@@ -20,11 +21,11 @@ from lanewise.ir.guarded import are_same
 MOST_AXES = 64
 LONGEST_STEP = 1 << 31
 
-_Axis = tuple[Any, Any]
+_Axis = tuple[int, int]
 """A length and a stride."""
 
 
-def _with_axes(layout: Layout, axes: Sequence[_Axis], shift: Any = 0) -> Layout:
+def _with_axes(layout: Layout, axes: Sequence[_Axis], shift: int = 0) -> Layout:
     shape, strides = tuple([size for size, _ in axes]), tuple([stride for _, stride in axes])
     return layout._replace(offset=0 if 0 in shape else layout.offset + shift, shape=shape, strides=strides)
 
@@ -66,14 +67,14 @@ def _fields(layout: Layout, names: Any) -> Layout | None:
     return layout._replace(dtype=layout.dtype[names]) if listed is names else field(layout, *fields[names][:2])
 
 
-def field(layout: Layout, dtype: Any, offset: int = 0) -> Layout | None:
+def field(layout: Layout, dtype: DTypeLike, offset: int = 0) -> Layout | None:
     dtype = np.dtype(dtype)
     if dtype.hasobject or type(offset) is not int or not 0 <= offset <= layout.dtype.itemsize - dtype.itemsize:
         return None
     return _with_axes(layout, _axes(layout) + _axes(dense(dtype.shape, dtype.base)), offset)._replace(dtype=dtype.base)
 
 
-def sliced(cut: slice, size: Any) -> tuple[Any, Any, int] | None:
+def sliced(cut: slice, size: int) -> tuple[int, int, int] | None:
     """The start, the length and the step."""
     if not all(
         each is None or each.__class__ is int or type(each) in (np.int64, np.int32)
@@ -84,7 +85,7 @@ def sliced(cut: slice, size: Any) -> tuple[Any, Any, int] | None:
         return None
     low, high = (0, size) if step > 0 else (-1, size - 1)
 
-    def bounded(bound: Any, default: Any) -> Any:
+    def bounded(bound: int | None, default: int) -> int:
         if bound is None:
             return default
         bound = bound if bound.__class__ is int else int(bound)
@@ -114,7 +115,7 @@ def swapped(layout: Layout, first: int, second: int, /) -> Layout:
     return _with_axes(layout, axes)
 
 
-def squeezed(layout: Layout, axis: Any = None) -> Layout | None:
+def squeezed(layout: Layout, axis: int | tuple[int, ...] | None = None) -> Layout | None:
     if (not layout.shape and axis is not None) or type(axis) not in (int, tuple, type(None)):
         return None
     axes = _axes(layout)
@@ -126,7 +127,7 @@ def squeezed(layout: Layout, axis: Any = None) -> Layout | None:
     return _with_axes(layout, [each for k, each in enumerate(axes) if k not in dropped]) if dropped else layout
 
 
-def diagonal(layout: Layout, offset: Any = 0, axis1: int = 0, axis2: int = 1) -> Layout | None:
+def diagonal(layout: Layout, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Layout | None:
     axes = _axes(layout)
     if len(axes) < 2 or any(type(axis) is not int or not -len(axes) <= axis < len(axes) for axis in (axis1, axis2)):
         return None
@@ -139,7 +140,7 @@ def diagonal(layout: Layout, offset: Any = 0, axis1: int = 0, axis2: int = 1) ->
     return _with_axes(layout, [*others, (max(length, 0), down + across)], shift)._replace(writeable=False)
 
 
-def shape_from(given: Any) -> tuple[Any, ...] | None:
+def shape_from(given: Any) -> tuple[int, ...] | None:
     """What NumPy takes as a shape, if it is a plain one."""
     items = given if type(given) in (tuple, list) else (given,)
     if len(items) > MOST_AXES or not all(each.__class__ is int or type(each) in (np.int64, np.int32) for each in items):
@@ -147,7 +148,7 @@ def shape_from(given: Any) -> tuple[Any, ...] | None:
     return tuple([each if each.__class__ is int else int(each) for each in items])
 
 
-def reshaped(layout: Layout, *given: Any, order: Any = "C", copy: bool = False) -> Layout | None:
+def reshaped(layout: Layout, *given: object, order: str | None = "C", copy: bool = False) -> Layout | None:
     """With `copy=False`. It raises NumPy's kind of error where the elements would have to move."""
     shape = shape_from(given[0] if len(given) == 1 else given) if given else None
     order = "C" if order is None else ("F" if is_only_fortran(layout) else "C") if order == "A" else order
@@ -169,7 +170,7 @@ def reshaped(layout: Layout, *given: Any, order: Any = "C", copy: bool = False) 
     return _with_axes(layout, list(zip(shape, strides[::flip], strict=True)))
 
 
-def _strides_for(shape: Sequence[Any], axes: list[_Axis]) -> list[Any] | None:
+def _strides_for(shape: Sequence[int], axes: list[_Axis]) -> list[int] | None:
     """From the fastest axis on, runs of old axes and of new ones must cover the same elements."""
     strides, covered, available, step = [], 1, 1, axes[-1][1]
     for size in reversed(shape):
@@ -184,7 +185,7 @@ def _strides_for(shape: Sequence[Any], axes: list[_Axis]) -> list[Any] | None:
     return strides[::-1]
 
 
-def broadcast(layout: Layout, given: Any) -> Layout | None:
+def broadcast(layout: Layout, given: object) -> Layout | None:
     shape = shape_from(given)
     if shape is None or len(shape) < len(layout.shape) or any(size < 0 for size in shape):
         return None
@@ -195,7 +196,7 @@ def broadcast(layout: Layout, given: Any) -> Layout | None:
     return _with_axes(layout, spread)._replace(writeable=False)
 
 
-def restrided(layout: Layout, shape: Any = None, strides: Any = None, writeable: bool = True) -> Layout | None:
+def restrided(layout: Layout, shape: object = None, strides: object = None, writeable: bool = True) -> Layout | None:
     lengths = layout.shape if shape is None else shape_from(shape)
     steps = layout.strides if strides is None else shape_from(strides)
     if lengths is None or steps is None or len(lengths) != len(steps) or any(size < 0 for size in lengths):
@@ -207,7 +208,7 @@ def restrided(layout: Layout, shape: Any = None, strides: Any = None, writeable:
     )
 
 
-def retyped(layout: Layout, dtype: Any = None) -> Layout | None:
+def retyped(layout: Layout, dtype: DTypeLike | None = None) -> Layout | None:
     if dtype is None:
         return layout._replace(offset=layout.offset)
     if isinstance(dtype, type) and issubclass(dtype, np.ndarray):

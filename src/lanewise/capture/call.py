@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FrameType, FunctionType
 from typing import Any, NamedTuple, cast
 
@@ -41,16 +41,16 @@ class Subject(NamedTuple):
     """The packages whose code is followed even if they are installed."""
     passes_out: bool = False
     """Whether the function takes any keyword, and so gets `out=` too. It need not use it."""
-    jit_for: Callable[[Any], Callable[..., object]] = lambda site: call_first
+    jit_for: Callable[[Hashable], Callable[..., object]] = lambda site: call_first
     """For each loop whose rounds are calls of their own: `call_first`, jitted."""
 
-    def call_plainly(self, /, *args: object, **kwargs: object) -> Any:
+    def call_plainly(self, /, *args: object, **kwargs: object) -> object:
         if self.adds_out and (out := kwargs.pop("out", None)) is not None:
             function = functools.partial(self.function, out=out) if self.passes_out else self.function
             return call_with_out(self.name, function, *args, out=out, **kwargs)
         return self.function(*args, **kwargs)
 
-    def record(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    def record(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
         """The call on stand-ins, on its own or as a part of another function's."""
         function, kwargs = world.hold(self.function, self.name), dict(kwargs)
         if self.adds_out and (out := kwargs.pop("out", None)) is not None:
@@ -72,7 +72,7 @@ class TracedCall:
         self.replay: Replay | None = None
         self._history, self._device, self._progress, self._rehearsal = history, device or Host(), progress, rehearsal
 
-    def run(self, args: Sequence[object], kwargs: Mapping[str, object], entry: FrameType | None = None) -> Any:
+    def run(self, args: Sequence[object], kwargs: Mapping[str, object], entry: FrameType | None = None) -> object:
         """`entry` is the frame that the function's caller has called."""
         subject = self.subject
         runtime.COUNTERS.traces += 1
@@ -98,7 +98,7 @@ class TracedCall:
             trace.sizes.close()
             tape.close()
 
-    def _complete(self, world: World, count: int, kwargs: Mapping[str, object]) -> Any:
+    def _complete(self, world: World, count: int, kwargs: Mapping[str, object]) -> object:
         try:
             (result,) = self._call_as_it_is(kwargs) or self._record(world, count, kwargs)
             self.trace.check_strict()  # the function may have caught the error

@@ -39,11 +39,11 @@ Keywords = Mapping[str, Any]
 
 
 class Following(Protocol):
-    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
         """Runs the instrumented code. `source` is the real function, if there is one."""
 
 
-def call(world: World, follower: Following, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+def call(world: World, follower: Following, function: Any, args: Arguments, kwargs: Keywords) -> object:
     kind = type(function)
     if kind is Closure:
         return follower.inline(function, None, args, kwargs)
@@ -96,7 +96,7 @@ def _accepts(handler: Callable[..., object], count: int, keywords: tuple[str, ..
     return True
 
 
-def _call_object(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> Any:
+def _call_object(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> object:
     kind = function._kind
 
     def part(name: str) -> Any:
@@ -122,7 +122,7 @@ def _call_object(world: World, follower: Following, function: Outside, args: Arg
     return world.unknown(function, args, kwargs, "it is compiled code, which needs real arrays")
 
 
-def _call_function(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> Any:
+def _call_function(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> object:
     tape, real = world.tape, function._register
     code: CodeType = tape.same(tape.call(getattr, real, "__code__"))
     namespace = real.__globals__ if type(real) is FunctionType else tape.same(tape.call(getattr, real, "__globals__"))
@@ -141,7 +141,7 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
     return world.unknown(function, args, kwargs, f"it is {package}'s code, which is not followed")
 
 
-def _call_with_variables(world: World, function: object, args: Arguments, kwargs: Keywords) -> Any:
+def _call_with_variables(world: World, function: object, args: Arguments, kwargs: Keywords) -> object:
     """For a callee that looks up names in its caller's frame."""
     frames = callers.inner_frames(world.entry)
     if not frames:
@@ -151,7 +151,7 @@ def _call_with_variables(world: World, function: object, args: Arguments, kwargs
     return world.unknown(caller, (tuple(variables.values()), function, *args), kwargs)
 
 
-def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> Any:
+def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> object:
     if callees.is_pure(kind) and package_of(kind) in sys.stdlib_module_names:
         return world.trace.call(kind, *args, **kwargs)
     if callees.is_pure(kind):

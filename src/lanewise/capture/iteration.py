@@ -35,10 +35,10 @@ class Iteration(Own):
         self._source = source
         return self
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         boundary = self.world.boundary
         if (real := boundary.current(self)) is not self:
             return next(Along(self.world, real, is_ours=False))
@@ -133,7 +133,7 @@ class Along(Iteration):
         self._is_ours = is_ours
         """Whether this call made it, so that to draw from it changes nothing that was there before."""
 
-    def __next__(self) -> Any:
+    def __next__(self) -> object:
         world, iterator, self._source = self.world, self.iterator, None
         if iterator._kind in _PLAIN_ITERATORS:
             register = world.tape.call(next, iterator._register, ABSENT, commits=not self._is_ours)

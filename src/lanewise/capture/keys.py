@@ -41,10 +41,7 @@ def concerns(world: World, holder: object, key: object) -> bool:
     """Whether `get` and `put` are needed. A graph and the body of a loop have no steps to search with."""
     if type(holder) is not dict or id(holder) in world.boundary.open_dicts:
         return type(holder) is dict
-    trace = world.trace
-    return (
-        type(key) is Symbol and _is_plain(key) and key._trace is trace and not trace.only_collects and not trace.inner
-    )
+    return type(key) is Symbol and _is_plain(key) and type(world.trace) is Dispatch and world.trace.inner is None
 
 
 def close_within(world: World, values: Iterable[object]) -> None:

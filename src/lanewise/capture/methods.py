@@ -3,8 +3,7 @@
 import collections
 import operator
 import random
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -28,7 +27,7 @@ _NOT_LOWERED = ("setflags", "__array_namespace__")
 
 def call_method(
     world: World, method: Method, owner: object, args: tuple[object, ...], kwargs: Mapping[str, object]
-) -> Any:
+) -> object:
     name = method.name
     if not isinstance(owner, Outside) and type(owner) not in (list, dict, set, tuple):
         keys.close_within(world, (owner, args, kwargs))
@@ -39,7 +38,8 @@ def call_method(
     if isinstance(owner, LazyArray) and (handler := HANDLERS.get(id(vars(operator).get(name)))) and not kwargs:
         return handler(world, owner, *args)
     if type(owner) is LazyArray and name == "resize":
-        return _resize(world, owner, args, kwargs)
+        _resize(world, owner, args, kwargs)
+        return None
     if issubclass(owner.__class__, str | bytes) and not isinstance(owner, Outside):
         if name == "join" and len(args) == 1 and (items := unrolled(world, args[0])) is not None:
             args = (list(items),)
@@ -70,7 +70,7 @@ def _resize(world: World, array: LazyArray, args: tuple[object, ...], kwargs: Ma
 
 def _of_outside(
     world: World, method: Method, owner: Outside, args: tuple[object, ...], kwargs: Mapping[str, object]
-) -> Any:
+) -> object:
     name, kind = method.name, owner._kind
     if kind in operators.PLAIN_CONTAINERS and not kwargs:
         is_keyed = issubclass(kind, dict | set) and bool(args)
@@ -95,7 +95,13 @@ def _of_outside(
     return world.unknown(method, (owner, *args), kwargs, f"a `{kind.__name__}` has a meaning of its own")
 
 
-def draw(world: World, function: Any, generator: Held, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Any:
+def draw(
+    world: World,
+    function: Callable[..., object],
+    generator: Held,
+    args: tuple[object, ...],
+    kwargs: Mapping[str, object],
+) -> object:
     """A random generator touches no array but those that it is given."""
     is_shuffle = function.__name__ == "shuffle" and not any(isinstance(each, LazyArray) for each in args)
     if is_shuffle or not all(map(is_inert, leaves((args, kwargs)))):

@@ -109,7 +109,7 @@ def _table(world: World, value: object, is_host: bool) -> object:
     return world.boundary.take(world.tape.call(np.array, value._register), origin)
 
 
-def _is_plain_dtype(dtype: np.dtype[Any]) -> bool:
+def _is_plain_dtype(dtype: np.dtype[np.generic]) -> bool:
     return dtype.kind in "biufc" and dtype.metadata is None and dtype.names is None
 
 

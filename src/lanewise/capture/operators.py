@@ -2,6 +2,7 @@
 
 import collections
 import operator
+from collections.abc import Callable
 from types import MappingProxyType
 from typing import Any
 
@@ -64,7 +65,7 @@ def _is_mutable(value: object) -> bool:
     return type(value) in (list, dict, set)
 
 
-def text(world: World, function: object, *operands: object, **options: object) -> Any:
+def text(world: World, function: object, *operands: object, **options: object) -> object:
     """For what makes a string of values, which is never a fallback."""
     values = list(leaves((operands, options)))
     if all(map(is_inert, values)):
@@ -74,7 +75,7 @@ def text(world: World, function: object, *operands: object, **options: object) -
     return world.unknown(function, operands, options)
 
 
-def _on_objects(world: World, name: str, function: object, operands: tuple[object, ...]) -> Any:
+def _on_objects(world: World, name: str, function: object, operands: tuple[object, ...]) -> object:
     first, kinds = operands[0], [each.__class__ for each in operands]
     if any(kind.__module__.startswith("scipy.sparse") for kind in kinds) and name in ("matmul", "mul"):
         return sparse_product(world, function, operands)
@@ -123,13 +124,13 @@ def _meaning(operands: tuple[object, ...]) -> str:
     return f"a `{kind.__name__}` has a meaning of its own"
 
 
-def sparse_product(world: World, function: object, operands: tuple[object, ...]) -> Any:
+def sparse_product(world: World, function: object, operands: tuple[object, ...]) -> object:
     result = world.trace.step(function, operands, {}, Manner.READING, _SPARSE)
     world.trace.end_operation()
     return result
 
 
-def _by_method(world: World, function: Any, holder: Outside, *operands: object) -> Any:
+def _by_method(world: World, function: Callable[..., object], holder: Outside, *operands: object) -> object:
     method = world.member(holder._kind, f"__{function.__name__}__")
     if is_function(method):
         return world.call(method, holder, *operands)
@@ -278,7 +279,7 @@ def _operand(value: object, register: object) -> object:
     return value._register if isinstance(value, Held) else value if register is None else register
 
 
-_ON_CONTAINERS: dict[str, Any] = {
+_ON_CONTAINERS: dict[str, Callable[..., object]] = {
     "getitem": get_item, "setitem": set_item, "delitem": delete_item, "contains": contains, "truth": truth,
     "is_": identical,
 }  # fmt: skip

@@ -31,7 +31,7 @@ class Items:
     def __init__(self, world: World, holder: object) -> None:
         self._world, self._holder = world, holder
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: object) -> object:
         return self._world.operate("getitem", self._holder, key)
 
     def __setitem__(self, key: object, value: object) -> None:

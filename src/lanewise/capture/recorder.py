@@ -44,14 +44,14 @@ class Recorder(World):
         self.effort += 1
         return operators.operate(self, name, *map(self.current, operands))
 
-    def generate(self, closure: Closure, items: object) -> Iterator[Any]:
+    def generate(self, closure: Closure, items: object) -> Iterator[object]:
         procedure = closure.definition.procedure
         assert isinstance(procedure, Procedure)
         frame = Frame(self, procedure, closure, (items,), self._budget, self._unrolls)
-        generator: Iterator[Any] = FunctionType(procedure.instrumented, closure.namespace)(frame)
+        generator: Iterator[object] = FunctionType(procedure.instrumented, closure.namespace)(frame)
         return generator
 
-    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> Any:
+    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
         procedure = closure.definition.procedure
         if isinstance(procedure, str):
             return self.unknown(closure if source is None else source, args, kwargs, f"it {procedure}")
@@ -79,7 +79,7 @@ class Recorder(World):
         self, procedure: Procedure, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords
     ) -> Arguments:
         """The parameters' values. A real function's defaults are read only if one is needed."""
-        binder: Any = FunctionType(procedure.binder, {}, None, closure.defaults or None)
+        binder = FunctionType(procedure.binder, {}, None, closure.defaults or None)
         binder.__kwdefaults__ = dict(closure.keyword_defaults or {})
         if source is not None:
             with contextlib.suppress(TypeError):

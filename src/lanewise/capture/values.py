@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
-from typing import Any
 
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private
@@ -57,7 +56,7 @@ class Own(Private):
 class Callee(Own):
     """Python's own code may call it, as `list.sort` calls its key."""
 
-    def __call__(self, *args: object, **kwargs: object) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         return self.world.call(self, *args, **kwargs)
 
 
@@ -151,7 +150,7 @@ class Made(Own):
     function: object
     operand: object
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return self.world.iterate(self)
 
     def __bool__(self) -> bool:

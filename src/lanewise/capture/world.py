@@ -98,7 +98,7 @@ class World(abc.ABC):
     def iterate(self, value: object) -> Iterator[Any]: ...
 
     @abc.abstractmethod
-    def generate(self, closure: Any, items: object) -> Iterator[Any]:
+    def generate(self, closure: Any, items: object) -> Iterator[object]:
         """Starts a generator expression under the trace."""
 
     @abc.abstractmethod
@@ -179,7 +179,7 @@ class World(abc.ABC):
 
     # Effects
 
-    def effect(self, function: object, *args: object, **kwargs: object) -> Any:
+    def effect(self, function: object, *args: object, **kwargs: object) -> object:
         """A call that may keep its arguments, but runs none of the user's code and writes to no array."""
         self.effects += 1
         return self.trace.step(function, args, kwargs, Manner.EFFECT)
@@ -247,11 +247,11 @@ class Outside(Held):
             raise AttributeError(name)
         return self._world.attribute(self, name)
 
-    def __call__(self, *args: object, **kwargs: object) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         return self._world.call(self, *args, **kwargs)
 
     def __bool__(self) -> bool:
         return bool(self._world.operate("truth", self))
 
-    def __getitem__(self, key: object) -> Any:
+    def __getitem__(self, key: object) -> object:
         return self._world.operate("getitem", self, key)

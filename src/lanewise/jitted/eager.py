@@ -7,7 +7,7 @@ import numpy as np
 
 from lanewise.ir import Precision
 from lanewise.jitted.adapters import adapter_for
-from lanewise.jitted.jit import Jitted
+from lanewise.jitted.jit import Jitted, Stopped
 from lanewise.jitted.labels import check_aligned
 from lanewise.ops import Kind, Operator
 
@@ -19,7 +19,7 @@ class EagerOperator(Jitted[..., Any]):
         super().__init__(operator, precision, strict)
         self._operator, self._ignores_errors = operator, True
 
-    def _trace(self, stopped: Any, /, *args: object, **kwargs: object) -> Any:
+    def _trace(self, stopped: Stopped | None, /, *args: object, **kwargs: object) -> object:
         if stopped is None and adapter_for(args, kwargs) is None:
             operands, options, out = self._operator.bind(args, kwargs)
             if not all(type(operand) in _READY or isinstance(operand, np.generic) for operand in operands):
@@ -27,7 +27,7 @@ class EagerOperator(Jitted[..., Any]):
         with np.errstate(all="ignore"):
             return super()._trace(stopped, *args, **kwargs)
 
-    def _on_other_types(self, operands: tuple[object, ...], options: dict[str, object]) -> Any:
+    def _on_other_types(self, operands: tuple[object, ...], options: dict[str, object]) -> object:
         """For lists, and arrays of other types. A mask is kept, or else refused: ignoring it would be wrong."""
         operator = self._operator
         check_aligned(operator, operands, options.get("axis"))

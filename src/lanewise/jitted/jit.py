@@ -8,7 +8,18 @@ import pkgutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast, get_args, overload
+from typing import (
+    TYPE_CHECKING,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Self,
+    TypeAlias,
+    TypeVar,
+    cast,
+    get_args,
+    overload,
+)
 
 import numpy as np
 
@@ -36,6 +47,8 @@ Parameters = ParamSpec("Parameters")
 Rest = ParamSpec("Rest")
 Result = TypeVar("Result")
 Owner = TypeVar("Owner")
+Stopped: TypeAlias = tuple[Replay, int, list[object], BaseException | None]
+"""A replay, and the rest of its `Progress`."""
 
 
 class Jitted(Dispatcher, Generic[Parameters, Result]):
@@ -82,9 +95,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
         twin._device, twin._ignores_errors = device, self._ignores_errors or is_remote
         return twin
 
-    def _trace(
-        self, stopped: tuple[Replay, int, list[object], BaseException | None] | None, /, *args: object, **kwargs: object
-    ) -> Any:
+    def _trace(self, stopped: Stopped | None, /, *args: object, **kwargs: object) -> object:
         older = sys.exception()
         try:
             if stopped is None and self._device is None and (adapter := adapter_for(args, kwargs)):
@@ -104,7 +115,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
         finally:
             progress = stopped = None
 
-    def _call_plainly(self, /, *args: object, **kwargs: object) -> Any:
+    def _call_plainly(self, /, *args: object, **kwargs: object) -> object:
         """For a program that wants to hear of floating-point errors."""
         if self._device is None and (adapter := adapter_for(args, kwargs)):
             return adapter.call(self, self._subject, args, kwargs)
@@ -114,7 +125,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
             )
         return self._subject.call_plainly(*args, **kwargs)
 
-    def _call_within(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> Any:
+    def _call_within(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
         """As a part of another function's trace. IPython's autoreload gives an old object a new function."""
         world.tape.same(world.tape.call(getattr, self, "_subject"))
         return self._subject.record(world, args, kwargs)
@@ -128,7 +139,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
     def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else JittedMethod(self, instance)
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
+    def __reduce__(self) -> str | tuple[object, ...]:
         subject = self._subject
         if not self._is_found_by_name():
             return Jitted, (subject.function, subject.precision, subject.strict)
@@ -148,7 +159,8 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
 
         It is for a script's functions, which `cloudpickle` has to send whole: Dask's workers have another `__main__`.
         """
-        function: Any = self._subject.function
+        function = self._subject.function
+        assert isinstance(function, FunctionType)
         twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
         twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, f"{self.__qualname__}._twin"
         twin.__doc__, twin.__name__ = function.__doc__, function.__name__
@@ -201,7 +213,7 @@ def jit(
 def jit(
     *, precision: Precision = ..., strict: bool = ...
 ) -> Callable[[Callable[Parameters, Result]], Jitted[Parameters, Result]]: ...
-def jit(function: object = None, /, *, precision: Precision = "accurate", strict: bool = False) -> Any:
+def jit(function: object = None, /, *, precision: Precision = "accurate", strict: bool = False) -> object:
     """Compiles a NumPy function into fused, vectorised, threaded machine code. It changes the speed, not the meaning.
 
     The result takes the function's arguments, and `out=` unless the function has a parameter of that name.
@@ -234,7 +246,7 @@ def _subject_of(function: Callable[..., object], name: str, precision: Precision
     return Subject(function, name, precision, strict, "out" not in parameters, _home(function), takes_any)
 
 
-def _home(function: Any) -> frozenset[str]:
+def _home(function: Callable[..., object]) -> frozenset[str]:
     """The packages of the function and of what it wraps."""
     while isinstance(function, functools.partial):
         function = function.func

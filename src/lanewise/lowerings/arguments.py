@@ -40,7 +40,7 @@ def require_lazy(*values: object) -> None:
         raise Unsupported("only its options are lazy")
 
 
-def known(trace: Trace, value: Any, role: str) -> Any:
+def known(trace: Trace, value: object, role: str) -> Any:
     """An argument that Python has to read, with real arrays in place of lazy constants."""
     if any(isinstance(x, LazyArray) and (is_open(x) or not x._storage.is_constant) for x in leaves(value)):
         raise Unsupported(f"{role} depends on data")
@@ -56,7 +56,7 @@ def as_array(trace: Trace, value: Any) -> Array:
     return cast("Array", value)  # a lazy array passes for one
 
 
-def along(array: Array, axis: int | None) -> tuple[Any, int]:
+def along(array: Array, axis: int | None) -> tuple[Array, int]:
     """For the functions that flatten their operand when they are given no axis."""
     array = array.ravel() if axis is None or array.ndim == 0 else array
     return array, np.lib.array_utils.normalize_axis_index(0 if axis is None else axis, array.ndim)
@@ -89,7 +89,7 @@ def has_long_long(*operands: object) -> bool:
     return any(type(x if isinstance(x, np.dtype) else getattr(x, "dtype", None)) in _LONG_LONG for x in operands)
 
 
-def promoted(node: Node, *operands: Any) -> DType | None:
+def promoted(node: Node, *operands: object) -> DType | None:
     """The type of a result that has the operands' common one, where the node's does not say it."""
     if not has_long_long(*operands):
         return None
@@ -104,7 +104,7 @@ def tiny(array: object) -> Array:
     return small if order is None else np.zeros_like(small, order=order)
 
 
-def ask(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+def ask(function: Callable[..., object], *args: object, **kwargs: object) -> Any:
     """NumPy's result for tiny arguments. If it refuses them, it is given the real ones, for an error about those."""
     try:
         with np.errstate(all="ignore"):

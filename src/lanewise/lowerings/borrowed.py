@@ -9,7 +9,7 @@ import functools
 import importlib
 import inspect
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from types import FunctionType, ModuleType
 from typing import Any, TypeAlias
 
@@ -27,7 +27,7 @@ from lanewise.ir.guarded import Guarded, as_integer
 from lanewise.lowerings.arguments import require_lazy
 from lanewise.ops.shapes import broadcast_shapes
 
-_Functions: TypeAlias = tuple[Callable[..., Any], ...]
+_Functions: TypeAlias = tuple[Callable[..., object], ...]
 
 # fmt: off
 QUERIES: _Functions = (
@@ -59,12 +59,12 @@ REDUCTIONS: _Functions = (
 # fmt: on
 
 
-def run(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+def run(function: Callable[..., object], *args: object, **kwargs: object) -> Any:
     """Runs NumPy's source of the function."""
     return _copy(inspect.unwrap(function))(*args, **kwargs)
 
 
-def _lower(function: Callable[..., Any], trace: Trace, *args: object, **kwargs: object) -> object:
+def _lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs: object) -> object:
     values = list(leaves((args, kwargs)))
     require_lazy(values)
     for value in values:
@@ -84,7 +84,7 @@ for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
     )
 
 
-class _Globals(dict[str, Any]):
+class _Globals(dict[str, object]):
     """The names of one of NumPy's modules, as borrowed code sees them."""
 
     def __init__(self, module: ModuleType) -> None:
@@ -99,7 +99,7 @@ class _Module:
     def __init__(self, module: ModuleType) -> None:
         self._module = module
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return vars(self).setdefault(name, _adapted(getattr(self._module, name)))
 
 
@@ -111,11 +111,11 @@ def _copy(function: FunctionType) -> FunctionType:
     return copy
 
 
-def _length(value: Any) -> Any:
+def _length(value: Sized) -> object:
     return value.shape[0] if type(value) is LazyArray and value.ndim else len(value)
 
 
-def _adapted(value: Any) -> object:
+def _adapted(value: object) -> object:
     if isinstance(value, ModuleType):
         return _Module(value) if value.__name__.partition(".")[0] in ("numpy", "operator") else value
     if value is operator.index:
@@ -143,7 +143,7 @@ def _decline(*args: object, **kwargs: object) -> None:
     raise TypeError
 
 
-def _traced(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+def _traced(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
     trace = Trace.current()
     if trace is None:
         return function(*args, **kwargs)
@@ -156,7 +156,7 @@ def _traced(function: Callable[..., Any], /, *args: object, **kwargs: object) ->
 class TracedUfunc:
     """A ufunc that tells the trace of `out=...`, which NumPy leaves out when it calls `__array_ufunc__`."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
 
     def __call__(self, /, *args: Any, **kwargs: object) -> object:
@@ -171,7 +171,7 @@ class TracedUfunc:
             return tuple(map(operator.mul, *args))  # two shapes, as in `kron`
         return self._function(*args, **kwargs)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         value = getattr(self._function, name)
         return TracedUfunc(value) if name in ("reduce", "outer") else value
 
@@ -183,7 +183,7 @@ class _Converter(list[Any]):
         super().__init__(x if type_of(x) in (int, float) else _traced(np.asarray, x) for x in operands)
         self._real = real
 
-    def as_arrays(self, subok: bool = True) -> list[Any]:
+    def as_arrays(self, subok: bool = True) -> list[object]:
         return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
 
     def result_type(self, ensure_inexact: bool = False) -> DType:
@@ -203,5 +203,5 @@ class _Broadcast:
         self.shape = broadcast_shapes("broadcast", [np.shape(x) for x in operands])
         self.ndim = len(self.shape)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return np.broadcast(*self._operands)

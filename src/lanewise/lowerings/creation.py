@@ -133,7 +133,7 @@ def _filled_like(
     return _shaped_as(trace, shape, np.empty_like(tiny(example), dtype, order, subok, small, device=device), fill)
 
 
-_MAKERS: list[tuple[int | None, Callable[..., Any], Callable[..., Any]]] = [
+_MAKERS: list[tuple[int | None, Callable[..., object], Callable[..., object]]] = [
     (None, np.empty, np.empty_like),
     (0, np.zeros, np.zeros_like),
     (1, np.ones, np.ones_like),

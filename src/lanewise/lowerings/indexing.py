@@ -1,6 +1,7 @@
 """Lowers `x[index]` and `x[index] = value`: to views, to selections, or to gathers and scatters."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -165,7 +166,7 @@ def _entries(trace: Trace, array: Array, index: object) -> list[Any]:
     return entries
 
 
-def _index_array(trace: Trace, entry: Any) -> Any:
+def _index_array(trace: Trace, entry: object) -> Any:
     if isinstance(entry, list | tuple) and not entry:
         return np.zeros(0, INT64)
     return trace.assembled(entry) if holds_lazy(entry) else as_plain(entry)
@@ -196,13 +197,13 @@ def _spelled_out(array: Array, entries: list[Any]) -> list[Any]:
     return [*entries[: dots[0]], *[_ALL] * (array.ndim - used), *entries[dots[0] + 1 :]]
 
 
-def _are_adjacent(entries: list[Any]) -> bool:
+def _are_adjacent(entries: Sequence[object]) -> bool:
     """Whether the axes that arrays and integers pick stay in their place, and do not move to the front."""
     picking = [position for position, entry in enumerate(entries) if type_of(entry) not in _BASIC - {int}]
     return picking[-1] - picking[0] < len(picking)
 
 
-def _masked(trace: Trace, array: Array, entries: list[Any]) -> tuple[Any, Any, int] | None:
+def _masked(trace: Trace, array: Array, entries: list[Any]) -> tuple[Array, Array, int] | None:
     """For an index whose one array is a mask: the view that the other entries give, the mask, and its first axis."""
     arrays = [entry for entry in entries if type_of(entry) not in _BASIC]
     mask = arrays[0]
@@ -220,7 +221,7 @@ def _masked(trace: Trace, array: Array, entries: list[Any]) -> tuple[Any, Any, i
 class _Picked(NamedTuple):
     """What an index with arrays picks."""
 
-    view: Any
+    view: Array
     """The array under the index's slices and new axes."""
     arrays: dict[int, tuple[Any, int]]
     """For each axis of the view that an array or an integer indexes: that, and the axis that errors name."""

@@ -15,7 +15,7 @@ from lanewise.array.tracer import Trace
 from lanewise.lowerings.arguments import Casting, OrderName, Result, owning
 
 
-def _view_method(method: Method) -> Callable[..., Any]:
+def _view_method(method: Method) -> Callable[..., object]:
     def lowering(trace: Trace, array: LazyArray, *args: object, **kwargs: object) -> Result:
         return _like(array, trace.view(array, method, *args, **kwargs))
 

@@ -110,7 +110,7 @@ def _of_some(moment: _Moment, x: Node, counted: Node, axes: tuple[int, ...], ddo
     return variance if moment.operator is ops.var else ir.sqrt(variance)
 
 
-_FAMILIES: list[tuple[Callable[..., Any], Operator[...], Callable[..., Any], Callable[..., Any]]] = [
+_FAMILIES: list[tuple[Callable[..., object], Operator[...], Callable[..., object], Callable[..., object]]] = [
     (_mean, ops.mean, np.mean, np.nanmean),
     (_spread, ops.var, np.var, np.nanvar),
     (_spread, ops.std, np.std, np.nanstd),

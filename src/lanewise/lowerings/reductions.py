@@ -92,7 +92,7 @@ def _running(
     return ufunc.accumulate(*along(as_array(trace, a), axis), dtype, out)
 
 
-_FAMILIES: list[tuple[Callable[..., Any], dict[Callable[..., Any], Any]]] = [
+_FAMILIES: list[tuple[Callable[..., object], dict[Callable[..., object], Any]]] = [
     (_total, {np.sum: np.add, np.prod: np.multiply}),
     (_extreme, {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}),
     (_truth, {np.any: np.logical_or, np.all: np.logical_and}),

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +30,7 @@ def _scores(trace: Trace, x: ArrayLike, axis: Axes = None) -> Array:
     return x
 
 
-def _normalised(operator: Operator[...]) -> Callable[..., Any]:
+def _normalised(operator: Operator[...]) -> Callable[..., object]:
     def lower(trace: Trace, x: ArrayLike, axis: Axes = None) -> Result:
         x = _scores(trace, x, axis)
         return trace.new(operator.build(trace.read(x), axis=axis), common_order(x))
@@ -75,7 +74,7 @@ def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, ke
 _LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}
 
 
-def recognise(function: Callable[..., Any]) -> None:
+def recognise(function: Callable[..., object]) -> None:
     """Registers the function's lowering, if it is one of these."""
     name = getattr(function, "__name__", "")
     if name in _LOWERINGS and function is getattr(sys.modules.get("scipy.special"), name, None):

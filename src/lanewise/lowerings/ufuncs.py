@@ -205,7 +205,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 }  # fmt: skip
 
 
-def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., Any]:
+def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., object]:
     def lowering(trace: Trace, *operands: object) -> object:
         first, last = operands[0], operands[-1]
         options: dict[str, Any] = {"out": (first,)} if is_in_place else {}

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-Handler = TypeVar("Handler", bound=Callable[..., Any])
+Handler = TypeVar("Handler", bound=Callable[..., object])
 
-HANDLERS: dict[int, Callable[..., Any]] = {}
+HANDLERS: dict[int, Callable[..., object]] = {}
 """By the `id` of the function. Each takes the world, and then the call's own arguments."""
 
 
