@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 
-from lanewise.ir import Size, sizes
+from lanewise.ir import Node, Size, sizes
 from lanewise.ir.driver import STATE, is_scalar_work
 from lanewise.ir.kernel import Kernel, Stream
 from lanewise.ir.loops import Block, Driver, Exit, If, Leave, Repeat, Skew, Start, Statement, Statements, varies, walk
 from lanewise.ir.stage import ADDRESSED, WRITES
 from lanewise.targets.cpu import scalars
+from lanewise.targets.cpu.forwarding import forwarded
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.machine import Machine
-from lanewise.targets.cpu.scalars import Address
+from lanewise.targets.cpu.scalars import Address, Carry
 from lanewise.targets.llvm import OPTIMISED, Builder, Module, Value, integer
 
 FUEL = 1 << 20
 """About the nanoseconds between two looks for an interrupt."""
 STRIP = 1 << 12
 """A loop of scalars takes this many rounds with no look."""
+UNROLL, LONGEST_UNROLLED = 4, 128
+"""A short round that branches is written out this often, so that fewer jumps are taken. Its length is in nodes."""
 LEAST_SHARED_WORK = 8_000_000
 """Picoseconds. The pool is not asked about less."""
 
@@ -56,6 +59,7 @@ class _Writer:
         self._is_shared = driver.counter is not None
         self._numbers: dict[str, Value] = {}
         self._labels: dict[int, str] = {}
+        self._carries: dict[int, dict[Node, Carry]] = {}
         self._scalars = {home.name: home.scalar for home in driver.homes if home.scalar is not None}
         self._registers = {name: Address(builder.stack(8, 8), True) for name in self._scalars}
         self._memory: dict[str, Value] = {}
@@ -141,13 +145,19 @@ class _Writer:
         match statement:
             case Start(Kernel() as kernel) if is_scalar_work(kernel):
                 for nest in kernel.nests:
-                    scalars.write_scalar_nest(self._frame, nest, lambda stream: self._start(statement, stream))
+                    scalars.write_scalar_nest(
+                        self._frame,
+                        nest,
+                        lambda stream: self._start(statement, stream),
+                        self._carries.get(id(statement), {}),
+                    )
             case Start():
                 self._launch(statement)
             case If(condition, then, otherwise):
                 holds = self._read(condition)
-                is_rare = not otherwise and isinstance(then[-1], Exit)
-                builder.branch(holds, lambda: self.statements(then), lambda: self.statements(otherwise), is_rare)
+                builder.branch(
+                    holds, lambda: self.statements(then), lambda: self.statements(otherwise), _is_check(statement)
+                )
             case Block(label, body):
                 self._labels[label] = end = builder.fresh("end")
                 self.statements(body)
@@ -175,24 +185,43 @@ class _Writer:
         builder, inside = self.builder, list(walk(repeat.body))
         count = integer(2**63 - 1) if repeat.count is None else self._size(repeat.count)
         starts = [each for each in inside if isinstance(each, Start)]
-        cost = 1 + sum(len(nest.nodes) for each in starts for nest in getattr(each.kernel, "nests", ())) // 8
+        length = sum(len(nest.nodes) for each in starts for nest in getattr(each.kernel, "nests", ()))
+        is_plain = all(is_scalar_work(each.kernel) for each in starts) and not any(
+            isinstance(each, Repeat | Skew) for each in inside
+        )
+        cost = 1 + length // 8
+        carried = (
+            [(Address(builder.stack(8, 8), True), each) for each in forwarded(repeat, self._scalars.keys())]
+            if is_plain
+            else []
+        )
+        has_choice = any(isinstance(each, If) and not _is_check(each) for each in inside)
 
         def turn(index: Value) -> None:
             self._registers[repeat.counter].store(builder, index)
+            for register, accesses in carried:
+                for each in accesses:
+                    self._carries.setdefault(id(each.start), {})[each.node] = Carry(register, index)
             self.statements(repeat.body)
+            self._carries.clear()
+
+        def turns(first: Value) -> None:
+            for k in range(UNROLL):
+                turn(builder.binary("add", first, k))
 
         def watched(index: Value) -> None:
             self._burn(integer(cost))
             turn(index)
 
         def strip(first: Value) -> None:
-            length = builder.overloaded("smin", builder.binary("sub", count, first), integer(STRIP))
-            self._burn(builder.binary("mul", length, cost))
-            builder.repeat(first, builder.binary("add", first, length), 1, turn)
+            rounds = builder.overloaded("smin", builder.binary("sub", count, first), integer(STRIP))
+            self._burn(builder.binary("mul", rounds, cost))
+            rest = first
+            if has_choice and length <= LONGEST_UNROLLED:
+                rest = builder.binary("add", first, builder.binary("and", rounds, -UNROLL))
+                builder.repeat(first, rest, UNROLL, turns)
+            builder.repeat(rest, builder.binary("add", first, rounds), 1, turn)
 
-        is_plain = all(is_scalar_work(each.kernel) for each in starts) and not any(
-            isinstance(each, Repeat | Skew) for each in inside
-        )
         if is_plain and type(repeat.count) is int and repeat.count <= STRIP:
             builder.repeat(integer(0), count, 1, turn)
         elif is_plain and repeat.count is not None:
@@ -282,6 +311,10 @@ class _Writer:
             self._reload(name)
         nanoseconds = builder.binary("ashr", work, 10)
         builder.store(builder.binary("sub", builder.load(self._fuel, "i64"), nanoseconds), self._fuel)
+
+
+def _is_check(statement: If) -> bool:
+    return not statement.otherwise and isinstance(statement.then[-1], Exit)
 
 
 def _position(start: Start, slot: int) -> int:
