@@ -4,6 +4,7 @@ import collections
 import copy
 import enum
 import functools
+import inspect
 import random
 from collections.abc import Callable, Iterable, Sequence
 from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
@@ -90,11 +91,9 @@ class Copies:
         if issubclass(type(value), _STATEFUL) and type(value) is not SimpleNamespace:
             return self._remember(value, copy.deepcopy(value, self._copies))
         try:
-            duplicate = self._remember(value, copy.copy(value))
+            duplicate = self._remember(value, object.__new__(type(value)) if _delegates(type(value)) else copy.copy(value))
         except TypeError:
             return value
-        except RecursionError:  # its `__getattr__` needs an attribute that the copy has yet to get
-            duplicate = self._remember(value, object.__new__(type(value)))
         slots = [
             name
             for base in type(value).__mro__
@@ -133,6 +132,12 @@ def _overlapping(arrays: Iterable[Array]) -> list[list[Array]]:
         groups[-1].append(array)
         end = max(end, _bounds(array)[1])
     return groups
+
+
+def _delegates(kind: type) -> bool:
+    """`copy.copy` would call its `__getattr__` on an empty object, which may recur until the stack overflows."""
+    is_plain = inspect.getattr_static(kind, "__new__") is object.__new__ and not hasattr(kind, "__copy__")
+    return is_plain and hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__")
 
 
 def _copy_together(arrays: list[Array]) -> list[Array]:
