@@ -95,3 +95,10 @@ def test_a_function_that_makes_a_class_is_traced_once():
     assert lw.stats().traces == traces + 1
     assert len(set(map(type, results))) == 5 and results[-1].high.tolist() == [2, 2, 2]
     assert "makes a class" in split.explain(np.ones(3)).fallbacks[0]
+
+
+def test_the_pending_values_of_several_dicts_are_all_computed():
+    def function(x):
+        return [{"p": (x + k).sum()} for k in range(8)]
+
+    assert lw.jit(function)(np.ones(3)) == function(np.ones(3))

@@ -80,7 +80,7 @@ class Boundary(Incoming):
         return counterpart if type(counterpart) is Register else None
 
     def lazies_in(self, value: object) -> Iterator[LazyArray]:
-        pending, seen = [value], set[int]()
+        pending, seen = [value], dict[int, object]()
         while pending:
             if type(each := pending.pop()) in _LEAVES or issubclass(type(each), Held):
                 continue
@@ -88,7 +88,7 @@ class Boundary(Incoming):
                 if isinstance(settled := each.settled(), LazyArray):
                     yield settled
             elif id(each) not in seen and (parts := self.sets.recipe(each) if type(each) is set else _parts(each)):
-                seen.add(id(each))
+                seen[id(each)] = each  # a dict's pairs are made anew, and a later one must not get the same `id`
                 pending += reversed(parts)
 
     def real(self, value: object, shares: bool) -> Operand:

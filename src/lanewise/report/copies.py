@@ -91,7 +91,9 @@ class Copies:
         if issubclass(type(value), _STATEFUL) and type(value) is not SimpleNamespace:
             return self._remember(value, copy.deepcopy(value, self._copies))
         try:
-            duplicate = self._remember(value, object.__new__(type(value)) if _delegates(type(value)) else copy.copy(value))
+            duplicate = self._remember(
+                value, object.__new__(type(value)) if _delegates(type(value)) else copy.copy(value)
+            )
         except TypeError:
             return value
         slots = [
