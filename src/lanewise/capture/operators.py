@@ -2,6 +2,7 @@
 
 import collections
 import operator
+from collections.abc import Callable
 from types import MappingProxyType
 from typing import Any
 
@@ -14,6 +15,7 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.capture import keys
 from lanewise.capture.attributes import is_function
 from lanewise.capture.iteration import Along, unrolled
 from lanewise.capture.operands import for_numpy, snapshot
@@ -32,6 +34,7 @@ _SPARSE = "SciPy multiplies sparse matrices"
 def operate(world: World, name: str, *operands: object) -> Any:
     if name in _ON_CONTAINERS:
         return _ON_CONTAINERS[name](world, *operands)
+    keys.close_within(world, operands)
     function, first = getattr(operator, f"__{name}__"), operands[0]
     if name[0] == "i" and name != "invert" and not _is_mutable(first):
         name, function = name[1:], getattr(operator, f"__{name[1:]}__")
@@ -62,7 +65,7 @@ def _is_mutable(value: object) -> bool:
     return type(value) in (list, dict, set)
 
 
-def text(world: World, function: object, *operands: object, **options: object) -> Any:
+def text(world: World, function: object, *operands: object, **options: object) -> object:
     """For what makes a string of values, which is never a fallback."""
     values = list(leaves((operands, options)))
     if all(map(is_inert, values)):
@@ -72,7 +75,7 @@ def text(world: World, function: object, *operands: object, **options: object) -
     return world.unknown(function, operands, options)
 
 
-def _on_objects(world: World, name: str, function: object, operands: tuple[object, ...]) -> Any:
+def _on_objects(world: World, name: str, function: object, operands: tuple[object, ...]) -> object:
     first, kinds = operands[0], [each.__class__ for each in operands]
     if any(kind.__module__.startswith("scipy.sparse") for kind in kinds) and name in ("matmul", "mul"):
         return sparse_product(world, function, operands)
@@ -121,13 +124,13 @@ def _meaning(operands: tuple[object, ...]) -> str:
     return f"a `{kind.__name__}` has a meaning of its own"
 
 
-def sparse_product(world: World, function: object, operands: tuple[object, ...]) -> Any:
+def sparse_product(world: World, function: object, operands: tuple[object, ...]) -> object:
     result = world.trace.step(function, operands, {}, Manner.READING, _SPARSE)
     world.trace.end_operation()
     return result
 
 
-def _by_method(world: World, function: Any, holder: Outside, *operands: object) -> Any:
+def _by_method(world: World, function: Callable[..., object], holder: Outside, *operands: object) -> object:
     method = world.member(holder._kind, f"__{function.__name__}__")
     if is_function(method):
         return world.call(method, holder, *operands)
@@ -163,6 +166,10 @@ def get_item(world: World, holder: Any, key: object) -> Any:
         if holder is np.s_ or holder is np.index_exp:
             return holder[key]
         return world.trace.call(type(holder).__getitem__, holder, for_numpy(world, key))
+    if keys.concerns(world, holder, key):
+        if (item := keys.get(world, holder, key)) is ABSENT:
+            raise KeyError(key)
+        return world.boundary.current(item)
     if type(holder) in (*_OWN_CONTAINERS, str, bytes, range):
         return world.boundary.current(holder[_own_key(world, key)])
     if type(holder) in (Flat, Flags) or isinstance(holder, np.dtype | np.generic):
@@ -190,6 +197,8 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
             world.unknown(operator.setitem, (holder, key, value), {})
         else:  # to draw the items may give the list to other code
             world.operate("setitem", holder, key, tuple(items))
+    elif keys.concerns(world, holder, key):
+        keys.put(world, holder, key, value)
     elif type(holder) in _OWN_CONTAINERS:
         holder[_own_key(world, key)] = value
     elif not isinstance(holder, Outside):
@@ -202,6 +211,7 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
 
 def delete_item(world: World, holder: Any, key: object) -> None:
     if type(holder) in _OWN_CONTAINERS:
+        keys.close_within(world, [holder])
         del holder[_own_key(world, key)]
     elif isinstance(holder, Outside) and holder._kind in PLAIN_CONTAINERS and is_plain_key(key):
         world.store(operator.delitem, holder, key)
@@ -216,6 +226,9 @@ def contains(world: World, container: Any, item: object) -> bool:
         if container._kind in _HASHING and is_plain_key(item):
             return bool(world.read(container._origin, operator.contains, container, item))
         return bool(_by_method(world, operator.contains, container, item))
+    if keys.concerns(world, container, item):
+        return keys.get(world, container, item) is not ABSENT
+    keys.close_within(world, (container, item))
     if isinstance(container, LazyArray):
         return item in container
     if type(container) in (*_OWN_CONTAINERS, str, bytes, range, frozenset) and not isinstance(item, Symbol):
@@ -266,7 +279,7 @@ def _operand(value: object, register: object) -> object:
     return value._register if isinstance(value, Held) else value if register is None else register
 
 
-_ON_CONTAINERS: dict[str, Any] = {
+_ON_CONTAINERS: dict[str, Callable[..., object]] = {
     "getitem": get_item, "setitem": set_item, "delitem": delete_item, "contains": contains, "truth": truth,
     "is_": identical,
 }  # fmt: skip

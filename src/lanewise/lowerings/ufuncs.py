@@ -110,7 +110,7 @@ def build(
                 condition = ir.broadcast_to(condition, shape) & ir.broadcast_to(lanes, shape)
         culprit = ir.broadcast_to(fault.culprit, condition.shape)
         if trace.finds_fault(fault._replace(condition=condition, culprit=culprit)):
-            raise fault.exception(np.array(True), first_where(trace, condition, culprit))
+            raise fault.exception(np.array(True), np.asarray(trace.value_of(first_where(trace, condition, culprit))))
     return node
 
 
@@ -205,7 +205,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 }  # fmt: skip
 
 
-def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., Any]:
+def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., object]:
     def lowering(trace: Trace, *operands: object) -> object:
         first, last = operands[0], operands[-1]
         options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
