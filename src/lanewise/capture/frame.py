@@ -175,7 +175,7 @@ class Frame(Variables):
     def _compiled(self, site: LoopSite, iterable: object, is_long: bool) -> Ending | None:
         if not site.can_be_left or site in self._budget.refusals or not self.world.trace.memory.device.runs_loops:
             return None
-        if iterable is ABSENT or series_of(iterable) is not None:  # or else its body is not read
+        if iterable is ABSENT or series_of(iterable, set()) is not None:  # or else its body is not read
             keys.close_within(self.world, list(self.world.boundary.open_dicts.values()))
         if isinstance(outcome := native.run(self, site, iterable, is_long), str):
             self._budget.refusals[site] = outcome

@@ -79,8 +79,8 @@ class Writer:
         return self._first_commit < MOST_STEPS
 
     def has_raised(self, error: BaseException) -> bool:
-        """Whether it comes from the latest step that has raised."""
-        return self.caught is not None and self.caught[0] is error
+        """Whether it comes from a step."""
+        return id(error) in self.raised
 
     def abandon(self, reason: str) -> None:
         self.abandoned = self.abandoned or reason
