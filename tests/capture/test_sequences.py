@@ -1,5 +1,7 @@
 """Small programs in the worlds of the fuzzer of sequences, which has the names that they use."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
@@ -253,3 +255,20 @@ def test_a_changing_number_meets_bfloat16():
 def test_nan_is_no_integer(function):
     with pytest.raises(ValueError, match="NaN"):
         lw.jit(function)(np.arange(3))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda p: (1, p.a) == (1, p.b),
+        lambda p: [p.a] != [p.b],
+        lambda p: p.a in [0.0, p.b],
+        lambda p: [p.a].count(p.b),
+        lambda p: p.a == p.b,
+    ],
+)
+def test_in_a_container_a_nan_equals_the_very_same_object(function):
+    compiled, nan = lw.jit(function), float("nan")
+    for a, b in [(nan, nan), (nan, float("nan")), (1.0, 1.0), (2.0, nan), (nan, nan), (nan, float("nan"))]:
+        pair = SimpleNamespace(a=a, b=b)
+        assert compiled(pair) == function(pair)

@@ -153,6 +153,19 @@ class Symbol(Held, Varying):
         del symbol._register
         return symbol
 
+    def __eq__(self, other: object) -> Any:
+        """The program's own `==` does not come here. Containers do, and to them a NaN equals the very same object."""
+        trace, are_equal = self._trace, super().__eq__(other)
+        is_pair = other is not self and other.__class__ is self._kind and type(other) in (Symbol, self._kind)
+        if (
+            not is_pair
+            or not issubclass(self._kind, float | complex | np.inexact)
+            or trace.is_busy
+            or type(self._register) is not Register
+        ):
+            return are_equal
+        return bool(are_equal) or trace.tape.ask(operator.is_, self._register, getattr(other, "_register", other))
+
     def __hash__(self) -> int:
         trace = self._trace
         return hash(self._register.value) if trace.hashes_unguarded else int(trace.known(trace.call(hash, self)))
