@@ -234,3 +234,17 @@ def test_the_rounds_of_a_loop_with_effects_are_replayed_and_their_loops_compiled
         counts.append(lw.stats().traces - before)
     assert counts[0] < 10 and counts[2] <= 2
     assert "each round is replayed" in compiled.explain(np.ones(20), 700, []).fallbacks[0]
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_loop_over_zip_and_enumerate_is_traced_once(kind):
+    @lw.jit
+    def f(x, weights):
+        for k, (weight, other) in enumerate(zip(weights, reversed(weights), strict=True)):
+            x = x * weight + other * k
+        return x
+
+    weights, kept, before = kind([0.5] * 12), [], lw.stats().traces
+    for _ in range(5):
+        kept += [f(np.ones(5), weights), [object() for _ in range(999)]]
+    assert lw.stats().traces - before == 1

@@ -41,13 +41,13 @@ class Rounds(NamedTuple):
     """Whether the number may be one that varies. A list's items are of all kinds."""
 
 
-def series_of(value: object, seen: set[Iteration]) -> object:
+def series_of(value: object, seen: set[int]) -> object:
     """What the instrumented code is about to go over, if a compiled loop can. It draws from no iterator twice."""
     if not isinstance(value, Iteration):
         return value if value.__class__ is range or (type(value) is LazyArray and value.ndim) else None
-    if value in seen or (made := value.source()) is None:
+    if id(value) in seen or (made := value.source()) is None:
         return None
-    seen.add(value)
+    seen.add(id(value))
     function, *args = made
     assert callable(function)
     parts = [series_of(each, seen) for each in (args[:1] if function is enumerate else args)]
