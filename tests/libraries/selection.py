@@ -23,7 +23,7 @@ LEFT_OUT = {
         TestRegression::test_correct_hash_dict TestNewBufferProtocol::test_roundtrip_single_types""",
     "it counts the references to a small integer or a dtype, which caches also hold": """
         TestCreationFuncs::test_for_reference_leak test___array___refcount TestRegression::test_refcount_vdot
-        test_reduce_casterrors""",
+        test_reduce_casterrors TestBincount::test_dtype_reference_leaks""",
     "it wants NumPy's last bit of a math function, or of a sum": """
         TestSpecialMethods::test_ufunc_override_with_super TestDot::test_dot_3args
         TestNonarrayArgs::test_(std|var)_with_mean_keyword_(keepdims_false|where_nontrivial)""",
