@@ -62,6 +62,12 @@ class Start:
     work: Size
     table: tuple[str, ...]
 
+    def position(self, slot: int) -> int:
+        """In the table, of the array that the kernel finds through this one of its numbers."""
+        position = self.numbers[slot]
+        assert isinstance(position, int)
+        return position
+
 
 @dataclass(frozen=True)
 class Repeat:

@@ -281,7 +281,7 @@ class _Writer:
         offset = self._size(start.numbers[stream.offset])
         if not isinstance(stream.base, int):
             return Address(offset if stream.base is None else self.builder.advance(_SCRATCH, offset))
-        name = start.table[_position(start, stream.base)]
+        name = start.table[start.position(stream.base)]
         return self._registers.get(name) or Address(self.builder.advance(self._memory[name], offset))
 
     def _spill(self, start: Start) -> list[str]:
@@ -317,12 +317,6 @@ def _is_check(statement: If) -> bool:
     return not statement.otherwise and isinstance(statement.then[-1], Exit)
 
 
-def _position(start: Start, slot: int) -> int:
-    position = start.numbers[slot]
-    assert isinstance(position, int)
-    return position
-
-
 def _touched(start: Start) -> dict[int, bool]:
     """The positions of the table that the kernel uses, and whether it writes there."""
     if isinstance(start.kernel, Driver):
@@ -330,6 +324,6 @@ def _touched(start: Start) -> dict[int, bool]:
     found: dict[int, bool] = {}
     for node in (node for nest in start.kernel.nests for node in nest.nodes if node.op in ADDRESSED):
         if isinstance(base := node.attr.stream.base, int):
-            position = _position(start, base)
+            position = start.position(base)
             found[position] = found.get(position, False) or node.op in WRITES
     return found

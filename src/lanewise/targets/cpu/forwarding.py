@@ -41,6 +41,4 @@ def _accesses(start: Start) -> Iterator[Access]:
     for nest in getattr(start.kernel, "nests", ()):
         for node in (*(each for each in nest.nodes if each.op == "load"), *nest.stores):
             if isinstance(base := (stream := node.attr.stream).base, int):
-                position = start.numbers[base]
-                assert isinstance(position, int)
-                yield Access(start, node, start.table[position], start.numbers[stream.offset])
+                yield Access(start, node, start.table[start.position(base)], start.numbers[stream.offset])
