@@ -55,8 +55,8 @@ class Rehearsal(Protocol):
     def copy(self, value: object) -> object:
         """What to use in place of a value that is found in a namespace."""
 
-    def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
-        """The globals for code that runs as it is."""
+    def isolate_globals(self, namespace: dict[str, object], code: CodeType) -> None:
+        """Before code that is not traced runs with these globals."""
 
     def isolate(self, values: Iterable[object]) -> None:
         """Before code that is not traced is given these values."""

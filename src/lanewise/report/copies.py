@@ -78,9 +78,8 @@ class Copies:
         """Before code that is not traced is given these values."""
         self._isolation.reach(values)
 
-    def namespace(self, namespace: dict[str, object], code: CodeType) -> dict[str, object]:
+    def isolate_globals(self, namespace: dict[str, object], code: CodeType) -> None:
         self.isolate(self._isolation.named_by(code, namespace))
-        return namespace
 
     def _tuple(self, value: tuple[object, ...]) -> object:
         items = [*map(self.copy, value)]

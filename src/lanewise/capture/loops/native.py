@@ -145,10 +145,11 @@ def _resumed(frame: Variables, site: LoopSite, point: resumption.Point) -> Endin
     for level, values, inner_loops in called:
         scope = level.scope
         code = resumption.code_of_function(scope.procedure, level.statement, level.call)
-        namespace = scope.namespace if world.rehearsal is None else world.rehearsal.namespace(scope.namespace, code)
+        if world.rehearsal is not None:
+            world.rehearsal.isolate_globals(scope.namespace, code)
         variables = tuple([(name, x) for name, x in values.items() if type(name) is str and x is not ABSENT])
         cells = tuple([scope.cells[name] for name in code.co_freevars])
-        inner.append((code, functools.partial(_itself, namespace), cells, variables, tuple(inner_loops)))
+        inner.append((code, functools.partial(_itself, scope.namespace), cells, variables, tuple(inner_loops)))
     code = resumption.code_of_loop(site, first.statement, first.call)
     reason = (
         f"{_place(point)}: loop: it needs what compiled code lacks, such as a large integer; so Python runs the rest"

@@ -71,8 +71,9 @@ def by_python(
     frame.values.update({x: Unread(state, origin._replace(path=f"{x} after {site.place}")) for x in site.assigned})
     world.boundary.tidy()
     rehearsal = world.rehearsal
-    namespace = frame.namespace if rehearsal is None else rehearsal.namespace(frame.namespace, code)
-    run = functools.partial(_run, runner, code, namespace, None if rehearsal is None else rehearsal.copy)
+    if rehearsal is not None:
+        rehearsal.isolate_globals(frame.namespace, code)
+    run = functools.partial(_run, runner, code, frame.namespace, None if rehearsal is None else rehearsal.copy)
     operands = Held(world.trace, state, dict), cells, *items
     world.trace.fallbacks += [reason] * is_certain
     result = world.trace.step(run, operands, {}, Manner.UNKNOWN, origin=origin._replace(path=site.place))
