@@ -2,6 +2,9 @@
 
 from lanewise import interop as interop
 from lanewise.array.registry import FallbackError as FallbackError
+from lanewise.gradient import grad as grad
+from lanewise.gradient import value_and_grad as value_and_grad
+from lanewise.gradient import vjp as vjp
 from lanewise.graph import Graph as Graph
 from lanewise.graph import Runtime as Runtime
 from lanewise.jitted.jit import jit as jit

@@ -94,6 +94,8 @@ class Boundary(Incoming):
     def real(self, value: object, shares: bool) -> Operand:
         """The operand of a step. No work on its arrays is pending. A callee that `shares` it may keep or change it."""
         operand = self._real(value := self.current(value), shares)
+        if self._memory.follower is not None:
+            self._memory.follower.leaving(value, operand, shares)
         if not shares or type(operand) is not Register:
             return operand
         is_used_unseen = self._is_for_untraced_code and is_derived_array(value)

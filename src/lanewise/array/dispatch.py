@@ -123,7 +123,7 @@ class Dispatch(Stepping):
         symbols = [x for x in operands if type(x) is Symbol]
         if symbols and any(x.is_array for x in symbols):
             return self.step(function, args, kwargs, Manner.PURE, reason and UNSTEADY)
-        has_data = self._has_data(function, lazies)
+        has_data = self._has_data(function, lazies) or (bool(lazies) and any(map(self.is_active, operands)))
         is_made = lowering is not None and ((lowering.creates and not lazies) or isinstance(function, Operator))
         if lowering is not None and (has_data or is_made) and self._makes_arrays:
             try:

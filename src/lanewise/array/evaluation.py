@@ -8,6 +8,7 @@ from lanewise import ir
 from lanewise.array.placement import inverse
 from lanewise.array.storage import Binding, Storage
 from lanewise.ir import Node, Program, Size, sizes
+from lanewise.ir.marks import unmarked
 from lanewise.ir.writes import chain_of_stores
 from lanewise.tape import Register
 
@@ -100,7 +101,9 @@ def batch(chosen: Sequence[Storage], nodes: Sequence[Node], targets: Sequence[No
     new = {leaf: ir.placeholder(leaf.dtype, leaf.shape, leaf.attr.layout.strides) for leaf in leaves}
     symbols = [node for node in nodes if node.op == "symbol"]
     new |= {node: ir.parameter(0, node.dtype) for node in symbols}
-    _substitute(nodes, new)
+    for node in nodes:
+        if node not in new:
+            new[node] = unmarked(node.with_args(tuple([new[arg] for arg in node.args])))
     program = Program(
         tuple([new[leaf] for leaf in leaves]),
         tuple([new[storage.value] for storage in fresh]),

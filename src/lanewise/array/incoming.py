@@ -53,6 +53,10 @@ class Incoming:
         self._paths: collections.Counter[str] = collections.Counter()
 
     def take(self, register: Register, origin: Origin) -> object:
+        follower = self._memory.follower
+        return self._take(register, origin) if follower is None else follower.arriving(register, origin, self._take)
+
+    def _take(self, register: Register, origin: Origin) -> object:
         kind = self._tape.kind(register)
         if kind in _SINGLETONS and (kind is not np.bool_ or origin.operands is None):
             return self._tape.same(register)
@@ -83,8 +87,8 @@ class Incoming:
         return origin.path, self._paths[origin.path]
 
     def _tuple(self, register: Register, origin: Origin) -> object:
-        tape = self._tape
-        if origin.operands is None and self._is_unchanged(register, origin):
+        tape, follower = self._tape, self._memory.follower
+        if origin.operands is None and not (follower and follower.has_lent) and self._is_unchanged(register, origin):
             return self._paired(twin_of(tape.equal(register)), register)
         length = tape.call(len, register)
         if tape.ask(operator.gt, length, LONGEST_TUPLE):
@@ -179,6 +183,8 @@ class Incoming:
 
     def rebind(self, lazy: LazyArray, real: Register, layout: Layout) -> None:
         storage = lazy._storage
+        if self._memory.follower is not None:
+            self._memory.follower.refuse(storage, "an array is given another shape in place")
         self._memory.evaluate([storage])
         self._memory.share(storage)
         fresh = self._tape.call(_itself, real)  # the same array, in a register that the new storage has alone

@@ -10,6 +10,7 @@ from lanewise.array import evaluation, placement
 from lanewise.array.aliases import Aliases
 from lanewise.array.counts import Counts
 from lanewise.array.device import Device, Placed
+from lanewise.array.following import Follower
 from lanewise.array.layout import Layout, dense, has_names, layout_of, may_overlap_itself
 from lanewise.array.placement import supported
 from lanewise.array.storage import Access, Binding, Storage, compact
@@ -28,6 +29,7 @@ class Memory:
         self.programs: list[Program] = []
         self.held: list[Node] = []
         """The nodes that the operations now being lowered have read."""
+        self.follower: Follower | None = None
         self.unwritten: dict[Storage, None] = {}
         """The shared storages with a write pending. None of them overlaps another that is in use."""
         self.before_write: Callable[[Storage], None] = lambda storage: None
@@ -44,6 +46,14 @@ class Memory:
             self._meet(storage)
         storage.serial, self.storage_count = self.storage_count, self.storage_count + 1
         return self._storages.add(storage)
+
+    def storages(self) -> list[Storage]:
+        return self._storages.alive()
+
+    def is_spare(self, binding: Binding) -> bool:
+        """Whether nothing can write to its memory any more."""
+        is_private = binding.is_constant or not self._aliases.is_shared(binding.memory)
+        return is_private and (binding.is_constant or evaluation.is_orphan(binding, self._storages.alive()))
 
     def waiting(self, since: int | None = None) -> list[Storage]:
         """With `since`, only the work from that serial on. A selection's plain copy is none, and may never be made."""
@@ -68,6 +78,8 @@ class Memory:
             return ir.empty(layout.shape, dtype)
         place = placement.placement(storage.frame, layout)
         if place is None:  # no index map describes the view, so it becomes an input of its own
+            if self.follower is not None:
+                self.follower.refuse(storage, "no index map describes this view")
             self.evaluate([storage])
             _ = storage.source
             return self.read(storage.part(layout), layout._replace(offset=0))
@@ -96,6 +108,8 @@ class Memory:
             if storage.access is Access.SHARED:
                 self.unwritten[storage] = None
             return
+        for written in (storage, node) if self.follower is not None else ():
+            self.follower.refuse(written, "it writes to an array that shares memory with another")
         self.held.append(node)
         self.evaluate([storage, *(self.unwritten if storage.access is Access.SHARED else ())])
         self.vary(storage)
@@ -145,9 +159,12 @@ class Memory:
             if not (readers := evaluation.readers(waiting, nodes, leaves)):
                 break
             self.evaluate(readers)
-        if self.held:
+        if needed := self._still_needed():
             is_at_risk = self._is_at_risk(storages)
-            self._detach(ir.topological(self.held), lambda binding: is_at_risk(binding.memory))
+            self._detach(needed, lambda binding: is_at_risk(binding.memory))
+
+    def _still_needed(self) -> list[Node]:
+        return [*ir.topological(self.held), *(() if self.follower is None else self.follower.retained)]
 
     def _is_at_risk(self, storages: Sequence[Storage] | None) -> Callable[[Operand], bool]:
         if storages is None:
@@ -200,6 +217,7 @@ class Memory:
     def _run(self, chosen: list[Storage], rest: Sequence[Storage], is_reusable: bool = True) -> None:
         """Unless the result `is_reusable`, other code may change it while the rest is pending."""
         self.counts.evaluations += 1
+        origins = {} if self.follower is None else self.follower.before_evaluation(chosen)
         written = [storage for storage in chosen if storage.memory is not None]
         targets, nodes = [storage.source for storage in written], evaluation.work_of(chosen)
         for storage, target in zip(written, targets, strict=True):
@@ -209,7 +227,7 @@ class Memory:
         work = evaluation.batch(chosen, nodes, targets)
         inputs = [(binding.memory, binding.layout) for binding in work.bindings]
         if written:
-            needed = [*evaluation.reached(rest, chosen if is_reusable else ()), *ir.topological(self.held)]
+            needed = [*evaluation.reached(rest, chosen if is_reusable else ()), *self._still_needed()]
             self._detach(needed, self._overwritten_by(targets))
         self.programs.append(work.program)
         parameters = self._parameters(work)
@@ -222,6 +240,8 @@ class Memory:
                     storage.settle()
             raise
         evaluation.commit(work, outputs, rest if is_reusable else ())
+        for storage, origin in origins.items() if self.follower is not None else ():
+            self.follower.link(storage.source, origin)
         self.new_bytes += sum(layout.nbytes for layout in layouts)
         for storage in written:
             self.unwritten.pop(storage, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -76,6 +77,22 @@ class Stepping(Trace):
         reports_exception: bool = False,
     ) -> Any:
         """Runs the call on real values. `reason` says why no kernel does, if that is worth saying."""
+        if self.memory.follower is None:
+            return self._step(reason, origin, is_steady, reports_exception, function, args, kwargs, manner)
+        run = functools.partial(self._step, reason, origin, is_steady, reports_exception)
+        return self.memory.follower.step(run, function, args, kwargs, manner)
+
+    def _step(
+        self,
+        reason: str | None,
+        origin: Origin | None,
+        is_steady: bool,
+        reports_exception: bool,
+        function: object,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        manner: Manner,
+    ) -> Any:
         if self.is_silent and (manner is Manner.REPORT or function is print):
             function, args, kwargs = type(None), (), {}
         self.has_stirred |= manner in (Manner.DRAW, Manner.UNKNOWN) or (

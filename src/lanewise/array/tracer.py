@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lanewise import ir
+from lanewise import ir, ops
 from lanewise.array import placement
 from lanewise.array.counts import Counts
 from lanewise.array.device import Device
@@ -122,14 +122,21 @@ class Trace(abc.ABC):
         scalar = self.tape.call(dtype.type, symbol._register)
         is_nan = dtype.kind not in "biu" and self.tape.ask(math.isnan, scalar)
         op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
-        return symbol._nodes.setdefault(dtype, Node(op, (), dtype, (), attribute))
+        node, follower = Node(op, (), dtype, (), attribute), self.memory.follower
+        return symbol._nodes.setdefault(dtype, node if follower is None else follower.parameter(symbol, node))
 
     def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
         """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
         return any(terms <= MOST_TERMS_FOR_AN_ELEMENT * count for count in moved)
 
     def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
+        if test is ops.pow.depends_on and self.is_active(symbol):  # its short cuts have no derivative by the exponent
+            return False
         return self.tape.ask(test, symbol._register, *args)
+
+    def is_active(self, value: object) -> bool:
+        """Whether it depends on an argument that is being differentiated."""
+        return self.memory.follower is not None and self.memory.follower.is_active(value)
 
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
@@ -173,6 +180,8 @@ class Trace(abc.ABC):
             return value
         if self.is_busy and ((value._from_data and not self.strict) or isinstance(value, np.ndarray)):
             raise Unsupported(DEPENDS_ON_DATA)
+        if self.memory.follower is not None:
+            self.memory.follower.refuse(value, "code that is not traced needs the very number")
         number = self.tape.equal(value._register)
         self.assume(_AS_A_SIZE, number, value._from_data, is_changing=True)
         return number
@@ -201,7 +210,7 @@ class Trace(abc.ABC):
     def peek(self, array: LazyArray) -> Array:
         """The values of a constant, to be read at once and not kept. Any others are for kernels and steps alone."""
         storage = array._storage
-        if self.strict and type(array) is LazyScalar:
+        if self.strict and type(array) is LazyScalar and not self.is_active(array):
             return np.asarray(self.value_of(array))
         if not isinstance(storage.memory, np.ndarray):
             raise Unsupported("NumPy's own code needs the values")

@@ -61,8 +61,8 @@ class Exits:
         """The values of the exit that the loop took. A graph cannot take some, and raises what `fault_of` says."""
         exits = {each.code: each for each in walk(statements) if type(each) is Exit}
         places = {place: None for code in exits for place in self._places[code]}
-        run = Run(self._trace, statements, list(places))
         faults = {code: message for code in exits if (message := fault_of(self._values[code]))}
+        run = Run(self._trace, statements, list(places), frozenset(faults))
         code = run.exit_taken([code for code in exits if code not in faults], faults)
         return run.values(exits[code], self._values[code])
 

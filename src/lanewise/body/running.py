@@ -18,8 +18,19 @@ from lanewise.body.memory import Place, moves, place_of, span_of
 from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
 from lanewise.ir import Node, Size, affine, loops, sizes
+from lanewise.ir.dtypes import is_inexact
 from lanewise.ir.guarded import expression_of
-from lanewise.ir.loops import FAILURES_TO_BEGIN, Assign, Body, Exit, Repeat, Statements, is_variable, walk
+from lanewise.ir.loops import (
+    FAILURES_TO_BEGIN,
+    Assign,
+    Body,
+    CompileFailure,
+    Exit,
+    Repeat,
+    Statements,
+    is_variable,
+    walk,
+)
 from lanewise.ops.requirements import Fault
 from lanewise.tape import Register
 
@@ -27,7 +38,7 @@ T = TypeVar("T")
 
 
 class Run:
-    def __init__(self, trace: BodyTrace, statements: Statements, places: list[Place]) -> None:
+    def __init__(self, trace: BodyTrace, statements: Statements, places: list[Place], faults: frozenset[int]) -> None:
         self._trace, self._outer, code = trace, trace.outer, trace.code
         outer, facts = self._outer, trace.facts
         used, names = _mentioned(statements)
@@ -59,8 +70,8 @@ class Run:
             for name, x in given.items()
             if are_unseen and name in written and _storage_of(x).access is not Access.SHARED
         ]
-        body = Body(statements, variables, tuple(operands), limits, frozenset(unseen))
-        node = loops.loop(body, list(operands.values()), bound)
+        body = Body(statements, variables, tuple(operands), limits, frozenset(unseen), faults)
+        self._node = node = loops.loop(body, list(operands.values()), bound)
         targets = {position: flats[body.operands[position]] for position in body.written}
         before = {each._storage: each._storage.value for each in targets.values()}
         for position, target in targets.items():
@@ -104,6 +115,8 @@ class Run:
         storage = _storage_of(given)
         span = span_of(storage)
         if not is_dense(storage.frame):
+            if outer.memory.follower is not None and (is_written or outer.is_active(storage)):
+                raise CompileFailure("its derivative needs an array that has no gaps")
             outer.memory.evaluate([storage])
             outer.memory.vary(storage)
             if is_written:
@@ -172,6 +185,12 @@ class Run:
         return whole if value._base is None and not moves(place.frame) else whole.with_layout(layout)
 
     def _scalar(self, name: str) -> Storage:
+        storage, follower = self._exit_value(name), self._outer.memory.follower
+        if follower is not None and is_inexact(storage.frame.dtype):
+            follower.link(storage.value, Node("ended", (self._node,), storage.frame.dtype, (), name))
+        return storage
+
+    def _exit_value(self, name: str) -> Storage:
         outer, layout = self._outer, dense((), self._trace.code.variables[name].dtype)
         if outer.only_collects:
             parts = 8 // layout.dtype.itemsize

@@ -23,7 +23,7 @@ from lanewise.capture.procedure import READING_FRAMES, definition_of
 from lanewise.capture.rewrite import FRAME
 from lanewise.capture.standard import HANDLERS
 from lanewise.capture.values import Bound, Closure, OutsideCell, Partial
-from lanewise.capture.world import Outside, World
+from lanewise.capture.world import Outside, Traced, World
 from lanewise.lowerings import recognise
 from lanewise.runtime._native import Dispatcher
 
@@ -57,7 +57,7 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
         return _call_object(world, follower, function, args, kwargs)
     if isinstance(function, StandIn | Private):
         return world.unknown(function, args, kwargs)
-    if isinstance(function, Dispatcher):
+    if isinstance(function, Dispatcher | Traced):
         return cast(Any, function)._call_within(world, args, kwargs)
     if function is not len:
         keys.close_within(world, (args, kwargs))
@@ -174,8 +174,12 @@ def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> ob
 
 
 def _has_plain_constructor(world: World, kind: type) -> bool:
-    """Whether an `__init__` of the user's is all there is to it. A dataclass takes all its fields in one step."""
-    if not is_own(package_of(kind), world.home) or hasattr(kind, "__dataclass_fields__"):
+    """Whether an `__init__` of the user's is all there is to it.
+
+    A dataclass takes all its fields in one step, unless derivatives must be followed into it.
+    """
+    is_one_step = hasattr(kind, "__dataclass_fields__") and world.trace.memory.follower is None
+    if not is_own(package_of(kind), world.home) or is_one_step:
         return False
     is_usual = world.member(type(kind), "__call__") is vars(type)["__call__"]
     return (

@@ -44,9 +44,14 @@ def is_changing_series(world: World, value: object) -> bool:
     return (
         isinstance(value, Outside)
         and value._kind in (list, collections.deque)
+        and not _hides_derivative(world, value)
         and type(world.read(value._origin.then(".length"), len, value)) is Symbol
         and world.tape.ask(_is_short_series, value._register)
     )
+
+
+def _hides_derivative(world: World, value: Outside) -> bool:
+    return (follower := world.trace.memory.follower) is not None and follower.is_hidden_in(value)
 
 
 def _is_short_series(items: Collection[object]) -> bool:
@@ -94,7 +99,7 @@ def _converted(world: World, value: object, takes_tables: bool) -> object:
     is_record = issubclass(kind, tuple) and world.member(kind, "__getitem__") is tuple.__getitem__
     if kind is not list and kind is not dict and not is_record:
         return value
-    if kind is not dict and tape.ask(_is_long_table, value._register):
+    if kind is not dict and tape.ask(_is_long_table, value._register) and not _hides_derivative(world, value):
         return _table(world, value, is_host=not value._origin.is_derived) if takes_tables else value
     copy = snapshot(world, value)
     if copy is None or (kind is not dict and any(each.__class__ is dict for each in copy)):

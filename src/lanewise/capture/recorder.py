@@ -24,9 +24,14 @@ class Recorder(World):
     ) -> None:
         """One that `unrolls` traces every loop, whether or not that pays."""
         super().__init__(trace, home, entry, rehearsal)
-        self._unrolls = unrolls
+        self._always_unrolls = unrolls
         self._budget = Budget()
         self._frames: list[Frame] = []
+
+    @property
+    def _unrolls(self) -> bool:
+        """What Python runs has no derivative."""
+        return self._always_unrolls or self.trace.memory.follower is not None
 
     def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
         self.effort += 1

@@ -7,7 +7,7 @@ import enum
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -25,6 +25,24 @@ from lanewise.tape import ABSENT, Operand, Register
 INDEXED = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
 """NumPy's objects that are used by indexing them."""
 
+
+class Traced:
+    """A function that exists only in a trace. `record` takes the world, what it `wraps` if anything, and the arguments."""
+
+    def __init__(self, record: Callable[..., object], name: str, wraps: Callable[..., object] | None = None) -> None:
+        self._record, self._wraps = record, wraps
+        self.__name__ = self.__qualname__ = name
+        if wraps is not None:
+            self.__wrapped__ = wraps
+
+    def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(f"{self.__name__} runs only as compiled code, and has no form that NumPy could run")
+
+    def _call_within(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+        leading = [] if self._wraps is None else [world.hold(self._wraps, self.__name__)]
+        return self._record(world, *leading, *args, **kwargs)
+
+
 _DESCRIPTORS = (
     property,
     staticmethod,
@@ -39,6 +57,7 @@ _CONSTANTS: tuple[type, ...] = (
     type(np.sum),
     Operator,
     Dispatcher,
+    Traced,
     enum.Enum,
     np.finfo,
     np.iinfo,

@@ -3,6 +3,7 @@
 from lanewise.interop.cuda import OnGpu
 from lanewise.interop.dask import OnDask
 from lanewise.interop.host import OnHost
+from lanewise.interop.pytorch.autograd import WithAutograd
 from lanewise.jitted.adapters import ADAPTERS
 
-ADAPTERS.extend([OnGpu(), OnDask(), OnHost()])
+ADAPTERS.extend([WithAutograd(), OnGpu(), OnDask(), OnHost()])

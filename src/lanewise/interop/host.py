@@ -41,7 +41,7 @@ class OnHost:
 
     def explain(self, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> Report:
         arrays, others = _sorted(args, kwargs)
-        if arrays and _uses_library(subject, others, arrays[0]):
+        if arrays and uses_library(subject, others, arrays[0]):
             note = "Not replayed: calls run as they would without jit."
             return Report(title_of(subject, args, kwargs), [], [_own_meaning(subject, arrays[0])], False, note)
         views = operands.mapped(functools.partial(_view, TensorCall(subject.home)), (args, kwargs))
@@ -56,9 +56,7 @@ def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: 
             return Exchange(unmarked, marked).call(jitted, args, kwargs)
         return Exchange(lambda value: value, marked).call(twin_of(jitted, subject, _WITH_TENSORS), args, kwargs)
     given = [*filter(tensors.is_tensor, arrays)]
-    if _uses_library(subject, others, arrays[0]):
-        for tensor in given:
-            tensors.check_no_derivative(tensor)
+    if uses_library(subject, others, arrays[0]):
         if subject.strict:
             raise FallbackError(_own_meaning(subject, arrays[0]))
         return lender.run(lambda: _call_as_written(lender, subject, args, kwargs))
@@ -157,7 +155,7 @@ def _check_not_truncated(ours: Array, theirs: Array, library: str) -> None:
         )
 
 
-def _uses_library(subject: Subject, arguments: list[object], array: object) -> bool:
+def uses_library(subject: Subject, arguments: list[object], array: object) -> bool:
     """Such a function was written for that library's arrays, and must be given them."""
     if isinstance(subject.function, Operator):
         return False

@@ -37,6 +37,11 @@ def is_float(dtype: DType) -> bool:
     return dtype in _FLOATS
 
 
+def is_inexact(dtype: DType) -> bool:
+    """Whether its values have derivatives."""
+    return dtype in _FLOATS or dtype.kind == "c"
+
+
 def is_half(dtype: DType) -> bool:
     return dtype in _HALVES
 

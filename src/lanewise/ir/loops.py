@@ -157,6 +157,8 @@ class Body:
     """For the names of which it is known: the greatest value, in names that are no variables."""
     unseen: frozenset[str] = frozenset()
     """The operands that no one will look at if the loop raises."""
+    faults: frozenset[int] = frozenset()
+    """The codes of the exits at which a check has failed."""
 
     @cached_property
     def written(self) -> tuple[int, ...]:

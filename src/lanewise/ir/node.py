@@ -19,6 +19,7 @@
 | scatter | base, value, an index for each axis | | `base` with `value` at the clamped `indices`; the last wins |
 | call | operands | a `HostFunction` | what NumPy computes, between kernels |
 | loop | operands | a `Loop` | how the loop ended: see `loops.py` |
+| marked | a value, operands | a pullback | the value: see `marks.py` |
 | after | an operand, the loop | its position | that operand, as the loop leaves it |
 
 An operand of an element-wise node, like an index, has the node's shape or is a scalar. Nodes compare by identity.

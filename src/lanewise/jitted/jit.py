@@ -228,7 +228,9 @@ def jit(function: object = None, /, *, precision: Precision = "accurate", strict
         return type(function)(jit(function.__func__, precision=precision, strict=strict))
     if not callable(function):
         raise TypeError(f"jit takes a function, not {type(function).__name__}")
-    return Jitted(function.__wrapped__ if isinstance(function, Jitted) else function, precision, bool(strict))
+    if isinstance(function, Jitted):
+        return type(function)(function.__wrapped__, precision, bool(strict))
+    return Jitted(function, precision, bool(strict))
 
 
 def _for_rounds(precision: Precision, home: frozenset[str], site: object) -> Callable[..., object]:
@@ -241,14 +243,15 @@ def _subject_of(function: Callable[..., object], name: str, precision: Precision
     try:
         parameters = inspect.signature(function).parameters
     except ValueError:  # compiled code that does not say
-        return Subject(function, name, precision, strict, not isinstance(function, np.ufunc), _home(function))
+        return Subject(function, name, precision, strict, not isinstance(function, np.ufunc), home_of(function))
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return Subject(function, name, precision, strict, "out" not in parameters, _home(function), takes_any)
+    return Subject(function, name, precision, strict, "out" not in parameters, home_of(function), takes_any)
 
 
-def _home(function: Callable[..., object]) -> frozenset[str]:
+def home_of(function: Callable[..., object]) -> frozenset[str]:
     """The packages of the function and of what it wraps."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    function = getattr(function, "__func__", function)
-    return frozenset({package_of(function), package_of(inspect.unwrap(function))})
+    inner = function.func if isinstance(function, functools.partial) else getattr(function, "__func__", None)
+    if inner is not None:
+        return home_of(inner)
+    inner = inspect.unwrap(function)
+    return frozenset({package_of(function)}) | (frozenset() if inner is function else home_of(inner))

@@ -1,5 +1,6 @@
 """Smooth activations"""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Array, Node
 from lanewise.ir.dtypes import FLOATS
-from lanewise.math import activation, special
+from lanewise.math import activation, exponential, special
+from lanewise.ops.derivatives import logistic_slope, times, with_partials
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import floating, inexact, option
 from lanewise.ops.record import Bound, Out, Tensor
-from lanewise.ops.special_functions import normal_distribution
+from lanewise.ops.special_functions import ndtr, normal_density, normal_distribution
+from lanewise.ops.trigonometry import tanh
 
 _SELU_ALPHA, _SELU_GAMMA = 1.67326319217681884765625, 1.05070102214813232421875
 
@@ -30,19 +33,40 @@ def _elu(x: Array, alpha: float = 1) -> Array:
     return np.where(x > 0, x, alpha * np.expm1(x))
 
 
-@elementwise(inexact, scipy="expit", onnx="Sigmoid", types=FLOATS, bound=Bound(4), reference=_sigmoid)
+@elementwise(
+    inexact,
+    scipy="expit",
+    onnx="Sigmoid",
+    types=FLOATS,
+    bound=Bound(4),
+    reference=_sigmoid,
+    derivative=lambda y, x: logistic_slope(x),
+)
 def sigmoid(x: Tensor, *, out: Out = None) -> Node:
     """`1 / (1 + exp(-x))`."""
     return activation.sigmoid(x)
 
 
-@elementwise(floating, types=FLOATS, bound=Bound(4), reference=lambda x: _gated(x, _sigmoid(x)))
+@elementwise(
+    floating,
+    types=FLOATS,
+    bound=Bound(4),
+    reference=lambda x: _gated(x, _sigmoid(x)),
+    derivative=lambda y, x: sigmoid(x) + times(x, logistic_slope(x)),
+)
 def silu(x: Tensor, *, out: Out = None) -> Node:
     """`x * sigmoid(x)`."""
     return activation.silu(x)
 
 
-@elementwise(floating, onnx="Softplus", types=FLOATS, bound=Bound(4), reference=lambda x: np.logaddexp(x, 0))
+@elementwise(
+    floating,
+    onnx="Softplus",
+    types=FLOATS,
+    bound=Bound(4),
+    reference=lambda x: np.logaddexp(x, 0),
+    derivative=lambda y, x: sigmoid(x),
+)
 def softplus(x: Tensor, *, out: Out = None) -> Node:
     """`log(1 + exp(x))`."""
     return activation.softplus(x)
@@ -54,6 +78,7 @@ def softplus(x: Tensor, *, out: Out = None) -> Node:
     types=FLOATS,
     bound=Bound(4),
     reference=lambda x: np.where(np.isinf(x), np.sign(x), x / (1 + np.abs(x))),
+    derivative=lambda y, x: 1 / ((1 + abs(x)) * (1 + abs(x))),
 )
 def softsign(x: Tensor, *, out: Out = None) -> Node:
     """`x / (1 + |x|)`."""
@@ -62,7 +87,12 @@ def softsign(x: Tensor, *, out: Out = None) -> Node:
 
 
 @elementwise(
-    floating, onnx="Mish", types=FLOATS, bound=Bound(6), reference=lambda x: _gated(x, np.tanh(np.logaddexp(x, 0)))
+    floating,
+    onnx="Mish",
+    types=FLOATS,
+    bound=Bound(6),
+    reference=lambda x: _gated(x, np.tanh(np.logaddexp(x, 0))),
+    derivative=lambda y, x: _mish_slope(x),
 )
 def mish(x: Tensor, *, out: Out = None) -> Node:
     """`x * tanh(softplus(x))`."""
@@ -72,7 +102,8 @@ def mish(x: Tensor, *, out: Out = None) -> Node:
 @elementwise(floating, onnx="Elu", types=FLOATS, bound=Bound(4), reference=_elu)
 def elu(x: Tensor, alpha: float = 1.0, *, out: Out = None) -> Node:
     """`x` where `x > 0`, else `alpha * (exp(x) - 1)`."""
-    return activation.elu(x, option(alpha, x))
+    operands = x, option(alpha, x)
+    return with_partials(activation.elu(*operands), operands, lambda y, x, alpha: _elu_slopes(x, alpha))
 
 
 @elementwise(floating, onnx="Celu", types=FLOATS, bound=Bound(4), reference=_elu)
@@ -80,7 +111,8 @@ def celu(x: Tensor, alpha: float = 1.0, *, out: Out = None) -> Node:
     """`x` where `x > 0`, else `alpha * (exp(x / alpha) - 1)`."""
     if alpha == 0:
         raise ValueError(f"celu: alpha must not be {alpha}")
-    return activation.celu(x, option(alpha, x))
+    operands = x, option(alpha, x)
+    return with_partials(activation.celu(*operands), operands, _celu_slopes)
 
 
 @elementwise(
@@ -88,7 +120,8 @@ def celu(x: Tensor, alpha: float = 1.0, *, out: Out = None) -> Node:
 )
 def selu(x: Tensor, alpha: float = _SELU_ALPHA, gamma: float = _SELU_GAMMA, *, out: Out = None) -> Node:
     """`gamma * elu(x, alpha)`."""
-    return activation.selu(x, option(alpha, x), option(gamma, x))
+    operands = x, option(alpha, x), option(gamma, x)
+    return with_partials(activation.selu(*operands), operands, _selu_slopes)
 
 
 @elementwise(
@@ -102,4 +135,40 @@ def gelu(x: Tensor, approximate: Literal["none", "tanh"] = "none", *, out: Out =
     """`x * ndtr(x)`, or with `"tanh"` the usual approximation of it, whose bound is in ULP of `max(|result|, 1)`."""
     if approximate not in ("none", "tanh"):
         raise ValueError(f'gelu: approximate must be "none" or "tanh", not {approximate!r}')
-    return special.gelu(x) if approximate == "none" else special.gelu_tanh(x)
+    if approximate == "tanh":
+        return with_partials(special.gelu_tanh(x), [x], _gelu_tanh_slope)
+    return with_partials(special.gelu(x), [x], lambda y, x: ndtr(x) + times(x, normal_density(x)))
+
+
+def _gelu_tanh_slope(y: Node, x: Node) -> Node:
+    scale, cubic = math.sqrt(8 / math.pi), 0.044715
+    inner = scale * (x + cubic * x * x * x)
+    return sigmoid(inner) + times(scale * (x + 3 * cubic * x * x * x), logistic_slope(inner))
+
+
+def _mish_slope(x: Node) -> Node:
+    inner = softplus(x)
+    return tanh(inner) + times(x, sigmoid(x) * (4 * logistic_slope(2 * inner)))
+
+
+def _decay(x: Node) -> tuple[Node, Node]:
+    """`exp(x)` and `expm1(x)` up to 0, and 1 and 0 beyond."""
+    x = ir.where(x > 0, 0, x)
+    power = with_partials(exponential.exp(x), [x], lambda y, x: y)
+    return power, with_partials(exponential.expm1(x), [x], lambda y, x: _decay(x)[0])
+
+
+def _elu_slopes(x: Node, alpha: Node) -> tuple[Node, Node]:
+    power, rise = _decay(x)
+    return ir.where(x > 0, 1, alpha * power), rise
+
+
+def _celu_slopes(y: Node, x: Node, alpha: Node) -> tuple[Node, Node]:
+    ratio = ir.where(x > 0, 0, x / alpha)
+    power = with_partials(exponential.exp(ratio), [ratio], lambda y, x: y)
+    return power, ir.where(x > 0, 0, y / alpha - times(ratio, power))
+
+
+def _selu_slopes(y: Node, x: Node, alpha: Node, gamma: Node) -> tuple[Node, Node, Node]:
+    slope, rise = _elu_slopes(x, alpha)
+    return gamma * slope, gamma * rise, ir.where(x > 0, x, alpha * rise)

@@ -7,6 +7,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BOOL, FLOATS
+from lanewise.ir.marks import marked
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import NUMBERS
 from lanewise.ops.record import Out, Tensor
@@ -118,3 +119,9 @@ def copysign(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 def heaviside(x: Tensor, at_zero: Tensor, *, out: Out = None) -> Node:
     """0 below zero, `at_zero` at zero, and 1 above."""
     return ir.where(ir.equal(x, 0), at_zero, ir.where(x > 0, 1, ir.maximum(x, 0)))
+
+
+@elementwise(np.positive, types=NUMBERS, reference=np.positive)
+def stop_gradient(x: Tensor, *, out: Out = None) -> Node:
+    """A copy of `x` that counts as a constant when a derivative is taken."""
+    return marked(x, [], lambda *_: ())

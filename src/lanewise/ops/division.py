@@ -16,7 +16,7 @@ def _is_integer_by_power_of_two(x: Node, divisor: int) -> bool:
     return x.dtype.kind != "f" and divisor > 0 and divisor.bit_count() == 1
 
 
-@elementwise(numpy=np.floor_divide, types=NUMBERS)
+@elementwise(numpy=np.floor_divide, types=NUMBERS, derivative=lambda z, x, y: (0, 0))
 def floor_divide(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x // y`. An integer over 0 gives 0, and the least integer over -1 wraps."""
     return floats.floor_divide(x, y) if x.dtype.kind == "f" else integers.quotient(x, y, rounding="floor")
@@ -32,13 +32,13 @@ def _ceil_div_reference(x: ir.Array, y: ir.Array) -> ir.Array:
     return result
 
 
-@elementwise(np.floor_divide, types=NUMBERS, reference=_ceil_div_reference)
+@elementwise(np.floor_divide, types=NUMBERS, reference=_ceil_div_reference, derivative=lambda z, x, y: (0, 0))
 def ceil_div(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x / y` rounded up, with no overflow on the way. An integer over 0 gives 0."""
     return -floats.floor_divide(-x, y) if x.dtype.kind == "f" else integers.quotient(x, y, rounding="ceil")
 
 
-@elementwise(numpy=np.remainder, types=NUMBERS)
+@elementwise(numpy=np.remainder, types=NUMBERS, derivative=lambda z, x, y: (1, -floor_divide(x, y)))
 def remainder(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x % y`, with the sign of `y`. An integer by 0 gives 0."""
     return floats.remainder(x, y) if x.dtype.kind == "f" else integers.remainder(x, y, rounding="floor")
@@ -49,7 +49,7 @@ def _mask(x: Node, divisor: int) -> Node | None:
     return x & ir.parameter(divisor - 1, x.dtype) if _is_integer_by_power_of_two(x, divisor) else None
 
 
-@elementwise(numpy=np.fmod, types=NUMBERS)
+@elementwise(numpy=np.fmod, types=NUMBERS, derivative=lambda z, x, y: (1, ir.rint((z - x) / y)))
 def fmod(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The remainder with the sign of `x`. An integer by 0 gives 0."""
     return floats.fmod(x, y) if x.dtype.kind == "f" else integers.remainder(x, y, rounding="trunc")

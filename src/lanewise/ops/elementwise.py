@@ -8,6 +8,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import FLOAT32
+from lanewise.ops.derivatives import with_partials
 from lanewise.ops.promotion import Given, Rule, Varying, common, converted, given, widened
 from lanewise.ops.record import Facts, Kind, Operator, Signature
 from lanewise.ops.shapes import broadcast
@@ -48,6 +49,8 @@ class Elementwise(Operator[Signature]):
         result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
         if result is None:
             result = super().build(*nodes, **options) if options else self.body(*nodes)
+            if self.derivative is not None and dtypes.is_inexact(result.dtype):
+                result = with_partials(result, nodes, self.derivative)
         return ir.cast(result, loop[0]) if is_half and result.dtype == FLOAT32 else result
 
     def _resolve(self, kinds: tuple[Given, ...], dtype: DType | None, rule: Rule) -> tuple[DType, ...]:

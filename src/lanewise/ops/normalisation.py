@@ -1,14 +1,19 @@
 """Normalisation"""
 
+import functools
+
 import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import FLOAT16, FLOATS, is_float
+from lanewise.ir.marks import marked
 from lanewise.math import exponential, logarithm
+from lanewise.ops.derivatives import times
+from lanewise.ops.exponentials import exp, expm1
 from lanewise.ops.promotion import as_node, common, converted, given, inexact, option, widened
 from lanewise.ops.record import Kind, Operator, Out, Tensor, operator
-from lanewise.ops.rows import over_rows
+from lanewise.ops.rows import over_rows, row_mean
 from lanewise.ops.shapes import Axes, checked_axes, stretch
 from lanewise.ops.spread import Spread
 
@@ -38,9 +43,17 @@ def logsumexp(x: Tensor, axis: Axes = None, keepdims: bool = False, *, out: Out 
     """`log(sum(exp(x)))`, with no overflow on the way. Of nothing, it is minus infinity."""
     x = as_node("logsumexp", x)
     axes, dtype = checked_axes("logsumexp", axis, x.shape), inexact(x.dtype)
-    peak, _, log_sum = _log_sum(widened(ir.cast(x, dtype)), axes)
-    result = ir.cast(peak + log_sum, dtype)
+    peak, _, log_sum = _log_sum(x := widened(ir.cast(x, dtype)), axes)
+    result = ir.cast(marked(peak + log_sum, [x], functools.partial(_logsumexp_pullback, axes)), dtype)
     return result if keepdims else ir.reshape(result, tuple(n for k, n in enumerate(x.shape) if k not in axes))
+
+
+def _logsumexp_pullback(axes: tuple[int, ...], cotangent: Node, result: Node, x: Node) -> list[Node]:
+    return [times(over_rows(cotangent, x), ir.where(ir.equal(x, -np.inf), 0, softmax.build(x, axis=axes)))]
+
+
+def _row_sums(x: Node, axes: tuple[int, ...]) -> Node:
+    return over_rows(ir.reduce("add", x, axes, keepdims=True), x)
 
 
 @operator(Kind.NORMALISATION, scipy="softmax", onnx="Softmax", types=FLOATS)
@@ -50,7 +63,14 @@ def softmax(x: Tensor, axis: Axes = -1, *, out: Out = None) -> Node:
     axes, dtype = checked_axes("softmax", axis, x.shape), _exponent_type(x.dtype)
     x = widened(ir.cast(x, dtype))
     weights = exponential.exp_nonpositive(x - over_rows(ir.reduce("maximum", x, axes, keepdims=True), x))
-    return ir.cast(weights * over_rows(1 / ir.reduce("add", weights, axes, keepdims=True), x), dtype)
+    result = weights * over_rows(1 / ir.reduce("add", weights, axes, keepdims=True), x)
+    return ir.cast(marked(result, [x], functools.partial(_softmax_pullback, axes)), dtype)
+
+
+def _softmax_pullback(axes: tuple[int, ...], cotangent: Node, result: Node, x: Node) -> list[Node]:
+    """Only differences of the cotangent count. Taken from that of a weight near 1, they do not cancel."""
+    cotangent = cotangent - _row_sums(ir.where(result > 0.75, cotangent, 0), axes)
+    return [times(result, cotangent - _row_sums(times(cotangent, result), axes))]
 
 
 @operator(Kind.NORMALISATION, scipy="log_softmax", onnx="LogSoftmax", types=FLOATS)
@@ -58,8 +78,14 @@ def log_softmax(x: Tensor, axis: Axes = -1, *, out: Out = None) -> Node:
     """`x - logsumexp(x)`. A result near 0 keeps its digits."""
     x = as_node("log_softmax", x)
     axes, dtype = checked_axes("log_softmax", axis, x.shape), _exponent_type(x.dtype)
-    _, shifted, log_sum = _log_sum(widened(ir.cast(x, dtype)), axes)
-    return ir.cast(shifted - over_rows(log_sum, x), dtype)
+    _, shifted, log_sum = _log_sum(x := widened(ir.cast(x, dtype)), axes)
+    return ir.cast(marked(shifted - over_rows(log_sum, x), [x], functools.partial(_log_softmax_pullback, axes)), dtype)
+
+
+def _log_softmax_pullback(axes: tuple[int, ...], cotangent: Node, result: Node, x: Node) -> list[Node]:
+    total = _row_sums(cotangent, axes)
+    near_one = cotangent - total - times(total, expm1(result))
+    return [ir.where(result > -0.25, near_one, cotangent - times(total, exp(result)))]
 
 
 @operator(Kind.NORMALISATION, types=FLOATS)
@@ -100,9 +126,30 @@ def _norm(norm: Operator[...], x: Tensor, weight: Tensor | None, bias: Tensor | 
             values = ir.reshape(values, tuple(along.get(k, 1) for k in range(x.ndim)))
         return stretch(norm.name, role, values, x.shape)
 
-    result = Spread(x, axes, option(eps, x), is_centred=norm is layer_norm).standardised()
+    result = _standardised(tuple(axes), norm is layer_norm, x, option(eps, x))
     if bias is not None:
         result = ir.fma(result, 1 if weight is None else placed("weight", weight), placed("bias", bias))
     elif weight is not None:
         result = result * placed("weight", weight)
     return ir.cast(result, dtype)
+
+
+def _standardised(axes: tuple[int, ...], is_centred: bool, x: Node, eps: Node) -> Node:
+    def pullback(cotangent: Node, result: Node, x: Node, eps: Node) -> list[Node]:
+        factor, along = _inverse_spread(axes, is_centred, x, eps), times(cotangent, result)
+        centred = cotangent - over_rows(row_mean(cotangent, axes), x) if is_centred else cotangent
+        across = centred - times(result, over_rows(row_mean(along, axes), x))
+        return [times(across, factor), times(along, factor * factor) * -0.5]
+
+    return marked(Spread(x, axes, eps, is_centred).standardised(), [x, eps], pullback)
+
+
+def _inverse_spread(axes: tuple[int, ...], is_centred: bool, x: Node, eps: Node) -> Node:
+    """`1 / sqrt(variance + eps)` for each element of a row."""
+
+    def pullback(cotangent: Node, factor: Node, x: Node, eps: Node) -> list[Node]:
+        slope = -times(over_rows(row_mean(cotangent, axes), x), factor * factor)
+        return [times(slope, _standardised(axes, is_centred, x, eps)), times(slope, factor) * 0.5]
+
+    moments = Spread(x, axes, eps, is_centred).moments()
+    return marked(over_rows(moments.reciprocal_root(eps) * moments.scale, x), [x, eps], pullback)

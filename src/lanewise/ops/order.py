@@ -7,6 +7,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, INT64, UINT64
+from lanewise.ops.derivatives import shares
 from lanewise.ops.elementwise import comparison, elementwise
 from lanewise.ops.promotion import as_node, common, converted, given, inside_or_fixed
 from lanewise.ops.record import Kind, Out, Tensor, operator
@@ -25,13 +26,13 @@ def minimum(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     return ir.minimum(x, y)
 
 
-@elementwise(numpy=np.fmax)
+@elementwise(numpy=np.fmax, derivative=lambda y, a, b: shares(ir.equal(a, y), ir.equal(b, y), y))
 def fmax(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The greater, ignoring a NaN."""
     return ir.where((x >= y) | ir.isnan(y), x, y) if x.dtype.kind == "f" else ir.maximum(x, y)
 
 
-@elementwise(numpy=np.fmin)
+@elementwise(numpy=np.fmin, derivative=lambda y, a, b: shares(ir.equal(a, y), ir.equal(b, y), y))
 def fmin(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The lesser, ignoring a NaN."""
     return ir.where((x <= y) | ir.isnan(y), x, y) if x.dtype.kind == "f" else ir.minimum(x, y)

@@ -6,7 +6,9 @@ from lanewise import ir
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import FLOATS
 from lanewise.math import integers, power
+from lanewise.ops.derivatives import over, times
 from lanewise.ops.elementwise import elementwise
+from lanewise.ops.exponentials import log
 from lanewise.ops.promotion import NUMBERS
 from lanewise.ops.record import Bound, Out, Tensor
 from lanewise.ops.requirements import forbid
@@ -14,7 +16,9 @@ from lanewise.ops.requirements import forbid
 _NEGATIVE_POWER = "pow: Integers to negative integer powers are not allowed. The exponent is {}."
 
 
-@elementwise(numpy=np.power, types=NUMBERS, bound=Bound(2), checks_data=True)
+@elementwise(
+    numpy=np.power, types=NUMBERS, bound=Bound(2), checks_data=True, derivative=lambda z, x, y: _power_slopes(z, x, y)
+)
 def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x ** y`. The numbers 2, 0.5 and -1 mean `square`, `sqrt` and `reciprocal`, as in NumPy.
 
@@ -47,25 +51,34 @@ def _is_special(exponent: float, dtype: DType) -> bool:
 pow.depends_on = _is_special
 
 
-@elementwise(numpy=np.float_power, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.float_power, types=FLOATS, bound=Bound(2), derivative=lambda z, x, y: _power_slopes(z, x, y))
 def float_power(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x ** y` in float64."""
     return power.pow(x, y)
 
 
-@elementwise(np.sqrt, types=FLOATS, bound=Bound(2), reference=lambda x: 1 / np.sqrt(x))
+@elementwise(
+    np.sqrt, types=FLOATS, bound=Bound(2), reference=lambda x: 1 / np.sqrt(x), derivative=lambda y, x: -0.5 * y / x
+)
 def rsqrt(x: Tensor, *, out: Out = None) -> Node:
     """`1 / sqrt(x)`."""
     return power.rsqrt(x)
 
 
-@elementwise(numpy=np.cbrt, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.cbrt, types=FLOATS, bound=Bound(2), derivative=lambda y, x: (1 / 3) / (y * y))
 def cbrt(x: Tensor, *, out: Out = None) -> Node:
     """The cube root, of negative numbers too."""
     return power.cbrt(x)
 
 
-@elementwise(numpy=np.hypot, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.hypot, types=FLOATS, bound=Bound(2), derivative=lambda z, x, y: (over(x, z), over(y, z)))
 def hypot(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`sqrt(x**2 + y**2)`, with no overflow or underflow on the way."""
     return power.hypot(x, y)
+
+
+def _power_slopes(result: Node, x: Node, y: Node) -> tuple[Node, Node]:
+    """Where `y - 1` is rounded, the result over `x` is the more accurate, unless it has left the range."""
+    size, limits = abs(result), np.finfo(result.dtype)
+    is_tame = (size >= limits.smallest_normal) & (size <= limits.max)
+    return times(y, ir.where(is_tame, result / x, pow(x, y - 1))), times(result, log(x))

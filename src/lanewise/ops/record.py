@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, Self, TypeAlia
 import numpy as np
 
 from lanewise.ir import DType, Node, dtypes
+from lanewise.ops.derivatives import Partials
 from lanewise.ops.promotion import Varying
 
 Tensor: TypeAlias = Node | Any
@@ -61,6 +62,7 @@ class Facts(TypedDict, total=False):
     bound: Bound
     reference: Callable[..., Any]
     checks_data: bool
+    derivative: Partials
 
 
 class Call(NamedTuple):
@@ -98,6 +100,8 @@ class Operator(Generic[Signature]):
         """The same in NumPy. With a bound, it is given float64. None leaves it to SciPy's function."""
         self.checks_data = facts.get("checks_data", False)
         """Whether `build` may report a `Fault`."""
+        self.derivative = facts.get("derivative")
+        """Of an element-wise one. With none, it is that of the nodes which the body builds, or of their marks."""
 
         self.signature = inspect.signature(body)
         parameters = self.signature.parameters.values()

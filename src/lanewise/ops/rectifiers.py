@@ -21,7 +21,7 @@ def _leaky(x: Array, slope: Array | float = 0.01) -> Array:
     return np.where(x >= 0, x, slope * x)
 
 
-@elementwise(onnx="Relu", types=NUMBERS, reference=lambda x: np.maximum(x, 0))
+@elementwise(onnx="Relu", types=NUMBERS, reference=lambda x: np.maximum(x, 0), derivative=lambda y, x: x > 0)
 def relu(x: Tensor, *, out: Out = None) -> Node:
     """`maximum(x, 0)`. NaN stays NaN."""
     return ir.maximum(x, 0)
@@ -79,6 +79,7 @@ def hardsigmoid(x: Tensor, alpha: float = 0.2, beta: float = 0.5, *, out: Out = 
     types=FLOATS,
     bound=Bound(4, floor=1),
     reference=lambda x: np.maximum(x, -3) * (np.clip(x + 3, 0, 6) / 6),
+    derivative=lambda y, x: ir.where(x > 3, 1, ir.where(x < -3, 0, x / 3 + 0.5)),
 )
 def hardswish(x: Tensor, *, out: Out = None) -> Node:
     """`x * clip(x / 6 + 1 / 2, 0, 1)`."""

@@ -14,7 +14,12 @@ def _has_exponent(x: Node) -> Node:
     return (abs(x) > 0) & (abs(x) < np.inf)
 
 
-@elementwise(np.frexp, types=FLOATS, reference=lambda x: np.frexp(x)[0])
+@elementwise(
+    np.frexp,
+    types=FLOATS,
+    reference=lambda x: np.frexp(x)[0],
+    derivative=lambda y, x: ldexp(ir.constant(1, x.dtype), -frexp_exponent(x)),
+)
 def frexp_mantissa(x: Tensor, *, out: Out = None) -> Node:
     """`x` scaled by a power of two to a size in [0.5, 1). Zeros, infinities and NaN stay."""
     return ir.where(_has_exponent(x), ir.copysign(bits.mantissa(abs(x)) * 0.5, x), x)
@@ -26,7 +31,7 @@ def frexp_exponent(x: Tensor, *, out: Out = None) -> Node:
     return ir.convert(ir.where(_has_exponent(x), bits.exponent(abs(x)) + 1, 0), INT32)
 
 
-@elementwise(numpy=np.ldexp, types=FLOATS)
+@elementwise(numpy=np.ldexp, types=FLOATS, derivative=lambda y, x, power: (ldexp(ir.constant(1, x.dtype), power), 0))
 def ldexp(x: Tensor, power: Tensor, *, out: Out = None) -> Node:
     """`x * 2**power` for an integer power, rounded once."""
     limit = 1.5 * bits.exponent_bias(x)
@@ -41,14 +46,14 @@ def _next(x: Node, y: Node) -> Node:
     return ir.bitcast(ir.where(ir.equal(x, 0), bits.to_bits(y) & np.iinfo(pattern.dtype).min | 1, step), x.dtype)
 
 
-@on_bits(numpy=np.nextafter, types=FLOATS)
+@on_bits(numpy=np.nextafter, types=FLOATS, derivative=lambda z, x, y: (1, 0))
 def nextafter(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The float next to `x` in the direction of `y`."""
     keeps_x = ~ir.isnan(y) if x.dtype == FLOAT16 else ir.isnan(x)  # as in NumPy, where this shows in a zero's sign
     return ir.where((x < y) | (x > y), _next(x, y), ir.where(keeps_x, x, y))
 
 
-@on_bits(numpy=np.spacing, types=FLOATS)
+@on_bits(numpy=np.spacing, types=FLOATS, derivative=lambda y, x: 0)
 def spacing(x: Tensor, *, out: Out = None) -> Node:
     """The step from `x` to the next float away from zero; in float16, as in NumPy, upwards. NaN for an infinity."""
     if x.dtype == FLOAT16:

@@ -29,7 +29,7 @@ def trunc(x: Tensor, *, out: Out = None) -> Node:
     return ir.trunc(x) if x.dtype.kind == "f" else x
 
 
-@elementwise(np.modf, types=FLOATS, reference=lambda x: np.modf(x)[0])
+@elementwise(np.modf, types=FLOATS, reference=lambda x: np.modf(x)[0], derivative=lambda y, x: 1)
 def fractional_part(x: Tensor, *, out: Out = None) -> Node:
     """`x - trunc(x)`, with the sign of `x`. It is zero for an infinity."""
     return ir.copysign(ir.where(ir.equal(abs(x), np.inf), 0, x - ir.trunc(x)), x)
@@ -51,7 +51,7 @@ def _rounded_type(kind: Given) -> DType:
     return FLOAT16 if common(kind) == BOOL else common(kind)
 
 
-@elementwise(_rounded_type, numpy=(np.round, np.around), onnx="Round", types=NUMBERS)
+@elementwise(_rounded_type, numpy=(np.round, np.around), onnx="Round", types=NUMBERS, derivative=lambda y, x: 0)
 def round(x: Tensor, decimals: int = 0, *, out: Out = None) -> Node:
     """`x` to `decimals` places, half to even. Negative `decimals` round to tens, hundreds and so on.
 

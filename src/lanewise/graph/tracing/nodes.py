@@ -9,6 +9,7 @@ from lanewise.graph.scope import Scope
 from lanewise.ir import Affine, Array, Node, Shape, affine
 from lanewise.ir.guarded import expression_of
 from lanewise.ir.interpreter import interpret
+from lanewise.ir.marks import unmarked
 from lanewise.ir.node import ELEMENTWISE
 from lanewise.ir.rewrite import Interner
 
@@ -35,7 +36,7 @@ class Dependence:
                 stack += pending
             else:
                 node = stack.pop()
-                self._known[node] = node.op == OPERAND or any(self._known[arg] for arg in node.args)
+                self._known[node] = node.op in (OPERAND, "marked") or any(self._known[arg] for arg in node.args)
         return self._known[root]
 
 
@@ -66,6 +67,8 @@ class Translation:
         shape, attribute = tuple(map(expression_of, node.shape)), node.attr
         args = [self._new[arg] for arg in node.args]
         match node.op:
+            case "marked":
+                return self._fitted(args[0], shape)
             case "operand":
                 return self._fitted(attribute, shape)
             case "bound":
@@ -79,7 +82,7 @@ class Translation:
             case "size":
                 attribute = expression_of(attribute)
             case "loop":
-                attribute = attribute.with_sizes(expression_of)
+                attribute = unmarked(node).attr.with_sizes(expression_of)
             case "view" | "update":
                 attribute = tuple([Affine(expression_of(at), tuple(map(expression_of, by))) for at, by in attribute])
         # Two sizes may be equal only on this path, and the passes want the very same.

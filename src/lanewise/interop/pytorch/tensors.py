@@ -69,23 +69,24 @@ def hidden_from_dynamo(function: Function) -> Function:
     return cast(Function, _HIDDEN[function])
 
 
-def check_no_derivative(tensor: Tensor) -> None:
-    torch = sys.modules["torch"]
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise TypeError("a tensor requires a gradient, which Lanewise does not record; pass `tensor.detach()`")
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
-        raise TypeError("a tensor has a tangent, which Lanewise does not carry forward; pass `tensor.detach()`")
-
-
-def check_plain(tensor: Tensor) -> None:
-    """Refuses a tensor whose memory is not the whole story, or whose use PyTorch wants to hear of."""
+def check_not_traced(tensor: Tensor) -> None:
+    """Refuses a tensor whose use PyTorch wants to hear of."""
     torch = sys.modules["torch"]
     if _is_being_traced(torch) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise TypeError(
             "PyTorch is tracing or transforming this call, and cannot see what Lanewise computes; "
             "wrap the call in `torch.library.custom_op`"
         )
-    check_no_derivative(tensor)
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise TypeError("a tensor has a tangent, which Lanewise does not carry forward; pass `tensor.detach()`")
+
+
+def check_plain(tensor: Tensor) -> None:
+    """Refuses a tensor whose memory is not the whole story."""
+    torch = sys.modules["torch"]
+    check_not_traced(tensor)
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise TypeError("a tensor requires a gradient, which it would not get here; pass it as a plain argument")
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise TypeError(f"a `{type(tensor).__name__}` has a meaning of its own, which Lanewise would drop")
     if tensor.layout is not torch.strided or tensor.is_nested:

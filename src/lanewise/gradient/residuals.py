@@ -1,0 +1,115 @@
+"""The way back as a function of its own. Its graph is a constant, and what that reads are its arguments."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.adjoint.rules import cotangent_type
+from lanewise.adjoint.sweep import dependents, in_order
+from lanewise.array.lazy import LazyArray
+from lanewise.array.storage import Storage
+from lanewise.capture.world import Traced, World
+from lanewise.gradient.arguments import Form, Seeds, as_numbers, described, following, gradients, node_of
+from lanewise.gradient.backward import pull_back
+from lanewise.gradient.steps import Follower
+from lanewise.gradient.transformed import Transformed
+from lanewise.gradient.trees import Tree, taken_apart
+from lanewise.ir import Node, Program, Size, sizes
+from lanewise.ir.guarded import expression_of
+
+_RESIDUALS = frozenset({"bound", "symbol", "object", "operand"})
+
+
+@dataclass(frozen=True, eq=False)
+class Way:
+    program: Program
+    """Its outputs are the seeds, the results that have a derivative, and then each link's two ends."""
+    names: tuple[str, ...]
+    """In its sizes."""
+    arguments: Tree
+    forms: list[Form]
+    results: Tree
+    are_floats: list[bool]
+
+
+def detached(
+    world: World, seeds: Seeds, result: object, borrowed: Collection[Storage] = ()
+) -> tuple[Transformed, tuple[object, ...]]:
+    """A function of residuals and a cotangent, and those residuals: the values of the graph's leaves, and its sizes.
+
+    Memory that someone may yet change is copied, unless it is `borrowed`.
+    """
+    tree, parts = taken_apart(world, result, "the result")
+    nodes = [node_of(seeds.follower, value) for _, value in parts]
+    program, names, residuals = _cut(seeds.follower, seeds.nodes, [x for x in nodes if x is not None], borrowed)
+    way = Way(program, names, seeds.tree, seeds.forms, tree, [node is not None for node in nodes])
+    return Transformed(Traced(functools.partial(pull, way), name="pullback"), world.trace.memory.precision), residuals
+
+
+def _cut(
+    follower: Follower, seeds: Sequence[Node], results: Sequence[Node], borrowed: Collection[Storage]
+) -> tuple[Program, tuple[str, ...], tuple[object, ...]]:
+    trace, links = follower.trace, follower.links
+    active = dependents(order := in_order(results, links, set(seeds)), seeds, links)
+    ends = [end for node in order if node in links and node in active for end in (node, links[node])]
+    program = Program((), (*seeds, *results, *ends))
+    leaves = {node: k for k, node in enumerate(x for x in program.nodes if x.op in _RESIDUALS)}
+    program = program.rewritten(
+        lambda x: Node("residual", (), x.dtype, x.shape, (leaves[x], x.op)) if x in leaves else x
+    )
+    program = program.with_sizes(expression_of)
+    names = tuple(sorted({name for size in program.sizes() for name in sizes.names(size)}))
+
+    def residual(leaf: Node) -> object:
+        if leaf.op == "object":
+            return leaf.attr
+        is_safe = leaf.op == "bound" and (leaf.attr.owner() in borrowed or trace.memory.is_spare(leaf.attr))
+        return follower.array_of(leaf) if follower.depth == 1 and is_safe and leaf.shape else trace.new(leaf)
+
+    lengths = [trace.guards.size(sizes.named(name), trace.guards.values[name]) for name in names]
+    trace.is_derived = True
+    return program, names, (*map(residual, leaves), *trace.exposed(lengths))
+
+
+def pull(way: Way, world: World, residuals: Any, cotangent: object) -> object:
+    """A gradient for each argument of the call that `lw.vjp` made, for this cotangent of its result."""
+    with following(world) as follower:
+        trace, values = world.trace, list(world.iterate(residuals))
+        lengths = dict(zip(way.names, trace.sized(values[len(values) - len(way.names) :]), strict=True))
+        nodes = _attached(way.program, lambda size: sizes.substitute(size, lengths), values, trace.read)
+        count, total = len(way.forms), len(way.forms) + sum(way.are_floats)
+        given = way.results.leaves_of(world, cotangent, "the cotangent")
+        pairs = zip(
+            nodes[count:total], [x for x, is_float in zip(given, way.are_floats, strict=True) if is_float], strict=True
+        )
+        results = [(node, _cotangent(world, node, *each)) for node, each in pairs if each[1] is not None]
+        links = dict(zip(nodes[total::2], nodes[total + 1 :: 2], strict=True))
+        found = gradients(follower, nodes[:count], way.forms, pull_back(follower, nodes[:count], results, links))
+    return way.arguments.filled(world, iter(as_numbers(world, found, way.forms, ())))
+
+
+def _attached(
+    program: Program, change: Callable[[Size], Size], values: Sequence[object], read: Callable[[object], Node]
+) -> list[Node]:
+    def leaf(node: Node) -> Node:
+        if node.op != "residual":
+            return node
+        position, op = node.attr
+        return Node(op, (), node.dtype, (), values[position]) if op == "object" else read(values[position])
+
+    return list(program.with_sizes(change).rewritten(leaf).outputs)
+
+
+def _cotangent(world: World, result: Node, path: str, value: Any) -> Node:
+    array = world.call(np.asarray, value)
+    if not isinstance(array, LazyArray) or array.shape != result.shape or array.dtype.kind == "c" != result.dtype.kind:
+        raise (ValueError if isinstance(array, LazyArray) and array.shape != result.shape else TypeError)(
+            f"pullback: {path} is {described(array)}, but the result has {result.dtype} and shape {result.shape}"
+        )
+    return ir.cast(world.trace.read(array), cotangent_type(result.dtype))

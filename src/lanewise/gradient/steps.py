@@ -1,0 +1,259 @@
+"""Links what a step gives to its active operands: by a pullback, by another spelling, or else as having no derivative."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from lanewise.array import callees
+from lanewise.array.dispatch import Dispatch, Manner
+from lanewise.array.incoming import LONGEST_TUPLE
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.locations import user_line
+from lanewise.array.operands import leaves, mapped
+from lanewise.array.origin import Origin
+from lanewise.array.registry import Unsupported, find, name_of
+from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.array.storage import Storage
+from lanewise.capture.ownership import is_own, package_of
+from lanewise.gradient.lending import INEXACT, Lending
+from lanewise.gradient.links import ADVICE
+from lanewise.gradient.pullbacks import Rule, rule_for
+from lanewise.gradient.spellings import REPLACEMENTS, spelling_of
+from lanewise.ir import Node
+from lanewise.ir.dtypes import BFLOAT16, BOOL
+from lanewise.tape import value_of
+
+Arguments = tuple[Sequence[Any], Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """In a call's arguments: one of a mark's operands."""
+
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Stepped:
+    """The attribute of the mark on a step's result. Its pullback is made of steps too, so `backward.py` runs it."""
+
+    rule: Rule
+    arguments: Arguments
+    output: int
+    line: str
+
+
+class Follower(Lending):
+    def __init__(self, trace: Dispatch, home: frozenset[str]) -> None:
+        super().__init__(trace)
+        self._home = home
+        self.depth = 0
+        """How many differentiations are under way."""
+
+    def step(
+        self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Manner
+    ) -> Any:
+        trace = self.trace
+        if manner is Manner.PURE and any(map(self.is_active, leaves((args, kwargs)))):
+            if (given := mapped(self.adopted, arguments := (args, kwargs))) is not arguments:
+                return trace.call(function, *given[0], **given[1])
+            if (replacement := REPLACEMENTS.get(function)) is not None:
+                with trace.paused(), contextlib.suppress(Unsupported):
+                    return replacement(trace, *args, **kwargs)
+        if manner is Manner.UNKNOWN and _only_holds(function):
+            manner = Manner.EFFECT
+        watched = self._watch([*trace.boundary.lazies_in((function, args, kwargs))]) if manner is Manner.UNKNOWN else {}
+        reason = f"{user_line()}: {self._name(function)} has no derivative; {ADVICE}"
+        count, outer = trace.memory.storage_count, (self.operands, self.only_shows)
+        self.operands, self.only_shows = [], manner is Manner.REPORT or manner is Manner.READING or function is print
+        operands, self.unknown = self.operands, reason if manner is Manner.UNKNOWN else None
+        try:
+            result = run(function, args, kwargs, manner)
+        finally:
+            self.operands, self.only_shows, self.unknown = [], outer[1], None
+            is_active = any(map(self._is_source, operands))
+            if manner is Manner.UNKNOWN:
+                self._after_unknown(function, operands, watched, reason)
+            elif is_active and manner in (Manner.PURE, Manner.DRAW) and callees.may_write(function, args, kwargs):
+                for storage in dict.fromkeys(_writable(operands)):
+                    self.lose(storage, reason)
+            self.operands = outer[0]
+        if is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING):
+            results = [each if _is_new(each, count) else None for each in self._parts(result, reason)]
+            if any(each is not None for each in results) and not self._followed(function, (args, kwargs), results):
+                for each in [x for x in results if x is not None]:
+                    self.lose(each if type(each) is Symbol else each._storage, reason)
+        return result
+
+    def _name(self, function: object) -> str:
+        return (
+            "Python's run of this loop"
+            if package_of(getattr(function, "func", None)) == "lanewise"
+            else name_of(function)
+        )
+
+    def adopted(self, value: Any) -> Any:
+        """An array that was left to NumPy, since its length depends on data, as a lazy one."""
+        if type(value) is not Symbol or not value.is_array or self.is_active(value):
+            return value
+        array = self.trace.boundary.take(value._register, Origin("an array", value._is_derived))
+        return array if isinstance(array, LazyArray) else value
+
+    def _is_source(self, value: StandIn) -> bool:
+        if isinstance(value, Held) and type(value) is not Symbol:
+            return self.suspicion is not None or self.is_hidden_in(value)
+        return self.is_active(value)
+
+    def _parts(self, result: object, reason: str) -> Iterator[Any]:
+        """The numbers and arrays in it. Those of a list or a named tuple are known again when they are read."""
+        tape, boundary = self.trace.tape, self.trace.boundary
+        for each in leaves(result):
+            if not isinstance(each, Held) or type(each) is Symbol:
+                yield each
+            elif (
+                issubclass(each._kind, tuple | list)
+                and (n := tape.equal(tape.call(len, each._register))) <= LONGEST_TUPLE
+            ):
+                for register in [tape.call(operator.getitem, each._register, k) for k in range(n)]:
+                    item = boundary.take(register, Origin("an item", True, operands=(), from_data=True))
+                    self.lend(register, item) if isinstance(item, LazyArray | Symbol) else None
+                    yield from self._parts(item, reason)
+            elif not issubclass(each._kind, np.dtype | range):
+                self.suspect(reason)
+
+    # Calls that have a derivative
+
+    def _followed(self, function: Any, arguments: Arguments, results: Sequence[Any]) -> bool:
+        values = list(leaves(arguments))
+        if any(self._is_source(x) for x in values if isinstance(x, Held) and (type(x) is not Symbol or x.is_array)):
+            return False
+        rule, spelling = rule_for(function, arguments[0]), spelling_of(function)
+        has_numbers = any(type(x) is Symbol and self.is_active(x) for x in values)
+        try:
+            with self.trace.paused():
+                if spelling is None and has_numbers and (rule or find(function, tuple(arguments[0]))[0]):
+                    spelling = lambda trace, *args, **kwargs: trace.call(function, *args, **kwargs)  # noqa: E731
+                if spelling is not None and (rule is None or has_numbers):
+                    origins = self._spelled(spelling, arguments)
+                elif rule is not None and not callees.may_write(function, *arguments):
+                    origins = self._marked(rule, function, arguments, results)
+                else:
+                    return False
+                for result, origin in zip(results, origins, strict=True):
+                    if result is not None and origin is not None:
+                        self.link_value(result, origin)
+        except (Unsupported, TypeError):  # it has an option that the spelling lacks, or a type that kernels do
+            return False
+        return True
+
+    def _spelled(self, spelling: Callable[..., Any], arguments: Arguments) -> list[Node | None]:
+        """The nodes of the same call, made on arrays. They are computed only if the way back needs them."""
+        trace = self.trace
+
+        def lazily(value: object) -> object:
+            return (
+                trace.new(trace.read(value), scalar=True) if type(value) is Symbol and self.is_active(value) else value
+            )
+
+        args, kwargs = mapped(lazily, arguments)
+        return [trace.read(x) if self.is_active(x) else None for x in leaves(spelling(trace, *args, **kwargs))]
+
+    def _marked(self, rule: Rule, function: Any, arguments: Arguments, results: Sequence[Any]) -> list[Node | None]:
+        trace, nodes = self.trace, list[Node]()
+
+        def slot(value: object) -> object:
+            if not isinstance(value, StandIn):
+                return value
+            nodes.append(trace.read(value) if isinstance(value, LazyArray) else Node("object", (), BOOL, (), value))
+            return Slot(len(nodes) - 1)
+
+        with contextlib.suppress(ValueError):  # keywords become positional where the signature is known
+            bound = inspect.signature(value_of(getattr(function, "_register", function))).bind(
+                *arguments[0], **arguments[1]
+            )
+            arguments = bound.args, bound.kwargs
+        inspect.signature(rule).bind(None, *arguments[0], **arguments[1])
+        if any(map(self.is_active, leaves((arguments[1], [x for x in arguments[0] if not isinstance(x, LazyArray)])))):
+            raise Unsupported("an active value is in a list or a keyword")
+        template, line = mapped(slot, arguments), f"{user_line()}: {name_of(function)}"
+        return [
+            None
+            if each is None
+            else Node(
+                "marked",
+                (value := trace.read(each), *nodes),
+                value.dtype,
+                value.shape,
+                Stepped(rule, template, output, line),
+            )
+            for output, each in enumerate(results)
+        ]
+
+    # Code that we do not see
+
+    def _watch(self, lazies: Sequence[LazyArray]) -> dict[Storage, Node]:
+        """The active arrays that it can reach, with what they hold now. They are copied before it runs."""
+        storages = [each._storage for each in lazies if type(each) is not LazyScalar]
+        self.trace.memory.evaluate([*storages, *self.trace.memory.unwritten])
+        watched = {each: each.source for each in (*storages, *self.shared()) if self.is_active(each)}
+        self.retain(watched.values())
+        return watched
+
+    def _after_unknown(
+        self, function: Any, operands: Sequence[StandIn], watched: Mapping[Storage, Node], reason: str
+    ) -> None:
+        trace, real = self.trace, value_of(getattr(function, "_register", function))
+        for storage, before in watched.items():
+            views = [
+                trace.memory.device.view(trace.tape, x.attr.memory, x.attr.layout) for x in (before, storage.source)
+            ]
+            if not trace.tape.ask(_are_equal, *views):
+                self.lose(storage, reason)
+            elif storage.source is not before:
+                self.link(storage.source, before)
+        if self.has_lent:
+            self.suspect(reason)
+            package = (
+                "lanewise"
+                if isinstance(function, Private)
+                else trace.tape.note(lambda: package_of(getattr(real, "func", real)))
+            )
+            is_users = package == "lanewise" or is_own(package, self._home)
+            self.suspects_names |= is_users
+            reachable = [each for each in self.shared() if each.layout.writeable] if is_users else _writable(operands)
+            for storage in dict.fromkeys(each for each in reachable if is_users or each not in watched):
+                self.lose(storage, reason)
+
+
+def _only_holds(function: object) -> bool:
+    """Whether it makes an object that keeps its arguments, and does nothing else."""
+    if not issubclass(type(function), type):
+        return False
+    return function is SimpleNamespace or "_fields" in vars(function) or issubclass(function, BaseException)  # type: ignore[arg-type]
+
+
+def _writable(operands: Sequence[StandIn]) -> list[Storage]:
+    return [
+        x._storage
+        for x in operands
+        if isinstance(x, LazyArray) and type(x) is not LazyScalar and x._layout.writeable and not x._storage.is_constant
+    ]
+
+
+def _is_new(value: Any, count: int) -> bool:
+    """Whether it can have a derivative, and is the step's own."""
+    if type(value) is Symbol:
+        return issubclass(value._kind, INEXACT | np.ndarray) or value._kind is BFLOAT16.type
+    return isinstance(value, LazyArray) and value._storage.serial >= count and value.dtype.kind not in "biu"
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    return bool(first.tobytes() == second.tobytes())
