@@ -113,7 +113,7 @@ def test_fallbacks_that_write_or_give_views():
         y = x * 2
         before = y + 1
         y.sort()
-        np.add.at(x, [0, 0], 1)
+        np.negative.at(x, [0, 1])
         middle = np.trim_zeros(y)[1:]
         middle += 1
         return before, y, middle, np.linalg.svd(x.reshape(2, 4)).S

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise.array import density, dispatch, selection
+from lanewise.array import density, dispatch, packing, selection
 from tests.array.tracing import Traced, agree, grid
 
 
@@ -91,7 +91,7 @@ EACH_USE = pytest.mark.parametrize(
 def test_a_selection_can_be_packed_at_any_point(function, least, monkeypatch):
     monkeypatch.setattr(density, "_LEAST_DEAR_WORK", least)
     monkeypatch.setattr(density, "_MOST_WORK_FOR_A_LANE", 0)
-    monkeypatch.setattr(density, "_SPARSE", 1)
+    monkeypatch.setattr(density, "SPARSE", 1)
     agree(function, lambda: (grid(7, 6), grid(6, 7).T[::-1].copy()), strict=False)
 
 
@@ -200,7 +200,7 @@ def test_any_other_use_packs_the_selection(function):
 
 @pytest.mark.parametrize("least", [95, 200])
 def test_dear_work_on_a_sparse_selection_is_done_after_packing(least, monkeypatch):
-    monkeypatch.setattr(selection, "WORK_OF_A_TRACE", 1)
+    monkeypatch.setattr(packing, "LEAST_MASK", 1)
 
     def work(x):
         rows = x[..., 0] > least - 30

@@ -29,7 +29,7 @@ def in_place_on_a_product(x, y):
         lambda x, y: (np.fft.fft2(x), np.fft.fft(y.T, 12).T),
         lambda x, y: x - np.median(x),
         lambda x, y: np.take_along_axis(x, np.argsort(x, stable=True), 1),
-        lambda x, y: np.convolve(x[:, 0], [1, 2, 1], "same") * np.nextafter(x[0, 0], 0),
+        lambda x, y: np.convolve(np.resize(x, 99), np.ones(70), "same") * np.nextafter(x[0, 0], 0),
     ],
 )
 def test_a_replay_calls_numpy_between_its_kernels(function):

@@ -21,7 +21,9 @@ LENGTHS = [1, 2, 3, 3, 4, 5, 6, 8, 12, 16, 17, 33, 70]
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, packs=False):
+        """A GPU packs nothing."""
+        self.packs = packs
         self.random = r = random.Random(seed)
         lengths = r.choices(LENGTHS, k=r.choice([1, 2, 2, 3, 3]))
         if r.random() < 0.7:
@@ -170,10 +172,22 @@ class Generator:
             x, value = (ir.cast(ir.cast(each, dtypes.INT8) & 7, x.dtype) for each in (x, value))
         return ir.scatter(x, value, self.indices(x, shape), fold)
 
+    def tally(self, x):
+        """Into a small table, which threads then have copies of."""
+        r, x = self.random, ir.cast(x, dtypes.INT32)
+        table = self.like((r.choice([1, 5, 70]),), dtypes.INT32)
+        return ir.scatter(table, x, [self.like(x.shape, dtypes.INT64)], r.choice(FOLDS))
+
+    def pack(self, x):
+        mask, room = self.like(x.shape, dtypes.BOOL), sizes.product(x.shape)
+        count = ir.reduce("add", ir.cast(mask, dtypes.INT64), range(x.ndim))
+        return ir.where(ir.iota(room) < count, ir.pack(x, mask, room), 0) if self.packs else x
+
     def program(self):
         r = self.random
         kinds = [self.elementwise] * 5 + [self.update] * 4 + [self.reduce] * 3 + [self.view, self.costly] * 2
         kinds += [self.cast, self.permute, self.reshape, self.scan, self.concatenate, self.gather, self.scatter]
+        kinds += [self.tally, self.pack]
         for _ in range(r.randint(1, 10)):
             self.nodes.append(r.choice(kinds)(r.choice(self.nodes[-1:] * 6 + self.nodes)))
         writes = []
@@ -199,7 +213,7 @@ def assert_same_bits(got, wanted):
 
 def check(seed):
     with np.errstate(all="ignore"):
-        generator = Generator(seed)
+        generator = Generator(seed, packs=True)
         program, named = generator.program(), generator.named
         target = generator.random.choice([*targets.runnable().values(), targets.host()])
         (ours, our_bytes), (theirs, their_bytes) = (

@@ -52,6 +52,7 @@ FUNCTIONS = {
     "numpy operands": lambda x: X * x + [[k] for k in range(12)] - np.float64(1),
     "selection": lambda x: lw.gelu(x[x > 0] * 2).sum(),
     "nested": lambda x: {"parts": (x + 1, lw.jit(chain)(x)), "row": x[..., 3], "largest": x.argmax(axis=1)},
+    "counts": lambda x: (np.histogram(x * 2, 5, (-1, 1))[0], np.bincount((x[0] > 0) + 1, minlength=3)),
     "complex": lambda x: np.abs(x * 1j + 1),
     "scan": lambda x: np.cumsum(x, axis=1) + np.linalg.norm(x, axis=1, keepdims=True),
     "branch": lambda x: x + 1 if x.max() > 0 else x - 1,

@@ -134,7 +134,18 @@ EXTREMES = _lines("""
     np.nanargmax(np.where(m, x, np.nan)), np.nanargmin(i, 1), np.nanmax(x, 0, initial=0, where=m)
     np.count_nonzero(x), np.count_nonzero(x, 1), np.count_nonzero(m, (0, 1), keepdims=True)
 """)
-EXACT = CONVERSION + CREATION + VIEWS + JOINING + CHOICES + TABLES + ARITHMETIC + EXTREMES
+SCATTERS = _lines("""
+    np.maximum.at(v, i, v[-1]), np.minimum.at(x, (0, slice(None), i[0]), y[0][:, :1]), np.logical_or.at(m, [0], x[0])
+    np.add.at(i, (0, i[-1]), 3), np.subtract.at(i, [0, 0], i[-1]), np.multiply.at(i, 0, 2), np.bitwise_xor.at(i, ..., 5)
+    np.bincount(abs(i).ravel()), np.bincount(i[0] % 3, minlength=3), np.bincount(m.ravel(), minlength=5)
+    np.maximum.reduceat(x.ravel(), [0, 1, 1]), np.add.reduceat(i, [0, 1], 1), np.logical_and.reduceat(m, [1], -1)
+    np.histogram(i, 4), np.histogram(i * 0.5, 5, (-1, 1.5)), np.histogram(i, [-2, 0, 2], density=True)
+    np.histogram2d(i[0], i[-1], (2, 3)), np.histogramdd(i[:, :2], 2, [(-1, 1), None])
+    x[m], x[m[:, 0, 0]], x[:, m[0]], np.nonzero(m), np.flatnonzero(x), np.where(v)
+    np.compress(m[0, 0], x, 2), x.compress(m[:, 0, 0], 0), np.compress([1, 0], x), np.extract(m, x)
+    np.convolve(i.ravel(), [1, -2, 3]), np.correlate(i[0], i.ravel(), "same"), np.convolve(m.ravel(), m[0, 0], "valid")
+""")
+EXACT = CONVERSION + CREATION + VIEWS + JOINING + CHOICES + TABLES + ARITHMETIC + EXTREMES + SCATTERS
 
 ROUNDED = _lines("""
     np.linspace(x.min(), x.max(), 7), np.linspace(0, v, 4, endpoint=False), np.pad(x, 2, "linear_ramp")
@@ -153,6 +164,8 @@ ROUNDED = _lines("""
     np.linalg.norm(x), np.linalg.norm(x, axis=-1, keepdims=True), np.linalg.norm(v, 1), np.linalg.norm(x, np.inf, 0)
     np.linalg.norm(x, 3, 1), np.linalg.norm(w, "fro"), np.linalg.vector_norm(x, axis=(0, 1)), np.linalg.matrix_norm(x)
     np.sinc(x), np.angle(x)
+    np.convolve(x.ravel(), v, "same"), np.correlate(v, y.ravel(), "full"), np.add.reduceat(x, [0, 1], -1)
+    np.bincount(i.ravel() + len(v), x[0].ravel()), np.histogram(x, 3, weights=y), np.add.at(v, i, x[0])
     np.interp(x, [-3, 0, 0, 2], [1, 2, 4, -1]), np.interp(x, [0, 1], v[:2], -1, 9), np.interp(v[0], [0, 1], [1, 3])
     x @ w, x @ v, v @ w, v @ v, w @ x.mT, np.matmul(x, np.ones((len(v), 2), np.float32)), np.matmul(x, w, out=y)
     np.dot(x, w), x.dot(v), np.dot(v, x.mT), np.dot(w, x.mT), np.inner(x, w), np.vdot(x, y), np.dot(x, [0.5] * len(v))

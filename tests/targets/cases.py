@@ -144,11 +144,18 @@ def schedule_cases():
         "scatter": single(lambda x, y, at: ir.scatter(x, y, [at]), normal(90), normal(700), positions),
         "scattered sum": single(lambda x, y, at: ir.scatter(x, y, [at], "add"), normal(90), normal(700), positions),
         "scattered rows": single(_add_rows, normal(90, 37), normal(50, 37), positions[:50, None] % 20),
+        "tallies": case_of(_tallies, generator.integers(0, 9, 9000)),
     }
 
 
 def _add_rows(table, rows, at):
     return ir.scatter(table, rows, [ir.broadcast_to(at, rows.shape), ir.coordinate(rows.shape, 1)], "add")
+
+
+def _tallies(at):
+    """They share a loop, with a plain store too. On a GPU it is cut into chunks."""
+    zeros, square = ir.broadcast_to(ir.constant(0, at.dtype), (9,)), at * at
+    return [("square", square), *((fold, ir.scatter(zeros, square, [at], fold)) for fold in ("add", "xor"))]
 
 
 def random_case(seed):

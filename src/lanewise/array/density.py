@@ -14,13 +14,12 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import Node, sizes
 from lanewise.ir.dtypes import INT32, INT64
 
-_SPARSE = 4
+SPARSE = 4
 """A mask is sparse if it selects less than one element in this many."""
 _MOST_WORK_FOR_A_LANE = 32
 """Simple operations. Counting the mask costs a few, and would be wasted on less."""
 _LEAST_DEAR_WORK = 1 << 22
 """Simple operations. Less takes no longer than the few calls of NumPy's that follow once a selection is packed."""
-WORK_OF_A_TRACE = 1 << 26
 _COSTS = {"apply": 8, "gather": 4, "view": 0, "reshape": 0, "bound": 0, "constant": 0, "parameter": 0, "empty": 0}
 """Of one element, in simple operations."""
 
@@ -41,15 +40,17 @@ class Bill:
     def is_wasteful(self, trace: Trace, mask: LazyArray, work: int) -> bool:
         """Whether, with this much more, the work is worth a count of the mask, and that finds it sparse.
 
-        Packing is a fallback, so a strict trace does without.
+        The work on a few packed elements is a fallback, so a strict trace does without.
         """
-        is_dear = not trace.strict and self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_DEAR_WORK)
-        return is_dear and self.finds_sparse(trace, mask)
+        return not trace.strict and self.is_dear(mask, work) and self.finds_sparse(trace, mask)
+
+    def is_dear(self, mask: LazyArray, work: int = 0) -> bool:
+        return bool(self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_DEAR_WORK))
 
     def finds_sparse(self, trace: Trace, mask: LazyArray) -> bool:
         if self.is_sparse is None:
             counter = INT32 if mask.size < 2**31 else INT64
             flags = ir.cast(trace.memory.read(mask._storage, mask._layout), counter)
             count = ir.reduce("add", flags, range(mask.ndim))
-            self.is_sparse = bool(trace.new(count < ir.parameter(-(-mask.size // _SPARSE), counter)))
+            self.is_sparse = bool(trace.new(count < ir.parameter(-(-mask.size // SPARSE), counter)))
         return self.is_sparse

@@ -113,6 +113,8 @@ class Incoming:
             layout = layout_on_arrival(
                 self._trace.sizes, register, self._history, self._key(origin), origin.operands is not None
             )
+            if origin.operands is not None and self._trace.sizes.of_data:
+                self._trace.sizes.note_data(layout.shape)
         else:
             layout = self._memory.device.geometry(tape, register)
         if layout.dtype.names is not None:  # they can be changed in place

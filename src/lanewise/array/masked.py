@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from lanewise import ir
-from lanewise.array import masked_indexing
+from lanewise.array import masked_indexing, packing
 from lanewise.array.density import Bill
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
@@ -65,8 +65,12 @@ def lower(
         if trace.strict or grown <= size or not bill.is_wasteful(trace, mask, grown):
             return result
         del result, made
-    for selection in selections:
-        if selection.settled() is not selection:
+    return _on_packed(trace, lowering, args, kwargs)
+
+
+def _on_packed(trace: Trace, lowering: Lowering, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    for selection in leaves((args, kwargs)):
+        if isinstance(selection, Selection) and selection.settled() is not selection:
             raise Unsupported(NEEDS_LENGTH)
     return trace.lower(lowering, args, kwargs)
 
@@ -131,12 +135,15 @@ def _index(trace: Trace, function: object, lowering: Lowering, array: object, in
     index = masked_indexing.with_masks(array, index)
     if not has_selection((array, index), {}):
         return trace.lower(lowering, (array, index, *value), {})
-    if function is operator.getitem:
-        return masked_indexing.getitem(trace, array, index)
-    if not isinstance(array, Selection) or not is_open(array):
+    with contextlib.suppress(Unsupported):
+        if function is operator.getitem:
+            return masked_indexing.getitem(trace, array, index)
+        if isinstance(array, Selection) and is_open(array):
+            masked_indexing.setitem(trace, array, index, *value)
+            return None
+    if not packing.can_pack(trace):
         raise Unsupported(NEEDS_LENGTH)
-    masked_indexing.setitem(trace, array, index, *value)
-    return None
+    return _on_packed(trace, lowering, (array, index, *value), {})
 
 
 def _elementwise(trace: Trace, lowering: Lowering, args: tuple[object, ...], kwargs: dict[str, object]) -> object:

@@ -29,6 +29,8 @@ class NamedSizes(Guards):
         self.tape = tape
         self.on_pin = on_pin
         self._sources: dict[str, tuple[Register, Source]] = {}
+        self.of_data: set[str] = set()
+        """The names of lengths that data decide. Each call may bring another value, so none should be pinned."""
         tape.before_step = self._guard
 
     def close(self) -> None:
@@ -40,6 +42,9 @@ class NamedSizes(Guards):
 
     def note_pin(self, size: Guarded) -> None:
         self.on_pin(size.value)
+
+    def note_data(self, lengths: Iterable[Size]) -> None:
+        self.of_data.update(name for size in lengths for name in sizes.names(expression_of(size)))
 
     def of_field(self, measures: Register, field: int, least: int = 0) -> int:
         """A length or a stride in what `measure` gave. Its sign is guarded, unless `least` is known to bound it."""

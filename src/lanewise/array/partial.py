@@ -18,9 +18,12 @@ def masked(values: Node, mask: Node) -> Node:
     return Node("masked", (values, ir.broadcast_to(mask, values.shape)), values.dtype, values.shape)
 
 
-def scattered(shape: Shape, values: Node, indices: list[Node]) -> Node:
-    """`values` at `indices`, which are in range and as `ir.scatter` takes them, of a target of this shape."""
-    return Node("scattered", (values, *indices), values.dtype, shape)
+def scattered(shape: Shape, values: Node, indices: list[Node], fold: str | None = None) -> Node:
+    """`values` at `indices`, which are in range and as `ir.scatter` takes them, of a target of this shape.
+
+    With a fold, the storage's node must have the dtype of the values.
+    """
+    return Node("scattered", (values, *indices), values.dtype, shape, fold)
 
 
 def stored(base: Node, partial: Node, values: Node, index: IndexMap) -> Node:
@@ -28,7 +31,8 @@ def stored(base: Node, partial: Node, values: Node, index: IndexMap) -> Node:
     if partial.op == "masked":
         return ir.update(base, values, index, partial.args[1])
     axes = zip(index, base.shape, strict=True)
-    return ir.scatter(base, values, [_position(at, size, partial.args[1:], values.shape) for at, size in axes])
+    positions = [_position(at, size, partial.args[1:], values.shape) for at, size in axes]
+    return ir.scatter(base, values, positions, partial.attr)
 
 
 def _position(at: Affine, size: ir.Size, indices: tuple[Node, ...], shape: Shape) -> Node:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import math
 import operator
 import weakref
 from collections.abc import Iterator
@@ -14,8 +13,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from lanewise import ir
-from lanewise.array import partial
-from lanewise.array.density import WORK_OF_A_TRACE, Bill
+from lanewise.array import packing, partial
+from lanewise.array.density import Bill
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import MOST_ORPHANED_BYTES
@@ -25,8 +24,7 @@ from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import StandIn, Symbol
 from lanewise.array.storage import Storage
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array, Node, affine
-from lanewise.ir.node import ELEMENTWISE
+from lanewise.ir import Array, Node
 from lanewise.runtime._native import take_over
 
 ALL = slice(None)
@@ -63,7 +61,7 @@ class Lanes(NamedTuple):
 
 
 class Selection(LazyArray):
-    """It has no storage or layout until something asks for one. NumPy then packs the selected elements."""
+    """It has no storage or layout until something asks for one. The selected elements are then packed."""
 
     __slots__ = ("_bill", "_lanes", "_parent", "_unsteady")
     _trace: Trace
@@ -71,7 +69,7 @@ class Selection(LazyArray):
     def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, object] | None = None) -> None:
         self._trace, self._base, self._real, self._era = trace, None, None, 0
         self._unsteady: Symbol | None = None
-        """The packed elements, if they are left to NumPy: a kernel would serve only one count."""
+        """The packed elements, if they are so few that they are left to NumPy."""
         self._lanes: Lanes | None = lanes
         self._parent = parent
         """For a view of another selection: that one, and the index."""
@@ -110,13 +108,8 @@ class Selection(LazyArray):
         if self._parent is not None:
             return self._parent[0].settled()[self._parent[1]]
         trace, (whole, mask, axis) = self._trace, lanes
-        is_plain = not axis and whole.dtype.isnative and (not lanes.trailing or common_order(whole) is None)
-        if is_plain and _is_dear(whole._storage.value) and self._bill.finds_sparse(trace, mask):
-            positions = trace.fall_back(np.flatnonzero, (mask,), NEEDS_LENGTH, is_steady=True)
-            nodes = [trace.memory.read(x._storage, x._layout) for x in (whole, positions)]
-            packed = trace.new(_gathered(nodes[0], nodes[1], mask.ndim))
-            packed._storage.is_derived = whole._storage.is_derived or mask._storage.is_derived
-            return packed
+        if packing.is_for_kernels(trace, mask, whole):
+            return packing.packed(trace, whole, mask, axis)
         if (original := trace.memory.original_of(whole._storage)) is not None:  # NumPy reads only what it picks
             assert whole._storage.copied is not None
             whole = LazyArray(trace, original, whole._storage.copied, base=whole)
@@ -136,6 +129,8 @@ class Selection(LazyArray):
             return self._layout.shape
         whole, mask, axis = self._lanes
         trace = self._trace
+        if trace.is_busy and trace.lanes is None and packing.is_for_kernels(trace, mask, whole):
+            return self._layout.shape
         count = trace.fall_back(int, (trace.call(np.add.reduce, mask, axis=None),), None)
         return (*whole.shape[:axis], trace.known(count) if trace.is_busy else count, *whole.shape[axis + mask.ndim :])
 
@@ -150,20 +145,13 @@ def selection(whole: Array, mask: Array, axis: int) -> Array:
     return take_over(whole[index])
 
 
-def _is_dear(work: Node) -> bool:
-    """Whether to do it on all lanes takes longer than the trace that each new count then needs."""
-    bill = Bill()
-    bill.charge([work], ())
-    return bill.work >= WORK_OF_A_TRACE
-
-
 class Positions(Selection):
     """One of the results of `np.nonzero`. As an index, all of them together act as their mask."""
 
     __slots__ = ("_axis", "_coordinates", "_found")
 
     def __init__(self, trace: Trace, mask: LazyArray, axis: int, found: list[StandIn]) -> None:
-        """`found` is shared by all axes, so that NumPy searches the mask once."""
+        """`found` is shared by all axes, so that the mask is searched once."""
         self._axis, self._found, self._coordinates = axis, found, ir.coordinate(mask.shape, axis)
         super().__init__(trace, Lanes(trace.new(self._coordinates), mask, 0))
 
@@ -176,7 +164,9 @@ class Positions(Selection):
     def _packed(self, lanes: Lanes) -> Any:
         if self.axis_of(lanes.mask) is None:
             return super()._packed(lanes)
-        if not self._found:
+        if not self._found and packing.is_for_kernels(self._trace, lanes.mask):
+            self._found += packing.positions(self._trace, lanes.mask)
+        elif not self._found:
             self._found += self._trace.fall_back(np.nonzero, (lanes.mask,), NEEDS_LENGTH)
         return self._found[self._axis]
 
@@ -220,23 +210,6 @@ def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> N
         raise Unsupported("the value does not fit the selection")
     new = ir.broadcast_to(ir.cast(trace.read(value), supported(array.dtype)), array.shape)
     trace.write(array, partial.masked(new, lanes.spread(trace)))
-
-
-def _gathered(whole: Node, positions: Node, rank: int) -> Node:
-    """The elements at flat positions in the first `rank` axes. Element-wise work moves after the gather."""
-    flat, shape = (math.prod(whole.shape[:rank]), *whole.shape[rank:]), (*positions.shape, *whole.shape[rank:])
-    if 0 in shape:
-        return ir.empty(shape, whole.dtype)
-    indices = [ir.view(positions, shape, (affine.along(0, len(shape)),))]
-    indices += [ir.coordinate(shape, axis) for axis in range(1, len(shape))]
-    new: dict[Node, Node] = {}
-    stops = [node for node in ir.topological([whole]) if node.op not in ELEMENTWISE or node.shape != whole.shape]
-    for node in ir.topological([whole], stops):
-        for arg in node.args:
-            if arg not in new:
-                new[arg] = ir.gather(ir.reshape(arg, flat), indices) if arg.shape else arg
-        new[node] = Node(node.op, tuple([new[arg] for arg in node.args]), node.dtype, shape, node.attr)
-    return new[whole] if whole in new else ir.gather(ir.reshape(whole, flat), indices)
 
 
 def aligned(trace: Trace, lanes: Lanes, value: Any) -> Any:

@@ -30,7 +30,7 @@ from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
 from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
-from lanewise.ir.guarded import Guarded, Guards
+from lanewise.ir.guarded import Guarded, Guards, expression_of
 from lanewise.ops.promotion import as_node
 from lanewise.ops.requirements import Fault
 from lanewise.tape import Register, Roster, Tape
@@ -128,6 +128,11 @@ class Trace(abc.ABC):
         """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
         return any(terms <= MOST_TERMS_FOR_AN_ELEMENT * count for count in moved)
 
+    @property
+    def may_decline(self) -> bool:
+        """Whether work may be left to NumPy for the sake of speed."""
+        return not (self.strict or self.only_collects) and self.memory.device.target is None
+
     def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
         return self.tape.ask(test, symbol._register, *args)
 
@@ -168,6 +173,8 @@ class Trace(abc.ABC):
 
     def _known(self, value: object) -> object:
         if type(value) is Symbol and value._size is not None and value._kind is int and not value._from_data:
+            if self.is_busy and self.may_decline and self.sizes.of_data & ir.sizes.names(expression_of(value._size)):
+                raise Unsupported(DEPENDS_ON_DATA)
             return operator.index(value._size)
         if not isinstance(value, Held) or type(value._register) is not Register:
             return value
@@ -188,6 +195,12 @@ class Trace(abc.ABC):
     def named(self, symbol: Symbol) -> Any:
         """An integer as a named size, even if it comes from data."""
         return self.known(symbol) if self.only_collects else self.sizes.of_symbol(symbol)
+
+    def length_from_data(self, symbol: Symbol) -> int:
+        """The named size of a result. As ever, 0 and 1 are plain numbers."""
+        size: int = self.named(symbol)
+        self.sizes.note_data([size])
+        return size if size > 1 else int(size == 1)
 
     def exposed(self, value: object) -> Any:
         """With a symbol in place of each named size."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.dtypes import BOOL, DType, is_float, signed_like
 from lanewise.ir.node import Node, Number, Operand, as_nodes, common_shape, primitive
 
 
@@ -14,6 +14,11 @@ def equal(a: Operand, b: Operand) -> Node:
 
 def not_equal(a: Operand, b: Operand) -> Node:
     return primitive("not_equal", a, b)
+
+
+def differ(a: Node, b: Node) -> Node:
+    """In their bits."""
+    return not_equal(*(bitcast(x, signed_like(x.dtype)) if is_float(x.dtype) else x for x in (a, b)))
 
 
 def isnan(x: Node) -> Node:

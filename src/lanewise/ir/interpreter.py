@@ -68,6 +68,8 @@ def _value(node: Node, args: list[Array], named: Mapping[str, int], fast: bool) 
             return _assigned(args[0], *_region(node, args, named))
         case "gather":
             return np.asarray(args[0][_clamped(args[1:], args[0].shape, shape)])
+        case "pack":
+            return _assigned(np.zeros(shape, node.dtype), (np.arange(np.count_nonzero(args[1])),), args[0][args[1]])
         case "call":
             result = np.empty(shape, node.dtype)
             node.attr.run(*args, out=result)

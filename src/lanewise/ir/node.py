@@ -17,6 +17,7 @@
 | update | base, value, perhaps a mask | an index map, one to one | `base` with `value[i]` at `map(i)`, if `mask[i]` |
 | gather | source, an index for each axis | | `source[indices]`, each clamped into range |
 | scatter | base, value, an index for each axis | perhaps a primitive | `base` with `value` at the clamped `indices` |
+| pack | value, a mask | | the selected elements side by side, in C order; then anything |
 | call | operands | a `HostFunction` | what NumPy computes, between kernels |
 | loop | operands | a `Loop` | how the loop ended: see `loops.py` |
 | after | an operand, the loop | its position | that operand, as the loop leaves it |

@@ -11,7 +11,8 @@ A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, 
 | scan | a value | folds it along the one `folded` axis, and writes every step |
 
 The attribute of each is an `Access`. At each point of the nest, all loads come before all stores. A scatter is a store
-whose access has a reach. If that has a fold too, the value is folded into what the element holds.
+whose access has a reach. If that has a fold too, the value is folded into what the element holds. The fold `PACK`
+takes a mask and perhaps then a jump, and puts each selected value after the one before.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from lanewise.ir.tensors import HostFunction
 
 WRITES = frozenset({"store", "reduce", "scan"})
 ADDRESSED = WRITES | {"load", "index"}
+PACK = "pack"
 
 
 @dataclass(eq=False)
@@ -88,6 +90,10 @@ class Stage:
         return any(store.attr.reach is not None for store in self.stores)
 
     @property
+    def packs(self) -> bool:
+        return any(store.attr.fold == PACK for store in self.stores)
+
+    @property
     def scans(self) -> bool:
         return any(store.op == "scan" for store in self.stores)
 
@@ -105,11 +111,12 @@ class Stage:
 
 
 class Chunks(NamedTuple):
-    """A folded axis cut into chunks of `length`. Each has results of its own, `pitch` elements after the last one's."""
+    """An axis cut into chunks of `length`. Each has its own part of `buffers`, `pitch` elements after the last."""
 
     axis: int
     length: Size
     pitch: Size
+    buffers: frozenset[Buffer]
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,6 +152,11 @@ def fold_identity(op: str, dtype: DType) -> np.generic:
     return scalar
 
 
+def neutral(op: str, dtype: DType) -> Node:
+    """What a fold can take with no change to any value. For a float sum that is -0.0."""
+    return constant(-0.0 if op == "add" and dtype.kind == "f" else fold_identity(op, dtype), dtype)
+
+
 def update(base: Node, value: Node, index: IndexMap, mask: Node | None = None) -> Node:
     """`base`, with `value[i]` at `index(i)`, unless `mask[i]` is false. No two elements may land in one place."""
     args = (base, value) if mask is None else (base, value, mask)
@@ -191,6 +196,11 @@ def scatter(base: Node, value: Node, indices: Sequence[Node], fold: str | None =
     if fold is not None and is_half(base.dtype):
         return cast(scatter(cast(base, FLOAT32), cast(value, FLOAT32), indices, fold), base.dtype)
     return Node("scatter", (base, value, *indices), base.dtype, base.shape, fold)
+
+
+def pack(value: Node, mask: Node, length: Size) -> Node:
+    """`value[mask]`, and then anything up to `length`. The caller makes sure that the mask selects no more."""
+    return Node("pack", (value, mask), value.dtype, (length,))
 
 
 def call(function: HostFunction, args: Sequence[Node], dtype: DType, shape: Shape) -> Node:

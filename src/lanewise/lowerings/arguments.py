@@ -56,6 +56,13 @@ def as_array(trace: Trace, value: Any) -> Array:
     return cast("Array", value)  # a lazy array passes for one
 
 
+def packed_array(trace: Trace, value: Any) -> Array:
+    """As `as_array`, for a lowering that needs the length of a selection."""
+    if isinstance(value, LazyArray) and value.settled() is not value:
+        raise Unsupported("a mask selects few elements")
+    return as_array(trace, value)
+
+
 def along(array: Array, axis: int | None) -> tuple[Array, int]:
     """For the functions that flatten their operand when they are given no axis."""
     array = array.ravel() if axis is None or array.ndim == 0 else array

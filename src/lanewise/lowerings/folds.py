@@ -1,4 +1,4 @@
-"""Lowers `ufunc.reduce` and `ufunc.accumulate`."""
+"""Lowers `ufunc.reduce`, `ufunc.accumulate` and `ufunc.reduceat`."""
 
 import functools
 from typing import Any
@@ -16,7 +16,8 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, FLOAT32
 from lanewise.ir.tensors import fold_identity
-from lanewise.lowerings.arguments import Axes, Out, Result
+from lanewise.lowerings.arguments import Axes, Out, Result, ask, order_in, packed_array, tiny
+from lanewise.lowerings.segments import fold_segments
 from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 
@@ -104,6 +105,31 @@ def accumulate(
     return trace.deliver(name, result, out, common_order(array), "unsafe", dtype)
 
 
+@lowers(np.ufunc.reduceat)
+def reduceat(
+    trace: Trace,
+    ufunc: np.ufunc,
+    array: ArrayLike,
+    indices: ArrayLike,
+    axis: int = 0,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+) -> object:
+    name, out = f"{ufunc.__name__}.reduceat", None if out is ... else out[0] if type(out) is tuple else out
+    array, starts = (packed_array(trace, each) for each in (array, indices))
+    if starts.ndim != 1 or not starts.size or starts.dtype.kind not in "iu" or not array.size or type(axis) is not int:
+        raise Unsupported("the indices are no list of integers, or the array is empty")
+    model = ask(ufunc.reduceat, tiny(array), tiny(starts), axis, dtype)
+    axis, starts = checked_axis(name, axis, array.shape), starts.astype(np.intp)
+    if (starts[0] < 0) | (starts[-1] >= array.shape[axis]) | (starts[1:] < starts[:-1]).any():
+        raise Unsupported("the indices are out of range, or not in order")
+    fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
+    if x.dtype.kind == "c" or (fold == "multiply" and x.dtype.kind == "f"):
+        raise Unsupported(f"Lanewise has no kernel for it on {dtype}")
+    result = ir.cast(fold_segments(fold, x, trace.read(starts), axis), supported(dtype))
+    return trace.deliver(name, result, out, order_in(model), "unsafe", dtype)
+
+
 def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) -> Result:
     extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
     if supported(array.dtype).kind in "biu":
@@ -111,6 +137,13 @@ def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) ->
     missing = np.isnan(array)
     running = extreme.accumulate(np.where(missing, array.dtype.type(loser), array), axis)
     return np.where(np.logical_and.accumulate(missing, axis), array, running)
+
+
+def fold_of(ufunc: np.ufunc, dtype: DType) -> str:
+    """The primitive that does the ufunc's work in this type."""
+    if ufunc not in _FOLDS:
+        raise Unsupported("Lanewise has no kernel for it")
+    return _ON_BOOL.get(_FOLDS[ufunc], _FOLDS[ufunc]) if dtype == BOOL else _FOLDS[ufunc]
 
 
 def _prepared(trace: Trace, ufunc: np.ufunc, array: ArrayLike, dtype: Any, out: Out) -> tuple[str, Node, DType]:
@@ -124,9 +157,5 @@ def _prepared(trace: Trace, ufunc: np.ufunc, array: ArrayLike, dtype: Any, out: 
         found = ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0]
     except TypeError as error:
         raise Unsupported(str(error)) from None
-    fold, x = _FOLDS[ufunc], ir.cast(x, supported(found))
-    return (
-        _ON_BOOL.get(fold, fold) if found == BOOL else fold,
-        ir.cast(x, FLOAT32) if dtypes.is_half(found) else x,
-        found,
-    )
+    x = ir.cast(x, supported(found))
+    return fold_of(ufunc, found), ir.cast(x, FLOAT32) if dtypes.is_half(found) else x, found

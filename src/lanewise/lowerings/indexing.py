@@ -244,6 +244,15 @@ class _Picked(NamedTuple):
         return indices
 
 
+def picked_by(trace: Trace, array: Array, index: object) -> _Picked:
+    """For any index but one with a lazy mask."""
+    entries = _entries(trace, array, trace.sized(index))
+    if not _BASIC.issuperset(map(type_of, entries)):
+        return _advanced(trace, array, entries)
+    view = _basic(trace, array, entries)
+    return _Picked(view, {}, view.shape, range(0))
+
+
 def _advanced(trace: Trace, array: Array, entries: list[Any]) -> _Picked:
     basic: list[Any] = []
     arrays = {}

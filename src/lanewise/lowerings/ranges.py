@@ -12,6 +12,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.guarded import expression_of, is_named
+from lanewise.math import integers
 from lanewise.ops.requirements import Fault
 
 Range: TypeAlias = tuple[float, float]
@@ -129,6 +130,8 @@ def _range(node: Node, args: list[Range]) -> Range | None:
             return tuple(getattr(np, node.op)([low, high]).tolist())
         case "cast", [(low, high)] if node.dtype != dtypes.BOOL:
             return _converted(low, high, node.args[0].dtype, node.dtype)
+        case "apply", [a, b] if node.attr.function is integers.remainder and b[0] > 0:
+            return 0 if a[0] >= 0 or dict(node.attr.options)["rounding"] == "floor" else 1 - b[1], b[1] - 1
         case _, [a, b] if not is_float:
             return _of_integers(node.op, a, b)
     return None

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
-from lanewise.array.registry import Numbers, Unsupported, lowers
+from lanewise.array.registry import Method, Numbers, Unsupported, lowers
+from lanewise.array.selection import is_open
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
@@ -24,6 +25,7 @@ from lanewise.lowerings.arguments import (
     as_array,
     ask,
     deliver,
+    packed_array,
     require_lazy,
 )
 
@@ -65,6 +67,32 @@ def put(trace: Trace, a: Any, ind: ArrayLike, v: ArrayLike, mode: str = "raise")
         a.reshape(-1)[indices] = v
     except IndexError:
         raise Unsupported("an index is out of range") from None  # NumPy writes up to that one
+
+
+@lowers(np.compress)
+def compress(trace: Trace, condition: ArrayLike, a: ArrayLike, axis: int | None = None, out: None = None) -> object:
+    require_lazy(condition, a)
+    mask, (a, axis) = as_array(trace, condition).astype(bool, copy=False), along(as_array(trace, a), axis)
+    if out is not None or mask.ndim != 1:
+        raise Unsupported("it has out=, or the condition has more axes than one")
+    before = [slice(None)] * axis
+    if not (is_open(mask) and is_open(a)):
+        a, mask = packed_array(trace, a), packed_array(trace, mask)
+        if mask.size > a.shape[axis]:
+            raise Unsupported("the condition is longer than the array")
+        a = a[(*before, slice(mask.size))].copy()
+    chosen = trace.call(operator.getitem, a, (*before, mask))
+    return trace.new(trace.read(chosen), dtype=a.dtype) if axis else chosen
+
+
+@lowers(Method("compress"))
+def compress_method(trace: Trace, a: ArrayLike, condition: ArrayLike, axis: int | None = None) -> object:
+    return compress(trace, condition, a, axis)
+
+
+@lowers(np.extract)
+def extract(trace: Trace, condition: ArrayLike, arr: ArrayLike) -> object:
+    return compress(trace, as_array(trace, condition).ravel(), arr)
 
 
 @lowers(np.unravel_index, numbers=Numbers.SIZES)

@@ -19,6 +19,7 @@ from lanewise.passes.lower import lower
 from lanewise.passes.merge import merge_stages
 from lanewise.passes.pressure import relieve
 from lanewise.passes.products import rescale_products
+from lanewise.passes.scatters import isolate_scatters, split_scatters
 from lanewise.passes.schedule import schedule
 from lanewise.passes.simplify import simplify
 from lanewise.passes.split import split_reductions
@@ -39,6 +40,7 @@ def compile_program(
     show, grain, parameters = _Log(log), target.grain, program.parameters
     show("program", program)
 
+    program = show("isolate scatters", isolate_scatters(program))
     program = show("unmask", unmask(program))
     program = show("rescale products", rescale_products(program))
     program = show("simplify", simplify(program))
@@ -50,7 +52,7 @@ def compile_program(
     steps = show("merge", merge_stages(steps))
     steps = show("unroll", merge_stages(unroll_tiny_axes(steps)))
     steps = show("borrow", borrow_outputs(steps))
-    steps = show("split", split_reductions(steps, grain))
+    steps = show("split", split_scatters(split_reductions(steps, grain), grain))
 
     tiled = tile_groups(group_stages(steps, grain), grain)
     return show(

@@ -1,7 +1,7 @@
 """What a launch does, for the thread pool and for reports."""
 
 from lanewise.ir import Node, Size, sizes, topological
-from lanewise.ir.stage import ADDRESSED, Stage, jumps_of
+from lanewise.ir.stage import ADDRESSED, PACK, Stage, jumps_of
 from lanewise.passes.cost import total_cost
 from lanewise.passes.tile import Tiled
 
@@ -53,7 +53,7 @@ def operators(group: Tiled) -> tuple[str, ...]:
             name = _FOLD_NAMES.get(node.attr.fold, node.attr.fold)
             names[name if node.op == "reduce" else f"running {name}"] = None
         elif node.op in ("load", "store") and node.attr.reach:
-            names["gather" if node.op == "load" else "scatter"] = None
+            names["gather" if node.op == "load" else PACK if node.attr.fold == PACK else "scatter"] = None
         elif node.op not in _UNNAMED:
             names[node.attr.function.name if node.op == "apply" else node.op] = None
     return tuple(names) or ("copy",)

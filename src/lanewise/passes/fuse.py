@@ -11,7 +11,7 @@ from typing import NamedTuple
 from lanewise.ir import IndexMap, Node, Program, Shape, affine, sizes
 from lanewise.passes.cost import LARGEST_BODY, cost
 
-ALWAYS_STORED = frozenset({"input", "reduce", "scan", "update", "scatter", "reshape", "call", "loop", "after"})
+ALWAYS_STORED = frozenset({"input", "reduce", "scan", "update", "scatter", "pack", "reshape", "call", "loop", "after"})
 _NEVER_WORTH_STORING = frozenset({"constant", "parameter", "size", "iota", "empty", "view"})
 
 ROUND_TRIP = 10
@@ -34,7 +34,7 @@ def choose_stored(program: Program) -> set[Node]:
     stored = {node for node in program.nodes if node.op in ALWAYS_STORED}
     stored.update(node for node in program.roots if node.op not in _NEVER_WORTH_STORING)
     for node in program.nodes:
-        stored.update(map(_memory_behind, _addressed_operands(node)))
+        stored.update(_memory_behind(operand, node) for operand in _addressed_operands(node))
     costs = _inlined_costs(program, stored)
 
     uses: defaultdict[Node, set[Use]] = defaultdict(set)
@@ -65,8 +65,12 @@ def _addressed_operands(node: Node) -> tuple[Node, ...]:
     return node.args if node.op == "call" else node.args[:1] if node.op in ("gather", "reshape") else ()
 
 
-def _memory_behind(node: Node) -> Node:
-    return node.args[0] if node.op == "view" and node.args[0].op in ALWAYS_STORED else node
+def _memory_behind(node: Node, reader: Node) -> Node:
+    """A gather reads through a view with more axes, such as a sliding window, which may be far larger."""
+    if node.op != "view":
+        return node
+    (source,) = node.args
+    return source if source.op in ALWAYS_STORED or (reader.op == "gather" and 0 < source.ndim < node.ndim) else node
 
 
 def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
@@ -78,6 +82,8 @@ def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
             return [(node.args[0], moved)]
         case "reduce":
             return [(arg, {_whole(node, arg.shape)._replace(is_rare=len(node.args) > 1)}) for arg in node.args]
+        case "pack":
+            return [(arg, {_whole(node, arg.shape)}) for arg in node.args]
         case "update" | "scatter":
             region = {_whole((node, "region"), node.args[1].shape)}
             return [(node.args[0], uses), *((arg, region) for arg in node.args[1:])]

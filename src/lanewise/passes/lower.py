@@ -6,7 +6,7 @@ from lanewise import ir
 from lanewise.ir import Affine, IndexMap, Node, Program, Shape, Size, affine, sizes
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.rewrite import Interner
-from lanewise.ir.stage import Access, Buffer, Footprint, Stage, Step
+from lanewise.ir.stage import PACK, Access, Buffer, Footprint, Stage, Step
 from lanewise.passes import overlap
 from lanewise.passes.placement import Place
 from lanewise.passes.timeline import Timeline
@@ -34,6 +34,8 @@ def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) 
         elif node.op in ("update", "scatter"):
             _copy(timeline, node.args[0], place)
             _write_region(timeline, node, place)
+        elif node.op == "pack":
+            _pack(timeline, node, place)
         elif node.op == "after":
             continue
         elif node.op != "input":
@@ -92,6 +94,14 @@ def _write_region(timeline: Timeline, node: Node, place: Place) -> None:
         # Coordinates too may name an element twice.
         access = access._replace(reach=access.reach or (0, 0), fold=node.attr)
         timeline.append(Stage(value.shape, (Node("store", (body.element(value), *jump), node.dtype, (), access),)))
+
+
+def _pack(timeline: Timeline, node: Node, place: Place) -> None:
+    shape, reach = node.args[0].shape, (0, node.shape[0] * node.dtype.itemsize)
+    if 0 not in shape:
+        access = Access(place.buffer, affine.fixed(place.address.offset, len(shape)), node.dtype, reach, PACK)
+        args = tuple(map(_Body(timeline, shape).element, node.args))
+        timeline.append(Stage(shape, (Node("store", args, node.dtype, (), access),)))
 
 
 def _is_surely_inside(index: Node, size: Size) -> bool:

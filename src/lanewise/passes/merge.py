@@ -9,6 +9,7 @@ from lanewise.passes.cost import LARGEST_BODY, total_cost
 from lanewise.passes.ordering import join_greedily
 from lanewise.passes.overlap import conflicts, is_same_element
 from lanewise.passes.pressure import phases
+from lanewise.passes.scatters import has_small_tables
 
 MOST_STORES = 16
 
@@ -54,11 +55,20 @@ def _combined(earlier: Node, later: Node) -> Node:
 
 
 def _have_one_shape(first: Stage, second: Stage) -> bool:
-    if first.extents != second.extents or first.scatters or second.scatters:
+    if first.extents != second.extents:
         return False
+    if first.scatters or second.scatters:
+        return _can_scatter_together(first, second)
     if _is_skippable(first) != _is_skippable(second):
         return False
     return not (_folds(first) and _folds(second)) or (first.folded, first.scans) == (second.folded, second.scans)
+
+
+def _can_scatter_together(first: Stage, second: Stage) -> bool:
+    """If they have an array in common, and threads can still share the work."""
+    ours, theirs = ({footprint.access.buffer for footprint in each.footprints} for each in (first, second))
+    are_related = any(buffer and not buffer.holds_parameters for buffer in ours & theirs)
+    return are_related and all(not _folds(each) and has_small_tables(each) for each in (first, second))
 
 
 def _is_skippable(stage: Stage) -> bool:

@@ -10,6 +10,8 @@ from lanewise.targets import Grain
 
 def parallel_axes(stage: Stage) -> tuple[int, ...]:
     """Those along which no point depends on another."""
+    if stage.chunks and stage.scatters:
+        return (stage.chunks.axis,)
     if stage.chunks:
         return tuple(
             axis for axis in range(len(stage.extents)) if axis not in stage.folded or axis == stage.chunks.axis

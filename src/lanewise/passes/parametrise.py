@@ -115,8 +115,8 @@ class KernelWriter:
         if buffer in self._scratch:
             return Stream("scratch", self._slot(self._scratch[buffer] + offset), (None,) * len(axes), *walk)
         tile_steps = [steps[axis] * tile for axis, tile in zip(axes, self._group.tiles, strict=True)]
-        if stage.chunks and node.op == "reduce":
-            tile_steps[axes.index(stage.chunks.axis)] = stage.chunks.pitch * node.dtype.itemsize
+        if stage.chunks and buffer in stage.chunks.buffers:
+            tile_steps[axes.index(stage.chunks.axis)] += stage.chunks.pitch * node.dtype.itemsize
         if buffer is not None:
             position, start = self._homes[buffer]
             offset += start

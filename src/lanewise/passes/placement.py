@@ -11,7 +11,7 @@ from lanewise.ir.stage import Buffer
 from lanewise.ir.tensors import splitting
 from lanewise.ir.writes import STORING, chain_of_stores, is_regrouping
 
-_NEEDS_OWN_MEMORY = frozenset({"reduce", "scan", "call", "loop"})
+_NEEDS_OWN_MEMORY = frozenset({"reduce", "scan", "pack", "call", "loop"})
 """These write while they still read, so they cannot go straight into an input."""
 
 

@@ -57,6 +57,7 @@ def _split(stage: Step, number: int, grain: Grain) -> Iterator[Step]:
         steps[axis] = results * itemsize
         partial = Node("load", (), store.dtype, (), Access(partials, Affine(0, tuple(steps)), store.dtype))
         final_stores.append(store.with_args((partial, *store.args[1:])))
-    yield replace(stage, stores=tuple(partial_stores), chunks=Chunks(axis, length, results))
+    buffers = frozenset(store.attr.buffer for store in partial_stores if store.op == "reduce")
+    yield replace(stage, stores=tuple(partial_stores), chunks=Chunks(axis, length, results, buffers))
     extents = (*stage.extents[:axis], count, *stage.extents[axis + 1 :])
     yield select_axes(Stage(extents, tuple(final_stores), stage.folded), [axis, *kept])

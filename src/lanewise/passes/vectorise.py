@@ -68,7 +68,7 @@ def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order
         return Order([], dict.fromkeys(stage.addressed, 0), set())
     if is_slight(stage.extents):
         runs = [run._replace(span=LONG_ROW) for run in runs]
-    if len(runs) == 1:
+    if len(runs) == 1 or stage.packs:
         return Order(runs, _lane_steps(stage, runs[-1].axis), set())
     # A scatter keeps the order of the axes along which two points may write one element.
     free = [run for run in runs[:-1] if not stage.scatters or (run.grid is not None and run.length == 1)]

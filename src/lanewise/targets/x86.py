@@ -49,6 +49,14 @@ class X86(Cpu):
         picked = builder.select(builder.binary("fcmp ogt" if op == "maximum" else "fcmp olt", b, a), b, a)
         return picked if ordered else builder.select(builder.binary("fcmp uno", b, b), b, picked)
 
+    def compress(self, builder: Builder, x: Value, mask: Value) -> Value:
+        if self.register_bytes == 64:
+            return builder.intrinsic(f"x86.avx512.mask.compress.{x.suffix}", [x, x, mask], *x[1:])
+        row = builder.convert("zext", builder.convert("bitcast", mask, f"i{mask.lanes}", 0), "i64")
+        place = builder.advance(builder.module.constant(_selected_first(x.lanes)), builder.binary("mul", row, 8))
+        args = [builder.convert("bitcast", x, "i32", 8), builder.convert("zext", builder.load(place, "i8", 8), "i32")]
+        return builder.convert("bitcast", builder.intrinsic("x86.avx2.permd", args, "i32", 8), *x[1:])
+
     def table_bytes(self, itemsize: int) -> int:
         return {16: 0, 32: 32, 64: 128}[self.register_bytes] if itemsize >= 4 else 0
 
@@ -68,6 +76,12 @@ class X86(Cpu):
             name = f"vpermi2var.{'d' if dtype.itemsize == 4 else 'q'}"
             args = [first, index, _register(table[size:], dtype.itemsize)]
         return builder.convert("bitcast", builder.intrinsic(f"x86.avx512.{name}.512", args, *index[1:]), element)
+
+
+def _selected_first(lanes: int) -> bytes:
+    """For each mask, the order of a register's eight words that puts the selected lanes first."""
+    is_left_out = ~np.arange(1 << lanes)[:, None] >> np.arange(8) * lanes // 8 & 1
+    return np.argsort(is_left_out, kind="stable").astype(np.uint8).tobytes()
 
 
 def _register(data: bytes, itemsize: int) -> Value:

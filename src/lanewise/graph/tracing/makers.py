@@ -188,7 +188,7 @@ def dot(trace: GraphTrace, a: Any, b: Any) -> Any:
 
 
 def _filtered(flips: bool, trace: GraphTrace, a: Any, v: Any, mode: str | None = None) -> Any:
-    """With a short filter, as a product with sliding windows."""
+    """With more taps than a stencil has, or than the signal, as a product with sliding windows."""
     signal, taps = (trace.call(np.asarray, each) for each in (a, v))
     mode = mode or ("full" if flips else "valid")
     if not all(isinstance(x, LazyArray) and x.ndim == 1 for x in (signal, taps)):

@@ -46,6 +46,10 @@ class Machine(Target):
         """Whether it has masked loads and stores of such elements."""
         return False
 
+    def compress(self, builder: Builder, x: Value, mask: Value) -> Value:
+        """One register of 4- or 8-byte integers, with the selected lanes first. A CPU that `can_mask` has it."""
+        raise NotImplementedError(f"{self.name} has no instruction that packs lanes")
+
     def table_bytes(self, itemsize: int) -> int:
         """The size of the largest table that `permute` takes."""
         return 0

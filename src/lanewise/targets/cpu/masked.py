@@ -24,7 +24,7 @@ def store_masked(
 
     def by_lanes(members: Mapping[int, Value]) -> None:
         for member, vector in members.items():
-            _store_lanes(memory, builder.advance(address, member * memory.itemsize), step, vector, masks[member])
+            store_lanes(memory, builder.advance(address, member * memory.itemsize), step, vector, masks[member])
 
     def store() -> None:
         members = values()
@@ -57,19 +57,21 @@ def _store_natively(
     builder.effect(f"masked.store.{wide.suffix}.p0", [wide, lowest, in_memory_order(masks)])
 
 
-def _store_lanes(memory: Memory, address: Value, step: int | Value, vector: Value, mask: Value) -> None:
-    """A turn for each set bit of the mask, so that no branch depends on a single lane."""
+def store_lanes(memory: Memory, address: Value, step: int | Value | None, vector: Value, mask: Value) -> None:
+    """A turn for each set bit of the mask, so that no branch depends on a single lane. With no step, side by side."""
     builder, width = memory.builder, min(memory.lanes, WORD_BITS)
     saved = memory.spilled(memory.to_memory(vector), memory.itemsize)
 
-    def store_lowest(first: int, _: Value, carried: list[Value]) -> list[Value]:
+    def store_lowest(first: int, count: Value, carried: list[Value]) -> list[Value]:
         (bits,) = carried
         lane = builder.advance(builder.overloaded("cttz", bits, integer(1, "i1")), first)
         scalar = builder.load(builder.advance(saved, builder.binary("mul", lane, memory.itemsize)), memory.element)
-        builder.store(scalar, builder.advance(address, builder.binary("mul", lane, step)))
+        distance = builder.binary("mul", count, memory.itemsize) if step is None else builder.binary("mul", lane, step)
+        builder.store(scalar, builder.advance(address, distance))
         return [builder.binary("and", bits, builder.binary("sub", bits, 1))]
 
+    stop = integer(0)
     for number, piece in enumerate(builder.pieces(mask, width)):
         bits = builder.convert("zext", builder.convert("bitcast", piece, f"i{width}", 0), "i64")
-        turn = functools.partial(store_lowest, number * width)
-        builder.loop(integer(0), builder.overloaded("ctpop", bits), 1, turn, [bits])
+        start, stop = stop, builder.binary("add", stop, builder.overloaded("ctpop", bits))
+        builder.loop(start, stop, 1, functools.partial(store_lowest, number * width), [bits])

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Nest, Site, Stream
-from lanewise.ir.stage import ADDRESSED, WRITES, jumps_of, mask_of
+from lanewise.ir.stage import ADDRESSED, PACK, WRITES, jumps_of, mask_of
 from lanewise.targets.cpu.compute import call_routine, compute
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.cpu.packed import new_cursor, store_packed
 from lanewise.targets.cpu.scatter import scatter
 from lanewise.targets.llvm import Value, element_type, integer, integers
 
@@ -47,6 +48,7 @@ class Scope:
         self._steps: dict[int | None, Value] = {
             slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
         }
+        self._cursors = {store: new_cursor(self.builder) for store in nest.stores if store.attr.fold == PACK}
         self._itemsizes: dict[Stream, int] = {}
         self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
         rare = set[Node]().union(*self._rare_rows.values())
@@ -117,6 +119,9 @@ class Scope:
         for stream, stores in together.items():
             first, address = stores[0], self.addresses[stream]
             step = self.lane_step(stream) if stream.steps else first.dtype.itemsize
+            if first.attr.fold == PACK:
+                self._pack(first, self._jumped(address, jumps_of(first)))
+                continue
             if any(mask_of(store) is not None for store in stores):
                 self._write_masked(stores, address, step)
                 continue
@@ -141,6 +146,12 @@ class Scope:
             memory.store(address, step, {0: new})
         else:
             scatter(memory, self._jumped(address, jumps), step, None, self.values[value], fold)
+
+    def _pack(self, store: Node, address: Value) -> None:
+        def values() -> Value:
+            return self._with(self._guards[store].nodes if store in self._guards else ()).vector(store.args[0])
+
+        store_packed(self._memory(store), address, self._cursors[store], self.vector(store.args[1]), values)
 
     def _write_masked(self, stores: list[Node], address: Value, step: int | Value) -> None:
         def values() -> dict[int, Value]:

@@ -4,6 +4,7 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import UINT32
 from lanewise.ir.kernel import Kernel, Nest
+from lanewise.ir.stage import PACK
 from lanewise.targets.cuda.folds import shuffled
 from lanewise.targets.cuda.frame import Frame
 from lanewise.targets.cuda.layout import Loops
@@ -29,33 +30,38 @@ def lower(kernel: Kernel) -> ThreadProgram:
 
 
 def _write_nest(frame: Frame, nest: Nest) -> None:
-    if not nest.loops:
-        frame.writer.branch(ir.equal(THREAD, 0), lambda: Scope(frame, nest).write_stores())
-    elif nest.scatters:
+    if any(store.attr.fold == PACK for store in nest.stores):
+        raise NotImplementedError("a GPU packs no selection, since its plans have fixed sizes")
+    if nest.scatters:
         _scatter(frame, nest)
+    elif not nest.loops:
+        frame.writer.branch(ir.equal(THREAD, 0), lambda: Scope(frame, nest).write_stores())
     else:
         Rows(frame, nest).write()
 
 
 def _scatter(frame: Frame, nest: Nest) -> None:
     """Of a warp's threads that aim at one element the last alone writes, and warps take turns. That keeps the order."""
-    writer, scope, (store,) = frame.writer, Scope(frame, nest), nest.stores
-    points = Loops(frame, nest, [*range(len(nest.loops))])
+    writer, scope, points = frame.writer, Scope(frame, nest), Loops(frame, nest, [*range(len(nest.loops))])
+    plain = [store for store in nest.stores if store.attr.fold is None and len(nest.stores) > 1]
+    stores = [store for store in nest.stores if store not in plain]
 
     def aim(point: Node) -> Nodes:
         inner = scope.inside(points.indices(point))
-        return [*inner.addresses(store), *inner.lanes(store.args[0])]
+        inner.write({store: inner.lanes(store.args[0]) for store in plain})
+        return [each for store in stores for each in (*inner.addresses(store), *inner.lanes(store.args[0]))]
 
     def turn(start: Node, _: Nodes) -> None:
-        point = start + THREAD
-        is_inside = point < points.count
-        address, value = writer.branch(
-            is_inside, lambda: aim(point), lambda: [integer(-1), ir.constant(0, store.dtype)]
-        )
-        peers = writer.match(address)
+        point, nowhere = start + THREAD, [x for store in stores for x in (integer(-1), ir.constant(0, store.dtype))]
+        aims = writer.branch(point < points.count, lambda: aim(point), lambda: nowhere)
+        peers = [*map(writer.match, aims[::2])]
+
+        def write() -> None:
+            for each in zip(stores, aims[::2], aims[1::2], peers, strict=True):
+                _write(writer, *each)
 
         def warp(first: Node, _: Nodes) -> None:
-            writer.branch(ir.equal(THREAD & -WARP, first), lambda: _write(writer, store, address, value, peers))
+            writer.branch(ir.equal(THREAD & -WARP, first), write)
             writer.barrier()
 
         writer.loop((0, ir.minimum(points.count - start, THREADS), WARP), warp)

@@ -1,0 +1,126 @@
+"""Finds the bin of each sample among edges that are evenly spaced, or nearly so.
+
+A product estimates it to within one bin, and comparisons with the very edges that NumPy has decide. Edges that follow
+from constants are plain arrays here, so that the test of their spacing costs a replay nothing.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.registry import Unsupported
+from lanewise.array.stand_in import StandIn, type_of
+from lanewise.array.tracer import Trace
+from lanewise.ir import Array, DType, Node
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from lanewise.ir.guarded import is_named
+from lanewise.lowerings.arguments import ask, packed_array
+
+_MOST_BINS = 1 << 22
+"""A float32 can tell the halves of so many."""
+
+
+class Bins(NamedTuple):
+    edges: Any
+    size: int
+    first: Any
+    """Like `last`, a scalar in the type that samples are compared in."""
+    last: Any
+    scale: Any
+    """Bins for each unit."""
+    edge: Callable[[Any], Any]
+    """The edges at these positions, which are whole floats."""
+
+    def index(self, trace: Trace, samples: Array) -> Node:
+        """Anything for a sample that is outside. The last bin has both its edges."""
+        x, top = samples.astype(self.first.dtype), self.size - 1
+        k = np.floor(np.clip((x - self.first) * self.scale, 0, top))
+        k = np.where(x < self.edge(k), k - 1, np.where((x >= self.edge(k + 1)) & (k < top), k + 1, k))
+        return _whole(trace.read(k))
+
+
+def _whole(position: Node) -> Node:
+    return ir.convert(ir.convert(position, INT32), INT64)
+
+
+def bins_of(trace: Trace, samples: Array, bins: Any, ends: Any, mask: Array | None, is_typed: bool) -> Bins:
+    """`ends` are None to take them from the samples. Computed edges have the samples' type too if `is_typed`."""
+    if samples.dtype.kind not in "iuf":
+        raise Unsupported(f"the samples are of {samples.dtype}")
+    with np.errstate(all="ignore"):
+        if type_of(bins) is int or issubclass(type_of(bins), np.integer):
+            count = trace.plain_integers(trace.sized(bins))
+            ends = _extremes(samples, mask) if ends is None else _pair(ends)
+            found = _spaced(trace, samples, count, *ends, is_typed)
+        else:
+            found = _listed(trace, samples, bins)
+        edges = found.edges.astype(found.first.dtype)
+        error = abs((edges - found.first) * found.scale - _positions(trace, edges, found.size, edges.dtype))
+    if ~(error < 0.5).all():
+        raise Unsupported("the edges of the bins are not finite, increasing and evenly spaced")
+    return found
+
+
+def _pair(ends: Any) -> tuple[Any, Any]:
+    is_pair = len(ends) == 2 if type(ends) in (list, tuple) else isinstance(ends, np.ndarray) and ends.shape == (2,)
+    if not is_pair or not all(isinstance(ends[k], int | float | np.integer | np.floating) for k in range(2)):
+        raise Unsupported("the range is no pair of numbers")
+    return ends[0], ends[1]
+
+
+def _extremes(samples: Array, mask: Array | None) -> tuple[Any, Any]:
+    if not samples.size:
+        return 0, 1
+    chosen = samples if mask is None else samples[mask]
+    first, last = (each if samples.dtype.kind == "f" else each.astype(FLOAT64) for each in (chosen.min(), chosen.max()))
+    is_point = first == last
+    return np.where(is_point, first - 0.5, first)[()], np.where(is_point, last + 0.5, last)[()]
+
+
+def _positions(trace: Trace, like: object, count: int, dtype: DType) -> Any:
+    if isinstance(like, LazyArray):
+        return trace.new(ir.cast(ir.iota(count + 1), dtype))
+    return np.arange(count + 1, dtype=dtype)
+
+
+def _spaced(trace: Trace, samples: Array, count: Any, first: Any, last: Any, is_typed: bool) -> Bins:
+    """As `linspace` makes them."""
+    models = [each.dtype.type() if type(each) is LazyScalar else type_of(each)() for each in (first, last)]
+    exact = ask(np.linspace, *models, 2).dtype
+    kept = np.result_type(*models, samples.dtype) if is_typed else exact
+    kept = FLOAT64 if kept.kind in "iu" else kept
+    compared = kept if is_typed else np.promote_types(kept, samples.dtype)
+    if not {exact, kept, compared} <= {FLOAT32, FLOAT64} or not 0 < count <= _MOST_BINS:
+        raise Unsupported("Lanewise has no kernel for so many bins, or for edges of this type")
+    if is_named(count) or isinstance(first, StandIn) or isinstance(last, StandIn):
+        first, last = (trace.new(ir.cast(trace.read(each), exact), scalar=True) for each in (first, last))
+    else:
+        first, last = (ask(exact.type, each) for each in (first, last))
+    step, positions = (last - first) / count, _positions(trace, first, count, exact)
+
+    def edge(position: Any) -> Any:
+        return (position.astype(exact) * step + first).astype(kept)
+
+    edges = np.where(positions == count, last.astype(kept), edge(positions))
+    scale = np.where(step > 0, 1 / step, np.nan)[()]
+    return Bins(edges, count, *(each.astype(kept).astype(compared) for each in (first, last, scale)), edge)
+
+
+def _listed(trace: Trace, samples: Array, bins: Any) -> Bins:
+    edges = given = packed_array(trace, bins)
+    if edges.ndim != 1 or not 1 < edges.size <= _MOST_BINS or edges.dtype.kind not in "iuf":
+        raise Unsupported("the bins are no list of edges")
+    if isinstance(edges, LazyArray) and edges._storage.is_constant and not is_named(edges.size):
+        edges = trace.peek(edges)
+    common = np.promote_types(edges.dtype, samples.dtype)
+    edges = edges.astype(FLOAT32 if common.kind == "f" and common.itemsize <= 4 else FLOAT64)
+    first, last, count = edges[0], edges[-1], edges.size - 1
+    is_valid = first < last if common.kind == "f" else (first < last) & (abs(first) < 2.0**53) & (abs(last) < 2.0**53)
+
+    def edge(position: Any) -> Any:
+        return trace.new(ir.gather(trace.read(edges), [_whole(trace.read(position))]))
+
+    return Bins(given, count, first, last, np.where(is_valid, count / (last - first), np.nan)[()], edge)

@@ -1,0 +1,55 @@
+"""Selections whose elements must lie side by side."""
+
+import numpy as np
+import pytest
+
+import lanewise as lw
+from tests.agreement import assert_same
+from tests.calls import traces
+from tests.passes.plans import launches, normal
+
+X = normal(200_003, dtype=float)
+
+
+def replayed(function, limits):
+    """How often it is traced for these, after two calls with the first ones."""
+    compiled, counts = lw.jit(function), []
+    for limit in limits:
+        counts.append(traces(compiled, X - limit))
+        assert_same(compiled(X - limit), function(X - limit), 1024)
+    return sum(counts[2:])
+
+
+@pytest.mark.parametrize("limits", [(0, 0.01, 0.02, -0.03, 0.04), (1.5, 1.51, 1.52, 1.49), (3, 3.1, 2.8, 3.5)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x[x > 0] * 2, np.nonzero(x[3:].reshape(-1, 100) > 0)),
+        lambda x: np.diff(np.sort(x[x > 0])).sum(),
+        lambda x: np.var(x, ddof=len(np.sort(x[x > 0]))),
+    ],
+)
+def test_a_new_count_traces_nothing(function, limits):
+    assert replayed(function, limits) == 0
+
+
+def test_the_work_is_done_by_the_threads_that_pack():
+    (launch,) = [each for each in launches(lambda x: np.exp(x[x > 0]), X) if "pack" in each.operators]
+    assert "exp" in launch.operators and launch.tasks > 4
+
+
+def test_later_work_is_no_fallback():
+    def work(x):
+        return np.cumsum(x[x > 0]) / 2, np.diff(x[x > 1]), np.concatenate([x[x < 0], x]), x[np.flatnonzero(x > 1) - 1]
+
+    assert not lw.jit(work).explain(X).fallbacks
+    assert_same(lw.jit(work)(X), work(X))
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 5000])
+def test_a_strict_function_packs_any_count(count):
+    def pick(x, mask):
+        return x[mask][::-1] + 1, np.flatnonzero(mask)
+
+    mask = np.arange(5000) < count
+    assert_same(lw.jit(pick, strict=True)(X[:5000], mask), pick(X[:5000], mask))
