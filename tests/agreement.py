@@ -22,7 +22,7 @@ def assert_same(got, wanted, tolerance=0):
     elif isinstance(wanted, tuple | list):
         for ours, theirs in zip(got, wanted, strict=True):
             assert_same(ours, theirs, tolerance)
-    elif isinstance(wanted, np.ndarray | np.generic | float):
+    elif isinstance(wanted, np.ndarray | np.generic | float | complex):
         got, wanted = np.asarray(got), np.asarray(wanted)
         assert got.dtype.type is wanted.dtype.type, f"got {got.dtype.type}, wanted {wanted.dtype.type}"
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), f"got {got!r}, wanted {wanted!r}"
@@ -31,6 +31,12 @@ def assert_same(got, wanted, tolerance=0):
         if tolerance and wanted.dtype.kind == "f":
             bound = tolerance * float(np.finfo(wanted.dtype).eps)
             np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=bound, atol=bound)
+        elif tolerance and wanted.dtype.kind == "c":
+            bound, is_finite = tolerance * float(np.finfo(wanted.dtype).eps), np.isfinite(wanted)
+            np.testing.assert_array_equal(np.isfinite(got), is_finite)
+            np.testing.assert_allclose(got[is_finite], wanted[is_finite], rtol=bound, atol=bound)
+        elif wanted.dtype.kind == "c":
+            np.testing.assert_array_equal([got.real, got.imag], [wanted.real, wanted.imag])
         else:
             np.testing.assert_array_equal(got, wanted)
     else:

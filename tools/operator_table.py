@@ -13,8 +13,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
 MARK = "<!-- The rest of this page is written by `python -m tools.operator_table`. -->\n"
 FAMILIES = [
     "arithmetic", "division", "powers", "order", "logic", "predicates", "rounding", "representation", "exponentials",
-    "trigonometry", "special_functions", "rectifiers", "activations", "conversions", "reductions", "pooling",
-    "normalisation", "views", "joining", "padding",
+    "trigonometry", "complex_numbers", "special_functions", "rectifiers", "activations", "conversions", "reductions",
+    "pooling", "normalisation", "views", "joining", "padding",
 ]  # fmt: skip
 """The page's order. A module that is not listed comes last."""
 

@@ -97,12 +97,12 @@ def test_an_argument_that_a_list_also_holds_sees_each_write(size):
 
 def test_a_fallback_has_a_file_a_line_and_a_reason():
     def work(x):
-        return np.sqrt(np.fft.fft(x * 2)).real + 1
+        return np.cumprod(np.fft.fft(x * 2) * 0, 0).real + 1
 
     traced = agree(work, lambda: (grid(8),), strict=False)
     line = work.__code__.co_firstlineno + 1
     assert traced.trace.fallbacks[0] == f"{__file__}:{line}: fft: Lanewise has no kernel for it"
-    assert traced.trace.fallbacks[1].endswith("sqrt: Lanewise has no kernels for complex64")
+    assert traced.trace.fallbacks[1].endswith("multiply.accumulate: Lanewise has no kernel for it on complex numbers")
     assert len(traced.trace.fallbacks) == 2
     with pytest.raises(FallbackError, match=f":{line}: fft"):
         Traced(work)(grid(8))

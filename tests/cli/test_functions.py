@@ -82,7 +82,7 @@ def test_explain_and_bench():
         ("export bad.py:f -i x:n:float32", 1, "bad.py:2: ModuleNotFoundError"),
         ("export none.py:f -i x:n:float32", 1, "none.py: No such file"),
         ("export pre.py:other -i x:n:float32", 1, "no function named 'other'"),
-        ("export pre.py:median -i x:n:complex64", 1, "complex64"),
+        ("export pre.py:median -i x:n:timedelta64", 1, "timedelta64"),
         ("export pre.py", 2, "name the function"),
         ("export pre.py:median", 2, "NAME:SHAPE:DTYPE"),
         ("export pre.py:median -i x:n", 2, "NAME:SHAPE:DTYPE"),

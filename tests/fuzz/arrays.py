@@ -4,6 +4,7 @@ import numpy as np
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 DTYPES = ["bool", *INTEGERS, "float16"] + ["float32", "float64"] * 5
+COMPLEX = ["complex64", "complex128"]
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-40, 6e4, 0.5, -1.0]
 
 
@@ -23,6 +24,10 @@ def random_values(random, shape, dtype):
     rng, dtype = np.random.default_rng(random.getrandbits(32)), np.dtype(dtype)
     if dtype.kind == "b":
         return np.array(rng.random(shape) < random.choice([0.02, 0.5, 0.98]))
+    if dtype.kind == "c":
+        values = np.empty(shape, dtype)
+        values.real, values.imag = (random_values(random, shape, values.real.dtype) for _ in range(2))
+        return values
     if dtype.kind == "f":
         ordinary, special = rng.normal(0, 3, shape), rng.choice(SPECIAL, shape)
     else:

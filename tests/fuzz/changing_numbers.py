@@ -19,6 +19,7 @@ QUICK = 12
 EXACT = """
     x + 0.5, 0.5 - x, x * 0.5, x / 0.5, 0.5 / x, x // 0.5, x % 0.5, x > 0.5, x == 0.5, x[0, 0, 0] * 0.5, m * 0.5
     x + 2, 2 - x, x * 2, x // 2, x % 2, x < 2, x != 2, i << 2, i & 2, m + 2, x.max() + 2, np.add(x, 2, dtype="f4")
+    x * (0.5 + 1j), x / complex(1.5, 0.5), np.where(m, 0.5 * 1j, x), np.full_like(x, 0.5 * 1j, complex), x == 0.5 + 0j
     np.maximum(x, 0.5), np.fmin(0.5, x), np.copysign(x, 0.5), np.heaviside(x, 0.5), np.fmod(x, 0.5), divmod(x, 0.5)
     np.add(x, 0.5, out=y), np.multiply(x, 0.5, out=y, where=m), x.__iadd__(0.5), np.add.outer(v, [0.5, 1.5])
     np.clip(x, 0.5, 1.5), x.clip(0.5), np.clip(x, None, 0.5), np.clip(0.5, x, y), x.clip(max=2), np.clip(x, 1, 3)

@@ -87,6 +87,7 @@ class Generator:
     def elementwise(self, x):
         r, y = self.random, self.like(x.shape, x.dtype)
         ops = ["maximum", "minimum", "less"] if x.dtype.kind in "biu" else ["less", "divide"]
+        ops += ["maximum", "equal"] * dtypes.is_complex(x.dtype)
         ops += ["xor", "and"] if x.dtype == dtypes.BOOL else ["add", "subtract", "multiply"]
         result = ir.primitive(r.choice(ops), x, y)
         return ir.where(result, x, y) if result.dtype != x.dtype else result
@@ -97,6 +98,12 @@ class Generator:
 
     def cast(self, x):
         return ir.cast(x, self.random.choice(TYPES))
+
+    def parts(self, x):
+        if dtypes.is_complex(x.dtype):
+            return self.random.choice([ir.real, ir.imag])(x)
+        x = ir.cast(x, self.random.choice([dtypes.FLOAT32, dtypes.FLOAT64]))
+        return ir.make_complex(x, self.like(x.shape, x.dtype))
 
     def view(self, x):
         return ir.view(x, *self.region(x.shape))
@@ -116,7 +123,10 @@ class Generator:
     def reduce(self, x):
         r = self.random
         op, axes = r.choice(["add", "add", "maximum", "minimum"]), [k for k in range(x.ndim) if r.random() < 0.5]
-        if x.dtype.kind not in "iu":  # small whole numbers add up the same in any order
+        if dtypes.is_complex(x.dtype):
+            small = (ir.cast(ir.cast(part, dtypes.INT8) & 7, part.dtype) for part in (ir.real(x), ir.imag(x)))
+            op, x = "add", ir.make_complex(*small)
+        elif x.dtype.kind not in "iu":  # small whole numbers add up the same in any order
             x = ir.cast(ir.cast(x, dtypes.INT8) & 7, r.choice([dtypes.FLOAT32, dtypes.FLOAT64]))
         if op == "add" and x.dtype.kind == "f" and r.random() < 0.3:
             return self.product(x, axes)
@@ -134,6 +144,8 @@ class Generator:
         return ir.reduce("multiply", x, axes)
 
     def scan(self, x):
+        if dtypes.is_complex(x.dtype) and x.shape:
+            return ir.scan("add", x, self.random.randrange(x.ndim))
         x = x if x.dtype.kind in "iuf" and not dtypes.is_half(x.dtype) else ir.cast(x, dtypes.FLOAT32)
         return ir.scan(self.random.choice(["add", "multiply"]), x, self.random.randrange(x.ndim)) if x.shape else x
 
@@ -165,7 +177,7 @@ class Generator:
     def program(self):
         r = self.random
         kinds = [self.elementwise] * 5 + [self.update] * 4 + [self.reduce] * 3 + [self.view, self.costly] * 2
-        kinds += [self.cast, self.permute, self.reshape, self.scan, self.concatenate, self.gather, self.scatter]
+        kinds += [self.cast, self.parts, self.permute, self.reshape, self.scan, self.concatenate, self.gather, self.scatter]
         for _ in range(r.randint(1, 10)):
             self.nodes.append(r.choice(kinds)(r.choice(self.nodes[-1:] * 6 + self.nodes)))
         writes = []
@@ -183,6 +195,8 @@ def _fits(size, wanted):
 
 def assert_same_bits(got, wanted):
     assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+    if dtypes.is_complex(got.dtype):
+        got, wanted = np.stack([got.real, got.imag]), np.stack([wanted.real, wanted.imag])
     if dtypes.is_float(got.dtype):
         got, wanted = got.astype(np.float64), wanted.astype(np.float64)
         np.testing.assert_array_equal(np.signbit(got) & (got == 0), np.signbit(wanted) & (wanted == 0))
@@ -202,7 +216,7 @@ def check(seed):
             for pair in zip([*got, *ours], [*interpret(program, theirs, named), *theirs], strict=True):
                 assert_same_bits(*pair)
             for array, mine, other in zip(ours, our_bytes, their_bytes, strict=True):
-                assert dtypes.is_float(array.dtype) or np.array_equal(mine, other), "a gap between elements was written"
+                assert array.dtype.kind not in "biu" or np.array_equal(mine, other), "a gap between elements was written"
         except Exception as error:
             error.add_note(f"{target.name} {named}\n{format_program(program)}")
             raise

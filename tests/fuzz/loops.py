@@ -44,7 +44,9 @@ GRAMMAR = {
     " ; $W[$R > $F] = $I ; a[$I], a[$I] = a[$I], b[$I] ; index[$I] = $I ; self.count += 1 ; self.level = $F % 8"
     " ; self.field = $R % 8 ; self.field += 1 ; bump($W, $I) ; s = bump($W, $I) ; last = $F ; total += $C"
     " ; k = first_above($R, $F) ; assert $T or $T ; $W[index] = $R % 8 ; grid[$S] += $R % 4"
-    " ; np.negative($W, out=$W)",
+    " ; np.negative($W, out=$W) ; z = $Z ; s = $Z.real % 8 ; waves[$I] = $Z ; waves[$S] *= 1j ; t = $Z.imag % 4"
+    " ; waves.imag[$I] = $F % 8 ; waves[:] = $R % 4 - waves.conj() ; waves[waves.real > $F] = $Z",
+    "Z": "z ; z ; waves[$I] ; complex($F, $I) ; ($Z + $F) ; ($Z * 1j) ; $Z.conjugate() ; waves[$S].sum() ; ($Z / 2j)",
     "H": "for @ in range(m) ; for @ in range(n) ; for @ in range(1, n) ; for @ in range(n - 1, -1, -1)"
     " ; for @ in range($I) ; for @ in range($I, n, 2) ; for @, t in enumerate($W)"
     " ; for @, (s, t) in enumerate(zip(a, b[1:])) ; for @ in range(3) ; for @, row in zip(range(m), grid)"
@@ -76,8 +78,9 @@ def first_above(x, limit):
 def function(self, a, b, grid, index, m, scale):
     global total
     n = len(a)
+    z, waves = 1j, a + 1j * b
     u, v, row, s, t, k, flag, total = a + 1, b, grid[0], 0, 1.0, 2, False, 0"""
-RESULTS = ["s", "t", "k", "u", "v", "flag", "row", "a", "last", "i0", "total"]
+RESULTS = ["s", "t", "k", "u", "v", "flag", "row", "a", "last", "i0", "total", "z", "waves"]
 
 _seen = Counter()
 

@@ -143,7 +143,7 @@ def test_a_long_chain_meets_no_recursion_limit():
         (lambda g, x: g.input("y", (-1,), "float32"), ValueError, "-1"),
         (lambda g, x: g.input("y", (2.0,), "float32"), TypeError, "2.0"),
         (lambda g, x: g.input("y", "nm", "float32"), TypeError, "tuple"),
-        (lambda g, x: g.input("y", (2,), complex), TypeError, "complex128"),
+        (lambda g, x: g.input("y", (2,), object), TypeError, "object"),
         (lambda g, x: g.constant(["text"]), TypeError, "constant"),
         (lambda g, x: g.output("y", X), TypeError, "value of this graph"),
         (lambda g, x: (g.output("y", x), g.output("y", x)), ValueError, "already has an output"),

@@ -59,7 +59,7 @@ def test_scipys_normalisations_fuse(expression):
         ("np.repeat(v, abs(i[0]))", "size of the result depends on data"),
         ("x.reshape(6, 10) @ y.reshape(10, 6)", "matrix product"),
         ("np.einsum(x, [0, 1, 2], [0])", "subscripts are lists"),
-        ("np.asarray(x, complex)", "complex128"),
+        ("np.asarray(i, 'm8[s]')", "timedelta64"),
         ("np.digitize(x, [3, 2, 1])", "not increasing"),
         ("np.searchsorted(np.linspace(0, 1, 10**5), v)", "longer than the search"),
         ("np.interp(x, [0, 1], [1, 2], period=3)", "these arguments"),

@@ -22,12 +22,12 @@ def hard_values(dtype):
 
 
 @pytest.mark.parametrize("target", targets.runnable().values(), ids=lambda target: target.name)
-@pytest.mark.parametrize("source", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("source", dtypes.REAL, ids=str)
 def test_every_cast(source, target):
     with np.errstate(all="ignore"):
         values = hard_values(source)
         x = ir.placeholder(source, values.shape)
-        program = ir.Program((x,), tuple(ir.cast(x, dtype) for dtype in dtypes.ALL))
+        program = ir.Program((x,), tuple(ir.cast(x, dtype) for dtype in dtypes.REAL))
         results = runtime.prepare(program, target=target).run([values], b"")
         for got, wanted in zip(results, interpret(program, [values]), strict=True):
             assert_same_bits(got, wanted)

@@ -17,6 +17,12 @@ def evaluate(function, *arrays):
     return runtime.run(ir.Program(inputs, tuple(function(*inputs))), arrays)
 
 
+def joined(real, imag):
+    """Complex numbers with just these parts, which arithmetic would not keep."""
+    real, imag = np.broadcast_arrays(real, imag)
+    return np.stack([real, imag], -1).copy("C").view(np.result_type(real, 1j))[..., 0]
+
+
 def edge_values(dtype):
     if dtype == dtypes.BOOL:
         return np.array([False, True])
@@ -24,6 +30,9 @@ def edge_values(dtype):
         limits = np.iinfo(dtype)
         near = [limits.min, limits.min + 1, limits.max, limits.max - 1, limits.max // 2 + 1, limits.bits - 1]
         return np.array([n for n in (*near, limits.bits, -7, -2, -1, 0, 1, 2, 3, 10) if n >= limits.min], dtype)
+    if dtype.kind == "c":
+        parts = edge_values(dtypes.part_of(dtype))
+        return joined(parts, np.random.default_rng(0).permutation(parts))
     limits = ml_dtypes.finfo(dtype)
     sizes = [0, 0.5, 1, 2.5, 3, np.inf, limits.max, limits.smallest_normal, limits.smallest_subnormal]
     return np.array([np.nan, *(sign * float(size) for size in sizes for sign in (1, -1))], dtype)
@@ -37,6 +46,8 @@ def random_values(dtype, count, generator):
         limits = np.iinfo(dtype)
         shifts = generator.integers(0, limits.bits, count, dtype)
         return generator.integers(limits.min, limits.max, count, dtype, endpoint=True) >> shifts
+    if dtype.kind == "c":
+        return joined(*(random_values(dtypes.part_of(dtype), count, generator) for _ in range(2)))
     return (generator.standard_normal(count) * generator.choice([0.01, 1, 1, 5, 40], count)).astype(dtype)
 
 
@@ -52,6 +63,8 @@ def assert_identical(got, wanted, label="", signed_zeros=True):
     """The same type, shape and bits, a NaN's aside."""
     got, wanted = np.asarray(got), np.asarray(wanted)
     assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), label
+    if wanted.dtype.kind == "c":
+        got, wanted = np.stack([got.real, got.imag]), np.stack([wanted.real, wanted.imag])
     if dtypes.is_float(wanted.dtype):
         got, wanted = got.astype(float), wanted.astype(float)
         if signed_zeros:

@@ -20,10 +20,10 @@ def cast(x, dtype):
     return np.array(whole, limits.dtype).astype(dtype)
 
 
-@pytest.mark.parametrize("source", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("source", dtypes.REAL, ids=str)
 def test_every_cast(source):
     (x,) = mixed_operands(source, 1)
-    for dtype, got in zip(dtypes.ALL, evaluate(lambda x: [lw.astype(x, to) for to in dtypes.ALL], x), strict=True):
+    for dtype, got in zip(dtypes.REAL, evaluate(lambda x: [lw.astype(x, to) for to in dtypes.REAL], x), strict=True):
         assert_identical(got, cast(x, dtype), str(dtype))
 
 

@@ -1,4 +1,4 @@
-"""Every element-wise operator in every type and layout, driven by its record. A family runs as one program."""
+"""Every element-wise operator in every real type and layout, driven by its record. A family runs as one program."""
 
 import functools
 import itertools
@@ -24,7 +24,7 @@ def families():
         # The conversions need options and `ldexp` mixes types, so their families have tests of their own.
         family = operator.__module__.rpartition(".")[2]
         if operator.kind is ops.Kind.ELEMENTWISE and family not in ("conversions", "representation"):
-            for dtype in operator.types:
+            for dtype in (each for each in operator.types if each in dtypes.REAL):
                 found.setdefault((family, dtype), []).append(operator)
     return found
 
@@ -134,7 +134,7 @@ def test_in_place(family, dtype):
     "ufunc", [key for key in ops.record.LOWERINGS if isinstance(key, np.ufunc)], ids=lambda ufunc: ufunc.__name__
 )
 def test_result_types_are_numpys(ufunc):
-    samples = [*(np.ones(1, dtype) for dtype in dtypes.ALL), True, 1, 1.0, np.float32(1), np.int8(1)]
+    samples = [*(np.ones(1, dtype) for dtype in dtypes.ALL), True, 1, 1.0, 1j, np.float32(1), np.int8(1)]
     for operands in itertools.product(samples, repeat=ufunc.nin):
         nodes = [ir.placeholder(x.dtype, (1,)) if isinstance(x, np.ndarray) else x for x in operands]
         try:

@@ -35,7 +35,7 @@ def small_numbers(shape, dtype=np.float32):
     return np.random.default_rng(0).choice([1, -1, 2, 0], shape, p=[0.6, 0.35, 0.04, 0.01]).astype(dtype)
 
 
-@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("dtype", dtypes.REAL, ids=str)
 def test_every_type(dtype):
     for length in (7, 16, 17, 63, 64, 65):
         x = small_numbers((9, length), dtype)
@@ -43,7 +43,7 @@ def test_every_type(dtype):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("dtype", dtypes.REAL, ids=str)
 @pytest.mark.parametrize("axis", [None, 0])
 def test_every_type_along_other_axes(dtype, axis):
     assert_reduces(np.abs(small_numbers((9, 35))).astype(dtype)[:, ::2], axis)
@@ -60,7 +60,7 @@ def test_a_scalar_and_nothing():
     assert_reduces(np.zeros((0, 3)), 0, operators=[lw.sum, lw.prod, *ROUNDED, lw.any, lw.all, lw.all_zeros])
 
 
-@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("dtype", dtypes.REAL, ids=str)
 def test_extremes_among_special_values(dtype):
     x = mixed_operands(dtype, 1)[0][:700].reshape(20, 35)
     assert_reduces(x, 1, operators=[lw.max, lw.min, lw.argmax, lw.argmin, lw.any, lw.all])

@@ -105,7 +105,7 @@ def family_case(family, dtype):
 
 def _mostly_ordinary(x):
     """A NaN in every row would hide the order of its sum."""
-    if not dtypes.is_float(x.dtype):
+    if x.dtype.kind in "biu":
         return x
     with np.errstate(invalid="ignore"):
         return np.where((np.abs(x) < 200) | (np.arange(x.size) < 37), x, x.dtype.type(1.1))

@@ -169,7 +169,7 @@ class Dispatch(Stepping):
 
     def _fixed(self, lowering: Lowering, call: _Call) -> _Call:
         """With the values of the symbols that the lowering cannot take."""
-        kinds = (int, float, np.number, np.bool_) if lowering.numbers is Numbers.ALL else (float, np.floating)
+        kinds = (float, complex, np.inexact, *((int, np.number, np.bool_) if lowering.numbers is Numbers.ALL else ()))
         was_busy, self.is_busy = self.is_busy, True
         try:
             fix = self._sized if lowering.numbers is Numbers.SIZES else self._known

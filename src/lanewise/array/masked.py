@@ -238,7 +238,7 @@ def _moment(trace: Trace, function: _OnWhole, array: LazyArray, axis: _Axes = No
 @_rule(np.nanmean, np.nanvar, np.nanstd, np.nanmax, np.nanmin)
 def _skipping_nan(trace: Trace, function: Callable[..., object], array: LazyArray) -> object:
     lanes = lanes_of(array)
-    if array.dtype.kind != "f":
+    if array.dtype.kind not in "fc":
         return getattr(np, function.__name__.removeprefix("nan"))(array)
     if function in (np.nanmax, np.nanmin):
         _require_any(lanes)

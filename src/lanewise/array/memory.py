@@ -66,6 +66,9 @@ class Memory:
         dtype = supported(layout.dtype)
         if 0 in layout.shape:
             return ir.empty(layout.shape, dtype)
+        for part, whole in placement.wholes(storage.frame, layout):
+            if placement.placement(storage.frame, whole) is not None:
+                return part(self.read(storage, whole))
         place = placement.placement(storage.frame, layout)
         if place is None:  # no index map describes the view, so it becomes an input of its own
             self.evaluate([storage])

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lanewise import ir
@@ -16,9 +16,10 @@ from lanewise.ir.guarded import are_same, cached, divide
 
 _NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
 RAW: dict[DType, DType] = {
-    dtype: native if dtype.isnative else dtypes.unsigned_like(native) for dtype, native in _NATIVE.items()
+    dtype: native if dtype.isnative or dtypes.is_complex(native) else dtypes.unsigned_like(native) for dtype, native in _NATIVE.items()
 }
-"""For each dtype that we take, the one that a storage's node has: byte-swapped numbers are held as their bits."""
+"""For each dtype that we take, the one that a storage's node has: byte-swapped numbers are held as their bits, which
+for complex ones lie in the floats of their parts."""
 
 
 class Placement(NamedTuple):
@@ -78,6 +79,14 @@ def _length(size: int, stride: int) -> int:
 def _placed(frame: Layout, view: Layout, index: IndexMap) -> Placement:
     is_identity = are_same(index, _identity(view.shape)) and are_same(frame.shape, view.shape)
     return Placement(frame.dtype, frame.shape, None if is_identity else index)
+
+
+def wholes(frame: Layout, view: Layout) -> list[tuple[Callable[[Node], Node], Layout]]:
+    """The complex views of which this one may be the real or the imaginary part, each with what takes that part."""
+    if frame.dtype not in dtypes.COMPLEX or view.dtype != dtypes.part_of(frame.dtype):
+        return []
+    whole = view._replace(dtype=frame.dtype)
+    return [(ir.real, whole), (ir.imag, whole._replace(offset=view.offset - view.dtype.itemsize))]
 
 
 def read(whole: Node, place: Placement, view: Layout) -> Node:
@@ -193,7 +202,7 @@ def _is_dense(frame: Layout) -> bool:
 
 
 def _can_bitcast(first: DType, second: DType) -> bool:
-    return first.itemsize == second.itemsize and dtypes.BOOL not in (first, second)
+    return first.itemsize == second.itemsize and {"b", "c"}.isdisjoint((first.kind, second.kind))
 
 
 def _bitcast(node: Node, dtype: DType) -> Node:
@@ -205,6 +214,10 @@ def _framed(node: Node, dtype: DType, shape: Shape) -> Node:
 
 
 def _swapped(bits: Node) -> Node:
+    if dtypes.is_complex(bits.dtype):
+        part = dtypes.part_of(bits.dtype)
+        halves = (ir.bitcast(take(bits), dtypes.unsigned_like(part)) for take in (ir.real, ir.imag))
+        return ir.make_complex(*(ir.bitcast(_swapped(half), part) for half in halves))
     top = dtypes.bits(bits.dtype) - 8
     pieces = [((bits >> shift) & 0xFF) << (top - shift) for shift in range(0, top + 1, 8)]
     return functools.reduce(Node.__or__, pieces)

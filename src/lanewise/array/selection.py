@@ -218,6 +218,7 @@ def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> N
     value = aligned(trace, lanes, value)
     if not broadcasts_to(value.shape, array.shape):
         raise Unsupported("the value does not fit the selection")
+    trace.check_cast(value.dtype, array.dtype)
     new = ir.broadcast_to(ir.cast(trace.read(value), supported(array.dtype)), array.shape)
     trace.write(array, partial.masked(new, lanes.spread(trace)))
 

@@ -30,6 +30,7 @@ from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
 from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
+from lanewise.ir.dtypes import is_complex, part_of
 from lanewise.ir.guarded import Guarded, Guards
 from lanewise.ops.promotion import as_node
 from lanewise.ops.requirements import Fault
@@ -119,10 +120,20 @@ class Trace(abc.ABC):
 
     def parameter(self, symbol: Symbol, dtype: DType) -> Node:
         """The symbol's number in a kernel."""
-        scalar = self.tape.call(dtype.type, symbol._register)
+        return symbol._nodes.setdefault(dtype, self._scalar_node(self.tape.call(dtype.type, symbol._register), dtype))
+
+    def _scalar_node(self, scalar: Register, dtype: DType) -> Node:
+        if is_complex(dtype):
+            parts = (self.tape.call(getattr, scalar, name) for name in ("real", "imag"))
+            return ir.make_complex(*(self._scalar_node(part, part_of(dtype)) for part in parts))
         is_nan = dtype.kind not in "biu" and self.tape.ask(math.isnan, scalar)
         op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
-        return symbol._nodes.setdefault(dtype, Node(op, (), dtype, (), attribute))
+        return Node(op, (), dtype, (), attribute)
+
+    def check_cast(self, source: DType, target: DType) -> None:
+        """A cast that drops imaginary parts is left to NumPy, for its warning, unless nothing may be."""
+        if is_complex(source) and target.kind not in "bc" and not self.strict:
+            raise Unsupported("it discards imaginary parts, of which NumPy warns")
 
     def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
         """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
@@ -212,7 +223,7 @@ class Trace(abc.ABC):
     def operand(self, value: object) -> Any:
         """As `read`, but a number stays a number, which is how operators take it."""
         kind = type_of(value := self.exposed(value) if type(value) is Guarded else value)
-        if kind in (float, int, bool):
+        if kind in (float, int, bool, complex):
             return value
         return value if kind in np.ScalarType and np.dtype(kind) in placement.RAW else self.read(value)
 
@@ -279,6 +290,7 @@ class Trace(abc.ABC):
         layout, storage = target._layout, target._storage
         if not layout.writeable:
             raise ValueError(f"assignment destination of shape {layout.shape} is read-only")
+        self.check_cast(node.dtype, layout.dtype)
         node = fitted(node, layout.shape, supported(layout.dtype))
         if may_overlap_itself(layout):
             raise Unsupported("the array written to overlaps itself")

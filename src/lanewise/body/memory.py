@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from lanewise.array.registry import Unsupported
 from lanewise.array.storage import Access, Storage, compact
 from lanewise.array.tracer import Trace
 from lanewise.body.code import Code, Refusal
-from lanewise.ir import Affine, Array, Node, Size, sizes
+from lanewise.ir import Affine, Array, Node, Size, dtypes, sizes
 from lanewise.ir.guarded import expression_of
 from lanewise.ir.loops import varies
 
@@ -106,7 +107,10 @@ class BodyMemory(Memory):
     # Reads and writes
 
     def _placed(self, place: Place, layout: Layout) -> Placement:
-        if layout.dtype not in RAW or RAW[layout.dtype].itemsize != place.frame.dtype.itemsize:
+        dtype, raw = place.frame.dtype, RAW.get(layout.dtype)
+        if placement.wholes(place.frame, layout):
+            dtype = layout.dtype
+        elif raw is None or (raw.itemsize, dtypes.is_complex(raw)) != (dtype.itemsize, dtypes.is_complex(dtype)):
             raise Unsupported("it views an array as another type")
         if place.outer is None and not varies(expression_of(layout.offset)):
             try:
@@ -114,11 +118,10 @@ class BodyMemory(Memory):
                     return found
             except Unsupported:
                 pass
-        itemsize, inside = place.frame.dtype.itemsize, self._code.facts.inside
+        itemsize, inside = dtype.itemsize, self._code.facts.inside
         steps = tuple([inside(_in_elements(expression_of(stride), itemsize)) for stride in layout.strides])
-        return Placement(
-            place.frame.dtype, (place.frame.size,), (Affine(inside(place.position(layout.offset)), steps),)
-        )
+        start = inside(_in_elements(expression_of(layout.offset) + place.start, itemsize))
+        return Placement(dtype, (place.frame.size * (place.frame.dtype.itemsize // itemsize),), (Affine(start, steps),))
 
     def read(self, storage: Storage, layout: Layout) -> Node:
         assert isinstance(storage, Place)
@@ -126,6 +129,9 @@ class BodyMemory(Memory):
             return storage.value
         if 0 in layout.shape:
             return ir.empty(layout.shape, supported(layout.dtype))
+        for part, whole in placement.wholes(storage.frame, layout):
+            with contextlib.suppress(Unsupported):
+                return part(self.read(storage, whole))
         return placement.read(storage.value, self._placed(storage, layout), layout)
 
     def read_plain(self, array: Array) -> Node:
@@ -152,9 +158,9 @@ class BodyMemory(Memory):
         ):
             storage.pending = placement.written(storage.value, place, layout, node)
         else:
-            value, whole = placement.encoded(node, layout.dtype), ir.reshape(storage.value, place.shape)
+            value, whole = placement.encoded(node, layout.dtype), ir.reinterpret(storage.value, place.dtype, place.shape)
             value = value if value.dtype == whole.dtype else ir.bitcast(value, whole.dtype)
-            storage.pending = ir.reshape(ir.update(whole, value, place.map), storage.frame.shape)
+            storage.pending = ir.reinterpret(ir.update(whole, value, place.map), storage.frame.dtype, storage.frame.shape)
         self._pending[storage] = None
         self.written.append(storage.serial)
         if storage.serial <= self.older:

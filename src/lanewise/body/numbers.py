@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.array import python_complex
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method, Unsupported
 from lanewise.body.facts import Bounds
 from lanewise.ir import DType, Node, Size, sizes
-from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
+from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64
 from lanewise.ir.loops import varies
 from lanewise.lowerings.ranges import value_range
 from lanewise.math import integers
@@ -57,6 +58,15 @@ def calculated(trace: BodyTrace, function: Callable[..., Any], args: Sequence[An
     if function == Method("item") and len(args) == 1 and isinstance(args[0], LazyArray) and args[0].size == 1:
         node = ir.reshape(trace.read(args[0]), ())
         return trace.number(node if node.dtype == BOOL else _widest(trace, node))
+    if (outcome := python_complex.outcome(function, args, functools.partial(_node, trace))) is not None:
+        result = trace.number(outcome.value)
+        if outcome.fails is not None:
+            trace.forbid(outcome.fails)
+        return result
+    if function in (np.complex64, np.complex128) and len(args) == 1 and isinstance(args[0], complex | np.complex64):
+        return trace.new(ir.cast(trace.read(args[0]), np.dtype(function)), scalar=True)
+    if any(isinstance(x, complex | np.complexfloating) for x in args):
+        return NotImplemented
     if not args or not all(is_number(x) or isinstance(x, np.number | np.bool_) for x in args):
         return NotImplemented
     if len(args) == 1 and (function is float or function is operator.index or function in _ROUNDINGS):
@@ -94,7 +104,7 @@ def _node(trace: BodyTrace, value: object) -> Node:
 
 
 def _widest(trace: BodyTrace, node: Node, dtype: DType | None = None) -> Node:
-    dtype = dtype or (INT64 if node.dtype.kind in "biu" else FLOAT64)
+    dtype = dtype or (INT64 if node.dtype.kind in "biu" else COMPLEX128 if node.dtype.kind == "c" else FLOAT64)
     if node.dtype == UINT64 and dtype == INT64:
         trace.forbid(ir.bitcast(node, INT64) < 0)
     return ir.cast(node, dtype)

@@ -45,7 +45,7 @@ Kind: TypeAlias = type | Constant
 
 def kind_of(value: object) -> Kind | None:
     kind = value.__class__
-    if kind in (int, float, bool) or (issubclass(kind, np.generic) and np.dtype(kind) in dtypes.ALL):
+    if kind in (int, float, complex, bool) or (issubclass(kind, np.generic) and np.dtype(kind) in dtypes.ALL):
         return kind
     return Constant(value) if value is None or value is ABSENT or type(value) is str else None
 

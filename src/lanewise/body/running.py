@@ -17,7 +17,7 @@ from lanewise.array.storage import Access, Storage
 from lanewise.body.memory import Place, moves, place_of, span_of
 from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
-from lanewise.ir import Node, Size, affine, loops, sizes
+from lanewise.ir import Node, Size, affine, dtypes, loops, sizes
 from lanewise.ir.guarded import expression_of
 from lanewise.ir.loops import FAILURES_TO_BEGIN, Assign, Body, Exit, Repeat, Statements, is_variable, walk
 from lanewise.ops.requirements import Fault
@@ -132,7 +132,8 @@ class Run:
         return next((each for each in options[:-1] if number == each), options[-1])
 
     def values(self, ending: Exit, values: object) -> object:
-        self._positions = {name: position for position, name in enumerate(ending.scalars, 1)}
+        words = loops.words_of([self._trace.code.variables[name].dtype for name in ending.scalars])
+        self._positions = dict(zip(ending.scalars, words, strict=False))
         self._made: dict[object, Any] = {}
         return mapped(self._value, values, made={})
 
@@ -174,9 +175,11 @@ class Run:
     def _scalar(self, name: str) -> Storage:
         outer, layout = self._outer, dense((), self._trace.code.variables[name].dtype)
         if outer.only_collects:
-            parts = 8 // layout.dtype.itemsize
-            fields = ir.reinterpret(outer.read(self._state), layout.dtype, (self._state.size * parts,))
-            return outer.new(ir.view(fields, (), (affine.fixed(parts * self._positions[name], 0),)))._storage
+            part = dtypes.part_of(layout.dtype)
+            first, count = 8 * self._positions[name] // part.itemsize, layout.dtype.itemsize // part.itemsize
+            fields = ir.reinterpret(outer.read(self._state), part, (self._state.nbytes // part.itemsize,))
+            parts = [ir.view(fields, (), (affine.fixed(first + k, 0),)) for k in range(count)]
+            return outer.new(parts[0] if count == 1 else ir.make_complex(*parts))._storage
         state = self._state._storage.memory
         assert type(state) is Register
         view = outer.memory.device.view(outer.tape, state, layout._replace(offset=8 * self._positions[name]))

@@ -23,13 +23,13 @@ from lanewise.body.code import Refusal
 from lanewise.body.facts import Bounds
 from lanewise.body.memory import Place
 from lanewise.ir import Array, DType, Node, Size, dtypes
-from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
+from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64
 from lanewise.ir.guarded import Guarded, expression_of
 from lanewise.ir.loops import varies
 from lanewise.lowerings.ranges import value_range
 from lanewise.tape import Register
 
-_KINDS = {BOOL: bool, INT64: int, FLOAT64: float}
+_KINDS = {BOOL: bool, INT64: int, FLOAT64: float, COMPLEX128: complex}
 
 
 class ValueTrace(CheckedTrace):
@@ -88,7 +88,7 @@ class ValueTrace(CheckedTrace):
         return LazyScalar(self, Place(layout, layout, Access.PRIVATE, is_derived=True, name=name), layout)
 
     def number(self, value: Node | LazyScalar) -> Symbol:
-        """Python's bool, int or float with this value."""
+        """Python's bool, int, float or complex with this value."""
         scalar = self.new(value, scalar=True) if type(value) is Node else value
         return Symbol(self, cast(Register, scalar), _KINDS[scalar.dtype], True)
 
@@ -134,7 +134,7 @@ class ValueTrace(CheckedTrace):
                 self.code.require(min(greatest, 2**62) - size)
             elif not least <= (found := value_range(node))[0] <= found[1] <= greatest:
                 self.forbid((node < least) | (node > greatest))
-        if node.dtype == INT64 and dtypes.is_float(dtype):
+        if node.dtype == INT64 and dtype.kind not in "biu":
             node = ir.cast(node, FLOAT64)
         return ir.cast(node, dtype)
 

@@ -34,7 +34,7 @@ def fold(node: Node, operands: Sequence[Array], precision: Precision) -> Array |
         return None
     count = max([count, *(operand.size for operand in operands)])
     if all(operand.dtype != _OBJECT for operand in operands):
-        most = MOST_TERMS if node.op == "reduce" and node.dtype.kind == "f" else MOST_NUMBERS
+        most = MOST_TERMS if node.op == "reduce" and node.dtype.kind in "fc" else MOST_NUMBERS
         return _interpreted(node, operands, node.dtype, precision) if count <= most else None
     if count > MOST_EXPRESSIONS or any(x.dtype not in (BOOL, INT32, INT64) for x in (node, *node.args)):
         return None

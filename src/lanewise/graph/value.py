@@ -145,6 +145,7 @@ class Value:
         return f"<Value {self.dtype}{list(self.node.shape)}>"
 
     T = property(lambda self: self.transpose())
+    real, imag = property(np.real), property(np.imag)
     mT = property(np.matrix_transpose)
     __array__ = __bool__ = __float__ = __int__ = _has_no_data
     __add__, __radd__ = _both_ways(ops.add)

@@ -14,7 +14,7 @@ CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 
 _TENSOR = struct.Struct("PiiiBBHPPQ")
 """A `DLTensor`: data, device type and number, rank, type code, bits and lanes, shape, strides, byte offset."""
-_CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "b": 6}
+_CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "c": 5, "b": 6}
 _DTYPES = {(_CODES[dtype.kind], dtypes.bits(dtype), 1): dtype for dtype in dtypes.ALL}
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

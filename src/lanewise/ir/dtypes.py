@@ -21,13 +21,17 @@ FLOAT16: DType = np.dtype(np.float16)
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
+COMPLEX64: DType = np.dtype(np.complex64)
+COMPLEX128: DType = np.dtype(np.complex128)
 
 SIGNED = (INT8, INT16, INT32, INT64)
 UNSIGNED = (UINT8, UINT16, UINT32, UINT64)
 INTEGERS = SIGNED + UNSIGNED
 HALVES = (FLOAT16, BFLOAT16)
 FLOATS = (*HALVES, FLOAT32, FLOAT64)
-ALL = (BOOL, *INTEGERS, *FLOATS)
+REAL = (BOOL, *INTEGERS, *FLOATS)
+COMPLEX = (COMPLEX64, COMPLEX128)
+ALL = REAL + COMPLEX
 
 _FLOATS, _HALVES = frozenset(FLOATS), frozenset(HALVES)
 
@@ -39,6 +43,15 @@ def is_float(dtype: DType) -> bool:
 
 def is_half(dtype: DType) -> bool:
     return dtype in _HALVES
+
+
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
+def part_of(dtype: DType) -> DType:
+    """The type of a number's real part."""
+    return FLOAT32 if dtype == COMPLEX64 else FLOAT64 if dtype == COMPLEX128 else dtype
 
 
 def signed_like(dtype: DType) -> DType:

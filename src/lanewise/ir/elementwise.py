@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanewise.ir.dtypes import BOOL, DType
+from lanewise.ir.dtypes import BOOL, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, DType, is_complex, part_of
 from lanewise.ir.node import Node, Number, Operand, as_nodes, common_shape, primitive
 
 
@@ -58,6 +58,28 @@ def minimum(a: Operand, b: Operand) -> Node:
     return primitive("minimum", a, b)
 
 
+def real(z: Node) -> Node:
+    return _part("real", z)
+
+
+def imag(z: Node) -> Node:
+    return _part("imag", z)
+
+
+def _part(op: str, z: Node) -> Node:
+    if not is_complex(z.dtype):
+        raise TypeError(f"{op} takes a complex number, not {z.dtype}")
+    return Node(op, (z,), part_of(z.dtype), z.shape)
+
+
+def make_complex(x: Operand, y: Operand) -> Node:
+    """`x + iy`, with both parts just as they are."""
+    first, second = args = as_nodes((x, y))
+    if first.dtype != second.dtype or first.dtype not in (FLOAT32, FLOAT64):
+        raise TypeError(f"a complex number cannot be made of {first.dtype} and {second.dtype}")
+    return Node("complex", args, COMPLEX64 if first.dtype == FLOAT32 else COMPLEX128, common_shape(args))
+
+
 def where(condition: Node, chosen: Operand, otherwise: Operand) -> Node:
     """A select: both sides are computed. One of them must be a node, which gives the dtype."""
     first, second = as_nodes((chosen, otherwise))
@@ -76,8 +98,8 @@ def convert(x: Node, dtype: DType) -> Node:
 
 
 def bitcast(x: Node, dtype: DType) -> Node:
-    """The same bits as another type of the same width, other than bool."""
-    if x.dtype.itemsize != dtype.itemsize or BOOL in (x.dtype, dtype):
+    """The same bits as another type of the same width, other than bool or a complex one."""
+    if x.dtype.itemsize != dtype.itemsize or not {"b", "c"}.isdisjoint((x.dtype.kind, dtype.kind)):
         raise TypeError(f"cannot bitcast {x.dtype} to {dtype}")
     return x if x.dtype == dtype else Node("bitcast", (x,), dtype, x.shape)
 

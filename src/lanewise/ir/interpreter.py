@@ -77,11 +77,11 @@ def _store(
     array: Array, value: Array, chain: list[Node], values: Mapping[Node, Array], named: Mapping[str, int]
 ) -> None:
     """Copies those parts of `value` that the chain has stored to. A part is as small as the chain's least element."""
-    part = np.dtype(f"u{min(array.itemsize, *(node.dtype.itemsize for node in chain))}")
+    part = np.dtype(f"u{min(8, array.itemsize, *(node.dtype.itemsize for node in chain))}")
     is_stored = np.zeros((*array.shape, array.itemsize // part.itemsize), bool)
     for node in chain:
         if node.op == "after":
-            is_stored |= (values[node].view(part) != values[node.args[0]].view(part)).reshape(is_stored.shape)
+            is_stored |= (values[node][..., None].view(part) != values[node.args[0]][..., None].view(part)).reshape(is_stored.shape)
         elif node.op in STORING:
             positions, stored = _region(node, [values[arg] for arg in node.args], named)
             if stored.size:

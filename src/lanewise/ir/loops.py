@@ -7,6 +7,7 @@ from round to round. The names of variables begin with a dot; any other name is 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -109,7 +110,7 @@ class Leave:
 
 @dataclass(frozen=True)
 class Exit:
-    """Ends the loop. The node's value is the code, and then the scalars, each at the start of eight bytes."""
+    """Ends the loop. The node's value is the code, and then the scalars, each in whole words of eight bytes."""
 
     code: int
     scalars: tuple[str, ...]
@@ -120,7 +121,7 @@ Statements: TypeAlias = Sequence[Statement]
 
 
 class Home(NamedTuple):
-    """Where a variable lies. With no position, an array is in scratch memory and a scalar in a register."""
+    """Where a variable lies. With no position, an array is in scratch memory and a scalar in a register or on the stack."""
 
     name: str
     scalar: DType | None
@@ -198,8 +199,14 @@ class Loop(NamedTuple):
 
 def loop(body: Body, operands: Sequence[Node], bound: Mapping[str, Size]) -> Node:
     """Each operand is a scalar or has one axis."""
-    length = 1 + max((len(each.scalars) for each in walk(body.statements) if type(each) is Exit), default=0)
+    exits = [each for each in walk(body.statements) if type(each) is Exit]
+    length = max((words_of([body.variables[name].dtype for name in each.scalars])[-1] for each in exits), default=1)
     return Node("loop", tuple(operands), INT64, (length,), Loop(body, tuple(bound), tuple(bound.values())))
+
+
+def words_of(scalars: Sequence[DType]) -> list[int]:
+    """Where each scalar of an exit begins in the node's value, and then where the last one ends."""
+    return [*itertools.accumulate((-(-dtype.itemsize // 8) for dtype in scalars), initial=1)]
 
 
 def after(node: Node, position: int) -> Node:

@@ -9,6 +9,8 @@
 | iota | | | 0, 1, 2, ... as int64 |
 | empty | | | anything; the base of updates that cover it |
 | a primitive | operands | | see `PRIMITIVES` |
+| real, imag | a complex number | | that part, as a float |
+| complex | two floats | | the number with those parts |
 | apply | operands | an `Application` | a function written on the primitives |
 | view | source | an index map | `source[map(i)]` |
 | reshape | source | | the source's bytes in C order, in another shape and perhaps another dtype |
@@ -37,12 +39,13 @@ from lanewise.ir.sizes import Shape
 # fmt: off
 PRIMITIVES = {
     # name: (operands, the dtype kinds that it takes). Floats round to nearest, once; integers wrap.
-    "add": (2, "iuf"), "subtract": (2, "iuf"), "multiply": (2, "iuf"), "negative": (1, "iuf"), "abs": (1, "if"),
-    "divide": (2, "f"), "sqrt": (1, "f"), "fma": (3, "f"), "copysign": (2, "f"),
+    # `complex_parts.py` says what each does to complex numbers.
+    "add": (2, "iufc"), "subtract": (2, "iufc"), "multiply": (2, "iufc"), "negative": (1, "iufc"), "abs": (1, "if"),
+    "divide": (2, "fc"), "sqrt": (1, "f"), "fma": (3, "f"), "copysign": (2, "f"),
     "floor": (1, "f"), "ceil": (1, "f"), "trunc": (1, "f"), "rint": (1, "f"),
     # NaN if either is; which of two zeros is not defined.
-    "maximum": (2, "biuf"), "minimum": (2, "biuf"),
-    "equal": (2, "biuf"), "not_equal": (2, "biuf"), "less": (2, "biuf"), "less_equal": (2, "biuf"),
+    "maximum": (2, "biufc"), "minimum": (2, "biufc"),
+    "equal": (2, "biufc"), "not_equal": (2, "biufc"), "less": (2, "biufc"), "less_equal": (2, "biufc"),
     "and": (2, "biu"), "or": (2, "biu"), "xor": (2, "biu"), "not": (1, "biu"),
     "count_ones": (1, "iu"), "count_leading_zeros": (1, "iu"),
     # Any value unless the count is below the width. A signed type shifts right arithmetically.
@@ -52,9 +55,10 @@ PRIMITIVES = {
 }
 # fmt: on
 COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
-ELEMENTWISE = frozenset({*PRIMITIVES, "where", "cast", "convert", "bitcast", "lookup", "apply", "rarely"})
+PARTS = frozenset({"real", "imag", "complex"})
+ELEMENTWISE = frozenset({*PRIMITIVES, *PARTS, "where", "cast", "convert", "bitcast", "lookup", "apply", "rarely"})
 FOLDS = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
-"""The primitives that a reduce or a scan can fold with."""
+"""The primitives that a reduce or a scan can fold with. Complex numbers can only be added."""
 
 
 class Node:
@@ -144,7 +148,7 @@ class Node:
         return primitive("not", self)
 
 
-Number: TypeAlias = bool | int | float | np.generic
+Number: TypeAlias = bool | int | float | complex | np.generic
 Operand: TypeAlias = Node | Number
 
 

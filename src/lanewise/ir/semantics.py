@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from lanewise.ir import dtypes
+from lanewise.ir.complex_parts import in_parts
 from lanewise.ir.dtypes import BFLOAT16, BOOL, FLOAT32, FLOAT64, INT32, Array, DType
 from lanewise.ir.function import Application, expansion
 from lanewise.ir.node import Node
@@ -18,6 +19,8 @@ def compute(node: Node, args: Sequence[Array], fast: bool = False) -> Array:
 
 
 def _compute(node: Node, args: Sequence[Array], fast: bool) -> Array:
+    if (application := in_parts(node)) is not None:
+        return _apply(application, args, fast)
     match node.op:
         case "constant" | "parameter":
             return np.asarray(node.attr)
@@ -27,6 +30,10 @@ def _compute(node: Node, args: Sequence[Array], fast: bool) -> Array:
             return np.where(args[0], _apply(node.attr, args[2:], fast), args[1]) if args[0].any() else args[1]
         case "cast" | "convert":
             return np.asarray(_cast(args[0], node.dtype))
+        case "real" | "imag":
+            return np.asarray(getattr(args[0], node.op))
+        case "complex":
+            return np.stack(np.broadcast_arrays(*args), -1).copy("C").view(node.dtype)[..., 0]
         case "bitcast":
             return args[0].view(node.dtype)
         case "lookup":

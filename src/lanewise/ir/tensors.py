@@ -7,7 +7,8 @@ import numpy as np
 
 from lanewise.ir import affine, sizes
 from lanewise.ir.affine import Affine, IndexMap
-from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, DType, is_half
+from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, DType, is_complex, is_half, part_of
+from lanewise.ir.elementwise import make_complex
 from lanewise.ir.guarded import are_same, is_named
 from lanewise.ir.node import Node, Number, cast, common_shape, constant
 from lanewise.ir.sizes import Shape, Size
@@ -35,6 +36,8 @@ def parameter(value: Number, dtype: DType) -> Node:
     if isinstance(value, int) and is_named(value):
         return cast(size_value(value), dtype)
     number = dtype.type(value)
+    if is_complex(dtype):
+        return make_complex(parameter(number.real, part_of(dtype)), parameter(number.imag, part_of(dtype)))
     return Node("parameter", (), dtype, (), number) if number == number else constant(number, dtype)
 
 

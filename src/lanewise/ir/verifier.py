@@ -110,6 +110,10 @@ def _has_valid_types(node: Node) -> bool:
         return types == [types[0]] * count and types[0].kind in kinds and not is_half(types[0]) and node.dtype == result
     if node.op == "where":
         return types == [BOOL, node.dtype, node.dtype]
+    if node.op == "complex":
+        return dtypes.is_complex(node.dtype) and types == [dtypes.part_of(node.dtype)] * 2
+    if node.op in ("real", "imag"):
+        return dtypes.is_complex(types[0]) and node.dtype == dtypes.part_of(types[0])
     if node.op == "convert":
         return node.dtype != BOOL and not is_half(node.dtype) and not is_half(types[0])
     return True
@@ -125,6 +129,8 @@ def _can_mask(value: Node, masks: list[Node]) -> bool:
 
 def _folds(node: Node) -> bool:
     op = node.attr[0]
+    if dtypes.is_complex(node.dtype):
+        return bool(op == "add")
     return op in FOLDS and node.dtype.kind in PRIMITIVES[op][1] and not is_half(node.dtype)
 
 

@@ -11,7 +11,7 @@ from lanewise.jitted.jit import Jitted, Stopped
 from lanewise.jitted.labels import check_aligned
 from lanewise.ops import Kind, Operator
 
-_READY = (np.ndarray, np.memmap, bool, int, float, type(None))
+_READY = (np.ndarray, np.memmap, bool, int, float, complex, type(None))
 
 
 class EagerOperator(Jitted[..., Any]):

@@ -40,6 +40,11 @@ def require_lazy(*values: object) -> None:
         raise Unsupported("only its options are lazy")
 
 
+def require_real(*arrays: Array) -> None:
+    if any(array.dtype.kind == "c" for array in arrays):
+        raise Unsupported("Lanewise has no kernel for it on complex numbers")
+
+
 def known(trace: Trace, value: object, role: str) -> Any:
     """An argument that Python has to read, with real arrays in place of lazy constants."""
     if any(isinstance(x, LazyArray) and (is_open(x) or not x._storage.is_constant) for x in leaves(value)):
@@ -119,11 +124,11 @@ def order_in(array: Array) -> Order:
 
 def as_element(trace: Trace, number: object, dtype: DType) -> Node:
     """A scalar as an assignment converts it, with errors of range."""
-    if type(number) is Symbol and number.__class__ is float and dtype.kind == "f":
+    if type(number) is Symbol and (number.__class__, dtype.kind) in ((float, "f"), (float, "c"), (complex, "c")):
         return number.node(dtype)
     is_fixed = not isinstance(number, Symbol | LazyArray)
     if trace.only_collects and not is_fixed:
-        symbol: Symbol = trace.call(int if dtype.kind in "iu" else float, number)
+        symbol: Symbol = trace.call(int if dtype.kind in "iu" else complex if dtype.kind == "c" else float, number)
         return symbol.node(dtype) if type(symbol) is Symbol else as_element(trace, symbol, dtype)
     return trace.read(_element(number, dtype) if is_fixed else trace.fall_back(_element, (number, dtype), None))
 

@@ -180,14 +180,14 @@ class _Converter(list[Any]):
     """NumPy's helper for array subclasses, of which borrowed code is given none."""
 
     def __init__(self, real: type, *operands: ArrayLike) -> None:
-        super().__init__(x if type_of(x) in (int, float) else _traced(np.asarray, x) for x in operands)
+        super().__init__(x if type_of(x) in (int, float, complex) else _traced(np.asarray, x) for x in operands)
         self._real = real
 
     def as_arrays(self, subok: bool = True) -> list[object]:
         return list(self) if holds_lazy(list(self)) else [np.asarray(x) for x in self]
 
     def result_type(self, ensure_inexact: bool = False) -> DType:
-        models = [type_of(x)() if type_of(x) in (int, float) else np.empty(0, x.dtype) for x in self]
+        models = [type_of(x)() if type_of(x) in (int, float, complex) else np.empty(0, x.dtype) for x in self]
         dtype: DType = self._real(*models).result_type(ensure_inexact=ensure_inexact)
         return dtype
 

@@ -122,13 +122,14 @@ def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_ki
     if not isinstance(dst, np.ndarray) or not dst.flags.writeable:
         raise Unsupported("the target is not a writeable array")
     cell = np.zeros((), supported(dst.dtype))
-    if type(src) is Symbol and type_of(src) in (int, float):
+    trace.check_cast(np.dtype(complex) if type_of(src) is complex else getattr(src, "dtype", cell.dtype), cell.dtype)
+    if type(src) is Symbol and type_of(src) in (int, float, complex):
         ask(np.copyto, cell, type_of(src)(), casting)
         converted = src.node(cell.dtype) if trace.only_collects else None
         value = (
             trace.read(trace.fall_back(_copied, (src, cell.dtype, casting), None)) if converted is None else converted
         )
-    elif type(src) in (bool, int, float):
+    elif type(src) in (bool, int, float, complex):
         ask(np.copyto, cell, src, casting)
         value = ir.parameter(cell.flat[0], cell.dtype)
     else:
@@ -153,7 +154,7 @@ def _copied(number: float, dtype: DType, casting: Any) -> object:
 def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
     if not isinstance(a, LazyArray) or np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
         raise Unsupported("the values would be repeated")
-    if type_of(values) is float and a.dtype.kind != "f":
+    if type_of(values) in (float, complex) and a.dtype.kind != np.dtype(type_of(values)).kind:
         ask(np.array, values, a.dtype)  # `copyto` would let a NaN into integers
     casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
     copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

@@ -114,6 +114,7 @@ def _item(trace: Trace, item: object, dtype: DType) -> Node:
         return trace.read(ask(lambda: np.array([item], dtype)[0]))
     if item.ndim == 0 and dtype.kind in "iu" and not np.can_cast(item.dtype, dtype):
         raise Unsupported(f"NumPy checks that each scalar fits {dtype}")
+    trace.check_cast(item.dtype, dtype)
     return ir.cast(trace.read(item), dtype)
 
 

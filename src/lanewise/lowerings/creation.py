@@ -45,7 +45,7 @@ _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 @lowers(np.linspace)
 def linspace(trace: Trace, start: ArrayLike, stop: ArrayLike, *args: object, **kwargs: object) -> object:
     require_lazy(start, stop)
-    start, stop = (x if type_of(x) in (int, float) else as_array(trace, x) for x in (start, stop))
+    start, stop = (x if type_of(x) in (int, float, complex) else as_array(trace, x) for x in (start, stop))
     return borrowed.run(np.linspace, start, stop, *args, **kwargs)
 
 

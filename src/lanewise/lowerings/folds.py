@@ -16,7 +16,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, FLOAT32
 from lanewise.ir.tensors import fold_identity
-from lanewise.lowerings.arguments import Axes, Out, Result
+from lanewise.lowerings.arguments import Axes, Out, Result, require_real
 from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 
@@ -66,7 +66,7 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
     if initial is not _NO_VALUE:
-        number = initial if type(initial) is Symbol and dtype.kind == "f" else np.array([initial], dtype).item()
+        number = initial if type(initial) is Symbol and (initial._kind, dtype.kind) != (complex, "f") and dtype.kind in "fc" else np.array([initial], dtype).item()
         start = ir.cast(number_node(number, supported(dtype)), x.dtype)
     if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
         # It joins the first factor, as in NumPy: the product of the others alone may be out of range.
@@ -108,6 +108,7 @@ def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) ->
     extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
     if supported(array.dtype).kind in "biu":
         return extreme.accumulate(array, axis)
+    require_real(array)
     missing = np.isnan(array)
     running = extreme.accumulate(np.where(missing, array.dtype.type(loser), array), axis)
     return np.where(np.logical_and.accumulate(missing, axis), array, running)
@@ -124,6 +125,9 @@ def _prepared(trace: Trace, ufunc: np.ufunc, array: ArrayLike, dtype: Any, out: 
         found = ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0]
     except TypeError as error:
         raise Unsupported(str(error)) from None
+    if dtypes.is_complex(found) and ufunc is not np.add:
+        raise Unsupported("Lanewise has no kernel for it on complex numbers")
+    trace.check_cast(x.dtype, found)
     fold, x = _FOLDS[ufunc], ir.cast(x, supported(found))
     return (
         _ON_BOOL.get(fold, fold) if found == BOOL else fold,

@@ -102,6 +102,8 @@ def _is_wasteful_store(trace: Trace, view: Array, mask: Array) -> bool:
 def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None) -> Node:
     """The value of an assignment. NumPy converts a scalar or a list as it does in Python, with errors of range."""
     dtype = supported(dtype)
+    if isinstance(value, np.ndarray | np.generic):
+        trace.check_cast(value.dtype, dtype)
     if type(value) is LazyScalar and dtype.kind == "i" and not np.can_cast(value.dtype, dtype):
         (low, high), limits = value_range(trace.read(value)), np.iinfo(dtype)
         if value.dtype.kind not in "iu" or low < limits.min or high > limits.max:
@@ -110,7 +112,7 @@ def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None)
         return trace.read(value)
     if isinstance(value, np.generic) and rank is None:
         return trace.read(value)
-    if isinstance(value, int | float | np.generic):
+    if isinstance(value, int | float | complex | np.generic):
         return as_element(trace, value, dtype)
     if type(value) in (list, tuple) and holds_lazy(value):
         value = trace.lower(LOWERINGS[np.asarray], (value, dtype), {})

@@ -48,12 +48,14 @@ def concatenate(
     casting: str = "same_kind",
 ) -> Result:
     require_lazy(arrays)
-    if axis is None and any(type_of(part) in (bool, int, float) for part in arrays):
+    if axis is None and any(type_of(part) in (bool, int, float, complex) for part in arrays):
         raise Unsupported("a Python number takes the type of the other parts")
     parts = [as_array(trace, part) for part in arrays]
     if out is not None and (dtype is not None or not isinstance(out, np.ndarray)):
         raise Unsupported("out= must be an array, and excludes dtype=")
     model = ask(np.concatenate, [*map(tiny, parts)], axis, dtype=dtype if out is None else out.dtype, casting=casting)
+    for part in parts:
+        trace.check_cast(part.dtype, model.dtype)
     if axis is None:
         parts, axis = [part.ravel() for part in parts], 0
     node = ops.concat.build(*(ir.cast(trace.read(part), supported(model.dtype)) for part in parts), axis=axis)
@@ -67,7 +69,7 @@ def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = N
     require_lazy([arr, values])
     parts = [as_array(trace, part) for part in (arr, values)]
     probes = [
-        type_of(x)() if type_of(x) in (int, float) else tiny(part) for x, part in zip((arr, values), parts, strict=True)
+        type_of(x)() if type_of(x) in (int, float, complex) else tiny(part) for x, part in zip((arr, values), parts, strict=True)
     ]
     return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
 
@@ -126,11 +128,11 @@ def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "const
     if callable(mode := trace.known(mode)):
         raise Unsupported("the mode is a function")
     array, pad_width = as_array(trace, array), known(trace, trace.sized(pad_width), "the size of the result")
-    options = mapped(lambda x: x if isinstance(x, float | np.floating) else trace.known(x), options)
+    options = mapped(lambda x: x if isinstance(x, float | complex | np.inexact) else trace.known(x), options)
     widths = mapped(trace.plain_integers, pad_width)
     is_plain = array.size and array.ndim and type(widths) is not dict and {*map(type_of, leaves(widths))} == {int}
     fill = options.get("constant_values", 0)
-    is_filled = mode == "constant" and options.keys() <= {"constant_values"} and type_of(fill) in (int, float, bool)
+    is_filled = mode == "constant" and options.keys() <= {"constant_values"} and type_of(fill) in (int, float, complex, bool)
     if is_plain and is_filled and Guarded in map(type, leaves(widths)):
         options = {"constant_values": as_element(trace, fill, supported(array.dtype))}
         if order := order_of(array, "A"):  # in the order of memory, as with fixed widths, for a later sum's bits

@@ -36,6 +36,8 @@ def _like(array: LazyArray, result: LazyArray) -> LazyArray:
 def attribute(trace: Trace, array: LazyArray, name: str) -> Result:
     if name not in ("real", "imag", "mT"):
         raise Unsupported("Lanewise has no kernel for it")
+    if name != "mT" and type(array) is LazyScalar and array.dtype.kind == "c":
+        return trace.new((ir.real if name == "real" else ir.imag)(trace.read(array)), scalar=True)
     if name == "mT" or array.dtype.kind == "c":
         return _like(array, trace.view(array, getattr, name))
     if name == "real":
@@ -75,6 +77,7 @@ def astype(
         raise Unsupported("copy= is not a truth value")
     if not copy and dtype == array.dtype and _is_laid_out(array, order):
         return array
+    trace.check_cast(array.dtype, dtype)
     node = ir.cast(trace.read(array), supported(dtype))
     return trace.new(node, order_of(array, order), type(array) is LazyScalar, dtype)
 
@@ -125,9 +128,8 @@ def fill(trace: Trace, array: LazyArray, value: ArrayLike) -> None:
 
 
 @lowers(Method("conj"), Method("conjugate"), elementwise=True)
-def conjugate(trace: Trace, array: LazyArray) -> LazyArray:
-    supported(array.dtype)
-    return array
+def conjugate(trace: Trace, array: LazyArray) -> object:
+    return trace.call(np.conjugate, array) if supported(array.dtype).kind == "c" else array
 
 
 @lowers(Method("clip"), elementwise=True)

@@ -16,7 +16,7 @@ from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.lowerings.arguments import ABSENT, Axes, Result, as_array, ask, deliver, order_in, require_lazy, tiny
 from lanewise.ops import Operator
 from lanewise.ops.promotion import inexact, number_node, widened
-from lanewise.ops.rows import extent
+from lanewise.ops.rows import extent, squared_modulus
 from lanewise.ops.shapes import checked_axes, stretch
 
 
@@ -74,10 +74,12 @@ def _lower(
     a, name, keepdims = as_array(trace, a), moment.operator.name, keepdims is not ABSENT and bool(keepdims)
     x = trace.read(a)
     result = inexact(x.dtype) if dtype is None else supported(np.dtype(dtype))
-    if not dtypes.is_float(result) or type(axis) is list:
+    if dtype is not None and "c" in (x.dtype.kind, result.kind) and (moment.operator is not ops.mean or result.kind != "c"):
+        raise Unsupported("it has dtype= with complex numbers")
+    if result.kind in "biu" or type(axis) is list:
         raise Unsupported("dtype= is not a float, or axis= is a list")
     axes = checked_axes(name, axis, x.shape)
-    moment = moment._replace(skips_nan=moment.skips_nan and x.dtype.kind == "f")
+    moment = moment._replace(skips_nan=moment.skips_nan and x.dtype.kind in "fc")
     counted = ~ir.isnan(x) if moment.skips_nan else None
     tiny_mask: Any = True
     if where is not ABSENT and where is not True:
@@ -86,11 +88,12 @@ def _lower(
         counted = mask if counted is None else counted & mask
     small = tiny(a).copy("K") if moment.skips_nan else tiny(a)  # NumPy replaces NaN in a copy
     model = ask(np.logical_or.reduce, small, axes, keepdims=keepdims, where=tiny_mask)
+    final = result if moment.operator is ops.mean else dtypes.part_of(result)
     if counted is None:
-        node = moment.operator.build(x, axis=axes, keepdims=keepdims, dtype=result, **options)
+        node = moment.operator.build(x, axis=axes, keepdims=keepdims, dtype=final, **options)
     else:
         node = _of_some(moment, widened(ir.cast(x, result)), counted, axes, **options)
-        node = ir.cast(node if keepdims else ops.squeeze.build(node, axis=axes), result)
+        node = ir.cast(node if keepdims else ops.squeeze.build(node, axis=axes), final)
     return deliver(trace, name, node, out, order_in(model))
 
 
@@ -99,14 +102,15 @@ def _of_some(moment: _Moment, x: Node, counted: Node, axes: tuple[int, ...], ddo
         return ir.reduce("add", ir.where(counted, values, 0), axes, keepdims=True)
 
     # A counter as wide as the values fills a vector as they do.
-    counter = dtypes.signed_like(x.dtype) if sizes.provably_le(extent(x, axes), 2**31 - 1) else INT64
-    count = ir.cast(total(ir.constant(1, counter)), x.dtype)
-    mean = total(x) / count
+    part = dtypes.part_of(x.dtype)
+    counter = dtypes.signed_like(part) if sizes.provably_le(extent(x, axes), 2**31 - 1) else INT64
+    count = ir.cast(total(ir.constant(1, counter)), part)
+    mean = total(x) / ir.cast(count, x.dtype)
     if moment.operator is ops.mean:
         return mean
-    deviation, freedom = x - ir.broadcast_to(mean, x.shape), count - number_node(ddof * 1.0, x.dtype)
+    deviation, freedom = x - ir.broadcast_to(mean, x.shape), count - number_node(ddof * 1.0, part)
     # With no degree of freedom, `var` divides by zero and `nanvar` gives NaN.
-    variance = total(deviation * deviation) / ir.where(freedom > 0, freedom, np.nan if moment.skips_nan else 0)
+    variance = total(squared_modulus(deviation)) / ir.where(freedom > 0, freedom, np.nan if moment.skips_nan else 0)
     return variance if moment.operator is ops.var else ir.sqrt(variance)
 
 

@@ -47,6 +47,9 @@ def _contract(
         raise Unsupported(f"no side of this matrix product is {MOST_TERMS_FOR_AN_ELEMENT} or shorter")
     dtype = supported(model.dtype)
 
+    for x in operands:
+        trace.check_cast(x.dtype, dtype)
+
     def spread(x: Array, names: Labels) -> Node:
         index = [affine.along(axes.index(name), len(axes), int(n != 1)) for name, n in zip(names, x.shape, strict=True)]
         return ir.view(widened(ir.cast(trace.read(x), dtype)), space, tuple(index))
@@ -89,7 +92,7 @@ def matmul(trace: Trace, a: ArrayLike, b: ArrayLike, /, out: Out = None, *, dtyp
 @lowers(np.vecdot)
 def vecdot(trace: Trace, a: ArrayLike, b: ArrayLike, /, *, axis: int = -1) -> Result:
     a, b, model = _pair(trace, np.vecdot, a, b, axis=axis)
-    operands = [np.moveaxis(x, axis, -1) for x in (a, b)]
+    operands = [np.moveaxis(x, axis, -1) for x in (a.conj(), b)]
     return _contract(
         trace, operands, [[*_stack(x.ndim - 1), "inner"] for x in operands], _stack(model.ndim), model, None
     )
@@ -105,7 +108,7 @@ def matvec(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
 @lowers(np.vecmat)
 def vecmat(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     a, b, _ = _pair(trace, np.vecmat, a, b)
-    return matvec(trace, b.mT, a)
+    return matvec(trace, b.mT, a.conj())
 
 
 @lowers(np.dot)
@@ -129,7 +132,7 @@ def inner(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
 @lowers(np.vdot)
 def vdot(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     require_lazy(a, b)
-    return dot(trace, as_array(trace, a).ravel(), as_array(trace, b).ravel())
+    return dot(trace, as_array(trace, a).conj().ravel(), as_array(trace, b).ravel())
 
 
 @lowers(np.einsum)

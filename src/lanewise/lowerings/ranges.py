@@ -98,12 +98,14 @@ def value_range(root: Node) -> Range:
 
 
 def _limits(dtype: DType) -> Range:
-    if dtypes.is_float(dtype):
+    if dtype.kind not in "biu":
         return -math.inf, math.inf
     return (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _range(node: Node, args: list[Range]) -> Range | None:
+    if dtypes.is_complex(node.dtype):
+        return None
     is_float = dtypes.is_float(node.dtype)
     if (is_float or node.op in _NEED_NUMBERS) and any(is_named(end) for each in args for end in each):
         return None

@@ -11,7 +11,7 @@ from lanewise import ops
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
-from lanewise.lowerings.arguments import ABSENT, Axes, Result, along, as_array, deliver, require_lazy
+from lanewise.lowerings.arguments import ABSENT, Axes, Result, along, as_array, deliver, require_lazy, require_real
 from lanewise.ops import Operator
 
 
@@ -55,6 +55,7 @@ def _extreme_of_numbers(
     a = as_array(trace, a)
     if a.dtype.kind in "biu":
         return _total(ufunc, trace, a, axis, None, out, keepdims, initial, where)
+    require_real(a)
     if out is not None or initial is None or (initial is ABSENT and (where is not ABSENT or a.size == 0)):
         raise Unsupported("it has out=, or lacks the initial= that it may need")
     number = a.dtype.type

@@ -14,7 +14,7 @@ from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import INT32, INT64
-from lanewise.lowerings.arguments import Axes, Result, as_array, require_lazy
+from lanewise.lowerings.arguments import Axes, Result, as_array, require_lazy, require_real
 from lanewise.ops import Operator
 from lanewise.ops.shapes import checked_axes
 
@@ -59,6 +59,7 @@ def logsumexp(
 def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, keepdims: bool) -> Result:
     a, b = _scores(trace, a), b if type_of(b) in (int, float) else as_array(trace, b)
     dtype = np.result_type(a, b, 0.0)
+    require_real(np.empty(0, dtype))
     b = trace.call(np.asarray, b, dtype)
     if not np.all((b >= 0) & (b < np.inf)):
         raise Unsupported("a weight is negative or not finite")

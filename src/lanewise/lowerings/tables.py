@@ -25,6 +25,7 @@ from lanewise.lowerings.arguments import (
     ask,
     deliver,
     require_lazy,
+    require_real,
 )
 
 _MOST_COMPARISONS = 32
@@ -117,6 +118,7 @@ def _count_before(trace: Trace, table: Array, values: Array, side: str) -> Resul
 def _search(trace: Trace, table: ArrayLike, values: ArrayLike, side: str) -> Result:
     require_lazy(values)
     table, values = as_array(trace, table), as_array(trace, values)
+    require_real(table, values)
     values = values.astype(ask(np.promote_types, table.dtype, values.dtype))
     return _count_before(trace, _sorted_table(trace, table, values), values, side)
 
@@ -148,7 +150,9 @@ def isin(
 @lowers(np.interp)
 def interp(trace: Trace, x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: Any = None, right: Any = None) -> Result:
     require_lazy(x)
-    x, heights = (as_array(trace, values).astype(np.float64) for values in (x, fp))
+    x, xp, fp = (as_array(trace, values) for values in (x, xp, fp))
+    require_real(x, xp, fp, *(as_array(trace, end) for end in (left, right) if isinstance(end, complex | np.complex64)))
+    x, heights = x.astype(np.float64), fp.astype(np.float64)
     knots = _sorted_table(trace, xp, x)
     if heights.shape != knots.shape or knots.size == 0 or np.ndim(left) or np.ndim(right):
         raise Unsupported("there is no point, or the tables differ in length")

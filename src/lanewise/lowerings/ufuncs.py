@@ -16,13 +16,14 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import broadcasts_to, check_output, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
-from lanewise.array.stand_in import type_of
+from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.array.views import MOST_AXES
 from lanewise.ir import DType, Node
-from lanewise.ir.dtypes import BOOL
+from lanewise.ir.dtypes import BOOL, COMPLEX128
 from lanewise.lowerings.arguments import Casting, Out, ask, has_long_long
 from lanewise.lowerings.ranges import first_where
+from lanewise.math.complex_power import plain_product
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
 
@@ -48,23 +49,15 @@ def call(
     is_out_twice = len(operands) > ufunc.nin and out is not None
     if len(inputs) < ufunc.nin or len(outs) != ufunc.nout or is_out_twice or order not in ("K", "C", "F", None):
         raise Unsupported("Lanewise has no kernel for it with these arguments")
-    if ufunc is np.absolute and isinstance(z := inputs[0], LazyArray) and z.dtype.kind == "c" and dtype is None:
-        return call(
-            trace,
-            np.hypot,
-            z.real,
-            z.imag,
-            out=out if wants_array else tuple(outs),
-            where=where,
-            casting=casting,
-            order=order,
-        )
     values = [trace.operand(x) for x in inputs]
     if dtype is not None:
         dtype = dtype.type if type(dtype) is type(np.dtype) else dtype  # such as `np.dtypes.Float32DType`
         options = {**options, "dtype": np.dtype(dtype)}
     if casting != "same_kind":
-        values = ask(_cast_operands, trace.known(values), _loop(ufunc, inputs, dtype, casting))
+        loop = _loop(ufunc, inputs, dtype, casting)
+        for each, to in zip(inputs, loop, strict=False):
+            trace.check_cast(geometry(each).dtype, to)
+        values = ask(_cast_operands, trace.known(values), loop)
     mask = None if where is True else _mask(trace, where)
     nodes = [build(trace, each, values, options, mask) for each in operators]
     kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
@@ -76,6 +69,7 @@ def call(
     for node, target in zip(nodes, outs, strict=True):
         if target is not None:
             check_output(name, target, shape, node.dtype, casting)
+            trace.check_cast(node.dtype, target.dtype)
     results = []
     for node, target in zip(nodes, outs, strict=True):
         node = ir.broadcast_to(node, shape)
@@ -132,7 +126,7 @@ def _if_same(dtype: DType | None, node: Node) -> DType | None:
 
 
 def _loop(ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting) -> tuple[DType, ...]:
-    kinds = [type_of(x) if type_of(x) in (int, float) else geometry(x).dtype for x in operands]
+    kinds = [type_of(x) if type_of(x) in (int, float, complex) else geometry(x).dtype for x in operands]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
     return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
 
@@ -157,7 +151,7 @@ def _order(order: str | None, rank: int, operands: Sequence[object]) -> Order:
 
 @lowers(np.ufunc.outer)
 def outer(trace: Trace, ufunc: np.ufunc, first: ArrayLike, second: ArrayLike, **options: object) -> object:
-    if {type_of(first), type_of(second)} & {int, float} and np.add.outer(0, np.int8(0)).dtype == np.int8:
+    if {type_of(first), type_of(second)} & {int, float, complex} and np.add.outer(0, np.int8(0)).dtype == np.int8:
         return trace.call(ufunc, first, second, **options)  # newer versions of NumPy keep a Python number weak
     first, second = (x if isinstance(x, LazyArray) else trace.lazy(x) for x in (first, second))
     if first.ndim + second.ndim > MOST_AXES:
@@ -169,9 +163,9 @@ def outer(trace: Trace, ufunc: np.ufunc, first: ArrayLike, second: ArrayLike, **
 def apply_operator(trace: Trace, chosen: Operator[...], *args: object, **kwargs: object) -> object:
     operands, options, out = chosen.bind(args, kwargs)
     fix = trace.sized if chosen.kind is Kind.LAYOUT else trace.known
-    options = mapped(lambda x: x if isinstance(x, float | np.floating) else fix(x), options)
+    options = mapped(lambda x: x if isinstance(x, float | complex | np.inexact) else fix(x), options)
     if not isinstance(chosen, ops.Elementwise) and chosen not in (ops.clip, ops.where):
-        operands = mapped(lambda x: x if isinstance(x, float | np.floating) else trace.known(x), operands)
+        operands = mapped(lambda x: x if isinstance(x, float | complex | np.inexact) else trace.known(x), operands)
     if trace.lanes is not None and (chosen.kind is not Kind.ELEMENTWISE or options.get("axis") is not None):
         raise Unsupported("it needs the length of a selection")
     if chosen.is_view and chosen.reference is not None and out is None and isinstance(operands[0], LazyArray):
@@ -205,12 +199,29 @@ _UFUNCS: dict[str, np.ufunc] = {
 }  # fmt: skip
 
 
-def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., object]:
+def _on_complex_scalars(trace: Trace, function: Callable[..., object], first: object, last: object) -> object:
+    """Where scalars do not give what the ufunc does. Otherwise None."""
+    if first.__class__ is complex and last.__class__ is np.float64:  # to Python it is a float like any other
+        return trace.call(function, first, trace.call(float, last))
+    if function is operator.pow and type(last) is Symbol and last.satisfies(ops.pow.depends_on, COMPLEX128):
+        last = last.value()
+    is_square = function is operator.pow and type(last) is int and last == 2
+    if function is not operator.mul and not is_square:
+        return None
+    node = ops.multiply.build(trace.operand(first), trace.operand(first if is_square else last))
+    return trace.new(plain_product(*node.args), scalar=True)
+
+
+def _python_operator(function: Callable[..., object], ufunc: np.ufunc, is_in_place: bool) -> Callable[..., object]:
     def lowering(trace: Trace, *operands: object) -> object:
         first, last = operands[0], operands[-1]
         options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
         if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):
             raise Unsupported("a scalar meets a Python sequence")
+        is_complex = any(isinstance(x, complex | np.complexfloating) for x in operands)
+        if is_complex and len(operands) == 2 and all(isinstance(x, int | float | complex | np.number) for x in operands):
+            if (result := _on_complex_scalars(trace, function, first, last)) is not None:
+                return result
         if ufunc is np.power and type_of(last) is int and getattr(first, "dtype", None) == BOOL:
             last = trace.known(last)
         if ufunc is np.power and type(last) is int and last == 2 and type(first) is not LazyScalar:
@@ -225,4 +236,4 @@ def _python_operator(ufunc: np.ufunc, is_in_place: bool) -> Callable[..., object
 for _name, _ufunc in _UFUNCS.items():
     for _prefix in ("", "i"):
         if _function := getattr(operator, f"__{_prefix}{_name}__", None):
-            lowers(_function, elementwise=_ufunc.signature is None)(_python_operator(_ufunc, bool(_prefix)))
+            lowers(_function, elementwise=_ufunc.signature is None)(_python_operator(_function, _ufunc, bool(_prefix)))

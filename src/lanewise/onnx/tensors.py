@@ -11,7 +11,7 @@ from onnx import AttributeProto, SparseTensorProto, TensorProto
 from lanewise.ir import Array, DType, dtypes
 from lanewise.onnx.errors import ModelError
 
-DTYPES: dict[int, DType] = {onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in dtypes.ALL}
+DTYPES: dict[int, DType] = {onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype for dtype in dtypes.REAL}
 
 
 def type_name(code: int) -> str:

@@ -37,7 +37,9 @@ def divide(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 
 @divide.by_number
-def _divide_by_power_of_two(x: Node, divisor: float) -> Node | None:
+def _divide_by_power_of_two(x: Node, divisor: float | complex) -> Node | None:
+    if isinstance(divisor, complex):
+        return None
     fraction, exponent = math.frexp(divisor)
     has_exact_reciprocal = math.fabs(fraction) == 0.5 and -126 < exponent < 126
     return x * ir.parameter(1 / divisor, x.dtype) if has_exact_reciprocal else None
@@ -57,7 +59,7 @@ def positive(x: Tensor, *, out: Out = None) -> Node:
 
 @elementwise(numpy=np.conjugate, types=NUMBERS)
 def conj(x: Tensor, *, out: Out = None) -> Node:
-    """The complex conjugate, which for these types is a copy."""
+    """The complex conjugate, which for a real type is a copy."""
     return x
 
 
@@ -75,7 +77,7 @@ def fabs(x: Tensor, *, out: Out = None) -> Node:
 
 @elementwise(numpy=np.sign, onnx="Sign", types=NUMBERS)
 def sign(x: Tensor, *, out: Out = None) -> Node:
-    """-1, 0 or 1, and NaN for NaN."""
+    """-1, 0 or 1, and NaN for NaN. Of a complex number it is `x / |x|`."""
     if x.dtype.kind == "f":
         return ir.where(ir.primitive("abs", x) > 0, ir.copysign(1, x), ir.primitive("abs", x))
     return ir.minimum(x if x.dtype.kind == "u" else ir.maximum(x, -1), 1)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lanewise.ops.activations import *
 from lanewise.ops.arithmetic import *
+from lanewise.ops.complex_numbers import *
 from lanewise.ops.conversions import *
 from lanewise.ops.division import *
 from lanewise.ops.exponentials import *

@@ -17,12 +17,12 @@ from lanewise.ops.shapes import along_axis, checked_axis, stretch
 _QUANTIZED = tuple(dtype for dtype in dtypes.INTEGERS if dtype.itemsize <= 4)
 
 
-@operator(Kind.ELEMENTWISE, numpy=np.astype)
+@operator(Kind.ELEMENTWISE, numpy=np.astype, types=dtypes.ALL)
 def astype(x: Tensor, dtype: DTypeLike, *, out: Out = None) -> Node:
     """`x` in another type, rounded once.
 
     A float becomes an integer by truncation, and NaN becomes 0. Out of range it saturates to 32 or 64 bits; to 8 or 16
-    bits it saturates to int32 and then wraps.
+    bits it saturates to int32 and then wraps. A complex number loses its imaginary part to any real type but bool.
     """
     return ir.cast(as_node("astype", x), checked_dtype("astype", dtype))
 

@@ -26,12 +26,17 @@ class Elementwise(Operator[Signature]):
         self._shortcut: Shortcut | None = None
         self.depends_on: Callable[[float, DType], bool] | None = None
         """Whether the shortcut for this number, in this type, changes the result. For no other may it."""
+        self._complex_body: Callable[..., Node] | None = None
         self._loops: dict[object, tuple[DType, ...]] = {}
 
     def by_number(self, shortcut: Shortcut) -> Shortcut:
         """Decorates `f(x, number)`: a cheaper graph for some values of a second operand that is a number, or None."""
         self._shortcut = shortcut
         return shortcut
+
+    def take_complex(self, body: Callable[..., Node] | None) -> None:
+        """From now on it takes complex numbers, with this body or else with its own."""
+        self.types, self._complex_body = self.types + dtypes.COMPLEX, body
 
     def build(self, *operands: Any, dtype: DType | None = None, like: np.ufunc | None = None, **options: Any) -> Node:
         """`dtype` is a ufunc's. `like` is a ufunc to promote as, for SciPy's, whose types are not always ours."""
@@ -42,10 +47,13 @@ class Elementwise(Operator[Signature]):
         if self.depends_on and isinstance(last, Varying) and last.satisfies(self.depends_on, loop[-1]):
             operands = (*operands[:-1], last := last.value())
         nodes = [converted(self.name, x, to) for x, to in zip(operands, loop, strict=True)]
-        number = nodes[-1].attr if self._shortcut and type(last) is not Node and not isinstance(last, Varying) else None
+        is_fixed = self._shortcut and type(last) is not Node and not isinstance(last, Varying)
+        number = None if not is_fixed else loop[-1].type(last) if dtypes.is_complex(loop[-1]) else nodes[-1].attr
         is_half = self.widens and dtypes.is_half(loop[0])
         nodes = broadcast(self.name, [widened(x) for x in nodes] if is_half else nodes)
         result = self._shortcut(nodes[0], number.item()) if self._shortcut and number is not None else None
+        if result is None and self._complex_body and dtypes.is_complex(loop[0]):
+            result = self._complex_body(*nodes, **self._with_plain_numbers(options))
         if result is None:
             result = super().build(*nodes, **options) if options else self.body(*nodes)
         return ir.cast(result, loop[0]) if is_half and result.dtype == FLOAT32 else result
@@ -64,7 +72,8 @@ class Elementwise(Operator[Signature]):
                     raise
                 raise self.refusal(*kinds) from error
             loop = found[: rule.nin]
-        if loop[0] not in self.types or any(found not in dtypes.ALL for found in loop):
+        is_own = rule is self.rule  # SciPy's complex functions are others
+        if loop[0] not in (self.types if is_own else set(self.types) - set(dtypes.COMPLEX)) or any(found not in dtypes.ALL for found in loop):
             raise self.refusal(*(kinds if dtype is None else loop))
         return tuple(dtypes.ALL[dtypes.ALL.index(found)] for found in loop)
 

@@ -37,7 +37,7 @@ def fmin(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     return ir.where((x <= y) | ir.isnan(y), x, y) if x.dtype.kind == "f" else ir.minimum(x, y)
 
 
-@operator(Kind.ELEMENTWISE, numpy=np.clip)
+@operator(Kind.ELEMENTWISE, numpy=np.clip, types=dtypes.ALL)
 def clip(x: Tensor, min: Tensor | None = None, max: Tensor | None = None, *, out: Out = None) -> Node:
     """`minimum(maximum(x, min), max)`, where either bound may be None. NaN stays NaN."""
     x = as_node("clip", x)
@@ -53,7 +53,7 @@ def clip(x: Tensor, min: Tensor | None = None, max: Tensor | None = None, *, out
     return result
 
 
-@operator(Kind.ELEMENTWISE, numpy=np.where, onnx="Where")
+@operator(Kind.ELEMENTWISE, numpy=np.where, onnx="Where", types=dtypes.ALL)
 def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x` where `condition` is true, else `y`."""
     dtype = common(given("where", x), given("where", y))

@@ -4,8 +4,8 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node
-from lanewise.ir.dtypes import FLOATS
-from lanewise.math import integers, power
+from lanewise.ir.dtypes import FLOATS, is_complex
+from lanewise.math import complex_logarithm, complex_power, integers, power
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import NUMBERS
 from lanewise.ops.record import Bound, Out, Tensor
@@ -30,6 +30,8 @@ def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 @pow.by_number
 def _small_power(x: Node, exponent: float) -> Node | None:
     """A cube and a fourth power round twice, which stays within 1.5 and 1.92 ULP."""
+    if is_complex(x.dtype):
+        return _complex_power(x, exponent)
     if exponent in (2, 3, 4):
         square = x * x
         return square if exponent == 2 else square * (x if exponent == 3 else square)
@@ -40,7 +42,17 @@ def _small_power(x: Node, exponent: float) -> Node | None:
     return None
 
 
+def _complex_power(z: Node, exponent: complex) -> Node:
+    if exponent in (2, 0.5, -1):
+        return z * z if exponent == 2 else (complex_power.reciprocal if exponent == -1 else complex_logarithm.sqrt)(z)
+    if exponent in range(1 - complex_power.MOST_FACTORS, complex_power.MOST_FACTORS):
+        return complex_power.whole_power(z, exponent=int(exponent.real))
+    return complex_power.by_logarithm(z, ir.parameter(exponent, z.dtype))
+
+
 def _is_special(exponent: float, dtype: DType) -> bool:
+    if is_complex(dtype):
+        return dtype.type(exponent) in (2, 0.5, -1)
     return exponent < 0 if dtype.kind in "iu" else float(dtype.type(exponent)) in (2, 3, 4, 0.5, -1)
 
 

@@ -9,7 +9,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 
-Given: TypeAlias = DType | type[int] | type[float]
+Given: TypeAlias = DType | type[int] | type[float] | type[complex]
 """An operand's dtype, or the class of a Python number, which gives way to the other operands' types."""
 Rule: TypeAlias = np.ufunc | Callable[..., DType]
 """A ufunc to promote as, or a function from what is given to one type for all operands."""
@@ -50,7 +50,7 @@ def given(name: str, operand: Any) -> Given:
     if kind is Node:
         dtype: DType = operand.dtype
         return dtype
-    if kind is float or kind is int:
+    if kind is float or kind is int or kind is complex:
         weak: Given = kind
         return weak
     if not isinstance(operand, int | float | complex | np.generic):
@@ -73,13 +73,13 @@ def common(*kinds: Given) -> DType:
 
 def floating(*kinds: Given) -> DType:
     """For what has a meaning for floats alone: a Python integer counts as a float, an array of integers does not."""
-    return FLOAT64 if all(isinstance(kind, type) for kind in kinds) else common(*kinds)
+    return common(float, *kinds) if all(isinstance(kind, type) for kind in kinds) else common(*kinds)
 
 
 def inexact(*kinds: Given) -> DType:
     """Integers are taken as float64, as most of SciPy and NumPy's `mean` take them."""
     dtype = common(*kinds)
-    return dtype if dtypes.is_float(dtype) else FLOAT64
+    return FLOAT64 if dtype.kind in "biu" else dtype
 
 
 def converted(name: str, operand: Any, dtype: DType) -> Node:

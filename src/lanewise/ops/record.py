@@ -90,7 +90,7 @@ class Operator(Generic[Signature]):
         """The name of the function of `scipy.special` of the same meaning."""
         self.onnx = facts.get("onnx")
         """The ONNX operator whose inputs are the operands and whose attributes are the options."""
-        self.types = facts.get("types", dtypes.ALL)
+        self.types = facts.get("types", dtypes.ALL if kind is Kind.LAYOUT else dtypes.REAL)
         """The types that it computes in. Promotion may bring others to one of them."""
         self.bound = facts.get("bound")
         """None where the result has the reference's bits, the order of sums aside."""
@@ -142,6 +142,8 @@ class Operator(Generic[Signature]):
 
     def build(self, *operands: Any, **options: Any) -> Node:
         """The graph of this operator on nodes, NumPy scalars, and Python numbers, whose types are weak."""
+        if dtypes.COMPLEX128 not in self.types and (refused := [*filter(_is_complex, operands)]):
+            raise self.refusal(*(getattr(x, "dtype", complex) for x in refused))
         if options:
             options = self._with_plain_numbers(options)
         if self.takes_sequence:
@@ -182,6 +184,10 @@ class Operator(Generic[Signature]):
         return f"<operator lanewise.{self.name}>"
 
 
+def _is_complex(operand: object) -> bool:
+    return dtypes.is_complex(operand.dtype) if type(operand) is Node else isinstance(operand, complex | np.complex64)
+
+
 def operator(kind: Kind, **facts: Unpack[Facts]) -> Callable[[Callable[Signature, Node]], Operator[Signature]]:
     """Declares an operator whose body is given its operands as they come, and checks them itself."""
     return lambda body: Operator(body, kind, **facts)
@@ -195,8 +201,8 @@ def lookup(function: object) -> Operator[...] | None:
 def describe(types: tuple[DType, ...]) -> str:
     """In words: "bool, integers" """
     words, left = [], set(types)
-    groups = [("all types", dtypes.ALL), ("bool", (dtypes.BOOL,)), ("integers", dtypes.INTEGERS)]
-    for word, group in [*groups, ("floats", dtypes.FLOATS), *((str(dtype), (dtype,)) for dtype in types)]:
+    groups = [("all types", dtypes.ALL), ("real types", dtypes.REAL), ("bool", (dtypes.BOOL,)), ("integers", dtypes.INTEGERS)]
+    for word, group in [*groups, ("floats", dtypes.FLOATS), ("complex", dtypes.COMPLEX), *((str(dtype), (dtype,)) for dtype in types)]:
         if left.issuperset(group):
             words.append(word)
             left.difference_update(group)

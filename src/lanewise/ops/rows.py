@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lanewise import ir
-from lanewise.ir import DType, Node, Size, sizes
+from lanewise.ir import DType, Node, Size, dtypes, sizes
 
 
 def extent(x: Node, axes: Sequence[int]) -> Size:
@@ -21,6 +21,10 @@ def over_rows(reduced: Node, x: Node) -> Node:
 
 def row_mean(x: Node, axes: Sequence[int]) -> Node:
     return ir.reduce("add", x, axes, keepdims=True) / count(x, axes, x.dtype)
+
+
+def squared_modulus(x: Node) -> Node:
+    return ir.real(x) * ir.real(x) + ir.imag(x) * ir.imag(x) if dtypes.is_complex(x.dtype) else x * x
 
 
 def deviations(x: Node, axes: Sequence[int]) -> Node:

@@ -11,6 +11,7 @@ from lanewise.ir.printer import Printable, to_text
 from lanewise.ir.verifier import verify
 from lanewise.passes.axes import normalise_axes
 from lanewise.passes.borrow import borrow_outputs
+from lanewise.passes.complex_parts import split_complex
 from lanewise.passes.distribute import distribute
 from lanewise.passes.expand import expand, expand_driver
 from lanewise.passes.fuse import choose_stored
@@ -46,6 +47,7 @@ def compile_program(
     program = show("distribute", distribute(program))
 
     steps = show("lower", lower(program, relieve(program, choose_stored(program)), parameters))
+    steps = show("split complex", split_complex(steps))
     steps = show("normalise axes", normalise_axes(steps))
     steps = show("merge", merge_stages(steps))
     steps = show("unroll", merge_stages(unroll_tiny_axes(steps)))

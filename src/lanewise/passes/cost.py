@@ -4,7 +4,9 @@ import functools
 from collections.abc import Iterable
 
 from lanewise.ir import Node, Shape, sizes
+from lanewise.ir.complex_parts import in_parts
 from lanewise.ir.function import Application, expansion
+from lanewise.ir.node import PARTS
 
 LARGEST_BODY = 600
 """Past this a stage is cut in two: LLVM's time grows faster than the length of a block."""
@@ -12,7 +14,7 @@ TINY_AXIS = 4
 """An axis no longer is unrolled, where it would otherwise be the vector's."""
 
 _COSTS = {
-    **dict.fromkeys(["constant", "parameter", "size", "empty", "view", "reshape", "bitcast"], 0),
+    **dict.fromkeys(["constant", "parameter", "size", "empty", "view", "reshape", "bitcast", *PARTS], 0),
     **dict.fromkeys(["input", "load", "store", "cast"], 2),
     **dict.fromkeys(["divide", "sqrt"], 6),
     **dict.fromkeys(["quotient", "gather"], 30),
@@ -25,7 +27,8 @@ def is_slight(shape: Shape) -> bool:
 
 
 def cost(node: Node) -> int:
-    return _function_cost(node.attr) if node.op == "apply" else _COSTS.get(node.op, 1)
+    application = node.attr if node.op == "apply" else in_parts(node)
+    return _COSTS.get(node.op, 1) if application is None else _function_cost(application)
 
 
 def total_cost(nodes: Iterable[Node]) -> int:

@@ -71,7 +71,7 @@ def folded_in_order(node: Node) -> Node:
 
 def fold_terms(op: str, terms: list[Node]) -> Node:
     result = functools.reduce(functools.partial(ir.primitive, op), terms)
-    return result + 0.0 if op == "add" and dtypes.is_float(result.dtype) else result  # as in NumPy, no sum is -0.0
+    return result + 0.0 if op == "add" and result.dtype.kind not in "biu" else result  # as in NumPy, no sum is -0.0
 
 
 _RULES: dict[str, Callable[[Node], Node]] = {"view": _view, "reshape": _reshape, "update": _update, "reduce": _reduce}

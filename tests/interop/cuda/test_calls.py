@@ -286,8 +286,8 @@ def test_mixed_devices_are_refused(gpu):
 
 
 def test_a_type_that_we_lack_is_refused(simulated):
-    with pytest.raises(TypeError, match="no kernels for complex64"):
-        lw.exp(simulated.asarray(X.astype(np.complex64)))
+    with pytest.raises(TypeError, match="does not take complex64"):
+        lw.erf(simulated.asarray(X.astype(np.complex64)))
 
 
 def test_each_gpu_has_its_own_context(simulated):

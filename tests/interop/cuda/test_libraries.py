@@ -12,7 +12,7 @@ from lanewise.ir import dtypes
 torch = pytest.importorskip("torch")
 
 
-@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+@pytest.mark.parametrize("dtype", dtypes.REAL, ids=str)
 def test_dlpack_gives_the_layout(dtype):
     tensor = torch.empty(4, 6, dtype=getattr(torch, dtype.name))[1:, ::2].T
     wanted = Layout(0, (3, 3), (2 * dtype.itemsize, 6 * dtype.itemsize), dtype)

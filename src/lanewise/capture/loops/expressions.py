@@ -280,10 +280,10 @@ class Expressions(BodyWorld):
         ):
             return None
         kinds: list[type] = [each.__class__ for each in either.options]
-        if not all(kind in (int, float, bool) or issubclass(kind, np.number) for kind in kinds):
+        if not all(kind in (int, float, complex, bool) or issubclass(kind, np.number) for kind in kinds):
             return None
         dtype, *rest = {np.result_type(kind(0), others[0].dtype) for kind in kinds}
-        if rest or dtype.kind != "f":
+        if rest or dtype.kind not in "fc" or (complex in kinds and others[0].dtype.kind != "c"):
             return None
         tag, nodes = self.trace.read(either.tag), [ir.cast(self.trace.read(each), dtype) for each in either.options]
         pick = lambda rest, k: ir.where(ir.equal(tag, k), nodes[k], rest)  # noqa: E731

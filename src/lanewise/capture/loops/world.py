@@ -237,7 +237,7 @@ class BodyWorld(World):
             value = read()
         finally:
             self.tape.journal = None
-        if value is None or isinstance(value, int | float | str | np.generic):
+        if value is None or isinstance(value, int | float | complex | str | np.generic):
             self.readings += journal[-1:]
         return value
 

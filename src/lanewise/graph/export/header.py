@@ -18,8 +18,9 @@ _TEMPLATE = """\
  *
 {description}
  *
- * Arrays are dense, in C order, and no output may overlap another array. The functions keep no state and run on the
- * caller's thread, so threads may call them at once, each with a workspace of its own.
+ * Arrays are dense, in C order, and no output may overlap another array. A complex element is its real part and then its
+ * imaginary part. The functions keep no state and run on the caller's thread, so threads may call them at once, each
+ * with a workspace of its own.
  */
 #ifndef LANEWISE_{name}_H
 #define LANEWISE_{name}_H
@@ -115,7 +116,8 @@ def _identifiers(prefix: str, names: Iterable[str]) -> dict[str, str]:
 
 
 def _c_type(dtype: DType) -> str:
-    """C has no portable 16-bit float, so those go by their bits."""
+    """C has no portable 16-bit float, so those go by their bits. A complex number is its two parts in turn."""
+    dtype = dtypes.part_of(dtype)
     if dtype.kind in "iu":
         return f"{dtype}_t"
     return {dtypes.BOOL: "uint8_t", dtypes.FLOAT32: "float", dtypes.FLOAT64: "double"}.get(dtype, "uint16_t")

@@ -1,6 +1,7 @@
 """Python's arithmetic on numbers that depend on sizes or on data. `jit` has Python do it; a graph needs nodes.
 
-Such a number is a symbol that holds its node: an int64 or a float64. It promotes weakly, and raises where Python does.
+Such a number is a symbol that holds its node: an int64, a float64 or a complex128. It promotes weakly, and raises
+where Python does.
 """
 
 from __future__ import annotations
@@ -14,12 +15,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise import ir
+from lanewise.array import python_complex
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.graph.tracing.formulas import bit_length
-from lanewise.ir.dtypes import BOOL, FLOAT64, INT64
+from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64
 from lanewise.ir.guarded import is_named
 from lanewise.tape import value_of
 
@@ -55,6 +57,11 @@ def is_number(value: Any) -> bool:
 
 def calculated(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
     """`function(*args)`, or NotImplemented if that is not Python's arithmetic."""
+    if (outcome := python_complex.outcome(function, args, trace.read)) is not None:
+        if outcome.fails is not None:
+            kind = ZeroDivisionError if function is operator.truediv else ValueError
+            trace.check(outcome.fails, kind, "Python's complex arithmetic has no finite result")
+        return trace.number(outcome.value)
     if function in (min, max, sum, math.prod) and args and all(map(_is_scalar, leaves(list(args)))):
         return _folded(trace, function, args)
     if function is operator.contains and is_number(args[1]) and (members := _numbers_in(args[0])) is not None:
@@ -183,7 +190,7 @@ def _whole(trace: GraphTrace, function: Any, value: Any) -> Any:
 def _item(trace: GraphTrace, function: Any, value: Any) -> Any:
     if (node := trace.read(value)).dtype.kind in "iu":
         return _whole(trace, int, value)
-    return trace.number(ir.cast(node, BOOL if node.dtype == BOOL else FLOAT64))
+    return trace.number(ir.cast(node, {"b": BOOL, "c": COMPLEX128}.get(node.dtype.kind, FLOAT64)))
 
 
 def _bit_length(trace: GraphTrace, function: Any, value: Any) -> Any:

@@ -40,4 +40,4 @@ def with_parts(change: Callable[[Place, Any], object], value: Any, home: frozens
 
 
 def is_numeric(value: object) -> bool:
-    return isinstance(value, np.ndarray | np.generic | int | float) and not isinstance(value, str | bytes)
+    return isinstance(value, np.ndarray | np.generic | int | float | complex) and not isinstance(value, str | bytes)

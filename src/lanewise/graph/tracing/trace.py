@@ -147,10 +147,10 @@ class GraphTrace(Dispatch):
     # Numbers
 
     def number(self, node: Node) -> Any:
-        """The Python number that a scalar of bool, int64 or float64 is."""
+        """The Python number that a scalar of bool, int64, float64 or complex128 is."""
         if node.dtype == BOOL:
             return self.decide_node(node)
-        symbol = Symbol(self, self.holding(node), int if node.dtype == INT64 else float, self._is_data(node))
+        symbol = Symbol(self, self.holding(node), type(node.dtype.type(0).item()), self._is_data(node))
         size = self.size_of(symbol) if node.dtype == INT64 else None
         return symbol if size is None else self.exposed(size)
 

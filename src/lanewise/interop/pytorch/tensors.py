@@ -12,7 +12,7 @@ import numpy as np
 from lanewise.array.layout import Layout
 from lanewise.ir import Array, dtypes
 
-_DTYPES = {f"torch.{dtype.name}": dtype for dtype in (*dtypes.ALL, np.dtype("c8"), np.dtype("c16"))}
+_DTYPES = {f"torch.{dtype.name}": dtype for dtype in dtypes.ALL}
 _HIDDEN: dict[object, object] = {}
 """Dynamo would warn of `functools.cache`, and look through it."""
 

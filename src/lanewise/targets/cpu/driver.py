@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from lanewise.ir import Node, Size, sizes
 from lanewise.ir.driver import STATE, is_scalar_work
+from lanewise.ir.dtypes import is_complex, part_of
 from lanewise.ir.kernel import Kernel, Stream
-from lanewise.ir.loops import Block, Driver, Exit, If, Leave, Repeat, Skew, Start, Statement, Statements, varies, walk
+from lanewise.ir.loops import Block, Driver, Exit, If, Leave, Repeat, Skew, Start, Statement, Statements, varies, walk, words_of
 from lanewise.ir.stage import ADDRESSED, WRITES
 from lanewise.targets.cpu import scalars
 from lanewise.targets.cpu.forwarding import forwarded
@@ -60,7 +61,9 @@ class _Writer:
         self._numbers: dict[str, Value] = {}
         self._labels: dict[int, str] = {}
         self._carries: dict[int, dict[Node, Carry]] = {}
-        self._scalars = {home.name: home.scalar for home in driver.homes if home.scalar is not None}
+        self._types = {home.name: home.scalar for home in driver.homes if home.scalar is not None}
+        self._scalars = {name: dtype for name, dtype in self._types.items() if not is_complex(dtype)}
+        """Those with a register. The parts of a complex one are found by their addresses."""
         self._registers = {name: Address(builder.stack(8, 8), True) for name in self._scalars}
         self._memory: dict[str, Value] = {}
         """Where kernels find each variable."""
@@ -68,12 +71,12 @@ class _Writer:
         for name, dtype, position, offset in driver.homes:
             if position is None:
                 self._memory[name] = (
-                    builder.advance(_SCRATCH, self._size(offset)) if dtype is None else builder.stack(8, 8)
+                    builder.advance(_SCRATCH, self._size(offset)) if dtype is None else builder.stack(max(dtype.itemsize, 8), 8)
                 )
                 continue
             entry = builder.advance(Value("%table", "ptr"), builder.binary("shl", self._size(position), 3))
             self._memory[name] = builder.advance(builder.load(entry, "ptr"), self._size(offset))
-            if dtype is not None:
+            if name in self._scalars:
                 self._reload(name)
         self._fuel = builder.stack(8, 8)
         builder.store(integer(FUEL_OF_A_THREAD if self._is_shared else FUEL), self._fuel)
@@ -169,13 +172,22 @@ class _Writer:
                 self._end("br label %stop")
             case Exit(code, names):
                 builder.store(integer(code), self._memory[STATE])
-                for position, name in enumerate(names, 1):
-                    Address(builder.advance(self._memory[STATE], 8 * position)).store(builder, self._read(name))
+                for position, name in zip(words_of([self._types[name] for name in names]), names, strict=False):
+                    self._save(name, builder.advance(self._memory[STATE], 8 * position))
                 self._end("ret i1 true")
             case Repeat():
                 self._repeat(statement)
             case Skew():
                 self._skew(statement)
+
+    def _save(self, name: str, target: Value) -> None:
+        if name in self._scalars:
+            Address(target).store(self.builder, self._read(name))
+            return
+        part = part_of(self._types[name])
+        for offset in (0, part.itemsize):
+            value = Address(self.builder.advance(self._memory[name], offset)).load(self.builder, part)
+            self.builder.store(value, self.builder.advance(target, offset))
 
     def _end(self, terminator: str) -> None:
         self.builder.do(terminator)

@@ -1,0 +1,88 @@
+"""Complex numbers"""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from lanewise import ir
+from lanewise.ir import Node, dtypes
+from lanewise.math import complex_exponential, complex_logarithm, complex_power
+from lanewise.math.inverse_trigonometric import atan2
+from lanewise.ops import arithmetic, exponentials, logic, order, powers, predicates, rounding, trigonometry
+from lanewise.ops.elementwise import Elementwise, elementwise
+from lanewise.ops.record import Bound, Out, Tensor
+
+
+@elementwise(reference=np.real, types=dtypes.ALL)
+def real(x: Tensor, *, out: Out = None) -> Node:
+    """The real part, as a new array."""
+    return ir.real(x) if dtypes.is_complex(x.dtype) else x
+
+
+@elementwise(reference=np.imag, types=dtypes.ALL)
+def imag(x: Tensor, *, out: Out = None) -> Node:
+    """The imaginary part, as a new array."""
+    return ir.imag(x) if dtypes.is_complex(x.dtype) else ir.broadcast_to(ir.constant(0, x.dtype), x.shape)
+
+
+@elementwise(np.sqrt, reference=np.angle, types=dtypes.FLOATS + dtypes.COMPLEX, bound=Bound(2))
+def angle(x: Tensor, *, out: Out = None) -> Node:
+    """The angle from the positive real axis, in [-pi, pi]."""
+    return atan2(imag.build(x), real.build(x))
+
+
+def _on_parts(operator: Elementwise[...], join: Callable[[Node, Node], Node], z: Node, **options: object) -> Node:
+    return join(operator.body(ir.real(z), **options), operator.body(ir.imag(z), **options))
+
+
+def _is_infinite(z: Node, detect_positive: bool = True, detect_negative: bool = True) -> Node:
+    return _on_parts(predicates.isinf, Node.__or__, z, detect_positive=detect_positive, detect_negative=detect_negative)
+
+
+_BODIES: dict[Elementwise[...], Callable[..., Node]] = {
+    arithmetic.conj: lambda z: ir.make_complex(ir.real(z), -ir.imag(z)),
+    arithmetic.abs: complex_power.modulus,
+    arithmetic.sign: complex_power.sign,
+    arithmetic.reciprocal: complex_power.reciprocal,
+    arithmetic.sqrt: complex_logarithm.sqrt,
+    powers.rsqrt: lambda z: 1 / complex_logarithm.sqrt(z),
+    powers.pow: complex_power.pow,
+    powers.float_power: complex_power.pow,
+    order.fmax: lambda z, w: ir.where((z >= w) | ir.isnan(w), z, w),
+    order.fmin: lambda z, w: ir.where((z <= w) | ir.isnan(w), z, w),
+    predicates.isnan: ir.isnan,
+    predicates.isinf: _is_infinite,
+    predicates.isfinite: functools.partial(_on_parts, predicates.isfinite, Node.__and__),
+    rounding.rint: functools.partial(_on_parts, rounding.rint, ir.make_complex),
+    rounding.round: lambda z, decimals=0: _on_parts(rounding.round, ir.make_complex, z, decimals=decimals),
+    exponentials.exp: complex_exponential.exp,
+    exponentials.exp2: complex_exponential.exp2,
+    exponentials.expm1: complex_exponential.expm1,
+    exponentials.log: complex_logarithm.log,
+    exponentials.log10: complex_logarithm.log10,
+    exponentials.log1p: complex_logarithm.log1p,
+    exponentials.log2: lambda z, eps=None: complex_logarithm.log2(z if eps is None else order.maximum.build(z, eps)),
+    trigonometry.sin: complex_exponential.sin,
+    trigonometry.cos: complex_exponential.cos,
+    trigonometry.tan: complex_exponential.tan,
+    trigonometry.sinh: complex_exponential.sinh,
+    trigonometry.cosh: complex_exponential.cosh,
+    trigonometry.tanh: complex_exponential.tanh,
+    trigonometry.asin: complex_logarithm.asin,
+    trigonometry.acos: complex_logarithm.acos,
+    trigonometry.atan: complex_logarithm.atan,
+    trigonometry.asinh: complex_logarithm.asinh,
+    trigonometry.acosh: complex_logarithm.acosh,
+    trigonometry.atanh: complex_logarithm.atanh,
+}
+_ON_PRIMITIVES: tuple[Elementwise[...], ...] = (
+    arithmetic.add, arithmetic.subtract, arithmetic.multiply, arithmetic.divide, arithmetic.negative,
+    arithmetic.positive, arithmetic.square, arithmetic.squared_difference, order.maximum, order.minimum, order.equal,
+    order.not_equal, order.less, order.less_equal, order.greater, order.greater_equal, logic.logical_and,
+    logic.logical_or, logic.logical_xor, logic.logical_not,
+)  # fmt: skip
+"""Their own bodies are right for complex numbers too."""
+
+for _operator in (*_BODIES, *_ON_PRIMITIVES):
+    _operator.take_complex(_BODIES.get(_operator))
