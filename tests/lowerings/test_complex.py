@@ -95,7 +95,7 @@ def test_a_loop_is_compiled(statement):
         f"def f(x, y, w, c):\n z = 0\n for k in range(len(x)):\n  {statement}\n return z, y, w", cmath=cmath
     )
     compiled, x = lw.jit(function), np.linspace(0, 2, 20)
-    is_exact = not any(name in statement for name in ("cmath", "exp", "vdot", "@", "abs"))
+    is_exact = not any(name in statement for name in ("cmath", "exp", "vdot", "@", "abs", "*="))
     for c in (0.25 + 0.5j, 0.5 - 0.25j, 0.75j):
         ours, theirs = ((x, x * (1 - 3j), np.full((20, 3, 3), 0.1 + 0.2j), c) for _ in range(2))
         loops = lw.stats().loops

@@ -21,25 +21,26 @@ _KEEPS_REALS = sys.version_info >= (3, 14)
 _MOST_FACTORS = 100
 _NAMES = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 _FUNCTIONS: dict[object, Any] = {getattr(cmath, name): ops.lookup(getattr(np, name)) for name in _NAMES.split()}
+_ATTRIBUTES = {"real": ops.real.build, "imag": ops.imag.build, "conjugate": ops.conj.build}
 _TOTAL: dict[object, Callable[[Node], Node]] = {
-    operator.neg: operator.neg, operator.pos: lambda z: z, complex: lambda z: z, Method("conjugate"): ops.conj.build,
-    cmath.phase: ops.angle.build, cmath.isnan: ops.isnan.build, cmath.isinf: ops.isinf.build,
-    cmath.isfinite: ops.isfinite.build,
+    operator.neg: operator.neg, operator.pos: lambda z: z, complex: lambda z: z, cmath.phase: ops.angle.build,
+    cmath.isnan: ops.isnan.build, cmath.isinf: ops.isinf.build, cmath.isfinite: ops.isfinite.build,
 }  # fmt: skip
 """These raise for no operand."""
 
 
 class Outcome(NamedTuple):
     value: Node
-    """Of bool, float64 or complex128."""
+    """Of bool, int64, float64 or complex128."""
     fails: Node | None = None
     """Whether Python may raise, or give something else."""
 
 
 def outcome(function: Any, args: Sequence[Any], read: Callable[[object], Node]) -> Outcome | None:
     """Of `function(*args)`, unless that is no work of Python's on complex numbers."""
-    if function is getattr and len(args) == 2 and args[0].__class__ is complex and args[1] in ("real", "imag"):
-        return Outcome((ir.real if args[1] == "real" else ir.imag)(read(args[0])))
+    name = args[1] if function is getattr and len(args) == 2 else function.name if type(function) is Method else None
+    if type(name) is str and name in _ATTRIBUTES and args[0].__class__ in (int, float, complex):
+        return Outcome(_ATTRIBUTES[name](read(args[0])))
     converts = function is complex or getattr(function, "__module__", None) == "cmath"
     kinds = [each.__class__ for each in args]
     if not all(kind in (bool, int, float, complex) or (converts and issubclass(kind, np.number)) for kind in kinds):

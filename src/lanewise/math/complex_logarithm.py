@@ -28,11 +28,15 @@ def _step(x: Node) -> float:
     return 4.0 ** (exponent_bias(x) * 3 // 8)
 
 
+def scale_into_range(x: Node, y: Node) -> Node:
+    return _by_range(x, y, 1 / _step(x), _step(x), 1)
+
+
 @ir.Function
 def sqrt(z: Node) -> Node:
     """The larger part is `sqrt((|x| + |z|) / 2)`, in which nothing cancels, and the other follows from `y`."""
     x, y, step = ir.real(z), ir.imag(z), _step(ir.real(z))
-    scale = _by_range(x, y, 1 / step, step, 1)
+    scale = scale_into_range(x, y)
     a, b = abs(x) * scale, y * scale
     larger = ir.sqrt((a + ir.sqrt(ir.fma(a, a, b * b))) * 0.5) * _by_range(x, y, step**0.5, step**-0.5, 1)
     larger = ir.where(is_infinite(x) | is_infinite(y), math.inf, larger)
@@ -42,8 +46,7 @@ def sqrt(z: Node) -> Node:
 
 def _log(x: Node, y: Node, x_low: Node | None = None) -> Node:
     """The sum of squares is kept in two words, so that the real part keeps its digits near the unit circle."""
-    step = _step(x)
-    scale = _by_range(x, y, 1 / step, step, 1)
+    step, scale = _step(x), scale_into_range(x, y)
     first, second = (extended.two_product(part * scale, part * scale) for part in (x, y))
     total = extended.two_sum(first.high, second.high)
     low = total.low + (first.low + second.low)
@@ -135,7 +138,8 @@ def atanh(z: Node) -> Node:
     below = ir.where(is_by_pole, ir.sqrt(b), ir.fma(gap, gap, rise * rise))
     size = logarithm.log1p(above / below * scale) * ir.where(is_by_pole, 1, ir.constant(0.25, x.dtype))
     size = ir.where(is_infinite(x) | is_infinite(y) | ir.equal(x, 0), 0, size)
-    angle = ir.where(is_huge, ir.minimum(b, 0) + math.pi, atan2(b + b, ir.fma(-b, b, ir.fma(-a, a, 1))))
+    is_upright = (is_huge & ~ir.isnan(z)) | is_infinite(y)
+    angle = ir.where(is_upright, math.pi, atan2(b + b, ir.fma(-b, b, ir.fma(-a, a, 1))))
     return ir.make_complex(ir.copysign(size, x), ir.copysign(angle * 0.5, y))
 
 

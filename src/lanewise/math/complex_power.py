@@ -5,7 +5,7 @@ import math
 from lanewise import ir
 from lanewise.ir import Node, dtypes
 from lanewise.math.complex_exponential import exp, is_infinite
-from lanewise.math.complex_logarithm import log
+from lanewise.math.complex_logarithm import log, scale_into_range
 from lanewise.math.power import hypot
 
 MOST_FACTORS = 100
@@ -26,12 +26,12 @@ def plain_product(z: Node, w: Node) -> Node:
 @ir.Function
 def sign(z: Node) -> Node:
     x, y = ir.real(z), ir.imag(z)
-    shrink = ir.where((abs(x) > 1) & (abs(y) > 1), 0.5, ir.constant(1, x.dtype))  # the modulus may overflow
-    size = hypot(x * shrink, y * shrink)
+    scale = scale_into_range(x, y)
+    size = hypot(x * scale, y * scale)
 
     def part(own: Node, other: Node) -> Node:
         limit = ir.where(is_infinite(own), ir.where(is_infinite(other), math.nan, ir.copysign(1, own)), 0)
-        return ir.where(ir.equal(size, 0) | is_infinite(size), limit, own * shrink / size)
+        return ir.where(ir.equal(size, 0) | is_infinite(size), limit, own * scale / size)
 
     return ir.make_complex(part(x, y), part(y, x))
 
