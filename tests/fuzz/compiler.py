@@ -177,7 +177,16 @@ class Generator:
     def program(self):
         r = self.random
         kinds = [self.elementwise] * 5 + [self.update] * 4 + [self.reduce] * 3 + [self.view, self.costly] * 2
-        kinds += [self.cast, self.parts, self.permute, self.reshape, self.scan, self.concatenate, self.gather, self.scatter]
+        kinds += [
+            self.cast,
+            self.parts,
+            self.permute,
+            self.reshape,
+            self.scan,
+            self.concatenate,
+            self.gather,
+            self.scatter,
+        ]
         for _ in range(r.randint(1, 10)):
             self.nodes.append(r.choice(kinds)(r.choice(self.nodes[-1:] * 6 + self.nodes)))
         writes = []
@@ -216,7 +225,9 @@ def check(seed):
             for pair in zip([*got, *ours], [*interpret(program, theirs, named), *theirs], strict=True):
                 assert_same_bits(*pair)
             for array, mine, other in zip(ours, our_bytes, their_bytes, strict=True):
-                assert array.dtype.kind not in "biu" or np.array_equal(mine, other), "a gap between elements was written"
+                assert array.dtype.kind not in "biu" or np.array_equal(mine, other), (
+                    "a gap between elements was written"
+                )
         except Exception as error:
             error.add_note(f"{target.name} {named}\n{format_program(program)}")
             raise

@@ -16,7 +16,7 @@ FUSED = """
     x.real, x.imag, (x * y).real + 1, x[::-1, 1].imag * 2, x[0, 0, 0].imag, np.isnan(x), np.isfinite(x), np.isreal(x)
     setattr(x, "real", y.imag), setattr(y, "imag", 2), x.imag.__imul__(2), x.real.__setitem__(m, 0)
     (z := x + 1), setattr(z, "imag", x.real), z * 2, (e := np.empty((2000, 3), x.dtype)).real.fill(1), e.imag.fill(2), e
-    (x + 1).ravel().view(x.real.dtype), (x.real.ravel() * 2).view(x.real.dtype.str.replace("f4", "c8").replace("f8", "c16"))
+    (x + 1).ravel().view(x.real.dtype), (x.real.ravel() * 2).view((x + 1).dtype) * 1j
     x.__imul__(y), y.__itruediv__(v + 9), x.__setitem__(slice(1, None), x[:-1]), v.__setitem__(0, 1 - 2j)
     x.__setitem__(m, x[m] ** 2 + y[m]), y.__setitem__(~m, 1j), v[i], w.__setitem__((i[0], 0), v), x[m].sum()
     x.astype(np.complex64), x.astype(">c16"), x.astype(bool), x.real.astype(complex), np.array([v[0], 1j, 2])

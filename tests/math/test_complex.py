@@ -96,6 +96,8 @@ def test_a_power_is_within_the_bound_of_its_condition(dtype):
     w[::3] = np.rint(w[::3].real)
     condition = 1 + abs(w) * (1 + abs(np.log(z.astype(complex))))
     assert (errors(evaluate(lw.pow, z, w), operator.pow, z, w) / condition).max() <= BOUND
+    z, n = z[:300], np.arange(-150, 150, dtype=np.int16)
+    assert_identical(evaluate(lw.pow, z, n), evaluate(lw.pow, z, n.astype(dtype)))
 
 
 def assert_alike(got, wanted, z):
@@ -111,7 +113,9 @@ def assert_alike(got, wanted, z):
 @pytest.mark.parametrize("name", [*ANNEX_G, "log10", "exp2"])
 def test_branch_cuts_zeros_infinities_and_extremes_are_numpys(name, dtype):
     limits = np.finfo(dtype)
-    parts = np.array([0, limits.smallest_normal, 0.5, 1, 2, 3.5, np.inf, np.nan, *[limits.max] * (name != "exp2")], dtype)
+    parts = np.array(
+        [0, limits.smallest_normal, 0.5, 1, 2, 3.5, np.inf, np.nan, *[limits.max] * (name != "exp2")], dtype
+    )
     parts = np.concatenate([parts, -parts])
     z = joined(parts[:, None], parts).ravel()
     with np.errstate(all="ignore"):

@@ -10,8 +10,8 @@ from tests.ops.support import assert_identical, evaluate, joined, random_values
 
 in_both_types = pytest.mark.parametrize("dtype", dtypes.COMPLEX, ids=str)
 EXACT = """add subtract multiply divide negative positive conj square reciprocal squared_difference maximum minimum fmax
-    fmin equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not isnan isinf
-    isfinite rint round real imag where"""
+    fmin equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor logical_not isnan
+    isinf isfinite rint round real imag where"""
 
 
 def operands(dtype):
@@ -40,9 +40,10 @@ def test_arithmetic_and_comparisons_give_numpys_bits(dtype):
 @pytest.mark.parametrize("exponent", [0, 1, 3, 4, 7, 99, -2, -5])
 def test_a_whole_power_is_numpys_as_a_number_and_in_an_array(exponent):
     z = operands(dtypes.COMPLEX128)[0][::7]
+    whole = np.full(z.shape, exponent)
     with np.errstate(all="ignore"):
         wanted = z**exponent
-    for got in evaluate(lambda z, n: [lw.pow(z, exponent), lw.pow(z, n)], z, np.full(z.shape, exponent)):
+    for got in evaluate(lambda z, *n: [lw.pow(z, each) for each in (exponent, *n)], z, whole, whole * 1.0):
         assert_identical(got, wanted)
 
 
@@ -62,7 +63,7 @@ def test_casts(dtype):
     z = random_values(dtype, 70, np.random.default_rng(0))
     z[:3] = 0, 1j, 1
     others = [dtypes.BOOL, dtypes.INT32, dtypes.FLOAT16, dtypes.FLOAT64, *dtypes.COMPLEX]
-    for to, got in zip(others, evaluate(lambda z: [lw.astype(z, to) for to in others], z), strict=True):
+    for to, got in zip(others, evaluate(lambda z: [lw.astype(z, each) for each in others], z), strict=True):
         assert_identical(got, (z if to.kind in "bc" else z.real).astype(to))
         assert_identical(lw.astype(got, dtype), got.astype(dtype))
 

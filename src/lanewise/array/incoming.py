@@ -63,7 +63,9 @@ class Incoming:
                 return Symbol(self._trace, register, kind, True, is_derived)
             return self._array(register, kind, origin._replace(is_derived=is_derived, is_host=is_host))
         if is_value_type(kind):
-            is_computed = origin.operands is not None or (origin.from_data and issubclass(kind, float | complex | np.inexact))
+            is_computed = origin.operands is not None or (
+                origin.from_data and issubclass(kind, float | complex | np.inexact)
+            )
             if is_computed or not self._is_unchanged(register, origin):
                 return Symbol(self._trace, register, kind, is_computed and origin.from_data)
             return self._paired(twin_of(self._tape.equal(register)), register)

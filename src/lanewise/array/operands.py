@@ -81,7 +81,9 @@ def as_plain(value: object) -> Array:
     """`value` as an ndarray, unless its type has a meaning of its own, as a masked array's has."""
     if type(value) is np.ndarray:
         return value
-    if type(value) in (list, tuple, range, np.memmap) or isinstance(value, LazyArray | np.generic | int | float | complex):
+    if type(value) in (list, tuple, range, np.memmap) or isinstance(
+        value, LazyArray | np.generic | int | float | complex
+    ):
         try:
             return np.asarray(value)
         except ValueError as error:

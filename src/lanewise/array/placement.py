@@ -16,7 +16,8 @@ from lanewise.ir.guarded import are_same, cached, divide
 
 _NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
 RAW: dict[DType, DType] = {
-    dtype: native if dtype.isnative or dtypes.is_complex(native) else dtypes.unsigned_like(native) for dtype, native in _NATIVE.items()
+    dtype: native if dtype.isnative or dtypes.is_complex(native) else dtypes.unsigned_like(native)
+    for dtype, native in _NATIVE.items()
 }
 """For each dtype that we take, the one that a storage's node has: byte-swapped numbers are held as their bits, which
 for complex ones lie in the floats of their parts."""

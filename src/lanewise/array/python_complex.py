@@ -51,7 +51,8 @@ def outcome(function: Any, args: Sequence[Any], read: Callable[[object], Node]) 
     if len(args) == 1:
         return _unary(function, ir.cast(nodes[0], COMPLEX128))
     if len(args) == 2 and function is operator.pow:
-        return _power(*(ir.cast(node, COMPLEX128) for node in nodes), None if isinstance(args[1], StandIn) else args[1])
+        z, w = (ir.cast(node, COMPLEX128) for node in nodes)
+        return _power(z, w, None if isinstance(args[1], StandIn) else args[1])
     return _binary(function, *nodes) if len(args) == 2 else None
 
 

@@ -158,9 +158,14 @@ class BodyMemory(Memory):
         ):
             storage.pending = placement.written(storage.value, place, layout, node)
         else:
-            value, whole = placement.encoded(node, layout.dtype), ir.reinterpret(storage.value, place.dtype, place.shape)
+            value, whole = (
+                placement.encoded(node, layout.dtype),
+                ir.reinterpret(storage.value, place.dtype, place.shape),
+            )
             value = value if value.dtype == whole.dtype else ir.bitcast(value, whole.dtype)
-            storage.pending = ir.reinterpret(ir.update(whole, value, place.map), storage.frame.dtype, storage.frame.shape)
+            storage.pending = ir.reinterpret(
+                ir.update(whole, value, place.map), storage.frame.dtype, storage.frame.shape
+            )
         self._pending[storage] = None
         self.written.append(storage.serial)
         if storage.serial <= self.older:

@@ -59,10 +59,10 @@ def calculated(trace: BodyTrace, function: Callable[..., Any], args: Sequence[An
         node = ir.reshape(trace.read(args[0]), ())
         return trace.number(node if node.dtype == BOOL else _widest(trace, node))
     if (outcome := python_complex.outcome(function, args, functools.partial(_node, trace))) is not None:
-        result = trace.number(outcome.value)
+        number = trace.number(outcome.value)
         if outcome.fails is not None:
             trace.forbid(outcome.fails)
-        return result
+        return number
     if function in (np.complex64, np.complex128) and len(args) == 1 and isinstance(args[0], complex | np.complex64):
         return trace.new(ir.cast(trace.read(args[0]), np.dtype(function)), scalar=True)
     if any(isinstance(x, complex | np.complexfloating) for x in args):

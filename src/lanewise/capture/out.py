@@ -98,7 +98,11 @@ def _check_results(name: str, values: Sequence[object], outs: Sequence[Array]) -
     if len(values) != len(outs):
         raise ValueError(f"{name}: out has {len(outs)} arrays, but there are {len(values)} results")
     for value, out in zip(values, outs, strict=True):
-        dtype = np.result_type(type_of(value)(), out.dtype) if type_of(value) in (int, float, complex) else geometry(value).dtype
+        dtype = (
+            np.result_type(type_of(value)(), out.dtype)
+            if type_of(value) in (int, float, complex)
+            else geometry(value).dtype
+        )
         operands.check_output(name, out, geometry(value).shape, dtype)
 
 

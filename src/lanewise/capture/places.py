@@ -72,7 +72,9 @@ class Place:
 
 
 def _is_number(value: object) -> bool:
-    return value.__class__ in (int, float, complex) or (isinstance(value, np.number) and not isinstance(value, LazyArray))
+    return value.__class__ in (int, float, complex) or (
+        isinstance(value, np.number) and not isinstance(value, LazyArray)
+    )
 
 
 def of_attribute(world: World, holder: object, name: str) -> Place:

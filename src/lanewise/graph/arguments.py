@@ -72,7 +72,15 @@ def _as_array(name: str, value: Any, dtype: DType) -> Array:
 def _converted(name: str, value: Any, dtype: DType) -> Array:
     """Python's numbers have no width of their own, so they take the input's, if it is of their kind."""
     is_untyped = isinstance(value, list | tuple | int | float | complex) and not isinstance(value, np.generic)
-    kinds = "biufc" if dtypes.is_complex(dtype) else "biuf" if dtypes.is_float(dtype) else "biu" if dtype.kind in "iu" else "b"
+    kinds = (
+        "biufc"
+        if dtypes.is_complex(dtype)
+        else "biuf"
+        if dtypes.is_float(dtype)
+        else "biu"
+        if dtype.kind in "iu"
+        else "b"
+    )
     try:
         array = np.asarray(value)
         if is_untyped and (array.dtype.kind in kinds or not array.size):

@@ -7,8 +7,9 @@ import numpy as np
 
 from lanewise.ir.dtypes import BOOL, DType, is_complex, part_of
 from lanewise.ir.elementwise import equal, fma, imag, isnan, make_complex, real, where
-from lanewise.ir.function import Application, Function
-from lanewise.ir.node import Node, cast, constant
+from lanewise.ir.function import Application, Function, expansion
+from lanewise.ir.node import Node, cast, constant, topological
+from lanewise.ir.rewrite import Interner, rewrite
 
 
 def in_parts(node: Node) -> Application | None:
@@ -20,6 +21,35 @@ def in_parts(node: Node) -> Application | None:
         return None
     types = tuple([arg.dtype for arg in node.args])
     return Application(_FUNCTIONS[node.op], types, (("dtype", node.dtype),) if node.op == "cast" else ())
+
+
+class Splitter:
+    """A rule for `rewrite`. Each complex node becomes a `complex` node of real ones, which its users look through."""
+
+    def __init__(self) -> None:
+        self._intern = Interner()
+
+    def rule(self, node: Node) -> Node:
+        if node.op in ("real", "imag"):
+            return node.args[0].args[node.op == "imag"]
+        if (application := in_parts(node)) is not None:
+            body = expansion(application)
+            new = dict(zip(body.arguments, node.args, strict=True))
+            for each in body.nodes:
+                new[each] = self.rule(each.with_args(tuple([new[arg] for arg in each.args])))
+            return new[body.result]
+        if is_complex(node.dtype) and node.op != "complex":
+            return make_complex(self._intern(self.part(node, 0)), self._intern(self.part(node, 1)))
+        return self._intern(node)
+
+    def part(self, node: Node, position: int) -> Node:
+        """Of a complex node that is not element-wise."""
+        return constant(node.attr.imag if position else node.attr.real, part_of(node.dtype))
+
+
+def without_complex(result: Node) -> Node:
+    """For the body of a function of real numbers, which no pass looks into, if it has complex ones on the way."""
+    return rewrite(topological([result]), [result], Splitter().rule)[0]
 
 
 def _add(z: Node, w: Node) -> Node:

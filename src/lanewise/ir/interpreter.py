@@ -81,7 +81,9 @@ def _store(
     is_stored = np.zeros((*array.shape, array.itemsize // part.itemsize), bool)
     for node in chain:
         if node.op == "after":
-            is_stored |= (values[node][..., None].view(part) != values[node.args[0]][..., None].view(part)).reshape(is_stored.shape)
+            is_stored |= (values[node][..., None].view(part) != values[node.args[0]][..., None].view(part)).reshape(
+                is_stored.shape
+            )
         elif node.op in STORING:
             positions, stored = _region(node, [values[arg] for arg in node.args], named)
             if stored.size:

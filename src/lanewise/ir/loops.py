@@ -121,7 +121,7 @@ Statements: TypeAlias = Sequence[Statement]
 
 
 class Home(NamedTuple):
-    """Where a variable lies. With no position, an array is in scratch memory and a scalar in a register or on the stack."""
+    """Where a variable lies. With no position, an array is in scratch memory and a scalar on the stack."""
 
     name: str
     scalar: DType | None

@@ -40,7 +40,7 @@ def require_lazy(*values: object) -> None:
         raise Unsupported("only its options are lazy")
 
 
-def require_real(*arrays: Array) -> None:
+def require_real(*arrays: Result) -> None:
     if any(array.dtype.kind == "c" for array in arrays):
         raise Unsupported("Lanewise has no kernel for it on complex numbers")
 

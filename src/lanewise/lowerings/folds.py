@@ -66,7 +66,11 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
     if initial is not _NO_VALUE:
-        number = initial if type(initial) is Symbol and (initial._kind, dtype.kind) != (complex, "f") and dtype.kind in "fc" else np.array([initial], dtype).item()
+        number = (
+            initial
+            if type(initial) is Symbol and (initial._kind, dtype.kind) != (complex, "f") and dtype.kind in "fc"
+            else np.array([initial], dtype).item()
+        )
         start = ir.cast(number_node(number, supported(dtype)), x.dtype)
     if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
         # It joins the first factor, as in NumPy: the product of the others alone may be out of range.

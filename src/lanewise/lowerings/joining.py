@@ -69,7 +69,8 @@ def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = N
     require_lazy([arr, values])
     parts = [as_array(trace, part) for part in (arr, values)]
     probes = [
-        type_of(x)() if type_of(x) in (int, float, complex) else tiny(part) for x, part in zip((arr, values), parts, strict=True)
+        type_of(x)() if type_of(x) in (int, float, complex) else tiny(part)
+        for x, part in zip((arr, values), parts, strict=True)
     ]
     return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
 
@@ -132,7 +133,9 @@ def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "const
     widths = mapped(trace.plain_integers, pad_width)
     is_plain = array.size and array.ndim and type(widths) is not dict and {*map(type_of, leaves(widths))} == {int}
     fill = options.get("constant_values", 0)
-    is_filled = mode == "constant" and options.keys() <= {"constant_values"} and type_of(fill) in (int, float, complex, bool)
+    is_filled = (
+        mode == "constant" and options.keys() <= {"constant_values"} and type_of(fill) in (int, float, complex, bool)
+    )
     if is_plain and is_filled and Guarded in map(type, leaves(widths)):
         options = {"constant_values": as_element(trace, fill, supported(array.dtype))}
         if order := order_of(array, "A"):  # in the order of memory, as with fixed widths, for a later sum's bits

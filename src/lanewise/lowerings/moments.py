@@ -74,7 +74,11 @@ def _lower(
     a, name, keepdims = as_array(trace, a), moment.operator.name, keepdims is not ABSENT and bool(keepdims)
     x = trace.read(a)
     result = inexact(x.dtype) if dtype is None else supported(np.dtype(dtype))
-    if dtype is not None and "c" in (x.dtype.kind, result.kind) and (moment.operator is not ops.mean or result.kind != "c"):
+    if (
+        dtype is not None
+        and "c" in (x.dtype.kind, result.kind)
+        and (moment.operator is not ops.mean or result.kind != "c")
+    ):
         raise Unsupported("it has dtype= with complex numbers")
     if result.kind in "biu" or type(axis) is list:
         raise Unsupported("dtype= is not a float, or axis= is a list")

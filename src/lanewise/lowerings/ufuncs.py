@@ -201,9 +201,13 @@ _UFUNCS: dict[str, np.ufunc] = {
 
 def _on_complex_scalars(trace: Trace, function: Callable[..., object], first: object, last: object) -> object:
     """Where scalars do not give what the ufunc does. Otherwise None."""
+    are_scalars = all(isinstance(x, int | float | complex | np.number) for x in (first, last))
+    if not are_scalars or not any(isinstance(x, complex | np.complexfloating) for x in (first, last)):
+        return None
     if first.__class__ is complex and last.__class__ is np.float64:  # to Python it is a float like any other
         return trace.call(function, first, trace.call(float, last))
-    if function is operator.pow and type(last) is Symbol and last.satisfies(ops.pow.depends_on, COMPLEX128):
+    is_special = ops.pow.depends_on if function is operator.pow else None
+    if is_special and type(last) is Symbol and last.satisfies(is_special, COMPLEX128):
         last = last.value()
     is_square = function is operator.pow and type(last) is int and last == 2
     if function is not operator.mul and not is_square:
@@ -218,10 +222,8 @@ def _python_operator(function: Callable[..., object], ufunc: np.ufunc, is_in_pla
         options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
         if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):
             raise Unsupported("a scalar meets a Python sequence")
-        is_complex = any(isinstance(x, complex | np.complexfloating) for x in operands)
-        if is_complex and len(operands) == 2 and all(isinstance(x, int | float | complex | np.number) for x in operands):
-            if (result := _on_complex_scalars(trace, function, first, last)) is not None:
-                return result
+        if len(operands) == 2 and (result := _on_complex_scalars(trace, function, first, last)) is not None:
+            return result
         if ufunc is np.power and type_of(last) is int and getattr(first, "dtype", None) == BOOL:
             last = trace.known(last)
         if ufunc is np.power and type(last) is int and last == 2 and type(first) is not LazyScalar:

@@ -4,6 +4,7 @@ import math
 
 from lanewise import ir
 from lanewise.ir import Node, dtypes
+from lanewise.ir.complex_parts import without_complex
 from lanewise.math.complex_exponential import exp, is_infinite
 from lanewise.math.complex_logarithm import log, scale_into_range
 from lanewise.math.power import hypot
@@ -82,6 +83,24 @@ def _by_products(z: Node, exponent: Node) -> Node:
 def by_logarithm(z: Node, w: Node) -> Node:
     """`pow`, for an exponent that is no small whole number."""
     return _of_zero(z, ir.real(w) > 0, exp(w * log(z)))
+
+
+@ir.Function
+def _part_by_logarithm(x: Node, y: Node, exponent: Node, *, is_imag: bool) -> Node:
+    power = by_logarithm(ir.make_complex(x, y), ir.make_complex(exponent, 0))
+    return without_complex(ir.imag(power) if is_imag else ir.real(power))
+
+
+@ir.Function
+def integer_power(z: Node, exponent: Node) -> Node:
+    """`pow`, for a float exponent that is known to be whole."""
+    power = ir.where(ir.equal(exponent, 0), 1, _of_zero(z, exponent > 0, _by_products(z, exponent)))
+    is_large = abs(exponent) >= MOST_FACTORS
+    parts = (
+        ir.rarely(is_large, _part_by_logarithm(ir.real(z), ir.imag(z), exponent, is_imag=part is ir.imag), part(power))
+        for part in (ir.real, ir.imag)
+    )
+    return ir.make_complex(*parts)
 
 
 @ir.Function

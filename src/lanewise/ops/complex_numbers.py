@@ -40,6 +40,12 @@ def _is_infinite(z: Node, detect_positive: bool = True, detect_negative: bool = 
     return _on_parts(predicates.isinf, Node.__or__, z, detect_positive=detect_positive, detect_negative=detect_negative)
 
 
+def _power(z: Node, w: Node) -> Node:
+    source = w.args[0] if w.op == "view" else w
+    is_whole = source.op == "cast" and source.args[0].dtype.kind in "biu"
+    return complex_power.integer_power(z, ir.real(w)) if is_whole else complex_power.pow(z, w)
+
+
 _BODIES: dict[Elementwise[...], Callable[..., Node]] = {
     arithmetic.conj: lambda z: ir.make_complex(ir.real(z), -ir.imag(z)),
     arithmetic.abs: complex_power.modulus,
@@ -47,8 +53,8 @@ _BODIES: dict[Elementwise[...], Callable[..., Node]] = {
     arithmetic.reciprocal: complex_power.reciprocal,
     arithmetic.sqrt: complex_logarithm.sqrt,
     powers.rsqrt: lambda z: 1 / complex_logarithm.sqrt(z),
-    powers.pow: complex_power.pow,
-    powers.float_power: complex_power.pow,
+    powers.pow: _power,
+    powers.float_power: _power,
     order.fmax: lambda z, w: ir.where((z >= w) | ir.isnan(w), z, w),
     order.fmin: lambda z, w: ir.where((z <= w) | ir.isnan(w), z, w),
     predicates.isnan: ir.isnan,

@@ -73,7 +73,9 @@ class Elementwise(Operator[Signature]):
                 raise self.refusal(*kinds) from error
             loop = found[: rule.nin]
         is_own = rule is self.rule  # SciPy's complex functions are others
-        if loop[0] not in (self.types if is_own else set(self.types) - set(dtypes.COMPLEX)) or any(found not in dtypes.ALL for found in loop):
+        if loop[0] not in (self.types if is_own else set(self.types) - set(dtypes.COMPLEX)) or any(
+            found not in dtypes.ALL for found in loop
+        ):
             raise self.refusal(*(kinds if dtype is None else loop))
         return tuple(dtypes.ALL[dtypes.ALL.index(found)] for found in loop)
 

@@ -201,8 +201,18 @@ def lookup(function: object) -> Operator[...] | None:
 def describe(types: tuple[DType, ...]) -> str:
     """In words: "bool, integers" """
     words, left = [], set(types)
-    groups = [("all types", dtypes.ALL), ("real types", dtypes.REAL), ("bool", (dtypes.BOOL,)), ("integers", dtypes.INTEGERS)]
-    for word, group in [*groups, ("floats", dtypes.FLOATS), ("complex", dtypes.COMPLEX), *((str(dtype), (dtype,)) for dtype in types)]:
+    groups = [
+        ("all types", dtypes.ALL),
+        ("real types", dtypes.REAL),
+        ("bool", (dtypes.BOOL,)),
+        ("integers", dtypes.INTEGERS),
+    ]
+    for word, group in [
+        *groups,
+        ("floats", dtypes.FLOATS),
+        ("complex", dtypes.COMPLEX),
+        *((str(dtype), (dtype,)) for dtype in types),
+    ]:
         if left.issuperset(group):
             words.append(word)
             left.difference_update(group)

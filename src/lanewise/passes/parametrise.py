@@ -102,7 +102,7 @@ class KernelWriter:
             or node.attr.reach
             or mask_of(node) is not None
             or node.attr.buffer.position is None
-            or stream.lane_step != node.dtype.itemsize
+            or stream.lane_step not in (node.dtype.itemsize, 2 * node.dtype.itemsize)
         ):
             return False
         return [self._stages_touching[node.attr.buffer, writes] for writes in (False, True)] == [0, 1]

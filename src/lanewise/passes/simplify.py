@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import cast
 
 from lanewise import ir
-from lanewise.ir import Node, Program, affine, dtypes, sizes
+from lanewise.ir import Node, Program, affine, sizes
 from lanewise.ir.rewrite import Interner
 from lanewise.ir.tensors import fold_identity
 from lanewise.passes.cost import TINY_AXIS, is_slight

@@ -215,6 +215,11 @@ class Expressions(BodyWorld):
         return self.choose(self.test(node.test), lambda: self.value(node.body), lambda: self.value(node.orelse))
 
     def _Call(self, node: ast.Call) -> object:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name() as name, method), [], []) if (
+                type(owner := self.value(name)) is Either
+            ):
+                return self.for_each_kind(lambda option: self.call(self.attribute(option, method)), owner)
         function, is_lone = self.value(node.func), len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp)
         if is_lone and not any(function is each for each in (sum, min, max, tuple, list)):
             raise Refusal("it uses a generator")

@@ -18,7 +18,7 @@ _TEMPLATE = """\
  *
 {description}
  *
- * Arrays are dense, in C order, and no output may overlap another array. A complex element is its real part and then its
+ * Arrays are dense, in C order, and no output may overlap another array. A complex element is its real part, then its
  * imaginary part. The functions keep no state and run on the caller's thread, so threads may call them at once, each
  * with a workspace of its own.
  */

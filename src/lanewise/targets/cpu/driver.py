@@ -6,7 +6,21 @@ from lanewise.ir import Node, Size, sizes
 from lanewise.ir.driver import STATE, is_scalar_work
 from lanewise.ir.dtypes import is_complex, part_of
 from lanewise.ir.kernel import Kernel, Stream
-from lanewise.ir.loops import Block, Driver, Exit, If, Leave, Repeat, Skew, Start, Statement, Statements, varies, walk, words_of
+from lanewise.ir.loops import (
+    Block,
+    Driver,
+    Exit,
+    If,
+    Leave,
+    Repeat,
+    Skew,
+    Start,
+    Statement,
+    Statements,
+    varies,
+    walk,
+    words_of,
+)
 from lanewise.ir.stage import ADDRESSED, WRITES
 from lanewise.targets.cpu import scalars
 from lanewise.targets.cpu.forwarding import forwarded
@@ -71,7 +85,9 @@ class _Writer:
         for name, dtype, position, offset in driver.homes:
             if position is None:
                 self._memory[name] = (
-                    builder.advance(_SCRATCH, self._size(offset)) if dtype is None else builder.stack(max(dtype.itemsize, 8), 8)
+                    builder.advance(_SCRATCH, self._size(offset))
+                    if dtype is None
+                    else builder.stack(max(dtype.itemsize, 8), 8)
                 )
                 continue
             entry = builder.advance(Value("%table", "ptr"), builder.binary("shl", self._size(position), 3))
