@@ -24,7 +24,7 @@ FOLDS = ["add", "add", "maximum", "minimum", "bitwise_or", "bitwise_and", "logic
 def arguments(seed, call):
     """`x` and `y` are data, `m` masks them, `i` indexes `t`, and `s` are the starts of segments."""
     random, rng = Random(seed), np.random.default_rng([seed, call])
-    length, bins = random.choice([1, 7, 70, 1000, 20_001, 140_003]), random.choice([1, 3, 40, 700])
+    length, bins = random.choice([1, 7, 70, 1000, 33_001, 140_003]), random.choice([1, 3, 40, 700])
     width, dtype = random.choice([2, 3, 17]) if length < 10**5 else 2, random.choice(DTYPES)
     length += call * random.choice([0, 0, 5])
     density, segments = random.choice([0, 0.001, 0.1, 0.6, 1]), 1 + length // random.choice([1, 5, 40, 600, 9000])
@@ -51,7 +51,7 @@ def expression(random):
         f"np.histogram({samples}, {count}, {ends}, {random.random() < 0.3}, {random.choice(['None', 'y'])})",
         f"np.histogram(({samples})[{m}], {random.choice([count, f'np.linspace(-0.3, 2.1, {count + 1})'])}, {ends})",
         f"np.histogram2d(({samples})[:, 0], {other}, ({count}, 3), [{ends}, None], weights=i)",
-        f"np.histogramdd({samples}[:, :2], [{count}, np.arange(-2, 4)], [{ends}, None])",
+        f"np.histogramdd(({samples})[:, :2], [{count}, np.arange(-2, 4)], [{ends}, None])",
         f"np.{fold}.reduceat({line}, s), np.{fold}.reduceat({x}, s), np.{fold}.reduceat({x}.T, s, -1)",
         f"{x}[{m}], {x}[{rows}] + 1, {x}.T[:, {rows}]",
         f"np.diff({x}[{m}]), np.sort({line}[{rows}])[::2] * 2, np.cumsum({other}[{rows}])",

@@ -73,6 +73,7 @@ def write(random, values):
         f"{x}[{random.choice(['0', ':2', '-1'])}] {assign} 8",
         f"{name}.view('u1')[..., 1:3] = 0",
         f"np.put({name}, i, 9)",
+        f"np.{random.choice(['add', 'maximum'])}.at({x}, i, 30)",
         f"np.fill_diagonal({name}[:3], 2)",
     ]
     return random.choice(choices)

@@ -4,8 +4,8 @@ _TESTED = {
     "_core": """api array_coercion einsum function_base half indexing item_selection mem_overlap multiarray
         nep50_promotions numeric regression shape_base ufunc umath""",
     "fft": "helper",
-    "lib": """arraypad arraysetops function_base index_tricks nanfunctions packbits polynomial regression shape_base
-        stride_tricks twodim_base type_check ufunclike""",
+    "lib": """arraypad arraysetops function_base histograms index_tricks nanfunctions packbits polynomial regression
+        shape_base stride_tricks twodim_base type_check ufunclike""",
     "linalg": "linalg",
     "polynomial": "chebyshev legendre polynomial",
 }

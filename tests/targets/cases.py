@@ -144,7 +144,7 @@ def schedule_cases():
         "scatter": single(lambda x, y, at: ir.scatter(x, y, [at]), normal(90), normal(700), positions),
         "scattered sum": single(lambda x, y, at: ir.scatter(x, y, [at], "add"), normal(90), normal(700), positions),
         "scattered rows": single(_add_rows, normal(90, 37), normal(50, 37), positions[:50, None] % 20),
-        "tallies": case_of(_tallies, generator.integers(0, 9, 9000)),
+        "tallies": single(_tallies, generator.integers(0, 9, 9000)),
     }
 
 
@@ -155,7 +155,7 @@ def _add_rows(table, rows, at):
 def _tallies(at):
     """They share a loop, with a plain store too. On a GPU it is cut into chunks."""
     zeros, square = ir.broadcast_to(ir.constant(0, at.dtype), (9,)), at * at
-    return [("square", square), *((fold, ir.scatter(zeros, square, [at], fold)) for fold in ("add", "xor"))]
+    return ir.concatenate([square, *(ir.scatter(zeros, square, [at], fold) for fold in ("add", "xor"))], 0)
 
 
 def random_case(seed):

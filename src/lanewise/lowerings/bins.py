@@ -61,7 +61,8 @@ def bins_of(trace: Trace, samples: Array, bins: Any, ends: Any, mask: Array | No
         error = abs((edges - found.first) * found.scale - _positions(trace, edges, found.size, edges.dtype))
     if ~(error < 0.5).all():
         raise Unsupported("the edges of the bins are not finite, increasing and evenly spaced")
-    return found
+    is_astray = trace.memory.device.target is not None and not isinstance(found.edges, LazyArray)
+    return found._replace(edges=trace.new(trace.read(found.edges))) if is_astray else found
 
 
 def _pair(ends: Any) -> tuple[Any, Any]:
