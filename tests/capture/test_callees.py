@@ -248,7 +248,7 @@ def test_compiled_code_takes_a_computed_scalar(function):
         lambda x: scipy.signal.lfilter([1, 2], [1, 0.5], x * 2) + 1,
         lambda x: scipy.linalg.solve_triangular(np.tri(6), x * 2) + 1,
         lambda x: scipy.fft.dct(x * 2) + 1,
-        lambda x: scipy.special.j0(x * 2) + 1,
+        lambda x: scipy.special.dawsn(x * 2) + 1,
         lambda x: SPARSE @ (x * 2) + 1,
         lambda x: SPARSE.T.dot(x * 2) + 1,
     ],

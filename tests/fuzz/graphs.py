@@ -8,6 +8,7 @@ import functools
 from random import Random
 
 import numpy as np
+import scipy.special
 
 import lanewise as lw
 from tests.agreement import assert_same
@@ -18,6 +19,7 @@ QUICK = 60
 MOST_ELEMENTS = 500_000
 
 MATH = ["exp", "log", "log10", "log1p", "tanh", "sin"]
+SPECIAL = ["gammaln", "digamma", "erfinv", "erfcx", "ndtri", "log_ndtr", "i0e", "i1e", "j0", "j1"]
 UNARY = ["-{}", "~{}", "abs({})", "{} ** 2"] + [
     f"np.{name}({{}})"
     for name in ("sqrt", "floor", "rint", "sign", "square", "isnan", "isfinite", "logical_not", *MATH)
@@ -48,6 +50,11 @@ def without_negative_zero(source, name):
 
 def unary(source, x):
     source.assign(source.random.choice(UNARY).format(x))
+
+
+def special(source, x):
+    calls = [*(f"{name}({x})" for name in SPECIAL), f"betaln({x}, {partner(source, x)})"]
+    source.assign(f"special.{source.random.choice(calls)}")
 
 
 def binary(source, x):
@@ -105,7 +112,7 @@ def reduction(source, x):
     without_negative_zero(source, source.assign(f"{x}.{name}(axis={axis}, keepdims={random.random() < 0.6})"))
 
 
-STEPS = [unary] * 3 + [binary] * 7 + [order, choice, cast, rearrange] + [view, reduction] * 3
+STEPS = [unary] * 3 + [binary] * 7 + [order, choice, cast, rearrange, special] + [view, reduction] * 3
 
 
 class Reference:
@@ -123,6 +130,19 @@ class Reference:
         return result[()]
 
 
+class SpecialReference:
+    """SciPy's types and layouts, with the bits that Lanewise gives for a plain copy of the operands."""
+
+    def __getattr__(self, name):
+        def call(*operands):
+            result = np.asarray(getattr(scipy.special, name)(*operands))
+            plain = [np.broadcast_to(np.array(x, result.dtype), result.shape).ravel() for x in operands]
+            result[...] = getattr(lw, name)(*plain).reshape(result.shape)
+            return result[()]
+
+        return call
+
+
 def random_arguments(random):
     shape, usual, arguments = random_shape(random), random.choice(DTYPES), {}
     for name in "abcd"[: random.randint(1, 4)]:
@@ -138,12 +158,12 @@ def check(seed):
     random = Random(seed)
     with quietly():
         arguments = random_arguments(random)
-        source = Source(random, arguments, {"np": np})
+        source = Source(random, arguments, {"np": np, "special": scipy.special})
         for step in random.choices(STEPS, k=random.choice([2, 4, 8, 12, 24])):
             step(source, source.pick())
         text = source.text([list(source.values)[-1], *(source.pick() for _ in range(random.choice([0, 0, 1, 3])))])
         with noting(*(describe(*item) for item in arguments.items()), text):
-            wanted = define(text, {"np": Reference()})(*arguments.values())
-            compiled = lw.jit(define(text, {"np": np}), strict=True)
+            wanted = define(text, {"np": Reference(), "special": SpecialReference()})(*arguments.values())
+            compiled = lw.jit(define(text, {"np": np, "special": scipy.special}), strict=True)
             for _ in range(2):  # the second call is a replay
                 assert_same(compiled(*arguments.values()), wanted)

@@ -1,5 +1,7 @@
 """The `numpy` that NumPy's test modules import: each public function runs under `lw.jit`.
 
+SciPy's test modules likewise get a `scipy.special`, in which the ufuncs that have a lowering do.
+
 NumPy's own code and `numpy.testing` keep the real module, so what checks a result is not what is being tested.
 """
 
@@ -12,6 +14,7 @@ import types
 import numpy as np
 
 import lanewise as lw
+from lanewise import ops
 from tests.agreement import public_kind
 
 MOST_CALLS = 24
@@ -20,7 +23,7 @@ _MODULES = ("numpy", "numpy.fft", "numpy.linalg", "numpy.lib.stride_tricks")
 _MODULES += ("numpy.polynomial.chebyshev", "numpy.polynomial.legendre", "numpy.polynomial.polynomial")
 _FUNCTION_TYPES = (types.FunctionType, types.BuiltinFunctionType, type(np.sum), np.ufunc)
 _UFUNC_METHODS = ("reduce", "accumulate", "outer")
-_TEST_MODULE = re.compile(rf"{re.escape(np.__path__[0])}/.*tests/test_\w+\.py")
+_TEST_MODULE = re.compile(r".*/(numpy|scipy)/.*tests/test_\w+\.py")
 
 calls = collections.Counter()
 """Of each function in the present test."""
@@ -28,6 +31,8 @@ calls = collections.Counter()
 
 def _is_public(value):
     name = getattr(value, "__name__", "_") if type(value) in _FUNCTION_TYPES else "_"
+    if type(value) is np.ufunc and ops.lookup(name):
+        return True
     return not name.startswith("_") and any(vars(_import(m, fromlist="*")).get(name) is value for m in _MODULES)
 
 
@@ -78,8 +83,8 @@ class Function:
 class Module(types.ModuleType):
     def __getattribute__(self, name):
         value = getattr(object.__getattribute__(self, "real"), name)
-        is_numpys = type(value) is types.ModuleType and value.__name__.partition(".")[0] == "numpy"
-        return _stand_in(value) if is_numpys or _is_public(value) else value
+        is_inner = type(value) is types.ModuleType and value.__name__.partition(".")[0] in ("numpy", "scipy")
+        return _stand_in(value) if is_inner or _is_public(value) else value
 
     def __setattr__(self, name, value):
         setattr(object.__getattribute__(self, "real"), name, value)
@@ -100,5 +105,5 @@ _import = builtins.__import__
 def import_for_tests(name, globals=None, locals=None, fromlist=(), level=0):
     """For `builtins.__import__`. Compiled code passes a list as `fromlist`, which an import statement never does."""
     module = _import(name, globals, locals, fromlist, level)
-    is_a_test = _TEST_MODULE.match((globals or {}).get("__file__") or "") and type(fromlist) is not list
-    return _stand_in(module) if is_a_test and name.partition(".")[0] == "numpy" else module
+    test = type(fromlist) is not list and _TEST_MODULE.match((globals or {}).get("__file__") or "")
+    return _stand_in(module) if test and name.partition(".")[0] == test[1] else module

@@ -11,7 +11,7 @@ import pytest
 
 import lanewise as lw
 from tests.libraries import jitted_numpy
-from tests.libraries.selection import LEFT_OUT
+from tests.libraries.selection import LEFT_OUT, SCIPY_TESTS
 
 _totals = collections.defaultdict(collections.Counter)
 
@@ -37,6 +37,7 @@ def _kernels_need_not_warn(monkeypatch):
 
 
 def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not item.nodeid.startswith("scipy/") or re.search(SCIPY_TESTS, item.nodeid)]
     for item in items:
         for reason, patterns in LEFT_OUT.items():
             if any(re.search(rf"\b{pattern}(::|\[|$)", item.nodeid) for pattern in patterns.split()):

@@ -1,4 +1,4 @@
-"""Which of NumPy's test modules are run, and which of their tests are left out."""
+"""Which of NumPy's and SciPy's test modules are run, and which of their tests are left out."""
 
 _TESTED = {
     "_core": """api array_coercion einsum function_base half indexing item_selection mem_overlap multiarray
@@ -11,6 +11,9 @@ _TESTED = {
 }
 MODULES = [f"{package}/tests/test_{name}.py" for package, names in _TESTED.items() for name in names.split()]
 """Those that test a function which has a lowering. Tests that NumPy marks as slow are not run."""
+MODULES += [f"scipy/special/tests/test_{name}.py" for name in "basic data digamma erfinv logit loggamma ndtr".split()]
+SCIPY_TESTS = r"(\b|_)(gammaln|digamma|psi|betaln|erf|erfc|erfcx|erfinv|ndtr|logit|realpart|i[01]e|j[01])(\b|_)"
+"""Of SciPy's modules, only the tests whose names have this are run. The rest are of functions that have no lowering."""
 
 LEFT_OUT = {
     "it needs the real function or module, not one that passes for it": """

@@ -26,6 +26,7 @@ FAULTS = [
     "x[i] = math.log(6.0 - i)", "x[i] = math.exp(100.0 * i)", "x[i] = (4.0 - i) ** -1", "x[i] = int(1 / (x[i] - 8))",
     "x[:i] += x[:5][:i]", "x[i] = x[:6 - i].max()", "assert i < 9, f'at {i}'", "_bump(x, i // 6)", "small[0] = 20 * i",
     "x[i] = x[(x * i).astype(int)].sum()", "x[i] = late", "if i == 4: raise KeyError(i)", "x[i] = 1 << (3 - i)",
+    "x[i] = math.lgamma(5 - i) // 1", "x[i] = math.lgamma(1e305 * i + 1) > 9",
 ]  # fmt: skip
 
 

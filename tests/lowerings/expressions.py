@@ -166,6 +166,10 @@ ON_FLOATS = _lines("""
     special.softmax(x), special.softmax(x, axis=-1), special.log_softmax(x, 1), special.log_softmax(x, axis=(0, 2))
     special.logsumexp(x), special.logsumexp(x, axis=1), special.logsumexp(x, (0, 2), keepdims=True)
     special.softmax(i, -1), special.logsumexp(i, 0)
+    special.gammaln(x), special.gammaln(x / 4), special.digamma(x / 4), special.psi(i)
+    special.betaln(x / 4, y), special.betaln(abs(v), 0.5)
+    special.erfinv(x / 8), special.ndtri(x / 8), special.erfcx(x / 2), special.log_ndtr(x)
+    special.i0e(x), special.i1e(x), special.j0(x * 3), special.j1(x * 3)
 """)
 
 

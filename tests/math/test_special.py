@@ -28,3 +28,17 @@ def test_limits_are_reached(name, limits, precision, dtype):
 def test_results_stay_in_range(name, least, most, precision, dtype):
     values = SUBJECTS[name].compute([np.linspace(-10, 10, 20001, dtype=dtype)], precision)
     assert least <= values.min() and values.max() <= most
+
+
+@pytest.mark.parametrize(("name", "scale"), [("log_ndtr", 2**0.5), ("erfcx", -1)])
+def test_tails_reach_the_ends_of_the_range(name, scale, dtype):
+    low, high = (9, 10.5) if dtype == np.float32 else (26, 28)
+    x = (np.linspace(low, high, 300) * scale).astype(dtype)
+    assert worst_error(SUBJECTS[name], [x]).error <= SUBJECTS[name].bound.ulp
+
+
+@pytest.mark.parametrize(("name", "end"), [("erfinv", 1), ("erfinv", -1), ("ndtri", 0), ("ndtri", 1)])
+def test_inverses_keep_their_digits_up_to_the_ends(name, end, dtype):
+    gaps = np.exp2(-np.linspace(1, np.finfo(dtype).nmant + 1, 500))
+    x = (end + gaps * (-1 if end == 1 else 1)).astype(dtype)
+    assert worst_error(SUBJECTS[name], [x]).error <= SUBJECTS[name].bound.ulp

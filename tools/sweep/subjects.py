@@ -10,7 +10,7 @@ import scipy.special
 from lanewise import ir, ops, runtime
 from lanewise.ir import Array, DType, Node, Precision, dtypes
 from lanewise.ops.record import Bound
-from tools.sweep import oracles
+from tools.sweep import oracles, special_oracles
 
 FAST = Bound(8, floor=1)
 HALF_ULP = 0.51
@@ -32,8 +32,8 @@ class Subject:
 
     @property
     def oracle(self) -> Callable[..., gmpy2.mpfr]:
-        """The function of this name in `oracles`, or else in MPFR."""
-        return getattr(oracles, self.name, None) or getattr(gmpy2, self.name)
+        """The function of this name among our oracles, or else in MPFR."""
+        return next(getattr(m, self.name) for m in (oracles, special_oracles, gmpy2) if hasattr(m, self.name))
 
     @property
     def peer(self) -> np.ufunc | None:

@@ -42,7 +42,9 @@ _ROUNDINGS: dict[object, Callable[[Node], Node]] = {
 _TOTAL = "isnan isinf isfinite fabs copysign atan2 atan tanh asinh cbrt radians erf erfc"
 """These raise for no operand."""
 _PARTIAL = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos sinh cosh acosh atanh hypot fmod pow degrees"
+_PARTIAL += " lgamma"
 _MATH = {getattr(math, name): ops.lookup(getattr(np, name, name)) for name in (_TOTAL + " " + _PARTIAL).split()}
+_MATH[math.lgamma] = ops.gammaln
 _EXACT = 2**53
 _LARGEST = 2.0**63 - 4096
 """A product that is less as a float fits an int64."""
@@ -135,6 +137,8 @@ def _math(trace: BodyTrace, function: Callable[..., Any], nodes: list[Node], exp
     assert chosen is not None
     node = chosen.build(*nodes) if exponent is None else chosen.build(nodes[0], exponent)
     node = node + 0.0 if node.op == "sqrt" and function is math.pow else node
+    if function is math.lgamma:  # SciPy's is negative at minus infinity
+        node = ir.where(ir.equal(nodes[0], -math.inf), math.inf, node)
     result = trace.number(node)
     if function.__name__ in _PARTIAL.split():
         are_finite = functools.reduce(operator.and_, (abs(x) < math.inf for x in nodes))
