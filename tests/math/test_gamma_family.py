@@ -80,7 +80,7 @@ def test_betaln_near_poles_of_an_operand_or_the_sum(dtype):
 @in_both_types
 def test_betaln_at_whole_numbers_and_infinities_is_scipys(dtype):
     a = np.array([np.nan, -np.inf, -(2.0**32), -7, -2.5, -2, -1, -0.5, -0.0, 0, 0.5, 1, 2, 2.5, 7, np.inf], dtype)
-    got = evaluate(betaln, a[:, None], a)
+    got = lw.betaln(a[:, None], a)
     np.testing.assert_allclose(got, scipy.special.betaln(a[:, None], a), rtol=1e-6, atol=1e-6)
     assert_identical(got, got.T)
 

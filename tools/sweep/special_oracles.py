@@ -50,7 +50,8 @@ def trigamma(x: mpfr) -> mpfr:
         return (gmpy2.const_pi() / gmpy2.sin(gmpy2.const_pi() * (x - gmpy2.rint(x)))) ** 2 - trigamma(1 - x)
     step = x * gmpy2.exp2(-_precision() // 2)
     with gmpy2.context(precision=_precision() * 3 // 2 + 16):
-        return (gmpy2.digamma(x + step) - gmpy2.digamma(x - step)) / (2 * step)
+        rise = digamma(x + step) - digamma(x - step)
+    return rise / (2 * step)
 
 
 def betaln(a: mpfr, b: mpfr) -> mpfr:
@@ -68,7 +69,8 @@ def betaln(a: mpfr, b: mpfr) -> mpfr:
     with gmpy2.context(precision=_precision() + 64 + max(gmpy2.get_exp(most) - min(gmpy2.get_exp(least), 64), 0)):
         with gmpy2.context(precision=_precision() + gmpy2.get_exp(most) - gmpy2.get_exp(least)):
             total = a + b
-        return gammaln(a) + gammaln(b) - gammaln(total)
+        above, below = gammaln(a) + gammaln(b), gammaln(total)
+    return above - below
 
 
 def erfcx(x: mpfr) -> mpfr:

@@ -9,6 +9,7 @@ import math
 from lanewise import ir
 from lanewise.ir import Node, dtypes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
+from lanewise.ir.kernel import MAY_SKIP
 from lanewise.math.bits import fraction_bits, to_bits
 from lanewise.math.half_turns import sine_over_pi
 from lanewise.math.polynomial import horner
@@ -82,9 +83,11 @@ _ORDER_1 = {
 
 @ir.Function
 def _huge_bessel(size: Node, *, order: int) -> Node:
-    """The phase has all but reached its limit, an eighth of a turn."""
+    """The phase is an eighth of a turn, and so little more that the wave is linear in it."""
     sine, cosine = sin.body(size), cos.body(size)
-    return (sine - cosine if order else sine + cosine) * (1 / math.sqrt(math.pi)) / ir.sqrt(size)
+    wave, slope = (sine - cosine, sine + cosine) if order else (sine + cosine, cosine - sine)
+    phase = (4 * order - 1) / 8 / ir.minimum(size, 2.0**60)
+    return ir.fma(slope, phase, wave) * (1 / math.sqrt(math.pi)) / ir.sqrt(size)
 
 
 def _bessel(size: Node, order: int) -> Node:
@@ -98,10 +101,11 @@ def _bessel(size: Node, order: int) -> Node:
     angle = ir.fma(size, high, shifter - shifted) + offset
     wave = ir.sqrt(reciprocal) * horner(square, modulus) * sine_over_pi(angle)
     far = ir.bitcast(to_bits(wave) ^ to_bits(shifted) << dtypes.bits(size.dtype) - 1, size.dtype)
+    value = Node("where", (size < NEAR, size * near if order else near, far), size.dtype, (), MAY_SKIP)
 
     # Up to here rounding moves the count of half turns so little that the sine's polynomial holds.
     is_huge = size > 2.0 ** (fraction_bits(size) - 5)
-    return ir.rarely(is_huge, _huge_bessel(size, order=order), ir.where(size < NEAR, size * near if order else near, far))
+    return ir.rarely(is_huge, _huge_bessel(size, order=order), value)
 
 
 @ir.Function
