@@ -11,7 +11,7 @@ _TESTED = {
 }
 MODULES = [f"{package}/tests/test_{name}.py" for package, names in _TESTED.items() for name in names.split()]
 """Those that test a function which has a lowering. Tests that NumPy marks as slow are not run."""
-MODULES += [f"scipy/special/tests/test_{name}.py" for name in "basic data digamma erfinv logit loggamma ndtr".split()]
+MODULES += [f"scipy/special/tests/test_{name}.py" for name in ["basic", "data", "digamma", "erfinv", "logit", "loggamma", "ndtr"]]
 SCIPY_TESTS = r"(\b|_)(gammaln|digamma|psi|betaln|erf|erfc|erfcx|erfinv|ndtr|logit|realpart|i[01]e|j[01])(\b|_)"
 """Of SciPy's modules, only the tests whose names have this are run. The rest are of functions that have no lowering."""
 

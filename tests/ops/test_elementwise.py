@@ -10,12 +10,16 @@ import scipy.special
 from lanewise import ir, ops, runtime
 from lanewise.ir import dtypes
 from tests.ops.support import assert_identical, assert_within, evaluate, mixed_operands, placeholders
+from tools.sweep.measure import exact_values
+from tools.sweep.subjects import SUBJECTS
 
 LENGTHS = (0, 1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 257)
 EITHER_ZERO = {"maximum", "minimum", "fmax", "fmin", "clip", "relu"}
 """Which of two zeros is the greater is not defined."""
 FLOAT64_REFERENCE_ERROR = 2**11
 """Formulas in float64 lose this much in the tails. The float64 bounds are checked against MPFR, in tests/math."""
+BEYOND_SCIPY = {"betaln", "gammaln", "log_ndtr"}
+"""SciPy's overflow or underflow early at some edge values, so MPFR is their reference."""
 
 
 def families():
@@ -67,6 +71,8 @@ def expected(operator, operands):
         if operator is ops.reciprocal:  # NumPy's 1 / 0 depends on the CPU
             return np.where(operands[0] == 0, 0, reference(operands[0]))
         return (integer_power if operator is ops.pow else reference)(*operands)
+    if operator.name in BEYOND_SCIPY:
+        return np.array(exact_values(SUBJECTS[operator.name], operands), float)
     if operator.bound:
         return reference(*(x.astype(float) for x in operands))
     result = reference(*(x.astype(np.float32) if dtypes.is_half(dtype) else x for x in operands))

@@ -21,12 +21,12 @@ TEMPLATE = """\
 
 Arithmetic, `sqrt`, `fmod`, `remainder`, `floor_divide`, comparisons and casts give NumPy's bits. The functions on this page
 are approximations, each within a bound over its whole range, subnormal results included. They give the same bits on every
-target, so the errors do not depend on the hardware. Zeros, infinities and NaN follow C99 Annex F, and activations give their
-limit at an infinity.
+target, so the errors do not depend on the hardware. Zeros, infinities and NaN follow C99 Annex F, or SciPy for the functions
+that come from it, and activations give their limit at an infinity.
 
 An error is the distance from the exact value in ULP, the spacing of floats there. With a `*` it is the spacing at
 max(|result|, 1). "NumPy" is the largest error of NumPy's or SciPy's function on the seeded samples alone, on x86-64 with
-AVX-512 and glibc. Its huge figures come from subnormal results that it gives as zero.
+AVX-512 and glibc. Its huge figures come from results that it lets underflow or overflow early, or from terms that cancel.
 
 ## float32
 

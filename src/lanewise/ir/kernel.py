@@ -23,7 +23,7 @@ SUM_BYTES = 64
 SUM_DEPTH = 64
 """How many terms an accumulator takes before it is added to the compensated total."""
 MAY_SKIP = "may skip"
-"""The attribute of a `where` that is the user's own. Those within math functions never become a branch."""
+"""The attribute of a `where` that may become a branch: the user's own, and the few that math functions mark."""
 
 
 class GridAxis(NamedTuple):

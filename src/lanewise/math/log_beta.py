@@ -17,8 +17,8 @@ from lanewise.ir import Node
 from lanewise.math import extended
 from lanewise.math.bits import exponent, mantissa
 from lanewise.math.extended import DoubleWord, fast_two_sum, two_sum
-from lanewise.math.log_gamma import is_pole, stirling_remainder
 from lanewise.math.half_turns import past_whole, sine_over_pi
+from lanewise.math.log_gamma import is_pole, stirling_remainder
 from lanewise.math.logarithm import log
 from lanewise.math.long_log import long_log
 

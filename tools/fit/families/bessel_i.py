@@ -24,4 +24,9 @@ def order_0(dtype: DType) -> Curve:
 
 @generates("_ORDER_1")
 def order_1(dtype: DType) -> Curve:
-    return _excess(lambda x: (x / (2 + gmpy2.sqrt(2 * gmpy2.const_pi()) * x) / i1e(x)) ** 2, mpfr(1), 7 if dtype == FLOAT32 else 19, dtype)
+    return _excess(
+        lambda x: (x / (2 + gmpy2.sqrt(2 * gmpy2.const_pi()) * x) / i1e(x)) ** 2,
+        mpfr(1),
+        7 if dtype == FLOAT32 else 19,
+        dtype,
+    )
