@@ -148,6 +148,8 @@ def fold_of(ufunc: np.ufunc, dtype: DType) -> str:
     """The primitive that does the ufunc's work in this type."""
     if ufunc not in _FOLDS:
         raise Unsupported("Lanewise has no kernel for it")
+    if dtypes.is_complex(dtype) and ufunc is not np.add:
+        raise Unsupported("Lanewise has no kernel for it on complex numbers")
     return _ON_BOOL.get(_FOLDS[ufunc], _FOLDS[ufunc]) if dtype == BOOL else _FOLDS[ufunc]
 
 
