@@ -44,7 +44,10 @@ def _call(operator: Operator[...]) -> str:
 
 
 def _bound(operator: Operator[...]) -> str:
-    return "" if operator.bound is None else f"{operator.bound.ulp:g}{'†' if operator.bound.floor else ''}"
+    if operator.bound is None:
+        return ""
+    ulp, floor, float64 = operator.bound
+    return f"{ulp:g}{'' if float64 is None else f', {float64:g}'}{'†' if floor else ''}"
 
 
 def _other_names(operator: Operator[...]) -> str:

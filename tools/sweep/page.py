@@ -94,7 +94,7 @@ def _worst_inputs(found: dict[tuple[str, str, str], Record], dtype: DType) -> st
     def row(record: Record) -> list[str]:
         where = ", ".join(str(dtype.type(x)) for x in record.operands)
         inputs = "all" if record.inputs == 2**32 else f"{record.inputs:,}"
-        bound = describe(SUBJECTS[record.function].bound)
+        bound = describe(SUBJECTS[record.function].bound_for(dtype, "accurate"))
         return [record.function, bound, _ulps(record.error), where, inputs, _ulps(record.peer_error)]
 
     rows = (row(found[key]) for name in SUBJECTS if (key := (name, dtype.name, "accurate")) in found)

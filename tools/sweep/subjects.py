@@ -43,7 +43,7 @@ class Subject:
     def bound_for(self, dtype: DType, precision: Precision) -> Bound:
         if precision == "fast":
             return FAST
-        return self.bound._replace(ulp=HALF_ULP) if dtypes.is_half(dtype) else self.bound
+        return Bound(HALF_ULP if dtypes.is_half(dtype) else self.bound.ulp_in(dtype), self.bound.floor)
 
     def build(self, *operands: Node) -> Node:
         return self.operator.build(*operands, **self.options)

@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from lanewise.ir.dtypes import BOOL, FLOAT32, DType, is_half
 from lanewise.ir.node import Node, Operand, as_nodes, cast, common_shape, topological
+
+Body = TypeVar("Body", bound=Callable[..., Node])
+Shortcut: TypeAlias = Callable[..., tuple[Node, Node]]
 
 
 class Function:
@@ -23,11 +26,20 @@ class Function:
     def __init__(self, body: Callable[..., Node]) -> None:
         self.name = body.__name__
         self.body = self.fast_body = body
+        self.shortcut_body: Shortcut | None = None
         functools.update_wrapper(self, body)
 
-    def fast(self, body: Callable[..., Node]) -> Callable[..., Node]:
+    def fast(self, body: Body) -> Body:
         """Decorates the body to use under `precision="fast"`."""
         self.fast_body = body
+        return body
+
+    def shortcut(self, body: Shortcut) -> Shortcut:
+        """Decorates a cheaper way to the same bits, for targets with no instruction for a function that the body calls.
+
+        It gives a condition and a value. Where the condition holds, which should be seldom, the value may be anything.
+        """
+        self.shortcut_body = body
         return body
 
     def __call__(self, *operands: Operand, **options: Hashable) -> Node:
@@ -63,8 +75,23 @@ class Expansion(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def expansion(application: Application, fast: bool = False) -> Expansion:
     function = application.function
+    return _expanded(function.fast_body if fast else function.body, application)
+
+
+@functools.lru_cache(maxsize=4096)
+def shortcut_expansion(application: Application, shortcut: Shortcut) -> Expansion:
+    """Its result is a `rarely`, which falls back on the function itself."""
+
+    def body(*arguments: Node, **options: Hashable) -> Node:
+        is_unusual, value = shortcut(*arguments, **options)
+        return rarely(is_unusual, application.function(*arguments, **options), value)
+
+    return _expanded(body, application)
+
+
+def _expanded(body: Callable[..., Node], application: Application) -> Expansion:
     arguments = tuple(Node("input", (), dtype, (), ()) for dtype in application.dtypes)
-    result = (function.fast_body if fast else function.body)(*arguments, **dict(application.options))
+    result = body(*arguments, **dict(application.options))
     return Expansion(arguments, [node for node in topological([result]) if node not in arguments], result)
 
 

@@ -72,6 +72,8 @@ class Routine(NamedTuple):
     name: str
     arguments: tuple[Node, ...]
     result: Node
+    is_general: bool = False
+    """Whether it is right where the condition fails too, so that a vector needs either it or the usual value."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,8 @@
 Each states the operands that it is defined for. Outside them targets differ, so a caller selects such a result away.
 """
 
+import math
+
 import numpy as np
 
 from lanewise import ir
@@ -42,6 +44,15 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
     return shifted - shifter, ir.bitcast(to_bits(shifted) << fraction, x.dtype)
 
 
+def rough_quotient(numerator: float, x: Node) -> Node:
+    """`numerator / x` within 6%, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
+
+    Defined for an `x` from the least normal number to a hundredth of the largest. Below that it is some finite number.
+    """
+    origin = (2 * exponent_bias(x) + math.log2(numerator) - 0.1) * 2 ** fraction_bits(x)
+    return ir.bitcast(int(origin) - to_bits(x), x.dtype)
+
+
 @ir.Function
 def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False) -> Node:
     """`x * 2**power`, rounded once, also where it overflows or is subnormal. `power` is a whole float.
@@ -50,14 +61,14 @@ def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False
     in size, and for any `x` where `|power| <= 1`. A NaN `x` gives NaN whatever the power.
 
     `near_one` promises an `x` in (0.5, 4), or NaN for both operands. A result of zero then comes without an underflow,
-    which many CPUs handle in microcode. `shrinks` promises that and `-200 <= power <= 0` (float64: -1100), and saves
-    three instructions.
+    which many CPUs handle in microcode. `shrinks` promises that and `power <= 0`, however low, and saves four
+    instructions.
     """
     fraction, bias = fraction_bits(x), exponent_bias(x)
-    if near_one or shrinks:
-        x = ir.where(power < -(bias + fraction + 2), 0, x)
     if shrinks:
-        return x * power_of_two(power, HEADROOM) * 2.0**-HEADROOM
+        return x * power_of_two(ir.maximum(power, -(bias + HEADROOM)), HEADROOM) * 2.0**-HEADROOM
+    if near_one:
+        x = ir.where(power < -(bias + fraction + 2), 0, x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
     both = to_bits(power + (2.0**fraction + 2 * bias))
     first = both >> 1

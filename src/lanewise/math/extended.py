@@ -36,6 +36,12 @@ def two_product(a: Node, b: Operand) -> DoubleWord:
     return DoubleWord(high, ir.fma(a, b, -high))
 
 
+def add_product(large: Operand, a: Node, b: Operand) -> DoubleWord:
+    """`large + a * b` in 3 operations, if `large` less the high word is exact, as it is within a factor of 2."""
+    high = ir.fma(a, b, large)
+    return DoubleWord(high, ir.fma(a, b, large - high))
+
+
 def multiply(a: Node, b: tuple[Operand, Operand]) -> DoubleWord:
     """A float times a double word, which may be a pair of numbers."""
     high, low = two_product(a, b[0])

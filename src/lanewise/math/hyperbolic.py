@@ -9,21 +9,17 @@ from lanewise.math import extended
 from lanewise.math.bits import fraction_bits, nearest_power, power_of_two, scale
 from lanewise.math.exponential import CURVATURE, LN2, exp_parts, reduce, saturation
 from lanewise.math.extended import DoubleWord
-from lanewise.math.logarithm import log_of_double_word
+from lanewise.math.logarithm import log_of_double_word, unless_tiny
 from lanewise.math.polynomial import horner
 
-TANH_SEAM = 0.55
-"""Just past where tanh reaches one half."""
-
-# h * coth(h) = 1 + h**2 * _COTANGENT(h**2), up to the seam.
+# h * coth(h) = 1 + h**2 * _COTANGENT(h**2), for |h| <= ln 2 / 4.
 _COTANGENT = {
-    FLOAT32: (0.33333236, -0.0222022, 0.0019992993),
+    FLOAT32: (0.3333325, -0.022133783),
     FLOAT64: (
-        0.3333333333333332, -0.022222222222208984, 0.0021164021159283076, -0.00021164020334455045,
-        2.137771823701795e-05, -2.1639416372251277e-06, 2.1771386988106473e-07, -1.939750430915859e-08,
+        0.33333333333333204, -0.022222222221610913, 0.002116402022699542, -0.0002116339413837839, 2.118715829015756e-05,
     ),
 }  # fmt: skip
-# h * coth(h) = _FAST_COTANGENT(h**2), for |h| <= ln 2 / 4.
+# h * coth(h) = _FAST_COTANGENT(h**2)
 _FAST_COTANGENT = {
     FLOAT32: (1.0000062, 0.33250305),
     FLOAT64: (
@@ -32,34 +28,48 @@ _FAST_COTANGENT = {
 }  # fmt: skip
 
 
-@ir.Function
-def sinh(x: Node) -> Node:
-    """The even and the odd terms of exp's polynomial, weighted so that nothing cancels near 0.
+def _half_sum(x: Node, sign: int) -> Node:
+    """`(exp|x| + sign * exp(-|x|)) / 2`.
 
-    With `x = k * ln 2 + r` and `u = 4**-k`, twice the result is `2**k * ((1 - u) * cosh(r) + (1 + u) * sinh(r))`.
+    With `|x| = k * ln 2 + r` and `u = sign * 4**-k`, twice that is `2**k * ((1 + u) * cosh(r) + (1 - u) * sinh(r))`.
     """
     power, head, tail = reduce(ir.minimum(abs(x), saturation(x)))
     r = head + tail
     square = r * r
     cosh_rest = square * horner(square, CURVATURE[x.dtype][::2])
     sinh_rest = ir.fma(r * square, horner(square, CURVATURE[x.dtype][1::2]), tail)
-    u = power_of_two(ir.minimum(power, fraction_bits(x)) * -2)
-    twice = ir.fma(1 + u, head, 1 - u) + ir.fma(1 - u, cosh_rest, (1 + u) * sinh_rest)
-    return ir.copysign(scale(twice, power - 1), x)
+    size = power_of_two(ir.minimum(power, fraction_bits(x)) * -2)
+    u = size if sign > 0 else -size
+    (even, lost), odd = extended.fast_two_sum(1, u), 1 - u
+    if x.dtype == FLOAT32:
+        return scale(ir.fma(odd, head, even) + ir.fma(even, cosh_rest, odd * sinh_rest), power - 1)
+    # Once u is too small for the weights to hold it, it still adds u * exp(-r).
+    high, low = extended.add_product(even, odd, head)
+    return scale(high + ir.fma(even, cosh_rest, ir.fma(odd, sinh_rest, low + ir.fma(-lost, r, lost))), power - 1)
+
+
+@ir.Function
+def sinh(x: Node) -> Node:
+    """The even and the odd terms of exp's polynomial, weighted so that nothing cancels near 0."""
+    return ir.copysign(_half_sum(x, -1), x)
 
 
 @ir.Function
 def cosh(x: Node) -> Node:
-    """Half of exp, scaled so that it overflows no sooner than the result, plus a quarter of its reciprocal."""
+    """Half of exp, scaled so that it overflows no sooner than the result, plus a quarter of its reciprocal.
+    In float64, as sinh.
+    """
+    if x.dtype == FLOAT64:
+        return _half_sum(x, 1)
     mantissa, power = exp_parts(ir.minimum(abs(x), saturation(x)))
     half = scale(mantissa, power - 1)
     return half + 0.25 / half
 
 
-def _reduced(size: Node) -> tuple[Node, Node]:
-    """`2**k` and `h` of `size = k * ln 2 / 2 + h`. One word of ln 2 is enough, since tanh flattens as `k` grows."""
-    power, factor = nearest_power(size, math.log(2) / 2)
-    return factor, ir.fma(power, -LN2[size.dtype][0] / 2, size)
+def _reduced(size: Node, headroom: int = 0) -> tuple[Node, Node, Node]:
+    """`k`, `2**(k + headroom)` and `h` of `size = k * ln 2 / 2 + h`, for the high word of ln 2."""
+    power, factor = nearest_power(size, math.log(2) / 2, headroom)
+    return power, factor, ir.fma(power, -LN2[size.dtype][0] / 2, size)
 
 
 def _below_plateau(x: Node) -> Node:
@@ -67,25 +77,37 @@ def _below_plateau(x: Node) -> Node:
     return ir.minimum(abs(x), (fraction_bits(x) + 4) * math.log(2) / 2)
 
 
+def _tanh_guess(size: Node) -> tuple[Node, Node]:
+    """A guess within 6% (float32: 32%) and what it lacks of 1, with so few digits that the two add up exactly."""
+    if size.dtype == FLOAT32:
+        lack = ir.maximum(1 - size, 0)
+        return 1 - lack, lack
+    root, shifter = ir.maximum(ir.fma(size, -0.5, 1), 0), 2.0**10
+    shifted = ir.fma(root, root, shifter)
+    return (shifter + 1) - shifted, shifted - shifter
+
+
 @ir.Function
 def tanh(x: Node) -> Node:
-    """x / (x coth x) near 0, and 1 - 2 / (exp(2 x) + 1) beyond, with one polynomial and one division for both.
+    """A rough guess, plus what it lacks as one fraction, whose rounding errors count only for that small part.
 
-    They can share, because `exp(2 * h) = (c + h) / (c - h)` where `c = h * coth(h)`.
+    With `c = h * coth(h)` and `a, b = (2**k - 1) / 2, (2**k + 1) / 2`, tanh is `(a * c + b * h) / (b * c + a * h)`.
     """
     size = _below_plateau(x)
-    is_large = size > TANH_SEAM
-    factor, h = _reduced(size)
-    h = ir.where(is_large, h, size)
-    c = horner(h * h, (1, *_COTANGENT[x.dtype]))
-    numerator = ir.where(is_large, c - h, h)
-    quotient = numerator / ir.where(is_large, ir.fma(c + h, factor, numerator), c)
-    return ir.copysign(ir.where(is_large, ir.fma(quotient, -2, 1), quotient), x)
+    (power, half, h), (guess, lack) = _reduced(size, -1), _tanh_guess(size)
+    a, b, square = half - 0.5, half + 0.5, h * h
+    c_less_one = square * horner(square, _COTANGENT[x.dtype])
+    # These are a - guess * b and b - guess * a, also where a and b have lost their halves.
+    of_c, of_h = ir.fma(b, lack, -1), ir.fma(b, lack, guess)
+    numerator = ir.fma(h, of_h, of_c)
+    if x.dtype == FLOAT64:  # The low word of ln 2 matters only for a small k, where `of_h` is about 1.45.
+        numerator = ir.fma(power, -1.45 * LN2[FLOAT64][1] / 2, numerator)
+    return ir.copysign(guess + ir.fma(c_less_one, of_c, numerator) / ir.fma(c_less_one, b, ir.fma(h, a, b)), x)
 
 
 @tanh.fast
 def _fast_tanh(x: Node) -> Node:
-    factor, h = _reduced(_below_plateau(x))
+    _, factor, h = _reduced(_below_plateau(x))
     c = horner(h * h, _FAST_COTANGENT[x.dtype])
     grown, shrunk = c + h, c - h
     return ir.copysign(ir.fma(grown, factor, -shrunk) / ir.fma(grown, factor, shrunk), x)
@@ -108,7 +130,7 @@ def _log_of_sum_with_root(x: Node, addend: float) -> Node:
 @ir.Function
 def asinh(x: Node) -> Node:
     """log(x + sqrt(x² + 1)), the argument in two words."""
-    return ir.copysign(_log_of_sum_with_root(abs(x), 1), x)
+    return unless_tiny(x, ir.copysign(_log_of_sum_with_root(abs(x), 1), x), x)
 
 
 @ir.Function
@@ -123,4 +145,4 @@ def atanh(x: Node) -> Node:
     size = abs(x)
     ratio = extended.divide(size + size, extended.fast_two_sum(1, -size))
     total = extended.two_sum(1, ratio.high)
-    return ir.copysign(log_of_double_word(DoubleWord(total.high, total.low + ratio.low)) * 0.5, x)
+    return unless_tiny(x, ir.copysign(log_of_double_word(DoubleWord(total.high, total.low + ratio.low)) * 0.5, x), x)

@@ -1,13 +1,16 @@
 """asin, acos, atan and atan2.
 
-Each is a multiple of pi / 4 plus an odd polynomial in a small argument, which a square root or one division gives.
+Each is a multiple of pi / 4 plus an odd polynomial in a small argument, which a square root or one division gives. In
+float64, and for atan2, the rounding error of that argument is made up for.
 """
 
 from collections.abc import Sequence
 
 from lanewise import ir
-from lanewise.ir import Node
+from lanewise.ir import Node, Operand
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
+from lanewise.math.bits import exponent_bias, fraction_bits, rough_quotient
+from lanewise.math.extended import fast_two_sum
 from lanewise.math.polynomial import horner
 
 # asin(t) = t + t**3 * _ARCSINE(t**2), for |t| <= 1/2
@@ -23,25 +26,28 @@ _ARCSINE = {
 _ARCTANGENT = {
     FLOAT32: (-0.33333105, 0.1998894, -0.14109114, 0.098404564, -0.04603519),
     FLOAT64: (
-        -0.3333333333333315, 0.19999999999950852, -0.1428571428114902, 0.11111110897155083, -0.09090903159514674,
-        0.07692201589496797, -0.06665376828736841, 0.05871361606636836, -0.05196393847896083, 0.04471192499978103,
-        -0.034436381021407204, 0.020111328117103335, -0.006293542389771306,
+        -0.3333333333333298, 0.19999999999903126, -0.14285714276387812, 0.1111111065972649, -0.0909089624698771,
+        0.07692073946648773, -0.06663810949093282, 0.05858301045659167, -0.051220147387400466, 0.04186528039708487,
+        -0.027435309947087566, 0.010117086723558901,
     ),
 }  # fmt: skip
-# pi / 4 less OCTANT_HEAD. A head this short keeps its sum with t below 1 wherever the result is, and so nearly exact.
-_OCTANT_TAIL = {
-    FLOAT32: 0.035398163,
-    FLOAT64: 0.03539816339744831,
+# pi / 4 as a head with exact multiples, and the rest. In float32 the head is so short that its sum with t is below 1
+# wherever the result is, and so nearly exact.
+_OCTANT = {
+    FLOAT32: (0.75, 0.035398163),
+    FLOAT64: (0.7853981633974483, 3.061616997868383e-17),
 }  # fmt: skip
-OCTANT_HEAD = 0.75
-# Past this slope atan starts from pi / 4. Its result is then above 1/2, where an ULP is twice as large.
-FLAT = 0.55
+# Past this slope atan starts from pi / 4. In float32 its result is then above 1/2, where an ULP is twice as large.
+FLAT = {FLOAT32: 0.55, FLOAT64: 0.5}
 
 
-def _angle(octants: Node, t: Node, square: Node, coefficients: Sequence[float]) -> Node:
-    """`octants * pi / 4 + t + t * square * polynomial(square)`."""
-    tail = ir.fma(t * square, horner(square, coefficients), octants * _OCTANT_TAIL[t.dtype])
-    return ir.fma(octants, OCTANT_HEAD, t) + tail
+def _angle(octants: Node, t: Node, low: Node | None, square: Node, coefficients: Sequence[float]) -> Node:
+    """`octants * pi / 4 + t + low + t * square * polynomial(square)`. Without `low` it is rounded once more."""
+    (head, tail), polynomial = _OCTANT[t.dtype], horner(square, coefficients)
+    if low is None:
+        return ir.fma(octants, head, t) + ir.fma(t * square, polynomial, octants * tail)
+    total = fast_two_sum(octants * head, t)
+    return total.high + ir.fma(t * square, polynomial, ir.fma(octants, tail, low + total.low))
 
 
 def _fold(x: Node) -> tuple[Node, Node, Node]:
@@ -49,6 +55,16 @@ def _fold(x: Node) -> tuple[Node, Node, Node]:
     is_large = abs(x) > 0.5
     square = ir.where(is_large, ir.fma(abs(x), -0.5, 0.5), x * x)
     return is_large, ir.sqrt(ir.fma(abs(x), -2, 2)), square
+
+
+def _lost_in_root(x: Node, sign: Operand) -> Node | None:
+    """What the rounding of `_fold`'s root takes from `sign * acos|x|`. float32 can do without."""
+    if x.dtype == FLOAT32:
+        return None
+    is_large, root, _ = _fold(x)
+    # The root's slope is 1 / (2 * root), and that of asin between 1 and 1.16.
+    lost = ir.fma(-root, root, ir.fma(abs(x), -2, 2)) * rough_quotient(0.55, root)
+    return ir.where(is_large, lost * sign, 0)
 
 
 def _choose(condition: Node, chosen: float, otherwise: float, like: Node) -> Node:
@@ -59,8 +75,8 @@ def _choose(condition: Node, chosen: float, otherwise: float, like: Node) -> Nod
 def asin(x: Node) -> Node:
     """An odd polynomial up to 1/2, and past that pi / 2 - 2 asin(sqrt((1 - x) / 2))."""
     is_large, root, square = _fold(x)
-    size = _angle(_choose(is_large, 2, 0, x), ir.where(is_large, -root, abs(x)), square, _ARCSINE[x.dtype])
-    return ir.copysign(size, x)
+    octants, t = _choose(is_large, 2, 0, x), ir.where(is_large, -root, abs(x))
+    return ir.copysign(_angle(octants, t, _lost_in_root(x, -1), square, _ARCSINE[x.dtype]), x)
 
 
 @ir.Function
@@ -68,31 +84,43 @@ def acos(x: Node) -> Node:
     """pi / 2 - asin(x) up to 1/2, and past that 2 asin(sqrt((1 - x) / 2))."""
     is_large, root, square = _fold(x)
     octants = ir.where(is_large, _choose(x < 0, 4, 0, x), 2)
-    return _angle(octants, ir.where(is_large, ir.copysign(root, x), -x), square, _ARCSINE[x.dtype])
+    t = ir.where(is_large, ir.copysign(root, x), -x)
+    return _angle(octants, t, _lost_in_root(x, ir.copysign(1, x)), square, _ARCSINE[x.dtype])
 
 
-def _rotate(rise: Node, run: Node, is_flat: Node, is_steep: Node) -> tuple[Node, Node]:
-    """Turns a point of the first quadrant back by 0, 1 or 2 octants. Gives their count and the slope that is left."""
+def _rotate(rise: Node, run: Node, is_flat: Node, is_steep: Node) -> tuple[Node, Node, Node]:
+    """Turns a point of the first quadrant back by 0, 1 or 2 octants.
+
+    Gives their count, the slope that is left, and what its rounding takes from the angle. That last is defined while
+    the larger coordinate is far from the ends of the range.
+    """
+    is_rise_larger = rise > run
+    large, small = ir.where(is_rise_larger, rise, run), ir.where(is_rise_larger, run, rise)
     numerator = ir.where(is_flat, rise, ir.where(is_steep, -run, rise - run))
     denominator = ir.where(is_flat, run, ir.where(is_steep, rise, rise + run))
-    return ir.where(is_flat, 0, _choose(is_steep, 2, 1, rise)), numerator / denominator
+    t, denominator_low = numerator / denominator, ir.where(is_flat | is_steep, 0, small - (denominator - large))
+    residual = ir.fma(-t, denominator_low, ir.fma(-t, denominator, numerator))
+    octants = ir.where(is_flat, 0, _choose(is_steep, 2, 1, rise))
+    return octants, t, residual * rough_quotient(1, ir.fma(t, numerator, denominator))
 
 
 @ir.Function
 def atan(x: Node) -> Node:
     """An odd polynomial in x, (x - 1) / (x + 1) or -1 / x."""
-    size = abs(x)
-    octants, t = _rotate(size, ir.constant(1, x.dtype), size < FLAT, size > 1 / FLAT)
-    return ir.copysign(_angle(octants, t, t * t, _ARCTANGENT[x.dtype]), x)
+    size, flat = abs(x) if x.dtype == FLOAT32 else ir.minimum(abs(x), 2.0**100), FLAT[x.dtype]
+    octants, t, low = _rotate(size, ir.constant(1, x.dtype), size < flat, size > 1 / flat)
+    return ir.copysign(_angle(octants, t, None if x.dtype == FLOAT32 else low, t * t, _ARCTANGENT[x.dtype]), x)
 
 
 @ir.Function
 def atan2(y: Node, x: Node) -> Node:
     """The point is turned by a multiple of pi / 4, then as atan."""
-    # Halving keeps the sum of two large coordinates finite.
-    shrink = _choose((abs(x) > 1) & (abs(y) > 1), 0.5, 1, x)
-    rise, run = abs(y) * shrink, abs(x) * shrink
-    octants, t = _rotate(rise, run, (rise < run * FLAT) | ir.equal(y, 0), run < rise * FLAT)
+    # The sum of two large coordinates stays finite, and the remainder of two small ones normal.
+    flat, step = FLAT[x.dtype], 2.0 ** (2 * fraction_bits(x) + 4)
+    factor = ir.where(abs(x) > 1, _choose(abs(y) > 1, 1 / step, 1, x), _choose(abs(y) > 1, 1, step, x))
+    rise, run = abs(y) * factor, abs(x) * factor
+    octants, t, low = _rotate(rise, run, (rise < run * flat) | ir.equal(y, 0), run < rise * flat)
     t = ir.where(ir.equal(rise, run), 0, t)  # for two zeros and two infinities
-    side = ir.copysign(1, x)
-    return ir.copysign(_angle(ir.fma(octants - 2, side, 2), t * side, t * t, _ARCTANGENT[x.dtype]), y)
+    total, side = rise + run, ir.copysign(1, x)
+    low = ir.where((total > 0) & (total < 2.0 ** (exponent_bias(x) - 8)), low * side, 0)
+    return ir.copysign(_angle(ir.fma(octants - 2, side, 2), t * side, low, t * t, _ARCTANGENT[x.dtype]), y)

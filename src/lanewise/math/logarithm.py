@@ -4,8 +4,8 @@ With `x = (1 + f) * 2**k`, `1 + f` within a factor of sqrt 2 of 1, and `s = f / 
 
     log(1 + f) = 2 * atanh(s) = f - s * (f - s**2 * SERIES(s**2))
 
-The exact `f` leads, so the division's error reaches only a fifth of the result. Zeros, infinity and NaN travel in `k`,
-and a negative `x` makes `f` NaN.
+The exact `f` leads, so the division's error reaches only a fifth of the result. That is enough for float32. In float64
+`2 * s` leads, with the division's exact remainder, and only the last rounding counts.
 """
 
 import math
@@ -16,15 +16,23 @@ from lanewise import ir
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import exponent, mantissa
+from lanewise.math.bits import fraction_bits
 from lanewise.math.exponential import LN2, exp2, exp_nonpositive
 from lanewise.math.extended import DoubleWord
+from lanewise.math.octave import centred_exponent, centred_mantissa
 from lanewise.math.polynomial import horner
 
 # Both words are positive, so that their products with an infinite k add up.
 _LOG10_OF_2 = {
     FLOAT32: (0.30102998, 1.5481334e-08),
     FLOAT64: (0.30102999566398114, 5.270742310347266e-17),
+}  # fmt: skip
+_LOG2_OF_E = {
+    FLOAT32: (1.442695, 1.925963e-08),
+    FLOAT64: (1.4426950408889634, 2.0355273740931033e-17),
+}  # fmt: skip
+_LOG10_OF_E = {
+    FLOAT64: (0.4342944819032518, 1.098319650216765e-17),
 }  # fmt: skip
 _SERIES = {
     FLOAT32: (0.66666776, 0.39977583, 0.298708),
@@ -73,19 +81,33 @@ class _Terms(NamedTuple):
         return ir.fma(self.power, LN2[rest.dtype][0], rest)
 
 
-def _split(x: Node) -> tuple[Node, Node]:
-    """`k` and `1 + f`."""
-    power, significand = exponent(x), mantissa(x)
-    is_high = significand > math.sqrt(2)
-    return ir.where(is_high, power + 1, power), ir.where(is_high, significand * 0.5, significand)
-
-
 def _terms(x: Node, series: Mapping[DType, Sequence[float]] = _SERIES) -> _Terms:
-    power, significand = _split(x)
+    power, significand = centred_exponent(x), centred_mantissa(x)
     fraction = significand - 1
     ratio = fraction / (significand + 1)
     square = ratio * ratio
     return _Terms(power, fraction, ratio, ir.fma(-square, horner(square, series[x.dtype]), fraction))
+
+
+def _log_of_mantissa(x: Node) -> DoubleWord:
+    """The low word may be a hundredth of the high one."""
+    _, fraction, ratio, _ = _terms(x)
+    square, twice = ratio * ratio, ratio + ratio
+    remainder = ir.fma(-ratio, fraction, fraction - twice)
+    return DoubleWord(twice, ir.fma(ratio, ir.fma(square, horner(square, _SERIES[x.dtype]), -remainder), remainder))
+
+
+def _plus_multiple(rest: DoubleWord, power: Node, unit: tuple[float, float]) -> Node:
+    """`rest + power * unit`, rounded once. The rest is at most half a unit."""
+    high = ir.fma(power, unit[0], rest.high)
+    low = ir.fma(power, unit[0], -high) + rest.high + (ir.fma(power, unit[1], rest.low) if unit[1] else rest.low)
+    return high + ir.where(low < 1, low, 1)  # An infinite power makes the low word NaN.
+
+
+def _to_base(x: Node, log_of_two: tuple[float, float], log_of_e: tuple[float, float]) -> Node:
+    natural = _log_of_mantissa(x)
+    high, low = extended.multiply(natural.high, log_of_e)
+    return _plus_multiple(DoubleWord(high, ir.fma(natural.low, log_of_e[0], low)), centred_exponent(x), log_of_two)
 
 
 def _correction(x: DoubleWord) -> Node:
@@ -99,7 +121,15 @@ def log_of_double_word(x: DoubleWord, doublings: Node | None = None) -> Node:
     terms = _terms(x.high)
     if doublings is not None:
         terms = terms._replace(power=terms.power + doublings)
-    return terms.plus_power(terms.fraction - terms.excess(_correction(x)))
+    if x.high.dtype == FLOAT32:
+        return terms.plus_power(terms.fraction - terms.excess(_correction(x)))
+    high, low = _log_of_mantissa(x.high)
+    return _plus_multiple(DoubleWord(high, low + _correction(x)), terms.power, LN2[FLOAT64])
+
+
+def unless_tiny(x: Node, value: Node, series: Node) -> Node:
+    """A logarithm's value, or the start of its series where the low word of `1 + x` holds most of `x`."""
+    return ir.where(abs(x) < 2.0 ** -(fraction_bits(x) // 2 + 4), series, value)
 
 
 def log1p_of_unit(f: Node) -> Node:
@@ -132,9 +162,10 @@ def _gap(a: Node, b: Node) -> Node:
 @ir.Function
 def log(x: Node) -> Node:
     """The exponent times ln 2, plus the series of atanh in a quotient made of the mantissa."""
+    if x.dtype == FLOAT64:
+        return _plus_multiple(_log_of_mantissa(x), centred_exponent(x), LN2[FLOAT64])
     terms = _terms(x)
-    # Only float64 needs the low word of ln 2, which costs two instructions.
-    return terms.plus_power(terms.without_power() if x.dtype == FLOAT32 else terms.fraction - terms.excess())
+    return terms.plus_power(terms.without_power())
 
 
 @log.fast
@@ -146,14 +177,24 @@ def _fast_log(x: Node) -> Node:
 @ir.Function
 def log2(x: Node) -> Node:
     """The exponent, plus the mantissa's log over ln 2."""
-    terms = _terms(x)
+    if x.dtype == FLOAT64:
+        return _to_base(x, (1, 0), _LOG2_OF_E[FLOAT64])
+    terms, (high, low) = _terms(x), _LOG2_OF_E[FLOAT32]
+    return ir.fma(terms.fraction, high, ir.fma(terms.ratio * terms.factor, -high, terms.fraction * low)) + terms.power
+
+
+@log2.fast
+def _fast_log2(x: Node) -> Node:
+    terms = _terms(x, _FAST_SERIES)
     return ir.fma(terms.without_power(), math.log2(math.e), terms.power)
 
 
 @ir.Function
 def log10(x: Node) -> Node:
     """The exponent times log10(2) in two words, plus the mantissa's log over ln 10."""
-    terms, (high, low) = _terms(x), _LOG10_OF_2[x.dtype]
+    if x.dtype == FLOAT64:
+        return _to_base(x, _LOG10_OF_2[FLOAT64], _LOG10_OF_E[FLOAT64])
+    terms, (high, low) = _terms(x), _LOG10_OF_2[FLOAT32]
     small = ir.fma(terms.ratio * terms.factor, -math.log10(math.e), terms.power * low)
     return ir.fma(terms.power, high, ir.fma(terms.fraction, math.log10(math.e), small))
 
@@ -167,7 +208,7 @@ def _fast_log10(x: Node) -> Node:
 @ir.Function
 def log1p(x: Node) -> Node:
     """log of 1 + x, corrected by that sum's rounding error."""
-    return ir.copysign(log_of_double_word(extended.fast_two_sum(1, x)), x)
+    return unless_tiny(x, log_of_double_word(extended.fast_two_sum(1, x)), ir.fma(x * -0.5, x, x))
 
 
 @ir.Function

@@ -107,6 +107,20 @@ def pow(x: Node, y: Node) -> Node:
 
 
 @ir.Function
+def cube_or_fourth(x: Node, *, is_cube: bool) -> Node:
+    """The square times x or itself, with the square's rounding error made up for."""
+    square = extended.two_product(x, x)
+    factor = x if is_cube else square.high
+    low = square.low * (x if is_cube else factor + factor)
+    return ir.fma(square.high, factor, ir.where(abs(low) < math.inf, low, 0))
+
+
+@cube_or_fourth.fast
+def _fast_cube_or_fourth(x: Node, *, is_cube: bool) -> Node:
+    return x * x * (x if is_cube else x * x)
+
+
+@ir.Function
 def cbrt(x: Node) -> Node:
     """A polynomial guess and one step of Halley's method, which triples its digits."""
     size = abs(x)

@@ -12,8 +12,7 @@ from lanewise.ir import Node
 from lanewise.math import special_tables as tables
 from lanewise.math.activation import sigmoid
 from lanewise.math.bits import fraction_bits, to_bits
-from lanewise.math.exponential import exp_parts
-from lanewise.math.extended import two_product
+from lanewise.math.exponential import CURVATURE
 from lanewise.math.piecewise import find_piece
 from lanewise.math.polynomial import horner
 
@@ -22,17 +21,24 @@ _HEADROOM_LOG2 = 96
 _UNDO_HEADROOM = 2.0**-_HEADROOM_LOG2
 
 
+def _gaussian(size: Node, decay: float) -> Node:
+    """`exp(-decay * size**2)` with headroom, for a decay that is a power of two. The square is reduced unrounded."""
+    fraction, (ln2, ln2_low) = fraction_bits(size), tables.SHORT_LN2[size.dtype]
+    shifter = 1.5 * 2.0**fraction + _HEADROOM_LOG2
+    shifted = ir.fma(size * size, -decay / math.log(2), shifter)
+    power = shifted - shifter
+    r = ir.fma(power, ln2_low / decay, ir.fma(size, size, power * (ln2 / decay)))
+    mantissa = horner(r, [c * (-decay) ** n for n, c in enumerate((1, 1, *CURVATURE[size.dtype]))])
+    return ir.bitcast(to_bits(mantissa) + (to_bits(shifted) << fraction), size.dtype)
+
+
 def _tail(x: Node, decay: float, table: tables.Tail, *, times_size: bool = False) -> Node:
     """`exp(-decay * x**2) / (slope * |x| + P / Q)`, with headroom."""
     (limit, slope), p, q = table
     size = ir.minimum(abs(x), limit)
-    mantissa, power = exp_parts(*two_product(size, size * -decay))
-    fraction = fraction_bits(x)
-    exponent = to_bits(power + (1.5 * 2.0**fraction + _HEADROOM_LOG2)) << fraction
-    gaussian = ir.bitcast(to_bits(mantissa) + exponent, x.dtype)
     denominator = horner(size, q)
     linear = size * denominator
-    return gaussian * ((linear if times_size else denominator) / ir.fma(linear, slope, horner(size, p)))
+    return _gaussian(size, decay) * ((linear if times_size else denominator) / ir.fma(linear, slope, horner(size, p)))
 
 
 def _reflected(tail: Node, is_reflected: Node, total: float) -> Node:
@@ -43,13 +49,13 @@ def _reflected(tail: Node, is_reflected: Node, total: float) -> Node:
 
 def _rectified(x: Node) -> Node:
     """Unlike `maximum`, this gives the same zero on every target."""
-    return ir.where(x < 0, -0.0, x)
+    return ir.where(x < -0.0, -0.0, x)
 
 
 @ir.Function
 def erf(x: Node) -> Node:
-    """Eight polynomials, each around a point where erf is almost exactly a float."""
-    offset, (value, *slope) = find_piece(abs(x), tables.ERF[x.dtype])
+    """Eight polynomials (float64: sixteen), each around a point where erf is almost exactly a float."""
+    offset, (value, *slope) = find_piece(abs(x), tables.ERF[x.dtype], tables.ERF_LEAD[x.dtype])
     # The first piece is x plus a correction: rounding its slope of 1.13 would cost nearly 2 ULP.
     return ir.copysign(horner(offset, (ir.where(ir.equal(value, 0), offset, value), *slope)), x)
 

@@ -8,7 +8,7 @@ from lanewise.ir.dtypes import FLOATS
 from lanewise.math import exponential, logarithm
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import inexact, option
-from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
 
 
 @elementwise(numpy=np.exp, onnx="Exp", types=FLOATS, bound=Bound(1))
@@ -17,19 +17,19 @@ def exp(x: Tensor, *, out: Out = None) -> Node:
     return exponential.exp(x)
 
 
-@elementwise(numpy=np.exp2, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.exp2, types=FLOATS, bound=ELEMENTARY)
 def exp2(x: Tensor, *, out: Out = None) -> Node:
     """`2 ** x`."""
     return exponential.exp2(x)
 
 
-@elementwise(np.exp, scipy="exp10", reference=lambda x: 10.0**x, types=FLOATS, bound=Bound(2))
+@elementwise(np.exp, scipy="exp10", reference=lambda x: 10.0**x, types=FLOATS, bound=ELEMENTARY)
 def exp10(x: Tensor, *, out: Out = None) -> Node:
     """`10 ** x`."""
     return exponential.exp10(x)
 
 
-@elementwise(numpy=np.expm1, scipy="expm1", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.expm1, scipy="expm1", types=FLOATS, bound=ELEMENTARY)
 def expm1(x: Tensor, *, out: Out = None) -> Node:
     """`exp(x) - 1`, accurate near 0."""
     return exponential.expm1(x)
@@ -41,19 +41,19 @@ def log(x: Tensor, *, out: Out = None) -> Node:
     return logarithm.log(x)
 
 
-@elementwise(numpy=np.log2, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.log2, types=FLOATS, bound=ELEMENTARY)
 def log2(x: Tensor, eps: float | None = None, *, out: Out = None) -> Node:
     """The logarithm to base 2, of `maximum(x, eps)` if `eps` is given."""
     return logarithm.log2(x if eps is None else ir.maximum(x, option(eps, x)))
 
 
-@elementwise(numpy=np.log10, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.log10, types=FLOATS, bound=ELEMENTARY)
 def log10(x: Tensor, *, out: Out = None) -> Node:
     """The logarithm to base 10."""
     return logarithm.log10(x)
 
 
-@elementwise(numpy=np.log1p, scipy="log1p", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.log1p, scipy="log1p", types=FLOATS, bound=ELEMENTARY)
 def log1p(x: Tensor, *, out: Out = None) -> Node:
     """`log(1 + x)`, accurate near 0."""
     return logarithm.log1p(x)
@@ -89,7 +89,7 @@ def entr(x: Tensor, *, out: Out = None) -> Node:
     return logarithm.entr(x)
 
 
-@elementwise(inexact, scipy="logit", types=FLOATS, bound=Bound(4, floor=1))
+@elementwise(inexact, scipy="logit", types=FLOATS, bound=Bound(4))
 def logit(x: Tensor, *, out: Out = None) -> Node:
     """`log(x / (1 - x))`, the inverse of `sigmoid`."""
     return logarithm.logit(x)

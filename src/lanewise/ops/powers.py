@@ -4,17 +4,17 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import DType, Node
-from lanewise.ir.dtypes import FLOATS
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, FLOATS
 from lanewise.math import integers, power
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import NUMBERS
-from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
 from lanewise.ops.requirements import forbid
 
 _NEGATIVE_POWER = "pow: Integers to negative integer powers are not allowed. The exponent is {}."
 
 
-@elementwise(numpy=np.power, types=NUMBERS, bound=Bound(2), checks_data=True)
+@elementwise(numpy=np.power, types=NUMBERS, bound=ELEMENTARY, checks_data=True)
 def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x ** y`. The numbers 2, 0.5 and -1 mean `square`, `sqrt` and `reciprocal`, as in NumPy.
 
@@ -29,7 +29,9 @@ def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 @pow.by_number
 def _small_power(x: Node, exponent: float) -> Node | None:
-    """A cube and a fourth power round twice, which stays within 1.5 and 1.92 ULP."""
+    """Two roundings keep a cube within 1.5 ULP, which is enough for float32, but a fourth power only within 1.92."""
+    if (exponent, x.dtype) in ((3, FLOAT64), (4, FLOAT32), (4, FLOAT64)):
+        return power.cube_or_fourth(x, is_cube=exponent == 3)
     if exponent in (2, 3, 4):
         square = x * x
         return square if exponent == 2 else square * (x if exponent == 3 else square)
@@ -47,7 +49,7 @@ def _is_special(exponent: float, dtype: DType) -> bool:
 pow.depends_on = _is_special
 
 
-@elementwise(numpy=np.float_power, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.float_power, types=FLOATS, bound=ELEMENTARY)
 def float_power(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`x ** y` in float64."""
     return power.pow(x, y)
@@ -59,13 +61,13 @@ def rsqrt(x: Tensor, *, out: Out = None) -> Node:
     return power.rsqrt(x)
 
 
-@elementwise(numpy=np.cbrt, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.cbrt, types=FLOATS, bound=ELEMENTARY)
 def cbrt(x: Tensor, *, out: Out = None) -> Node:
     """The cube root, of negative numbers too."""
     return power.cbrt(x)
 
 
-@elementwise(numpy=np.hypot, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.hypot, types=FLOATS, bound=ELEMENTARY)
 def hypot(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """`sqrt(x**2 + y**2)`, with no overflow or underflow on the way."""
     return power.hypot(x, y)

@@ -49,6 +49,14 @@ class Bound(NamedTuple):
 
     ulp: float
     floor: float = 0
+    float64: float | None = None
+    """A tighter bound for float64."""
+
+    def ulp_in(self, dtype: DType) -> float:
+        return self.float64 if self.float64 is not None and dtype == np.float64 else self.ulp
+
+
+ELEMENTARY = Bound(1.5, float64=1)
 
 
 class Facts(TypedDict, total=False):

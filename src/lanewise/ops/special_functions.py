@@ -9,7 +9,7 @@ from lanewise.ir.dtypes import FLOATS
 from lanewise.math import special
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import inexact
-from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
 
 _erfc = np.vectorize(math.erfc, otypes=[float])  # SciPy's gives 0 for a subnormal result
 
@@ -18,7 +18,7 @@ def normal_distribution(x: Array) -> Array:
     return np.asarray(_erfc(-x / math.sqrt(2)) / 2)
 
 
-@elementwise(inexact, scipy="erf", onnx="Erf", types=FLOATS, bound=Bound(2))
+@elementwise(inexact, scipy="erf", onnx="Erf", types=FLOATS, bound=ELEMENTARY)
 def erf(x: Tensor, *, out: Out = None) -> Node:
     """The error function."""
     return special.erf(x)

@@ -7,82 +7,82 @@ from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS
 from lanewise.math import hyperbolic, inverse_trigonometric, trigonometric
 from lanewise.ops.elementwise import elementwise
-from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Out, Tensor
 
 
-@elementwise(numpy=np.sin, onnx="Sin", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.sin, onnx="Sin", types=FLOATS, bound=ELEMENTARY)
 def sin(x: Tensor, *, out: Out = None) -> Node:
     """The sine of an angle in radians, however large."""
     return trigonometric.sin(x)
 
 
-@elementwise(numpy=np.cos, onnx="Cos", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.cos, onnx="Cos", types=FLOATS, bound=ELEMENTARY)
 def cos(x: Tensor, *, out: Out = None) -> Node:
     """The cosine of an angle in radians, however large."""
     return trigonometric.cos(x)
 
 
-@elementwise(numpy=np.tan, onnx="Tan", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.tan, onnx="Tan", types=FLOATS, bound=ELEMENTARY)
 def tan(x: Tensor, *, out: Out = None) -> Node:
     """The tangent of an angle in radians, however large."""
     return trigonometric.tan(x)
 
 
-@elementwise(numpy=np.arcsin, onnx="Asin", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arcsin, onnx="Asin", types=FLOATS, bound=ELEMENTARY)
 def asin(x: Tensor, *, out: Out = None) -> Node:
     """The inverse sine, in [-pi/2, pi/2]."""
     return inverse_trigonometric.asin(x)
 
 
-@elementwise(numpy=np.arccos, onnx="Acos", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arccos, onnx="Acos", types=FLOATS, bound=ELEMENTARY)
 def acos(x: Tensor, *, out: Out = None) -> Node:
     """The inverse cosine, in [0, pi]."""
     return inverse_trigonometric.acos(x)
 
 
-@elementwise(numpy=np.arctan, onnx="Atan", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arctan, onnx="Atan", types=FLOATS, bound=ELEMENTARY)
 def atan(x: Tensor, *, out: Out = None) -> Node:
     """The inverse tangent, in [-pi/2, pi/2]."""
     return inverse_trigonometric.atan(x)
 
 
-@elementwise(numpy=np.arctan2, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arctan2, types=FLOATS, bound=ELEMENTARY)
 def atan2(y: Tensor, x: Tensor, *, out: Out = None) -> Node:
     """The angle of the point `(x, y)`, in [-pi, pi]."""
     return inverse_trigonometric.atan2(y, x)
 
 
-@elementwise(numpy=np.sinh, onnx="Sinh", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.sinh, onnx="Sinh", types=FLOATS, bound=ELEMENTARY)
 def sinh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic sine."""
     return hyperbolic.sinh(x)
 
 
-@elementwise(numpy=np.cosh, onnx="Cosh", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.cosh, onnx="Cosh", types=FLOATS, bound=ELEMENTARY)
 def cosh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic cosine."""
     return hyperbolic.cosh(x)
 
 
-@elementwise(numpy=np.tanh, onnx="Tanh", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.tanh, onnx="Tanh", types=FLOATS, bound=ELEMENTARY)
 def tanh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic tangent."""
     return hyperbolic.tanh(x)
 
 
-@elementwise(numpy=np.arcsinh, onnx="Asinh", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arcsinh, onnx="Asinh", types=FLOATS, bound=ELEMENTARY)
 def asinh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic sine."""
     return hyperbolic.asinh(x)
 
 
-@elementwise(numpy=np.arccosh, onnx="Acosh", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arccosh, onnx="Acosh", types=FLOATS, bound=ELEMENTARY)
 def acosh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic cosine."""
     return hyperbolic.acosh(x)
 
 
-@elementwise(numpy=np.arctanh, onnx="Atanh", types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.arctanh, onnx="Atanh", types=FLOATS, bound=ELEMENTARY)
 def atanh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic tangent."""
     return hyperbolic.atanh(x)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lanewise.ir import Node, constant, semantics, topological
-from lanewise.ir.function import Application, Expansion, Function, expansion
+from lanewise.ir.function import Application, Expansion, Function, expansion, shortcut_expansion
 from lanewise.ir.kernel import Kernel, Routine
 from lanewise.ir.loops import Driver, Start, Statements, with_parts
 from lanewise.ir.node import ELEMENTWISE
@@ -62,7 +62,7 @@ class _Expander:
             value = semantics.compute(node, [np.asarray(arg.attr) for arg in node.args], self.is_fast)
             return self.intern(constant(value.flat[0], node.dtype))
         if node.op == "apply" and not self.target.has_instruction(node):
-            return self.inline(expansion(node.attr, self.is_fast), node.args)
+            return self.apply(node.attr, node.args)
         if node.op == "cast":
             return self.inline(
                 expansion(Application(_cast, (node.args[0].dtype,), (("dtype", node.dtype),))), node.args
@@ -72,6 +72,14 @@ class _Expander:
         if node.op == "rarely":
             node = Node(node.op, node.args, node.dtype, (), self.routine(node.attr))
         return self.intern(node)
+
+    def apply(self, application: Application, args: Sequence[Node]) -> Node:
+        function, body = application.function, expansion(application, self.is_fast)
+        shortcut = None if self.is_fast and function.fast_body is not function.body else function.shortcut_body
+        if shortcut is None or any(node.op == "apply" and self.target.has_instruction(node) for node in body.nodes):
+            return self.inline(body, args)
+        choice = self.inline(shortcut_expansion(application, shortcut), args)
+        return self.intern(Node(choice.op, choice.args, choice.dtype, (), choice.attr._replace(is_general=True)))
 
     def inline(self, body: Expansion, args: Sequence[Node]) -> Node:
         new = dict(zip(body.arguments, args, strict=True))

@@ -54,7 +54,12 @@ class X86(Cpu):
 
     def permute(self, builder: Builder, table: bytes, index: Value, dtype: DType) -> Value:
         size, element = self.register_bytes, element_type(dtype)
+        is_pair = dtype.itemsize == 8 and len(table) == 16
         table *= max(1, size // len(table))
+        if size == 32 and is_pair:  # the permute within halves is much the cheaper, and reads an index's second bit
+            entries = builder.convert("bitcast", _register(table, 8), "double")
+            found = builder.intrinsic("x86.avx.vpermilvar.pd.256", [entries, builder.binary("shl", index, 1)], "double", 4)
+            return builder.convert("bitcast", found, element)
         if size == 32:
             if dtype.itemsize == 8:  # each index becomes those of the entry's two halves
                 low = builder.shuffle(builder.convert("bitcast", index, "i32", 8), [0, 0, 2, 2, 4, 4, 6, 6])

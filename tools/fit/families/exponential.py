@@ -5,7 +5,7 @@ from gmpy2 import exp, expm1, mpfr
 
 from lanewise.ir import DType
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from tools.fit import generates, minimax, words
+from tools.fit import generates, minimax, nearest, words
 
 REACH = 0.3467
 """Half of ln 2, and a little for a multiple that was rounded the other way."""
@@ -29,6 +29,23 @@ def _curvature(r: mpfr) -> mpfr:
 def curvature(dtype: DType) -> tuple[float, ...]:
     terms = {FLOAT32: 5, FLOAT64: 10}[dtype]
     return minimax(_curvature, (-REACH, REACH), terms, dtype, lambda r: r**2 / exp(r))
+
+
+@generates("_PAST_SQUARE", FLOAT64)
+def past_square(dtype: DType) -> tuple[float, ...]:
+    return minimax(lambda r: (_curvature(r) - 0.5) / r, (-REACH, REACH), 10, dtype, lambda r: r**3 / expm1(r))
+
+
+@generates("_NARROW_CURVATURE", FLOAT64)
+def narrow_curvature(dtype: DType) -> tuple[float, ...]:
+    return minimax(_curvature, (-REACH / 4, REACH / 4), 7, dtype, lambda r: r**2 / exp(r))
+
+
+@generates("_QUARTERS", FLOAT64)
+def quarters(dtype: DType) -> tuple[tuple[float, ...], ...]:
+    powers = [gmpy2.exp2(mpfr(j) / 4) for j in range(4)]
+    rows = ((nearest(power, dtype), nearest(gmpy2.log(power / nearest(power, dtype)), dtype)) for power in powers)
+    return tuple(zip(*rows, strict=True))
 
 
 @generates("_FAST_SLOPE")

@@ -4,7 +4,6 @@ from gmpy2 import coth, mpfr, sqrt
 
 from lanewise.ir import DType
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from lanewise.math.hyperbolic import TANH_SEAM
 from tools.fit import generates, minimax
 from tools.fit.families.exponential import REACH
 
@@ -15,10 +14,8 @@ def _cotangent(square: mpfr) -> mpfr:
 
 @generates("_COTANGENT")
 def cotangent(dtype: DType) -> tuple[float, ...]:
-    terms = {FLOAT32: 3, FLOAT64: 8}[dtype]
-    return minimax(
-        lambda z: (_cotangent(z) - 1) / z, (0, TANH_SEAM * TANH_SEAM), terms, dtype, lambda z: z / _cotangent(z)
-    )
+    terms = {FLOAT32: 2, FLOAT64: 5}[dtype]
+    return minimax(lambda z: (_cotangent(z) - 1) / z, (0, REACH * REACH / 4), terms, dtype, lambda z: z)
 
 
 @generates("_FAST_COTANGENT")

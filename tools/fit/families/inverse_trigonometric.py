@@ -4,7 +4,7 @@ import gmpy2
 
 from lanewise.ir import DType
 from lanewise.ir.dtypes import FLOAT32
-from lanewise.math.inverse_trigonometric import FLAT, OCTANT_HEAD
+from lanewise.math.inverse_trigonometric import FLAT
 from tools.fit import generates, nearest
 from tools.fit.odd import odd_minimax
 
@@ -16,9 +16,10 @@ def arcsine(dtype: DType) -> tuple[float, ...]:
 
 @generates("_ARCTANGENT")
 def arctangent(dtype: DType) -> tuple[float, ...]:
-    return odd_minimax(gmpy2.atan, FLAT, 5 if dtype == FLOAT32 else 13, dtype)
+    return odd_minimax(gmpy2.atan, FLAT[dtype], 5 if dtype == FLOAT32 else 12, dtype)
 
 
-@generates("_OCTANT_TAIL")
-def octant_tail(dtype: DType) -> float:
-    return nearest(gmpy2.const_pi() / 4 - OCTANT_HEAD, dtype)
+@generates("_OCTANT")
+def octant(dtype: DType) -> tuple[float, float]:
+    head = float(gmpy2.mpfr(gmpy2.const_pi() / 4, 2 if dtype == FLOAT32 else 51))
+    return head, nearest(gmpy2.const_pi() / 4 - head, dtype)

@@ -5,7 +5,7 @@ from gmpy2 import atanh, mpfr, sqrt
 
 from lanewise.ir import DType
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from tools.fit import generates, minimax, nearest
+from tools.fit import generates, minimax, nearest, words
 
 REACH = 0.17158
 """The largest `s`: (sqrt 2 - 1) / (sqrt 2 + 1)."""
@@ -17,6 +17,16 @@ def log10_of_2(dtype: DType) -> tuple[float, ...]:
     with gmpy2.context(round=gmpy2.RoundDown):
         high = nearest(value, dtype)
     return high, nearest(value - high, dtype)
+
+
+@generates("_LOG2_OF_E")
+def log2_of_e(dtype: DType) -> tuple[float, ...]:
+    return words(1 / gmpy2.log(2), dtype)
+
+
+@generates("_LOG10_OF_E", FLOAT64)
+def log10_of_e(dtype: DType) -> tuple[float, ...]:
+    return words(1 / gmpy2.log(10), dtype)
 
 
 def _series(square: mpfr) -> mpfr:

@@ -10,6 +10,7 @@ from gmpy2 import mpfr
 from lanewise.ir import DType
 from lanewise.ir.dtypes import FLOAT32
 from lanewise.math.piecewise import PIECES, pieces_per_unit
+from lanewise.math.special_tables import ERF_LEAD
 from tools.fit import generates, minimax, nearest
 from tools.fit.rational import rational_minimax
 
@@ -32,6 +33,12 @@ def _tail(function: Function, decay: float, slope: mpfr, limit: float, dtype: DT
     return (limit, slope), *fraction
 
 
+@generates("SHORT_LN2")
+def short_ln2(dtype: DType) -> tuple[float, float]:
+    high = float(mpfr(gmpy2.log(2), 16 if dtype == FLOAT32 else 42))
+    return high, nearest(gmpy2.log(2) - high, dtype)
+
+
 @generates("ERFC_TAIL")
 def erfc_tail(dtype: DType) -> Table:
     return _tail(gmpy2.erfc, 1, gmpy2.sqrt(gmpy2.const_pi()), 10.25 if dtype == FLOAT32 else 27.5, dtype)
@@ -45,41 +52,45 @@ def normal_tail(dtype: DType) -> Table:
 def _anchor(function: Function, centre: float, dtype: DType) -> float:
     """The float near `centre` at which the function's value loses least by rounding."""
     first = dtype.type(centre)
-    candidates = [mpfr(float(first + np.spacing(first) * step)) for step in range(_ANCHOR_CANDIDATES)]
+    # Where the function is flat, neighbouring float64 would all give it the same last digits.
+    stride = np.spacing(first) if dtype == FLOAT32 else 2.0**-13
+    candidates = [mpfr(float(first + stride * step)) for step in range(_ANCHOR_CANDIDATES)]
     return float(min(candidates, key=lambda x: abs(function(x) - nearest(function(x), dtype))))
 
 
-def _pieces(function: Function, limit: float, degree: int, dtype: DType, weight: Function) -> Table:
+def _pieces(function: Function, limit: float, degree: int, dtype: DType, weight: Function, lead: float = 0) -> Table:
     """For a function that is 0 at 0, and has all but reached a whole number at the limit."""
-    width = 1 / pieces_per_unit(limit)
+    count = PIECES[dtype]
+    width = 1 / pieces_per_unit(limit, count, lead)
 
     def piece(index: int) -> tuple[float, ...]:
-        is_last = index == PIECES - 1
-        anchor = limit if is_last else _anchor(function, index * width, dtype) if index else 0.0
+        is_last = index == count - 1
+        anchor = limit if is_last else _anchor(function, lead + index * width, dtype) if index else 0.0
         value = function(mpfr(anchor))
-        interval = max(index - 0.5, 0) * width - anchor, min((index + 0.5) * width, limit) - anchor
+        interval = max(lead + (index - 0.5) * width, 0) - anchor, min(lead + (index + 0.5) * width, limit) - anchor
         slope = minimax(
             lambda t: (function(anchor + t) - value) / t, interval, degree, dtype, lambda t: t * weight(anchor + t)
         )
         return anchor, float(round(value)) if is_last else nearest(value, dtype), *slope
 
-    return tuple(piece(index) for index in range(PIECES))
+    return tuple(piece(index) for index in range(count))
 
 
 @generates("ERF")
 def erf(dtype: DType) -> Table:
-    limit, degree = (4.0, 6) if dtype == FLOAT32 else (6.0, 16)
-    _, *later = _pieces(gmpy2.erf, limit, degree, dtype, lambda x: 1 / gmpy2.erf(x))
-    first = minimax(lambda x: gmpy2.erf(x) / x - 1, (0, 0.5 / pieces_per_unit(limit)), degree, dtype, lambda _: mpfr(1))
+    (limit, degree), lead = (4.0, 6) if dtype == FLOAT32 else (6.0, 13), ERF_LEAD[dtype]
+    _, *later = _pieces(gmpy2.erf, limit, degree, dtype, lambda x: 1 / gmpy2.erf(x), lead)
+    reach = lead + 0.5 / pieces_per_unit(limit, PIECES[dtype], lead)
+    first = minimax(lambda x: gmpy2.erf(x) / x - 1, (0, reach), degree, dtype, lambda _: mpfr(1))
     return (0.0, 0.0, *first), *later
 
 
 @generates("FAST_ERF")
 def fast_erf(dtype: DType) -> Table:
-    return _pieces(gmpy2.erf, *((3.625, 5) if dtype == FLOAT32 else (5.75, 14)), dtype, lambda _: mpfr(1))
+    return _pieces(gmpy2.erf, *((3.625, 5) if dtype == FLOAT32 else (5.75, 12)), dtype, lambda _: mpfr(1))
 
 
 @generates("FAST_GELU_GAP")
 def fast_gelu_gap(dtype: DType) -> Table:
-    limit, degree = (5.375, 5) if dtype == FLOAT32 else (8.375, 14)
+    limit, degree = (5.375, 5) if dtype == FLOAT32 else (8.375, 12)
     return _pieces(lambda x: x * _normal_tail(x), limit, degree, dtype, lambda _: mpfr(1))

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from lanewise.ir import DType, Node, dtypes, topological
+from lanewise.ir import Node, dtypes, topological
 from lanewise.ir.kernel import Routine
 from lanewise.math.conversion import widen_float16
 from lanewise.targets import primitives
 from lanewise.targets.cpu.frame import Frame
-from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.cpu.lookups import look_up
 from lanewise.targets.llvm import Builder, Value, element_type, literal, type_name
 
-MOST_PERMUTES = 4
+LONGEST_INLINED = 48
+"""The nodes of a routine that is written out where it is needed. Calls would cost more than its work."""
 
 
 def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Value:
@@ -25,7 +26,7 @@ def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Valu
         case "bitcast":
             return builder.convert("bitcast", args[0], element_type(node.dtype))
         case "lookup":
-            return _lookup(frame, node.attr, args[0], node.dtype)
+            return look_up(frame, node.attr, args[0], node.dtype)
         case "rarely":
             return _rarely(frame, node.attr, *args)
         case "maximum" | "minimum" if any(map(_is_never_nan, node.args)):
@@ -51,36 +52,23 @@ def _keeps_nan_out(node: Node) -> bool:
     return node.op in ("convert", "negative") and node.args[0].dtype.kind == "f"
 
 
-def _lookup(frame: Frame, table: bytes, index: Value, dtype: DType) -> Value:
-    builder, machine = frame.builder, frame.machine
-    capacity = machine.table_bytes(dtype.itemsize)
-    if len(table) > MOST_PERMUTES * capacity:
-        entry = builder.convert("zext", builder.binary("and", index, len(table) // dtype.itemsize - 1), "i64")
-        jumps = builder.binary("mul", entry, dtype.itemsize)
-        return Memory(builder, machine, dtype, Span(index.lanes)).gather(builder.module.constant(table), 0, jumps)
-
-    def look_up(register: Value) -> Value:
-        found = [
-            machine.permute(builder, table[k : k + capacity], register, dtype) for k in range(0, len(table), capacity)
-        ]
-        bit = capacity // dtype.itemsize
-        while len(found) > 1:
-            is_set = builder.binary("icmp ne", builder.binary("and", register, bit), 0)
-            found = [builder.select(is_set, high, low) for low, high in zip(found[::2], found[1::2], strict=True)]
-            bit *= 2
-        return found[0]
-
-    return builder.by_pieces(machine.register_bytes // dtype.itemsize, look_up, index)
-
-
 def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, *args: Value) -> Value:
     builder = frame.builder
-    return builder.branch(
-        builder.any(condition),
-        lambda: builder.select(condition, call_routine(frame, routine, *args), otherwise),
-        lambda: otherwise,
-        is_rare=True,
-    )
+
+    def rare() -> Value:
+        if not routine.is_general:
+            return builder.select(condition, call_routine(frame, routine, *args), otherwise)
+        is_short = len(topological([routine.result])) <= LONGEST_INLINED
+        return (_evaluate if is_short else call_routine)(frame, routine, *args)
+
+    return builder.branch(builder.any(condition), rare, lambda: otherwise, is_rare=True)
+
+
+def _evaluate(frame: Frame, routine: Routine, *args: Value) -> Value:
+    values = dict(zip(routine.arguments, args, strict=True))
+    for node in topological([routine.result], values):
+        values[node] = compute(frame, node, [values[arg] for arg in node.args], args[0].lanes)
+    return values[routine.result]
 
 
 def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
@@ -102,10 +90,7 @@ def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
 
 def _write_routine(caller: Frame, routine: Routine, name: str, lanes: int) -> None:
     frame = Frame(Builder(caller.builder.module), caller.machine)
-    values = {node: Value(f"%x{k}", element_type(node.dtype), lanes) for k, node in enumerate(routine.arguments)}
-    parameters = ", ".join(map(str, values.values()))
-    for node in topological([routine.result]):
-        if node not in values:
-            values[node] = compute(frame, node, [values[arg] for arg in node.args], lanes)
-    frame.builder.do(f"ret {values[routine.result]}")
-    frame.builder.finish(f"internal {values[routine.result].type} {name}({parameters}) cold noinline #0")
+    args = [Value(f"%x{k}", element_type(node.dtype), lanes) for k, node in enumerate(routine.arguments)]
+    result = _evaluate(frame, routine, *args)
+    frame.builder.do(f"ret {result}")
+    frame.builder.finish(f"internal {result.type} {name}({', '.join(map(str, args))}) cold noinline #0")

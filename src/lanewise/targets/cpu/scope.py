@@ -15,6 +15,7 @@ from lanewise.ir.stage import ADDRESSED, WRITES, jumps_of, mask_of
 from lanewise.targets.cpu.compute import call_routine, compute
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
+from lanewise.targets.cpu.lookups import Pairs, find_pairs
 from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
 from lanewise.targets.llvm import Value, element_type, integer, integers
@@ -50,6 +51,8 @@ class Scope:
         self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
         rare = set[Node]().union(*self._rare_rows.values())
         self._guards = find_guards([*filter(self.is_vector, nest.nodes)], rare)
+        self._pairs = find_pairs(filter(self.is_vector, nest.nodes), frame.machine)
+        self._entries: dict[Pairs, list[Value]] = {}
         self._guarded = rare.union(*(guard.nodes for guard in self._guards.values()))
         self._compute()
 
@@ -161,10 +164,18 @@ class Scope:
             self.values[node] = self._select_if_needed(node, self._guards[node])
         elif node in self._rare_rows:
             self.values[node] = self._call_if_needed(node)
+        elif node in self._pairs and self.span.lanes > 1:
+            self._load_pair(node, self._pairs[node])
         elif self.is_vector(node):
             self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
         else:
             self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
+
+    def _load_pair(self, node: Node, pairs: Pairs) -> None:
+        if pairs not in self._entries:  # a new dict, since a child must not add to its parent's
+            self._entries = self._entries | {pairs: pairs.addresses(self.frame, self.values[node.args[0]])}
+        if node not in self.values:
+            self.values.update(pairs.load(self.frame, node, self._entries[pairs]))
 
     def _select_if_needed(self, node: Node, guard: Guard) -> Value:
         builder, condition, other = self.builder, self.vector(node.args[0]), self.vector(node.args[3 - guard.side])
