@@ -1,5 +1,6 @@
 """Element-wise nodes as vector instructions."""
 
+import functools
 from collections.abc import Sequence
 
 from lanewise.ir import Node, dtypes, topological
@@ -61,7 +62,14 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
         is_short = len(topological([routine.result])) <= LONGEST_INLINED
         return (_evaluate if is_short else call_routine)(frame, routine, *args)
 
-    return builder.branch(builder.any(condition), rare, lambda: otherwise, is_rare=True)
+    # Joined a register at a time, the conditions need not be packed first.
+    registers = builder.pieces(condition, min(condition.lanes, frame.machine.register_bytes // _widest(routine)))
+    joined = functools.reduce(functools.partial(builder.binary, "or"), registers)
+    return builder.branch(builder.any(joined), rare, lambda: otherwise, is_rare=True)
+
+
+def _widest(routine: Routine) -> int:
+    return max(node.dtype.itemsize for node in (routine.result, *routine.arguments))
 
 
 def _evaluate(frame: Frame, routine: Routine, *args: Value) -> Value:
@@ -73,8 +81,7 @@ def _evaluate(frame: Frame, routine: Routine, *args: Value) -> Value:
 
 def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
     builder, element = frame.builder, element_type(routine.result.dtype)
-    widest = max(node.dtype.itemsize for node in (routine.result, *routine.arguments))
-    lanes = frame.machine.register_bytes // widest
+    lanes = frame.machine.register_bytes // _widest(routine)
     if routine not in builder.module.routines:
         builder.module.routines[routine] = name = (
             f"@{builder.module.prefix}.{routine.name}{len(builder.module.routines)}"
