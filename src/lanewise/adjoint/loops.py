@@ -15,6 +15,7 @@ from lanewise.adjoint.sweep import NoDerivative
 from lanewise.ir import Node, Size, affine, loops, sizes
 from lanewise.ir.dtypes import BOOL, INT64, is_inexact
 from lanewise.ir.loops import Assign, Body, Exit, Loop, Statement, greatest, used_by, variables_in
+from lanewise.passes.loops.tidy import assignment
 
 Measure = Callable[[Node], Sequence[Size]]
 """Runs a loop now, and gives the integers that it ends with."""
@@ -206,7 +207,7 @@ class LoopAdjoint:
 
         def assign(name: str, value: Callable[..., Node], *others: str) -> Statement:
             inputs = {names.whole(each): each for each in (name, *others)}
-            return Assign(ir.Program(tuple(inputs), (), (([*inputs][0], value(*inputs)),)), (name, *others))
+            return assignment(inputs, {next(iter(inputs)): value(*inputs)})
 
         around = Halves([assign(total, lambda count: count + 1)], [])
         for dtype, top in log.tops.items():

@@ -7,7 +7,7 @@ from lanewise import ir, ops
 from lanewise.adjoint.regions import Addition, region_of, zeros
 from lanewise.ir import DType, Node, affine, sizes
 from lanewise.ir.dtypes import FLOAT32, INT64, is_half
-from lanewise.ops.derivatives import Partials, chain_rule, over, scaled, shares, times
+from lanewise.ops.derivatives import Partials, chain_rule, conjugate, over, scaled, shares, times
 
 Cotangents = Sequence[Node | list[Addition] | None]
 RULES: dict[str, Callable[[Node, Node], Cotangents]] = {}
@@ -50,12 +50,35 @@ def _primitive(node: Node, cotangent: Node) -> Cotangents:
 def _divide(node: Node, cotangent: Node) -> Cotangents:
     quotient = scaled(cotangent, 1 / node.args[1])
     assert quotient is not None
-    return quotient, -times(quotient, node)
+    return quotient, -times(quotient, conjugate(node))
 
 
 @_rule("cast", "convert")
 def _cast(node: Node, cotangent: Node) -> Cotangents:
     return [ir.cast(cotangent, cotangent_type(node.args[0].dtype))]
+
+
+@_rule("real", "imag")
+def _part(node: Node, cotangent: Node) -> Cotangents:
+    return [ir.make_complex(cotangent, 0) if node.op == "real" else ir.make_complex(0, cotangent)]
+
+
+@_rule("complex")
+def _complex(node: Node, cotangent: Node) -> Cotangents:
+    return ir.real(cotangent), ir.imag(cotangent)
+
+
+@_rule("reshape")
+def _reinterpreted(node: Node, cotangent: Node) -> Cotangents:
+    """Between complex numbers and their parts."""
+    return [ir.reinterpret(cotangent, node.args[0].dtype, node.args[0].shape)]
+
+
+@_rule("pack")
+def _pack(node: Node, cotangent: Node) -> Cotangents:
+    mask = node.args[1]
+    counts = ir.scan("add", ir.reshape(ir.cast(mask, INT64), (sizes.product(mask.shape),)), 0)
+    return [ir.where(mask, ir.gather(cotangent, [ir.reshape(counts, mask.shape) - 1]), 0)]
 
 
 @_rule("marked")

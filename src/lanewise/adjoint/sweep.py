@@ -8,7 +8,7 @@ from lanewise import ir
 from lanewise.adjoint.regions import Addition, transposed, zeros
 from lanewise.adjoint.rules import RULES, Cotangents, cotangent_type
 from lanewise.ir import Node, Size, sizes
-from lanewise.ir.dtypes import is_inexact
+from lanewise.ir.dtypes import is_inexact, part_of
 
 Links = Mapping[Node, Node]
 """For a node that stands for a value computed earlier, the graph of that value."""
@@ -111,7 +111,7 @@ class Sweep:
     def visit(self, node: Node) -> None:
         if node in self.links:
             self.add(self.links[node], self.take(node))
-        elif node.op == "reshape" and cotangent_type(node.dtype) == cotangent_type(node.args[0].dtype):
+        elif node.op == "reshape" and node.dtype == node.args[0].dtype:
             self._reshape(node)
         else:
             for arg, cotangent in zip(node.args, self.pullback(node, self.take(node)), strict=False):
@@ -120,8 +120,6 @@ class Sweep:
     def _reshape(self, node: Node) -> None:
         """Additions to a part stay so."""
         source, total = node.args[0], self.totals.pop(node)
-        if node.dtype != source.dtype:
-            raise NoDerivative(_BITS)
 
         def reshaped(addition: Addition, whole: Node) -> Node:
             return ir.reshape(addition(ir.reshape(whole, node.shape)), source.shape)
@@ -134,9 +132,8 @@ class Sweep:
             raise NoDerivative(node.attr)
         if node.op == "view":
             return [transposed(cotangent, node.attr, node.args[0].shape, self._is_at_most)]
-        if node.op in ("bitcast", "reshape") or any(
-            x in self.active and not is_inexact(x.dtype) for x in node.args[:1]
-        ):
+        is_reinterpreted = node.op in ("bitcast", "reshape") and part_of(node.dtype) != part_of(node.args[0].dtype)
+        if is_reinterpreted or any(x in self.active and not is_inexact(x.dtype) for x in node.args[:1]):
             raise NoDerivative(_BITS)
         if node.op not in RULES:
             raise NoDerivative(f"`{node.attr or node.op}` has no derivative")

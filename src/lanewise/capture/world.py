@@ -27,7 +27,7 @@ INDEXED = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
 
 
 class Traced:
-    """A function that exists only in a trace. `record` takes the world, what it `wraps` if anything, and the arguments."""
+    """A function that exists only in a trace. `record` takes the world, what it `wraps`, and the arguments."""
 
     def __init__(self, record: Callable[..., object], name: str, wraps: Callable[..., object] | None = None) -> None:
         self._record, self._wraps = record, wraps

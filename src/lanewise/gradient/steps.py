@@ -1,4 +1,4 @@
-"""Links what a step gives to its active operands: by a pullback, by another spelling, or else as having no derivative."""
+"""Links what a step gives to its active operands: by a pullback, by another spelling, or as having no derivative."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node
-from lanewise.ir.dtypes import BOOL, FLOATS
+from lanewise.ir.dtypes import BOOL, COMPLEX, FLOATS
 from lanewise.ir.marks import marked
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import NUMBERS
@@ -123,7 +123,7 @@ def heaviside(x: Tensor, at_zero: Tensor, *, out: Out = None) -> Node:
     return ir.where(ir.equal(x, 0), at_zero, ir.where(x > 0, 1, ir.maximum(x, 0)))
 
 
-@elementwise(np.positive, types=NUMBERS, reference=np.positive)
+@elementwise(np.positive, types=NUMBERS + COMPLEX, reference=np.positive)
 def stop_gradient(x: Tensor, *, out: Out = None) -> Node:
     """A copy of `x` that counts as a constant when a derivative is taken."""
     return marked(x, [], lambda *_: ())

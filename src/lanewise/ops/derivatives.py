@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from lanewise import ir
 from lanewise.ir import Node, Operand
-from lanewise.ir.dtypes import BOOL
+from lanewise.ir.dtypes import BOOL, is_complex
 from lanewise.ir.marks import marked
 from lanewise.ir.node import as_nodes
 from lanewise.math import exponential
@@ -30,14 +30,21 @@ def chain_rule(partials: Partials, cotangent: Node, result: Node, *operands: Nod
 
 
 def scaled(cotangent: Node, factor: Operand) -> Node | None:
-    """None is zero."""
+    """None is zero. The cotangent of `x + iy` is that of `x` plus i times that of `y`, so it meets the conjugate."""
     if not isinstance(factor, Node):
         return None if factor == 0 else cotangent if factor == 1 else cotangent * factor
     if factor.dtype == BOOL:
         return ir.where(factor, cotangent, 0)
+    if is_complex(factor.dtype):
+        is_reciprocal = factor.op == "divide" and factor.args[0].op == "constant" and factor.args[0].attr == 1
+        return over(cotangent, conjugate(factor.args[1])) if is_reciprocal else times(cotangent, conjugate(factor))
     if factor.op == "divide" and (numerator := factor.args[0]).op == "constant" and not _is_shared(factor.args[1]):
         return over(cotangent if numerator.attr == 1 else cotangent * numerator, factor.args[1])
     return times(cotangent, factor)
+
+
+def conjugate(x: Node) -> Node:
+    return ir.make_complex(ir.real(x), -ir.imag(x)) if is_complex(x.dtype) else x
 
 
 def _is_shared(x: Node) -> bool:

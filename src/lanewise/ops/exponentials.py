@@ -12,7 +12,7 @@ from lanewise.ops.activations import sigmoid
 from lanewise.ops.derivatives import over, with_partials
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import inexact, option
-from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
 
 
 @elementwise(numpy=np.exp, onnx="Exp", types=FLOATS, bound=Bound(1), derivative=lambda y, x: y)
@@ -21,7 +21,7 @@ def exp(x: Tensor, *, out: Out = None) -> Node:
     return exponential.exp(x)
 
 
-@elementwise(numpy=np.exp2, types=FLOATS, bound=Bound(2), derivative=lambda y, x: y * math.log(2))
+@elementwise(numpy=np.exp2, types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: y * math.log(2))
 def exp2(x: Tensor, *, out: Out = None) -> Node:
     """`2 ** x`."""
     return exponential.exp2(x)
@@ -32,7 +32,7 @@ def exp2(x: Tensor, *, out: Out = None) -> Node:
     scipy="exp10",
     reference=lambda x: 10.0**x,
     types=FLOATS,
-    bound=Bound(2),
+    bound=ELEMENTARY,
     derivative=lambda y, x: y * math.log(10),
 )
 def exp10(x: Tensor, *, out: Out = None) -> Node:
@@ -40,7 +40,7 @@ def exp10(x: Tensor, *, out: Out = None) -> Node:
     return exponential.exp10(x)
 
 
-@elementwise(numpy=np.expm1, scipy="expm1", types=FLOATS, bound=Bound(2), derivative=lambda y, x: exp(x))
+@elementwise(numpy=np.expm1, scipy="expm1", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: exp(x))
 def expm1(x: Tensor, *, out: Out = None) -> Node:
     """`exp(x) - 1`, accurate near 0."""
     return exponential.expm1(x)
@@ -52,20 +52,20 @@ def log(x: Tensor, *, out: Out = None) -> Node:
     return logarithm.log(x)
 
 
-@elementwise(numpy=np.log2, types=FLOATS, bound=Bound(2))
+@elementwise(numpy=np.log2, types=FLOATS, bound=ELEMENTARY)
 def log2(x: Tensor, eps: float | None = None, *, out: Out = None) -> Node:
     """The logarithm to base 2, of `maximum(x, eps)` if `eps` is given."""
     x = x if eps is None else ir.maximum(x, option(eps, x))
     return with_partials(logarithm.log2(x), [x], lambda y, x: math.log2(math.e) / x)
 
 
-@elementwise(numpy=np.log10, types=FLOATS, bound=Bound(2), derivative=lambda y, x: math.log10(math.e) / x)
+@elementwise(numpy=np.log10, types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: math.log10(math.e) / x)
 def log10(x: Tensor, *, out: Out = None) -> Node:
     """The logarithm to base 10."""
     return logarithm.log10(x)
 
 
-@elementwise(numpy=np.log1p, scipy="log1p", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 1 / (1 + x))
+@elementwise(numpy=np.log1p, scipy="log1p", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 1 / (1 + x))
 def log1p(x: Tensor, *, out: Out = None) -> Node:
     """`log(1 + x)`, accurate near 0."""
     return logarithm.log1p(x)
@@ -105,7 +105,7 @@ def entr(x: Tensor, *, out: Out = None) -> Node:
     return logarithm.entr(x)
 
 
-@elementwise(inexact, scipy="logit", types=FLOATS, bound=Bound(4, floor=1), derivative=lambda y, x: 1 / (x * (1 - x)))
+@elementwise(inexact, scipy="logit", types=FLOATS, bound=Bound(4), derivative=lambda y, x: 1 / (x * (1 - x)))
 def logit(x: Tensor, *, out: Out = None) -> Node:
     """`log(x / (1 - x))`, the inverse of `sigmoid`."""
     return logarithm.logit(x)

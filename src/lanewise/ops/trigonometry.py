@@ -8,29 +8,29 @@ from lanewise.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS
 from lanewise.math import hyperbolic, inverse_trigonometric, power, trigonometric
 from lanewise.ops.derivatives import logistic_slope, over, with_partials
 from lanewise.ops.elementwise import elementwise
-from lanewise.ops.record import Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Out, Tensor
 
 
-@elementwise(numpy=np.sin, onnx="Sin", types=FLOATS, bound=Bound(2), derivative=lambda y, x: cos(x))
+@elementwise(numpy=np.sin, onnx="Sin", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: cos(x))
 def sin(x: Tensor, *, out: Out = None) -> Node:
     """The sine of an angle in radians, however large."""
     return trigonometric.sin(x)
 
 
-@elementwise(numpy=np.cos, onnx="Cos", types=FLOATS, bound=Bound(2), derivative=lambda y, x: -sin(x))
+@elementwise(numpy=np.cos, onnx="Cos", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: -sin(x))
 def cos(x: Tensor, *, out: Out = None) -> Node:
     """The cosine of an angle in radians, however large."""
     return trigonometric.cos(x)
 
 
-@elementwise(numpy=np.tan, onnx="Tan", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 1 + y * y)
+@elementwise(numpy=np.tan, onnx="Tan", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 1 + y * y)
 def tan(x: Tensor, *, out: Out = None) -> Node:
     """The tangent of an angle in radians, however large."""
     return trigonometric.tan(x)
 
 
 @elementwise(
-    numpy=np.arcsin, onnx="Asin", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 1 / _root(1 - x, 1 + x)
+    numpy=np.arcsin, onnx="Asin", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 1 / _root(1 - x, 1 + x)
 )
 def asin(x: Tensor, *, out: Out = None) -> Node:
     """The inverse sine, in [-pi/2, pi/2]."""
@@ -38,39 +38,39 @@ def asin(x: Tensor, *, out: Out = None) -> Node:
 
 
 @elementwise(
-    numpy=np.arccos, onnx="Acos", types=FLOATS, bound=Bound(2), derivative=lambda y, x: -1 / _root(1 - x, 1 + x)
+    numpy=np.arccos, onnx="Acos", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: -1 / _root(1 - x, 1 + x)
 )
 def acos(x: Tensor, *, out: Out = None) -> Node:
     """The inverse cosine, in [0, pi]."""
     return inverse_trigonometric.acos(x)
 
 
-@elementwise(numpy=np.arctan, onnx="Atan", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 1 / (1 + x * x))
+@elementwise(numpy=np.arctan, onnx="Atan", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 1 / (1 + x * x))
 def atan(x: Tensor, *, out: Out = None) -> Node:
     """The inverse tangent, in [-pi/2, pi/2]."""
     return inverse_trigonometric.atan(x)
 
 
-@elementwise(numpy=np.arctan2, types=FLOATS, bound=Bound(2), derivative=lambda z, y, x: _angle_slopes(y, x))
+@elementwise(numpy=np.arctan2, types=FLOATS, bound=ELEMENTARY, derivative=lambda z, y, x: _angle_slopes(y, x))
 def atan2(y: Tensor, x: Tensor, *, out: Out = None) -> Node:
     """The angle of the point `(x, y)`, in [-pi, pi]."""
     return inverse_trigonometric.atan2(y, x)
 
 
-@elementwise(numpy=np.sinh, onnx="Sinh", types=FLOATS, bound=Bound(2), derivative=lambda y, x: cosh(x))
+@elementwise(numpy=np.sinh, onnx="Sinh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: cosh(x))
 def sinh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic sine."""
     return hyperbolic.sinh(x)
 
 
-@elementwise(numpy=np.cosh, onnx="Cosh", types=FLOATS, bound=Bound(2), derivative=lambda y, x: sinh(x))
+@elementwise(numpy=np.cosh, onnx="Cosh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: sinh(x))
 def cosh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic cosine."""
     return hyperbolic.cosh(x)
 
 
 @elementwise(
-    numpy=np.tanh, onnx="Tanh", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 4 * logistic_slope(2 * x)
+    numpy=np.tanh, onnx="Tanh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 4 * logistic_slope(2 * x)
 )
 def tanh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic tangent."""
@@ -81,8 +81,8 @@ def tanh(x: Tensor, *, out: Out = None) -> Node:
     numpy=np.arcsinh,
     onnx="Asinh",
     types=FLOATS,
-    bound=Bound(2),
-    derivative=lambda y, x: 1 / _length(x, ir.constant(1, x.dtype)),
+    bound=ELEMENTARY,
+    derivative=lambda y, x: 1 / hypot(x, ir.constant(1, x.dtype)),
 )
 def asinh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic sine."""
@@ -90,7 +90,7 @@ def asinh(x: Tensor, *, out: Out = None) -> Node:
 
 
 @elementwise(
-    numpy=np.arccosh, onnx="Acosh", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 1 / _root(x - 1, x + 1)
+    numpy=np.arccosh, onnx="Acosh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 1 / _root(x - 1, x + 1)
 )
 def acosh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic cosine."""
@@ -98,7 +98,7 @@ def acosh(x: Tensor, *, out: Out = None) -> Node:
 
 
 @elementwise(
-    numpy=np.arctanh, onnx="Atanh", types=FLOATS, bound=Bound(2), derivative=lambda y, x: 1 / ((1 - x) * (1 + x))
+    numpy=np.arctanh, onnx="Atanh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: 1 / ((1 - x) * (1 + x))
 )
 def atanh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic tangent."""
