@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from lanewise import ir
@@ -14,7 +15,8 @@ from lanewise.adjoint.structure import FAULT, Branch, Names, Parts, Rounds, Stru
 from lanewise.adjoint.sweep import NoDerivative
 from lanewise.ir import Node, Size, affine, loops, sizes
 from lanewise.ir.dtypes import BOOL, INT64, is_inexact
-from lanewise.ir.loops import Assign, Body, Exit, Loop, Statement, greatest, used_by, variables_in
+from lanewise.ir.guarded import Guarded
+from lanewise.ir.loops import Assign, Body, Exit, Loop, Statement, Variable, greatest, used_by, variables_in, with_sizes
 from lanewise.passes.loops.tidy import assignment
 
 Measure = Callable[[Node], Sequence[Size]]
@@ -46,10 +48,12 @@ class LoopAdjoint:
         With a `measure`, the loop has already run. Without one, its counts must have bounds.
         """
         loop: Loop = node.attr
-        self._node, self._body, self._given, self._measure = node, loop.body, cotangents, measure
-        self._values = dict(zip(loop.names, loop.values, strict=True))
-        self._names = names = Names(loop.body)
-        self._parts = Structure(loop.body, names, keeps_checks=measure is None).parts
+        values = dict(zip(loop.names, loop.values, strict=True))
+        # Two sizes may be equal only by a guard, which the graph's own know of and the body's names do not.
+        self._body = _with_sizes(loop.body, lambda size: sizes.substitute(size, values))
+        self._node, self._given, self._measure = node, cotangents, measure
+        self._names = names = Names(self._body)
+        self._parts = Structure(self._body, names, keeps_checks=measure is None).parts
         assigns = [part for part in parts_in(self._parts) if isinstance(part, Assign)]
         self._inputs = [loop.body.operands[position] for position in active]
         carrying = sorted(carriers(assigns, self._inputs, cotangents))
@@ -64,17 +68,9 @@ class LoopAdjoint:
         counts = [part.count for part in parts_in(self._parts) if isinstance(part, Rounds) and part.count is not None]
         self._needed.update(*map(sizes.names, counts), *(each.names for each in assigns))
 
-    def _outside(self, size: Size) -> Size:
-        return sizes.substitute(size, self._values)
-
-    def _inside(self, size: Size) -> Size:
-        """A size of the graph around the loop, as a name in its body."""
-        self._values[name := f"d{len(self._values)}"] = size
-        return sizes.named(name)
-
     def _is_at_most(self, a: Size, b: Size) -> bool:
         try:
-            return sizes.provably_le(self._outside(greatest(a - b, self._names.limits)), 0)
+            return sizes.provably_le(greatest(a - b, self._names.limits), 0)
         except KeyError:
             return False
 
@@ -88,15 +84,13 @@ class LoopAdjoint:
         names, needs = self._names, self._needs()
         segments = self._segments(needs)
         length = needs.rounds if segments is None else segments.length
-        capacities = {x: self._inside(needs.outside[x] + length * needs.each_round[x]) for x in needs.outside}
+        capacities = {x: (needs.outside[x] + length * needs.each_round[x]) for x in needs.outside}
         log = Log(names, capacities)
         reversal = self._reversal(log)
         if segments is None:
             halves = reversal.of(self._parts, reversal.rounds)
         else:
-            halves = reversal.of(
-                self._parts, functools.partial(reversal.in_segments, Segments(*map(self._inside, segments)))
-            )
+            halves = reversal.of(self._parts, functools.partial(reversal.in_segments, segments))
 
         operands, start, end, results = self._ends()
         node = self._loop([*log.start(), *start, *halves.forward, *halves.backward, *end, Exit(0, ())], operands)
@@ -135,7 +129,8 @@ class LoopAdjoint:
         variables = {name: each for name, each in self._names.variables.items() if name in used}
         limits = {name: each for name, each in self._names.limits.items() if name in used}
         body = Body(statements, variables, tuple(operands), limits, faults=frozenset({FAULT.code}))
-        return loops.loop(body, list(operands.values()), self._values)
+        bound: dict[str, Size] = {}
+        return loops.loop(_with_sizes(body, functools.partial(_in_names, bound)), list(operands.values()), bound)
 
     # The size of the log
 
@@ -144,7 +139,7 @@ class LoopAdjoint:
         whole = needs.rounds * sum(count * dtype.itemsize for dtype, count in needs.each_round.items())
         outermost = [part for part in parts_in(self._parts) if isinstance(part, Rounds)]
         kept = [self._names.variables[name] for name in written_by(outermost)]
-        state = self._outside(sum((1 if count is None else count) * dtype.itemsize for dtype, count in kept))
+        state = sum((1 if count is None else count) * dtype.itemsize for dtype, count in kept)
         if sizes.provably_le(whole, _LONGEST_WHOLE_LOG) or sizes.provably_le(whole, 8 * state):
             return None
         ratio = whole // state
@@ -170,9 +165,9 @@ class LoopAdjoint:
         outside = self._usage(self._parts, outermost)
         inside = [self._usage(rounds.body) for rounds in outermost]
         return Needs(
-            self._outside(sum(self._greatest(rounds.count) for rounds in outermost)),
-            {x: self._outside(functools.reduce(sizes.maximum, [each.get(x, 0) for each in inside], 0)) for x in dtypes},
-            {x: self._outside(outside.get(x, 0)) + (x == INT64) for x in dtypes},
+            (sum(self._greatest(rounds.count) for rounds in outermost)),
+            {x: (functools.reduce(sizes.maximum, [each.get(x, 0) for each in inside], 0)) for x in dtypes},
+            {x: (outside.get(x, 0)) + (x == INT64) for x in dtypes},
         )
 
     def _greatest(self, size: Size | None) -> Size:
@@ -221,3 +216,28 @@ class LoopAdjoint:
         rounds, *counts = self._measure(ir.view(state, (len(results),), (affine.along(0, 1, offset=1),)))
         outside = [count + 1 for count in counts[len(dtypes) :]]
         return Needs(rounds, dict(zip(dtypes, counts, strict=False)), dict(zip(dtypes, outside, strict=True)))
+
+
+def _with_sizes(body: Body, change: Callable[[Size], Size]) -> Body:
+    variables = {name: Variable(dtype, None if n is None else change(n)) for name, (dtype, n) in body.variables.items()}
+    limits = {name: change(limit) for name, limit in body.limits.items()}
+    return replace(body, statements=with_sizes(body.statements, change), variables=variables, limits=limits)
+
+
+def _in_names(bound: dict[str, Size], size: Size) -> Size:
+    """With no named size that passes for an int. `bound` gets their names."""
+    if type(size) is Guarded:
+        guards = size.guards
+        bound |= {
+            name: guards.size(sizes.named(name), guards.values[name]) for name in sorted(sizes.names(size.expression))
+        }
+        return size.expression
+
+    def of_atom(atom: sizes.Atom) -> Size:
+        if not isinstance(atom, str):
+            atom = sizes.Opaque(atom.op, _in_names(bound, atom.left), _in_names(bound, atom.right))
+        return sizes.Expression({(atom,): 1})
+
+    if isinstance(size, int):
+        return size
+    return sum(_in_names(bound, factor) * sizes.product(map(of_atom, atoms)) for atoms, factor in size.terms.items())

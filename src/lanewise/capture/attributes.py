@@ -26,7 +26,7 @@ from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, Symbol, type_of
 from lanewise.array.views import reshaped
 from lanewise.capture.values import Bound, Super
-from lanewise.capture.world import Outside, World
+from lanewise.capture.world import TUPLE_FIELD, Outside, World
 from lanewise.runtime._native import Dispatcher, own_attribute
 from lanewise.tape import ABSENT
 
@@ -47,7 +47,7 @@ _UNCHANGING = (
 )
 _UNCHANGING += (np.dtype, BuiltinFunctionType)  # type: ignore[assignment]
 """The function's own containers, and constants whose attributes are constants too."""
-_FIELDS = (MemberDescriptorType, GetSetDescriptorType, type(collections.namedtuple("_", "a").a))  # type: ignore[attr-defined]
+_FIELDS = (MemberDescriptorType, GetSetDescriptorType, TUPLE_FIELD)
 _COMPILED_METHODS = (type(list.append), type(list.__add__), type(np.random.Generator.random))
 _ORDINARY = (
     object,

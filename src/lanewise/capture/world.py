@@ -43,7 +43,10 @@ class Traced:
         return self._record(world, *leading, *args, **kwargs)
 
 
+TUPLE_FIELD = type(vars(Origin)["path"])
+"""Of a named tuple."""
 _DESCRIPTORS = (
+    TUPLE_FIELD,
     property,
     staticmethod,
     classmethod,

@@ -90,6 +90,9 @@ class Links:
             if self.is_active(origin):
                 self.retain([origin])
                 self._numbers[value._register.number] = origin
+                for leaf in value._nodes.values():
+                    self.link(leaf, ir.cast(origin, leaf.dtype))
+                value._nodes.clear()
             return
         storage, layout = value._storage, value._layout
         if 0 not in layout.shape:

@@ -35,10 +35,15 @@ _RULES: dict[object, Rule] = {}
 _BY_NUMPY = "NumPy runs it on the way back"
 
 
+def is_sparse_product(function: object, args: Sequence[object]) -> bool:
+    has_matrix = any(isinstance(each, Held) and each._kind.__module__.startswith("scipy.sparse") for each in args)
+    is_its_own = isinstance(function, Held) or package_of(function) in ("scipy", "_operator")
+    return has_matrix and is_its_own and name_of(function).rpartition(".")[2] in ("matmul", "mul", "dot")
+
+
 def rule_for(function: object, args: Sequence[object]) -> Rule | None:
-    if any(isinstance(each, Held) and each._kind.__module__.startswith("scipy.sparse") for each in args):
-        is_product = function in (operator.matmul, operator.mul) or name_of(function).endswith("dot")
-        return _sparse_product if is_product else None
+    if is_sparse_product(function, args):
+        return _sparse_product
     if not isinstance(function, Hashable) or isinstance(function, Held):
         return None
     return _RULES.get(

@@ -58,12 +58,19 @@ def _cut(
     trace, links = follower.trace, follower.links
     active = dependents(order := in_order(results, links, set(seeds)), seeds, links)
     ends = [end for node in order if node in links and node in active for end in (node, links[node])]
-    program = Program((), (*seeds, *results, *ends))
-    leaves = {node: k for k, node in enumerate(x for x in program.nodes if x.op in _RESIDUALS)}
-    program = program.rewritten(
-        lambda x: Node("residual", (), x.dtype, x.shape, (leaves[x], x.op)) if x in leaves else x
-    )
-    program = program.with_sizes(expression_of)
+    roots, own = (*seeds, *results, *ends), set(active)
+    for node in ir.topological(roots):
+        if not own.isdisjoint(node.args):
+            own.add(node)
+    # What an outer differentiation follows must stay the very node.
+    outer = [node for node in ir.topological(roots) if node not in own and follower.is_active(node)]
+    nodes = ir.topological(roots, outer)
+    used = dict.fromkeys([*(arg for node in nodes for arg in node.args), *roots])
+    leaves = [node for node in used if node.op in _RESIDUALS or (node not in own and follower.is_active(node))]
+    new = {x: Node("residual", (), x.dtype, x.shape, (k, x.op)) for k, x in enumerate(leaves)}
+    for node in nodes:
+        new.setdefault(node, node.with_args(tuple([new[arg] for arg in node.args])))
+    program = Program((), tuple([new[root] for root in roots])).with_sizes(expression_of)
     names = tuple(sorted({name for size in program.sizes() for name in sizes.names(size)}))
 
     def residual(leaf: Node) -> object:

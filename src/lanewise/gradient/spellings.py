@@ -57,7 +57,7 @@ def _itself(trace: Trace, x: Any, *index: Any) -> Any:
 
 @_spells(complex)
 def _complex(trace: Trace, real: Any, imag: Any = 0.0) -> Any:
-    return real + 1j * imag
+    return trace.call(np.add, real, trace.call(np.multiply, imag, 1j))
 
 
 @_spells(Method("tolist"))
@@ -170,7 +170,7 @@ def _quantile(trace: Trace, a: Any, q: Any, axis: Any = None, *, keepdims: bool 
         else np.quantile(_positions(trace, rows[(slice(None), *[0] * len(kept))]), q, method=method)
     )
     below = np.floor(rank).astype(np.int64)
-    share = trace.call(np.asarray, rank - below).reshape(*q.shape, *[1] * len(kept))
+    share = trace.call(np.asarray, rank - below).reshape((*q.shape, *[1] * len(kept)))
     return rows[below] * (1 - share) + rows[np.minimum(below + 1, last)] * share
 
 

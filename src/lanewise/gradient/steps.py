@@ -25,7 +25,7 @@ from lanewise.array.storage import Storage
 from lanewise.capture.ownership import is_own, package_of
 from lanewise.gradient.lending import INEXACT, Lending
 from lanewise.gradient.links import ADVICE
-from lanewise.gradient.pullbacks import Rule, rule_for
+from lanewise.gradient.pullbacks import Rule, is_sparse_product, rule_for
 from lanewise.gradient.spellings import REPLACEMENTS, spelling_of
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BFLOAT16, BOOL
@@ -62,6 +62,8 @@ class Follower(Lending):
         self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Manner
     ) -> Any:
         trace = self.trace
+        if isinstance(function, Held) and function._kind.__module__ == "uarray":  # as `scipy.fft` has them
+            function, manner = trace.tape.same(function._register), Manner.PURE
         if manner is Manner.PURE and any(map(self.is_active, leaves((args, kwargs)))):
             if (given := mapped(self.adopted, arguments := (args, kwargs))) is not arguments:
                 return trace.call(function, *given[0], **given[1])
@@ -70,6 +72,8 @@ class Follower(Lending):
                     return replacement(trace, *args, **kwargs)
         if manner is Manner.UNKNOWN and _only_holds(function):
             manner = Manner.EFFECT
+        elif manner is Manner.UNKNOWN and is_sparse_product(function, args):
+            manner = Manner.READING
         watched = self._watch([*trace.boundary.lazies_in((function, args, kwargs))]) if manner is Manner.UNKNOWN else {}
         reason = f"{user_line()}: {self._name(function)} has no derivative; {ADVICE}"
         count, outer = trace.memory.storage_count, (self.operands, self.only_shows)
@@ -135,7 +139,7 @@ class Follower(Lending):
         values = list(leaves(arguments))
         if any(self._is_source(x) for x in values if isinstance(x, Held) and (type(x) is not Symbol or x.is_array)):
             return False
-        rule, spelling = rule_for(function, arguments[0]), spelling_of(function)
+        rule, spelling = rule_for(function, arguments[0]), None if isinstance(function, Held) else spelling_of(function)
         has_numbers = any(type(x) is Symbol and self.is_active(x) for x in values)
         try:
             with self.trace.paused():
@@ -143,7 +147,7 @@ class Follower(Lending):
                     spelling = lambda trace, *args, **kwargs: trace.call(function, *args, **kwargs)  # noqa: E731
                 if spelling is not None and (rule is None or has_numbers):
                     origins = self._spelled(spelling, arguments)
-                elif rule is not None and not callees.may_write(function, *arguments):
+                elif rule is not None and (isinstance(function, Held) or not callees.may_write(function, *arguments)):
                     origins = self._marked(rule, function, arguments, results)
                 else:
                     return False
@@ -159,9 +163,7 @@ class Follower(Lending):
         trace = self.trace
 
         def lazily(value: object) -> object:
-            return (
-                trace.new(trace.read(value), scalar=True) if type(value) is Symbol and self.is_active(value) else value
-            )
+            return trace.new(trace.read(value)) if type(value) is Symbol and self.is_active(value) else value
 
         args, kwargs = mapped(lazily, arguments)
         return [trace.read(x) if self.is_active(x) else None for x in leaves(spelling(trace, *args, **kwargs))]
@@ -175,11 +177,10 @@ class Follower(Lending):
             nodes.append(trace.read(value) if isinstance(value, LazyArray) else Node("object", (), BOOL, (), value))
             return Slot(len(nodes) - 1)
 
-        with contextlib.suppress(ValueError):  # keywords become positional where the signature is known
-            bound = inspect.signature(value_of(getattr(function, "_register", function))).bind(
-                *arguments[0], **arguments[1]
-            )
-            arguments = bound.args, bound.kwargs
+        if not isinstance(function, Held):
+            with contextlib.suppress(ValueError):  # keywords become positional where the signature is known
+                bound = inspect.signature(function).bind(*arguments[0], **arguments[1])
+                arguments = bound.args, bound.kwargs
         inspect.signature(rule).bind(None, *arguments[0], **arguments[1])
         if any(map(self.is_active, leaves((arguments[1], [x for x in arguments[0] if not isinstance(x, LazyArray)])))):
             raise Unsupported("an active value is in a list or a keyword")

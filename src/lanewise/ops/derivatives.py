@@ -13,7 +13,7 @@ from lanewise.ir import Node, Operand
 from lanewise.ir.dtypes import BOOL, is_complex
 from lanewise.ir.marks import marked
 from lanewise.ir.node import as_nodes
-from lanewise.math import exponential
+from lanewise.math import activation, exponential
 
 Partials: TypeAlias = Callable[..., Operand | Sequence[Operand]]
 """Takes an element-wise result and its operands. Gives the derivative by each operand: a number, a node, or a node of
@@ -94,6 +94,10 @@ def gaussian(x: Node, decay: float = 1.0) -> Node:
     rough = exponential.exp(square * -decay)
     value = ir.fma(rough, ir.fma(size, size, -square) * -decay, rough)
     return with_partials(value, [x], lambda y, x: times(x, y) * (-2 * decay))
+
+
+def logistic(x: Node) -> Node:
+    return with_partials(activation.sigmoid(x), [x], lambda y, x: logistic_slope(x))
 
 
 def logistic_slope(x: Node) -> Node:

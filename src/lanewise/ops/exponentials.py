@@ -8,8 +8,7 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOATS
 from lanewise.math import exponential, logarithm
-from lanewise.ops.activations import sigmoid
-from lanewise.ops.derivatives import over, with_partials
+from lanewise.ops.derivatives import logistic, over, with_partials
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import inexact, option
 from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
@@ -114,4 +113,4 @@ def logit(x: Tensor, *, out: Out = None) -> Node:
 def _weights(a: Node, b: Node, scale: float = 1.0) -> tuple[Node, Node]:
     """The shares of two terms in the sum of their exponentials. Equal infinities have a half each."""
     gap = ir.where(ir.equal(a, b) & ir.equal(abs(a), np.inf), 0, (a - b) * scale)
-    return sigmoid(gap), sigmoid(-gap)
+    return logistic(gap), logistic(-gap)

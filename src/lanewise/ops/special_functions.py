@@ -17,6 +17,7 @@ from lanewise.ops.elementwise import elementwise
 from lanewise.ops.exponentials import log1p
 from lanewise.ops.promotion import inexact
 from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
+from lanewise.ops.trigonometry import cos, sin
 
 _erfc = np.vectorize(math.erfc, otypes=[float])  # SciPy's gives 0 for a subnormal result
 
@@ -98,7 +99,13 @@ def gammaln(x: Tensor, *, out: Out = None) -> Node:
     return log_gamma.gammaln(x)
 
 
-@elementwise(inexact, scipy="psi", types=FLOATS, bound=Bound(6, floor=1), derivative=lambda y, x: polygamma.trigamma(x))
+@elementwise(
+    inexact,
+    scipy="psi",
+    types=FLOATS,
+    bound=Bound(6, floor=1),
+    derivative=lambda y, x: with_partials(polygamma.trigamma(x), [x], _tetragamma),
+)
 def digamma(x: Tensor, *, out: Out = None) -> Node:
     """The derivative of `gammaln`, accurate near its positive zero. SciPy has it under both names."""
     return polygamma.digamma(x)
@@ -176,6 +183,18 @@ def _hazard(x: Node) -> Node:
     """The normal density over the distribution function."""
     below = math.sqrt(2 / math.pi) / erfcx(ir.where(x < 0, x, 0) * -math.sqrt(0.5))
     return ir.where(x < 0, below, normal_density(x) / ndtr(x))
+
+
+def _tetragamma(trigamma: Node, x: Node) -> Node:
+    """By the recurrence and the asymptotic series, and reflected below 0."""
+    start, angle = ir.where(x < 0, 1 - x, x), math.pi * (x - ir.rint(x))
+    inverse = 1 / (start + 16)
+    square = inverse * inverse
+    total = square * (1 + inverse + square * horner(square, [1 / 2, -1 / 6, 1 / 6, -3 / 10, 5 / 6]))
+    for k in reversed(range(16)):
+        total = total + 2 / ((start + k) * (start + k) * (start + k))
+    cosecant = math.pi / sin(angle)
+    return ir.where(x < 0, -2 * cos(angle) * cosecant * cosecant * cosecant, 0) - total
 
 
 def _digamma_gap(a: Node, b: Node) -> Node:

@@ -82,7 +82,7 @@ def tanh(x: Tensor, *, out: Out = None) -> Node:
     onnx="Asinh",
     types=FLOATS,
     bound=ELEMENTARY,
-    derivative=lambda y, x: 1 / hypot(x, ir.constant(1, x.dtype)),
+    derivative=lambda y, x: 1 / _length(x, ir.constant(1, x.dtype)),
 )
 def asinh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic sine."""

@@ -4,6 +4,7 @@ import abc
 import copy
 import functools
 from collections.abc import Callable
+from types import MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,18 @@ def _setattr(world: World, holder: object, name: object, *value: object) -> obje
     if not isinstance(name, str):
         return NotImplemented
     attributes.put(world, holder, world.trace.known(name), *value)
+    return None
+
+
+@handles(object.__setattr__)
+def _set_plainly(world: World, holder: object, name: object, value: object) -> object:
+    """As a frozen dataclass does."""
+    if not isinstance(holder, Outside) or type(name) is not str or issubclass(holder._kind, type | ModuleType):
+        return NotImplemented
+    member = world.member(holder._kind, name)
+    if type(member) is not MemberDescriptorType and hasattr(member.__class__, "__set__"):
+        return NotImplemented
+    world.store(object.__setattr__, holder, name, value)
     return None
 
 

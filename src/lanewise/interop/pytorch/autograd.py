@@ -16,6 +16,7 @@ from lanewise.gradient.trees import taken_apart
 from lanewise.interop.host import uses_library
 from lanewise.interop.pytorch.tensors import Tensor, check_not_traced, hidden_from_dynamo, is_tensor
 from lanewise.jitted.adapters import Function, adapter_for
+from lanewise.ops import Operator
 from lanewise.report import Report
 
 _FORWARD: weakref.WeakKeyDictionary[Function, tuple[Subject, Transformed]] = weakref.WeakKeyDictionary()
@@ -43,7 +44,7 @@ def _requires_grad(value: object) -> bool:
 def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     values = list(leaves((args, kwargs)))
     inputs = list({id(each): each for each in values if _requires_grad(each)}.values())
-    if subject.adds_out and kwargs.get("out") is not None:
+    if (subject.adds_out or isinstance(subject.function, Operator)) and kwargs.get("out") is not None:
         raise TypeError(f"{subject.name}: out= cannot be used with tensors that require gradients")
     if not subject.strict and uses_library(subject, [each for each in values if not is_tensor(each)], inputs[0]):
         return subject.call_plainly(*args, **kwargs)
