@@ -14,7 +14,7 @@ MARK = "<!-- The rest of this page is written by `python -m tools.operator_table
 FAMILIES = [
     "arithmetic", "division", "powers", "order", "logic", "predicates", "rounding", "representation", "exponentials",
     "trigonometry", "special_functions", "rectifiers", "activations", "conversions", "reductions", "pooling",
-    "normalisation", "views", "joining", "padding",
+    "normalisation", "views", "joining", "padding", "resizing",
 ]  # fmt: skip
 """The page's order. A module that is not listed comes last."""
 

@@ -8,7 +8,7 @@ from lanewise.onnx import Backend
 
 def model(text, opset=21, functions=""):
     """`text` is a graph without its name: `(float[n] x) => (y) { y = Relu(x) }`."""
-    imports = f'"" : {opset}, "local" : 1, "vendor" : 1'
+    imports = f'"" : {opset}, "local" : 1, "vendor" : 1, "ai.onnx.ml" : 1'
     return onnx.parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> graph {text} {functions}")
 
 

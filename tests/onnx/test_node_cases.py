@@ -9,17 +9,19 @@ import pytest
 from onnx.backend.test.loader import load_model_tests
 
 from lanewise.onnx import Backend
-from lanewise.onnx.registry import STANDARD
+from lanewise.onnx.registry import STANDARD, full_name
 from lanewise.onnx.tensors import DTYPES
 
 SHAPE_INPUTS = {"axes", "shape", "new_shape", "pads", "starts", "ends", "steps", "split", "repeats"}
+SHAPE_INPUTS |= {"scales", "sizes", "depth", "axis"}
+WITHOUT_CASES = {"ai.onnx.ml.Imputer", "ai.onnx.ml.Normalizer", "ai.onnx.ml.Scaler"}
 TWO_STEPS = {"bfloat16": 2**-6, "float16": 2**-9}
 
 
 def is_in_scope(case):
     graph = case.model.graph
     return (
-        all(node.op_type in STANDARD and not node.domain for node in graph.node)
+        all(full_name(node.domain, node.op_type) in STANDARD for node in graph.node)
         and all(value.type.tensor_type.elem_type in DTYPES for value in (*graph.input, *graph.output))
         and "training_dropout" not in case.name
         # These expect more accuracy than their own formula has, and ONNX's reference evaluator fails them.
@@ -34,7 +36,8 @@ def cases():
         found = load_model_tests(kind="node")
     grouped = collections.defaultdict(list)
     for case in filter(is_in_scope, found):
-        grouped[case.model.graph.node[-1].op_type].append(case)
+        last = case.model.graph.node[-1]
+        grouped[full_name(last.domain, last.op_type)].append(case)
     return grouped
 
 
@@ -64,7 +67,7 @@ def test_the_suite_was_found(cases):
 
 
 @pytest.mark.parametrize("form", [as_given, pytest.param(with_named_sizes, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("op_type", sorted(STANDARD))
+@pytest.mark.parametrize("op_type", sorted(STANDARD.keys() - WITHOUT_CASES))
 def test_node_cases(cases, op_type, form):
     assert cases[op_type]
     for case in cases[op_type]:

@@ -22,6 +22,8 @@ GRAPHS = {
     "pad_to_multiple": """s = Shape(x)  r = Mod(s, eights)  d = Sub(eights, r)  m = Mod(d, eights)
         p = Concat<axis=0>(zeros, m)  y = Pad(x, p)""",
     "centre_crop": """s = Shape(x)  d = Sub(s, twos)  a = Div(d, twos)  b = Add(a, twos)  y = Slice(x, a, b)""",
+    "through_floats": """s = Shape(x)  f = Cast<to=1>(s)  m = Mul(f, half)  c = Ceil(m)  e = Cast<to=7>(c)
+        d = Sub(s, e)  a = Div(d, twos)  b = Add(a, e)  y = Slice(x, a, b)""",
     "halves": """a, b = Split<axis=0, num_outputs=2>(x)  y = Concat<axis=0>(b, a)""",
     "tail": """y = Slice(x, second, end, second)""",
     "tile": """s = Shape(x)  t = Min(s, twos)  y = Tile(x, t)""",
@@ -51,10 +53,10 @@ def test_shape_arithmetic_gives_one_plan_for_all_sizes(name, tmp_path):
     np.testing.assert_array_equal(runtime.run(image(1, 1))["y"], wanted, strict=True)
 
 
-def test_float_arithmetic_on_sizes_runs_but_does_not_export(tmp_path):
-    nodes = "s = Shape(x)  f = Cast<to=1>(s)  m = Mul(f, half)  c = Ceil(m)  e = Cast<to=7>(c)  y = Slice(x, zeros, e)"
+def test_a_math_function_of_sizes_runs_but_does_not_export(tmp_path):
+    nodes = "s = Shape(x)  f = Cast<to=1>(s)  m = Log(f)  c = Ceil(m)  e = Cast<to=7>(c)  y = Slice(x, zeros, e)"
     runtime = load(graph(nodes))
-    np.testing.assert_array_equal(runtime.run(image(5, 8))["y"], image(5, 8)["x"][:3, :4])
+    np.testing.assert_array_equal(runtime.run(image(5, 8))["y"], image(5, 8)["x"][:2, :3])
     with pytest.raises(ExportError, match="Slice node that gives 'y': ends"):
         runtime.export(tmp_path, "crop")
 

@@ -57,6 +57,9 @@ _SPECIAL_CALLS = {
     "concat": lambda x, y, z: [ops.concat([x, y], axis=-1)],
     "stack": lambda x, y, z: [ops.stack([x, y, z], axis=-1)],
     "take": lambda x, y, z: [ops.take(x, ir.iota(50) * 7 & 31, axis=-1)],
+    "resize": lambda x, y, z: [
+        ops.resize(x, (9, 20), mode="nearest" if x.dtype == bool else "cubic", antialias=x.dtype != bool)
+    ],
     "pad": lambda x, y, z: [ops.pad(x, 2, mode) for mode in ("constant", "reflect")],
 }
 

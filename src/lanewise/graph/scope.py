@@ -13,6 +13,7 @@ from lanewise.graph.folding import fold
 from lanewise.graph.regions import derived
 from lanewise.graph.regions.conditions import Condition, memory_conditions, typical
 from lanewise.graph.regions.path import Path
+from lanewise.graph.through_floats import sizes_in
 from lanewise.ir import Array, Node, Precision, Size, sizes
 from lanewise.ir.dtypes import INT32
 from lanewise.ops.requirements import Fault
@@ -155,6 +156,8 @@ class Scope:
             return known
         sources = [repr(self.inputs[leaf]) for leaf in ir.topological([node]) if leaf in self.inputs]
         if self.names and not sources:
+            if (found := sizes_in(node, self.path, self.known)) is not None:
+                return found
             raise NeedsSizes(f"{role} cannot be written as an expression of the named sizes")
         answer = next(self._answers, None)
         if answer is None:

@@ -15,7 +15,7 @@ from lanewise.ir import Array, Node, Size, sizes
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError
 from lanewise.onnx.inlining import FlatNode, flattened
-from lanewise.onnx.registry import REGISTERED, STANDARD, Call
+from lanewise.onnx.registry import REGISTERED, STANDARD, Call, full_name
 from lanewise.onnx.survey import refuse_unsupported
 from lanewise.onnx.tensors import DTYPES, attribute_value, to_array
 
@@ -98,9 +98,9 @@ def _trimmed(keys: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
 
 
 def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
-    schema = schemas.find(node.op_type, node.opset or 0)
+    schema = schemas.find(node.op_type, node.opset or 0, node.domain)
     assert schema is not None, "the survey has refused the others"
-    lowering, count = STANDARD[node.op_type], len(node.outputs)
+    lowering, count = STANDARD[full_name(node.domain, node.op_type)], len(node.outputs)
     schemas.check_form(schema, node.inputs, count, node.attributes)
     attributes = schemas.defaults(schema) | given
 

@@ -11,7 +11,7 @@ from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, OperatorS
 
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError
-from lanewise.onnx.registry import REGISTERED, STANDARD, canonical_domain
+from lanewise.onnx.registry import REGISTERED, STANDARD, canonical_domain, full_name
 
 MOST_NODES = 200_000
 """A few small functions that call each other can stand for any number."""
@@ -78,7 +78,7 @@ def _identity(node: NodeProto) -> _Identity:
 
 def _is_lowered(identity: _Identity) -> bool:
     domain, op_type, _ = identity
-    return (domain, op_type) in REGISTERED or (not domain and op_type in STANDARD)
+    return (domain, op_type) in REGISTERED or full_name(domain, op_type) in STANDARD
 
 
 def _check_calls(nodes: Iterable[NodeProto], local: Mapping[_Identity, FunctionProto]) -> None:

@@ -15,6 +15,7 @@ is cast to the type that the schema gives it.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 STANDARD: dict[str, Lowering] = {}
+"""By `full_name`."""
 REGISTERED: dict[tuple[str, str], Callable[..., Any]] = {}
 
 
@@ -72,3 +73,7 @@ def register(domain: str, op_type: str) -> Callable[[Function], Function]:
 
 def canonical_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
+
+
+def full_name(domain: str, op_type: str) -> str:
+    return f"{domain}.{op_type}" if domain else op_type

@@ -17,8 +17,11 @@ _BY_NAME = {f"tensor({type_name(code)})": dtype for code, dtype in DTYPES.items(
 
 
 @functools.lru_cache(maxsize=4096)
-def find(op_type: str, opset: int) -> OpSchema | None:
+def find(op_type: str, opset: int, domain: str = "") -> OpSchema | None:
     """None for an operator that the opset lacks, or in a version that was out of date by `OLDEST_OPSET`."""
+    if domain:
+        is_known = 0 < opset <= defs.onnx_ml_opset_version() and defs.has(op_type, opset, domain)
+        return defs.get_schema(op_type, opset, domain) if is_known else None
     if not 0 < opset <= NEWEST_OPSET or not defs.has(op_type, opset):
         return None
     schema = defs.get_schema(op_type, opset)
@@ -66,7 +69,7 @@ def bind_types(schema: OpSchema, inputs: Sequence[Node | None]) -> dict[str, DTy
     for formal, node in zip(_formals(schema.inputs, len(inputs)), inputs, strict=True):
         if node is None:
             continue
-        allowed = _allowed(schema.name, formal.name, frozenset(formal.types))
+        allowed = _allowed(schema.domain, schema.name, formal.name, frozenset(formal.types))
         if node.dtype not in allowed:
             raise TypeError(f"input {formal.name!r} cannot be {node.dtype}; it takes {', '.join(map(str, allowed))}")
         if bound.setdefault(formal.type_str, node.dtype) != node.dtype:
@@ -88,7 +91,7 @@ def _formals(formals: Sequence[OpSchema.FormalParameter], count: int) -> list[Op
 
 
 @functools.cache
-def _allowed(op_type: str, name: str, own: frozenset[str]) -> tuple[DType, ...]:
+def _allowed(domain: str, op_type: str, name: str, own: frozenset[str]) -> tuple[DType, ...]:
     """Also what the newest version takes: exporters have often used a type before the standard caught up."""
-    names = own.union(*(formal.types for formal in defs.get_schema(op_type).inputs if formal.name == name))
+    names = own.union(*(formal.types for formal in defs.get_schema(op_type, domain).inputs if formal.name == name))
     return tuple(dtype for name, dtype in _BY_NAME.items() if name in names)

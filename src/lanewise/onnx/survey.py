@@ -7,7 +7,7 @@ from onnx import AttributeProto, GraphProto, ModelProto
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError, UnsupportedError
 from lanewise.onnx.inlining import FlatNode, flattened
-from lanewise.onnx.registry import REGISTERED, STANDARD
+from lanewise.onnx.registry import REGISTERED, STANDARD, full_name
 from lanewise.onnx.tensors import DTYPES, type_name
 
 _TYPE_ATTRIBUTES = ("to", "output_dtype", "precision", "stash_type")
@@ -33,12 +33,13 @@ def refuse_unsupported(model: ModelProto, nodes: Sequence[FlatNode]) -> None:
 def _lack(node: FlatNode) -> str | None:
     if (node.domain, node.op_type) in REGISTERED:
         return None
-    if node.domain or node.op_type not in STANDARD:
-        return f"{node.domain}.{node.op_type}" if node.domain else node.op_type or "(no name)"
+    if (name := full_name(node.domain, node.op_type)) not in STANDARD:
+        return name or "(no name)"
     if node.opset is None:
-        raise ModelError("the model imports no version of the standard operators; the file may be truncated")
-    if schemas.find(node.op_type, node.opset) is None:
-        return f"{node.op_type} (in opset {node.opset})"
+        family = node.domain or "the standard operators"
+        raise ModelError(f"the model imports no version of {family}; the file may be truncated")
+    if schemas.find(node.op_type, node.opset, node.domain) is None:
+        return f"{name} (in opset {node.opset})"
     return None
 
 

@@ -19,6 +19,7 @@ from lanewise.ops.record import OPERATORS
 from lanewise.ops.rectifiers import *
 from lanewise.ops.reductions import *
 from lanewise.ops.representation import *
+from lanewise.ops.resizing import *
 from lanewise.ops.rounding import *
 from lanewise.ops.special_functions import *
 from lanewise.ops.trigonometry import *

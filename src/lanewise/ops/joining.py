@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Node, Shape, affine, sizes
+from lanewise.ir import Node, Shape, Size, affine, sizes
 from lanewise.ir.dtypes import INT64
 from lanewise.ops.promotion import as_node, common
 from lanewise.ops.record import Kind, Out, Tensor, operator
@@ -72,14 +72,19 @@ def take(x: Tensor, indices: Tensor, axis: int | None = None, *, out: Out = None
             raise IndexError(f"take: cannot do a non-empty take from the empty axis {axis} of shape {x.shape}")
         require_equal(sizes.minimum(asked, length), asked, f"take: axis {axis} of shape {x.shape} is empty")
 
+    position = counted_from_start("take: ", indices, length, axis)
+    spread = ir.view(position, shape, tuple(affine.along(axis + k, len(shape)) for k in range(indices.ndim)))
+    others = [ir.coordinate(shape, k) for k in range(len(shape)) if not axis <= k < axis + indices.ndim]
+    return ir.gather(x, [*others[:axis], spread, *others[axis:]])
+
+
+def counted_from_start(prefix: str, indices: Node, length: Size, axis: int) -> Node:
+    """The indices as int64. One that is out of range is a fault, whose message begins with `prefix`."""
     position, limit = ir.cast(indices, INT64), ir.size_value(length)
     if indices.dtype.kind == "i":
         position = ir.where(position < 0, position + limit, position)
     is_safe = indices.dtype.kind == "u" and sizes.provably_le(np.iinfo(indices.dtype).max + 1, length)
     if not is_safe:
-        message = f"take: index {{}} is out of bounds for axis {axis} with size {length}"
+        message = f"{prefix}index {{}} is out of bounds for axis {axis} with size {length}"
         forbid((position < 0) | (position >= limit), indices, IndexError, message)
-
-    spread = ir.view(position, shape, tuple(affine.along(axis + k, len(shape)) for k in range(indices.ndim)))
-    others = [ir.coordinate(shape, k) for k in range(len(shape)) if not axis <= k < axis + indices.ndim]
-    return ir.gather(x, [*others[:axis], spread, *others[axis:]])
+    return position

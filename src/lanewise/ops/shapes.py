@@ -84,3 +84,8 @@ def checked_axes(name: str, axes: Axes, shape: Shape, added: int = 0) -> tuple[i
     if len(set(found)) < len(found):
         raise ValueError(f"{name}: repeated axis in {axes} for shape {shape}")
     return found
+
+
+def check_choice(role: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{role} must be one of {', '.join(choices)}, not {value!r}")

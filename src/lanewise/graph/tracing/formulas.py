@@ -102,7 +102,10 @@ class Elements:
                 return self._cast(self(node.args[0], index), node.dtype)
             case "apply" if node.attr.function in (integers.quotient, integers.remainder):
                 a, b = (self(arg, index) for arg in node.args)
-                if dict(node.attr.options)["rounding"] == "floor":
+                rounding = dict(node.attr.options)["rounding"]
+                if rounding == "trunc" and node.attr.function is integers.quotient:
+                    return 0 if b == 0 else abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1)
+                if rounding == "floor":
                     return 0 if b == 0 else a // b if node.attr.function is integers.quotient else a % b
             case "and" if node.dtype != BOOL:
                 a, b = (self(arg, index) for arg in node.args)

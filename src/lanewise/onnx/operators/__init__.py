@@ -1,5 +1,17 @@
 """The lowerings of ONNX's operators, in a module for each family. `registry.Lowering` says how one is called."""
 
-from lanewise.onnx.operators import creation, elementwise, layout, normalisation, products, quantization, reductions
-
-__all__ = ["creation", "elementwise", "layout", "normalisation", "products", "quantization", "reductions"]
+from lanewise.onnx.operators import (  # noqa: F401
+    creation,
+    elementwise,
+    features,
+    indexing,
+    layout,
+    mel,
+    normalisation,
+    products,
+    quantization,
+    reductions,
+    resizing,
+    sequences,
+    windows,
+)
