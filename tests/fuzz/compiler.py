@@ -10,6 +10,7 @@ import numpy as np
 from lanewise import ir, runtime, targets
 from lanewise.ir import affine, dtypes, sizes
 from lanewise.ir.interpreter import interpret
+from lanewise.ir.node import FOLDS
 from lanewise.ir.printer import format_program
 from tests.fuzz.arrays import random_layout, random_values
 from tests.guarded import guarded
@@ -159,8 +160,15 @@ class Generator:
         return ir.gather(x, self.indices(x, shape)) if all(self.concrete(x.shape)) else x
 
     def scatter(self, x):
-        shape = self.random.choice([x.shape, x.shape[:1]])
-        return ir.scatter(x, self.like(shape, x.dtype), self.indices(x, shape)) if all(self.concrete(x.shape)) else x
+        r = self.random
+        folds = {"b": ["or", "and", "xor"], "i": FOLDS, "u": FOLDS}.get(x.dtype.kind, ["add", "multiply"])
+        shape, fold = r.choice([x.shape, x.shape[:1], self.shape]), r.choice([None, r.choice(folds)])
+        if not all(self.concrete(x.shape)):
+            return x
+        value = self.like(shape, x.dtype)
+        if fold == "add" and dtypes.is_float(x.dtype):  # small whole numbers add up the same in any order
+            x, value = (ir.cast(ir.cast(each, dtypes.INT8) & 7, x.dtype) for each in (x, value))
+        return ir.scatter(x, value, self.indices(x, shape), fold)
 
     def program(self):
         r = self.random

@@ -145,7 +145,13 @@ def schedule_cases():
         "column scan": single(lambda x: ir.scan("multiply", x, 0), normal(40, 70, dtype=np.float64)),
         "gather": single(lambda x, at: ir.gather(x, [at]), normal(90), positions),
         "scatter": single(lambda x, y, at: ir.scatter(x, y, [at]), normal(90), normal(700), positions),
+        "scattered sum": single(lambda x, y, at: ir.scatter(x, y, [at], "add"), normal(90), normal(700), positions),
+        "scattered rows": single(_add_rows, normal(90, 37), normal(50, 37), positions[:50, None] % 20),
     }
+
+
+def _add_rows(table, rows, at):
+    return ir.scatter(table, rows, [ir.broadcast_to(at, rows.shape), ir.coordinate(rows.shape, 1)], "add")
 
 
 def random_case(seed):

@@ -62,6 +62,8 @@ def _value(node: Node, args: list[Array], named: Mapping[str, int], fast: bool) 
         case "scan":
             fold = OPERATIONS[node.attr[0]]
             return np.asarray(fold.accumulate(args[0], node.attr[1], node.dtype))
+        case "scatter" if node.attr is not None:
+            return _folded(node.attr, args[0], *_region(node, args, named))
         case "update" | "scatter":
             return _assigned(args[0], *_region(node, args, named))
         case "gather":
@@ -109,6 +111,13 @@ def _positions(index: IndexMap, shape: tuple[int, ...], named: Mapping[str, int]
 
 def _clamped(indices: list[Array], limits: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Array, ...]:
     return tuple(np.broadcast_to(np.clip(i, 0, n - 1), shape) for i, n in zip(indices, limits, strict=True))
+
+
+def _folded(op: str, base: Array, positions: tuple[Array, ...], value: Array) -> Array:
+    fold: Any = OPERATIONS[op]
+    result = np.array(base)
+    fold.at(result[None], (np.zeros(value.size, int), *(position.ravel() for position in positions)), value.ravel())
+    return result
 
 
 def _assigned(base: Array, positions: tuple[Array, ...], value: Array) -> Array:

@@ -16,7 +16,7 @@
 | scan | source | a primitive, an axis | the running fold, in order |
 | update | base, value, perhaps a mask | an index map, one to one | `base` with `value[i]` at `map(i)`, if `mask[i]` |
 | gather | source, an index for each axis | | `source[indices]`, each clamped into range |
-| scatter | base, value, an index for each axis | | `base` with `value` at the clamped `indices`; the last wins |
+| scatter | base, value, an index for each axis | perhaps a primitive | `base` with `value` at the clamped `indices` |
 | call | operands | a `HostFunction` | what NumPy computes, between kernels |
 | loop | operands | a `Loop` | how the loop ended: see `loops.py` |
 | after | an operand, the loop | its position | that operand, as the loop leaves it |
@@ -54,7 +54,7 @@ PRIMITIVES = {
 COMPARISONS = frozenset({"equal", "not_equal", "less", "less_equal"})
 ELEMENTWISE = frozenset({*PRIMITIVES, "where", "cast", "convert", "bitcast", "lookup", "apply", "rarely"})
 FOLDS = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
-"""The primitives that a reduce or a scan can fold with."""
+"""The primitives that a reduce, a scan or a scatter can fold with. In a scatter with none, the last value wins."""
 
 
 class Node:

@@ -40,6 +40,8 @@ def format_node(node: Node, names: Mapping[Node, str]) -> str:
             return " where ".join([f"{base} with {list(node.attr)} = {value}", *mask])
         case "reduce" | "scan":
             return f"{node.op} {node.attr[0]}({operands}) along {node.attr[1]}"
+        case "scatter" if node.attr is not None:
+            return f"scatter {node.attr}({operands})"
         case "call" | "rarely":
             return f"{node.op} {node.attr}({operands})"
         case "loop":
@@ -150,4 +152,4 @@ def _format_body(nodes: list[Node], format_place: Callable[[Any], str]) -> Itera
             yield f"  {names[node]}: {node.dtype} = {node.op} {place}"
         else:
             where = "" if (mask := mask_of(node)) is None else f" where {names[mask]}"
-            yield f"  {place} = {f'{node.op} {node.attr.fold} ' * (node.op != 'store')}{names[node.args[0]]}{where}"
+            yield f"  {place} = {f'{node.op} {node.attr.fold} ' * bool(node.attr.fold)}{names[node.args[0]]}{where}"

@@ -10,7 +10,8 @@ A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, 
 | reduce | a value, perhaps a mask | folds the value over the stage's `folded` axes, and writes the result |
 | scan | a value | folds it along the one `folded` axis, and writes every step |
 
-The attribute of each is an `Access`. At each point of the nest, all loads come before all stores.
+The attribute of each is an `Access`. At each point of the nest, all loads come before all stores. A scatter is a store
+whose access has a reach. If that has a fold too, the value is folded into what the element holds.
 """
 
 from __future__ import annotations

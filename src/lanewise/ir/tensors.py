@@ -182,9 +182,15 @@ def gather(source: Node, indices: Sequence[Node]) -> Node:
     return Node("gather", (source, *indices), source.dtype, common_shape(indices))
 
 
-def scatter(base: Node, value: Node, indices: Sequence[Node]) -> Node:
-    """`base`, with `base[*indices] = value` done in C order. Indices are as in `gather`, in the shape of `value`."""
-    return Node("scatter", (base, value, *indices), base.dtype, base.shape)
+def scatter(base: Node, value: Node, indices: Sequence[Node], fold: str | None = None) -> Node:
+    """`base`, with `base[*indices] = value` done in C order. Indices are as in `gather`, in the shape of `value`.
+
+    With one of `FOLDS`, each step is `base[*indices] = fold(base[*indices], value)`. As in `reduce`, 16-bit floats
+    then accumulate in float32 and round once, and a long sum may be added in parts.
+    """
+    if fold is not None and is_half(base.dtype):
+        return cast(scatter(cast(base, FLOAT32), cast(value, FLOAT32), indices, fold), base.dtype)
+    return Node("scatter", (base, value, *indices), base.dtype, base.shape, fold)
 
 
 def call(function: HostFunction, args: Sequence[Node], dtype: DType, shape: Shape) -> Node:

@@ -53,14 +53,14 @@ def _is_valid(node: Node) -> bool:
             return before == after or not (isinstance(before, int) and isinstance(after, int))
         case "reduce", (source, *masks) if _can_mask(source, masks):
             kept = tuple(size for axis, size in enumerate(source.shape) if axis not in node.attr[1])
-            return _folds(node) and node.shape == kept and len(kept) + len(node.attr[1]) == source.ndim
+            return _folds(node, node.attr[0]) and node.shape == kept and len(kept) + len(node.attr[1]) == source.ndim
         case "scan", (source,):
-            return _folds(node) and 0 <= node.attr[1] < source.ndim
+            return _folds(node, node.attr[0]) and 0 <= node.attr[1] < source.ndim
         case "update", (base, value, *masks) if _can_mask(value, masks):
             return base.dtype == value.dtype and _stays_inside(node.attr, value.shape, base.shape)
         case "gather", (source, *indices):
             return _can_index(source, tuple(indices), node.shape)
-        case "scatter", (base, value, *indices):
+        case "scatter", (base, value, *indices) if node.attr is None or _folds(node, node.attr):
             return base.dtype == value.dtype and _can_index(base, tuple(indices), value.shape)
         case "loop", operands:
             return _can_loop(node.attr, operands)
@@ -123,8 +123,7 @@ def _can_mask(value: Node, masks: list[Node]) -> bool:
     return [(mask.dtype, mask.shape) for mask in masks] in ([], [(BOOL, value.shape)])
 
 
-def _folds(node: Node) -> bool:
-    op = node.attr[0]
+def _folds(node: Node, op: str) -> bool:
     return op in FOLDS and node.dtype.kind in PRIMITIVES[op][1] and not is_half(node.dtype)
 
 

@@ -118,6 +118,8 @@ def _range(node: Node, args: list[Range]) -> Range | None:
             return source
         case "reduce", [source] if node.attr[0] in ("maximum", "minimum") and 0 not in node.args[0].shape:
             return source
+        case "scatter", _ if node.attr not in (None, "maximum", "minimum"):
+            return None
         case ("where", [_, a, b]) | ("update" | "scatter", [a, b, *_]):
             return min(a[0], b[0]), max(a[1], b[1])
         case "maximum" | "minimum", [a, b]:

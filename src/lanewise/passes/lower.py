@@ -89,7 +89,8 @@ def _write_region(timeline: Timeline, node: Node, place: Place) -> None:
         anywhere = Footprint(Access(*place, node.dtype, reach=(0, 0)), node.shape, True)
         body = _Body(timeline, value.shape, anywhere)
         access, jump = body.indexed(node, place, [body.element(index) for index in indices])
-        access = access._replace(reach=access.reach or (0, 0))  # coordinates too may name an element twice
+        # Coordinates too may name an element twice.
+        access = access._replace(reach=access.reach or (0, 0), fold=node.attr)
         timeline.append(Stage(value.shape, (Node("store", (body.element(value), *jump), node.dtype, (), access),)))
 
 

@@ -84,19 +84,6 @@ class Memory:
         name = f"masked.gather.{result.suffix}.{addresses.suffix}"
         return self._to_register(builder.intrinsic(name, args, self.element, self.lanes))
 
-    def scatter(self, address: Value, step: int | Value, jumps: Value, value: Value) -> None:
-        builder = self.builder
-        saved_jumps, saved_values = self.spilled(jumps, 8), self.spilled(self.to_memory(value), self.itemsize)
-
-        def store_lane(lane: Value) -> None:
-            jump = builder.load(builder.advance(saved_jumps, builder.binary("mul", lane, 8)), "i64")
-            scalar = builder.load(
-                builder.advance(saved_values, builder.binary("mul", lane, self.itemsize)), self.element
-            )
-            builder.store(scalar, builder.advance(builder.advance(address, builder.binary("mul", lane, step)), jump))
-
-        builder.repeat(integer(0), self.active or integer(self.lanes), 1, store_lane)
-
     def _run_length(self, factor: int, last_member: int) -> Value | None:
         """How many elements lie from the first to the last that is wanted, unless the span is whole."""
         if self.active is None or factor == 1:

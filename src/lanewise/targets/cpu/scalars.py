@@ -98,9 +98,14 @@ def write_scalar_nest(
     for node in nest.stores:
 
         def write(node: Node = node) -> None:
-            address(node).store(builder, values[node.args[0]])
+            place, value = address(node), values[node.args[0]]
+            if node.attr.fold is not None:
+                value = frame.machine.primitive(
+                    builder, node.attr.fold, node.dtype, place.load(builder, node.dtype), value
+                )
+            place.store(builder, value)
             if node in carries:
-                carries[node].register.store(builder, values[node.args[0]])
+                carries[node].register.store(builder, value)
 
         if (mask := mask_of(node)) is None:
             write()

@@ -17,6 +17,7 @@ from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.cpu.scatter import scatter
 from lanewise.targets.llvm import Value, element_type, integer, integers
 
 ONE = Span(1)
@@ -120,8 +121,8 @@ class Scope:
                 self._write_masked(stores, address, step)
                 continue
             jumps = jumps_of(first)
-            if jumps and self.is_vector(jumps[0]):
-                self._memory(first).scatter(address, step, self.values[jumps[0]], self.vector(first.args[0]))
+            if first.attr.fold is not None or (jumps and self.is_vector(jumps[0])):
+                self._scatter(first, address, step)
                 continue
             address = self._jumped(address, jumps)
             bypass = None
@@ -129,6 +130,17 @@ class Scope:
                 bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
             members = {store.attr.member: self.vector(store.args[0]) for store in stores}
             self._memory(first).store(address, step, members, bypass)
+
+    def _scatter(self, store: Node, address: Value, step: int | Value) -> None:
+        memory, value, jumps, fold = self._memory(store), store.args[0], jumps_of(store), store.attr.fold
+        if jumps and self.is_vector(jumps[0]):
+            scatter(memory, address, step, self.values[jumps[0]], self.values[value], fold)
+        elif step == memory.itemsize:  # no two lanes meet
+            (old,) = memory.load(address := self._jumped(address, jumps), step)
+            new = self.frame.machine.primitive(self.builder, fold, store.dtype, old, self.vector(value))
+            memory.store(address, step, {0: new})
+        else:
+            scatter(memory, self._jumped(address, jumps), step, None, self.values[value], fold)
 
     def _write_masked(self, stores: list[Node], address: Value, step: int | Value) -> None:
         def values() -> dict[int, Value]:

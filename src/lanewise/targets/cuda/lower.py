@@ -4,10 +4,11 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import UINT32
 from lanewise.ir.kernel import Kernel, Nest
+from lanewise.targets.cuda.folds import shuffled
 from lanewise.targets.cuda.frame import Frame
 from lanewise.targets.cuda.layout import Loops
 from lanewise.targets.cuda.rows import Rows
-from lanewise.targets.cuda.scope import Scope, space_of, to_memory
+from lanewise.targets.cuda.scope import Scope, from_memory, space_of, to_memory
 from lanewise.targets.cuda.simt import BLOCK, BLOCKS, THREAD, THREADS, WARP, Nodes, ThreadProgram, Writer, integer
 
 
@@ -37,7 +38,7 @@ def _write_nest(frame: Frame, nest: Nest) -> None:
 
 
 def _scatter(frame: Frame, nest: Nest) -> None:
-    """Of the threads that aim at one element the last must win: in a warp it alone writes, and warps take turns."""
+    """Of a warp's threads that aim at one element the last alone writes, and warps take turns. That keeps the order."""
     writer, scope, (store,) = frame.writer, Scope(frame, nest), nest.stores
     points = Loops(frame, nest, [*range(len(nest.loops))])
 
@@ -51,13 +52,28 @@ def _scatter(frame: Frame, nest: Nest) -> None:
         address, value = writer.branch(
             is_inside, lambda: aim(point), lambda: [integer(-1), ir.constant(0, store.dtype)]
         )
-        wins = is_inside & ir.equal(writer.match(address) >> ir.convert(THREAD & (WARP - 1), UINT32), 1)
+        peers = writer.match(address)
 
         def warp(first: Node, _: Nodes) -> None:
-            is_its_turn = wins & ir.equal(THREAD & -WARP, first)
-            writer.branch(is_its_turn, lambda: writer.store(space_of(store), address, [to_memory(value)]))
+            writer.branch(ir.equal(THREAD & -WARP, first), lambda: _write(writer, store, address, value, peers))
             writer.barrier()
 
         writer.loop((0, ir.minimum(points.count - start, THREADS), WARP), warp)
 
     writer.loop((0, points.count, THREADS), turn)
+
+
+def _write(writer: Writer, store: Node, address: Node, value: Node, peers: Node) -> None:
+    """The whole warp takes part. `peers` are the lanes with the same address, which is -1 for one with no point."""
+    wins = ir.not_equal(address, -1) & ir.equal(peers >> ir.convert(THREAD & (WARP - 1), UINT32), 1)
+    result, space = value, space_of(store)
+
+    def add_lane(lane: Node, totals: Nodes) -> Nodes:
+        folded = ir.primitive(store.attr.fold, totals[0], shuffled(writer, value, lane))
+        return [ir.where(ir.equal(peers >> ir.convert(lane, UINT32) & 1, 1), folded, totals[0])]
+
+    if store.attr.fold is not None:
+        raw = to_memory(value)
+        (old,) = writer.branch(wins, lambda: writer.load(space, address, raw.dtype), lambda: [raw])
+        (result,) = writer.loop((0, WARP, 1), add_lane, [from_memory(old, store.dtype)])
+    writer.branch(wins, lambda: writer.store(space, address, [to_memory(result)]))

@@ -129,7 +129,7 @@ class Scope:
         if node.op == "index":
             return [ir.convert(address, node.dtype) for address in self.addresses(node)]
         if node.op == "load":
-            return [_from_memory(raw, node.dtype) for raw in self._load_elements(node)]
+            return [from_memory(raw, node.dtype) for raw in self._load_elements(node)]
         return [node.with_args(args) for args in _by_lane([self._values[arg] for arg in node.args])]
 
     def _load_elements(self, load: Node) -> Nodes:
@@ -154,7 +154,7 @@ class Scope:
 
         raw = iter(self.writer.branch(self._are_aligned(loads), by_runs, by_elements))
         for load in loads:
-            self._values[load] = [_from_memory(next(raw), load.dtype) for _ in range(count)]
+            self._values[load] = [from_memory(next(raw), load.dtype) for _ in range(count)]
 
     def _is_contiguous(self, node: Node) -> bool:
         return self.span is not None and self.span.is_run is not None and is_contiguous(node)
@@ -180,7 +180,7 @@ def to_memory(value: Node) -> Node:
     return ir.convert(value, _in_memory(value.dtype))
 
 
-def _from_memory(raw: Node, dtype: DType) -> Node:
+def from_memory(raw: Node, dtype: DType) -> Node:
     return ir.not_equal(raw, 0) if dtype == BOOL else raw
 
 
