@@ -63,7 +63,7 @@ def letterbox(torch, image):
         height, width = (height * scale).round().long(), (width * scale).round().long()
     else:
         scale = torch.sym_min(640 / height, 640 / width)
-        height, width = round(height * scale), round(width * scale)
+        height, width = torch.sym_int(height * scale + 0.5), torch.sym_int(width * scale + 0.5)
     x = torch.nn.functional.interpolate(x, (height, width), mode="bilinear")
     top, left = (640 - height) // 2, (640 - width) // 2
     return torch.nn.functional.pad(x, (left, 640 - width - left, top, 640 - height - top), value=114.0) / 255

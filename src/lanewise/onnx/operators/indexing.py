@@ -11,7 +11,6 @@ from lanewise.math import integers
 from lanewise.onnx.operators.progressions import is_one_to_one, progression
 from lanewise.onnx.registry import Call, lowers
 from lanewise.ops.joining import counted_from_start
-from lanewise.ops.promotion import widened
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import check_choice, checked_axis
 
@@ -114,7 +113,7 @@ def _scattered(x: Node, index: Sequence[_Index], updates: Node, reduction: str) 
     if reduction == "mean":
         return _mean(x, index, updates)
     fold = _ON_BOOL.get(_FOLDS[reduction], _FOLDS[reduction]) if x.dtype == BOOL else _FOLDS[reduction]
-    return _stored(x, index, updates, None) if fold is None else _stored(widened(x), index, widened(updates), fold)
+    return _stored(x, index, updates, fold)
 
 
 def _stored(x: Node, index: Sequence[_Index], updates: Node, fold: str | None) -> Node:
