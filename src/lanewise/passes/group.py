@@ -81,6 +81,8 @@ def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Grou
         return joined if _shares_chunks(joined, grain) else None
     if all_small:
         return joined
+    if _gathers_from(second, first) and joined.elements > grain.small * sizes.estimate_count(joined.grid):
+        return None  # no cache holds such a tile, and the gather would give up the axes that its readers can share
     for part, other, kept in ((first, second, list(common)), (second, first, list(common.values()))):
         # A large stage does not give up its outer axes, and with them its order in memory, for a small one.
         if part.elements > 8 * other.elements and sorted(kept) != list(range(len(kept))):
@@ -98,6 +100,11 @@ def _shares_chunks(group: Group, grain: Grain) -> bool:
         return False
     is_crosswise = down.chunks.axis == axis == row == 0 and set(down.folded) == {0} and set(along.folded) == {1}
     return is_crosswise and sizes.estimate(down.extents[0]) >= 8 * sizes.estimate(down.chunks.length)
+
+
+def _gathers_from(reader: Group, writer: Group) -> bool:
+    written = {each.access.buffer for each in writer.footprints if each.writes}
+    return any(not writes and access.reach and access.buffer in written for access, _, writes in reader.footprints)
 
 
 def _arrays(group: Group) -> set[Buffer]:

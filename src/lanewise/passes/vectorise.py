@@ -130,7 +130,9 @@ def _cost(stage: Stage, order: Order) -> float:
         elif node in order.transposed:
             per_vector += 9 * NOMINAL_LANES / min(max(rows.nominal_length, 1), NOMINAL_LANES)
         elif not order.lane_steps[node] or not varying.isdisjoint(jumps_of(node)):
-            per_vector += NOMINAL_LANES * (3 if node.op in WRITES else 2)
+            # Rather than the same gathered element of many rows, a vector takes many elements of one row.
+            is_across_rows = order.lane_steps[node] is None and bool(jumps_of(node)) and varying.isdisjoint(node.args)
+            per_vector += NOMINAL_LANES * (3 if node.op in WRITES or is_across_rows else 2)
         else:
             per_vector += 2 if order.lane_steps[node] == node.dtype.itemsize else 4
     length = max(vector.nominal_length, 1)
