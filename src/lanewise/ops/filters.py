@@ -42,6 +42,8 @@ def positions(coordinates: str, old: Size, new: Size, scale: Node | None = None)
 class Axis(NamedTuple):
     axis: int
     positions: Node
+    coordinates: str
+    """The rule that gave them."""
     scale: Node | None = None
     """Where it is not the ratio of the lengths. It then differs from that by the rounding of the new length."""
 

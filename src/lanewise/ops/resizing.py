@@ -46,7 +46,7 @@ def resize(
     check_choice("resize: coordinates", coordinates, get_args(filters.Coordinates))
     check_choice("resize: rounding", rounding, get_args(filters.Rounding))
     changed = [
-        filters.Axis(k, filters.positions(coordinates, x.shape[k], length))
+        filters.Axis(k, filters.positions(coordinates, x.shape[k], length), coordinates)
         for k, length in zip(axes, lengths, strict=True)
         if length != x.shape[k]
     ]

@@ -71,6 +71,11 @@ def _tile_sizes(group: Group, grain: Grain) -> Shape:
     for run in order.runs:
         if run.grid is not None and run.length == 1:
             least[run.grid] = _least_tile(stage, order, run, grain)
+    for other, its_axes in zip(group.stages, group.axes, strict=True):
+        # A lesser stage that transposes needs whole blocks too.
+        if other is not stage and (own := order_loops(other, its_axes, grain)).transposed:
+            for g in (run.grid for run in own.runs[-2:] if run.grid is not None and run.length == 1):
+                least[g] = sizes.maximum(least[g], grain.transposed_rows)
     if axes and any(len(other.extents) == len(axes) for other in group.stages):
         # Work that is done once for each row wants a vector's worth of rows, if the next cache holds them.
         least[-1] = sizes.maximum(least[-1], sizes.minimum(NOMINAL_LANES, 8 * grain.reused_bytes // point_bytes))

@@ -68,9 +68,9 @@ def resize(
         at = _positions(coordinates, old, new, scale, box, mode == "nearest")
         if call.version < 11 and mode == "nearest":
             at = ir.where(real(new) < real(old), ir.ceil(at), at)
-        changed.append(Axis(axis, at, scale))
+        changed.append(Axis(axis, at, coordinates, scale))
     y = resampled(x, changed, Filter(mode, bool(antialias), nearest_mode, cubic_coeff_a, bool(exclude_outside)))
-    for axis, at, _ in changed if coordinates == _CROP else ():
+    for axis, at, *_ in changed if coordinates == _CROP else ():
         is_inside = (at >= 0) & (at <= real(x.shape[axis] - 1))
         fill = ir.cast(ir.parameter(extrapolation_value, FLOAT32), y.dtype)
         y = ir.where(ir.view(is_inside, y.shape, (affine.along(axis, y.ndim),)), y, fill)

@@ -217,7 +217,8 @@ class Scope:
         together = [node]
         if not node.args and isinstance(step, int) and abs(step) > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
-        if isinstance(step, int) and (stream.lane_step or 0) > 0 and stream.base != "scratch" and not node.args:
+        is_streamed = not node.args or self.nest.block is not None  # gathered rows that are folded, as by a filter
+        if isinstance(step, int) and (stream.lane_step or 0) > 0 and stream.base != "scratch" and is_streamed:
             memory.prefetch(address, step)
         loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
         self.values.update(zip(together, loaded, strict=True))
