@@ -36,8 +36,8 @@ def test_assignments_to_slices(name, tmp_path):
         status, results = exported.run(inputs)
         assert status == OK
         np.testing.assert_array_equal([runtime.run(inputs)["y"], *results], [wanted] * 2, strict=True)
-    is_scattered = any("minimum" in kernel.operators for kernel in runtime.explain(inputs).kernels)
-    assert is_scattered == (name == "repeated")  # only a scatter clamps indices
+    operations = {node.op for node in runtime._variants.general.outcome.program.nodes}
+    assert ("scatter" in operations) == (name == "repeated")
 
 
 @pytest.mark.parametrize(
