@@ -1,19 +1,22 @@
-"""The large matrix product of a graph, which NumPy computes between kernels."""
+"""The large matrix product of a graph. NumPy computes it between kernels, and an exported object from nodes."""
+
+import functools
 
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Array, Node
+from lanewise.ir import Affine, Array, Node, Size, affine
+from lanewise.ir.dtypes import BOOL
 from lanewise.ops.promotion import common, widened
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import broadcast_shapes
 
-
-def _multiply(a: Array, b: Array, out: Array) -> None:
-    if a.ndim > 2 and b.ndim == 2 and a.flags.c_contiguous and a.size and out.size:
-        # One tall product is faster than one for each matrix of the stack.
-        a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, out.shape[-1])
-    np.matmul(a, b, out=out)
+FEW_TERMS = 4
+"""A product with so few for each element fuses with its neighbours."""
+_ROWS = 4
+"""That share each load of the right operand."""
+_TERMS = 8
+"""That are added to each other before they are added to a sum."""
 
 
 def matmul(a: Node, b: Node, name: str = "matmul", line: str = "") -> Node:
@@ -21,9 +24,73 @@ def matmul(a: Node, b: Node, name: str = "matmul", line: str = "") -> Node:
     message = f"matmul: operands of shapes {a.shape} and {b.shape} cannot be multiplied"
     if not a.ndim or not b.ndim:
         raise ValueError(message)
-    require_equal(a.shape[-1], b.shape[-min(2, b.ndim)], message)
+    inner = require_equal(a.shape[-1], b.shape[-min(2, b.ndim)], message)
     stack = broadcast_shapes("matmul", [a.shape[:-2], b.shape[:-2]])
     shape = (*stack, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
     dtype = common(a.dtype, b.dtype)
     a, b = (widened(ir.cast(x, dtype)) for x in (a, b))
-    return ir.cast(ir.call(ir.HostFunction(name, _multiply, line), [a, b], a.dtype, shape), dtype)
+    product = ir.call(ir.HostFunction(name, multiply, line, _in_nodes), [a, b], a.dtype, shape)
+    return ir.cast(_Product(product).whole() if type(inner) is int and inner <= FEW_TERMS else product, dtype)
+
+
+def multiply(a: Array, b: Array, out: Array) -> None:
+    if a.ndim > 2 and b.ndim == 2 and a.flags.c_contiguous and a.size and out.size:
+        # One tall product is faster than one for each matrix of the stack.
+        a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, out.shape[-1])
+    np.matmul(a, b, out=out)
+
+
+def _in_nodes(call: Node, constant: object) -> Node:
+    return _Product(call).blocked()
+
+
+class _Product:
+    """Its terms have the axes of the stack, then rows, the inner axis and columns. A vector has a row or column of 1."""
+
+    def __init__(self, call: Node) -> None:
+        a, b = call.args
+        self.call = call
+        self.a = a if a.ndim > 1 else ir.reshape(a, (1, *a.shape))
+        self.b = b if b.ndim > 1 else ir.reshape(b, (*b.shape, 1))
+        self.stack = call.shape[: max(a.ndim, b.ndim, 2) - 2]
+        self.rows, self.columns = self.a.shape[-2], self.b.shape[-1]
+        self.inner = self.a.shape[-1] if isinstance(self.a.shape[-1], int) else self.b.shape[-2]
+        self.add, self.multiply = ("or", "and") if call.dtype == BOOL else ("add", "multiply")
+
+    def whole(self) -> Node:
+        """For a few terms, as element-wise nodes."""
+        assert isinstance(self.inner, int)
+        zero = ir.broadcast_to(ir.constant(0, self.call.dtype), (*self.stack, self.rows, 1, self.columns))
+        terms = [self._terms(0, self.rows, 1, k, 1, 1) for k in range(self.inner)]
+        return ir.reshape(self._added([zero, *terms]), self.call.shape)
+
+    def blocked(self) -> Node:
+        """Sums of one shape share a loop, so a block of rows stays in registers."""
+        result, rank = ir.empty((*self.stack, self.rows, self.columns), self.call.dtype), len(self.stack) + 2
+        blocks = self.rows // _ROWS
+        parts = [(first, blocks, _ROWS) for first in range(_ROWS)] + [(blocks * _ROWS, self.rows - blocks * _ROWS, 1)]
+        for first, count, step in parts:
+            if count != 0:
+                result = ir.update(result, self._sums(first, count, step), ir.slab(rank, rank - 2, first, step))
+        return ir.reshape(result, self.call.shape)
+
+    def _sums(self, *rows: Size) -> Node:
+        whole = self.inner // _TERMS
+        groups = self._added([self._terms(*rows, k, whole, _TERMS) for k in range(_TERMS)])
+        rest = self._terms(*rows, whole * _TERMS, self.inner - whole * _TERMS, 1)
+        return self._added([ir.reduce(self.add, terms, [len(self.stack) + 1]) for terms in (groups, rest)])
+
+    def _terms(self, row: Size, rows: Size, row_step: Size, inner: Size, count: Size, step: Size) -> Node:
+        """For a slice of the rows and one of the inner axis, each as its start, its length and its step."""
+        shape, rank = (*self.stack, rows, count, self.columns), len(self.stack) + 3
+        along = affine.along(rank - 2, rank, step, inner)
+
+        def spread(x: Node, *matrix: Affine) -> Node:
+            stacked = enumerate(x.shape[:-2], len(self.stack) + 2 - x.ndim)
+            return ir.view(x, shape, (*(affine.along(axis, rank, int(n != 1)) for axis, n in stacked), *matrix))
+
+        left = spread(self.a, affine.along(rank - 3, rank, row_step, row), along)
+        return ir.primitive(self.multiply, left, spread(self.b, along, affine.along(rank - 1, rank)))
+
+    def _added(self, terms: list[Node]) -> Node:
+        return functools.reduce(functools.partial(ir.primitive, self.add), terms)
