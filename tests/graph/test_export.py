@@ -119,12 +119,28 @@ def test_any_names_make_a_valid_header(tmp_path):
     assert header.read_bytes().isascii()
 
 
+@pytest.mark.parametrize(
+    "product",
+    [
+        lambda x, w: x @ w,
+        lambda x, w: np.inner(x, w.T),
+        lambda x, w: np.tensordot(x, w, 1),
+        lambda x, w: np.einsum("ij,jk", x, w),
+        lambda x, w: np.dot(x, w.reshape(3, 21, 6)),
+    ],
+)
+def test_matrix_products_export(product, tmp_path):
+    weights, g = np.arange(21 * 18, dtype=np.float32).reshape(21, 18) % 7, lw.Graph()
+    g.output("y", lw.jit(lambda x: product(x, weights))(g.input("x", ("n", 21), "float32")))
+    exported = Exported(g.compile(), tmp_path)
+    for rows in (0, 1, 4, 5, 39):
+        x = np.arange(rows * 21, dtype=np.float32).reshape(rows, 21) % 11
+        status, (y,) = exported.run({"x": x})
+        assert status == OK
+        np.testing.assert_array_equal(y, product(x, weights), strict=True)
+
+
 def test_refusals_name_their_cause_and_write_nothing(tmp_path):
-    g = lw.Graph()
-    x = g.input("x", ("n", 40), "float32")
-    g.output("y", x @ x.T)
-    with pytest.raises(ExportError, match="matmul runs in NumPy"):
-        g.compile().export(tmp_path, "product")
     with pytest.raises(ExportError, match=r"'\.\./up'"):
         mixed().export(tmp_path, "../up")
     with pytest.raises(ValueError, match="riscv"):

@@ -40,8 +40,8 @@ def test_a_function_has_its_own_opset_and_optional_inputs():
 
 
 def test_what_a_function_lacks_is_listed():
-    with pytest.raises(UnsupportedError, match="operators: NonZero"):
-        evaluate("y = local.F(x)", local("F (a) => (b) { b = NonZero(a) }"))
+    with pytest.raises(UnsupportedError, match="operators: Det"):
+        evaluate("y = local.F(x)", local("F (a) => (b) { b = Det(a) }"))
 
 
 def test_functions_that_never_end_are_refused():
@@ -66,6 +66,26 @@ def test_a_registered_operator_fuses_with_its_neighbours():
     runtime = load(model(f"(float[n, 2] x) => (y) {{ {nodes} }}"))
     np.testing.assert_array_equal(runtime.run({"x": X})["y"], np.minimum(X, [0, 2]) * 2 + X / 2)
     assert len(runtime.explain({"x": X}).kernels) == 1
+
+
+def test_a_registered_operator_may_read_constant_inputs():
+    @register("vendor", "Poly")
+    def poly(x, weights, axis, scale):
+        assert not np.asarray(weights).flags.writeable
+        terms = sum(weight * x**power for power, weight in enumerate(np.asarray(weights)))
+        return terms.sum(axis.item()) * float(scale)
+
+    text = """(float[n, 2] x, int64 axis) => (y) <float[3] w = {1, 2, 3}, int64 axis = {1}> {
+        s = Constant<value_float=4.0>()  r = Sqrt(s)  y = vendor.Poly(x, w, axis, r) }"""
+    runtime, terms = load(model(text)), 2 + 4 * X + 6 * X**2
+    np.testing.assert_array_equal(runtime.run({"x": X})["y"], terms.sum(1))
+    np.testing.assert_array_equal(runtime.run({"x": X, "axis": 0})["y"], terms.sum(0))
+
+
+def test_a_registered_operator_cannot_read_data():
+    register("vendor", "Peek")(lambda x: np.asarray(x))
+    with pytest.raises(ModelError, match=r"Peek node .*no data until the graph runs"):
+        evaluate("y = vendor.Peek(x)")
 
 
 def test_a_registered_operator_may_need_its_sizes_as_numbers():

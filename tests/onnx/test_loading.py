@@ -80,21 +80,35 @@ def test_every_truncation_is_refused():
 
 def test_all_that_is_lacking_is_listed_at_once():
     text = """(float[1, 1, 4] x, string[1] s, bool c) => (y) {
-        a = Conv(x, x)  b, i = TopK(a, x)  d = vendor.Magic(b)  e = Cast<to=17>(d)  f = Conv(x, x)
-        y = If(c) <then_branch = g () => (t) { t = NonZero(x) }, else_branch = h () => (u) { u = Relu(x) }> }"""
+        a = Conv(x, x)  b = Det(a)  d = vendor.Magic(b)  e = Cast<to=17>(d)  f = Conv(x, x)
+        y = If(c) <then_branch = g () => (t) { t = Unique(x) }, else_branch = h () => (u) { u = Relu(x) }> }"""
     with pytest.raises(UnsupportedError) as caught:
         load(model(text))
     assert str(pickle.loads(pickle.dumps(caught.value))) == (
-        "the model uses unsupported operators: Conv, If, NonZero, TopK, vendor.Magic; "
-        "unsupported types: float8e4m3fn, string"
+        "the model uses unsupported operators: Conv, Det, If, Unique, vendor.Magic; "
+        "unsupported types: float8e4m3fn, string. Write an operator that is lacking with `lanewise.onnx.register`, "
+        "or cut the model with `onnx.utils.extract_model`, and run the rest elsewhere."
     )
     assert not Backend.is_compatible(model(text))
 
 
-@pytest.mark.parametrize(("op_type", "opset"), [("Add", 6), ("Mod", 9), ("Add", 999)])
+@pytest.mark.parametrize(("op_type", "opset"), [("Add", 6), ("Mod", 9)])
 def test_an_opset_that_we_do_not_know_is_not_guessed_at(op_type, opset):
-    with pytest.raises(UnsupportedError, match=rf"{op_type} \(in opset {opset}\)"):
+    with pytest.raises(UnsupportedError, match=rf"{op_type} \(in opset {opset}\).*version_converter"):
         load(model(f"(float[1] x) => (y) {{ y = {op_type}(x, x) }}", opset))
+
+
+@pytest.mark.parametrize(("nodes", "lacking"), [("y = Add(x, x)", []), ("y = Novel(x)", []), ("y = Det(x)", ["Det"])])
+def test_a_newer_opset_is_named_as_that(nodes, lacking):
+    with pytest.raises(UnsupportedError, match=r"opset 999 of ai\.onnx, which is newer.*Upgrade") as caught:
+        load(model(f"(float[1] x) => (y) {{ h = HannWindow(x)  {nodes} }}", 999))
+    assert caught.value.operators == lacking
+
+
+def test_a_fault_that_no_sizes_cure_is_refused_at_load_after_a_guess():
+    text = '(float[n] x, float[m] z) => (y) { s = Add(x, z)  [shift] y = Softmax<axis=3>(s) }'
+    with pytest.raises(ModelError, match="Softmax node 'shift'.*axis 3"):
+        load(model(text))
 
 
 @pytest.mark.parametrize(

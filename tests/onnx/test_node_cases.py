@@ -13,7 +13,7 @@ from lanewise.onnx.registry import STANDARD, full_name
 from lanewise.onnx.tensors import DTYPES
 
 SHAPE_INPUTS = {"axes", "shape", "new_shape", "pads", "starts", "ends", "steps", "split", "repeats"}
-SHAPE_INPUTS |= {"scales", "sizes", "depth", "axis"}
+SHAPE_INPUTS |= {"scales", "sizes", "depth", "axis", "k", "frame_step", "frame_length", "dft_length"}
 WITHOUT_CASES = {"ai.onnx.ml.Imputer", "ai.onnx.ml.Normalizer", "ai.onnx.ml.Scaler"}
 TWO_STEPS = {"bfloat16": 2**-6, "float16": 2**-9}
 

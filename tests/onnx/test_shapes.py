@@ -88,21 +88,15 @@ def test_each_value_of_a_shape_input_has_its_plan(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_export_names_the_products_that_it_refuses(tmp_path):
-    runtime = load(model("(float[n, n] x) => (y) { [square] z = MatMul(x, x)  [head] y = Gemm(z, x) }"))
-    with pytest.raises(ExportError, match="MatMul node 'square' runs in NumPy; Gemm node 'head'"):
-        runtime.export(tmp_path, "products")
-
-
 def test_export_names_all_that_it_refuses_at_once(tmp_path):
-    text = """(float[n, n] x, int64[k] shape, int64[1] axes) => (y) {
-        [square] a = MatMul(x, x)  [fold] b = Reshape(a, shape)  c = Relu(b)  [total] y = ReduceSum(c, axes) }"""
+    text = """(float[n, n] x, int64[k] shape, int64[1] axes) => (y) <int64[1] k = {2}> {
+        [best] a, i = TopK(x, k)  [fold] b = Reshape(a, shape)  c = Relu(b)  [total] y = ReduceSum(c, axes) }"""
     with pytest.raises(ExportError) as caught:
         load(model(text)).export(tmp_path, "all")
-    assert str(caught.value).partition(": ")[2].split("; ") == [
+    assert str(caught.value).partition(": ")[2].partition(". Cut")[0].split("; ") == [
         "Reshape node 'fold': the shape is read at run time from 'shape'",
         "ReduceSum node 'total': axes is read at run time from 'axes'",
-        "MatMul node 'square' runs in NumPy",
+        "TopK node 'best' runs in NumPy",
     ]
 
 

@@ -3,7 +3,7 @@
 import graphlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from lanewise.graph.regions.conditions import plain_name
 from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope
@@ -36,6 +36,12 @@ class Step(NamedTuple):
     results: Sequence[Hashable]
     label: str = ""
     """What its errors begin with."""
+    find: Callable[..., Array] | None = None
+    """If it has one, nothing is built: this gives its one result from the operands' arrays, as a vector of int64."""
+
+    @classmethod
+    def finding(cls, find: Callable[..., Array], operands: Sequence[Hashable], result: Hashable, label: str) -> Self:
+        return cls(lambda scope, nodes: (), tuple(operands), (result,), label, find)
 
     def lower(self, scope: Scope, operands: list[Any]) -> list[Node]:
         try:

@@ -13,15 +13,17 @@ from lanewise.graph.arguments import unmasked
 from lanewise.graph.recipe import Step
 from lanewise.graph.refusal import Refusal
 from lanewise.graph.regions.conditions import Condition
-from lanewise.graph.scope import MOST_ELEMENTS, Scope
+from lanewise.graph.scope import MOST_ELEMENTS, NeedsSizes, Scope
 from lanewise.graph.tracing.call import Call, Slot
 from lanewise.graph.tracing.results import with_parts
 from lanewise.graph.value import Value
-from lanewise.ir import Node, sizes
+from lanewise.ir import Array, Node, sizes
 from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.ops.promotion import checked_dtype, common
 
 _TAKING_ANY_INTEGER = (ops.divide, ops.less, ops.less_equal, ops.greater, ops.greater_equal, ops.equal, ops.not_equal)
+_MOST_READ = 64
+"""Elements of an input, each value of which then has its plan."""
 
 
 class Recorder(abc.ABC):
@@ -122,6 +124,12 @@ class Recorder(abc.ABC):
             self.pins.add(pin)
         return shape
 
+    def has_data(self, value: Value) -> bool:
+        return False
+
+    def data_of(self, value: Value) -> Array:
+        raise TypeError("a graph's value has no data until the graph runs; use lw.where, or a jitted function")
+
     def owned(self, value: Value) -> Value:
         if (fault := value.fault_in(self)) is not None:
             raise fault
@@ -155,6 +163,22 @@ class Inline(Recorder):
 
     def node_of(self, value: Value) -> Node:
         return self._nodes[self.owned(value).key]
+
+    def has_data(self, value: Value) -> bool:
+        """For a constant. A run may give an input in place of a constant, so a small input counts too."""
+        node, inputs = self.node_of(value), self._scope.inputs
+        if node in inputs:
+            return sizes.provably_le(sizes.product(node.shape), _MOST_READ)
+        return inputs.keys().isdisjoint(ir.topological([node]))
+
+    def data_of(self, value: Value) -> Array:
+        if not self.has_data(value):
+            return super().data_of(value)
+        data = self._scope.read(self.node_of(value), "an operand").view()
+        if data.dtype == object:
+            raise NeedsSizes("an operand depends on the named sizes")
+        data.flags.writeable = False
+        return data
 
     def add(self, step: Step, is_users: bool = False) -> list[Node]:
         results = step.lower(self._scope, [self._nodes[key] for key in step.operands])

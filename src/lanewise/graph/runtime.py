@@ -14,8 +14,8 @@ from lanewise.graph.recipe import Input, Recipe
 from lanewise.graph.regions.description import described
 from lanewise.graph.regions.search import Search
 from lanewise.graph.regions.words import Words
+from lanewise.graph.segments import Run, last_run, segments_of
 from lanewise.graph.variant import Variant
-from lanewise.graph.variants import Variants
 from lanewise.ir import Array, Precision
 from lanewise.ir.plan import HostCall
 from lanewise.report import Report
@@ -35,7 +35,8 @@ class Runtime:
         check_precision(precision)
         self._recipe = recipe
         self._signature = arguments.Signature(recipe)
-        self._variants = Variants(recipe, precision)
+        self._segments = segments_of(recipe, precision)
+        self._variants = self._segments[-1].variants
 
     @property
     def inputs(self) -> Mapping[str, Input]:
@@ -51,9 +52,8 @@ class Runtime:
 
         Nothing is written if the run raises.
         """
-        arrays, named = self._signature.bind(inputs)
-        variant = self._variants.select(arrays, named)
-        given, names = list(arrays.values()), self._recipe.outputs
+        _, variant, given, named, _ = last_run(self._segments, *self._signature.bind(inputs))
+        names = self._recipe.outputs
         if out is None:
             return dict(zip(names, variant.run(given, named, {}), strict=True))
         arguments.checked_out(out, dict(zip(names, variant.results, strict=True)), variant.sizes(named))
@@ -72,35 +72,42 @@ class Runtime:
 
     def profile(self, inputs: Mapping[str, Any]) -> Profile:
         """Each kernel's operators, time and GB/s, in the fastest of a few runs."""
-        arrays, named = self._signature.bind(inputs)
-        variant = self._variants.select(arrays, named)
-        variant.run(list(arrays.values()), named, {})  # compiles, and raises what a run would
-        executable, parameters = variant.prepared()
-        given = (*arrays.values(), *variant.constants)
-        runs = [executable.profile(given, parameters, variant.sizes(named)) for _ in range(PROFILED_RUNS)]
-        return min((Profile(map(StepProfile.of, timings)) for timings in runs), key=lambda run: run.seconds)
+        self.run(inputs)  # compiles, and raises what a run would
+        return min((self._profile(inputs) for _ in range(PROFILED_RUNS)), key=lambda run: run.seconds)
+
+    def _profile(self, inputs: Mapping[str, Any]) -> Profile:
+        steps = []
+        for _, variant, arrays, named, finds in self._runs(inputs):
+            executable, parameters = variant.prepared()
+            timings = executable.profile((*arrays, *variant.constants), parameters, variant.sizes(named))
+            steps += [*map(StepProfile.of, timings), *finds]
+        return Profile(steps)
+
+    def _runs(self, inputs: Mapping[str, Any]) -> list[Run]:
+        runs: list[Run] = []
+        last = last_run(self._segments, *self._signature.bind(inputs), runs)
+        return [*runs, last]
 
     def explain(self, inputs: Mapping[str, Any]) -> Report:
         """The kernels and the NumPy steps that a run on these inputs takes."""
-        arrays, named = self._signature.bind(inputs)
-        variant = self._variants.select(arrays, named)
-        executable, _ = variant.prepared()
-        calls = [
-            f"{step.function.name}: runs in NumPy, between kernels"
-            for step in executable.plan.steps
-            if isinstance(step, HostCall)
-        ]
-        return Report("graph", [executable], calls, True, self._reach(variant, dict(named)))
+        runs, names = self._runs(inputs), list[str]()
+        executables = [run.variant.prepared()[0] for run in runs]
+        for run, executable in zip(runs, executables, strict=True):
+            names += [step.function.name for step in executable.plan.steps if isinstance(step, HostCall)]
+            names += [name for find in run.finds for name in find.operators]
+        calls = [f"{name}: runs in NumPy, between kernels" for name in names]
+        return Report("graph", executables, calls, True, " ".join(dict.fromkeys(map(self._reach, runs))))
 
-    def _reach(self, variant: Variant, named: Mapping[str, int]) -> str:
+    def _reach(self, run: Run) -> str:
         """Which sizes the plan serves, in words."""
-        general = self._variants.general
+        variants, variant, named = run.segment.variants, run.variant, dict(run.named)
+        general = variants.general
         if not isinstance(outcome := general.outcome, Variant):
             cause = outcome.description if isinstance(outcome, Question) else outcome
             return f"This plan is for inputs like these alone: {cause}."
         if variant is not outcome:
             return "This plan is for inputs like these alone, which the general one does not cover."
-        search = Search(self._recipe.shapes, general.sample)
+        search = Search(variants.recipe.shapes, general.sample)
         search.note(general.region, general.sample)
         inside, outside = search.points()
         conditions = ", ".join(described(inside, [outside], [general.region]).lines(Words()))
@@ -112,7 +119,7 @@ class Runtime:
 
         `target` is "aarch64" or a level of x86-64 such as "x86-64-v3"; by default it is this machine's.
         """
-        return export(self._variants, Path(folder), name, target)
+        return export(self._segments, Path(folder), name, target)
 
     def __repr__(self) -> str:
         inputs = (f"{name}: {declared}" for name, declared in self.inputs.items())

@@ -70,6 +70,7 @@ class Scope:
         self.checks: list[Check] = []
         self.has_guessed = False
         """Whether something was assumed that a valid graph need not satisfy."""
+        self._questions_before = 0
         self._answers = iter(answers)
         self._trusted: set[Node] = set()
         self._values: dict[Node, Array | None] = {}
@@ -124,6 +125,7 @@ class Scope:
 
     def lower(self, build: Callable[[], Sequence[Node]], label: str) -> list[Node]:
         """The nodes of one step, with what its operators require noted and what is known of its results folded in."""
+        self._questions_before = self.path.questions
         with ops.Requirements(lambda left, right: self.path.decide(Condition(left, "<=", right))) as requirements:
             results = build()
         for equality in requirements.equalities:
@@ -131,6 +133,11 @@ class Scope:
         for fault in requirements.faults:
             self.forbid(fault, label)
         return [self._folded(node) for node in results]
+
+    @property
+    def has_just_asked(self) -> bool:
+        """Whether the latest step has asked about sizes. If not, other sizes are unlikely to cure its error."""
+        return self.path.questions > self._questions_before
 
     def trust(self, nodes: Iterable[Node]) -> None:
         """For nodes that the path already keeps inside their operands."""

@@ -5,10 +5,12 @@ sizes, so one plan serves all counts. It lowers the earlier steps again, but onl
 carried over.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import time
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lanewise import ir
+from lanewise.graph.profile import StepProfile
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
 from lanewise.graph.regions.search import names_in
 from lanewise.graph.scope import Scope
@@ -33,25 +35,30 @@ class Run(NamedTuple):
     variant: Variant
     arrays: list[Array]
     named: Named
+    finds: list[StepProfile]
+    """What the host did after it."""
 
 
 def last_run(
-    segments: Sequence[Segment], arrays: dict[str, Array], named: Named, visit: Callable[[Run], object] | None = None
+    segments: Sequence[Segment], arrays: dict[str, Array], named: Named, earlier: list[Run] | None = None
 ) -> Run:
-    """Runs the other segments. Each of those is then shown to `visit`."""
+    """Runs the other segments. Those are added to `earlier`."""
     values: dict[Hashable, Array] = {}
     for segment in segments:
         carried = [values[key] for key in segment.carried]
-        run = Run(segment, segment.variants.select(arrays, named, carried), [*arrays.values(), *carried], named)
+        run = Run(segment, segment.variants.select(arrays, named, carried), [*arrays.values(), *carried], named, [])
         if not segment.finds:
             break
-        values.update(zip(segment.variants.recipe.outputs.values(), run.variant.run(run.arrays, named, {}), strict=True))
-        if visit is not None:
-            visit(run)
+        keys = segment.variants.recipe.outputs.values()
+        values.update(zip(keys, run.variant.run(run.arrays, named, {}), strict=True))
         for name, step in segment.finds.items():
             assert step.find is not None
-            positions = step.find(*(values[key] for key in step.operands))
+            start = time.perf_counter()
+            positions = step.find(*[values[key] for key in step.operands])
+            run.finds.append(StepProfile((step.label,), time.perf_counter() - start, 0, False))
             arrays, named = arrays | {name: positions}, (*named, (name, len(positions)))
+        if earlier is not None:
+            earlier.append(run)
     return run
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from lanewise.capture.call import Subject
 from lanewise.graph.far_bounds import getitem
 from lanewise.graph.named_size import exposed
 from lanewise.graph.refusal import Refusal
-from lanewise.ir import DType, Node, Shape, Size, sizes
+from lanewise.ir import Array, DType, Node, Shape, Size, sizes
 from lanewise.ir.dtypes import BOOL
 from lanewise.jitted.adapters import Function
 from lanewise.report import Report
@@ -116,6 +116,8 @@ class Value:
         """An array's methods."""
         if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
             raise AttributeError(f"a graph's value has no attribute {name!r}")
+        if name in ("item", "tolist") and self.recorder.has_data(self):
+            return getattr(self.recorder.data_of(self), name)
         return functools.partial(self._traced, Method(name), self)
 
     def __getitem__(self, key: Any) -> Any:
@@ -138,15 +140,23 @@ class Value:
     def __rmatmul__(self, other: Any) -> Any:
         return self._traced(np.matmul, other, self)
 
-    def _has_no_data(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a graph's value has no data until the graph runs; use lw.where, or a jitted function")
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.recorder.data_of(self), dtype, copy=copy)
+
+    def __bool__(self) -> bool:
+        return bool(self.recorder.data_of(self))
+
+    def __float__(self) -> float:
+        return float(self.recorder.data_of(self).item())
+
+    def __int__(self) -> int:
+        return int(self.recorder.data_of(self).item())
 
     def __repr__(self) -> str:
         return f"<Value {self.dtype}{list(self.node.shape)}>"
 
     T = property(lambda self: self.transpose())
     mT = property(np.matrix_transpose)
-    __array__ = __bool__ = __float__ = __int__ = _has_no_data
     __add__, __radd__ = _both_ways(ops.add)
     __sub__, __rsub__ = _both_ways(ops.subtract)
     __mul__, __rmul__ = _both_ways(ops.multiply)

@@ -7,10 +7,10 @@ shape also has its own. Kernels are free of sizes, so further programs compile l
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from lanewise.graph import sameness
-from lanewise.graph.lowering import Case, Question, attempts, lowered
+from lanewise.graph.lowering import MOST_ATTEMPTS, Case, Question, attempts, lowered
 from lanewise.graph.recipe import Recipe
 from lanewise.graph.regions.conditions import Region
 from lanewise.graph.regions.search import names_in, usual_sizes
@@ -44,10 +44,17 @@ class Variants:
             and not lowered(self.recipe, first.sample, self._make_scope, fixed=names).is_misfit
         ):
             return first._replace(outcome=NeedsSizes(f"it works only with its sizes as numbers: {first.outcome}"))
-        found = next((case for case in cases if not case.is_misfit), first) if first.is_misfit else first
-        if isinstance(found.outcome, Exception) and found.is_misfit and not (found.scope.has_guessed and names):
-            raise found.outcome
-        return found
+        if not first.is_misfit:
+            return first
+        tried = 1
+        for case in cases:
+            if not case.is_misfit:
+                return case
+            tried += 1
+        assert isinstance(first.outcome, Exception)
+        if not (first.scope.has_guessed and names) or (tried < MOST_ATTEMPTS and not first.scope.has_just_asked):
+            raise first.outcome
+        return first
 
     def case_at(
         self, sample: Mapping[str, int], most_fixed: float = float("inf"), others: Iterable[Variant] = ()
@@ -68,23 +75,26 @@ class Variants:
                 case = case._replace(region=path.region())
         return case
 
-    def select(self, arrays: Mapping[str, Array], named: Named) -> Variant:
-        """For inputs in the recipe's order. Raises the error of the first step that they do not fit."""
-        given = tuple(arrays)
-        variant = self._answered(arrays, named, functools.partial(self._found, given, named))
+    def select(self, arrays: Mapping[str, Array], named: Named, carried: Sequence[Array] = ()) -> Variant:
+        """For inputs in the recipe's order, and those that its steps add. Raises the first error of a step."""
+        given, operands = tuple(arrays), [*arrays.values(), *carried]
+        variant = self._answered(operands, named, functools.partial(self._found, given, named))
         if variant is None:  # the error is then in terms of the real sizes
             shapes = tuple(array.shape for array in arrays.values())
-            variant = self._answered(arrays, named, functools.partial(self._exact, given, named, shapes))
+            variant = self._answered(operands, named, functools.partial(self._exact, given, named, shapes))
         assert variant is not None
         return variant
 
     def _answered(
-        self, arrays: Mapping[str, Array], named: Named, find: Callable[[tuple[bytes, ...]], Variant | Question | None]
+        self, arrays: Sequence[Array], named: Named, find: Callable[[tuple[bytes, ...]], Variant | Question | None]
     ) -> Variant | None:
         answers: tuple[bytes, ...] = ()
         while isinstance(found := find(answers), Question):
-            given, source = list(arrays.values()), found.source
-            answers += ((given[source] if isinstance(source, int) else source.run(given, named, {})[0]).tobytes(),)
+            if isinstance(source := found.source, int):
+                answers += (arrays[source].tobytes(),)
+            else:
+                given = arrays[: len(source.program.inputs) - len(source.constants)]
+                answers += (source.run(given, named, {})[0].tobytes(),)
         return found
 
     def _find(self, given: tuple[str, ...], named: Named, answers: tuple[bytes, ...]) -> Variant | Question | None:

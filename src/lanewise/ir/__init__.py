@@ -26,6 +26,7 @@ from lanewise.ir.program import Precision, Program
 from lanewise.ir.sizes import Shape, Size
 from lanewise.ir.tensors import (
     HostFunction,
+    Supplies,
     broadcast_to,
     call,
     concatenate,
@@ -50,7 +51,8 @@ from lanewise.ir.tensors import (
 
 __all__ = [
     "Affine", "Array", "DType", "Function", "HostFunction", "IndexMap", "Node", "Number", "Operand", "Precision",
-    "Program", "Shape", "Size", "bitcast", "broadcast_to", "call", "cast", "ceil", "concatenate", "constant",
+    "Program", "Shape", "Size", "Supplies", "bitcast", "broadcast_to", "call", "cast", "ceil", "concatenate",
+    "constant",
     "convert", "coordinate", "copysign", "empty", "equal", "floor", "fma", "gather", "iota", "isnan", "lookup",
     "maximum", "minimum", "not_equal", "parameter", "permute", "placeholder", "primitive", "rarely", "reduce",
     "reinterpret", "reshape", "rint", "scan", "scatter", "size_value", "slab", "slice_axis", "sqrt", "topological",

@@ -1,16 +1,25 @@
 """Builders of the nodes that are not element-wise. They trust their caller: front ends check what users give."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lanewise.ir import affine, sizes
 from lanewise.ir.affine import Affine, IndexMap
-from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, DType, is_half
+from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, Array, DType, is_half
 from lanewise.ir.guarded import are_same, is_named
 from lanewise.ir.node import Node, Number, cast, common_shape, constant
 from lanewise.ir.sizes import Shape, Size
+
+
+class Supplies(Protocol):
+    """What nodes cannot make for themselves."""
+
+    def constant(self, array: Array) -> Node: ...
+
+    def square_root(self, size: Size) -> Size:
+        """Rounded down."""
 
 
 class HostFunction(NamedTuple):
@@ -20,6 +29,8 @@ class HostFunction(NamedTuple):
     run: Callable[..., object]
     line: str = ""
     """Of the user's code, if it is known."""
+    in_nodes: Callable[[Node, Supplies], Node] | None = None
+    """Given the call, the same value without NumPy, but for the order of sums. An exported object needs it."""
 
     def __repr__(self) -> str:
         return self.name

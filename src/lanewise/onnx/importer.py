@@ -15,7 +15,7 @@ from lanewise.ir import Array, Node, Size, sizes
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError
 from lanewise.onnx.inlining import FlatNode, flattened
-from lanewise.onnx.registry import REGISTERED, STANDARD, Call, full_name
+from lanewise.onnx.registry import REGISTERED, SELECTIONS, STANDARD, Call, full_name
 from lanewise.onnx.survey import refuse_unsupported
 from lanewise.onnx.tensors import DTYPES, attribute_value, to_array
 
@@ -33,7 +33,8 @@ def recipe_of(model: ModelProto, path: Path | None) -> Recipe:
     constants |= {tensor.values.name: to_array(tensor, path) for tensor in graph.sparse_initializer}
     inputs = {value.name: _input(value, constants.pop(value.name, None)) for value in graph.input}
     steps = [_constant(name, array) for name, array in constants.items()]
-    steps += [_step(node, path) for node in nodes]
+    finds: set[Hashable] = set()
+    steps += [step for node in nodes for step in _steps(node, path, finds)]
     outputs = {value.name: _output(value) for value in graph.output}
     steps += outputs.values()
     _check_keys([value.name for value in graph.input], steps)
@@ -80,16 +81,19 @@ def _output(value: ValueInfoProto) -> Step:
     return Step(build, (value.name,), (("output", value.name),), f"output {value.name!r}")
 
 
-def _step(node: FlatNode, path: Path | None) -> Step:
+def _steps(node: FlatNode, path: Path | None, finds: set[Hashable]) -> list[Step]:
+    """`finds` has the keys of the positions that earlier nodes have found."""
     function = REGISTERED.get((node.domain, node.op_type))
     inputs, outputs = _trimmed(node.inputs), node.outputs if node.op_type == "Split" else _trimmed(node.outputs)
     node = node._replace(inputs=inputs, outputs=outputs)
     try:
         attributes = {attribute.name: attribute_value(attribute, path) for attribute in node.attributes}
+        if function is None and not node.domain and node.op_type in SELECTIONS:
+            return _selection(node, attributes, finds)
         build = _standard(node, attributes) if function is None else _registered(function, attributes, len(outputs))
     except ValueError as error:
         raise ModelError(f"{node.label}: {error}") from error
-    return Step(build, inputs, outputs, node.label)
+    return [Step(build, inputs, outputs, node.label)]
 
 
 def _trimmed(keys: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
@@ -110,6 +114,32 @@ def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
         return schemas.typed(schema, bound, _counted(results, count))
 
     return build
+
+
+def _selection(node: FlatNode, given: dict[str, Any], finds: set[Hashable]) -> list[Step]:
+    """Nodes that ask the same share their positions, and so their results' size."""
+    schema, selection = schemas.find(node.op_type, node.opset or 0), SELECTIONS[node.op_type]
+    assert schema is not None, "the survey has refused the others"
+    schemas.check_form(schema, node.inputs, len(node.outputs), node.attributes)
+    attributes = schemas.defaults(schema) | given
+
+    def prepare(scope: Scope, inputs: list[Any]) -> Sequence[Node]:
+        schemas.bind_types(schema, inputs)
+        call = Call(scope, schema.since_version, 1, node.label)
+        return _counted(selection.prepare(call, *inputs, **attributes), selection.operands)
+
+    def finish(scope: Scope, operands: list[Any]) -> Sequence[Node]:
+        call = Call(scope, schema.since_version, 1, node.label)
+        return _counted(STANDARD[node.op_type](call, *operands, **attributes), 1)
+
+    found = node.op_type, node.inputs, tuple(sorted(attributes.items()))
+    prepared = [(found, position) for position in range(selection.operands)]
+    last = Step(finish, (found, prepared[0], *node.inputs[: selection.inputs]), node.outputs, node.label)
+    if found in finds:
+        return [last]
+    finds.add(found)
+    first = Step(prepare, node.inputs, prepared, node.label)
+    return [first, Step.finding(selection.find, prepared, found, node.label), last]
 
 
 def _registered(function: Callable[..., Any], attributes: dict[str, Any], count: int) -> _Build:

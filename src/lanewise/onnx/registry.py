@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from lanewise.graph.scope import NeedsSizes, Scope
-from lanewise.ir import Node, Size
+from lanewise.ir import Array, Node, Size
 
 Lowering: TypeAlias = Callable[..., Node | Sequence[Node]]
 """`f(call, *inputs, **attributes)`, with the schema's defaults filled in and None for an input that is left out.
@@ -52,10 +52,39 @@ def lowers(*op_types: str) -> Callable[[Function], Function]:
     return decorate
 
 
+class Selection(NamedTuple):
+    """The first two of an operator's three parts, where the length of its result depends on data."""
+
+    prepare: Lowering
+    find: Callable[..., Array]
+    """The positions that are selected, given the arrays of what was prepared."""
+    operands: int
+    """How many those are."""
+    inputs: int
+
+
+SELECTIONS: dict[str, Selection] = {}
+
+
+def selects(
+    op_type: str, prepare: Lowering, find: Callable[..., Array], operands: int = 1, inputs: int = 0
+) -> Callable[[Function], Function]:
+    """For the last part. It takes the positions, the first prepared value, and so many of the node's `inputs`."""
+    SELECTIONS[op_type] = Selection(prepare, find, operands, inputs)
+    return lowers(op_type)
+
+
+def flag(value: int, name: str) -> bool:
+    if value not in (0, 1):
+        raise ValueError(f"{name} must be 0 or 1, not {value}")
+    return bool(value)
+
+
 def register(domain: str, op_type: str) -> Callable[[Function], Function]:
     """Decorates `f(*inputs, **attributes)`, written with `lw` functions, as an operator for models loaded from now on.
 
-    The inputs are graph values, or None where one is left out. It returns a value, or a tuple of them.
+    The inputs are graph values, or None where one is left out. `np.asarray` reads one that is a constant. It returns a
+    value, or a tuple of them.
 
     >>> @register("com.example", "ScaledTanh")
     ... def scaled_tanh(x, *, alpha=1.0):

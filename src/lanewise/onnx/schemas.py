@@ -13,6 +13,7 @@ from lanewise.onnx.tensors import DTYPES, attribute_value, type_name
 
 OLDEST_OPSET = 7
 NEWEST_OPSET = defs.onnx_opset_version()
+NEWEST_OPSETS = {"": NEWEST_OPSET, defs.ONNX_ML_DOMAIN: defs.onnx_ml_opset_version()}
 _BY_NAME = {f"tensor({type_name(code)})": dtype for code, dtype in DTYPES.items()}
 
 
@@ -20,7 +21,7 @@ _BY_NAME = {f"tensor({type_name(code)})": dtype for code, dtype in DTYPES.items(
 def find(op_type: str, opset: int, domain: str = "") -> OpSchema | None:
     """None for an operator that the opset lacks, or in a version that was out of date by `OLDEST_OPSET`."""
     if domain:
-        is_known = 0 < opset <= defs.onnx_ml_opset_version() and defs.has(op_type, opset, domain)
+        is_known = 0 < opset <= NEWEST_OPSETS.get(domain, 0) and defs.has(op_type, opset, domain)
         return defs.get_schema(op_type, opset, domain) if is_known else None
     if not 0 < opset <= NEWEST_OPSET or not defs.has(op_type, opset):
         return None

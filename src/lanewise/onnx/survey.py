@@ -15,19 +15,35 @@ _TYPE_ATTRIBUTES = ("to", "output_dtype", "precision", "stash_type")
 
 def refuse_unsupported(model: ModelProto, nodes: Sequence[FlatNode]) -> None:
     operators: set[str] = set()
+    opsets: set[str] = set()
     types = set(_graph_types(model.graph))
     pending = list(nodes)
     while pending:
         node = pending.pop()
-        if lack := _lack(node):
+        if (newest := _outrun(node)) is not None:
+            opsets.add(f"opset {node.opset} of {node.domain or 'ai.onnx'}, which is newer than the {newest} that we know")
+        if lack := _lack(node) if newest is None else _lack_in(node, newest):
             operators.add(node.stands_for or lack)
         for attribute in node.attributes:
             types.update(_attribute_types(node, attribute))
             for graph in (*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])):
                 types.update(_graph_types(graph))
                 pending += flattened(ModelProto(graph=graph, opset_import=model.opset_import))
-    if operators or types:
-        raise UnsupportedError(operators, types)
+    if operators or types or opsets:
+        raise UnsupportedError(operators, types, opsets)
+
+
+def _outrun(node: FlatNode) -> int | None:
+    """The newest opset that we know, if the node's is newer."""
+    newest = schemas.NEWEST_OPSETS.get(node.domain)
+    is_newer = newest is not None and (node.opset or 0) > newest
+    return newest if is_newer and (node.domain, node.op_type) not in REGISTERED else None
+
+
+def _lack_in(node: FlatNode, opset: int) -> str | None:
+    """What would be lacking in that opset too. Of an operator that it does not have, nothing can be said."""
+    schema = schemas.find(node.op_type, opset, node.domain)
+    return None if schema is None or schema.function_body.node else _lack(node._replace(opset=opset))
 
 
 def _lack(node: FlatNode) -> str | None:

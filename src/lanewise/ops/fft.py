@@ -11,17 +11,15 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Affine, Array, DType, Node, Shape, Size, affine, sizes
+from lanewise.ir import Affine, DType, Node, Shape, Size, affine, sizes
 from lanewise.ir.dtypes import FLOAT64
 from lanewise.math import integers
 from lanewise.ops.trigonometry import cos, sin
-
-Constant: TypeAlias = Callable[[Array], Node]
 
 _RADICES = (4, 2, 3, 5, 7, 11, 13, 17, 19, 23)
 _NAMED_STAGES = 4
@@ -52,17 +50,17 @@ class Complex(NamedTuple):
         return self.map(lambda part: ir.update(zeros, part, affine.identity(part.ndim)))
 
 
-def transformed(x: Complex, sign: int, kept: Size, constant: Constant) -> Complex:
+def transformed(x: Complex, sign: int, kept: Size, supplies: ir.Supplies) -> Complex:
     """The first `kept` of `sum(x[n] * exp(sign * 2j * pi * k * n / len(x)))`."""
     length = x.real.shape[0]
     if not isinstance(length, int):
-        radix = constant.root(2 * length, _NAMED_STAGES)
-        return _convolved(x, sign, kept, radix**_NAMED_STAGES, functools.partial(_by_sums, radix))
+        radix = supplies.square_root(supplies.square_root(2 * length)) + 1
+        return _convolved(x, sign, kept, sizes.product([radix] * _NAMED_STAGES), functools.partial(_by_sums, radix))
     assert isinstance(kept, int)
     if (radices := _factors(length)) is not None:
-        return _by_tables(x, sign, kept, radices, constant)
+        return _by_tables(x, sign, kept, radices, supplies)
     padded = next(n for n in range(2 * length, 4 * length) if 30**64 % n == 0)
-    return _convolved(x, sign, kept, padded, lambda each, sign: transformed(each, sign, padded, constant))
+    return _convolved(x, sign, kept, padded, lambda each, sign: transformed(each, sign, padded, supplies))
 
 
 def _factors(length: int) -> list[int] | None:
@@ -76,7 +74,7 @@ def _factors(length: int) -> list[int] | None:
     return [largest, *others] if length == 1 else None
 
 
-def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], constant: Constant) -> Complex:
+def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], supplies: ir.Supplies) -> Complex:
     lead, dtype = x.real.shape[1:], x.real.dtype
     rank, done, left = len(lead) + 3, 1, math.prod(radices)
     others = [affine.along(axis, rank) for axis in range(3, rank)]
@@ -85,7 +83,7 @@ def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], constant: C
         blocks = radix if left > 1 else -(-kept // done)
         shape, frequencies = (blocks, done, left, *lead), np.arange(blocks * done).reshape(blocks, done)
         turns = np.multiply.outer(np.arange(radix), frequencies) % (radix * done) / (radix * done)
-        table = Complex(*(constant(f(sign * 2 * np.pi * turns).astype(dtype)) for f in (np.cos, np.sin)))
+        table = Complex(*(supplies.constant(f(sign * 2 * np.pi * turns).astype(dtype)) for f in (np.cos, np.sin)))
         terms = []
         for p in range(radix):
             term = x.view(shape, Affine(p * left, (0, radix * left, 1, *[0] * len(lead))), *others)

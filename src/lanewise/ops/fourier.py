@@ -10,7 +10,7 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Array, Node, Size, affine
-from lanewise.ops.fft import Complex, Constant, transformed
+from lanewise.ops.fft import Complex, transformed
 
 
 def forward(x: Node, name: str, is_one_sided: bool = False) -> Node:
@@ -61,8 +61,8 @@ def _joined(call: Node, *parts: Node | None) -> Node:
     return result
 
 
-def _forward_in_nodes(call: Node, constant: Constant) -> Node:
-    return _joined(call, *transformed(_parts(call.args[0]), -1, call.shape[-2], constant))
+def _forward_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
+    return _joined(call, *transformed(_parts(call.args[0]), -1, call.shape[-2], supplies))
 
 
 def _scaled(call: Node, part: Node | None) -> Node:
@@ -70,16 +70,16 @@ def _scaled(call: Node, part: Node | None) -> Node:
     return part / ir.cast(ir.size_value(call.shape[-2]), call.dtype)
 
 
-def _inverse_in_nodes(call: Node, constant: Constant) -> Node:
-    parts = transformed(_parts(call.args[0]), 1, call.shape[-2], constant)
+def _inverse_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
+    parts = transformed(_parts(call.args[0]), 1, call.shape[-2], supplies)
     return _joined(call, *(_scaled(call, part) for part in parts))
 
 
-def _real_in_nodes(call: Node, constant: Constant) -> Node:
+def _real_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
     """A frequency's mirror image adds as much again to the real part. The first and the middle one are their own."""
     (real, imaginary), length = _parts(call.args[0]), call.shape[-2]
     frequency = ir.coordinate(real.shape, 0)
     is_single = ir.equal(frequency, 0) | ir.equal(frequency * 2, ir.size_value(length))
     doubled = None if imaginary is None else ir.where(is_single, 0, imaginary * 2)
     half = Complex(ir.where(is_single, real, real * 2), doubled)
-    return _joined(call, _scaled(call, transformed(half.padded(length), 1, length, constant).real))
+    return _joined(call, _scaled(call, transformed(half.padded(length), 1, length, supplies).real))

@@ -40,7 +40,7 @@ def multiply(a: Array, b: Array, out: Array) -> None:
     np.matmul(a, b, out=out)
 
 
-def _in_nodes(call: Node, constant: object) -> Node:
+def _in_nodes(call: Node, supplies: ir.Supplies) -> Node:
     return _Product(call).blocked()
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from lanewise import passes, runtime, targets
 from lanewise.graph.export import choice, entry, header
 from lanewise.graph.export.cases import Found, all_cases
+from lanewise.graph.export.compiled import compiled
 from lanewise.graph.export.interface import Interface
-from lanewise.graph.export.obstacles import numpy_steps, obstacles
+from lanewise.graph.export.obstacles import ADVICE, COUNTED, IN_NUMPY, numpy_steps, obstacles
 from lanewise.graph.files import replacing
-from lanewise.graph.lowering import Question
 from lanewise.graph.refusal import ExportError
+from lanewise.graph.segments import Segment
 from lanewise.graph.variant import Variant
-from lanewise.graph.variants import Variants
 from lanewise.ir.kernel import Kernel
 from lanewise.ir.loops import Driver
 from lanewise.ir.plan import Launch
@@ -21,14 +21,13 @@ from lanewise.ir.plan import Launch
 _MOST_LISTED = 10
 
 
-def export(variants: Variants, folder: Path, name: str, target_name: str | None) -> tuple[Path, Path]:
+def export(segments: Sequence[Segment], folder: Path, name: str, target_name: str | None) -> tuple[Path, Path]:
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ExportError(f"the name of an export begins its C functions' names, so it cannot be {name!r}")
     target = targets.host() if target_name is None else targets.named(target_name)
-    if not isinstance(general := variants.general.outcome, Variant):
-        cause = general.description if isinstance(general, Question) else str(general)
-        raise _refusal(obstacles(variants.recipe, variants.general.sample, cause))
-    _check_steps(general)
+    if causes := [cause for segment in segments for cause in obstacles(segment)]:
+        raise _refusal(causes)
+    variants = segments[0].variants
     cases = all_cases(variants)
     programs = list(dict.fromkeys(case.variant for case in cases if case.variant is not None))
     interface = Interface.of(name, variants.recipe, cases)
@@ -38,6 +37,7 @@ def export(variants: Variants, folder: Path, name: str, target_name: str | None)
     entries = []
     for number, variant in enumerate(programs):
         _check_steps(variant)
+        variant = compiled(variant)
         plan = runtime.prepare(variant.program, variant.precision, target).plan
         steps = [step for step in plan.steps if isinstance(step, Launch)]
         launches = [(kernels.setdefault(step.kernel, f"kernel.{len(kernels)}"), step) for step in steps]
@@ -74,4 +74,5 @@ def _check_types(interface: Interface, cases: Sequence[Found]) -> None:
 def _refusal(causes: list[str]) -> ExportError:
     causes = list(dict.fromkeys(causes))
     more = f"; and {len(causes) - _MOST_LISTED} more" if len(causes) > _MOST_LISTED else ""
-    return ExportError(f"cannot export a graph that needs Python: {'; '.join(causes[:_MOST_LISTED])}{more}")
+    advice = f". {ADVICE}" if any(cause.endswith((IN_NUMPY, COUNTED)) for cause in causes) else ""
+    return ExportError(f"cannot export a graph that needs Python: {'; '.join(causes[:_MOST_LISTED])}{more}{advice}")

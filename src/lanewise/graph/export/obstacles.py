@@ -5,19 +5,32 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lanewise import ir
+from lanewise.graph.lowering import Question
 from lanewise.graph.recipe import USER_ERRORS, Recipe, Step
 from lanewise.graph.regions.path import Path
 from lanewise.graph.scope import NeedsSizes, NeedsValue, Scope, Unusual
+from lanewise.graph.segments import Segment
+from lanewise.graph.variant import Variant
 from lanewise.ir import Node
+
+IN_NUMPY, COUNTED = "runs in NumPy", "has a size that depends on data"
+ADVICE = "Cut the model before that with `onnx.utils.extract_model`, and do the rest in your own code"
 
 
 def numpy_steps(results: Sequence[Node]) -> list[str]:
     calls = [node.attr for node in ir.topological(results) if node.op == "call"]
-    advice = "only a product with a side of at most 4 is compiled: multiply outside, or as `(a[..., None] * b).sum(-2)`"
-    return [f"{c.line}: {c.name} runs in NumPy, since {advice}" if c.line else f"{c.name} runs in NumPy" for c in calls]
+    return [f"{call.name} {IN_NUMPY}" for call in calls if call.in_nodes is None]
 
 
-def obstacles(recipe: Recipe, sample: Mapping[str, int], first: str) -> list[str]:
+def obstacles(segment: Segment) -> list[str]:
+    variants, finds = segment.variants, [f"{step.label} {COUNTED}" for step in segment.finds.values()]
+    if isinstance(general := variants.general.outcome, Variant):
+        return numpy_steps(general.program.outputs) + finds
+    cause = general.description if isinstance(general, Question) else str(general)
+    return _past(variants.recipe, variants.general.sample, cause) + finds
+
+
+def _past(recipe: Recipe, sample: Mapping[str, int], first: str) -> list[str]:
     """For a graph whose general lowering stopped at `first`.
 
     To look past a step that cannot be lowered, its first operand stands in for its results. That has their type but not

@@ -28,6 +28,8 @@ class Path(Guards):
     def __init__(self, sample: Mapping[str, int]) -> None:
         super().__init__()
         self.demands: dict[tuple[str, Expression], Demand] = {}
+        self.questions = 0
+        """How often the sample has given an answer."""
         self._is_pinning = False
         for name, value in sample.items():
             self.name(name, value)
@@ -49,6 +51,7 @@ class Path(Guards):
         """Whether it holds at the sample. The path serves only the sizes that give the same answer."""
         if (verdict := condition.verdict()) is not None:
             return verdict
+        self.questions += 1
         gap = self.value(condition.gap)
         holds = gap >= 0 if condition.relation == "<=" else (gap == 0) == (condition.relation == "==")
         kept = condition if holds else condition.negated()
@@ -63,6 +66,7 @@ class Path(Guards):
         return Register(0, int(size), [])
 
     def require(self, gap: Size, relation: Literal[">=", "==", "!="]) -> None:
+        self.questions += 1
         self.tightened.clear()
         super().require(gap, relation)
         for size, bound in self.tightened.items():

@@ -22,6 +22,7 @@ from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import Symbol
 from lanewise.ir.guarded import is_named
+from lanewise.lowerings import products as contractions
 from lanewise.lowerings.arguments import as_array, as_element
 from lanewise.ops import products
 
@@ -174,7 +175,7 @@ def grid(trace: GraphTrace, kind: Any, key: Any) -> Any:
 
 @makes(np.matmul)
 def product(trace: GraphTrace, a: Any, b: Any) -> Any:
-    """A large one. It runs in NumPy between kernels, and so cannot be exported."""
+    """A large one. In a run, NumPy computes it between kernels."""
     left, right = (trace.read(as_array(trace, each)) for each in (a, b))
     dtype = np.matmul.resolve_dtypes((left.dtype, right.dtype, None))[-1]
     return trace.new(products.matmul(ir.cast(left, dtype), ir.cast(right, dtype), line=user_line()), scalar=True)
@@ -183,8 +184,25 @@ def product(trace: GraphTrace, a: Any, b: Any) -> Any:
 @makes(np.dot)
 def dot(trace: GraphTrace, a: Any, b: Any) -> Any:
     if not np.ndim(a) or np.ndim(b) not in (1, 2):
-        raise Unsupported("it is no matrix product")
+        return _contracted(contractions.dot, trace, a, b)
     return product(trace, a, b).astype(np.result_type(as_array(trace, a), as_array(trace, b)), copy=False)
+
+
+@makes(np.inner)
+def inner(trace: GraphTrace, a: Any, b: Any) -> Any:
+    return dot(trace, a, np.swapaxes(b, -1, -2) if np.ndim(a) and np.ndim(b) > 1 else b)
+
+
+def _contracted(lowering: Callable[..., Any], trace: GraphTrace, *args: Any, **kwargs: Any) -> Any:
+    """For the products that NumPy does not hand to BLAS as one."""
+    trace.contracts_all = True
+    try:
+        return lowering(trace, *args, **kwargs)
+    finally:
+        trace.contracts_all = False
+
+
+MAKERS[np.einsum] = functools.partial(_contracted, contractions.einsum)
 
 
 def _filtered(flips: bool, trace: GraphTrace, a: Any, v: Any, mode: str | None = None) -> Any:

@@ -73,6 +73,8 @@ class GraphTrace(Dispatch):
         self.faults: list[tuple[Fault, int]] = []
         """Each with the number of tests before it."""
         self.mask_lines: dict[Storage, str] = {}
+        self.contracts_all = False
+        """Whether a product of any size becomes a sum in a kernel."""
         self._answers, self._elements, self._is_data = answers, Elements(scope.path), nodes.Dependence()
         self._rows = weakref.WeakKeyDictionary[Storage, Storage]()
         """Copies that NumPy would have made views, each with the storage that it was picked from."""
@@ -85,6 +87,9 @@ class GraphTrace(Dispatch):
         if self.is_busy:
             raise Unsupported("a size or an option depends on data")
         self.refuse(refusals.NEEDS_DATA)
+
+    def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
+        return self.contracts_all or super().is_worth_contracting(terms, moved)
 
     def has_data(self, value: object) -> bool:
         return any(map(self._has_data_in, leaves(value)))

@@ -12,6 +12,8 @@ from lanewise.onnx.operators import (  # noqa: F401
     quantization,
     reductions,
     resizing,
+    selection,
     sequences,
+    spectra,
     windows,
 )

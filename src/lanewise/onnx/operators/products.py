@@ -1,4 +1,4 @@
-"""Matrix products, which run in NumPy. What surrounds them fuses with its neighbours."""
+"""Matrix products. What surrounds them fuses with its neighbours."""
 
 from lanewise import ir, ops
 from lanewise.ir import Node
