@@ -133,7 +133,7 @@ def test_export_names_them_all_and_says_what_to_do(tmp_path):
         ("y = NonMaxSuppression(x, x)", "shapes must be"),
         ("y = NonMaxSuppression<center_point_box=2>(x, x)", "must be 0 or 1"),
         ("y = NonMaxSuppression(x, s, three, two)", "from 0 to 1"),
-        ("y = Transpose<perm=[0, 1, 2]>(w)", "axes"),
+        ("y = Transpose<perm=[0, 1, 2]>(w)", "axis 2"),
     ],
 )
 def test_a_malformed_node_is_named_at_load(node, message):

@@ -37,14 +37,26 @@ def top_k_boxes(torch, predictions):
     return boxes[chosen], best, labels[chosen]
 
 
+def _nms(torch, boxes, scores, limit):
+    """One class of one image, with no bound on the count. PyTorch has no such operator, so each exporter is told."""
+    inputs = boxes[None], scores[None, None], torch.tensor([2**63 - 1]), torch.tensor([limit])
+    if not torch.jit.is_tracing():
+        unknown = torch.nonzero(scores).shape[0]
+        return torch.onnx.ops.symbolic("NonMaxSuppression", inputs, dtype=torch.int64, shape=(unknown, 3))[:, 2]
+
+    class Suppression(torch.autograd.Function):
+        forward = staticmethod(lambda context, *inputs: torch.zeros(2, 3, dtype=torch.int64))
+        symbolic = staticmethod(lambda graph, *inputs: graph.op("NonMaxSuppression", *inputs))
+
+    return Suppression.apply(*inputs)[:, 2]
+
+
 @from_torch(_ANCHORS, _SIZES)
 def threshold_top_k_nms(torch, predictions):
-    import torchvision
-
     boxes, scores, labels = _decoded(torch, predictions)
     scores, chosen = scores.topk(1000)
     is_kept = scores > 0.15
     scores, chosen = scores[is_kept], chosen[is_kept]
     boxes, labels = boxes[chosen], labels[chosen]
-    kept = torchvision.ops.nms(boxes, scores, 0.5)
+    kept = _nms(torch, boxes, scores, 0.5)
     return boxes[kept], scores[kept], labels[kept]
