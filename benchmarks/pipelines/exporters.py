@@ -53,11 +53,13 @@ def _dynamo(pipeline, path):
 
 
 def _skl2onnx(pipeline, path):
-    import skl2onnx
+    from skl2onnx import convert_sklearn
+    from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
 
     (rows,) = pipeline.arrays(pipeline.sizes[0]).values()
-    declared = [(name, skl2onnx.common.data_types.guess_data_type(rows[:1])[0][1]) for name in pipeline.inputs]
-    model = skl2onnx.convert_sklearn(pipeline.function(rows), initial_types=declared, target_opset=pipeline.opset)
+    kind = DoubleTensorType if rows.dtype == "float64" else FloatTensorType
+    declared = [(name, kind([None, *rows.shape[1:]])) for name in pipeline.inputs]
+    model = convert_sklearn(pipeline.function(rows), initial_types=declared, target_opset=pipeline.opset)
     path.write_bytes(model.SerializeToString())
 
 

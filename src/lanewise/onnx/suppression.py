@@ -1,43 +1,74 @@
 """The host's part of NonMaxSuppression: NumPy sorts the candidates, and a compiled loop goes through them."""
 
+import functools
+
 import numpy as np
 
-from lanewise.ir import Array
-from lanewise.jitted import jit
+from lanewise import ir, runtime
+from lanewise.ir import Array, Node, affine, loops, sizes
+from lanewise.ir.dtypes import BOOL, FLOAT32, INT64
+
+SIDES = 5
+"""What is kept of a box: its lower ends along two axes, its upper ends, and its area."""
 
 
 def surviving(keys: Array, is_candidate: Array, sides: Array, most: Array, limit: Array) -> Array:
-    """Flat positions in `keys`, whose axes are images, classes and boxes. `sides` has five rows for each image's boxes:
-    the lower ends along two axes, the upper ends, and the area."""
+    """Flat positions in `keys`, whose axes are images, classes and boxes. Those of `sides` are `SIDES`, images, boxes."""
     _, classes, boxes = keys.shape
     flat = np.flatnonzero(is_candidate)
-    if not len(flat) or most <= 0:
-        return flat[:0]
+    if not len(flat):
+        return flat
     # One sort orders them by class, then by score, then by position.
-    groups = flat // boxes
-    packed = ((groups << 32) + keys.take(flat)) * boxes + (flat - groups * boxes)
+    groups, box = np.divmod(flat, boxes)
+    packed = ((groups << 32) + keys.take(flat)) * boxes + box
     packed.sort()
     box = packed % boxes
-    ordered = sides.reshape(5, -1).take(groups // classes * boxes + box, axis=1)
-    edges = groups.searchsorted(np.arange(keys.size // boxes + 1))
-    is_kept = np.zeros(len(flat), bool)
-    _mark(ordered, edges, most.reshape(1), limit.reshape(1), np.empty_like(ordered), is_kept)
-    positions: Array = (groups * boxes + box)[is_kept]
+    room = 1 << max(len(flat).bit_length(), 10)  # few different sizes, since each is bound anew
+    ordered, numbers = np.empty((SIDES, room), FLOAT32), np.full(room, -1)
+    ordered[:, : len(flat)] = sides.reshape(SIDES, -1).take(groups // classes * boxes + box, axis=1)
+    numbers[: len(flat)] = groups
+    (is_kept,) = _marking().run((ordered.ravel(), numbers, most, limit), b"", {"n": room})
+    positions: Array = (groups * boxes + box)[is_kept[: len(flat)]]
     return positions
 
 
-@jit
-def _mark(sides: Array, edges: Array, most: Array, limit: Array, kept: Array, is_kept: Array) -> None:
-    for group in range(len(edges) - 1):
-        count = 0
-        for k in range(edges[group], edges[group + 1]):
-            height = np.minimum(kept[2, :count], sides[2, k]) - np.maximum(kept[0, :count], sides[0, k])
-            width = np.minimum(kept[3, :count], sides[3, k]) - np.maximum(kept[1, :count], sides[1, k])
-            shared = height * width
-            ratio = shared / (kept[4, :count] + sides[4, k] - shared)
-            if not np.any((height > 0) & (width > 0) & (ratio > limit[0])):
-                kept[:, count] = sides[:, k]
-                is_kept[k] = True
-                count += 1
-                if count == most[0]:
-                    break
+@functools.cache
+def _marking() -> runtime.Executable:
+    """Keeps each box that overlaps none of those kept in its group by more than the limit. A group of -1 ends it."""
+    n, k, count = map(sizes.named, ("n", ".k", ".count"))
+    arrays = {"sides": (FLOAT32, (SIDES, n)), "groups": (INT64, (n,)), "is_kept": (BOOL, (n,))}
+    scalars = {"most": INT64, "limit": FLOAT32, "k": INT64, "count": INT64, "group": INT64, "test": BOOL}
+    nodes = {f".{name}": ir.placeholder(*form) for name, form in arrays.items()}
+    nodes |= {f".{name}": ir.placeholder(dtype, ()) for name, dtype in scalars.items()}
+    sides, groups, is_kept, most, limit, _, held, group, test = nodes.values()
+
+    def assign(target: Node, value: Node) -> loops.Assign:
+        used = {name: node for name, node in nodes.items() if node in ir.topological([target, value])}
+        return loops.Assign(ir.Program(tuple(used.values()), (), ((target, value),)), tuple(used))
+
+    # The boxes that are kept move to the front, over candidates that are done with.
+    old = [ir.view(sides, (count,), (affine.fixed(side, 1), affine.along(0, 1))) for side in range(SIDES)]
+    new = [ir.view(sides, (), (affine.fixed(side, 0), affine.fixed(k, 0))) for side in range(SIDES)]
+    height, width = (ir.minimum(old[axis + 2], new[axis + 2]) - ir.maximum(old[axis], new[axis]) for axis in (0, 1))
+    overlaps = (height > 0) & (width > 0) & (height * width / (old[4] + new[4] - height * width) > limit)
+    keep = (
+        assign(sides, ir.update(sides, ir.slice_axis(sides, 1, k, 1), ir.slab(2, 1, count))),
+        assign(is_kept, ir.update(is_kept, ir.constant(True, BOOL), (affine.fixed(k, 0),))),
+        assign(held, held + 1),
+    )
+    own, done = ir.view(groups, (), (affine.fixed(k, 0),)), loops.Exit(0, ())
+    turn = (
+        assign(test, own < 0),
+        loops.If(".test", (done,)),
+        assign(held, ir.where(ir.equal(own, group), held, 0)),
+        assign(group, own),
+        assign(test, held < most),
+        loops.If(".test", (assign(test, ~ir.reduce("or", overlaps, [0])), loops.If(".test", keep))),
+    )
+    start = assign(group, ir.constant(-1, INT64)), assign(held, ir.constant(0, INT64))
+    variables = {name: loops.Variable(x.dtype, sizes.product(x.shape) if x.ndim else None) for name, x in nodes.items()}
+    operands = ".sides", ".groups", ".most", ".limit", ".is_kept"
+    body = loops.Body((*start, loops.Repeat(".k", n, turn), done), variables, operands, {".k": n - 1, ".count": n})
+    inputs = ir.placeholder(FLOAT32, (SIDES * n,)), groups, most, limit
+    loop = loops.loop(body, (*inputs, ir.broadcast_to(ir.constant(False, BOOL), (n,))), {"n": n})
+    return runtime.prepare(ir.Program(inputs, (loops.after(loop, len(inputs)),)))

@@ -1,4 +1,4 @@
-"""A fast Fourier transform along the first axis, written in nodes. Vectors run along the other axes.
+"""A fast Fourier transform written in nodes, along the middle axis of three. The last has neighbouring transforms.
 
 It is Stockham's. After some stages, `x[k, s]` is frequency `k` of the subsequence that starts at `s`. A stage of radix
 `r` joins `r` subsequences by a small matrix product, whose table includes the twiddle factors. A length with a large
@@ -42,17 +42,21 @@ class Complex(NamedTuple):
     def view(self, shape: Shape, *index: Affine) -> Complex:
         return self.map(lambda part: ir.view(part, shape, index))
 
+    def reshape(self, *shape: Size) -> Complex:
+        return self.map(lambda part: ir.reshape(part, shape))
+
     def head(self, length: Size) -> Complex:
-        return self.map(lambda part: ir.slice_axis(part, 0, 0, length))
+        return self.map(lambda part: ir.slice_axis(part, 1, 0, length))
 
     def padded(self, length: Size) -> Complex:
-        zeros = ir.broadcast_to(ir.constant(0, self.real.dtype), (length, *self.real.shape[1:]))
-        return self.map(lambda part: ir.update(zeros, part, affine.identity(part.ndim)))
+        outer, _, lanes = self.real.shape
+        zeros = ir.broadcast_to(ir.constant(0, self.real.dtype), (outer, length, lanes))
+        return self.map(lambda part: ir.update(zeros, part, affine.identity(3)))
 
 
 def transformed(x: Complex, sign: int, kept: Size, supplies: ir.Supplies) -> Complex:
     """The first `kept` of `sum(x[n] * exp(sign * 2j * pi * k * n / len(x)))`."""
-    length = x.real.shape[0]
+    length = x.real.shape[1]
     if not isinstance(length, int):
         radix = supplies.square_root(supplies.square_root(2 * length)) + 1
         return _convolved(x, sign, kept, sizes.product([radix] * _NAMED_STAGES), functools.partial(_by_sums, radix))
@@ -75,47 +79,41 @@ def _factors(length: int) -> list[int] | None:
 
 
 def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], supplies: ir.Supplies) -> Complex:
-    lead, dtype = x.real.shape[1:], x.real.dtype
-    rank, done, left = len(lead) + 3, 1, math.prod(radices)
-    others = [affine.along(axis, rank) for axis in range(3, rank)]
+    (outer, length, lanes), dtype = x.real.shape, x.real.dtype
+    done, left = 1, length * lanes
     for radix in radices:
-        left //= radix
-        blocks = radix if left > 1 else -(-kept // done)
-        shape, frequencies = (blocks, done, left, *lead), np.arange(blocks * done).reshape(blocks, done)
+        blocks = min(radix, -(-kept // done))
+        x, left = x.reshape(outer, done * left), left // radix
+        shape, frequencies = (outer, blocks, done, left), np.arange(blocks * done).reshape(blocks, done)
         turns = np.multiply.outer(np.arange(radix), frequencies) % (radix * done) / (radix * done)
         table = Complex(*(supplies.constant(f(sign * 2 * np.pi * turns).astype(dtype)) for f in (np.cos, np.sin)))
         terms = []
         for p in range(radix):
-            term = x.view(shape, Affine(p * left, (0, radix * left, 1, *[0] * len(lead))), *others)
-            factor = table.view(shape, affine.fixed(p, rank), affine.along(0, rank), affine.along(1, rank))
+            term = x.view(shape, affine.along(0, 4), Affine(p * left, (0, 0, radix * left, 1)))
+            factor = table.view(shape, affine.fixed(p, 4), affine.along(1, 4), affine.along(2, 4))
             terms.append(term.times(factor) if p else term)
         zero = ir.broadcast_to(ir.constant(0, dtype), shape)
         parts = ([part for part in each if part is not None] or [zero] for each in zip(*terms, strict=True))
-        x = Complex(*(_flat(functools.reduce(operator.add, each)) for each in parts))
-        done *= radix
-    return x.head(kept)
-
-
-def _flat(x: Node) -> Node:
-    """With one axis for the first three."""
-    return ir.reshape(x, (sizes.product(x.shape[:3]), *x.shape[3:]))
+        x, done = Complex(*(functools.reduce(operator.add, each) for each in parts)), done * blocks
+    return x.reshape(outer, done, lanes).head(kept)
 
 
 def _by_sums(radix: Size, x: Complex, sign: int) -> Complex:
     """The same stages for a named radix."""
-    (length, *lead), dtype = x.real.shape, x.real.dtype
-    roots, rank = _unit(ir.iota(length), sign * 2, length, dtype), len(lead) + 4
-    others = [affine.along(axis, rank) for axis in range(4, rank)]
+    (outer, length, lanes), dtype = x.real.shape, x.real.dtype
+    roots = _unit(ir.iota(length), sign * 2, length, dtype)
     for stage in range(_NAMED_STAGES):
-        done, left = sizes.product([radix] * stage), sizes.product([radix] * (_NAMED_STAGES - 1 - stage))
-        p, q, k = (ir.coordinate((radix, radix, done), axis) for axis in range(3))
-        position = p * (q * ir.size_value(done) + k) * ir.size_value(left)
+        done, apart = sizes.product([radix] * stage), sizes.product([radix] * (_NAMED_STAGES - 1 - stage))
+        left = apart * lanes
+        shape = (outer, radix, done, radix, left)
+        q, k, p = (ir.coordinate(shape[1:4], axis) for axis in range(3))
+        position = p * (q * ir.size_value(done) + k) * ir.size_value(apart)
         position = integers.remainder(position, ir.size_value(length), rounding="floor")
-        table, shape = roots.map(functools.partial(ir.gather, indices=[position])), (radix, radix, done, left, *lead)
-        terms = x.view(shape, Affine(0, (left, 0, radix * left, 1, *[0] * len(lead))), *others)
-        terms = terms.times(table.view(shape, *affine.identity(rank)[:3]))
-        x = terms.map(lambda part: _flat(ir.reduce("add", part, [0])))
-    return x
+        table = roots.map(functools.partial(ir.gather, indices=[position])).reshape(radix * done * radix)
+        terms = x.reshape(outer, length * lanes).view(shape, affine.along(0, 5), Affine(0, (0, 0, radix * left, left, 1)))
+        terms = terms.times(table.view(shape, Affine(0, (0, done * radix, radix, 1, 0))))
+        x = terms.map(lambda part: ir.reduce("add", part, [3]))
+    return x.reshape(outer, length, lanes)
 
 
 def _unit(steps: Node, half_turns: int, period: Size, dtype: DType) -> Complex:
@@ -124,17 +122,16 @@ def _unit(steps: Node, half_turns: int, period: Size, dtype: DType) -> Complex:
     return Complex(*(ir.cast(f.build(angle), dtype) for f in (cos, sin)))
 
 
-def _convolved(
-    x: Complex, sign: int, kept: Size, padded: Size, transform: Callable[[Complex, int], Complex]
-) -> Complex:
+def _convolved(x: Complex, sign: int, kept: Size, padded: Size, transform: Callable[[Complex, int], Complex]) -> Complex:
     """Since `2kn = k**2 + n**2 - (k - n)**2`, the transform is a convolution with a chirp, between two more."""
-    length, dtype = x.real.shape[0], x.real.dtype
+    length, dtype = x.real.shape[1], x.real.dtype
 
     def chirp(n: Node, sign: int) -> Complex:
-        return _unit(integers.remainder(n * n, ir.size_value(2 * length), rounding="floor"), sign, length, dtype)
+        steps = integers.remainder(n * n, ir.size_value(2 * length), rounding="floor")
+        return _unit(steps, sign, length, dtype).reshape(1, *n.shape, 1)
 
     def weighted(each: Complex, weights: Complex) -> Complex:
-        return each.times(weights.view(each.real.shape, affine.along(0, each.real.ndim)))
+        return each.times(weights.view(each.real.shape, affine.fixed(0, 3), affine.along(1, 3), affine.fixed(0, 3)))
 
     around, weights = ir.iota(padded), chirp(ir.iota(length), sign)
     response = transform(chirp(ir.minimum(around, ir.size_value(padded) - around), -sign), -1)

@@ -9,8 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Array, Node, Size, affine
+from lanewise.ir import Affine, Array, IndexMap, Node, Shape, Size, affine, sizes
 from lanewise.ops.fft import Complex, transformed
+
+_LANES = 16
 
 
 def forward(x: Node, name: str, is_one_sided: bool = False) -> Node:
@@ -45,19 +47,35 @@ complex_forward, complex_inverse, real_forward, real_inverse = (
 
 
 def _parts(x: Node) -> Complex:
-    """With the transform's axis first."""
-    rank = x.ndim - 1
-    index = [affine.along(axis, rank) for axis in (*range(1, rank), 0)]
-    parts = [ir.view(x, (x.shape[-2], *x.shape[:-2]), (*index, affine.fixed(k, rank))) for k in range(2)]
-    return Complex(parts[0], None if x.shape[-1] == 1 else parts[1])
+    """In bundles of transforms, one in each lane of a vector."""
+    *lead, length, count = x.shape
+    rank, rows = x.ndim - 1, sizes.product(lead)
+    lanes = 1 if not isinstance(length, int) or (isinstance(rows, int) and rows < _LANES // 2) else _LANES
+    bundles = sizes.ceil_div(rows, lanes)
+
+    def bundled(part: int) -> Node:
+        given = ir.view(x, (*lead, length), (*affine.identity(rank), affine.fixed(part, rank)))
+        if lanes == 1:
+            return ir.reshape(given, (rows, length, 1))
+        spare = ir.broadcast_to(ir.constant(0, x.dtype), (bundles * lanes - rows, length))
+        whole = ir.update(ir.empty((bundles * lanes, length), x.dtype), given, _as_rows(given.shape))
+        whole = ir.update(whole, spare, ir.slab(2, 0, rows))
+        return ir.view(whole, (bundles, length, lanes), (Affine(0, (lanes, 0, 1)), affine.along(1, 3)))
+
+    return Complex(bundled(0), None if count == 1 else bundled(1))
+
+
+def _as_rows(shape: Shape) -> IndexMap:
+    return Affine(0, (*sizes.dense_strides(shape[:-1], 1), 0)), affine.along(len(shape) - 1, len(shape))
 
 
 def _joined(call: Node, *parts: Node | None) -> Node:
-    result, rank = ir.empty(call.shape, call.dtype), call.ndim - 1
+    result, shape = ir.empty(call.shape, call.dtype), call.shape[:-1]
     for k, part in enumerate(parts):
         assert part is not None
-        moved = ir.permute(part, (*range(1, rank), 0))
-        result = ir.update(result, moved, (*affine.identity(rank), affine.fixed(k, rank)))
+        bundles, length, lanes = part.shape
+        rows = ir.view(ir.reshape(ir.permute(part, (0, 2, 1)), (bundles * lanes, length)), shape, _as_rows(shape))
+        result = ir.update(result, rows, (*affine.identity(len(shape)), affine.fixed(k, len(shape))))
     return result
 
 
@@ -78,7 +96,7 @@ def _inverse_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
 def _real_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
     """A frequency's mirror image adds as much again to the real part. The first and the middle one are their own."""
     (real, imaginary), length = _parts(call.args[0]), call.shape[-2]
-    frequency = ir.coordinate(real.shape, 0)
+    frequency = ir.coordinate(real.shape, 1)
     is_single = ir.equal(frequency, 0) | ir.equal(frequency * 2, ir.size_value(length))
     doubled = None if imaginary is None else ir.where(is_single, 0, imaginary * 2)
     half = Complex(ir.where(is_single, real, real * 2), doubled)

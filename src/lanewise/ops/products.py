@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Affine, Array, Node, Size, affine
+from lanewise.ir import Affine, Array, Node, Size, affine, sizes
 from lanewise.ir.dtypes import BOOL
 from lanewise.ops.promotion import common, widened
 from lanewise.ops.requirements import require_equal
@@ -61,11 +61,16 @@ class _Product:
         """For a few terms, as element-wise nodes."""
         assert isinstance(self.inner, int)
         zero = ir.broadcast_to(ir.constant(0, self.call.dtype), (*self.stack, self.rows, 1, self.columns))
-        terms = [self._terms(0, self.rows, 1, k, 1, 1) for k in range(self.inner)]
+        terms = [self._terms(0, self.rows, 1, k, 1) for k in range(self.inner)]
         return ir.reshape(self._added([zero, *terms]), self.call.shape)
 
     def blocked(self) -> Node:
         """Sums of one shape share a loop, so a block of rows stays in registers."""
+        if 1 in (self.rows, self.columns):
+            return ir.reshape(self._reduced(self._terms(0, self.rows, 1, 0, self.inner)), self.call.shape)
+        if self.b.op == "view":  # a copy, so that vectors run along its rows
+            strides = sizes.dense_strides(self.b.shape, 1)
+            self.b = ir.view(ir.reshape(self.b, (sizes.product(self.b.shape),)), self.b.shape, (Affine(0, strides),))
         result, rank = ir.empty((*self.stack, self.rows, self.columns), self.call.dtype), len(self.stack) + 2
         blocks = self.rows // _ROWS
         parts = [(first, blocks, _ROWS) for first in range(_ROWS)] + [(blocks * _ROWS, self.rows - blocks * _ROWS, 1)]
@@ -76,14 +81,17 @@ class _Product:
 
     def _sums(self, *rows: Size) -> Node:
         whole = self.inner // _TERMS
-        groups = self._added([self._terms(*rows, k, whole, _TERMS) for k in range(_TERMS)])
-        rest = self._terms(*rows, whole * _TERMS, self.inner - whole * _TERMS, 1)
-        return self._added([ir.reduce(self.add, terms, [len(self.stack) + 1]) for terms in (groups, rest)])
+        groups = self._added([self._terms(*rows, k * whole, whole) for k in range(_TERMS)])
+        rest = self._terms(*rows, whole * _TERMS, self.inner - whole * _TERMS)
+        return self._added([self._reduced(groups), self._reduced(rest)])
 
-    def _terms(self, row: Size, rows: Size, row_step: Size, inner: Size, count: Size, step: Size) -> Node:
-        """For a slice of the rows and one of the inner axis, each as its start, its length and its step."""
+    def _reduced(self, terms: Node) -> Node:
+        return ir.reduce(self.add, terms, [len(self.stack) + 1])
+
+    def _terms(self, row: Size, rows: Size, row_step: Size, inner: Size, count: Size) -> Node:
+        """For a slice of the rows, and `count` of the inner axis from `inner` on."""
         shape, rank = (*self.stack, rows, count, self.columns), len(self.stack) + 3
-        along = affine.along(rank - 2, rank, step, inner)
+        along = affine.along(rank - 2, rank, 1, inner)
 
         def spread(x: Node, *matrix: Affine) -> Node:
             stacked = enumerate(x.shape[:-2], len(self.stack) + 2 - x.ndim)
