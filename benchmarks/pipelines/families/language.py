@@ -34,8 +34,9 @@ def top_k_sampler(torch, logits, noise):
     return tokens.gather(-1, (best.softmax(-1) / -noise.log()).argmax(-1, keepdim=True))
 
 
-@from_torch(_LOGITS, _BATCHES)
+@from_torch({"logits": Input(("batch", _VOCABULARY), lambda rng, shape: 5 * normal(rng, shape))}, _BATCHES)
 def top_p_filter(torch, logits):
+    """The nucleus has tens of tokens. With thousands, the rounding of a running sum would decide which is the last."""
     ordered, tokens = torch.sort(logits, descending=True)
     shares = ordered.softmax(-1)
     is_late = shares.cumsum(-1) - shares > 0.9

@@ -1,5 +1,7 @@
 """Sorting for TopK and NonMaxSuppression. Kernels make integer keys, and NumPy sorts as few of them as it can."""
 
+import math
+
 import numpy as np
 
 from lanewise import ir
@@ -7,8 +9,9 @@ from lanewise.ir import Array, Node, dtypes
 from lanewise.ir.dtypes import INT32, INT64, UINT32, UINT64
 from lanewise.ops.promotion import widened
 
-_LEAST_SIFTED = 4096
-"""Fewer keys are sorted whole."""
+_LEAST_SIFTED = 2048
+_SHORT_ROW = 128
+"""Fewer keys, and shorter rows, are sorted whole."""
 
 
 def keys(x: Node, is_descending: bool) -> Node:
@@ -32,7 +35,7 @@ def least(keys: Array, out: Array) -> None:
     count = out.shape[1]
     if count == 1:
         keys.argmin(1, out=out, keepdims=True)
-    elif keys.size >= _LEAST_SIFTED and 8 * count <= keys.shape[1]:
+    elif keys.size >= _LEAST_SIFTED and 8 * count <= keys.shape[1] >= _SHORT_ROW:
         _sifted(keys, out)
     else:
         _sorted(keys, out)
@@ -52,12 +55,26 @@ def _sorted(keys: Array, out: Array) -> None:
 def _sifted(keys: Array, out: Array) -> None:
     """Of the minima of some groups, the `count`th least is a bound that `count` keys meet, and few others do."""
     (rows, length), count = keys.shape, out.shape[1]
-    groups = min(max(4 * count, 1024), length // 2)
-    minima = keys[:, : length - length % groups].reshape(rows, -1, groups).min(1)
+    groups = max(3 * count, math.isqrt(8 * length))
+    minima = np.minimum.reduce(keys[:, : length - length % groups].reshape(rows, -1, groups), 1)
     minima.partition(count - 1, 1)
-    flat = np.flatnonzero(keys <= minima[:, count - 1, None])
-    firsts = np.arange(0, keys.size + 1, length)
-    edges = flat.searchsorted(firsts)[:, None]
-    places = edges[:-1] + np.arange((edges[1:] - edges[:-1]).max())
-    _sorted(np.where(places < edges[1:], keys.take(flat.take(places, mode="clip")), np.iinfo(keys.dtype).max), out)
-    np.subtract(flat.take(out + edges[:-1]), firsts[:-1, None], out=out)
+    (flat,) = (keys <= minima[:, count - 1 : count]).ravel().nonzero()
+    if 4 * len(flat) > keys.size:
+        _sorted(keys, out)
+    elif rows == 1:
+        out[0] = flat[keys.take(flat).argsort(kind="stable")[:count]]
+    else:
+        row, positions = in_order(keys, flat)
+        positions.take(row.searchsorted(np.arange(rows))[:, None] + np.arange(count), out=out, mode="clip")
+
+
+def in_order(keys: Array, flat: Array) -> tuple[Array, Array]:
+    """For ascending flat positions in a matrix, their rows and columns, sorted by row, by key, and then by column."""
+    rows, length = keys.shape
+    row, chosen, bits = flat // length, keys.take(flat), length.bit_length()
+    column = flat - row * length
+    if keys.dtype == INT64 or rows << bits >> 31:
+        return row, column[np.lexsort((chosen, row))]
+    packed = ((row << 32) + chosen) << bits | column
+    packed.sort()
+    return row, packed & (1 << bits) - 1

@@ -7,29 +7,40 @@ import numpy as np
 from lanewise import ir, runtime
 from lanewise.ir import Array, Node, affine, loops, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT32, INT64
+from lanewise.onnx import ranking
 
 SIDES = 5
 """What is kept of a box: its lower ends along two axes, its upper ends, and its area."""
+_TRIED_FOR_EACH = 4
+"""Among very many candidates, the best few for each place in the result mostly fill it, and the rest need no order."""
 
 
 def surviving(keys: Array, is_candidate: Array, sides: Array, most: Array, limit: Array) -> Array:
-    """Flat positions in `keys`, whose axes are images, classes and boxes. Those of `sides` are `SIDES`, images, boxes."""
-    _, classes, boxes = keys.shape
-    flat = np.flatnonzero(is_candidate)
-    if not len(flat):
-        return flat
-    # One sort orders them by class, then by score, then by position.
-    groups, box = np.divmod(flat, boxes)
-    packed = ((groups << 32) + keys.take(flat)) * boxes + box
-    packed.sort()
-    box = packed % boxes
-    room = 1 << max(len(flat).bit_length(), 10)  # few different sizes, since each is bound anew
-    ordered, numbers = np.empty((SIDES, room), FLOAT32), np.full(room, -1)
-    ordered[:, : len(flat)] = sides.reshape(SIDES, -1).take(groups // classes * boxes + box, axis=1)
-    numbers[: len(flat)] = groups
-    (is_kept,) = _marking().run((ordered.ravel(), numbers, most, limit), b"", {"n": room})
-    positions: Array = (groups * boxes + box)[is_kept[: len(flat)]]
-    return positions
+    """Flat positions in `keys`, whose axes are images, classes and boxes. `sides` has `SIDES`, images and boxes."""
+    images, classes, boxes = keys.shape
+    keys, is_candidate = keys.reshape(images * classes, boxes), is_candidate.reshape(images * classes, boxes)
+
+    def kept(group: Array, box: Array) -> Array:
+        room = 1 << max(len(box).bit_length(), 8)  # few different sizes, since each is bound anew
+        ordered, numbers = np.empty((SIDES, room), FLOAT32), np.full(room, -1)
+        ordered[:, : len(box)] = sides.reshape(SIDES, -1).take(group // classes * boxes + box, axis=1)
+        numbers[: len(box)] = group
+        (is_kept,) = _marking().run((ordered.ravel(), numbers, most, limit), b"", {"n": room})
+        positions: Array = (group * boxes + box)[is_kept[: len(box)]]
+        return positions
+
+    count, tried = np.count_nonzero(is_candidate), _TRIED_FOR_EACH * int(most)
+    if not count or tried <= 0:
+        return np.empty(0, INT64)
+    if count > 4 * tried * len(keys):
+        best = np.empty((len(keys), tried), INT64)
+        ranking.least(keys, best)
+        group, rank = np.take_along_axis(is_candidate, best, 1).nonzero()
+        positions = kept(group, best[group, rank])
+        is_full = np.bincount(positions // boxes, minlength=len(keys)) == most
+        if (is_full | (np.bincount(group, minlength=len(keys)) == is_candidate.sum(1))).all():
+            return positions
+    return kept(*ranking.in_order(keys, np.flatnonzero(is_candidate)))
 
 
 @functools.cache

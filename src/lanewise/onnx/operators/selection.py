@@ -15,9 +15,6 @@ from lanewise.onnx.registry import Call, flag, lowers, selects
 from lanewise.ops.requirements import forbid, require_equal
 from lanewise.ops.shapes import checked_axis
 
-_MOST_SCORES = 2**31 - 1
-"""So that a class, a score and a box fit one integer."""
-
 
 @lowers("TopK")
 def top_k(call: Call, x: Node, k: Node | int, *, axis: int, largest: int = 1, sorted: int = 1) -> tuple[Node, Node]:
@@ -97,7 +94,6 @@ def _candidates(
         raise ValueError(message)
     for size, wanted in zip(boxes.shape, (scores.shape[0], scores.shape[2], 4), strict=True):
         require_equal(size, wanted, message)
-    call.scope.require(Condition(sizes.product(scores.shape), "<=", _MOST_SCORES), "there are too many scores")
     roles = {"max_output_boxes_per_class": most, "iou_threshold": iou, "score_threshold": least}
     most, iou, least = (None if x is None or 0 in x.shape else scalar(x, role) for role, x in roles.items())
     iou = ir.constant(0, FLOAT32) if iou is None else iou
