@@ -51,7 +51,11 @@ def test_assignments_to_slices(name, tmp_path):
         ('y = ScatterElements<reduction="max">(a, b, c)', [[1.0, 2.0], [0, 0], [np.nan, 5.0]], [np.nan, 2]),
         ('y = ScatterElements<reduction="mean">(a, b, c)', [int8([-128, 5]), [0, 0], int8([-128, 1])], [-85, 5]),
         ('y = ScatterElements<reduction="mean">(a, b, c)', [[2**63 - 1], [0], [2**63 - 4]], [2**63 - 3]),
-        ('y = ScatterElements<reduction="mean">(a, b, c)', [uint64([2**64 - 1]), [0], uint64([3])], uint64([2**63 + 1])),
+        (
+            'y = ScatterElements<reduction="mean">(a, b, c)',
+            [uint64([2**64 - 1]), [0], uint64([3])],
+            uint64([2**63 + 1]),
+        ),
         ('y = ScatterElements<reduction="mean">(a, b, c)', [np.array([1e308]), [0], np.array([1e308])], [1e308]),
         ("y = ai.onnx.ml.ArrayFeatureExtractor(a, b)", [X[1], [[3], [0]]], [[7, 4]]),
     ],

@@ -106,8 +106,8 @@ def test_a_newer_opset_is_named_as_that(nodes, lacking):
 
 
 def test_a_fault_that_no_sizes_cure_is_refused_at_load_after_a_guess():
-    text = '(float[n] x, float[m] z) => (y) { s = Add(x, z)  [shift] y = Softmax<axis=3>(s) }'
-    with pytest.raises(ModelError, match="Softmax node 'shift'.*axis 3"):
+    text = "(float[n] x, float[m] z) => (y) { s = Add(x, z)  [shift] y = Softmax<axis=3>(s) }"
+    with pytest.raises(ModelError, match=r"Softmax node 'shift'.*axis 3"):
         load(model(text))
 
 

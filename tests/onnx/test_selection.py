@@ -19,10 +19,21 @@ def graph(nodes, outputs="y"):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "uint8", "int32", "uint32", "uint64"])
 def test_top_k_is_stable(dtype):
     random = np.random.default_rng(0)
-    for shape, k, spread in [((3, 9), 9, 5), ((3, 9), 1, 5), ((2, 5000), 7, 250), ((1, 5000), 7, 250), ((5000, 2), 40, 2), ((0, 9), 2, 5)]:
+    for shape, k, spread in [
+        ((3, 9), 9, 5),
+        ((3, 9), 1, 5),
+        ((2, 5000), 7, 250),
+        ((1, 5000), 7, 250),
+        ((5000, 2), 40, 2),
+        ((0, 9), 2, 5),
+    ]:
         axis = int(np.argmax(shape))
         steps = random.integers(0, spread, shape)
-        x = (steps - 2).astype(dtype) if np.dtype(dtype).kind != "u" else steps.astype(dtype) * (np.iinfo(dtype).max // 250)
+        x = (
+            (steps - 2).astype(dtype)
+            if np.dtype(dtype).kind != "u"
+            else steps.astype(dtype) * (np.iinfo(dtype).max // 250)
+        )
         for largest in (0, 1):
             values, positions = run(f"y, z = TopK<axis={axis}, largest={largest}>(a, b)", x, [k])
             wanted = np.argsort(-steps if largest else steps, axis, kind="stable").take(range(k), axis)
@@ -104,7 +115,10 @@ def suppressed(boxes, scores, most, limit, least):
         yield from ([image, kind, box] for box in kept[:most])
 
 
-@pytest.mark.parametrize(("shape", "most", "least"), [((2, 3, 60), 9, 0), ((1, 1, 90), 2**40, -9), ((2, 1, 0), 5, 0), ((1, 2, 150), 3, -9), ((1, 1, 700), 40, -9)])
+@pytest.mark.parametrize(
+    ("shape", "most", "least"),
+    [((2, 3, 60), 9, 0), ((1, 1, 90), 2**40, -9), ((2, 1, 0), 5, 0), ((1, 2, 150), 3, -9), ((1, 1, 700), 40, -9)],
+)
 def test_non_max_suppression(shape, most, least):
     random = np.random.default_rng(0)
     corners = random.integers(0, 12, (shape[0], shape[2], 2))
@@ -116,7 +130,9 @@ def test_non_max_suppression(shape, most, least):
 
 def test_export_names_them_all_and_says_what_to_do(tmp_path):
     runtime = graph(f"{POSITIVE}  [best] b, i = TopK(p, three)  [where] y = NonZero(b)")
-    with pytest.raises(ExportError, match=r"Compress node 'keep'.*TopK node 'best'.*NonZero node 'where'.*extract_model"):
+    with pytest.raises(
+        ExportError, match=r"Compress node 'keep'.*TopK node 'best'.*NonZero node 'where'.*extract_model"
+    ):
         runtime.export(tmp_path, "picks")
     assert not list(tmp_path.iterdir())
 

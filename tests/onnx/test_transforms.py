@@ -72,7 +72,13 @@ def test_dft(function, parts, given, length, tmp_path):
     exported = Exported(runtime, tmp_path)
     for batch in (19, 1, 0):
         x = RANDOM.normal(size=(given, batch, parts))
-        check(runtime, exported, {"x": x}, pairs(function(x @ np.array([1, 1j][:parts]) if parts == 2 else x[..., 0], length, 0)), 1e-14)
+        check(
+            runtime,
+            exported,
+            {"x": x},
+            pairs(function(x @ np.array([1, 1j][:parts]) if parts == 2 else x[..., 0], length, 0)),
+            1e-14,
+        )
 
 
 def test_a_transform_of_a_named_length(tmp_path):

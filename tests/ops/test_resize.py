@@ -23,7 +23,9 @@ def expected(image, shape, mode="linear", antialias=False):
     return np.einsum("ih,jw,hwc->ijc", rows, columns, image, optimize=True)
 
 
-@pytest.mark.parametrize(("mode", "antialias"), [("linear", False), ("cubic", False), ("linear", True), ("cubic", True)])
+@pytest.mark.parametrize(
+    ("mode", "antialias"), [("linear", False), ("cubic", False), ("linear", True), ("cubic", True)]
+)
 def test_shrinking_and_growing(mode, antialias):
     planes = PHOTO.transpose(2, 0, 1).astype(np.float32, order="C")
     for shape in [(20, 31), (150, 41), (1, 200)]:

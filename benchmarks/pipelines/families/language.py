@@ -1,4 +1,4 @@
-"""Around a language model: rotary embeddings, and samplers. A sampler gives probabilities or takes its noise as an input."""
+"""Around a language model: rotary embeddings, and samplers, which give probabilities or take noise as an input."""
 
 from benchmarks.pipelines.catalogue import Input, from_torch, integers, normal, uniform
 

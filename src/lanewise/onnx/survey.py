@@ -21,7 +21,9 @@ def refuse_unsupported(model: ModelProto, nodes: Sequence[FlatNode]) -> None:
     while pending:
         node = pending.pop()
         if (newest := _outrun(node)) is not None:
-            opsets.add(f"opset {node.opset} of {node.domain or 'ai.onnx'}, which is newer than the {newest} that we know")
+            opsets.add(
+                f"opset {node.opset} of {node.domain or 'ai.onnx'}, which is newer than the {newest} that we know"
+            )
         if lack := _lack(node) if newest is None else _lack_in(node, newest):
             operators.add(node.stands_for or lack)
         for attribute in node.attributes:

@@ -110,7 +110,9 @@ def _by_sums(radix: Size, x: Complex, sign: int) -> Complex:
         position = p * (q * ir.size_value(done) + k) * ir.size_value(apart)
         position = integers.remainder(position, ir.size_value(length), rounding="floor")
         table = roots.map(functools.partial(ir.gather, indices=[position])).reshape(radix * done * radix)
-        terms = x.reshape(outer, length * lanes).view(shape, affine.along(0, 5), Affine(0, (0, 0, radix * left, left, 1)))
+        terms = x.reshape(outer, length * lanes).view(
+            shape, affine.along(0, 5), Affine(0, (0, 0, radix * left, left, 1))
+        )
         terms = terms.times(table.view(shape, Affine(0, (0, done * radix, radix, 1, 0))))
         x = terms.map(lambda part: ir.reduce("add", part, [3]))
     return x.reshape(outer, length, lanes)
@@ -122,7 +124,9 @@ def _unit(steps: Node, half_turns: int, period: Size, dtype: DType) -> Complex:
     return Complex(*(ir.cast(f.build(angle), dtype) for f in (cos, sin)))
 
 
-def _convolved(x: Complex, sign: int, kept: Size, padded: Size, transform: Callable[[Complex, int], Complex]) -> Complex:
+def _convolved(
+    x: Complex, sign: int, kept: Size, padded: Size, transform: Callable[[Complex, int], Complex]
+) -> Complex:
     """Since `2kn = k**2 + n**2 - (k - n)**2`, the transform is a convolution with a chirp, between two more."""
     length, dtype = x.real.shape[1], x.real.dtype
 

@@ -45,7 +45,7 @@ def _in_nodes(call: Node, supplies: ir.Supplies) -> Node:
 
 
 class _Product:
-    """Its terms have the axes of the stack, then rows, the inner axis and columns. A vector has a row or column of 1."""
+    """Its terms have the axes of the stack, then rows, the inner axis and columns. A vector is one row or column."""
 
     def __init__(self, call: Node) -> None:
         a, b = call.args
@@ -79,8 +79,8 @@ class _Product:
                 result = ir.update(result, self._sums(first, count, step), ir.slab(rank, rank - 2, first, step))
         return ir.reshape(result, self.call.shape)
 
-    def _sums(self, *rows: Size) -> Node:
-        whole = self.inner // _TERMS
+    def _sums(self, first: Size, count: Size, step: Size) -> Node:
+        rows, whole = (first, count, step), self.inner // _TERMS
         groups = self._added([self._terms(*rows, k * whole, whole) for k in range(_TERMS)])
         rest = self._terms(*rows, whole * _TERMS, self.inner - whole * _TERMS)
         return self._added([self._reduced(groups), self._reduced(rest)])

@@ -22,14 +22,16 @@ _GREATEST = 2**62
 
 
 def bind(program: Program, plan: Plan, target: Target, named: Mapping[str, int]) -> BoundPlan:
+    number = sizes.evaluator(named)
+
     def numbers(shape: Shape) -> tuple[int, ...]:
-        return tuple([sizes.evaluate(size, named) for size in shape])
+        return tuple(map(number, shape))
 
     def amount(size: Size) -> int:
-        return min(sizes.evaluate(size, named), _GREATEST)
+        return min(number(size), _GREATEST)
 
     def window(of: Window, written: bool) -> _Window:
-        return of.position, sizes.evaluate(of.offset, named), of.dtype, numbers(of.shape), numbers(of.strides), written
+        return of.position, number(of.offset), of.dtype, numbers(of.shape), numbers(of.strides), written
 
     def step(of: Launch | HostCall) -> _Launch | _HostCall:
         if isinstance(of, HostCall):

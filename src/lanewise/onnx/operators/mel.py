@@ -33,5 +33,7 @@ def mel_weights(
     frequencies[0] = low  # the way back from mels may round it into the bin below
     peaks = (length + 1) * frequencies // hertz
     left, centre, right, k = peaks[:-2], peaks[1:-1], peaks[2:], np.arange(bins)[:, None]
-    slopes = np.where(k < centre, (k - left) / np.maximum(centre - left, 1), (right - k) / np.maximum(right - centre, 1))
+    slopes = np.where(
+        k < centre, (k - left) / np.maximum(centre - left, 1), (right - k) / np.maximum(right - centre, 1)
+    )
     return call.scope.constant(np.where(k == centre, 1, np.maximum(slopes, 0)).astype(dtype_of(output_datatype)))

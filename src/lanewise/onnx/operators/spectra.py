@@ -46,7 +46,10 @@ def stft(
     x = _with_parts(call, x if x.ndim == 3 else ir.reshape(x, (*x.shape, 1)), 1 if is_one_sided else None)
     batch, samples, parts = x.shape
     usual = samples if window is None else window.shape[0]
-    hop, width = _positive(call, step, "frame_step"), _positive(call, usual if length is None else length, "frame_length")
+    hop, width = (
+        _positive(call, step, "frame_step"),
+        _positive(call, usual if length is None else length, "frame_length"),
+    )
     call.scope.require(Condition(width, "<=", samples), f"a frame of {width} is longer than the signal of {samples}")
     shape = (batch, (samples - width) // hop + 1, width, parts)
     frames = ir.view(x, shape, (affine.along(0, 4), Affine(0, (0, hop, 1, 0)), affine.along(3, 4)))
@@ -78,4 +81,6 @@ def _resized(x: Node, length: Size) -> Node:
     """Cut, or padded with zeros."""
     kept = sizes.minimum(x.shape[-2], length)
     x = ir.slice_axis(x, x.ndim - 2, 0, kept)
-    return x if kept == length else ops.pad.build(x, 0, pad_width=[*[(0, 0)] * (x.ndim - 2), (0, length - kept), (0, 0)])
+    return (
+        x if kept == length else ops.pad.build(x, 0, pad_width=[*[(0, 0)] * (x.ndim - 2), (0, length - kept), (0, 0)])
+    )

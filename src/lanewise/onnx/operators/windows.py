@@ -37,7 +37,9 @@ class _Window(NamedTuple):
     def places(self) -> Node:
         """Of each window's taps, in the axis as it is without padding."""
         shape = (self.count, self.taps)
-        return ir.coordinate(shape, 0) * self.stride + ir.coordinate(shape, 1) * self.dilation - ir.size_value(self.before)
+        return (
+            ir.coordinate(shape, 0) * self.stride + ir.coordinate(shape, 1) * self.dilation - ir.size_value(self.before)
+        )
 
 
 def _windows(
