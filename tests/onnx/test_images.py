@@ -36,7 +36,8 @@ def test_named_sizes(name, tmp_path):
         got, (status, results) = runtime.run(inputs)["y"], exported.run(inputs)
         assert status == OK
         np.testing.assert_array_equal(results[0], got, strict=True)
-        np.testing.assert_allclose(got, reference.run(None, inputs)[0], atol=2e-6, strict=True)
+        # The reference evaluates its cubic in float32.
+        np.testing.assert_allclose(got, reference.run(None, inputs)[0], atol=1e-5, strict=True)
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_all_that_is_lacking_is_listed_at_once():
     with pytest.raises(UnsupportedError) as caught:
         load(model(text))
     assert str(pickle.loads(pickle.dumps(caught.value))) == (
-        "the model uses unsupported operators: Conv, Det, If, Unique, vendor.Magic; "
+        "the model uses unsupported operators: Conv, Det, Unique, vendor.Magic; "
         "unsupported types: float8e4m3fn, string. Write an operator that is lacking with `lanewise.onnx.register`, "
         "or cut the model with `onnx.utils.extract_model`, and run the rest elsewhere."
     )

@@ -39,6 +39,12 @@ def imagenet_antialiased(torch, image):
     return _normalised(torch, x[..., top : top + 224, left : left + 224])
 
 
+@from_torch({"image": Input((3, "height", "width"), integers(256, np.uint8))}, _SIZES, _ROUNDED_POSITIONS)
+def imagenet_squeezed(torch, image):
+    x = torch.nn.functional.interpolate(image.float().unsqueeze(0), (256, 256), mode="bilinear").squeeze(0)
+    return _normalised(torch, x[:, 16:240, 16:240] / 255)
+
+
 _CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
@@ -67,6 +73,18 @@ def letterbox(torch, image):
     x = torch.nn.functional.interpolate(x, (height, width), mode="bilinear")
     top, left = (640 - height) // 2, (640 - width) // 2
     return torch.nn.functional.pad(x, (left, 640 - width - left, top, 640 - height - top), value=114.0) / 255
+
+
+@from_torch(_PLANES, _BATCHES, _ROUNDED_POSITIONS)
+def letterbox_on_canvas(torch, images):
+    batch, _, height, width = images.shape
+    longer = torch.maximum(height, width) if torch.is_tensor(height) else torch.sym_max(height, width)
+    height, width = height * 640 // longer, width * 640 // longer
+    top, left = (640 - height) // 2, (640 - width) // 2
+    canvas = torch.full((batch, 3, 640, 640), 0.447)
+    resized = torch.nn.functional.interpolate(images / 255, (height, width), mode="bilinear")
+    canvas[:, :, top : top + height, left : left + width] = resized
+    return canvas
 
 
 def _coarse_logits(rng, shape):

@@ -20,3 +20,12 @@ def rotary_table(torch, query, positions):
 @from_torch(_INPUTS, _SIZES, opset=23, exporters=("dynamo",))
 def rotary_operator(torch, query, positions):
     return torch.onnx.ops.rotary_embedding(query, *map(torch.from_numpy, _HALVES), positions)
+
+
+@from_torch(_INPUTS, _SIZES)
+def rotary_interleaved(torch, query, positions):
+    cosines, sines = (torch.from_numpy(table)[positions].unsqueeze(1) for table in _HALVES)
+    even, odd, turned = query[..., ::2], query[..., 1::2], torch.empty_like(query)
+    turned[..., ::2] = even * cosines - odd * sines
+    turned[..., 1::2] = even * sines + odd * cosines
+    return turned

@@ -1,11 +1,12 @@
 """A model as a recipe: one step for each node."""
 
+import functools
 import graphlib
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
-from onnx import ModelProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, ValueInfoProto
 
 from lanewise.graph.recipe import Input, Recipe, Step, needed_steps
 from lanewise.graph.recorder import Inline
@@ -13,6 +14,7 @@ from lanewise.graph.scope import NeedsSizes, Scope
 from lanewise.graph.value import Value
 from lanewise.ir import Array, Node, Size, sizes
 from lanewise.onnx import schemas
+from lanewise.onnx.branches import Branch
 from lanewise.onnx.errors import ModelError
 from lanewise.onnx.inlining import FlatNode, flattened
 from lanewise.onnx.registry import REGISTERED, SELECTIONS, STANDARD, Call, full_name
@@ -29,12 +31,11 @@ def recipe_of(model: ModelProto, path: Path | None) -> Recipe:
     nodes = flattened(model)
     refuse_unsupported(model, nodes)
 
-    constants = {tensor.name: to_array(tensor, path) for tensor in graph.initializer}
-    constants |= {tensor.values.name: to_array(tensor, path) for tensor in graph.sparse_initializer}
+    constants = _initializers(graph, path)
     inputs = {value.name: _input(value, constants.pop(value.name, None)) for value in graph.input}
     steps = [_constant(name, array) for name, array in constants.items()]
     finds: set[Hashable] = set()
-    steps += [step for node in nodes for step in _steps(node, path, finds)]
+    steps += [step for node in nodes for step in _steps(node, model, path, finds)]
     outputs = {value.name: _output(value) for value in graph.output}
     steps += outputs.values()
     _check_keys([value.name for value in graph.input], steps)
@@ -43,6 +44,11 @@ def recipe_of(model: ModelProto, path: Path | None) -> Recipe:
         return Recipe(inputs, needed_steps(steps, keys.values()), keys)
     except graphlib.CycleError as error:
         raise ModelError(f"the graph has a cycle through the {steps[error.args[1][0]].label}") from None
+
+
+def _initializers(graph: GraphProto, path: Path | None) -> dict[str, Array]:
+    dense = {tensor.name: to_array(tensor, path) for tensor in graph.initializer}
+    return dense | {tensor.values.name: to_array(tensor, path) for tensor in graph.sparse_initializer}
 
 
 def _input(value: ValueInfoProto, default: Array | None) -> Input:
@@ -81,7 +87,7 @@ def _output(value: ValueInfoProto) -> Step:
     return Step(build, (value.name,), (("output", value.name),), f"output {value.name!r}")
 
 
-def _steps(node: FlatNode, path: Path | None, finds: set[Hashable]) -> list[Step]:
+def _steps(node: FlatNode, model: ModelProto, path: Path | None, finds: set[Hashable]) -> list[Step]:
     """`finds` has the keys of the positions that earlier nodes have found."""
     function = REGISTERED.get((node.domain, node.op_type))
     inputs, outputs = _trimmed(node.inputs), node.outputs if node.op_type == "Split" else _trimmed(node.outputs)
@@ -90,6 +96,8 @@ def _steps(node: FlatNode, path: Path | None, finds: set[Hashable]) -> list[Step
         attributes = {attribute.name: attribute_value(attribute, path) for attribute in node.attributes}
         if function is None and not node.domain and node.op_type in SELECTIONS:
             return _selection(node, attributes, finds)
+        if function is None and (node.domain, node.op_type) == ("", "If"):
+            return [_branching(node, attributes, model, path)]
         build = _standard(node, attributes) if function is None else _registered(function, attributes, len(outputs))
     except ValueError as error:
         raise ModelError(f"{node.label}: {error}") from error
@@ -140,6 +148,32 @@ def _selection(node: FlatNode, given: dict[str, Any], finds: set[Hashable]) -> l
     finds.add(found)
     first = Step(prepare, node.inputs, prepared, node.label)
     return [first, Step.finding(selection.find, prepared, found, node.label), last]
+
+
+def _branching(node: FlatNode, graphs: dict[str, Any], model: ModelProto, path: Path | None) -> Step:
+    """What the branches take from around them are further operands."""
+    _standard(node, graphs)  # for its errors
+    branches = {role: _branch(graph, len(node.outputs), model, path) for role, graph in graphs.items()}
+    names = list(dict.fromkeys(name for branch in branches.values() for name in branch.outer_names))
+
+    def build(scope: Scope, operands: list[Any]) -> Sequence[Node]:
+        outer: dict[Hashable, Node] = dict(zip(names, operands[1:], strict=True))
+        bound = {role: functools.partial(branch.lower, scope, outer) for role, branch in branches.items()}
+        return _standard(node, bound)(scope, operands[:1])
+
+    return Step(build, (*node.inputs, *map(node.key, names)), node.outputs, node.label)
+
+
+def _branch(graph: GraphProto, count: int, model: ModelProto, path: Path | None) -> Branch:
+    outputs = [value.name for value in graph.output]
+    if graph.input or len(outputs) < count or not all(isinstance(name, str) and name for name in outputs):
+        raise ValueError(f"a branch must have no inputs and {count} named outputs")
+    nodes = flattened(ModelProto(graph=graph, opset_import=model.opset_import))
+    steps = [_constant(*pair) for pair in _initializers(graph, path).items()]
+    steps += [step for node in nodes for step in _steps(node, model, path, set())]
+    if selection := next((step for step in steps if step.find), None):
+        raise ValueError(f"a branch cannot hold the {selection.label}; move it out of the If")
+    return Branch(needed_steps(steps, outputs), outputs)
 
 
 def _registered(function: Callable[..., Any], attributes: dict[str, Any], count: int) -> _Build:

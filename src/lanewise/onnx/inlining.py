@@ -32,6 +32,8 @@ class FlatNode(NamedTuple):
     label: str
     stands_for: str | None
     """The standard operator whose body it is part of."""
+    key: Callable[[str], Hashable]
+    """Of each name that a graph among its attributes may use."""
 
 
 class _Frame(NamedTuple):
@@ -113,7 +115,7 @@ def _resolved(node: NodeProto, frame: _Frame) -> FlatNode:
     inputs, outputs = (tuple(map(frame.key, names)) for names in (node.input, node.output))
     label = f"{node.op_type} {which}{frame.label}"
     opset = frame.opsets.get(domain)
-    return FlatNode(domain, node.op_type, opset, inputs, outputs, tuple(attributes), label, frame.stands_for)
+    return FlatNode(domain, node.op_type, opset, inputs, outputs, tuple(attributes), label, frame.stands_for, frame.key)
 
 
 def _standard_body(node: FlatNode) -> FunctionProto | None:

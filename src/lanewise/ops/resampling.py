@@ -12,15 +12,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lanewise import ir
-from lanewise.ir import Affine, IndexMap, Node, Shape, Size, affine, dtypes, sizes
+from lanewise.ir import IndexMap, Node, Shape, Size, affine, dtypes, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 from lanewise.ir.guarded import expression_of
-from lanewise.ir.node import PRIMITIVES
 from lanewise.ops.filters import Axis, Filter, reciprocal
+from lanewise.ops.origins import cheap_chain, memory_order
 from lanewise.ops.requirements import is_at_most, require_equal
 
-LONGEST_CHAIN = 8
-"""So many operations before a pass are done for each tap, which is cheaper than storing all their results."""
 MOST_REPEATS = 4
 _CENTRED = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel")
 
@@ -46,12 +44,12 @@ def resampled(x: Node, axes: Sequence[Axis], chosen: Filter) -> Node:
     *outer, last = sorted(axes, key=lambda along: along.axis)
     shrinking = [along for along in outer if is_at_most(along.length, x.shape[along.axis])]
     passes = [*shrinking, last, *(along for along in outer if not any(along is each for each in shrinking))]
-    order = _memory_order(x)
+    order = memory_order(x)
     y = ir.permute(x, order)
     passes = [along._replace(axis=order.index(along.axis)) for along in passes]
     if chosen.mode == "nearest":
-        for group, depth in [(passes[: len(shrinking) + 1], LONGEST_CHAIN), (passes[len(shrinking) + 1 :], 0)]:
-            y = _taken(y, {along.axis: chosen.nearest(along.positions) for along in group}, depth) if group else y
+        for group, is_first in [(passes[: len(shrinking) + 1], True), (passes[len(shrinking) + 1 :], False)]:
+            y = _taken(y, {along.axis: chosen.nearest(along.positions) for along in group}, is_first) if group else y
     else:
         y = ir.cast(y, FLOAT32 if x.dtype.itemsize < 4 or x.dtype == FLOAT32 else FLOAT64)
         for number, along in enumerate(passes):
@@ -78,10 +76,9 @@ def _repeats(x: Node, axes: Sequence[Axis], chosen: Filter) -> dict[int, Size] |
 def _pass(x: Node, along: Axis, chosen: Filter, is_first: bool) -> Node:
     axis, old = along.axis, x.shape[along.axis]
     shape = (*x.shape[:axis], along.length, *x.shape[axis + 1 :])
-    depth = LONGEST_CHAIN if is_first else 0
     if not chosen.antialias or is_at_most(old + (along.scale is not None), along.length):
         terms = (
-            _taken(x, {axis: index}, depth) * _spread(ir.cast(weight, x.dtype), shape, axis)
+            _taken(x, {axis: index}, is_first) * _spread(ir.cast(weight, x.dtype), shape, axis)
             for index, weight in chosen.taps(along.positions, old)
         )
         return functools.reduce(operator.add, terms)
@@ -91,7 +88,7 @@ def _pass(x: Node, along: Axis, chosen: Filter, is_first: bool) -> Node:
         result = _pass(ir.permute(x, order), along._replace(axis=0), chosen, is_first)
         return ir.permute(result, [order.index(k) for k in range(x.ndim)])
     index, weight = chosen.wide_taps(along, old)
-    taps = _taken(x, {axis: index}, depth)
+    taps = _taken(x, {axis: index}, is_first)
     total = ir.reduce("add", taps * _spread(ir.cast(weight, x.dtype), taps.shape, axis), [axis + 1])
     return total * _spread(ir.cast(reciprocal(ir.reduce("add", weight, [1])), x.dtype), shape, axis)
 
@@ -100,8 +97,8 @@ def _spread(table: Node, shape: Shape, axis: int) -> Node:
     return ir.view(table, shape, tuple(affine.along(axis + k, len(shape)) for k in range(table.ndim)))
 
 
-def _taken(x: Node, picks: Mapping[int, Node], depth: int) -> Node:
-    """`x` at the clamped indices of some axes. Up to `depth` of the operations that made `x` are done after that."""
+def _taken(x: Node, picks: Mapping[int, Node], is_first: bool) -> Node:
+    """`x` at the clamped indices of some axes. The cheap work before the first pass is done after that."""
     tables = [picks[axis] if axis in picks else ir.iota(size) for axis, size in enumerate(x.shape)]
     shape = tuple(size for table in tables for size in table.shape)
     starts = list(itertools.accumulate((table.ndim for table in tables[:-1]), initial=0))
@@ -119,37 +116,5 @@ def _taken(x: Node, picks: Mapping[int, Node], depth: int) -> Node:
             return ir.view(node, shape, affine.compose(at, others, len(shape)))
         return ir.gather(ir.view(node, x.shape, at), indices)
 
-    chain = _chain(x, depth)
+    chain = cheap_chain(x) if is_first else []
     return ir.broadcast_to(take(x, affine.identity(x.ndim)), shape)
-
-
-def _chain(x: Node, most: int) -> list[Node]:
-    """The cheap element-wise operations that end in `x`, if they are few and each reads one large array."""
-    found: list[Node] = []
-    while x.op == "view" or x.op == "cast" or x.op in PRIMITIVES:
-        large = [arg for arg in x.args if _is_large(arg)] if x.op != "view" else x.args
-        if len(large) != 1:
-            break
-        found += [x] * (x.op != "view")
-        (x,) = large
-    return found if len(found) <= most else []
-
-
-def _is_large(x: Node) -> bool:
-    """Unless it is a scalar, or is broadcast along some axis."""
-    if x.op != "view":
-        return bool(x.shape)
-    return all(size == 1 or any(at.steps[k] != 0 for at in x.attr) for k, size in enumerate(x.shape))
-
-
-def _memory_order(x: Node) -> list[int]:
-    """The axes of `x`, from the outermost to the innermost in the array that it is computed from."""
-    source, at, chain = x, affine.identity(x.ndim), _chain(x, LONGEST_CHAIN)
-    while source.op == "view" or source in chain:
-        if source.op == "view":
-            source, at = source.args[0], affine.compose(source.attr, at, x.ndim)
-        else:
-            source = next(filter(_is_large, source.args))
-    strides = source.attr if source.op == "input" else sizes.dense_strides(source.shape, 1)
-    steps = Affine(0, strides).after(at, x.ndim).steps
-    return sorted(range(x.ndim), key=lambda k: -abs(sizes.hint(steps[k])) or -np.inf)

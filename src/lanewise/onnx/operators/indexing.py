@@ -11,6 +11,7 @@ from lanewise.math import integers
 from lanewise.onnx.operators.progressions import is_one_to_one, progression
 from lanewise.onnx.registry import Call, lowers
 from lanewise.ops.joining import counted_from_start
+from lanewise.ops.origins import is_large, memory_order
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import check_choice, checked_axis
 
@@ -110,16 +111,15 @@ def _scattered(x: Node, index: Sequence[_Index], updates: Node, reduction: str) 
         raise TypeError("the reduction 'mean' does not take bool")
     if 0 in updates.shape:
         return x
-    if reduction == "mean":
-        return _mean(x, index, updates)
-    fold = _ON_BOOL.get(_FOLDS[reduction], _FOLDS[reduction]) if x.dtype == BOOL else _FOLDS[reduction]
-    return _stored(x, index, updates, fold)
+    # Exporters transpose an axis to the front, scatter, and transpose back. In the first order, nothing needs to move.
+    order = _first_order(x, updates)
+    x, index, fold = ir.permute(x, order), [index[axis] for axis in order], _FOLDS[reduction]
+    fold = _ON_BOOL.get(fold, fold) if x.dtype == BOOL else fold
+    y = _mean(x, index, updates) if reduction == "mean" else _stored(x, index, updates, fold)
+    return ir.permute(y, [order.index(axis) for axis in range(x.ndim)])
 
 
 def _stored(x: Node, index: Sequence[_Index], updates: Node, fold: str | None) -> Node:
-    if (order := _transposition(x)) is not None:
-        # Exporters transpose an axis to the front, scatter, and transpose back. Then nothing needs to move.
-        return ir.permute(_stored(x.args[0], [index[order.index(k)] for k in range(x.ndim)], updates, fold), order)
     regular = tuple(each for each in index if isinstance(each, Affine))
     if len(regular) < x.ndim or not is_one_to_one(regular, updates.shape):
         return ir.scatter(x, updates, _nodes(index, updates.shape), fold)
@@ -127,17 +127,17 @@ def _stored(x: Node, index: Sequence[_Index], updates: Node, fold: str | None) -
     return ir.update(x, value, regular)
 
 
-def _transposition(x: Node) -> list[int] | None:
-    """The order that `x` gives the axes of its source, if that is all it does."""
-    if x.op != "view" or (source := x.args[0]).ndim != x.ndim:
-        return None
-    ones = (k for k, size in enumerate(source.shape) if size == 1)
-    order = [next((k for k, at in enumerate(x.attr) if at.steps[axis] != 0), None) for axis in range(x.ndim)]
-    filled = [next(ones, -1) if k is None else k for k in order]
-    if sorted(filled) != list(range(x.ndim)):
-        return None
-    permuted = ir.permute(source, filled)
-    return filled if (permuted.shape, permuted.attr) == (x.shape, x.attr) else None
+def _first_order(x: Node, updates: Node) -> list[int]:
+    """The axes of `x` as they were before it was transposed. If it is a broadcast, the updates tell."""
+    if x.op != "view":
+        return list(range(x.ndim))
+    if not is_large(x):
+        return memory_order(updates) if updates.ndim == x.ndim and is_large(updates) else list(range(x.ndim))
+    order, source = memory_order(x), x.args[0]
+    ones, others = ([axis for axis in order if (x.shape[axis] == 1) == is_one] for is_one in (True, False))
+    if (source.ndim, source.shape.count(1)) != (x.ndim, len(ones)):
+        return order
+    return [(ones if size == 1 else others).pop(0) for size in source.shape]
 
 
 def _mean(x: Node, index: Sequence[_Index], updates: Node) -> Node:
