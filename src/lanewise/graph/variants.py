@@ -46,14 +46,16 @@ class Variants:
             return first._replace(outcome=NeedsSizes(f"it works only with its sizes as numbers: {first.outcome}"))
         if not first.is_misfit:
             return first
-        tried = 1
+        misfits = [first]
         for case in cases:
             if not case.is_misfit:
                 return case
-            tried += 1
-        assert isinstance(first.outcome, Exception)
-        if not (first.scope.has_guessed and names) or (tried < MOST_ATTEMPTS and not first.scope.has_just_asked):
-            raise first.outcome
+            misfits.append(case)
+        # After a guess, a run's sizes may yet fit; but not if the search is done and a step has failed without asking.
+        certain = [case for case in misfits if not case.scope.has_just_asked and len(misfits) < MOST_ATTEMPTS]
+        for case in certain if first.scope.has_guessed and names else [first]:
+            assert isinstance(case.outcome, Exception)
+            raise case.outcome
         return first
 
     def case_at(
