@@ -30,6 +30,7 @@ from lanewise.ir.program import Precision, Program
 from lanewise.ir.sizes import Shape, Size
 from lanewise.ir.tensors import (
     HostFunction,
+    Supplies,
     broadcast_to,
     call,
     concatenate,
@@ -59,5 +60,5 @@ __all__ = [
     "convert", "coordinate", "copysign", "differ", "empty", "equal", "floor", "fma", "gather", "imag", "iota", "isnan",
     "lookup", "make_complex", "maximum", "minimum", "not_equal", "pack", "parameter", "permute", "placeholder",
     "primitive", "rarely", "real", "reduce", "reinterpret", "reshape", "rint", "scan", "scatter", "size_value", "slab",
-    "slice_axis", "sqrt", "topological", "trunc", "update", "view", "where",
+    "slice_axis", "sqrt", "topological", "trunc", "update", "view", "where", "Supplies",
 ]  # fmt: skip
