@@ -6,9 +6,9 @@ from lanewise.onnx import ModelError, load
 from tests.onnx.models import model
 
 INPUTS = "(float[n, 4, h, 6] x, float[n, 3] rows, int64[2, 5] indices, float[9, 2] table)"
-NUMBERS = """<float[4] twice = {1, 1, 2, 2}, float[4] mirror = {1, 1, -2, 2}, float[2] pair = {2, 2}, float top = {9000},
+NUMBERS = """<float[4] twice = {1, 1, 2, 2}, float[4] mirror = {1, 1, -2, 2}, float[2] pair = {2, 2},
     int64[4] shape = {1, 4, 8, 8}, int64[4] negative = {1, 4, -8, 8}, int64 four = {4}, int64 minus = {-1},
-    int64 rate = {8000}, float zero = {0}, int64[1] first = {0}>"""
+    int64 rate = {8000}, float zero = {0}, float top = {9000}, int64[1] first = {0}>"""
 
 
 @pytest.mark.parametrize(

@@ -102,3 +102,10 @@ def test_empty_axes():
 def test_bad_arguments(options, kind, message):
     with pytest.raises(kind, match=message):
         lw.resize(PHOTO, **options)
+
+
+def test_named_lengths_in_a_graph():
+    g = lw.Graph()
+    x = g.input("x", ("h", "w"), "uint8")
+    g.output("y", lw.resize(x, (2 * x.shape[0], "w"), mode="nearest"))
+    np.testing.assert_array_equal(g.compile().run({"x": PHOTO[..., 0]})["y"], PHOTO[..., 0].repeat(2, 0), strict=True)

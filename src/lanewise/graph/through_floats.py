@@ -1,4 +1,4 @@
-"""Reads integers that a graph computes from its sizes through floats, as a letterbox does: `int(h * 640 / max(h, w))`."""
+"""Reads integers that are computed from sizes through floats, as in a letterbox: `int(h * 640 / max(h, w))`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -49,7 +49,9 @@ class _Elements(Elements):
         if node.op == "gather":
             source, *indices = node.args
             places = [self(each, index) for each in indices]
-            if not all(type(k) is int and 0 <= k < n for k, n in zip(places, source.shape, strict=True)):
+            if not all(
+                type(k) is int and 0 <= k < n for k, n in zip(places, map(sizes.hint, source.shape), strict=True)
+            ):
                 raise NoFormula
             return self(source, tuple(places))
         return super()._element(node, index)

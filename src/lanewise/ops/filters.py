@@ -53,7 +53,7 @@ class Axis(NamedTuple):
 
 
 class Tap(NamedTuple):
-    index: Node
+    place: Node
     """It may lie outside the axis, where a gather takes the nearest end."""
     weight: Node
 

@@ -72,8 +72,8 @@ def _of_slices(call: Call, x: Node, indices: Node, batch: int) -> tuple[list[_In
     for k in range(depth):
         column = ir.view(indices, shape[:listed], (*affine.identity(listed), affine.fixed(k, listed)))
         found = _checked(call, x, column, batch + k)
-        is_node = isinstance(found, Node)
-        picking.append(ir.view(found, shape, axes[:listed]) if is_node else found.after(axes[:listed], len(shape)))  # type: ignore[arg-type,union-attr]
+        at = axes[:listed]
+        picking.append(ir.view(found, shape, at) if isinstance(found, Node) else found.after(at, len(shape)))
     return [*axes[:batch], *picking, *axes[listed:]], shape
 
 

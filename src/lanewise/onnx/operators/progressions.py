@@ -81,7 +81,7 @@ def _fitted(known: Array, at: IndexMap, rank: int) -> Affine | None:
     part = part.astype(object)
     first = part.flat[0]
     steps = [part.take([1], axis).flat[0] - first if size > 1 else 0 for axis, size in enumerate(part.shape)]
-    grid = np.indices(part.shape, object, sparse=True)
+    grid: tuple[Array, ...] = np.indices(part.shape, object, sparse=True)
     if not np.all(part == sum((each * step for each, step in zip(grid, steps, strict=True)), np.array(first, object))):
         return None
     moving = [each for each, fixed in zip(at, is_fixed, strict=True) if not fixed]

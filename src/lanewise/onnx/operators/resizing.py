@@ -1,5 +1,6 @@
 """Resize, and Upsample, which it replaced."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -96,10 +97,8 @@ def _element(vector: Node, position: int) -> Node:
 
 
 def _scaled(call: Call, olds: Sequence[Size], scales: Node) -> list[_Target]:
-    try:
+    with contextlib.suppress(NeedsSizes):  # they may be computed from the sizes, and then so are the new lengths
         scales = call.scope.constant(call.scope.read(scales, "scales"))
-    except NeedsSizes:
-        pass  # they are computed from the sizes, and so are the new lengths
     targets: list[_Target] = []
     for position, old in enumerate(olds):
         scale = _element(scales, position)

@@ -32,11 +32,12 @@ class _Window(NamedTuple):
     after: Size
     overhang: int
     """How far a last window may pass the padding."""
-    count: Size
+    length: Size
+    """Of the result."""
 
     def places(self) -> Node:
         """Of each window's taps, in the axis as it is without padding."""
-        shape = (self.count, self.taps)
+        shape = (self.length, self.taps)
         return (
             ir.coordinate(shape, 0) * self.stride + ir.coordinate(shape, 1) * self.dilation - ir.size_value(self.before)
         )
@@ -78,6 +79,7 @@ def _windows(
         if ceil_mode and auto_pad == "NOTSET":
             windows = sizes.minimum(windows, sizes.ceil_div(before + size, stride))
         call.scope.require(Condition(1, "<=", windows), f"a window of {span} does not fit axis {k + 2} of {x.shape}")
+        overhang = min(overhang, span - 1)
         found.append(_Window(k + 2, size, taps, stride, dilation, before, after, overhang, windows))
     return found
 
@@ -93,7 +95,7 @@ def _folded(op: str, x: Node, windows: Sequence[_Window]) -> Node:
     for window in windows:
         if window.taps <= LONGEST_UNROLLED:
             starts = range(0, window.taps * window.dilation, window.dilation)
-            taps = [ir.slice_axis(x, window.axis, start, window.count, window.stride) for start in starts]
+            taps = [ir.slice_axis(x, window.axis, start, window.length, window.stride) for start in starts]
             x = functools.reduce(functools.partial(ir.primitive, op), taps)
         else:
             x = ir.reduce(op, _slid(x, [window]), [x.ndim])
@@ -107,7 +109,7 @@ def _slid(x: Node, windows: Sequence[_Window]) -> Node:
     for tap_axis, window in enumerate(windows, x.ndim):
         moves = (affine.along(window.axis, rank), affine.along(tap_axis, rank))
         index[window.axis] = Affine(0, (window.stride, window.dilation)).after(moves, rank)
-        shape[window.axis] = window.count
+        shape[window.axis] = window.length
     return ir.view(x, tuple(shape), tuple(index))
 
 
