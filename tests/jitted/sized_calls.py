@@ -80,6 +80,8 @@ np.sort(x) + x
 np.median(x) + x
 np.abs(np.fft.rfft(x)) ** 2
 np.convolve(x, [1.0, 2.0, 1.0], "same") + x
+np.bincount((x > 0) * 2, x, 3)
+np.histogram(x, 5, (-1, 1), weights=x)[0]
 np.interp(x, [0.0, 1.0, 2.0], [1.0, 3.0, 2.0])
 np.interp(np.linspace(0, 1, 50), np.linspace(0, 1, len(x)), x)
 np.lib.stride_tricks.sliding_window_view(x, 5).mean(1)

@@ -6,7 +6,7 @@ import pytest
 import lanewise as lw
 from tests.agreement import assert_same
 from tests.array.tracing import agree, grid
-from tests.calls import replaying, traces
+from tests.calls import define, replaying, traces
 from tests.graph.compared import compared, compiled
 from tests.passes.plans import launches, nests, normal
 
@@ -157,3 +157,25 @@ def test_in_a_compiled_loop():
     args, loops = (grid(30, 40, dtype=float) / 512, INDEX[:40] % 10), lw.stats().loops
     assert_same(lw.jit(rounds, strict=True)(*args), rounds(*args))
     assert lw.stats().loops == loops + 1
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "np.add.at(total, labels[:k], x[:k])",
+        "total += np.bincount(labels[:k], x[:k], 10)",
+        "total += np.histogram(x[:k], 10, (-9, 9))[0]",
+        "total += np.convolve(x[: k + 1], [1, 2, 3]).sum()",
+        "total += np.add.reduceat(x[: k + 1], labels[:k] * 0).sum()",
+    ],
+)
+def test_on_slices_that_grow_in_a_loop(term):
+    lines = ["def f(x, labels):", "total = np.zeros(10)", "for k in range(len(x)):", f"    {term}", "return total"]
+    function, args = define("\n    ".join(lines)), (grid(40, dtype=float), INDEX[:40] % 10)
+    assert_same(lw.jit(function)(*args), function(*args))
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f4", ">i2", "u1"])
+def test_a_python_number_is_added_in_numpys_type(dtype):
+    number = 0.1 if "f" in dtype else 300
+    agree(lambda x: np.add.at(x, np.arange(0, 99, 2), number), lambda: (grid(99).astype(int).astype(dtype),))

@@ -56,7 +56,8 @@ def packed(trace: Trace, whole: LazyArray, mask: LazyArray, axis: int) -> StandI
     values, shape, order = _read(trace, whole), (*before, count.room, *after), None
     if len(shape) > 1:
         small = miniature(whole._layout)
-        probe = small[(*[slice(None)] * axis, np.ones(small.shape[axis : axis + mask.ndim], bool))]
+        index: Any = (*[slice(None)] * axis, np.ones(small.shape[axis : axis + mask.ndim], bool))
+        probe = small[index]
         order = stride_order(probe.shape, probe.strides)
     if count.room == 0:
         node = ir.empty(shape, values.dtype)

@@ -16,7 +16,7 @@ from lanewise.array.history import History
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.locations import user_line
 from lanewise.array.named import on_sizes
-from lanewise.array.operands import leaves
+from lanewise.array.operands import leaves, mapped
 from lanewise.array.origin import Lengths, Origin
 from lanewise.array.registry import name_of
 from lanewise.array.selection import is_open
@@ -84,6 +84,8 @@ class Stepping(Trace):
         args, kwargs = self.exposed((args, kwargs))
         values = [*args, *kwargs.values()]
         lazies = [*self.boundary.lazies_in((function, values))]
+        if self.has_selections:  # one that is left to NumPy is data all the same
+            values = mapped(lambda x: x.settled() if isinstance(x, LazyArray) else x, values)
         data = [lazy for lazy in lazies if not lazy._storage.is_host]
         with self.boundary.for_untraced_code(manner is Manner.UNKNOWN and not issubclass(type(function), type)):
             (callee, *operands), use = self._operands(function, args, kwargs, manner, lazies, bool(data))

@@ -21,7 +21,7 @@ def least_length(function: object, operands: Sequence[object]) -> int:
     if lowering is None or lowering.is_elementwise or function in (operator.getitem, operator.setitem, getattr):
         return 0
     if isinstance(ufunc := getattr(function, "__self__", None), np.ufunc):
-        return int(ufunc.identity is None and name == "reduce")
+        return 2 if name == "reduceat" else int(ufunc.identity is None and name == "reduce")
     if name == "norm" and len(operands) > 1:  # some are a maximum
         return 1
     return _LEAST.get(name, 2)

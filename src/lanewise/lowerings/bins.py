@@ -34,7 +34,7 @@ class Bins(NamedTuple):
     edge: Callable[[Any], Any]
     """The edges at these positions, which are whole floats."""
 
-    def index(self, trace: Trace, samples: Array) -> Node:
+    def locate(self, trace: Trace, samples: Array) -> Node:
         """Anything for a sample that is outside. The last bin has both its edges."""
         x, top = samples.astype(self.first.dtype), self.size - 1
         k = np.floor(np.clip((x - self.first) * self.scale, 0, top))
@@ -53,8 +53,8 @@ def bins_of(trace: Trace, samples: Array, bins: Any, ends: Any, mask: Array | No
     with np.errstate(all="ignore"):
         if type_of(bins) is int or issubclass(type_of(bins), np.integer):
             count = trace.plain_integers(trace.sized(bins))
-            ends = _extremes(samples, mask) if ends is None else _pair(ends)
-            found = _spaced(trace, samples, count, *ends, is_typed)
+            first, last = _extremes(samples, mask) if ends is None else _pair(ends)
+            found = _spaced(trace, samples, count, first, last, is_typed)
         else:
             found = _listed(trace, samples, bins)
         edges = found.edges.astype(found.first.dtype)
@@ -107,7 +107,8 @@ def _spaced(trace: Trace, samples: Array, count: Any, first: Any, last: Any, is_
 
     edges = np.where(positions == count, last.astype(kept), edge(positions))
     scale = np.where(step > 0, 1 / step, np.nan)[()]
-    return Bins(edges, count, *(each.astype(kept).astype(compared) for each in (first, last, scale)), edge)
+    low, high, scale = (each.astype(kept).astype(compared) for each in (first, last, scale))
+    return Bins(edges, count, low, high, scale, edge)
 
 
 def _listed(trace: Trace, samples: Array, bins: Any) -> Bins:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lanewise import ir
-from lanewise.array.layout import common_order
+from lanewise.array.layout import Order, common_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.placement import supported
 from lanewise.array.registry import Numbers, Unsupported, lowers
@@ -33,7 +33,7 @@ def histogram(
         raise Unsupported("the weights are no numbers in the samples' shape, or the edges are listed")
     x, is_density = _lazy(trace, x), bool(known(trace, density, "density"))
     order = common_order(x)
-    x, weights, mask = (y if y is None else y.transpose(order) if y.ndim else y[None] for y in (x, weights, mask))
+    x, weights, mask = (_transposed(each, order) for each in (x, weights, mask))
     found = bins_of(trace, x, bins, range, mask, is_typed=True)
     if range is not None or not is_counted:
         first, last = (range[0], range[1]) if is_counted else (found.first, found.last)
@@ -41,7 +41,7 @@ def histogram(
         mask = is_inside if mask is None else mask & is_inside
 
     dtype = INT64 if weights is None else weights.dtype
-    index, terms = found.index(trace, x), _terms(trace, weights, FLOAT64 if dtype.kind == "f" else INT64)
+    index, terms = found.locate(trace, x), _terms(trace, weights, FLOAT64 if dtype.kind == "f" else INT64)
     sums = binned(index, terms, found.size, None if mask is None else trace.read(mask))
     counts: Any = trace.new(ir.cast(sums, supported(dtype)), dtype=dtype)
     return counts / np.diff(found.edges).astype(float) / counts.sum() if is_density else counts, found.edges
@@ -113,6 +113,11 @@ def _lazy(trace: Trace, array: Array) -> Any:
     return array if isinstance(array, LazyArray) and not array._storage.is_host else trace.new(trace.read(array))
 
 
+def _transposed(array: Array | None, order: Order) -> Any:
+    """A scatter keeps the order of its axes, so they are put in that of the samples' memory."""
+    return array if array is None else array.transpose(order) if array.ndim else array[None]
+
+
 def _terms(trace: Trace, weights: Array | None, dtype: DType) -> Node:
     return ir.constant(1, dtype) if weights is None else ir.cast(trace.read(weights), dtype)
 
@@ -120,4 +125,4 @@ def _terms(trace: Trace, weights: Array | None, dtype: DType) -> Node:
 def _with_outliers(trace: Trace, axis: Bins, x: Array) -> Node:
     """The index, in a row of bins with one more at each end."""
     is_below, is_above = trace.read(x < axis.first), ~trace.read(x <= axis.last)
-    return ir.where(is_below, 0, ir.where(is_above, ir.size_value(axis.size + 1), axis.index(trace, x) + 1))
+    return ir.where(is_below, 0, ir.where(is_above, ir.size_value(axis.size + 1), axis.locate(trace, x) + 1))
