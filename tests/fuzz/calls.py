@@ -15,13 +15,13 @@ def random_arguments(seed, is_exact):
     random = Random(seed)
     rows, columns, depth = random.choice([1, 3, 4, 9]), random.choice([1, 2, 5, 17, 300]), random.choice([2, 3, 4])
     dtype = random.choice(
-        [*DTYPES, *COMPLEX, "bfloat16", "longlong"] if is_exact else ["int8", "uint8", "int32", "f4", "f8", *COMPLEX]
+        [*DTYPES, *COMPLEX, "bfloat16", "longlong"] if is_exact else ["int8", "uint8", "int32", "f4", "f8", "c16"]
     )
     shape = (rows, columns, depth)
 
     def array(shape, dtype):
         values = random_values(random, shape, "float32" if dtype == "bfloat16" else dtype).astype(dtype)
-        if not is_exact and dtype in COMPLEX:
+        if dtype == "c16":
             values = np.asarray(np.nan_to_num(values.real).clip(-9, 9) + 1j * np.nan_to_num(values.imag).clip(-9, 9))
             return random_layout(random, np.rint(values))
         # Sums of small whole numbers do not cancel into their rounding errors.

@@ -46,7 +46,8 @@ GRAMMAR = {
     " ; k = first_above($R, $F) ; assert $T or $T ; $W[index] = $R % 8 ; grid[$S] += $R % 4"
     " ; np.negative($W, out=$W) ; z = $Z ; s = $Z.real % 8 ; waves[$I] = $Z ; waves[$S] *= 1j ; t = $Z.imag % 4"
     " ; waves.imag[$I] = $F % 8 ; waves[:] = $R % 4 - waves.conj() ; waves[waves.real > $F] = $Z",
-    "Z": "z ; z ; waves[$I] ; complex($F, $I) ; ($Z + $F) ; ($Z * 1j) ; $Z.conjugate() ; waves[$S].sum() ; ($Z / 2j)",
+    "Z": "z ; z ; waves[$I] ; complex($F, $I) ; ($Z + $F) ; ($Z * 1j) ; $Z.conjugate() ; waves[$S].sum() ; ($Z / 2j)"
+    " ; np.imag(np.asarray($Z))",
     "H": "for @ in range(m) ; for @ in range(n) ; for @ in range(1, n) ; for @ in range(n - 1, -1, -1)"
     " ; for @ in range($I) ; for @ in range($I, n, 2) ; for @, t in enumerate($W)"
     " ; for @, (s, t) in enumerate(zip(a, b[1:])) ; for @ in range(3) ; for @, row in zip(range(m), grid)"

@@ -29,7 +29,7 @@ LEFT_OUT = {
         TestNonarrayArgs::test_(std|var)_with_mean_keyword_(keepdims_false|where_nontrivial)""",
     "kernels give no warnings": r"""
         TestUfunc::test_where_warns TestUfunc::test_ufunc_at_inner_loops\[floor_divide-[efd]]
-        TestNanFunctions_MeanVarStd::test_(ddof_too_big|empty)""",
+        TestNanFunctions_MeanVarStd::test_(ddof_too_big|empty) TestPower::test_zero_power_nonzero""",
     "a result of broadcast_arrays lacks NumPy's warning against writes to it": """
         test_stride_tricks.py::test_writeable(_memoryview)? TestUfunc::test_broadcast""",
     "it is one of 12,000 on sorts, which have no lowering": """

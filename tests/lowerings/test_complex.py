@@ -9,11 +9,13 @@ import lanewise as lw
 from tests.agreement import assert_same, assert_same_outcome, outcome
 from tests.calls import define, traces
 from tests.fuzz.source import quietly
+from tests.graph.exported import OK, Exported
 from tests.lowerings.expressions import EXACT, ON_FLOATS, ROUNDED, check
 
 FUSED = """
     x * y + 2j, x / (v + 0.5), -x, x.conj(), np.conj(x[0, 0, 0]), x**2, x**-1, x**3, m * 1j, i + x, x == y, x < y
     x.real, x.imag, (x * y).real + 1, x[::-1, 1].imag * 2, x[0, 0, 0].imag, np.isnan(x), np.isfinite(x), np.isreal(x)
+    np.asarray(v[1]).imag + 0, np.angle(v[2] * 2), np.real(v[0]), v[:1].imag.sum(), x[:0].imag + 1, x.T.imag.T * y.real
     setattr(x, "real", y.imag), setattr(y, "imag", 2), x.imag.__imul__(2), x.real.__setitem__(m, 0)
     (z := x + 1), setattr(z, "imag", x.real), z * 2, (e := np.empty((2000, 3), x.dtype)).real.fill(1), e.imag.fill(2), e
     (x + 1).ravel().view(x.real.dtype), (x.real.ravel() * 2).view((x + 1).dtype) * 1j
@@ -86,6 +88,9 @@ LOOPS = [
     "z = z * c + y[k]", "z = y[k] ** 2 / c if z.real > 0 else z + y[k].conj()", "z = complex(y[k]) + y[k].item()",
     "y[k] = y[k - 1] * c + np.exp(1j * k)", "y.imag[k] += y.real[k - 1]", "y[k:] *= y[k].real / 9 + 1j",
     "z = z + np.vdot(y[:k], y[:k])", "y[abs(y) < k] += c", "w[k] += w[k - 1] @ w[k - 2] / 9", "z = np.complex64(z) * c",
+    "z = z + np.angle(y[k]) + np.asarray(y[k]).imag", "u = w[k] * c; u.imag = u.real.T; y[k] = u[k % 3, 1] + u.imag[0, 1]",
+    "u = np.array(y[k]); u.imag += 1; z = z + u", "u = y[:k] * 2; z = z + u.imag.sum() - u.real[::-1][:1].sum()",
+    "y.view(float)[k + 1] += y[k].real", "u = w[k].imag; u *= 2; y[k] = u[0, 0]",
 ]  # fmt: skip
 
 
@@ -95,7 +100,7 @@ def test_a_loop_is_compiled(statement):
         f"def f(x, y, w, c):\n z = 0\n for k in range(len(x)):\n  {statement}\n return z, y, w", cmath=cmath
     )
     compiled, x = lw.jit(function), np.linspace(0, 2, 20)
-    is_exact = not any(name in statement for name in ("cmath", "exp", "vdot", "@", "abs", "*="))
+    is_exact = not any(name in statement for name in ("cmath", "exp", "vdot", "@", "abs", "*=", "angle", "sum"))
     for c in (0.25 + 0.5j, 0.5 - 0.25j, 0.75j):
         ours, theirs = ((x, x * (1 - 3j), np.full((20, 3, 3), 0.1 + 0.2j), c) for _ in range(2))
         loops = lw.stats().loops
@@ -103,7 +108,7 @@ def test_a_loop_is_compiled(statement):
         assert lw.stats().loops > loops or c != 0.25 + 0.5j, compiled.explain(*ours)
 
 
-def test_a_graph_takes_and_gives_them():
+def test_a_graph_takes_and_gives_them(tmp_path):
     @lw.jit
     def shifted(z):
         total = 0j
@@ -116,7 +121,9 @@ def test_a_graph_takes_and_gives_them():
     graph.output("shifted", shifted(z))
     graph.output("parts", lw.exp(z * 1j).imag + (z.conj() ** 2).real)
     runtime = graph.compile()
+    exported = Exported(runtime, tmp_path)
     for length in (30, 50):
         z = np.linspace(-1, 2j, length)
         wanted = {"shifted": shifted.__wrapped__(z), "parts": np.exp(z * 1j).imag + (z.conj() ** 2).real}
         assert_same(runtime.run({"z": z}), wanted, 16)
+        assert_same(exported.run({"z": z}), (OK, [*runtime.run({"z": z}).values()]))

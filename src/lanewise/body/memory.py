@@ -125,7 +125,7 @@ class BodyMemory(Memory):
 
     def read(self, storage: Storage, layout: Layout) -> Node:
         assert isinstance(storage, Place)
-        if not layout.shape and not storage.frame.shape and layout.dtype is storage.frame.dtype:
+        if not layout.shape and not storage.frame.shape and (layout.dtype, layout.offset) == (storage.frame.dtype, 0):
             return storage.value
         if 0 in layout.shape:
             return ir.empty(layout.shape, supported(layout.dtype))
