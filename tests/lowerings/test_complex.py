@@ -119,11 +119,13 @@ def test_a_graph_takes_and_gives_them(tmp_path):
     graph = lw.Graph()
     z = graph.input("z", ("n",), np.complex128)
     graph.output("shifted", shifted(z))
+    graph.output("matched", np.correlate(z, [1j, 2], "same"))
     graph.output("parts", lw.exp(z * 1j).imag + (z.conj() ** 2).real)
     runtime = graph.compile()
     exported = Exported(runtime, tmp_path)
     for length in (30, 50):
         z = np.linspace(-1, 2j, length)
         wanted = {"shifted": shifted.__wrapped__(z), "parts": np.exp(z * 1j).imag + (z.conj() ** 2).real}
-        assert_same(runtime.run({"z": z}), wanted, 16)
+        wanted["matched"] = np.correlate(z, [1j, 2], "same")
+        assert_same(dict(sorted(runtime.run({"z": z}).items())), dict(sorted(wanted.items())), 16)
         assert_same(exported.run({"z": z}), (OK, [*runtime.run({"z": z}).values()]))

@@ -19,6 +19,8 @@ SUMMING = {"reductions", "normalisation", "pooling"}
 
 def assert_close(got, wanted):
     """The same but for the order of sums."""
+    if dtypes.is_complex(wanted.dtype):
+        return assert_close(np.stack([got.real, got.imag]), np.stack([wanted.real, wanted.imag]))
     if not dtypes.is_float(wanted.dtype):
         return assert_identical(got, wanted)
     assert got.dtype == wanted.dtype

@@ -121,9 +121,12 @@ class Expressions(BodyWorld):
                 raise Refusal("it unpacks with a star")
 
     def set_attribute(self, holder: object, name: str, value: object) -> None:
-        if isinstance(holder, LazyArray | Either):
+        if type(holder) is LazyArray and name in ("real", "imag") and holder.dtype.kind == "c":
+            self.operate("setitem", self.attribute(holder, name), ..., value)
+        elif isinstance(holder, LazyArray | Either):
             raise Refusal(f"it sets the `{name}` of an array")
-        attributes.put(self, holder, name, value)
+        else:
+            attributes.put(self, holder, name, value)
 
     def _NamedExpr(self, node: ast.NamedExpr) -> object:
         if self.choices:

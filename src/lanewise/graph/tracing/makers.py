@@ -197,7 +197,7 @@ def _filtered(flips: bool, trace: GraphTrace, a: Any, v: Any, mode: str | None =
     if mode not in ("full", "same", "valid") or is_named(count) or not 0 < count <= _LONGEST_FILTER or length == 0:
         raise Unsupported(f"the filter must have a fixed length of at most {_LONGEST_FILTER}")
     padded = np.pad(signal, count - 1)
-    full = (sliding_window_view(padded, count) * (taps[::-1] if flips else taps)).sum(-1, np.result_type(signal, taps))
+    full = (sliding_window_view(padded, count) * (taps[::-1] if flips else taps.conj())).sum(-1, np.result_type(signal, taps))
     shorter, longer = (count, length) if count <= length else (length, count)
     if mode == "same":
         start = (shorter - 1) // 2 if flips or count <= length else shorter // 2
