@@ -17,7 +17,7 @@ from lanewise.gradient.links import Links
 from lanewise.gradient.pullbacks import Back
 from lanewise.gradient.steps import Slot, Stepped
 from lanewise.ir import Node, Size
-from lanewise.ir.guarded import are_same
+from lanewise.ops.derivatives import summed_to
 
 _MOST_PENDING = 256
 """Nodes. After more, the way back stops where the way forward did, so that its kernels repeat too."""
@@ -95,14 +95,5 @@ class _Backward(Sweep):
                         found[slot.position] = step.rule(back._replace(position=position), *args, **kwargs)
                     except Unsupported as refusal:
                         raise NoDerivative(f"{step.line} has no derivative here: {refusal}") from None
-        return [None, *(_fitted(trace.read(found[k]), x) if k in found else None for k, x in enumerate(operands))]
-
-
-def _fitted(cotangent: Node, operand: Node) -> Node:
-    """Summed along the axes over which the operand was broadcast."""
-    extra = cotangent.ndim - operand.ndim
-    if extra > 0:
-        cotangent = ir.reduce("add", cotangent, range(extra))
-    if axes := [k for k in range(-cotangent.ndim, 0) if are_same(operand.shape[k], 1) and cotangent.shape[k] != 1]:
-        cotangent = ir.reduce("add", cotangent, [k + cotangent.ndim for k in axes], keepdims=True)
-    return ir.cast(cotangent, cotangent_type(operand.dtype))
+        nodes = {k: ir.cast(trace.read(each), cotangent_type(operands[k].dtype)) for k, each in found.items()}
+        return [None, *(summed_to(nodes[k], x.shape) if k in nodes else None for k, x in enumerate(operands))]

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from lanewise import ir
 from lanewise.ir import Node, Operand
 from lanewise.ir.dtypes import BOOL, is_complex
+from lanewise.ir.guarded import are_same
 from lanewise.ir.marks import marked
 from lanewise.ir.node import as_nodes
 from lanewise.math import activation, exponential
@@ -79,6 +80,14 @@ def _times(a: Node, b: Node) -> Node:
 @ir.Function
 def _over(a: Node, b: Node) -> Node:
     return ir.where(ir.not_equal(a, 0), a / b, 0)
+
+
+def summed_to(cotangent: Node, shape: ir.Shape) -> Node:
+    """Along the axes over which an operand of this shape was broadcast."""
+    if (extra := cotangent.ndim - len(shape)) > 0:
+        cotangent = ir.reduce("add", cotangent, range(extra))
+    axes = [k for k, n in enumerate(cotangent.shape) if are_same(shape[k - cotangent.ndim], 1) and n != 1]
+    return ir.reduce("add", cotangent, axes, keepdims=True) if axes else cotangent
 
 
 def shares(is_first: Node, is_second: Node, like: Node) -> tuple[Node, Node]:

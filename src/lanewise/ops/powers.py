@@ -6,7 +6,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, FLOATS, is_complex
 from lanewise.math import complex_logarithm, complex_power, integers, power
-from lanewise.ops.derivatives import over, times
+from lanewise.ops.derivatives import over, times, with_partials
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.exponentials import log
 from lanewise.ops.promotion import NUMBERS
@@ -35,7 +35,8 @@ def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 def _small_power(x: Node, exponent: float) -> Node | None:
     """Two roundings keep a cube within 1.5 ULP, which is enough for float32, but a fourth power only within 1.92."""
     if (exponent, x.dtype) in ((3, FLOAT64), (4, FLOAT32), (4, FLOAT64)):
-        return power.cube_or_fourth(x, is_cube=exponent == 3)
+        value = power.cube_or_fourth(x, is_cube=exponent == 3)
+        return with_partials(value, [x], lambda y, x: exponent * (x * x if exponent == 3 else x * x * x))
     if exponent in (2, 3, 4):
         square = x * x
         return square if exponent == 2 else square * (x if exponent == 3 else square)

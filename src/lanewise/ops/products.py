@@ -7,6 +7,8 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Affine, Array, Node, Size, affine, sizes
 from lanewise.ir.dtypes import BOOL
+from lanewise.ir.marks import marked
+from lanewise.ops.derivatives import conjugate, summed_to
 from lanewise.ops.promotion import common, widened
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import broadcast_shapes
@@ -30,7 +32,19 @@ def matmul(a: Node, b: Node, name: str = "matmul", line: str = "") -> Node:
     dtype = common(a.dtype, b.dtype)
     a, b = (widened(ir.cast(x, dtype)) for x in (a, b))
     product = ir.call(ir.HostFunction(name, multiply, line, _in_nodes), [a, b], a.dtype, shape)
-    return ir.cast(_Product(product).whole() if type(inner) is int and inner <= FEW_TERMS else product, dtype)
+    if type(inner) is int and inner <= FEW_TERMS:
+        return ir.cast(_Product(product).whole(), dtype)
+    return ir.cast(marked(product, [a, b], _pullback), dtype)
+
+
+def _pullback(cotangent: Node, result: Node, a: Node, b: Node) -> list[Node]:
+    def adjoint(x: Node) -> Node:
+        return ir.permute(conjugate(x), [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
+
+    sides = _Product(Node("call", (a, b), result.dtype, result.shape))
+    cotangent = ir.reshape(cotangent, (*sides.stack, sides.rows, sides.columns))
+    found = matmul(cotangent, adjoint(sides.b)), matmul(adjoint(sides.a), cotangent)
+    return [ir.reshape(summed_to(x, side.shape), given.shape) for x, side, given in zip(found, (sides.a, sides.b), (a, b), strict=True)]
 
 
 def multiply(a: Array, b: Array, out: Array) -> None:
