@@ -79,7 +79,7 @@ ROUNDED = """
     np.unwrap(i * 1.0, period=7.3)
     special.logsumexp(x + 30, b=0.5)
     special.xlogy(0.5, abs(x) + 1), special.expit(x * 0.5)
-    special.gammaln(abs(x) + 0.5) - special.gammaln(0.5), special.i0e(x * 0.5)
+    special.gammaln(abs(x) + 0.5), special.i0e(x * 0.5)
 """
 OWN_EXACT, OWN_ROUNDED = ([line.strip() for line in text.strip().splitlines()] for text in (EXACT, ROUNDED))
 

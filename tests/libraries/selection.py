@@ -9,6 +9,7 @@ _TESTED = {
     "linalg": "linalg",
     "polynomial": "chebyshev legendre polynomial",
 }
+_TESTED_IN_SCIPY = "basic data digamma erfinv logit loggamma ndtr"
 MODULES = [f"{package}/tests/test_{name}.py" for package, names in _TESTED.items() for name in names.split()]
 """Those that test a function which has a lowering. Tests that NumPy marks as slow are not run."""
 MODULES += [f"scipy/special/tests/test_{name}.py" for name in ["basic", "data", "digamma", "erfinv", "logit", "loggamma", "ndtr"]]

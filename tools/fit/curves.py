@@ -66,7 +66,7 @@ def fit_curve(
     unit: Callable[[mpfr, mpfr], mpfr | float],
     knee: float,
 ) -> Curve:
-    """The table for `rational.curve` of a function that is `start` at 0. Errors are shares of `unit(x, function(x))`."""
+    """The table for `curve` of a function that is `start` at 0. Errors are shares of `unit(x, function(x))`."""
     fraction = fit_fraction(
         lambda x: (start - function(x)) / x, (0, limit), degree, dtype, lambda x, y: x / unit(x, start - x * y), knee
     )
