@@ -27,6 +27,16 @@ def to_bits(x: Node) -> Node:
     return ir.bitcast(x, dtypes.signed_like(x.dtype))
 
 
+def bits_of(number: float, like: Node) -> int:
+    """`to_bits` of a constant."""
+    return int(like.dtype.type(number).view(dtypes.signed_like(like.dtype)))
+
+
+def with_sign(size: Node, x: Node) -> Node:
+    """`copysign` in an instruction less, for a size whose own sign is clear."""
+    return ir.bitcast(to_bits(size) | to_bits(x) & bits_of(-0.0, x), x.dtype)
+
+
 def power_of_two(power: Node, headroom: int = 0) -> Node:
     """`2**(power + headroom)` for a whole float, in two instructions. Defined where the result is normal."""
     fraction = fraction_bits(power)

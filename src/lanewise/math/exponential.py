@@ -14,7 +14,7 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import exponent_bias, fraction_bits, nearest_power, power_of_two, scale, to_bits
+from lanewise.math.bits import bits_of, exponent_bias, fraction_bits, nearest_power, power_of_two, scale, to_bits
 from lanewise.math.polynomial import horner
 
 LN2 = {
@@ -107,7 +107,7 @@ def reduce(x: Node, low: Node | None = None) -> Reduced:
 
 
 def _power(x: Node) -> Node:
-    return nearest_power(x, math.log(2))[0]
+    return nearest_power(x, math.log(2), -exponent_bias(x))[0]
 
 
 def exp_near_zero(r: Node) -> Node:
@@ -133,8 +133,8 @@ def _fast_exp_parts(x: Node, *, is_rough: bool) -> Scaled:
 
 
 def _nearest_quarter(x: Node, factor: float) -> tuple[Node, Node]:
-    """`x * factor` rounded to quarters, and an integer whose low bits count them, from the bias of an exponent."""
-    shifter = 1.5 * 2.0 ** (fraction_bits(x) - 2) + exponent_bias(x)
+    """`x * factor` rounded to quarters, and an integer whose low bits count them."""
+    shifter = 1.5 * 2.0 ** (fraction_bits(x) - 2)
     shifted = ir.fma(x, factor, shifter)
     return shifted - shifter, to_bits(shifted)
 
@@ -155,9 +155,14 @@ def _best_parts(x: Node, low: Node | None = None) -> Scaled:
     return Scaled(_from_quarters(count, rough_remainder(x, power), (power, -LN2[x.dtype][1]), low), ir.floor(power))
 
 
-def _is_extreme(x: Node) -> Node:
-    """Whether exp may overflow or be subnormal."""
-    return abs(x) > (exponent_bias(x) - 2) * math.log(2)
+def _unless_extreme(x: Node, mantissa: Node, exponent_field: Node) -> tuple[Node, Node]:
+    """A shortcut for `scale`, where exp is normal. It is all integer work, which leaves the multipliers free."""
+    is_extreme = to_bits(abs(x)) > bits_of((exponent_bias(x) - 2) * math.log(2), x)
+    return is_extreme, ir.bitcast(to_bits(mantissa) + exponent_field, x.dtype)
+
+
+def _exponent_field(x: Node) -> Node:
+    return to_bits(nearest_power(x, math.log(2), -exponent_bias(x))[1])
 
 
 def exp_precisely(x: Node, low: Node) -> Node:
@@ -202,11 +207,8 @@ def exp(x: Node) -> Node:
 
 @exp.shortcut
 def _moderate_exp(x: Node) -> tuple[Node, Node]:
-    if x.dtype == FLOAT32:
-        factor = nearest_power(x, math.log(2))[1]
-    else:
-        factor = ir.bitcast(_nearest_quarter(x, math.log2(math.e))[1] << 50 & -1 << 52, x.dtype)
-    return _is_extreme(x), _best_parts(x).mantissa * factor
+    field = _exponent_field(x) if x.dtype == FLOAT32 else _nearest_quarter(x, math.log2(math.e))[1] << 50 & -1 << 52
+    return _unless_extreme(x, _best_parts(x).mantissa, field)
 
 
 @exp.fast
@@ -218,7 +220,7 @@ def _fast_exp(x: Node) -> Node:
 
 @_fast_exp.shortcut
 def _moderate_fast_exp(x: Node) -> tuple[Node, Node]:
-    return _is_extreme(x), _fast_exp_parts(x, is_rough=x.dtype == FLOAT32).mantissa * nearest_power(x, math.log(2))[1]
+    return _unless_extreme(x, _fast_exp_parts(x, is_rough=x.dtype == FLOAT32).mantissa, _exponent_field(x))
 
 
 @ir.Function

@@ -6,7 +6,7 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import fraction_bits, nearest_power, power_of_two, scale
+from lanewise.math.bits import fraction_bits, nearest_power, power_of_two, scale, with_sign
 from lanewise.math.exponential import CURVATURE, LN2, exp_parts, reduce, saturation
 from lanewise.math.extended import DoubleWord
 from lanewise.math.logarithm import log_of_double_word, unless_tiny
@@ -102,7 +102,7 @@ def tanh(x: Node) -> Node:
     numerator = ir.fma(h, of_h, of_c)
     if x.dtype == FLOAT64:  # The low word of ln 2 matters only for a small k, where `of_h` is about 1.45.
         numerator = ir.fma(power, -1.45 * LN2[FLOAT64][1] / 2, numerator)
-    return ir.copysign(guess + ir.fma(c_less_one, of_c, numerator) / ir.fma(c_less_one, b, ir.fma(h, a, b)), x)
+    return with_sign(guess + ir.fma(c_less_one, of_c, numerator) / ir.fma(c_less_one, b, ir.fma(h, a, b)), x)
 
 
 @tanh.fast
@@ -110,7 +110,7 @@ def _fast_tanh(x: Node) -> Node:
     _, factor, h = _reduced(_below_plateau(x))
     c = horner(h * h, _FAST_COTANGENT[x.dtype])
     grown, shrunk = c + h, c - h
-    return ir.copysign(ir.fma(grown, factor, -shrunk) / ir.fma(grown, factor, shrunk), x)
+    return with_sign(ir.fma(grown, factor, -shrunk) / ir.fma(grown, factor, shrunk), x)
 
 
 def _log_of_sum_with_root(x: Node, addend: float) -> Node:

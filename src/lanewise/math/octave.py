@@ -11,22 +11,18 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Node, dtypes
 from lanewise.ir.dtypes import FLOAT32
-from lanewise.math.bits import exponent, exponent_bias, fraction_bits, mantissa, to_bits
-
-
-def _bits_of(number: float, like: Node) -> int:
-    return int(like.dtype.type(number).view(dtypes.signed_like(like.dtype)))
+from lanewise.math.bits import bits_of, exponent, exponent_bias, fraction_bits, mantissa, to_bits
 
 
 def _is_unusual(x: Node) -> Node:
     """Anything but a positive normal number. The sum moves those to the bottom of the integers, for one comparison."""
     least = int(np.iinfo(dtypes.signed_like(x.dtype)).min)
-    shift = -least - _bits_of(float(np.finfo(x.dtype).smallest_normal), x)
-    return to_bits(x) + shift >= 2 * least + _bits_of(math.inf, x) + shift
+    shift = -least - bits_of(float(np.finfo(x.dtype).smallest_normal), x)
+    return to_bits(x) + shift >= 2 * least + bits_of(math.inf, x) + shift
 
 
 def _least_mantissa(like: Node) -> int:
-    return _bits_of(math.sqrt(0.5), like) + 1
+    return bits_of(math.sqrt(0.5), like) + 1
 
 
 @ir.Function
@@ -41,7 +37,7 @@ def _normal_exponent(x: Node) -> tuple[Node, Node]:
         return _is_unusual(x), ir.convert(to_bits(x) - _least_mantissa(x) >> fraction, x.dtype)
     # AVX2 can neither convert 64-bit integers nor shift them with their sign.
     field = ir.bitcast(to_bits(x) + ((bias << fraction) - _least_mantissa(x)), dtypes.UINT64) >> fraction
-    return _is_unusual(x), ir.bitcast(field | _bits_of(2.0**fraction, x), x.dtype) - (2.0**fraction + bias)
+    return _is_unusual(x), ir.bitcast(field | bits_of(2.0**fraction, x), x.dtype) - (2.0**fraction + bias)
 
 
 @ir.Function

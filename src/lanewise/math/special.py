@@ -9,9 +9,10 @@ import math
 
 from lanewise import ir
 from lanewise.ir import Node
+from lanewise.ir.dtypes import FLOAT64
 from lanewise.math import special_tables as tables
 from lanewise.math.activation import sigmoid
-from lanewise.math.bits import fraction_bits, to_bits
+from lanewise.math.bits import fraction_bits, to_bits, with_sign
 from lanewise.math.exponential import CURVATURE
 from lanewise.math.piecewise import find_piece
 from lanewise.math.polynomial import horner
@@ -56,13 +57,14 @@ def _rectified(x: Node) -> Node:
 def erf(x: Node) -> Node:
     """Eight polynomials (float64: sixteen), each around a point where erf is almost exactly a float."""
     offset, (value, *slope) = find_piece(abs(x), tables.ERF[x.dtype], tables.ERF_LEAD[x.dtype])
-    # The first piece is x plus a correction: rounding its slope of 1.13 would cost nearly 2 ULP.
-    return ir.copysign(horner(offset, (ir.where(ir.equal(value, 0), offset, value), *slope)), x)
+    # The first piece is x plus a correction: rounding its slope of 1.13 would cost nearly 2 ULP. Only there is
+    # the value, 0, less than the offset.
+    return with_sign(horner(offset, (ir.where(value < offset, offset, value), *slope)), x)
 
 
 @erf.fast
 def _fast_erf(x: Node) -> Node:
-    return ir.copysign(horner(*find_piece(abs(x), tables.FAST_ERF[x.dtype])), x)
+    return with_sign(horner(*find_piece(abs(x), tables.FAST_ERF[x.dtype])), x)
 
 
 @ir.Function
@@ -95,7 +97,14 @@ def gelu(x: Node) -> Node:
 
 @gelu.fast
 def _fast_gelu(x: Node) -> Node:
-    return _rectified(x) - horner(*find_piece(abs(x), tables.FAST_GELU_GAP[x.dtype]))
+    if x.dtype == FLOAT64:
+        return _rectified(x) - horner(*find_piece(abs(x), tables.FAST_GELU_GAP[FLOAT64]))
+    # A root of the tail is so much smoother than the tail that one short polynomial serves, with no table.
+    size = ir.minimum(abs(x), tables.ROOT_LIMIT)
+    tail = (tables.ROOT_LIMIT - size) * horner(size, tables.TAIL_ROOT[x.dtype])
+    for _ in range(tables.SQUARINGS):
+        tail = tail * tail
+    return ir.fma(-size, tail, _rectified(x))
 
 
 @ir.Function

@@ -162,7 +162,8 @@ def _fast_sine(x: Node, is_cosine: bool) -> Node:
     square = r * r
     # Adding zero makes a vanishing term +0.0, so that the result has the sign of a zero r.
     value = ir.fma(r, ir.fma(square, horner(square, _FAST_SINE[r.dtype]), 0), r)
-    return ir.bitcast(to_bits(value) ^ _in_sign(step), r.dtype)
+    # Rounding errors could lift a peak above 1, where asin and acos would give NaN.
+    return ir.bitcast(to_bits(ir.minimum(ir.maximum(value, -1), 1)) ^ _in_sign(step), r.dtype)
 
 
 def _unless_huge(x: Node, usual: Callable[[Node, bool], Node], *, is_cosine: bool) -> Node:

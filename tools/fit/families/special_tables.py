@@ -8,9 +8,9 @@ import numpy as np
 from gmpy2 import mpfr
 
 from lanewise.ir import DType
-from lanewise.ir.dtypes import FLOAT32
+from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math.piecewise import PIECES, pieces_per_unit
-from lanewise.math.special_tables import ERF_LEAD
+from lanewise.math.special_tables import ERF_LEAD, ROOT_LIMIT, SQUARINGS
 from tools.fit import generates, minimax, nearest
 from tools.fit.rational import rational_minimax
 
@@ -87,10 +87,20 @@ def erf(dtype: DType) -> Table:
 
 @generates("FAST_ERF")
 def fast_erf(dtype: DType) -> Table:
-    return _pieces(gmpy2.erf, *((3.625, 5) if dtype == FLOAT32 else (5.75, 12)), dtype, lambda _: mpfr(1))
+    return _pieces(gmpy2.erf, *((3.625, 5) if dtype == FLOAT32 else (5.75, 11)), dtype, lambda _: mpfr(1))
 
 
-@generates("FAST_GELU_GAP")
+@generates("TAIL_ROOT", FLOAT32)
+def tail_root(dtype: DType) -> tuple[float, ...]:
+    power = 2**SQUARINGS
+
+    def effect(x: mpfr) -> mpfr:
+        """On gelu. The addend holds the root where the tail has vanished, but would come back if the root strayed."""
+        return power * x * (ROOT_LIMIT - x) * (_normal_tail(x) + 2.0**-30) ** (1 - 1 / power)
+
+    return minimax(lambda x: _normal_tail(x) ** (1 / power) / (ROOT_LIMIT - x), (0, 6), 6, dtype, effect)
+
+
+@generates("FAST_GELU_GAP", FLOAT64)
 def fast_gelu_gap(dtype: DType) -> Table:
-    limit, degree = (5.375, 5) if dtype == FLOAT32 else (8.375, 12)
-    return _pieces(lambda x: x * _normal_tail(x), limit, degree, dtype, lambda _: mpfr(1))
+    return _pieces(lambda x: x * _normal_tail(x), 8.375, 11, dtype, lambda _: mpfr(1))

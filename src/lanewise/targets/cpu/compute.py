@@ -62,10 +62,16 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
         is_short = len(topological([routine.result])) <= LONGEST_INLINED
         return (_evaluate if is_short else call_routine)(frame, routine, *args)
 
-    # Joined a register at a time, the conditions need not be packed first.
-    registers = builder.pieces(condition, min(condition.lanes, frame.machine.register_bytes // _widest(routine)))
-    joined = functools.reduce(functools.partial(builder.binary, "or"), registers)
-    return builder.branch(builder.any(joined), rare, lambda: otherwise, is_rare=True)
+    return builder.branch(_any(frame, condition, _widest(routine)), rare, lambda: otherwise, is_rare=True)
+
+
+def _any(frame: Frame, condition: Value, itemsize: int) -> Value:
+    """Conditions that fill whole lanes are joined a register at a time, which spares packing them."""
+    builder, lanes = frame.builder, frame.machine.register_bytes // itemsize
+    if condition.lanes > lanes and not frame.machine.can_mask(1):
+        registers = builder.pieces(builder.convert("sext", condition, f"i{8 * itemsize}"), lanes)
+        condition = builder.binary("icmp slt", functools.reduce(functools.partial(builder.binary, "or"), registers), 0)
+    return builder.any(condition)
 
 
 def _widest(routine: Routine) -> int:
