@@ -155,24 +155,32 @@ def _best_parts(x: Node, low: Node | None = None) -> Scaled:
     return Scaled(_from_quarters(count, rough_remainder(x, power), (power, -LN2[x.dtype][1]), low), ir.floor(power))
 
 
+def is_extreme(x: Node) -> Node:
+    """Whether exp may be anything but a normal number."""
+    return to_bits(abs(x)) > bits_of((exponent_bias(x) - 2) * math.log(2), x)
+
+
 def _unless_extreme(x: Node, mantissa: Node, exponent_field: Node) -> tuple[Node, Node]:
     """A shortcut for `scale`, where exp is normal. It is all integer work, which leaves the multipliers free."""
-    is_extreme = to_bits(abs(x)) > bits_of((exponent_bias(x) - 2) * math.log(2), x)
-    return is_extreme, ir.bitcast(to_bits(mantissa) + exponent_field, x.dtype)
+    return is_extreme(x), ir.bitcast(to_bits(mantissa) + exponent_field, x.dtype)
 
 
 def _exponent_field(x: Node) -> Node:
     return to_bits(nearest_power(x, math.log(2), -exponent_bias(x))[1])
 
 
-def exp_precisely(x: Node, low: Node) -> Node:
-    """`exp(x + low)`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
-    x, low = _saturated(x), ir.where(abs(x) < saturation(x), low, 0)
+def precise_exp_parts(x: Node, low: Node) -> Scaled:
+    """`exp_parts`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
     if x.dtype == FLOAT64:
-        return scale(*_best_parts(x, low), near_one=True)
+        return _best_parts(x, low)
     reduced = reduce(x, low)
     linear = extended.fast_two_sum(1, reduced.head)
-    return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power, near_one=True)
+    return Scaled(linear.high + (linear.low + _beyond_head(reduced)), reduced.power)
+
+
+def exp_precisely(x: Node, low: Node) -> Node:
+    """`exp(x + low)` from `precise_exp_parts`, for any `x`."""
+    return scale(*precise_exp_parts(_saturated(x), ir.where(abs(x) < saturation(x), low, 0)), near_one=True)
 
 
 def _expm1_reduced(x: Node, low: Node | None = None) -> tuple[Reduced, Node]:

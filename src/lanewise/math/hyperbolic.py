@@ -9,7 +9,7 @@ from lanewise.math import extended
 from lanewise.math.bits import fraction_bits, nearest_power, power_of_two, scale, with_sign
 from lanewise.math.exponential import CURVATURE, LN2, exp_parts, reduce, saturation
 from lanewise.math.extended import DoubleWord
-from lanewise.math.logarithm import log_of_double_word, unless_tiny
+from lanewise.math.logarithm import corrected_log, log_of_double_word, unless_tiny
 from lanewise.math.polynomial import horner
 
 # h * coth(h) = 1 + h**2 * _COTANGENT(h**2), for |h| <= ln 2 / 4.
@@ -119,18 +119,19 @@ def _log_of_sum_with_root(x: Node, addend: float) -> Node:
     radicand = extended.two_sum(square.high, addend)
     root = ir.sqrt(ir.fma(x, x, addend))
     residual = ir.fma(-root, root, radicand.high) + (radicand.low + square.low)
+    twice_root = ir.fma(root, 2, 2.0**-100)  # The addend keeps 0 / 0 out of acosh(1).
     larger, smaller = (root, x) if addend > 0 else (x, root)
     total = extended.fast_two_sum(larger, smaller)
     # Where the square would overflow, the sum is 2 * x to all digits, and may overflow too.
     is_huge = x > 2.0 ** fraction_bits(x)
-    argument = DoubleWord(ir.where(is_huge, x, total.high), ir.where(is_huge, 0, total.low + residual / (root + root)))
+    argument = DoubleWord(ir.where(is_huge, x, total.high), ir.where(is_huge, 0, total.low + residual / twice_root))
     return log_of_double_word(argument, ir.where(is_huge, ir.constant(1, x.dtype), 0))
 
 
 @ir.Function
 def asinh(x: Node) -> Node:
     """log(x + sqrt(x² + 1)), the argument in two words."""
-    return unless_tiny(x, ir.copysign(_log_of_sum_with_root(abs(x), 1), x), x)
+    return unless_tiny(x, with_sign(_log_of_sum_with_root(abs(x), 1), x), x)
 
 
 @ir.Function
@@ -141,8 +142,8 @@ def acosh(x: Node) -> Node:
 
 @ir.Function
 def atanh(x: Node) -> Node:
-    """Half of log(1 + 2 x / (1 - x)), the argument in two words."""
-    size = abs(x)
-    ratio = extended.divide(size + size, extended.fast_two_sum(1, -size))
-    total = extended.two_sum(1, ratio.high)
-    return unless_tiny(x, ir.copysign(log_of_double_word(DoubleWord(total.high, total.low + ratio.low)) * 0.5, x), x)
+    """Half of log((1 + x) / (1 - x)), corrected by that quotient's exact remainder."""
+    above, below = extended.fast_two_sum(1, abs(x)), extended.fast_two_sum(1, -abs(x))
+    ratio = above.high / below.high
+    remainder = ir.fma(-ratio, below.high, above.high) + ir.fma(-ratio, below.low, above.low)
+    return unless_tiny(x, with_sign(corrected_log(ratio, remainder / above.high) * 0.5, x), x)

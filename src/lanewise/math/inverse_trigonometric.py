@@ -4,12 +4,16 @@ Each is a multiple of pi / 4 plus an odd polynomial in a small argument, which a
 float64, and for atan2, the rounding error of that argument is made up for.
 """
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node, Operand
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from lanewise.math.bits import exponent_bias, fraction_bits, rough_quotient
+from lanewise.math.bits import fraction_bits, rough_quotient, with_sign
 from lanewise.math.extended import fast_two_sum
 from lanewise.math.polynomial import horner
 
@@ -42,12 +46,14 @@ FLAT = {FLOAT32: 0.55, FLOAT64: 0.5}
 
 
 def _angle(octants: Node, t: Node, low: Node | None, square: Node, coefficients: Sequence[float]) -> Node:
-    """`octants * pi / 4 + t + low + t * square * polynomial(square)`. Without `low` it is rounded once more."""
+    """`octants * pi / 4 + t + low + t * square * polynomial(square)`."""
     (head, tail), polynomial = _OCTANT[t.dtype], horner(square, coefficients)
-    if low is None:
-        return ir.fma(octants, head, t) + ir.fma(t * square, polynomial, octants * tail)
-    total = fast_two_sum(octants * head, t)
-    return total.high + ir.fma(t * square, polynomial, ir.fma(octants, tail, low + total.low))
+    if t.dtype == FLOAT32:
+        high = ir.fma(octants, head, t)
+    else:
+        high, error = fast_two_sum(octants * head, t)
+        low = error if low is None else low + error
+    return high + ir.fma(t * square, polynomial, octants * tail if low is None else ir.fma(octants, tail, low))
 
 
 def _fold(x: Node) -> tuple[Node, Node, Node]:
@@ -88,39 +94,51 @@ def acos(x: Node) -> Node:
     return _angle(octants, t, _lost_in_root(x, ir.copysign(1, x)), square, _ARCSINE[x.dtype])
 
 
-def _rotate(rise: Node, run: Node, is_flat: Node, is_steep: Node) -> tuple[Node, Node, Node]:
-    """Turns a point of the first quadrant back by 0, 1 or 2 octants.
+class _Turned(NamedTuple):
+    """The angle is `octants * pi / 4 + atan(slope)`, and `lost` is what rounding took from it."""
 
-    Gives their count, the slope that is left, and what its rounding takes from the angle. That last is defined while
-    the larger coordinate is far from the ends of the range.
+    octants: Node
+    slope: Node
+    lost: Node
+
+
+def _turned(small: Node, large: Node, is_steep: Node, side: Node | None = None) -> _Turned:
+    """A point above the axis, by the sizes of its coordinates and the sign of x, turned back by whole octants.
+
+    What is lost is defined while `large` is far from the ends of the range.
     """
-    is_rise_larger = rise > run
-    large, small = ir.where(is_rise_larger, rise, run), ir.where(is_rise_larger, run, rise)
-    numerator = ir.where(is_flat, rise, ir.where(is_steep, -run, rise - run))
-    denominator = ir.where(is_flat, run, ir.where(is_steep, rise, rise + run))
-    t, denominator_low = numerator / denominator, ir.where(is_flat | is_steep, 0, small - (denominator - large))
-    residual = ir.fma(-t, denominator_low, ir.fma(-t, denominator, numerator))
-    octants = ir.where(is_flat, 0, _choose(is_steep, 2, 1, rise))
-    return octants, t, residual * rough_quotient(1, ir.fma(t, numerator, denominator))
+    is_diagonal = small >= large * FLAT[small.dtype]
+    numerator, denominator = ir.where(is_diagonal, small - large, small), ir.where(is_diagonal, large + small, large)
+    numerator = ir.where(is_steep, -numerator, numerator)
+    if side is None:
+        octants = ir.where(is_diagonal, 1, _choose(is_steep, 2, 0, small))
+    else:
+        octants, numerator = ir.fma(ir.where(is_diagonal, -1, _choose(is_steep, 0, -2, small)), side, 2), numerator * side
+    t = numerator / denominator
+    residual = ir.fma(-t, denominator, numerator)
+    if t.dtype == FLOAT32:
+        return _Turned(octants, t, residual * rough_quotient(0.9, denominator))
+    residual = ir.fma(-t, ir.where(is_diagonal, small - (denominator - large), 0), residual)
+    return _Turned(octants, t, residual * rough_quotient(1, ir.fma(t, numerator, denominator)))
 
 
 @ir.Function
 def atan(x: Node) -> Node:
     """An odd polynomial in x, (x - 1) / (x + 1) or -1 / x."""
-    size, flat = abs(x) if x.dtype == FLOAT32 else ir.minimum(abs(x), 2.0**100), FLAT[x.dtype]
-    octants, t, low = _rotate(size, ir.constant(1, x.dtype), size < flat, size > 1 / flat)
-    return ir.copysign(_angle(octants, t, None if x.dtype == FLOAT32 else low, t * t, _ARCTANGENT[x.dtype]), x)
+    size = abs(x) if x.dtype == FLOAT32 else ir.minimum(abs(x), 2.0**100)
+    octants, t, lost = _turned(ir.minimum(size, 1), ir.maximum(size, 1), size > 1)
+    return with_sign(_angle(octants, t, None if x.dtype == FLOAT32 else lost, t * t, _ARCTANGENT[x.dtype]), x)
 
 
 @ir.Function
 def atan2(y: Node, x: Node) -> Node:
     """The point is turned by a multiple of pi / 4, then as atan."""
+    is_steep = abs(y) > abs(x)
+    small, large = ir.where(is_steep, abs(x), abs(y)), ir.where(is_steep, abs(y), abs(x))
     # The sum of two large coordinates stays finite, and the remainder of two small ones normal.
-    flat, step = FLAT[x.dtype], 2.0 ** (2 * fraction_bits(x) + 4)
-    factor = ir.where(abs(x) > 1, _choose(abs(y) > 1, 1 / step, 1, x), _choose(abs(y) > 1, 1, step, x))
-    rise, run = abs(y) * factor, abs(x) * factor
-    octants, t, low = _rotate(rise, run, (rise < run * flat) | ir.equal(y, 0), run < rise * flat)
-    t = ir.where(ir.equal(rise, run), 0, t)  # for two zeros and two infinities
-    total, side = rise + run, ir.copysign(1, x)
-    low = ir.where((total > 0) & (total < 2.0 ** (exponent_bias(x) - 8)), low * side, 0)
-    return ir.copysign(_angle(ir.fma(octants - 2, side, 2), t * side, low, t * t, _ARCTANGENT[x.dtype]), y)
+    step = 2.0 ** (2 * fraction_bits(x) + 4)
+    factor = _choose(large > 1024 * step, 1 / step, step, x)
+    small, large = small * factor, ir.maximum(large * factor, np.finfo(x.dtype).smallest_normal)
+    octants, t, lost = _turned(small, large, is_steep, ir.copysign(1, x))
+    t, lost = ir.where(ir.equal(small, large), 0, t), ir.where(large < math.inf, lost, 0)  # for infinities
+    return with_sign(_angle(octants, t, lost, t * t, _ARCTANGENT[x.dtype]), y)

@@ -110,21 +110,25 @@ def _to_base(x: Node, log_of_two: tuple[float, float], log_of_e: tuple[float, fl
     return _plus_multiple(DoubleWord(high, ir.fma(natural.low, log_of_e[0], low)), centred_exponent(x), log_of_two)
 
 
-def _correction(x: DoubleWord) -> Node:
-    """What the low word adds to the logarithm. It is dropped where the high word is zero or not finite."""
-    share = x.low / x.high
-    return ir.where(abs(share) < 1, share, 0)
+def _sound(correction: Node) -> Node:
+    """Dropped where the logarithm's argument is zero or not finite."""
+    return ir.where(abs(correction) < 1, correction, 0)
+
+
+def corrected_log(x: Node, correction: Node, doublings: Node | None = None) -> Node:
+    """`log(x * 2**doublings) + correction`, for a tiny correction. It may be NaN where the logarithm is infinite."""
+    terms = _terms(x)
+    if doublings is not None:
+        terms = terms._replace(power=terms.power + doublings)
+    if x.dtype == FLOAT32:
+        return terms.plus_power(terms.fraction - terms.excess(_sound(correction)))
+    high, low = _log_of_mantissa(x)
+    return _plus_multiple(DoubleWord(high, low + correction), terms.power, LN2[FLOAT64])
 
 
 def log_of_double_word(x: DoubleWord, doublings: Node | None = None) -> Node:
     """`log((high + low) * 2**doublings)`."""
-    terms = _terms(x.high)
-    if doublings is not None:
-        terms = terms._replace(power=terms.power + doublings)
-    if x.high.dtype == FLOAT32:
-        return terms.plus_power(terms.fraction - terms.excess(_correction(x)))
-    high, low = _log_of_mantissa(x.high)
-    return _plus_multiple(DoubleWord(high, low + _correction(x)), terms.power, LN2[FLOAT64])
+    return corrected_log(x.high, x.low / x.high, doublings)
 
 
 def unless_tiny(x: Node, value: Node, series: Node) -> Node:
@@ -239,7 +243,7 @@ def xlogy(x: Node, y: Node) -> Node:
 def xlog1py(x: Node, y: Node) -> Node:
     """x times a log1p that is kept in two words."""
     total = extended.fast_two_sum(1, y)
-    product = _product(x, _terms(total.high), _correction(total))
+    product = _product(x, _terms(total.high), _sound(total.low / total.high))
     return _zero_with_x(x, y, ir.where(ir.equal(y, 0), x * y, product))
 
 

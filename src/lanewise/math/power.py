@@ -11,8 +11,8 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import exponent, exponent_bias, fraction_bits, mantissa, power_of_two, to_bits
-from lanewise.math.exponential import exp_precisely
+from lanewise.math.bits import exponent, exponent_bias, fraction_bits, mantissa, power_of_two, scale, to_bits
+from lanewise.math.exponential import is_extreme, precise_exp_parts, saturation
 from lanewise.math.extended import DoubleWord
 from lanewise.math.polynomial import horner
 
@@ -75,7 +75,7 @@ _CUBE_ROOT_OF_POWER = {
 
 
 def _log_in_two_words(x: Node) -> DoubleWord:
-    """`log(x)` with the 10 more bits that exp loses at the end of its range."""
+    """`log(x)` with the 10 more bits that exp loses at the end of its range. NaN where it is not finite."""
     significand, shifter = mantissa(x), 2.0 ** fraction_bits(x) / STEPS
     shifted = 1 / significand + shifter
     reciprocal = shifted - shifter
@@ -91,14 +91,24 @@ def _log_in_two_words(x: Node) -> DoubleWord:
     total = extended.fast_two_sum(known, head)
     low = ir.fma(minus_half, r, r - head) + known_low
     low = ir.fma(r * r * r, horner(r, _SERIES[x.dtype]), low) + total.low
-    high, low = extended.fast_two_sum(total.high, low)
-    return DoubleWord(ir.where(abs(power) < math.inf, high, power), low)
+    return extended.fast_two_sum(total.high, low)
 
 
 @ir.Function
 def pow(x: Node, y: Node) -> Node:
     """exp(y log|x|), with the log, from a table and a polynomial, and the product in two words."""
-    size = exp_precisely(*extended.multiply(y, _log_in_two_words(abs(x))))
+    product = extended.multiply(y, _log_in_two_words(abs(x)))
+    parts = precise_exp_parts(*product)
+    usual = parts.mantissa * power_of_two(parts.power)
+    return ir.rarely(is_extreme(product.high) | (x < 0), _unusual_power(x, y, product.high, *parts), usual)
+
+
+@ir.Function
+def _unusual_power(x: Node, y: Node, product: Node, significand: Node, power: Node) -> Node:
+    """From the parts of `exp(product)`, which mean nothing once it has overflowed or vanished."""
+    trend = ir.copysign(1, y) * (abs(x) - 1)
+    limit = ir.where(ir.isnan(y), y, ir.maximum(trend * math.inf, 0))
+    size = ir.where(abs(product) < saturation(x), scale(significand, power), abs(limit))
     size = ir.where(ir.equal(abs(x), 1) | ir.equal(y, 0), 1, size)
     # A negative base keeps its sign under an odd power. Under a fraction it gives NaN, unless it is infinite.
     is_whole, half = ir.equal(ir.trunc(y), y), y * 0.5

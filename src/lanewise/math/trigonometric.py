@@ -12,7 +12,7 @@ from lanewise import ir
 from lanewise.ir import Node, Operand, dtypes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import huge_angle
-from lanewise.math.bits import fraction_bits, to_bits
+from lanewise.math.bits import bits_of, fraction_bits, to_bits
 from lanewise.math.extended import DoubleWord, add_product, fast_two_sum, multiply, two_product
 from lanewise.math.polynomial import horner
 
@@ -79,6 +79,11 @@ def _in_sign(step: Node, bit: int = 0) -> Node:
     return step << dtypes.bits(step.dtype) - 1 - bit
 
 
+def _flipped(value: Node, sign: Node) -> Node:
+    """Negated where the integer `sign` is negative."""
+    return ir.bitcast(to_bits(value) ^ sign & bits_of(-0.0, value), value.dtype)
+
+
 def _reduce(x: Node, steps: int, offset: float = 0, words: int = 3) -> tuple[Node, Node]:
     """The angle past the nearest of `steps` steps to a turn, and that step."""
     count, step = _count(x, steps / math.tau, offset)
@@ -117,7 +122,7 @@ def _huge_sine(x: Node, *, is_cosine: bool) -> Node:
 
 @ir.Function
 def _huge_tangent(x: Node) -> Node:
-    return _reduced_tangent(*_reduce_huge(x))
+    return _reduced_tangent(x, *_reduce_huge(abs(x)))
 
 
 def _quadrant_sine(x: Node, angle: DoubleWord, step: Node, is_cosine: bool) -> Node:
@@ -138,7 +143,7 @@ def _quadrant_sine(x: Node, angle: DoubleWord, step: Node, is_cosine: bool) -> N
     # Twice `second` is near enough to the cosine's slope, and to the sine's less 1.
     rest = ir.fma(first * (square * square), polynomial, ir.fma(second, low + low, choose(error + low, error)))
     sign = _in_sign(step + 1, 1) if is_cosine else _in_sign(step, 1) ^ to_bits(x)
-    return ir.bitcast(to_bits(high + rest) ^ sign & _in_sign(ir.constant(1, step.dtype)), x.dtype)
+    return _flipped(high + rest, sign)
 
 
 def _aimed(x: Node) -> Node:
@@ -171,22 +176,24 @@ def _unless_huge(x: Node, usual: Callable[[Node, bool], Node], *, is_cosine: boo
 
 
 def _tangent_fraction(r: Node, ratio: Node, step: Node) -> tuple[Node, Node]:
-    """The numerator and the denominator of `tan(r)`, or of `-cot(r)` after an odd count of right angles."""
+    """The numerator and the denominator of `tan(r)`, or of `cot(r)` after an odd count of right angles."""
     is_odd = _in_sign(step) < 0
-    return ir.where(is_odd, -ratio, r), ir.where(is_odd, r, ratio)
+    return ir.where(is_odd, ratio, r), ir.where(is_odd, r, ratio)
 
 
-def _reduced_tangent(r: DoubleWord, step: Node) -> Node:
+def _reduced_tangent(x: Node, r: DoubleWord, step: Node) -> Node:
+    """`tan(x)`, where `|x|` is `step` right angles and `r`."""
     square = two_product(r.high, r.high)
     curvature = horner(square.high, _COTANGENT[r.high.dtype])
     ratio = add_product(1, square.high, curvature)
     numerator, denominator = _tangent_fraction(r.high, ratio.high, step)
     reciprocal = 1 / denominator
     quotient = numerator * reciprocal
-    ratio_low = ir.fma(square.low, curvature, ratio.low) if r.high.dtype == FLOAT64 else ratio.low
-    residual = ir.fma(-ratio_low, ir.where(_in_sign(step) < 0, 1, quotient), ir.fma(-quotient, denominator, numerator))
-    # Both tan and -cot have the slope 1 + quotient**2.
-    return quotient + ir.fma(residual, reciprocal, r.low * ir.fma(quotient, quotient, 1))
+    # The ratio's slope is about -0.7 * r.
+    ratio_low = ratio.low if x.dtype == FLOAT32 else ir.fma(square.low, curvature, ratio.low)
+    numerator_low, denominator_low = _tangent_fraction(r.low, ir.fma(r.high * r.low, -0.7, ratio_low), step)
+    residual = ir.fma(-quotient, denominator_low, ir.fma(-quotient, denominator, numerator) + numerator_low)
+    return _flipped(ir.fma(residual, reciprocal, quotient), _in_sign(step) ^ to_bits(x))
 
 
 @ir.Function
@@ -214,12 +221,12 @@ def _fast_cos(x: Node) -> Node:
 @ir.Function
 def tan(x: Node) -> Node:
     """Reduction by multiples of pi / 2 in double words, a polynomial for r cot r, and a corrected division."""
-    r, step = _reduce_precisely(x)
-    return ir.rarely(_is_huge(x), _huge_tangent(x), ir.where(ir.equal(x, 0), x, _reduced_tangent(fast_two_sum(*r), step)))
+    r, step = _reduce_precisely(abs(x))
+    return ir.rarely(_is_huge(x), _huge_tangent(x), _reduced_tangent(x, fast_two_sum(*r), step))
 
 
 @tan.fast
 def _fast_tan(x: Node) -> Node:
     r, step = _reduce(x, 4)
     numerator, denominator = _tangent_fraction(r, horner(r * r, (1, *_COTANGENT[x.dtype])), step)
-    return ir.rarely(_is_huge(x), _huge_tangent(x), numerator / denominator)
+    return ir.rarely(_is_huge(x), _huge_tangent(x), _flipped(numerator / denominator, _in_sign(step)))

@@ -11,7 +11,7 @@ from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.lookups import look_up
 from lanewise.targets.llvm import Builder, Value, element_type, literal, type_name
 
-LONGEST_INLINED = 48
+LONGEST_INLINED = 64
 """The nodes of a routine that is written out where it is needed. Calls would cost more than its work."""
 
 
@@ -57,10 +57,9 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
     builder = frame.builder
 
     def rare() -> Value:
-        if not routine.is_general:
-            return builder.select(condition, call_routine(frame, routine, *args), otherwise)
         is_short = len(topological([routine.result])) <= LONGEST_INLINED
-        return (_evaluate if is_short else call_routine)(frame, routine, *args)
+        value = (_evaluate if is_short else call_routine)(frame, routine, *args)
+        return value if routine.is_general else builder.select(condition, value, otherwise)
 
     return builder.branch(_any(frame, condition, _widest(routine)), rare, lambda: otherwise, is_rare=True)
 
