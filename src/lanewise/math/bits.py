@@ -76,7 +76,8 @@ def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False
     """
     fraction, bias = fraction_bits(x), exponent_bias(x)
     if shrinks:
-        return x * power_of_two(ir.maximum(power, -(bias + HEADROOM)), HEADROOM) * 2.0**-HEADROOM
+        headroom = fraction + 3  # At the floor, where the result has just vanished, the first factor is zero.
+        return x * power_of_two(ir.maximum(power, -(bias + headroom)), headroom) * 2.0**-headroom
     if near_one:
         x = ir.where(power < -(bias + fraction + 2), 0, x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.

@@ -35,6 +35,11 @@ class X86(Cpu):
         return {16: {}, 32: _AVX2, 64: _AVX512}[self.register_bytes]
 
     @property
+    def interleaving_model(self) -> str | None:
+        # For an out-of-order CPU LLVM writes one chain after another, but real ones do not see that far ahead.
+        return "atom" if self.has_fma else None
+
+    @property
     def store_fence(self) -> str:
         return "x86.sse.sfence"
 

@@ -55,6 +55,11 @@ class Machine(Target):
         raise NotImplementedError(f"{self.name} has no instruction for lookups")
 
     @property
+    def interleaving_model(self) -> str | None:
+        """A CPU for LLVM to schedule for, so that it interleaves the unrolled chains of a polynomial."""
+        return None
+
+    @property
     def store_fence(self) -> str | None:
         """The intrinsic that orders non-temporal stores, if they are worth using."""
         return None

@@ -11,13 +11,17 @@ from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.cpu.nest import write_nest
 from lanewise.targets.llvm import Builder, Module, Value
 
+LONG_CHAIN = 6
+"""The fused multiply-adds of a kernel whose time goes to math functions."""
+
 
 @dataclass(frozen=True)
 class Cpu(Machine):
     def render(self, kernel: Kernel, name: str) -> str:
         module = Module(name)
         self._write(module, kernel, f"void @{name}")
-        return self._finished(module)
+        steps = sum(node.op == "fma" for nest in kernel.nests for node in nest.nodes)
+        return self._finished(module, self.interleaving_model if steps >= LONG_CHAIN else None)
 
     def render_driver(self, driver: Driver, name: str) -> str:
         module, symbols = Module(name), dict[Kernel | Driver, str]()
@@ -50,7 +54,8 @@ class Cpu(Machine):
         builder.do("ret void")
         builder.finish(f"{head}(ptr %table, ptr %numbers, i64 %begin, i64 %end, ptr %scratch) #0")
 
-    def _finished(self, module: Module) -> str:
-        bits = 8 * self.register_bytes
-        module.add(f'attributes #0 = {{ nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}" }}')
+    def _finished(self, module: Module, model: str | None = None) -> str:
+        bits, tuning = 8 * self.register_bytes, f' "tune-cpu"="{model}"' if model else ""
+        widths = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+        module.add(f"attributes #0 = {{ nounwind {widths}{tuning} }}")
         return str(module)
