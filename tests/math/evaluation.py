@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from lanewise import ir, runtime
+from lanewise.ops.record import ELEMENTARY
 from tools.sweep import measure
 
 in_both_types = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -21,6 +22,10 @@ def largest_error(function, oracle, *arrays, floor=0.0, precision="accurate"):
     with gmpy2.context(precision=measure.ORACLE_BITS):
         exact = [oracle(*(gmpy2.mpfr(float(x)) for x in row)) for row in np.broadcast(*arrays)]
     return measure.errors(evaluate(function, *arrays, precision=precision), exact, floor).max()
+
+
+def elementary_bound(dtype):
+    return ELEMENTARY.ulp_in(np.dtype(dtype))
 
 
 def assert_identical(got, wanted):

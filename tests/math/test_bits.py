@@ -45,6 +45,12 @@ def test_power_of_two_covers_the_normal_range(dtype):
     assert_identical(evaluate(bits.power_of_two, power.astype(dtype)), np.ldexp(dtype(1), power))
 
 
+@pytest.mark.parametrize("numerator", [0.55, 0.9, 1])
+def test_a_rough_quotient_is_within_a_tenth(dtype, numerator):
+    x = np.exp2(uniform(dtype, -100, 100))
+    np.testing.assert_allclose(evaluate(lambda x: bits.rough_quotient(numerator, x), x), numerator / x, rtol=0.1)
+
+
 def test_nearest_power_ends_in_zero_and_infinity(dtype):
     limits = np.finfo(dtype)
     x = np.array([limits.minexp - 1, -2.3, 2.6, limits.maxexp], dtype) - 10

@@ -4,7 +4,15 @@ import pytest
 
 from lanewise.math import exponential
 from lanewise.math.bits import scale
-from tests.math.evaluation import assert_identical, evaluate, in_both_types, largest_error, sizes, uniform
+from tests.math.evaluation import (
+    assert_identical,
+    elementary_bound,
+    evaluate,
+    in_both_types,
+    largest_error,
+    sizes,
+    uniform,
+)
 
 pytestmark = in_both_types
 
@@ -16,7 +24,12 @@ def test_exp_holds_where_it_overflows_and_through_the_subnormals(dtype):
         [top + np.arange(-50, 50, dtype=dtype) * np.spacing(top), uniform(dtype, bottom - 2, bottom + 40)]
     )
     assert largest_error(exponential.exp, gmpy2.exp, x) <= 1
-    assert largest_error(exponential.expm1, gmpy2.expm1, x) <= 2
+    assert largest_error(exponential.expm1, gmpy2.expm1, x) <= elementary_bound(dtype)
+
+
+def test_expm1_holds_where_the_one_cancels_and_where_it_is_lost(dtype):
+    x = np.concatenate([uniform(dtype, 0.34, 0.42), np.log(2 / np.finfo(dtype).eps) + uniform(dtype, -1, 2)])
+    assert largest_error(exponential.expm1, gmpy2.expm1, np.append(x, -x)) <= elementary_bound(dtype)
 
 
 def test_exp_nonpositive_is_exp(dtype):

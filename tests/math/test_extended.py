@@ -30,6 +30,12 @@ def test_sums_and_products_are_exact(dtype):
     assert (both_words(extended.two_product, a, b) == exactly(a) * exactly(b)).all()
 
 
+def test_a_product_is_added_with_twice_the_digits(dtype):
+    large, a, b = uniform(dtype, 1, 2, 300), uniform(dtype, -0.7, 0.7, 300, 1), uniform(dtype, -0.7, 0.7, 300, 2)
+    error = both_words(extended.add_product, large, a, b) - (exactly(large) + exactly(a) * exactly(b))
+    assert abs(error).max() < float(np.finfo(dtype).eps) ** 2
+
+
 @pytest.mark.parametrize(("function", "operation"), [(extended.multiply, np.multiply), (extended.divide, np.divide)])
 def test_a_double_word_operand_gives_twice_the_digits(dtype, function, operation):
     epsilon = np.finfo(dtype).eps

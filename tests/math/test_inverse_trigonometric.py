@@ -12,7 +12,7 @@ def test_atan2_of_the_least_and_the_largest_coordinates(dtype):
     sizes = np.concatenate([np.arange(1, 20) * limits.smallest_subnormal, np.linspace(0.2, 1, 12) * limits.max])
     y, x = np.meshgrid(sizes, np.concatenate([sizes, -sizes]))
     atan2 = SUBJECTS["atan2"]
-    assert worst_error(atan2, [y.ravel().astype(dtype), x.ravel().astype(dtype)]).error <= atan2.bound.ulp
+    assert worst_error(atan2, [y.ravel().astype(dtype), x.ravel().astype(dtype)]).error <= atan2.bound.ulp_in(dtype)
 
 
 @pytest.mark.parametrize(

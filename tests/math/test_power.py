@@ -2,9 +2,19 @@ import itertools
 
 import gmpy2
 import numpy as np
+import pytest
 
+import lanewise as lw
 from lanewise.math import power
-from tests.math.evaluation import assert_identical, evaluate, in_both_types, largest_error, sizes, uniform
+from tests.math.evaluation import (
+    assert_identical,
+    elementary_bound,
+    evaluate,
+    in_both_types,
+    largest_error,
+    sizes,
+    uniform,
+)
 
 pytestmark = in_both_types
 
@@ -20,7 +30,7 @@ def test_pow_holds_where_the_error_of_the_logarithm_is_magnified_most(dtype):
     x = np.concatenate([uniform(dtype, 0.68, 1.45), 1 + uniform(dtype, 1, 999) * limits.eps, sizes(dtype)])
     ends = np.resize([limits.maxexp - 1, limits.minexp, limits.minexp - limits.nmant], len(x))
     y = ((ends + uniform(dtype, -2, 2, len(x), seed=1)) / np.log2(x, dtype=np.float64)).astype(dtype)
-    assert largest_error(power.pow, pow, x, y) <= 2
+    assert largest_error(power.pow, pow, x, y) <= elementary_bound(dtype)
 
 
 def test_whole_powers_of_whole_numbers_are_exact(dtype):
@@ -57,4 +67,12 @@ def test_hypot_of_a_pythagorean_triple_is_exact(dtype):
 
 def test_hypot_neither_overflows_nor_underflows_on_the_way(dtype):
     x = sizes(dtype)
-    assert largest_error(power.hypot, gmpy2.hypot, x, x * uniform(dtype, -1, 1, seed=1)) <= 2
+    assert largest_error(power.hypot, gmpy2.hypot, x, x * uniform(dtype, -1, 1, seed=1)) <= elementary_bound(dtype)
+
+
+@pytest.mark.parametrize("exponent", [3, 4])
+def test_cubes_and_fourth_powers_keep_the_bound_of_pow(dtype, exponent):
+    x = np.concatenate([uniform(dtype, -2, 2), sizes(dtype), -sizes(dtype), np.array([np.inf, -np.inf, np.nan], dtype)])
+    assert largest_error(lambda x: lw.pow.build(x, exponent), lambda x: x**exponent, x) <= elementary_bound(dtype)
+    zeros = np.array([0, -0.0, -np.finfo(dtype).smallest_normal], dtype)
+    assert_identical(lw.pow(zeros, exponent), zeros**exponent)

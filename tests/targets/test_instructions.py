@@ -13,6 +13,8 @@ CASES = {
     **schedule_cases(),
     "exp": case_of(lambda x: [("exp", ops.exp(x))], SINGLES),
     "log": case_of(lambda x: [("log", ops.log(x))], SINGLES),
+    "erf": case_of(lambda x: [("erf", ops.erf(x))], SINGLES.astype(float)),
+    "sin": case_of(lambda x: [("sin", ops.sin(x))], SINGLES.astype(float)),
     "maximum": case_of(lambda x, y: [("maximum", ops.maximum(x, y))], SINGLES, SINGLES),
     "to integer": case_of(lambda x: [("astype", ops.astype(x, np.int32))], SINGLES),
 }
@@ -38,6 +40,9 @@ def assembly(target, case):
         ("x86-64-v3", "element-wise", r"vmulps\s.*%ymm"),
         ("x86-64-v3", "halves", r"vcvtph2ps\s.*%ymm"),
         ("x86-64-v3", "exp", r"vfmadd\d+ps\s.*%ymm"),
+        ("x86-64-v3", "log", r"vcvtdq2ps\s.*%ymm"),
+        ("x86-64-v3", "erf", r"vunpcklpd\s.*%ymm"),
+        ("x86-64-v3", "sin", r"vpermilpd\s.*%ymm"),
         ("x86-64-v4", "element-wise", r"vmulps\s.*%zmm"),
         ("x86-64-v4", "element-wise", r"vmovups\s.*%zmm\d+ \{%k\d\} \{z\}"),
         ("x86-64-v4", "element-wise", r"vmovups\s+%zmm\d+, .*\) \{%k\d\}"),
@@ -56,6 +61,8 @@ def test_appears(target, case, pattern):
         ("x86-64-v2", "exp", r"fmadd|%ymm"),
         ("x86-64-v2", "halves", r"cvtph2ps|call"),
         ("x86-64-v3", "element-wise", r"fmadd|%zmm"),
+        ("x86-64-v3", "erf", r"vpermd|vpermps|gather"),
+        ("x86-64-v3", "exp", r"call"),
         ("x86-64-v4", "element-wise", r"fmadd|mulss"),
     ],
 )

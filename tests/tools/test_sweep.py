@@ -7,7 +7,7 @@ from gmpy2 import mpfr
 
 from lanewise.ir.dtypes import BFLOAT16, FLOAT16
 from lanewise.ops.record import Bound
-from tools.sweep import exhaustive, measure, page, records
+from tools.sweep import exhaustive, measure, page, records, samples
 from tools.sweep.__main__ import main
 from tools.sweep.subjects import SUBJECTS
 
@@ -46,6 +46,12 @@ def test_the_command_fails_on_a_broken_bound(ulp, status, verdict, monkeypatch, 
     monkeypatch.setattr("sys.argv", ["sweep", "--only", "sin", "--dtype", "float32", "--quick", "--samples", "500"])
     assert main() == status
     assert verdict in capsys.readouterr().out
+
+
+def test_aimed_samples_lie_around_the_worst_of_several_binades():
+    x = np.linspace(0.01, 100, 10_000)
+    (near,) = samples.near_the_worst([x], np.exp(-abs(x - 70)) + 0.5 * np.exp(-abs(x - 3)), 6000)
+    assert all(np.isclose(near, peak, rtol=0.01).sum() > 200 for peak in (3, 70))
 
 
 def test_every_function_has_been_swept_and_kept_its_bound():

@@ -15,6 +15,7 @@ from tools.sweep.records import Record
 from tools.sweep.subjects import SUBJECTS, Subject, describe
 
 SAMPLES = 200_000
+AIMED_ROUNDS = 4
 
 
 @functools.lru_cache(maxsize=4)
@@ -38,19 +39,31 @@ def _has_a_fast_form(subject: Subject, dtype: DType) -> bool:
     return not np.array_equal(subject.compute(operands, "fast"), subject.compute(operands), equal_nan=True)
 
 
+def _aimed_errors(subject: Subject, operands: list[Array], errors: Array, count: int) -> tuple[list[Array], Array]:
+    """With `count` more inputs, in rounds that close in on the largest errors."""
+    for seed in range(AIMED_ROUNDS):
+        near = samples.near_the_worst(operands, errors, count // AIMED_ROUNDS, seed)
+        found = measure.errors(subject.compute(near), measure.exact_values(subject, near), subject.bound.floor)
+        operands, errors = [np.concatenate(pair) for pair in zip(operands, near, strict=True)], np.append(errors, found)
+    return operands, errors
+
+
 def sweep(subject: Subject, dtype: DType, precision: Precision, count: int, quick: bool) -> Record:
     repeats_accurate = precision == "fast" and not _has_a_fast_form(subject, dtype)
     covers_all = not quick and not repeats_accurate and exhaustive.is_feasible(subject, dtype)
     # Where every input is tried, samples only guard against a fault that the float64 form shares.
     operands, exact = _trial(subject.name, dtype, count // 10 if covers_all or repeats_accurate else count)
     floor = subject.bound_for(dtype, precision).floor
-    worst = measure.worst_of(measure.errors(subject.compute(operands, precision), exact, floor), operands)
+    tried, errors = operands, measure.errors(subject.compute(operands, precision), exact, floor)
+    if precision == "accurate" and not covers_all and not dtypes.is_half(dtype):
+        tried, errors = _aimed_errors(subject, operands, errors, count // 2)
+    worst = measure.worst_of(errors, tried)
     if covers_all:
         suspect = max(exhaustive.worst_by_block(subject, dtype, precision))
         worst = max(worst, measure.worst_error(subject, measure.as_operands(suspect.operands, dtype), precision))
         if suspect.error > worst.error + 0.01:
             raise ArithmeticError(f"{subject.name} is wrong in float64 at {suspect.operands}")
-    inputs = exhaustive.input_count(dtype) if covers_all else len(exact)
+    inputs = exhaustive.input_count(dtype) if covers_all else len(errors)
     peer_error = _peer_error(subject, operands, exact) if precision == "accurate" else None
     return Record(subject.name, dtype.name, precision, *worst, inputs, peer_error)
 

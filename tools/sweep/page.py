@@ -51,7 +51,7 @@ AVX-512 and glibc. Its huge figures come from subnormal results that it gives as
 | inputs | tried | reference |
 |---|---|---|
 | one float32 or 16-bit float | every bit pattern | the function's own float64 form; MPFR confirms the worst input and seeded samples |
-| float64, or two operands | special values, and seeded samples spread over intervals from 0 to the largest float | MPFR, through gmpy2 |
+| float64, or two operands | special values, seeded samples spread over intervals from 0 to the largest float, then half as many again around the worst of each binade | MPFR, through gmpy2 |
 
 A sampled figure is the largest error seen, which may be less than the largest there is. A function with no fast form of its
 own is only sampled under `precision="fast"`.

@@ -10,6 +10,7 @@ from lanewise.ir import Array, DType, dtypes
 
 EDGES = (0, 2.0**-1022, 2.0**-126, 2.0**-30, 2.0**-5, 0.5, 0.999, 1.001, 2, 4, 10, 40, 160, 1100, 2.0**24, math.inf)
 """Of the intervals. They close in on where functions underflow, overflow, cross zero or change their method."""
+REGIONS = 12
 
 
 def seeded(dtype: DType, arity: int, count: int, seed: int = 0) -> list[Array]:
@@ -27,6 +28,21 @@ def seeded(dtype: DType, arity: int, count: int, seed: int = 0) -> list[Array]:
         return np.where(rng.random(count) < 0.5, size, -size)
 
     return [operand() for _ in range(arity)]
+
+
+def near_the_worst(operands: list[Array], errors: Array, count: int, seed: int = 0) -> list[Array]:
+    """New inputs, from a third to a millionth away from the worst so far.
+
+    Those are taken one from each binade of the first operand, so that a single bad region cannot hide the others.
+    """
+    rng = np.random.default_rng(seed)
+    order = np.argsort(-errors, kind="stable")
+    first = operands[0][order]
+    _, leaders = np.unique(np.clip(np.frexp(first)[1], -12, 12) * 2 + np.signbit(first), return_index=True)
+    centres = rng.choice(order[np.sort(leaders)[:REGIONS]], count)
+    reach = np.exp2(rng.uniform(-20, -1.5, count))
+    with np.errstate(over="ignore"):
+        return [(x[centres] * (1 + reach * rng.uniform(-1, 1, count))).astype(x.dtype) for x in operands]
 
 
 def special(dtype: DType, arity: int) -> list[Array]:

@@ -86,8 +86,8 @@ def lookup(table: Sequence[Number], index: Node, dtype: DType) -> Node:
     """`table[index % len(table)]`, for a length that is a power of two and an integer index as wide as `dtype`.
 
     One instruction for a table of up to 128 bytes with AVX-512, 64 with NEON and 32 with AVX2; about one more for each
-    further such piece; a load for each lane past four pieces. Many tables of 8-byte entries with one index cost about two
-    instructions each with AVX2 and NEON, whatever their length.
+    further such piece; a load for each lane past four pieces. Many tables of 8-byte entries with one index cost about
+    two instructions each with AVX2 and NEON, whatever their length.
     """
     if len(table) & (len(table) - 1) or index.dtype.kind not in "iu" or index.dtype.itemsize != dtype.itemsize:
         raise TypeError(f"cannot look up {index.dtype} in {len(table)} entries of {dtype}")

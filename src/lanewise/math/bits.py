@@ -55,7 +55,7 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
 
 
 def rough_quotient(numerator: float, x: Node) -> Node:
-    """`numerator / x` within 6%, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
+    """`numerator / x` within a tenth, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
 
     Defined for an `x` from the least normal number to a hundredth of the largest. Below that it is some finite number.
     """

@@ -107,6 +107,7 @@ def reduce(x: Node, low: Node | None = None) -> Reduced:
 
 
 def _power(x: Node) -> Node:
+    """With no bias added, so that `_exponent_field` shares its work."""
     return nearest_power(x, math.log(2), -exponent_bias(x))[0]
 
 

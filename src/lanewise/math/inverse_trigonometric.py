@@ -113,7 +113,10 @@ def _turned(small: Node, large: Node, is_steep: Node, side: Node | None = None) 
     if side is None:
         octants = ir.where(is_diagonal, 1, _choose(is_steep, 2, 0, small))
     else:
-        octants, numerator = ir.fma(ir.where(is_diagonal, -1, _choose(is_steep, 0, -2, small)), side, 2), numerator * side
+        octants, numerator = (
+            ir.fma(ir.where(is_diagonal, -1, _choose(is_steep, 0, -2, small)), side, 2),
+            numerator * side,
+        )
     t = numerator / denominator
     residual = ir.fma(-t, denominator, numerator)
     if t.dtype == FLOAT32:

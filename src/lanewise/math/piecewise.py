@@ -1,7 +1,7 @@
 """A function of `[0, limit]` as several polynomials, whose coefficients each lane looks up.
 
-Eight float32 are one register, and so one instruction, even with AVX2. Sixteen float64 are one instruction with AVX-512,
-and other CPUs load them, at a cost that does not grow with their number.
+Eight float32 are one register, and so one instruction, even with AVX2. Sixteen float64 are one instruction with
+AVX-512, and other CPUs load them, at a cost that does not grow with their number.
 """
 
 from collections.abc import Sequence

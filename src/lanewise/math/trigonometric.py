@@ -1,8 +1,8 @@
 """sin, cos and tan.
 
-The angle is reduced by the nearest multiple of pi / 2, in two words, and the sine and the cosine of one angle share that
-work. In float32 and under `precision="fast"` they have digits to spare for a cheaper way: multiples of pi, one word and
-one polynomial. Three words of pi reduce ordinary angles; huge ones take a cold path through `huge_angle`.
+The angle is reduced by the nearest multiple of pi / 2, in two words, and the sine and the cosine of one angle share
+that work. In float32 and under `precision="fast"` they have digits to spare for a cheaper way: multiples of pi, one
+word and one polynomial. Three words of pi reduce ordinary angles; huge ones take a cold path through `huge_angle`.
 """
 
 import math
@@ -68,7 +68,7 @@ def _is_huge(x: Node) -> Node:
 
 
 def _count(x: Node, factor: float, offset: float = 0) -> tuple[Node, Node]:
-    """The whole number nearest `x * factor + offset`, less the offset, and an integer that ends in that whole number."""
+    """The whole number nearest `x * factor + offset`, less the offset, and an integer that ends in its bits."""
     shifter = 1.5 * 2.0 ** fraction_bits(x)
     shifted = ir.fma(x, factor, offset) + shifter if offset else ir.fma(x, factor, shifter)
     whole = shifted - shifter
@@ -147,7 +147,7 @@ def _quadrant_sine(x: Node, angle: DoubleWord, step: Node, is_cosine: bool) -> N
 
 
 def _aimed(x: Node) -> Node:
-    """`-|x|`, moved where its sum with pi / 2 passes 1 and so is rounded twice, by what the second rounding will add."""
+    """`-|x|`, less what the second of two roundings will add, where its sum with pi / 2 passes 1 and so is inexact."""
     excess = 2.0 ** -fraction_bits(x) - _PI[x.dtype][1] / 2
     return -ir.where(abs(x) < math.pi / 2 - 1, abs(x) + excess, abs(x))
 

@@ -63,7 +63,9 @@ class X86(Cpu):
         table *= max(1, size // len(table))
         if size == 32 and is_pair:  # the permute within halves is much the cheaper, and reads an index's second bit
             entries = builder.convert("bitcast", _register(table, 8), "double")
-            found = builder.intrinsic("x86.avx.vpermilvar.pd.256", [entries, builder.binary("shl", index, 1)], "double", 4)
+            found = builder.intrinsic(
+                "x86.avx.vpermilvar.pd.256", [entries, builder.binary("shl", index, 1)], "double", 4
+            )
             return builder.convert("bitcast", found, element)
         if size == 32:
             if dtype.itemsize == 8:  # each index becomes those of the entry's two halves
