@@ -27,6 +27,16 @@ def to_bits(x: Node) -> Node:
     return ir.bitcast(x, dtypes.signed_like(x.dtype))
 
 
+def bits_of(number: float, like: Node) -> int:
+    """`to_bits` of a constant."""
+    return int(like.dtype.type(number).view(dtypes.signed_like(like.dtype)))
+
+
+def with_sign(size: Node, x: Node) -> Node:
+    """`copysign` in an instruction less, for a size whose own sign is clear."""
+    return ir.bitcast(to_bits(size) | to_bits(x) & bits_of(-0.0, x), x.dtype)
+
+
 def power_of_two(power: Node, headroom: int = 0) -> Node:
     """`2**(power + headroom)` for a whole float, in two instructions. Defined where the result is normal."""
     fraction = fraction_bits(power)
@@ -45,7 +55,7 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
 
 
 def rough_quotient(numerator: float, x: Node) -> Node:
-    """`numerator / x` within 6%, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
+    """`numerator / x` within a tenth, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
 
     Defined for an `x` from the least normal number to a hundredth of the largest. Below that it is some finite number.
     """
@@ -66,7 +76,8 @@ def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False
     """
     fraction, bias = fraction_bits(x), exponent_bias(x)
     if shrinks:
-        return x * power_of_two(ir.maximum(power, -(bias + HEADROOM)), HEADROOM) * 2.0**-HEADROOM
+        headroom = fraction + 3  # At the floor, where the result has just vanished, the first factor is zero.
+        return x * power_of_two(ir.maximum(power, -(bias + headroom)), headroom) * 2.0**-headroom
     if near_one:
         x = ir.where(power < -(bias + fraction + 2), 0, x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.

@@ -14,7 +14,7 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import exponent_bias, fraction_bits, nearest_power, power_of_two, scale, to_bits
+from lanewise.math.bits import bits_of, exponent_bias, fraction_bits, nearest_power, power_of_two, scale, to_bits
 from lanewise.math.polynomial import horner
 
 LN2 = {
@@ -107,7 +107,8 @@ def reduce(x: Node, low: Node | None = None) -> Reduced:
 
 
 def _power(x: Node) -> Node:
-    return nearest_power(x, math.log(2))[0]
+    """With no bias added, so that `_exponent_field` shares its work."""
+    return nearest_power(x, math.log(2), -exponent_bias(x))[0]
 
 
 def exp_near_zero(r: Node) -> Node:
@@ -133,8 +134,8 @@ def _fast_exp_parts(x: Node, *, is_rough: bool) -> Scaled:
 
 
 def _nearest_quarter(x: Node, factor: float) -> tuple[Node, Node]:
-    """`x * factor` rounded to quarters, and an integer whose low bits count them, from the bias of an exponent."""
-    shifter = 1.5 * 2.0 ** (fraction_bits(x) - 2) + exponent_bias(x)
+    """`x * factor` rounded to quarters, and an integer whose low bits count them."""
+    shifter = 1.5 * 2.0 ** (fraction_bits(x) - 2)
     shifted = ir.fma(x, factor, shifter)
     return shifted - shifter, to_bits(shifted)
 
@@ -155,19 +156,32 @@ def _best_parts(x: Node, low: Node | None = None) -> Scaled:
     return Scaled(_from_quarters(count, rough_remainder(x, power), (power, -LN2[x.dtype][1]), low), ir.floor(power))
 
 
-def _is_extreme(x: Node) -> Node:
-    """Whether exp may overflow or be subnormal."""
-    return abs(x) > (exponent_bias(x) - 2) * math.log(2)
+def is_extreme(x: Node) -> Node:
+    """Whether exp may be anything but a normal number."""
+    return to_bits(abs(x)) > bits_of((exponent_bias(x) - 2) * math.log(2), x)
+
+
+def _unless_extreme(x: Node, mantissa: Node, exponent_field: Node) -> tuple[Node, Node]:
+    """A shortcut for `scale`, where exp is normal. It is all integer work, which leaves the multipliers free."""
+    return is_extreme(x), ir.bitcast(to_bits(mantissa) + exponent_field, x.dtype)
+
+
+def _exponent_field(x: Node) -> Node:
+    return to_bits(nearest_power(x, math.log(2), -exponent_bias(x))[1])
+
+
+def precise_exp_parts(x: Node, low: Node) -> Scaled:
+    """`exp_parts`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
+    if x.dtype == FLOAT64:
+        return _best_parts(x, low)
+    reduced = reduce(x, low)
+    linear = extended.fast_two_sum(1, reduced.head)
+    return Scaled(linear.high + (linear.low + _beyond_head(reduced)), reduced.power)
 
 
 def exp_precisely(x: Node, low: Node) -> Node:
-    """`exp(x + low)`, off by a quarter of an ULP before its last rounding: exact where the type holds the result."""
-    x, low = _saturated(x), ir.where(abs(x) < saturation(x), low, 0)
-    if x.dtype == FLOAT64:
-        return scale(*_best_parts(x, low), near_one=True)
-    reduced = reduce(x, low)
-    linear = extended.fast_two_sum(1, reduced.head)
-    return scale(linear.high + (linear.low + _beyond_head(reduced)), reduced.power, near_one=True)
+    """`exp(x + low)` from `precise_exp_parts`, for any `x`."""
+    return scale(*precise_exp_parts(_saturated(x), ir.where(abs(x) < saturation(x), low, 0)), near_one=True)
 
 
 def _expm1_reduced(x: Node, low: Node | None = None) -> tuple[Reduced, Node]:
@@ -202,11 +216,8 @@ def exp(x: Node) -> Node:
 
 @exp.shortcut
 def _moderate_exp(x: Node) -> tuple[Node, Node]:
-    if x.dtype == FLOAT32:
-        factor = nearest_power(x, math.log(2))[1]
-    else:
-        factor = ir.bitcast(_nearest_quarter(x, math.log2(math.e))[1] << 50 & -1 << 52, x.dtype)
-    return _is_extreme(x), _best_parts(x).mantissa * factor
+    field = _exponent_field(x) if x.dtype == FLOAT32 else _nearest_quarter(x, math.log2(math.e))[1] << 50 & -1 << 52
+    return _unless_extreme(x, _best_parts(x).mantissa, field)
 
 
 @exp.fast
@@ -218,7 +229,7 @@ def _fast_exp(x: Node) -> Node:
 
 @_fast_exp.shortcut
 def _moderate_fast_exp(x: Node) -> tuple[Node, Node]:
-    return _is_extreme(x), _fast_exp_parts(x, is_rough=x.dtype == FLOAT32).mantissa * nearest_power(x, math.log(2))[1]
+    return _unless_extreme(x, _fast_exp_parts(x, is_rough=x.dtype == FLOAT32).mantissa, _exponent_field(x))
 
 
 @ir.Function

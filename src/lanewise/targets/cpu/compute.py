@@ -11,7 +11,7 @@ from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.lookups import look_up
 from lanewise.targets.llvm import Builder, Value, element_type, literal, type_name
 
-LONGEST_INLINED = 48
+LONGEST_INLINED = 64
 """The nodes of a routine that is written out where it is needed. Calls would cost more than its work."""
 
 
@@ -57,15 +57,20 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
     builder = frame.builder
 
     def rare() -> Value:
-        if not routine.is_general:
-            return builder.select(condition, call_routine(frame, routine, *args), otherwise)
         is_short = len(topological([routine.result])) <= LONGEST_INLINED
-        return (_evaluate if is_short else call_routine)(frame, routine, *args)
+        value = (_evaluate if is_short else call_routine)(frame, routine, *args)
+        return value if routine.is_general else builder.select(condition, value, otherwise)
 
-    # Joined a register at a time, the conditions need not be packed first.
-    registers = builder.pieces(condition, min(condition.lanes, frame.machine.register_bytes // _widest(routine)))
-    joined = functools.reduce(functools.partial(builder.binary, "or"), registers)
-    return builder.branch(builder.any(joined), rare, lambda: otherwise, is_rare=True)
+    return builder.branch(_any(frame, condition, _widest(routine)), rare, lambda: otherwise, is_rare=True)
+
+
+def _any(frame: Frame, condition: Value, itemsize: int) -> Value:
+    """Conditions that fill whole lanes are joined a register at a time, which spares packing them."""
+    builder, lanes = frame.builder, frame.machine.register_bytes // itemsize
+    if condition.lanes > lanes and not frame.machine.can_mask(1):
+        registers = builder.pieces(builder.convert("sext", condition, f"i{8 * itemsize}"), lanes)
+        condition = builder.binary("icmp slt", functools.reduce(functools.partial(builder.binary, "or"), registers), 0)
+    return builder.any(condition)
 
 
 def _widest(routine: Routine) -> int:
