@@ -1,11 +1,12 @@
-"""A new key or a new class at each call costs no trace."""
+"""A new key at each call costs no trace."""
 
-import collections
+import copy
 
 import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.calls import programs
 
 
 def stores(x, key, other):
@@ -63,10 +64,57 @@ def loops(x, key, other):
     return total
 
 
-OPEN = [stores, displays, comprehends, searches, misses]
+def copies(x, key, other):
+    items = {key: x * 2, "a": x}
+    twins = [items.copy(), dict(items, b=1), copy.copy(items), {"c": 2, **items, other: 3}, items | {other: 4}]
+    twins[0].update({other: 5})
+    twins[1] |= items
+    return twins, dict(zip((key, other), (x, x + 1), strict=True)), list(items), sorted({str(key): 1, "a": 2})
 
 
-@pytest.mark.parametrize("function", [*OPEN, compares, removes, matches, loops])
+def equals(x, key, other):
+    items = {key: 1, "a": [2]}
+    return items == {"a": [2], key: 1}, items != {other: 1, "a": [2]}, {"p": 1, "a": [2]} == items, items == {}
+
+
+def pops(x, key, other):
+    items = {key: x + 1, "b": 0}
+    first = items.setdefault(other, x), items.pop(other), items.pop("a", None), items.setdefault(key, 7)
+    del items[key]
+    try:
+        del items[other]
+    except KeyError as error:
+        return first, error.args, items.popitem(), items
+
+
+def collects(x, key, other):
+    seen = {"a", 0}
+    seen.add(key)
+    seen |= {other}
+    seen.discard("p")
+    both = {each for each in (key, other, "a")} & seen
+    return x * len(seen), key in seen, 7 in seen, both == {key}, both - {other}, set([key, other]), seen  # noqa: C405
+
+
+def orders(x, key, other):
+    seen = {"a", 0, key}
+    seen.update([other, 8])
+    return [*seen], [each for each in seen if each != 0], seen.pop(), seen.copy()
+
+
+def grows_while_read(x, key, other):
+    seen = {1, 2}
+    try:
+        for _ in seen:
+            seen.add(key)
+    except RuntimeError as error:
+        return str(error), seen
+
+
+OPEN = [stores, displays, comprehends, searches, misses, copies, equals, pops, collects]
+
+
+@pytest.mark.parametrize("function", [*OPEN, compares, removes, matches, loops, orders, grows_while_read])
 def test_keys_that_change_are_found_as_python_finds_them(function):
     jitted, x = lw.jit(function), np.arange(3.0)
     for keys in (["p", "q", "r", "a"], [7, 8, 0, -1, -2]):
@@ -85,16 +133,17 @@ def test_a_new_key_at_each_call_is_replayed(function, kind):
     assert lw.stats().traces == traces
 
 
-def test_a_function_that_makes_a_class_is_traced_once():
+def test_a_set_with_a_new_key_ends_no_kernel():
     @lw.jit
-    def split(x):
-        return collections.namedtuple("Parts", "low high")(x - 1, x + 1)
+    def shift(x, key):
+        x *= 2
+        seen = {key}
+        seen.add(3)
+        x += len(seen - {4})
 
-    traces = lw.stats().traces
-    results = [split(np.ones(3)) for _ in range(5)]
-    assert lw.stats().traces == traces + 1
-    assert len(set(map(type, results))) == 5 and results[-1].high.tolist() == [2, 2, 2]
-    assert "makes a class" in split.explain(np.ones(3)).fallbacks[0]
+    for key in (10, 11, 12):
+        shift(x := np.ones(3), key)
+    assert programs(shift) == 1 and x.tolist() == [4, 4, 4]
 
 
 def test_the_pending_values_of_several_dicts_are_all_computed():

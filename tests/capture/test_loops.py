@@ -1,10 +1,16 @@
 """A loop is unrolled while its rounds pay, and Python runs the rest."""
 
+import contextlib
+import traceback
+
 import numpy as np
+import pytest
 
 import lanewise as lw
+from lanewise.capture.procedure import definition_of
+from tests.agreement import assert_same
 from tests.array.tracing import agree, grid
-from tests.calls import X, agrees, traces
+from tests.calls import X, agrees, programs, traces
 
 
 def is_left_to_python(traced):
@@ -36,11 +42,11 @@ def test_the_rest_of_a_loop_is_one_step_of_a_replay():
 
 def test_work_on_large_arrays_pays_for_a_replay_of_each_round():
     def halve(x):
-        for step in [1] * 1500:
+        for step in [1] * 2500:
             x = x / 2 + step
         return x
 
-    for size, ending in ((1 << 16, "each round is replayed on its own"), (4, "so Python runs the loop")):
+    for size, ending in ((1 << 16, "its rounds are replayed on their own"), (4, "so Python runs the loop")):
         (fallback,) = agree(halve, lambda size=size: (grid(size),), strict=False).trace.fallbacks
         assert ending in fallback
 
@@ -88,3 +94,114 @@ def test_a_long_loop_finds_the_same_kernels_again():
 
     report = lw.jit(smooth, strict=True).explain(X, 600)
     assert len({kernel.llvm for kernel in report.kernels}) <= 3 < len(report.kernels)
+
+
+def over_a_list(x, count):
+    y = x
+    for each in [0.5] * count:
+        y = y * each + x
+    return y
+
+
+def over_pairs(x, count):
+    for k, (a, b) in enumerate(zip(range(count), range(5, 5000), strict=False)):
+        x = np.sort(x * 0.5 + a - b * k)
+    return x
+
+
+def appends(x, count):
+    states = []
+    for k in range(count):
+        x = x * 0.5 + k
+        states.append(x)
+    return states
+
+
+def branches(x, count):
+    log = []
+    for k in range(count):
+        if k == 0:
+            continue
+        x = (x * 0.5 + k) * 0.25 - x
+        if k % 7 == 0:
+            log.append(x[0])
+    return x, log
+
+
+def counts(x, count):
+    k, states = 0, []
+    while k < count:
+        x, k = x * 0.5 + k, k + 1
+        states.append(x)
+    return states
+
+
+def picks(x, count):
+    return [2 * x[k % 6] for k in range(count)]
+
+
+@pytest.mark.parametrize("function", [over_a_list, over_pairs, appends, branches, counts, picks])
+def test_a_loop_that_is_not_compiled_needs_no_trace_for_a_new_count(function):
+    compiled = lw.jit(function)
+    for count in [*range(70, 90), 150, *range(91, 200, 7)]:
+        before = lw.stats().traces
+        assert_same(compiled(X, count), function(X, count))
+        assert count <= 90 or count == 150 or lw.stats().traces == before, count
+
+
+def test_the_rounds_of_such_a_loop_still_fuse_with_each_other():
+    compiled = lw.jit(over_a_list)
+    for _ in range(3):
+        compiled(X, 1 + 16 * 6)
+    (site,) = definition_of(over_a_list.__code__).procedure.loops
+    rounds = compiled._subject.jit_for(site)
+    assert programs(rounds) == 1 and len(rounds._replays) <= 2
+
+
+def test_a_count_that_the_source_gives_is_unrolled_whole():
+    assert not lw.jit(lambda x: [x * k + 1 for k in range(100)]).explain(X).fallbacks
+
+
+def test_rounds_that_are_replayed_together_see_their_list_change():
+    def shrinks(x, items):
+        for each in items:
+            x = x * each + items.pop()
+        return x, items
+
+    compiled = lw.jit(shrinks)
+    for count in (100, 101, 117):
+        assert_same(compiled(X, [0.5] * count), shrinks(X, [0.5] * count))
+
+
+def test_an_error_in_a_replayed_round_has_the_frames_and_the_variables_that_python_gives_it():
+    def divides(x, items):
+        for each in items:
+            x = x * (1 / each) + x
+        return x
+
+    def suppresses(x, items):
+        with contextlib.suppress(ZeroDivisionError):
+            for each in items:
+                x = x * (1 / each) + x
+        return x
+
+    def frames(function):
+        with pytest.raises(ZeroDivisionError) as caught:
+            function(X, items)
+        return [(each.name, each.lineno) for each in traceback.extract_tb(caught.tb)]
+
+    items, compiled = [-2.0] * 40 + [0.0] * 30, lw.jit(divides)
+    assert [frames(compiled) for _ in range(4)] == [frames(divides)] * 4
+    assert_same(lw.jit(suppresses)(X, items), suppresses(X, items))
+
+
+def test_a_call_of_very_many_helpers_leaves_the_last_to_python(monkeypatch):
+    def leaf(x):
+        return x + 1
+
+    def spreads(x):
+        return sum(sum(leaf(x) for _ in range(30)) for _ in range(30))
+
+    monkeypatch.setattr("lanewise.capture.loops.unrolled.ALLOWANCE", 50)
+    monkeypatch.setattr("lanewise.tape.writer.MOST_STEPS", 2000)
+    agrees(spreads)

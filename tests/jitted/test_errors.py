@@ -79,3 +79,56 @@ assert lw.stats().traces == 1 and NUMPY_STATE is None
 
 def test_errstate_is_followed_without_that_variable():
     subprocess.run([sys.executable, "-c", WITHOUT_THE_VARIABLE], check=True)
+
+
+def assigned(a, b):
+    a[:] = b
+
+
+def added_to(a, b):
+    a += b
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: a + b,
+        lambda a, b: a @ b,
+        lambda a, b: np.stack([a, b]),
+        lambda a, b: np.where(a > 0, a, b),
+        lambda a, b: a.reshape(len(b)),
+        lambda a, b: a[len(b)],
+        lambda a, b: a[[3, 40, 900]],
+        lambda a, b: a[b > 0],
+        assigned,
+        added_to,
+    ],
+)
+def test_an_error_at_a_new_size_is_replayed_with_its_own_message(function):
+    def message(function, size):
+        with pytest.raises((ValueError, IndexError)) as caught:
+            function(np.ones(size), np.ones(size + 3))
+        return caught.type, str(caught.value)
+
+    compiled, sizes = lw.jit(function), [10, 11, 50, 51, 20, 33, 64, 101]
+    wanted, got = [message(lw.jit(function), size) for size in sizes], [message(compiled, n) for n in sizes[:4]]
+    before = lw.stats().traces
+    assert [*got, *(message(compiled, size) for size in sizes[4:])] == wanted
+    assert lw.stats().traces == before
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: added_to(a.astype(int), b),
+        lambda a, b: np.add(b, b, out=a.astype(int)),
+        lambda a, b: np.multiply(a, a, out=a.astype(bool), where=b > 0),
+        lambda a, b: (a > 0) - (b > 0),
+        lambda a, b: a & b,
+    ],
+)
+def test_a_call_with_wrong_types_and_wrong_shapes_raises_for_its_types(function):
+    with pytest.raises(TypeError) as wanted:
+        function(np.ones(17), np.ones(4))
+    with pytest.raises(wanted.type):
+        lw.jit(function)(np.ones(17), np.ones(4))

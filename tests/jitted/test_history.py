@@ -17,6 +17,13 @@ def rounds(x, t):
     return x
 
 
+def horner(x, coefficients):
+    y = x
+    for each in coefficients:
+        y = y * np.tanh(x) + each
+    return y
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -27,6 +34,7 @@ def rounds(x, t):
         lambda x, t: np.exp(x * np.linspace(0, t, 5000)).sum(),
         lambda x, t: np.exp(x[x > t]),
         lambda x, t: rounds(x[:8], t),
+        lambda x, t: horner(x, [t / k for k in range(1, int(t * 9) + 60)]),
     ],
 )
 @pytest.mark.parametrize("precision", ["accurate", "fast"])
@@ -62,7 +70,17 @@ def by_class():
     return lw.jit(lambda x, kind: x + 1 if kind is not int else x)
 
 
-def test_a_function_keeps_the_replays_that_it_used_last():
+def test_a_function_with_hundreds_of_outcomes_replays_them_all():
+    def count(flags):
+        return sum([1 << k for k in range(8) if flags[k]])
+
+    compiled, cases = lw.jit(count), [(*[bool(n >> k & 1) for k in range(8)],) for n in range(256)]
+    assert [compiled(flags) for flags in cases] == list(range(256))
+    assert sum(traces(compiled, flags) for flags in cases) == 0
+
+
+def test_a_function_keeps_the_replays_that_it_used_last(monkeypatch):
+    monkeypatch.setattr(cache, "MOST_REPLAYS", 64)
     compiled, kinds = by_class(), [type("Kind", (), {}) for _ in range(100)]
     for kind in kinds:
         compiled(X, kinds[0]), compiled(X, kind)

@@ -95,9 +95,10 @@ def test_a_trace_catches_up_with_one_whose_steps_raised():
     assert compiles(f, *((X, k) for k in (5, 6, 2**63 - 5, 2**70, -(2**70))))
 
 
-def test_python_runs_a_loop_that_a_pass_fails_on(monkeypatch):
+@pytest.mark.parametrize("stage", ["lanewise.passes.loops.vectorise_rounds", "lanewise.runtime.llvm._optimise"])
+def test_python_runs_a_loop_that_a_pass_or_llvm_fails_on(monkeypatch, stage):
     def fail(*_):
-        raise KeyError("a fault")
+        raise RuntimeError("a fault")
 
     def f(x, count):
         x += 1
@@ -108,7 +109,7 @@ def test_python_runs_a_loop_that_a_pass_fails_on(monkeypatch):
             table[i % 2] += 1
         return y, table
 
-    monkeypatch.setattr("lanewise.passes.loops.vectorise_rounds", fail)
+    monkeypatch.setattr(stage, fail)
     assert not compiles(f, (X, 3000), (X, 3001), (X[1:], 3002), (X[2:], 3003))
     assert "failed to compile" in lw.jit(f).explain(X.copy(), 3000).fallbacks[0]
 

@@ -37,6 +37,8 @@ class Boundary(Incoming):
         self.escapes = 0
         """How many of the function's own objects have been given to other code."""
         self.sets = SetLog()
+        self.private_sets: set[int] = set()
+        """The registers of real sets that no other code has been given. See `capture/sets.py`."""
         self.open_dicts: dict[int, dict[object, object]] = {}
         """By `id`: the function's own that have symbols as keys. See `capture/keys.py`."""
         self.open_keys: list[Symbol] = []
@@ -96,6 +98,7 @@ class Boundary(Incoming):
         operand = self._real(value := self.current(value), shares)
         if not shares or type(operand) is not Register:
             return operand
+        self.private_sets.discard(operand.number)
         is_used_unseen = self._is_for_untraced_code and is_derived_array(value)
         return self._memory.device.outgoing(self._tape, operand, is_used_unseen)
 

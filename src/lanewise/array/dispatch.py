@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -13,7 +14,7 @@ from lanewise.array.folding import fold
 from lanewise.array.incoming import is_numeric
 from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import MOST_ORPHANED_BYTES
-from lanewise.array.messages import name_operation, subject_of
+from lanewise.array.messages import name_operation, raise_with_sizes, subject_of
 from lanewise.array.named import note_terms, on_sizes
 from lanewise.array.operands import holds_lazy, leaves, mapped
 from lanewise.array.registry import FallbackError, Lowering, Method, Numbers, Unsupported, find
@@ -52,12 +53,32 @@ class Dispatch(Stepping):
         self.is_derived = False
         self._check_index(function, args)
         try:
-            result = self._dispatch(function, args, kwargs)
+            result = self._dispatch_or_raise(function, args, kwargs)
         except Exception as error:
             self._describe(error, function, args, kwargs)
             raise
         self.end_operation()
         return result
+
+    def _dispatch_or_raise(
+        self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> object:
+        """A step raises a lowering's error about named sizes, so that one tape gives each size its own message."""
+        try:
+            return self._dispatch(function, args, kwargs)
+        except (ValueError, IndexError) as error:
+            lowering, kind = find(function, args)[0], type(error)
+            is_ours = type(self) is Dispatch and kind in (ValueError, IndexError) and not self.tape.has_raised(error)
+            if not (self.sizes and is_ours and lowering is not None and not lowering.calls_back):
+                raise
+        self.sizes.shown = shown = []
+        try:
+            return self._dispatch(function, args, kwargs)
+        except kind as error:
+            parts = [shown[int(x)] if k % 2 else x for k, x in enumerate(re.split("\0([0-9]+)\0", str(error)))]
+        finally:
+            self.sizes.shown = None
+        return self.tape.call(raise_with_sizes, kind, *self.reals(self.exposed(parts), shares=False))
 
     def _describe(
         self, error: Exception, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]

@@ -15,6 +15,7 @@ from lanewise.array.device import Arrival
 from lanewise.array.history import History, is_fixed, is_value_type, twin_of
 from lanewise.array.layout import Layout, has_names, may_overlap_itself
 from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.new_classes import Unguarded, may_be_new
 from lanewise.array.origin import Lengths, Origin
 from lanewise.array.stand_in import Held, StandIn, Symbol
 from lanewise.array.storage import Access, Storage
@@ -39,6 +40,7 @@ class Incoming:
         """Makes the stand-in for anything but a number, a string, a tuple or an array. The recorder sets it."""
         self.era = 0
         """How many calls of unknown code have been made."""
+        self.has_new_classes = False
         self.lengths: Lengths = {1: 1}
         """Of the axes of the arrays that have come in."""
         self.recent: list[Storage] = []
@@ -53,6 +55,8 @@ class Incoming:
         self._paths: collections.Counter[str] = collections.Counter()
 
     def take(self, register: Register, origin: Origin) -> object:
+        if self.has_new_classes and self._tape.ask(may_be_new, register):
+            return self.wrap(register, Unguarded, origin)
         kind = self._tape.kind(register)
         if kind in _SINGLETONS and (kind is not np.bool_ or origin.operands is None):
             return self._tape.same(register)

@@ -23,6 +23,10 @@ def subject_of(function: Callable[..., object], args: tuple[object, ...]) -> tup
     )
 
 
+def raise_with_sizes(kind: type[Exception], *parts: object) -> None:
+    raise kind("".join(map(str, parts)))
+
+
 def name_operation(error: ValueError, name: str, shapes: tuple[Shape, ...]) -> None:
     """Puts them before the message."""
     if str(error).startswith(name):

@@ -218,7 +218,8 @@ def _of_super(world: World, proxy: Super, name: str) -> object:
     kind: Any = proxy.owner if is_class else proxy.owner.__class__
     for base in kind.__mro__[kind.__mro__.index(proxy.kind) + 1 :]:
         fetch = functools.partial(world.tape.call, _own_member, base, name)
-        if (member := world.found((id(base), name), fetch, Origin(f"{base.__name__}.{name}"))) is not ABSENT:
+        member = world.guarded(world.found((id(base), name), fetch, Origin(f"{base.__name__}.{name}")))
+        if member is not ABSENT:
             if type(member) in _FIELDS:
                 break
             return _bound(world, member, None if is_class else proxy.owner, kind, None)

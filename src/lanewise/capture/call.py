@@ -125,16 +125,14 @@ class TracedCall:
         return failure
 
     def _call_as_it_is(self, kwargs: Mapping[str, object]) -> tuple[Operand] | None:
-        """For a function that cannot be instrumented or replayed. Its arguments' types say whose call it is."""
+        """For a function that cannot be instrumented. Its arguments' types say whose call it is."""
         subject, tape = self.subject, self.tape
         function = subject.function
         if type(function) is not FunctionType:
             return None
         code = tape.same(tape.call(getattr, function, "__code__"))
         if not isinstance(reason := definition_of(code).procedure, str):
-            if subject.strict or self._device.unrolls_loops or not reason.makes_class:
-                return None
-            reason = "makes a class; move that out of it"
+            return None
         self.trace.fallbacks.append(f"{code.co_filename}:{code.co_firstlineno}: {subject.name}: it {reason}")
         self.trace.check_strict()
         for argument in tape.arguments:

@@ -14,6 +14,7 @@ from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner
 from lanewise.array.lazy import LazyArray
+from lanewise.array.new_classes import MAKING_CLASSES, makes_class
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, callers, keys, methods, operators
@@ -59,7 +60,7 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
         return world.unknown(function, args, kwargs)
     if isinstance(function, Dispatcher):
         return cast(Any, function)._call_within(world, args, kwargs)
-    if function is not len:
+    if keys.may_search(function, args, kwargs):
         keys.close_within(world, (args, kwargs))
     handler = HANDLERS.get(id(function))
     is_handled = handler is not None and _accepts(handler, len(args), tuple(kwargs))
@@ -131,6 +132,8 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
     if is_own(package, world.home) or is_errstate:
         cells = tuple([OutsideCell(function, k) for k in range(len(code.co_freevars))])
         return follower.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
+    if code in MAKING_CLASSES:
+        return world.making_class(function, args, kwargs, "it makes a class")
     if package in _REPORTING:
         reports_exception = code.co_name not in _ONLY_A_MESSAGE or "exc_info" in kwargs
         return world.trace.step(function, args, kwargs, Manner.REPORT, reports_exception=reports_exception)
@@ -161,6 +164,8 @@ def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> ob
             return cast if args[0].ndim else world.operate("getitem", cast, ())
         is_empty = kind is np.ndarray and len(args) <= 2 and kwargs.keys() <= {"shape", "dtype"}
         return world.trace.call(np.empty if is_empty else kind, *args, **kwargs)
+    if makes_class(kind, args):
+        return world.making_class(kind, args, kwargs, "it makes a class")
     if kind is np.errstate:
         operands = world.trace.reals([*args, *kwargs.values()], shares=False)
         return Outside(world, world.tape.call(kind, *operands, keywords=tuple(kwargs)), kind, Origin("np.errstate"))

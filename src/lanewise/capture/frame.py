@@ -13,7 +13,7 @@ import numpy as np
 from lanewise.array.boundary import Origin
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
-from lanewise.capture import attributes, keys, operators, patterns, places
+from lanewise.capture import attributes, keys, operators, patterns, places, sets
 from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import iterate, unrolled
 from lanewise.capture.loops import native
@@ -97,7 +97,7 @@ class Frame(Variables):
     def text(self, *parts: object) -> object:
         return operators.text(self.world, "".join, parts)
 
-    def keywords(self, mapping: Any) -> object:
+    def keywords(self, mapping: Any) -> Any:
         if not isinstance(mapping := self.world.boundary.current(mapping), Outside):
             keys.close_within(self.world, [mapping])
             return mapping
@@ -109,6 +109,15 @@ class Frame(Variables):
             }
         return copy
 
+    def entries(self, mapping: Any) -> tuple[object, object]:
+        """For `**` in a display: no key, and the items as they are now."""
+        mapping = self.world.boundary.current(mapping)
+        if type(mapping) is dict:
+            return ABSENT, keys.copy(self.world, mapping)
+        is_real_dict = isinstance(mapping, Outside) and mapping._kind is dict
+        copy = snapshot(self.world, mapping, may_be_open=True) if is_real_dict else None
+        return ABSENT, {**self.keywords(mapping)} if copy is None else copy
+
     def named(self, mapping: object) -> object:
         """For `**` in a call, whose keys must be real strings."""
         items = self.keywords(mapping)
@@ -118,21 +127,22 @@ class Frame(Variables):
         keys.close_within(self.world, [subject])
         return getattr(patterns, question)(self.world, subject, *details)
 
-    def new_dict(self, *parts: object) -> object:
+    def new_dict(self, *parts: Any) -> object:
         """A display, from its keys and values in turn."""
         items: dict[object, object] = {}
         for key, value in zip(parts[::2], parts[1::2], strict=True):
-            if keys.concerns(self.world, items, key):
-                keys.put(self.world, items, key, value)
+            if key is ABSENT:
+                keys.update(self.world, items, value)
             else:
-                items[key] = value
+                keys.store(self.world, items, key, value)
         return items
 
     def new_set(self, display: Callable[..., object], *items: object) -> object:
         items = tuple([self.world.boundary.current(each) for each in items])
-        if any(isinstance(each, Outside) and issubclass(each._kind, set | frozenset | list | dict) for each in items):
+        held = [each._kind for each in items if isinstance(each, Outside) and not sets.is_private(self.world, each)]
+        if any(issubclass(kind, set | frozenset | list | dict) for kind in held):
             return self.world.unknown(display, items, {})
-        return self.world.boundary.sets.apply(display, *items)
+        return sets.apply(self.world, display, *items)
 
     def for_set(self, iterable: object) -> object:
         """For `*` in a set."""
@@ -185,7 +195,7 @@ class Frame(Variables):
     # Exceptions
 
     def context(self, manager: object) -> _Context:
-        return _Context(self, self.world.outside(manager))
+        return _Context(self, self.world.guarded(self.world.outside(manager)))
 
     def throw(self, *operands: object) -> None:
         """`raise`, with an exception and perhaps its cause. Each may be a class."""

@@ -22,7 +22,7 @@ _SAMPLES: list[Iterable[object]] = [[], (), set(), frozenset(), range(0), "", b"
 _SAMPLES += [view for each in _MAPPINGS for view in (each.keys(), each.values(), each.items())]
 _PLAIN_ITERABLES = {*map(type, _SAMPLES), collections.defaultdict}
 """Iterating over these runs no code of anyone's."""
-_PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES} | {type(reversed([])), type(iter("é"))}
+PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES} | {type(reversed([])), type(iter("é"))}
 
 
 class Iteration(Own):
@@ -84,7 +84,10 @@ class Over(Iteration):
         if type(self._container) is list:  # it may have grown or shrunk meanwhile
             return _placed, self._view, self._container, *native.__reduce__()[2:]
         if type(self._container) in (set, frozenset):  # an equal one may have another order
-            return iter, tuple(native.__reduce__()[1][0])
+            rest = tuple(native.__reduce__()[1][0])
+            if self.world.boundary.current(self._container) is self._container:
+                return iter, rest
+            return _while_unchanged, self._container, len(self._container), rest
         return _advanced, self._view, self._container, self._count
 
     def exceeds(self, count: int) -> bool:
@@ -111,6 +114,14 @@ def _spread(function: Callable[..., object], args: Iterable[object]) -> object:
     return function(*args)
 
 
+def _while_unchanged(members: set[object], count: int, rest: tuple[object, ...]) -> Iterator[object]:
+    for item in (*rest, ABSENT):
+        if len(members) != count:
+            raise RuntimeError("Set changed size during iteration")
+        if item is not ABSENT:
+            yield item
+
+
 def _placed(view: Callable[[object], Any], items: list[object], index: int | None = None) -> object:
     """With no index, it has run out."""
     iterator = view([] if index is None else items)
@@ -135,7 +146,7 @@ class Along(Iteration):
 
     def __next__(self) -> object:
         world, iterator, self._source = self.world, self.iterator, None
-        if iterator._kind in _PLAIN_ITERATORS:
+        if iterator._kind in PLAIN_ITERATORS:
             register = world.tape.call(next, iterator._register, ABSENT, commits=not self._is_ours)
             item = world.boundary.take(register, iterator._origin.then("[...]"))
         else:
@@ -148,7 +159,7 @@ class Along(Iteration):
         return _itself, self.iterator
 
     def exceeds(self, count: int) -> bool | None:
-        if self.iterator._kind not in _PLAIN_ITERATORS:
+        if self.iterator._kind not in PLAIN_ITERATORS:
             return None
         tape = self.world.tape
         (limit,) = self.world.trace.reals([self.world.trace.exposed(count)], shares=False)
@@ -241,7 +252,7 @@ def iterate(world: World, value: object, view: Callable[[Any], Iterable[object]]
         return Over(world, value.operand, value.function)  # type: ignore[arg-type]
     if isinstance(value := world.outside(value) if isinstance(value, Private) else value, Held):
         kind = value._kind
-        if kind in _PLAIN_ITERATORS and view is iter:
+        if kind in PLAIN_ITERATORS and view is iter:
             return Along(world, value, is_ours=False)
         if kind in _PLAIN_ITERABLES or (issubclass(kind, tuple) and world.member(kind, "__iter__") is tuple.__iter__):
             origin = value._origin if isinstance(value, Outside) else Origin("a string")
@@ -263,7 +274,7 @@ def unrolled(world: World, value: object) -> Iterable[Any] | None:
     if type(value) is Made and type(value.function) is Closure:
         source = value.operand
         assert isinstance(source, Iteration)
-        if source.exceeds(MOST_UNROLLED) is not False:
+        if world.is_too_long() or source.exceeds(MOST_UNROLLED) is not False:
             return None
         return world.generate(value.function, source)
     if isinstance(value, Held) and value._kind not in _PLAIN_ITERABLES and not issubclass(value._kind, tuple):

@@ -1,12 +1,14 @@
 """Symbols as keys of the function's own dicts.
 
-To hash a symbol fixes its value, which costs a trace for each new key. A dict that is only filled, read and gone over
-needs less: which of its keys, if any, the symbol equals. Such a dict is *open*. Before anything else may search it, it
-is closed: its symbols are fixed after all.
+To hash a symbol fixes its value, which costs a trace for each new key. A dict needs less: which of its keys, if any,
+the symbol equals. Such a dict is *open*, and the functions here search it. Before anything else may, it is closed: its
+symbols are fixed after all.
 """
 
 import contextlib
-from collections.abc import Iterable, Iterator
+import copy as copying
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from lanewise.array.dispatch import Dispatch
 from lanewise.array.registry import Method
@@ -17,6 +19,8 @@ from lanewise.tape import ABSENT
 
 _MOST_KEYS = 64
 _NEW, _COLLIDING = -1, -2
+_NOT_SEARCHING = frozenset(map(id, (len, list, tuple, iter, reversed, enumerate, zip, type, print, dict, copying.copy)))
+"""Or only through this module."""
 
 
 def get(world: World, holder: dict[object, object], key: object) -> object:
@@ -35,6 +39,62 @@ def put(world: World, holder: dict[object, object], key: object, value: object) 
         world.boundary.open_keys.append(key)
     with _unguarded(world, holder):
         holder[key] = value
+
+
+def remove(world: World, holder: dict[object, object], key: object) -> object:
+    """The item that it had, or `ABSENT`."""
+    key, is_new = _found(world, holder, key)
+    with _unguarded(world, holder):
+        item = ABSENT if is_new else holder.pop(key, ABSENT)
+        if item is not ABSENT and is_open(world, holder):
+            _refill(holder, list(holder.items()))
+        return item
+
+
+def store(world: World, holder: dict[object, object], key: object, value: object) -> None:
+    """Into any dict of the function's own."""
+    if concerns(world, holder, key):
+        put(world, holder, key, value)
+    else:
+        holder[key] = value
+
+
+def update(world: World, holder: dict[object, object], source: Mapping[Any, object]) -> dict[object, object]:
+    """Of any dict of the function's own, by another."""
+    if is_open(world, holder) or is_open(world, source):
+        for key, value in list(source.items()):
+            store(world, holder, key, value)
+    else:
+        holder.update(source)
+    return holder
+
+
+def copy(world: World, holder: dict[object, object]) -> dict[object, object]:
+    if not is_open(world, holder):
+        return holder.copy()
+    with _unguarded(world, holder):
+        twin = dict(list(holder.items()))
+    return world.boundary.open_dicts.setdefault(id(twin), twin)
+
+
+def are_equal(world: World, first: dict[object, object], second: dict[object, object]) -> bool:
+    if len(first) != len(second):
+        return False
+    for key, item in list(first.items()):
+        other = get(world, second, key) if concerns(world, second, key) else second.get(key, ABSENT)
+        if other is ABSENT or not world.operate("eq", [item], [other]):
+            return False
+    return True
+
+
+def is_open(world: World, value: object) -> bool:
+    return id(value) in world.boundary.open_dicts
+
+
+def may_search(function: object, args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
+    """Whether a call could look for a key in a dict that it is given."""
+    goes_over_keys = function is sorted and len(args) == 1 and type(args[0]) is dict and not kwargs
+    return id(function) not in _NOT_SEARCHING and not goes_over_keys
 
 
 def concerns(world: World, holder: object, key: object) -> bool:

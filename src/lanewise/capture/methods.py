@@ -13,7 +13,7 @@ from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.array.storage import Access
-from lanewise.capture import containers, keys, operators
+from lanewise.capture import containers, keys, operators, sets
 from lanewise.capture.iteration import unrolled
 from lanewise.capture.operands import for_numpy
 from lanewise.capture.standard import HANDLERS
@@ -49,7 +49,7 @@ def call_method(
             return world.unknown(method, (owner, *args), kwargs)
         args, kwargs = for_numpy(world, (args, kwargs))
         return world.trace.call(method, owner, *args, **kwargs)
-    if type(owner) in (list, dict, set, tuple):
+    if type(owner) in (list, dict, set, tuple) or sets.is_private(world, owner):
         return containers.call_method(world, method, owner, args, kwargs)
     if isinstance(owner, Outside):
         return _of_outside(world, method, owner, args, kwargs)

@@ -13,6 +13,7 @@ from lanewise.array.incoming import LONGEST_TUPLE
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol
+from lanewise.capture import keys
 from lanewise.capture.world import Outside, World
 from lanewise.ops import Operator
 
@@ -22,7 +23,7 @@ _OBJECTS = (object, np.object_, "O", "object")
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
-def snapshot(world: World, value: Outside) -> Any:
+def snapshot(world: World, value: Outside, may_be_open: bool = False) -> Any:
     """A list, tuple or dict of the function's own with the same items, or None if they are too many.
 
     Whether the length has changed before must not decide, or the bits would depend on earlier calls.
@@ -33,8 +34,11 @@ def snapshot(world: World, value: Outside) -> Any:
         return None
     positions = range(world.trace.known(world.boundary.take(length, origin.then(".length"))))
     if value._kind is dict:
-        keys = [world.read(origin.then(".keys()"), _key_at, value, k) for k in positions]
-        return {key: world.operate("getitem", value, key) for key in world.trace.known(keys)}
+        copy: dict[object, object] = {}
+        for key in [world.read(origin.then(".keys()"), _key_at, value, k) for k in positions]:
+            key = key if may_be_open and type(key) is Symbol and key._kind in (int, str) else world.trace.known(key)
+            keys.store(world, copy, key, world.operate("getitem", value, key))
+        return copy
     items = [world.read(origin.then(f"[{k}]"), operator.getitem, value, k) for k in positions]
     return items if value._kind is list else tuple(items)
 

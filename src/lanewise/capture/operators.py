@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.array.dispatch import Manner, is_inert
+from lanewise.array.dispatch import Dispatch, Manner, is_inert
 from lanewise.array.flags import Flags
 from lanewise.array.flat import Flat
 from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.incoming import LONGEST_TUPLE
+from lanewise.array.new_classes import is_unguarded
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
-from lanewise.capture import keys
+from lanewise.capture import keys, sets
 from lanewise.capture.attributes import is_function
 from lanewise.capture.iteration import Along, unrolled
 from lanewise.capture.operands import for_numpy, snapshot
@@ -34,14 +36,23 @@ _SPARSE = "SciPy multiplies sparse matrices"
 def operate(world: World, name: str, *operands: object) -> Any:
     if name in _ON_CONTAINERS:
         return _ON_CONTAINERS[name](world, *operands)
-    keys.close_within(world, operands)
+    if name in _ON_DICTS and any(keys.is_open(world, each) for each in operands) and {*map(type, operands)} == {dict}:
+        return _ON_DICTS[name](world, *operands)
+    if not any(isinstance(each, Outside) for each in operands):  # or else a step or the user's method gets them
+        keys.close_within(world, operands)
     function, first = getattr(operator, f"__{name}__"), operands[0]
     if name[0] == "i" and name != "invert" and not _is_mutable(first):
         name, function = name[1:], getattr(operator, f"__{name[1:]}__")
     if name == "mod" and issubclass(first.__class__, str | bytes):
         return text(world, function, *operands)
+    if world.boundary.private_sets and any(sets.is_private(world, each) for each in operands):
+        is_of_sets = all(type(each) in (set, frozenset) or sets.is_private(world, each) for each in operands)
+        if is_of_sets and len(operands) == 2:
+            return sets.apply(world, function, *operands, changes=name[0] == "i")
     if any(isinstance(each, Outside) for each in operands):
         return _on_objects(world, name, function, operands)
+    if name == "mul" and _is_long_repeat(world, operands):
+        return world.trace.step(function, operands, {}, Manner.PURE)
     if any(isinstance(each, Private) for each in operands):
         return world.unknown(function, operands, {})
     if not any(isinstance(each, StandIn) for each in operands):
@@ -57,6 +68,15 @@ def operate(world: World, name: str, *operands: object) -> Any:
     if not any(hasattr(each.__class__, "__array__") for each in operands) and {list, tuple} & {*map(type, operands)}:
         return function(*[world.trace.known(each) if isinstance(each, StandIn) else each for each in operands])
     return world.trace.call(function, *for_numpy(world, operands))
+
+
+def _is_long_repeat(world: World, operands: tuple[object, ...]) -> bool:
+    """Of `[0.0] * count`. A list of the function's own would need a trace for each count."""
+    items, count = operands if type(operands[0]) is list else operands[::-1]
+    if type(items) is not list or not items or count.__class__ is not int or type(world.trace) is not Dispatch:
+        return False
+    are_plain = all(each is None or each.__class__ in (bool, int, float, str) for each in items)
+    return are_plain and not world.trace.strict and bool(world.operate("gt", count, LONGEST_TUPLE // len(items)))
 
 
 def _is_mutable(value: object) -> bool:
@@ -76,6 +96,8 @@ def text(world: World, function: object, *operands: object, **options: object) -
 
 
 def _on_objects(world: World, name: str, function: object, operands: tuple[object, ...]) -> object:
+    if any(map(is_unguarded, operands)):
+        return world.unknown(function, operands, {}, _meaning(operands))
     first, kinds = operands[0], [each.__class__ for each in operands]
     if any(kind.__module__.startswith("scipy.sparse") for kind in kinds) and name in ("matmul", "mul"):
         return sparse_product(world, function, operands)
@@ -120,6 +142,8 @@ def _on_objects(world: World, name: str, function: object, operands: tuple[objec
 
 
 def _meaning(operands: tuple[object, ...]) -> str:
+    if any(map(is_unguarded, operands)):
+        return "its class is made in the call"
     kind = next(each._kind for each in operands if isinstance(each, Outside))
     return f"a `{kind.__name__}` has a meaning of its own"
 
@@ -210,8 +234,10 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
 
 
 def delete_item(world: World, holder: Any, key: object) -> None:
-    if type(holder) in _OWN_CONTAINERS:
-        keys.close_within(world, [holder])
+    if keys.concerns(world, holder, key):
+        if keys.remove(world, holder, key) is ABSENT:
+            raise KeyError(key)
+    elif type(holder) in _OWN_CONTAINERS:
         del holder[_own_key(world, key)]
     elif isinstance(holder, Outside) and holder._kind in PLAIN_CONTAINERS and is_plain_key(key):
         world.store(operator.delitem, holder, key)
@@ -254,7 +280,7 @@ def identical(world: World, first: object, second: object) -> bool:
     first, second = (each.iterator if type(each) is Along else world.boundary.current(each) for each in (first, second))
     if first is second:
         return True
-    if first.__class__ is not second.__class__:
+    if first.__class__ is not second.__class__ and not (is_unguarded(first) or is_unguarded(second)):
         return False
     pair = [world.trace.current_form(each) for each in (first, second)]
     if any(type(each) is not LazyScalar and isinstance(each, LazyArray) and each._real is None for each in pair):
@@ -279,6 +305,13 @@ def _operand(value: object, register: object) -> object:
     return value._register if isinstance(value, Held) else value if register is None else register
 
 
+_ON_DICTS: dict[str, Callable[..., object]] = {
+    "eq": keys.are_equal,
+    "ne": lambda world, first, second: not keys.are_equal(world, first, second),
+    "or": lambda world, first, second: keys.update(world, keys.copy(world, first), second),
+    "ior": keys.update,
+}
+"""For when one of the two is open."""
 _ON_CONTAINERS: dict[str, Callable[..., object]] = {
     "getitem": get_item, "setitem": set_item, "delitem": delete_item, "contains": contains, "truth": truth,
     "is_": identical,

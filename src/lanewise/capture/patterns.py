@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from lanewise.array.new_classes import is_unguarded
 from lanewise.capture.world import World
 from lanewise.tape import ABSENT
 
@@ -13,7 +14,7 @@ _SEQUENCE, _MAPPING, _MATCHES_ITSELF = 1 << 5, 1 << 6, 1 << 22
 def of_sequence(world: World, subject: object, wanted: tuple[bool, ...], star: int | None) -> list[object] | None:
     """`wanted` tells the patterns that are no wildcards."""
     count = len(wanted)
-    if not world.call(type, subject).__flags__ & _SEQUENCE:
+    if not _has_flag(world, subject, _SEQUENCE):
         return None
     if star is None or count > 1:
         length = world.call(len, subject)
@@ -33,8 +34,13 @@ def of_sequence(world: World, subject: object, wanted: tuple[bool, ...], star: i
     return items
 
 
+def _has_flag(world: World, subject: object, flag: int) -> bool:
+    kind = world.call(type, subject)
+    return bool((world.attribute(kind, "__flags__") if is_unguarded(kind) else kind.__flags__) & flag)
+
+
 def is_mapping(world: World, subject: object, count: int) -> bool:
-    if not world.call(type, subject).__flags__ & _MAPPING:
+    if not _has_flag(world, subject, _MAPPING):
         return False
     return not count or bool(world.operate("ge", world.call(len, subject), count))
 
@@ -59,7 +65,7 @@ def rest_of_mapping(world: World, subject: object, keys: tuple[object, ...]) -> 
 
 def of_class(world: World, subject: object, kind: Any, count: int, keywords: tuple[str, ...]) -> list[object] | None:
     """`count` patterns go by position."""
-    if not issubclass(type(kind), type):
+    if not issubclass(type(kind := world.guarded(kind)), type):
         raise TypeError("called match pattern must be a class")
     if not world.call(isinstance, subject, kind):
         return None

@@ -25,7 +25,6 @@ _NOT_FOLLOWED = {
     "TypeAlias": "has a `type` statement",
     "TemplateStr": "has a template string",
 }
-_MAKING_CLASSES = frozenset({"namedtuple", "NamedTuple", "make_dataclass", "Enum", "IntEnum"})
 READING_FRAMES = frozenset(
     {"evaluate", "re_evaluate", "eval", "query", "dmatrix", "dmatrices", "from_formula", "set_trace", "embed"}
 )
@@ -40,6 +39,14 @@ class Definition:
 
     def __init__(self, code: CodeType, tree: ast.FunctionDef | None = None, is_expression: bool = False) -> None:
         self.code, self._tree, self._is_expression = code, tree, is_expression
+
+    @cached_property
+    def defines_class(self) -> bool:
+        """A class body is the one piece of code within a function that keeps its variables in a dict."""
+        codes = [self.code]
+        for code in codes:
+            codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+        return any(not code.co_flags & inspect.CO_OPTIMIZED for code in codes)
 
     @cached_property
     def procedure(self) -> Procedure | str:
@@ -88,20 +95,12 @@ class Procedure:
             _spell_out_super(tree, self.parameters[0])
         annotates_at_once = sys.version_info < (3, 14) and not code.co_flags & __future__.annotations.compiler_flag
         body = Rewriter(self._define, self._loop, annotates_at_once).block(tree.body)
-        self.instrumented = self._compiled(scopes.parameters_named([FRAME]), body, tree)
+        instrumented = self._compiled(scopes.parameters_named([FRAME]), body, tree)
+        self.instrumented = scopes.as_part(instrumented) if scopes.is_part(code) else instrumented
         self.cells = self.variables & {name for each in self.definitions for name in each.code.co_freevars}
         given = ast.Return(ast.Tuple([scopes.load(name) for name in self.parameters], ast.Load()))
         self.binder = self._compiled(tree.args, [given], tree)
         """Takes the function's arguments, or raises its error, and gives the parameters' values."""
-
-    @cached_property
-    def makes_class(self) -> bool:
-        """Classes are guarded by identity, so no replay of it would hold."""
-        calls = [node for node in scopes.nodes_of(self.tree.body) if isinstance(node, ast.Call)]
-        callees = [
-            (getattr(each.func, "id", None) or getattr(each.func, "attr", None), len(each.args)) for each in calls
-        ]
-        return any(name in _MAKING_CLASSES or (name, count) == ("type", 3) for name, count in callees)
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -141,7 +140,10 @@ class LoopSite:
         self.is_straight = not tests and _depth(node) == 1
         self.can_be_short = not self.exits and _depth(node) <= 2
         """Whether to unroll it if it has few rounds."""
-        self.can_be_left = not procedure.code.co_flags & _SUSPENDS
+        is_ours = isinstance(node, ast.For) and getattr(node.target, "id", None) == scopes.TURN
+        self.can_be_left = not procedure.code.co_flags & _SUSPENDS and not is_ours
+        self.has_fixed_count = isinstance(node, ast.For) and not self.exits and _is_spelled_out(node.iter)
+        """Whether the source says how many rounds it has."""
 
     @cached_property
     def assigned(self) -> list[str]:
@@ -169,7 +171,7 @@ class LoopSite:
         """The last statement is a copy of the loop."""
         code, cells = self.procedure.code, self.cells
         tree = scopes.rest_of_loop(rest, code.co_name, self.variables, cells, sorted(self.procedure.globals))
-        return scopes.compiled(tree, cells, code, code.co_qualname)
+        return scopes.as_part(scopes.compiled(tree, cells, code, code.co_qualname))
 
     @cached_property
     def _mentioned(self) -> set[str]:
@@ -178,6 +180,13 @@ class LoopSite:
         if any(map(_reads_frame, rounds)):
             names |= {*self.procedure.variables, *self.procedure.code.co_freevars}
         return names | scopes.bound_names(rounds)
+
+
+def _is_spelled_out(items: ast.expr) -> bool:
+    items = getattr(items, "stands_for", items)
+    if isinstance(items, ast.Call) and getattr(items.func, "id", None) == "range":
+        return not any(isinstance(part, ast.Name) for each in items.args for part in ast.walk(each))
+    return isinstance(items, ast.Tuple | ast.List) and not any(isinstance(each, ast.Starred) for each in items.elts)
 
 
 def _depth(node: ast.AST) -> int:

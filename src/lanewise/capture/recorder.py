@@ -44,6 +44,9 @@ class Recorder(World):
         self.effort += 1
         return operators.operate(self, name, *map(self.current, operands))
 
+    def is_too_long(self) -> bool:
+        return bool(self._frames) and not self._unrolls and self._budget.is_spent(self, times=2)
+
     def generate(self, closure: Closure, items: object) -> Iterator[object]:
         procedure = closure.definition.procedure
         assert isinstance(procedure, Procedure)
@@ -54,7 +57,10 @@ class Recorder(World):
     def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
         procedure = closure.definition.procedure
         if isinstance(procedure, str):
-            return self.unknown(closure if source is None else source, args, kwargs, f"it {procedure}")
+            call = self.making_class if closure.definition.defines_class else self.unknown
+            return call(closure if source is None else source, args, kwargs, f"it {procedure}")
+        if self.is_too_long():
+            return self.unknown(closure if source is None else source, args, kwargs, "the call is too long to be traced")
         is_recursive = any(frame.procedure is procedure for frame in self._frames)
         if len(self._frames) >= DEEPEST_CALL or (is_recursive and not self._unrolls and self._budget.is_spent(self)):
             return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")

@@ -160,9 +160,10 @@ class Rewriter(ast.NodeTransformer):
         pairs = [
             (key and self.value(key), self.value(value)) for key, value in zip(node.keys, node.values, strict=True)
         ]
-        if all(node.keys) and not all(isinstance(key, ast.Constant) for key in node.keys):
-            return hook("new_dict", *itertools.chain(*pairs))
-        return ast.Dict([key for key, _ in pairs], [value if key else hook("keywords", value) for key, value in pairs])
+        if all(isinstance(key, ast.Constant) for key in node.keys):
+            return ast.Dict([key for key, _ in pairs], [value for _, value in pairs])
+        parts = [[key, value] if key else [ast.Starred(hook("entries", value), ast.Load())] for key, value in pairs]
+        return hook("new_dict", *itertools.chain(*parts))
 
     def visit_Set(self, node: ast.Set) -> ast.expr:
         """The display becomes a function of its variable items, so that a replay can make it in the same order."""

@@ -13,6 +13,10 @@ Located = TypeVar("Located", bound=ast.AST)
 
 ITERATOR, RESULT, STATE, LOCALS, ENDING = ".iterator", ".result", ".state", ".locals", ".ending"
 """No program can spell these names."""
+TURN = ".turn"
+"""The variable of a loop of ours that is always unrolled."""
+
+_PART = object()
 
 _NAMES: dict[type, str] = {ast.ListComp: "<listcomp>", ast.SetComp: "<setcomp>", ast.DictComp: "<dictcomp>"}
 
@@ -96,10 +100,12 @@ def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast
         case _:
             body = [_on_result("append" if isinstance(node, ast.ListComp) else "add", node.elt)]
     located(body[0], node.key if isinstance(node, ast.DictComp) else node.elt)
+    first = load(ITERATOR)
+    vars(first)["stands_for"] = node.generators[0].iter
     for clause in reversed(node.generators):
         for test in reversed(clause.ifs):
             body = [located(ast.If(test, body, []), test)]
-        body = [ast.For(clause.target, load(ITERATOR) if clause is node.generators[0] else clause.iter, body, [])]
+        body = [ast.For(clause.target, first if clause is node.generators[0] else clause.iter, body, [])]
     if not isinstance(node, ast.GeneratorExp):
         empty = {ast.ListComp: "[]", ast.SetComp: "{*()}", ast.DictComp: "{}"}[type(node)]
         start = ast.parse(empty, mode="eval").body
@@ -160,6 +166,15 @@ def compiled(definition: ast.FunctionDef, visible: Collection[str], model: CodeT
     for _ in range(2):
         code = next(each for each in code.co_consts if isinstance(each, CodeType))
     return _renamed(code, code.co_qualname, qualname)
+
+
+def as_part(code: CodeType) -> CodeType:
+    """Marks code that runs a part of a function. In a traceback its frame stands for the function's own."""
+    return code.replace(co_consts=(*code.co_consts, _PART))
+
+
+def is_part(code: CodeType) -> bool:
+    return bool(code.co_consts) and code.co_consts[-1] is _PART
 
 
 def _renamed(code: CodeType, old: str, new: str) -> CodeType:

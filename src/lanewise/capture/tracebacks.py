@@ -12,7 +12,7 @@ from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import NamedTuple
 
 from lanewise.capture.callers import is_imitation, is_instrumented
-from lanewise.capture.scopes import LOCALS
+from lanewise.capture.scopes import as_part, is_part
 from lanewise.runtime.debug import debug_log
 
 OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -31,15 +31,11 @@ def trim(error: BaseException | None, older: BaseException | None) -> None:
 
 def trimmed(traceback: TracebackType | None) -> TracebackType | None:
     kept: list[TracebackType] = []
-    is_round = False
     while traceback is not None:
         code = traceback.tb_frame.f_code
-        is_round |= code.co_filename.startswith(OURS) and code.co_name == "run_rounds"
         if not code.co_filename.startswith(OURS) and not is_imitation(code):
-            is_part = is_round or code.co_varnames[1:2] == (LOCALS,)  # of a loop: it stands for the frame that it is in
-            if is_part and kept and kept[-1].tb_frame.f_code.co_name == code.co_name:
+            if is_part(code) and kept and kept[-1].tb_frame.f_code.co_name == code.co_name:
                 del kept[-1:]
-            is_round = False
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):
@@ -67,8 +63,9 @@ class Site(NamedTuple):
 def site_of(entry: TracebackType) -> Site:
     code, line = entry.tb_frame.f_code, entry.tb_lineno
     _, last, start, end = next(itertools.islice(code.co_positions(), entry.tb_lasti // 2, None))
-    code, offset = _code_at(code.co_filename, code.co_name, (line, last or line, start or 0, end or 0))
-    return Site(FunctionType(code, entry.tb_frame.f_globals)(None).gi_frame, offset, line)
+    there, offset = _code_at(code.co_filename, code.co_name, (line, last or line, start or 0, end or 0))
+    function = FunctionType(as_part(there) if is_part(code) else there, entry.tb_frame.f_globals)
+    return Site(function(None).gi_frame, offset, line)
 
 
 @functools.lru_cache(maxsize=4096)

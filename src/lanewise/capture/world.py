@@ -14,6 +14,7 @@ import numpy as np
 from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Dispatch, Manner
+from lanewise.array.new_classes import Unguarded
 from lanewise.array.stand_in import Held, Private
 from lanewise.capture import callers
 from lanewise.capture.exceptions import Exceptions
@@ -105,6 +106,10 @@ class World(abc.ABC):
     def operate(self, name: str, *operands: object) -> Any:
         """The function of that name in `operator`."""
 
+    def is_too_long(self) -> bool:
+        """Whether so much has been recorded that helpers and generators are better left to Python."""
+        return False
+
     # Reads
 
     def wrap(self, register: Operand, kind: type, origin: Origin) -> object:
@@ -159,17 +164,27 @@ class World(abc.ABC):
             found = class_member(kind, name)
             if found is ABSENT or type(found) is NoneType or hasattr(type(found), "__get__") or _is_code(found):
                 return found
-        return self.found(
-            (kind, name), lambda: self.tape.call(class_member, kind, name), Origin(f"{kind.__name__}.{name}")
-        )
+        origin = Origin(f"{kind.__name__}.{name}")
+        return self.guarded(self.found((kind, name), lambda: self.tape.call(class_member, kind, name), origin))
 
     def current(self, value: object) -> object:
         """What stands for the value now. Unknown code may have given an object another class."""
-        if isinstance(value, Outside) and value._era != self.boundary.era:
+        if isinstance(value, Outside) and value._era != self.boundary.era and value._kind is not Unguarded:
             value._era = self.boundary.era
             if type(value._register) is Register and not value._kind.__flags__ & _IMMUTABLE_TYPE:
                 value._kind = self.tape.kind(value._register)
         return self.boundary.current(value)
+
+    def guarded(self, value: object) -> object:
+        """For what must know the class of a value after all, or a class itself, although that may be new."""
+        if not isinstance(value, Outside) or value._kind is not Unguarded or type(value._register) is not Register:
+            return value
+        return self.wrap(value._register, self.tape.kind(value._register), value._origin)
+
+    def making_class(self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None) -> Any:
+        """An unknown call that makes a class. A graph's steps are not done again, and a loop's body has none."""
+        self.boundary.has_new_classes |= type(self.trace) is Dispatch
+        return self.unknown(function, args, kwargs, reason)
 
     def outside(self, value: object) -> object:
         """The real thing, for what the function has made itself."""

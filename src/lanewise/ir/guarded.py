@@ -43,6 +43,8 @@ class Guards:
         self.tightened: dict[Expression, Bound] = {}
         """Those that have changed since the owner last cleared this."""
         self.values: dict[str, int] = {}
+        self.shown: list[Guarded] | None = None
+        """If there is one, a size that is put in a message joins it, and shows as its position between two NULs."""
         self._least: dict[str, int] = {}
 
     @property
@@ -223,7 +225,10 @@ class Guarded(Hinted):
 
     def __repr__(self) -> str:
         """It leaves no guard, since most messages are made before it is known whether they are needed."""
-        return repr(self.value)
+        if (shown := self.guards.shown) is None:
+            return repr(self.value)
+        shown.append(self)
+        return f"\0{len(shown) - 1}\0"
 
     def extreme(self, op: Literal["min", "max"], other: Size) -> Any:
         parts = _parts(other)

@@ -21,7 +21,11 @@ from lanewise.ir.sizes import Size
 
 
 class CompileFailure(RuntimeError):
-    """A pass has failed on a loop, by a fault of ours. The loop has not begun, so Python can still run it."""
+    """A pass or LLVM has failed on a loop, by a fault of ours. The loop has not begun, so Python can still run it."""
+
+    @classmethod
+    def because_of(cls, error: Exception) -> CompileFailure:
+        return cls(f"Lanewise has failed to compile it; please report this: {error!r}")
 
 
 FAILURES_TO_BEGIN = CompileFailure, MemoryError, OverflowError

@@ -1,13 +1,18 @@
 """The one cache of replays. Each function has its own, the most recently used first, and all have one bound."""
 
+import bisect
+import itertools
 import weakref
+from typing import cast
 
 from lanewise.runtime._native import Dispatcher, Replay
+from lanewise.tape import Record
 
-MOST_REPLAYS = 64
-MOST_LARGE_REPLAYS = 8
-"""Of a function whose replays keep many constants."""
-LARGE_CONSTANT_BYTES = 1 << 20
+MOST_REPLAYS = 512
+MOST_STEPS = 500_000
+"""In all the replays of a function, since each step takes a few hundred bytes."""
+MOST_CONSTANT_BYTES, LEAST_REPLAYS = 1 << 25, 8
+"""A function whose replays keep many constants has fewer."""
 MOST_REPLAYS_IN_ALL = 2048
 """Replays keep their kernels loaded."""
 
@@ -19,9 +24,10 @@ _count = 0
 
 def keep(owner: Dispatcher, replay: Replay, constant_bytes: int) -> None:
     global _count
-    owner._replays = (replay, *owner._replays)[
-        : MOST_REPLAYS if constant_bytes < LARGE_CONSTANT_BYTES else MOST_LARGE_REPLAYS
-    ]
+    most = min(MOST_REPLAYS, max(MOST_CONSTANT_BYTES // max(constant_bytes, 1), LEAST_REPLAYS))
+    replays = (replay, *owner._replays)[:most]
+    steps = list(itertools.accumulate(len(cast(Record, each.record).steps) for each in replays))
+    owner._replays = replays[: bisect.bisect(steps, MOST_STEPS)]
     _owners.pop(owner, None)
     _owners[owner] = None
     _count += 1

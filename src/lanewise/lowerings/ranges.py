@@ -58,8 +58,11 @@ def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None
         trace.fall_back(_refuse, (first_where(trace, is_outside, node), size, axis), None)  # a replay has its own
     values = index.astype(INT64, copy=False)
     if int(values.min()) < -size or int(values.max()) >= size:
-        culprit = values[(values < -sizes.hint(size)) | (values >= sizes.hint(size))][0]
-        _refuse(culprit, size, axis)
+        flat = values.ravel()
+        position = np.argmax((flat < -sizes.hint(size)) | (flat >= sizes.hint(size)))
+        for each in (flat[:position].min(initial=flat[0]), flat[:position].max(initial=flat[0]), flat[position]):
+            if not -size <= int(each) < size:  # the comparisons guard that it is the first at other sizes too
+                _refuse(each, size, axis)
 
 
 def _refuse(index: int, size: int, axis: int) -> None:

@@ -1,9 +1,10 @@
 """Lowers calls of ufuncs, Python's operators, and Lanewise's own operators."""
 
+import contextlib
 import functools
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,16 +67,18 @@ def call(
     if casting != "same_kind":
         values = ask(_cast_operands, trace.known(values), _loop(ufunc, inputs, dtype, casting))
     mask = None if where is True else _mask(trace, where)
-    nodes = [build(trace, each, values, options, mask) for each in operators]
+    with _types_first(ufunc, inputs, dtype, casting, outs):
+        nodes = [build(trace, each, values, options, mask) for each in operators]
     kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
     if mask is None and len(nodes) == 1 and outs[0] is None:
         return trace.new(nodes[0], _order(order, nodes[0].ndim, inputs), not wants_array, _if_same(kind, nodes[0]))
 
     others = [x for x in (where, *outs) if x is not None and x is not True]
-    shape = broadcast_shapes(name, [nodes[0].shape, *(geometry(x).shape for x in others)])
-    for node, target in zip(nodes, outs, strict=True):
-        if target is not None:
-            check_output(name, target, shape, node.dtype, casting)
+    with _types_first(ufunc, inputs, dtype, casting, outs):
+        shape = broadcast_shapes(name, [nodes[0].shape, *(geometry(x).shape for x in others)])
+        for node, target in zip(nodes, outs, strict=True):
+            if target is not None:
+                check_output(name, target, shape, node.dtype, casting)
     results = []
     for node, target in zip(nodes, outs, strict=True):
         node = ir.broadcast_to(node, shape)
@@ -131,10 +134,28 @@ def _if_same(dtype: DType | None, node: Node) -> DType | None:
     return dtype if dtype is not None and dtype == node.dtype else None
 
 
-def _loop(ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting) -> tuple[DType, ...]:
+@contextlib.contextmanager
+def _types_first(
+    ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting, outs: Sequence[Any]
+) -> Iterator[None]:
+    """NumPy looks at the types before the shapes. A call that is wrong in both is left to it."""
+    try:
+        yield
+    except ValueError:
+        try:
+            _loop(ufunc, operands, dtype, casting, outs)
+        except TypeError as error:
+            raise Unsupported(str(error)) from None
+        raise
+
+
+def _loop(
+    ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting, outs: Sequence[Any] = ()
+) -> tuple[DType, ...]:
     kinds = [type_of(x) if type_of(x) in (int, float) else geometry(x).dtype for x in operands]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
-    return ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), signature=signature, casting=casting)
+    results = [getattr(out, "dtype", None) for out in outs or [None] * ufunc.nout]
+    return ufunc.resolve_dtypes((*kinds, *results), signature=signature, casting=casting)
 
 
 def _cast_operands(values: list[object], loop: tuple[DType, ...]) -> list[object]:

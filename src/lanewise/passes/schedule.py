@@ -41,7 +41,7 @@ def schedule(
                     step.node.attr, windows[: len(step.node.args)], windows[-1], spare, compile
                 )
             except Exception as error:
-                raise CompileFailure(f"Lanewise has failed to compile it; please report this: {error!r}") from error
+                raise CompileFailure.because_of(error) from error
             reads, writes = _buffer_names(step, homes)
             planned.append(replace(launch, reads=reads, writes=writes))
             total = sizes.maximum(total, size + needed)

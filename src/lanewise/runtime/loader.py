@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from lanewise import passes
 from lanewise.ir.kernel import Kernel
-from lanewise.ir.loops import Driver
+from lanewise.ir.loops import CompileFailure, Driver
 from lanewise.runtime import disk_cache, llvm
 from lanewise.runtime.counters import COUNTERS
 from lanewise.runtime.debug import debug_log
@@ -28,6 +28,15 @@ _live: weakref.WeakValueDictionary[str, llvm.MachineCode] = weakref.WeakValueDic
 
 @functools.lru_cache(maxsize=RECENT_KERNELS)
 def load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
+    try:
+        return _load(kernel, target)
+    except Exception as error:
+        if isinstance(kernel, Kernel) or isinstance(error, MemoryError):
+            raise
+        raise CompileFailure.because_of(error) from error
+
+
+def _load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
     with llvm.LOCK:
         module = passes.emit(kernel, target)
     if log := debug_log(level=2):

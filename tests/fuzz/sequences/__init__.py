@@ -18,6 +18,7 @@ from unittest import mock
 import lanewise as lw
 from lanewise.array import dispatch, folding, memory
 from lanewise.capture import iteration, recorder
+from lanewise.capture.loops import replayed
 from lanewise.capture.loops import unrolled as loops
 from lanewise.jitted import Jitted, cache
 from tests.agreement import outcome
@@ -39,6 +40,9 @@ COUNTS = collections.Counter()
 SMALL_LIMITS = [
     ([loops], "ALLOWANCE", [0, 30, 300]),
     ([loops], "MOST_PENDING", [1]),
+    ([loops], "MOST_ROUNDS", [1, 2]),
+    ([loops], "LEAST_GAIN", [-100]),
+    ([replayed], "BLOCKS", [(3, 2, 1)]),
     ([iteration], "MOST_UNROLLED", [2]),
     ([recorder], "DEEPEST_CALL", [2, 8, 8]),
     ([memory, dispatch], "MOST_ORPHANED_BYTES", [0, 50]),
@@ -56,9 +60,9 @@ class Counted(Jitted):
 
 def summary():
     calls = max(COUNTS["calls"], 1)
-    replayed = calls - COUNTS["traced"] - COUNTS["caught up"]
+    replays = calls - COUNTS["traced"] - COUNTS["caught up"]
     return (
-        f"{COUNTS['sequences']:,} sequences of {calls:,} calls: {replayed / calls:.0%} replayed, "
+        f"{COUNTS['sequences']:,} sequences of {calls:,} calls: {replays / calls:.0%} replayed, "
         f"{COUNTS['traced']:,} traced, {COUNTS['caught up']:,} caught up, {COUNTS['raised'] / calls:.0%} raised; "
         f"{COUNTS['endless']} programs did not end"
     )

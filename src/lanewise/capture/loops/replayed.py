@@ -1,62 +1,98 @@
-"""A long loop that cannot be recorded, but whose rounds are worth it. Each of them is a jitted call.
+"""A long loop that cannot be recorded, but whose rounds are worth it. A few of them at a time are a jitted call.
 
 So a loop that prints, appends or calls a library still fuses its work and compiles its inner loops, and neither its
-first call nor its tape grows with its length.
+first call nor its tape depends on its length.
 """
 
 import ast
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+import operator
+from collections.abc import Callable, Iterator
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.capture import scopes
+from lanewise.capture.iteration import PLAIN_ITERATORS
+from lanewise.capture.loops.plain import run_plainly
 from lanewise.capture.procedure import Definition, LoopSite, made_up
 from lanewise.capture.standard.registry import handles
-from lanewise.capture.world import World
+from lanewise.capture.values import make_function
+from lanewise.capture.world import Outside, World
+from lanewise.tape import ABSENT
 
-_ITEM, _ONCE = ".item", ".once"
+BLOCKS = (16, 4, 1)
+"""How many rounds a call may take. Each has its own code, so any count needs only these three."""
+
+_ITEM, _DRAWN, _DRAW, _ONCE = ".item", ".drawn", ".draw", ".once"
 _GOES_ON, _BREAKS, _RUNS_OUT = ".goes on", ".breaks", ".runs out"
-"""The first item of a round's result, unless that is what the function returns."""
+"""The first item of a block's result, unless that is what the function returns."""
 
 
-class Round(NamedTuple):
-    """A function of the item and the variables, which gives how the round ended and those that it may have changed."""
+class Pace(NamedTuple):
+    """How the rest of a loop is replayed."""
 
-    definition: Definition
+    block: int
+    """The most rounds in one call."""
+    rounds: int | None
+    """After so many, Python runs the others, since they would not pay for a trace each."""
+
+
+class Carried(NamedTuple):
+    """The variables that a block takes, and those that it gives back after how it ended."""
+
     taken: tuple[str, ...]
     given: tuple[str, ...]
 
 
 @functools.lru_cache(maxsize=256)
-def round_of(site: LoopSite) -> Round | None:
-    """None if its variables may be unbound when it ends, or may be read once it has raised."""
+def carried_by(site: LoopSite) -> Carried | None:
+    """None if its variables may be unbound when a round ends, or may be read once it has raised."""
     procedure, node = site.procedure, site.node
-    if any(isinstance(each, ast.Try | ast.Delete) for each in scopes.nodes_of(procedure.tree.body)):
-        return None
+    for each in scopes.nodes_of(procedure.tree.body):
+        if isinstance(each, ast.Try | ast.Delete) or (_may_catch(each) and node in ast.walk(each)):
+            return None
     live = procedure.liveness.at_head[node] | procedure.liveness.after[node]
     taken = tuple([name for name in site.variables if name in live])
-    given = tuple([name for name in taken if name in site.assigned])
+    return Carried(taken, tuple([name for name in taken if name in site.assigned]))
+
+
+def _may_catch(node: ast.AST) -> bool:
+    callees = [getattr(item.context_expr, "func", None) for item in node.items] if isinstance(node, ast.With) else []
+    return any(getattr(each, "attr", None) != "errstate" for each in callees)
+
+
+@functools.lru_cache(maxsize=768)
+def _block(site: LoopSite, carried: Carried, rounds: int) -> Definition:
+    """A function of the item and the variables. For several rounds it takes the iterator, and draws from it in turn."""
+    procedure, node = site.procedure, site.node
 
     def ending(how: str) -> ast.stmt:
-        return ast.Return(ast.Tuple([ast.Constant(how), *map(scopes.load, given)], ast.Load()))
+        return ast.Return(ast.Tuple([ast.Constant(how), *map(scopes.load, carried.given)], ast.Load()))
 
-    first = (
-        ast.Assign([node.target], scopes.load(_ITEM))
-        if isinstance(node, ast.For)
-        else ast.If(ast.UnaryOp(ast.Not(), node.test), [ending(_RUNS_OUT)], [])
-    )
-    once = ast.For(scopes.store(_ONCE), ast.Tuple([ast.Constant(0)], ast.Load()), node.body, [ending(_GOES_ON)])
-    body = [
-        *map(ast.Nonlocal, ([name] for name in site.cells)),
-        *map(ast.Global, ([x] for x in sorted(procedure.globals))),
-    ]
-    parameters = scopes.parameters_named([_ITEM, scopes.LOCALS, *taken])
-    tree = scopes.function(procedure.code.co_name, parameters, [*body, first, once, ending(_BREAKS)], node)
-    return Round(
-        made_up(scopes.compiled(tree, site.cells, procedure.code, procedure.code.co_qualname), tree), taken, given
-    )
+    def unless(test: ast.expr) -> ast.stmt:
+        return ast.If(ast.UnaryOp(ast.Not(), test), [ending(_RUNS_OUT)], [])
+
+    start: list[ast.stmt]
+    if isinstance(node, ast.While):
+        start = [unless(node.test)]
+    elif rounds == 1:
+        start = [ast.Assign([node.target], scopes.load(_ITEM))]
+    else:
+        start = [
+            ast.Assign([scopes.store(_DRAWN)], ast.Call(scopes.load(_DRAW), [scopes.load(_ITEM)], [])),
+            unless(scopes.load(_DRAWN)),
+            ast.Assign([node.target], ast.Subscript(scopes.load(_DRAWN), ast.Constant(0), ast.Load())),
+        ]
+    turns, on = ast.Tuple([ast.Constant(0)] * rounds, ast.Load()), [ending(_GOES_ON)]
+    if rounds == 1:
+        work = [*start, ast.For(scopes.store(_ONCE), turns, node.body, on)]
+    else:
+        work = [ast.For(scopes.store(scopes.TURN), turns, [*start, *node.body], on)]
+    body = [*(ast.Nonlocal([x]) for x in site.cells), *(ast.Global([x]) for x in sorted(procedure.globals))]
+    parameters = scopes.parameters_named([_ITEM, _DRAW, *carried.taken])
+    tree = scopes.function(procedure.code.co_name, parameters, [*body, *work, ending(_BREAKS)], node)
+    return made_up(scopes.as_part(scopes.compiled(tree, site.cells, procedure.code, procedure.code.co_qualname)), tree)
 
 
 def call_first(function: Callable[..., object], /, *args: object) -> object:
@@ -69,17 +105,57 @@ def _call_first(world: World, function: object, /, *args: object) -> object:
     return world.call(function, *args)
 
 
+def _draw(iterator: Iterator[object]) -> tuple[object, ...]:
+    """The next item, or none."""
+    return tuple(itertools.islice(iterator, 1))
+
+
+@handles(_draw)
+def _draw_in_trace(world: World, iterator: Outside) -> tuple[object, ...]:
+    """It has `_sources`, so no pending work need be done."""
+    register = world.tape.call(next, iterator._register, ABSENT, commits=True)
+    item = world.boundary.take(register, iterator._origin.then("[...]"))
+    return () if item is ABSENT else (item,)
+
+
+def _sources(iterator: Any) -> list[object] | None:
+    """The iterators over plain containers that it draws from. None if to draw may run code or read an array."""
+    if type(iterator) in PLAIN_ITERATORS:
+        return [iterator]
+    if type(iterator) not in (zip, enumerate):
+        return None
+    parts = [_sources(each) for each in iterator.__reduce__()[1] if type(each) is not int]
+    return None if None in parts else [source for part in parts for source in part or ()]
+
+
+def _blocks(items: Iterator[object] | None, most: int) -> Iterator[tuple[int, object]]:
+    """For each call: its rounds, and its first argument."""
+    if items is None:
+        yield from itertools.repeat((next(rounds for rounds in BLOCKS if rounds <= most), None))
+        return
+    sources = _sources(items) if most > 1 else None
+    for rounds in BLOCKS[:-1]:
+        while sources and rounds <= min(most, *map(operator.length_hint, sources)):
+            yield rounds, items
+    yield from zip(itertools.repeat(1), items)
+
+
 def run_rounds(
-    each: Round,
+    site: LoopSite,
+    carried: Carried,
+    pace: Pace,
     jitted: Callable[..., object],
-    function: FunctionType,
+    plain: FunctionType,
     state: dict[str, object],
-    items: Iterable[object] | None,
+    items: Iterator[object] | None,
 ) -> object:
-    """It leaves the state as `scopes.rest_of_loop` does."""
-    how = _RUNS_OUT
-    for item in itertools.repeat(None) if items is None else items:
-        result = jitted(function, item, None, *map(state.__getitem__, each.taken))
+    """It does what `plain` would, which is made of the site's code."""
+    how, done, functions = _RUNS_OUT, 0, dict[int, tuple[FunctionType, Definition]]()
+    for rounds, first in _blocks(items, pace.block):
+        if rounds not in functions:
+            block = _block(site, carried, rounds)  # its code is known for as long as it is kept
+            functions[rounds] = make_function(block.code, plain.__globals__, plain.__closure__ or ()), block
+        result = jitted(functions[rounds][0], first, _draw, *map(state.__getitem__, carried.taken))
         if (
             type(result) is not tuple
             or not result
@@ -87,8 +163,11 @@ def run_rounds(
             or result[0] not in (_GOES_ON, _BREAKS, _RUNS_OUT)
         ):
             return result
-        state.update(zip(each.given, result[1:], strict=True))
+        state.update(zip(carried.given, result[1:], strict=True))
         if (how := result[0]) != _GOES_ON:
             break
+        if (done := done + rounds) >= (pace.rounds or done + 1):
+            del first, result
+            return run_plainly(plain, state, items)
     state[scopes.ENDING] = how != _BREAKS
     return None

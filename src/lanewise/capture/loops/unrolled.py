@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from lanewise.capture.iteration import Iteration
 from lanewise.capture.loops import replayed
 from lanewise.capture.loops.plain import Ending, by_python, run_plainly
+from lanewise.capture.loops.replayed import Pace
 from lanewise.capture.procedure import LoopSite
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import World
@@ -26,9 +27,14 @@ PIECE, EXIT, BRANCH = 4, 96, 1024
 other branch doubles their number."""
 MOST_PENDING = 128
 """Operations. After more, a round ends by doing them, so that later rounds find the same kernels."""
+MOST_ROUNDS = 48
+"""Each count needs a tape of its own, so more are unrolled only if the source fixes their number."""
+LEAST_GAIN, ELEMENTS_FOR_A_CALL = 4, 2048
+"""A jitted call of some rounds must save the time of so many calls of NumPy, each worth work on so many elements."""
 MOST_ROUNDS_ON_SIZES = 64
 """A `while` that only counts is unrolled this far, since its result may be a size."""
 
+_SAMPLES = 3
 _NO_ARRAY = "loop: it goes over neither a range nor an array"
 
 
@@ -41,14 +47,14 @@ class Budget:
     """Those that some loop has accounted for."""
     refusals: dict[LoopSite, str] = field(default_factory=dict)
     """The loops that could not be recorded, each with the line and the reason."""
-    left: dict[LoopSite, bool] = field(default_factory=dict)
-    """The loops that Python has taken over, and whether it replays their rounds. It runs them whole from then on."""
+    left: dict[LoopSite, Pace | None] = field(default_factory=dict)
+    """The loops that Python has taken over, and how it replays their rounds. It runs them whole from then on."""
 
     def spent(self, world: World) -> int:
         return world.effort + PIECE * world.trace.counts.pieces + self.branches
 
-    def is_spent(self, world: World) -> bool:
-        spent = self.spent(world) - ALLOWANCE
+    def is_spent(self, world: World, times: int = 1) -> bool:
+        spent = self.spent(world) - ALLOWANCE * times
         return spent > 0 and spent * ELEMENTS_FOR_AN_OPERATION > world.trace.counts.elements
 
 
@@ -87,8 +93,11 @@ class Loop:
         if self._items is None and self._rounds == MOST_ROUNDS_ON_SIZES and (ending := self._record()):
             self._ending = ending
             return False
-        if self._may_leave and self._site not in left and self._rounds and not self._is_short():
-            left[self._site] = self._has_paid()
+        if self._may_leave and self._site not in left and self._rounds:
+            if not self._is_short():
+                left[self._site] = self._pace(is_short=False)
+            elif self._has_many_rounds() and ((pace := self._pace(is_short=True)) or self._is_typical()):
+                left[self._site] = pace
         if self._may_leave and self._site in left and (self._items is None or self._items.exceeds(0) is not False):
             self._is_left = True
             return False
@@ -116,29 +125,49 @@ class Loop:
             return False
         return (site.exits > 0 and decisions > 0) or not items.exceeds(allowance // max(cost, 1))
 
+    def _has_many_rounds(self) -> bool:
+        """A loop with no arrays is left once its length has changed, and one on data is short of allowance first."""
+        site, items = self._site, self._items
+        if items is None:
+            return self._rounds >= MOST_ROUNDS and site in self._budget.refusals
+        has_decided = self._world.trace.counts.decisions - self._start.decisions > site.checks
+        is_settled = site.has_fixed_count or self._rounds > (1 if site.is_straight else _SAMPLES)
+        if is_settled or (site.exits > 0 and has_decided) or not self._has_arrays():
+            return False
+        return bool(items.exceeds(max(MOST_ROUNDS - self._rounds, 0)))
+
+    def _is_typical(self) -> bool:
+        """Whether to judge the other rounds by the last. A branch may have cut the first ones short."""
+        return self._site.is_straight or self._rounds >= _SAMPLES
+
     def _has_arrays(self) -> bool:
         """Then a later round may do work on them, whose bits must not depend on what lengths earlier calls had."""
         frame = self._frame
         lazies = self._world.boundary.lazies_in([frame[name] for name in self._site.variables if frame.has(name)])
         return self._world.trace.counts.operations > self._start.operations or next(lazies, None) is not None
 
-    def _has_paid(self) -> bool:
-        counts, cost = self._world.trace.counts, self._budget.spent(self._world) - self._spent
-        return (
-            counts.loops > self._start.loops
-            or counts.elements - self._start.elements >= cost * ELEMENTS_FOR_AN_OPERATION
-        )
+    def _pace(self, is_short: bool) -> Pace | None:
+        """For rounds like the last. None if NumPy is as fast, or if they may cost more in traces than they gain."""
+        counts, start, spent = self._world.trace.counts, self._start, self._budget.spent(self._world)
+        cost, elements = max(spent - self._spent, 1), counts.elements - start.elements
+        block = min(max(MOST_PENDING // cost, 1), replayed.BLOCKS[0]) if self._site.is_straight else 1
+        if counts.loops > start.loops or elements >= cost * ELEMENTS_FOR_AN_OPERATION:
+            return Pace(block, None)
+        on_arrays = min(counts.operations - start.operations, elements // 4)
+        gain = on_arrays - PIECE * (counts.pieces - start.pieces) + elements // ELEMENTS_FOR_A_CALL
+        is_worth_it = is_short and gain >= (LEAST_GAIN if block < replayed.BLOCKS[1] else LEAST_GAIN // 2)
+        return Pace(block, (ALLOWANCE - spent) // cost + 1) if is_worth_it else None
 
     def _by_python(self) -> Ending:
         frame, site = self._frame, self._site
         reason = self._budget.refusals.get(site) or f"{site.place}: {_NO_ARRAY}"
-        each = replayed.round_of(site) if self._budget.left[site] else None
-        if each is None or not all(map(frame.has, each.taken)):
+        carried = None if (pace := self._budget.left[site]) is None else replayed.carried_by(site)
+        if pace is None or carried is None or not all(map(frame.has, carried.taken)):
             why = f"{reason}; so Python runs the loop at {site.place}"
             return by_python(frame, site, site.code, run_plainly, (_itself, self._items), why, is_certain=True)
-        run = functools.partial(replayed.run_rounds, each, self._world.jit_for(site))
-        why = f"{reason}; so Python goes over the loop at {site.place}, and each round is replayed on its own"
-        return by_python(frame, site, each.definition.code, run, (_itself, self._items), why, is_certain=True)
+        run = functools.partial(replayed.run_rounds, site, carried, pace, self._world.jit_for(site))
+        why = f"{reason}; so Python goes over the loop at {site.place}, and its rounds are replayed on their own"
+        return by_python(frame, site, site.code, run, (_itself, self._items), why, is_certain=True)
 
     def finish(self) -> bool:
         """Whether a round that was not unrolled has returned."""

@@ -15,6 +15,7 @@ import numpy as np
 from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.lazy import LazyArray
+from lanewise.array.new_classes import may_be_new
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method, name_of
 from lanewise.array.stand_in import Private, Symbol
@@ -238,7 +239,7 @@ class BodyWorld(World):
         finally:
             self.tape.journal = None
         if value is None or isinstance(value, int | float | str | np.generic):
-            self.readings += journal[-1:]
+            self.readings += [each for each in journal if each[1] is not may_be_new][-1:]
         return value
 
     def found(self, key: tuple[Hashable, str], fetch: Callable[[], Register], origin: Origin) -> object:

@@ -1,6 +1,7 @@
 """The functions that use up an iterable."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Private, StandIn, Symbol, type_of
 from lanewise.array.stepping import Manner
+from lanewise.capture import keys, sets
 from lanewise.capture.containers import for_set
 from lanewise.capture.iteration import unrolled
 from lanewise.capture.operands import is_changing_series, snapshot
@@ -23,7 +25,7 @@ _LONGEST_COLLECTED = 4096
 def _set(world: World, iterable: object = ()) -> object:
     is_long = type(iterable) is range and len(iterable) > _LONGEST_COLLECTED
     source = None if is_long else for_set(world, iterable)
-    return world.unknown(set, (iterable,), {}) if source is None else world.boundary.sets.apply(set, source)
+    return world.unknown(set, (iterable,), {}) if source is None else sets.apply(world, set, source)
 
 
 @handles(list, tuple, with_function=True)
@@ -39,10 +41,22 @@ def _collect(kind: Any, world: World, iterable: object = ()) -> object:
 @handles(dict)
 def _dict(world: World, source: object = (), /, **kwargs: object) -> object:
     if isinstance(source, Outside) and issubclass(source._kind, Mapping):
-        items = snapshot(world, source) if source._kind is dict else None
+        items = snapshot(world, source, may_be_open=True) if source._kind is dict else None
     else:
         items = source if type(source) is dict else unrolled(world, source)
-    return world.unknown(dict, (source,), kwargs) if items is None else dict(items, **kwargs)
+    if items is None:
+        return world.unknown(dict, (source,), kwargs)
+    if type(items) is dict:
+        return keys.update(world, keys.copy(world, items), kwargs)
+    made, pairs = dict[object, object](), iter(items)
+    for count, pair in enumerate(pairs):
+        if type(pair) is not tuple or len(pair) != 2:
+            keys.close_within(world, [made])
+            last = list(made.items())[-1:]  # again for each earlier pair, so that an error has the right position
+            made.update(itertools.chain(last * count, [pair], pairs))
+            break
+        keys.store(world, made, *pair)
+    return keys.update(world, made, kwargs)
 
 
 @handles(any, all, with_function=True)

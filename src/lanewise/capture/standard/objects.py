@@ -10,9 +10,10 @@ import numpy as np
 
 from lanewise.array.dispatch import is_inert
 from lanewise.array.lazy import LazyArray
+from lanewise.array.new_classes import is_unguarded
 from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Private, StandIn
-from lanewise.capture import attributes
+from lanewise.capture import attributes, keys, sets
 from lanewise.capture.standard.registry import handles
 from lanewise.capture.values import Callee, Partial, Super
 from lanewise.capture.world import Outside, World
@@ -23,6 +24,8 @@ from lanewise.tape import ABSENT
 def _type(world: World, value: object, *others: object) -> object:
     if others:
         return NotImplemented
+    if isinstance(value, Outside) and is_unguarded(value):
+        return world.read(value._origin.then(".__class__"), type, value)
     value = world.outside(value) if isinstance(value, Private) else value
     return value.__class__ if isinstance(value, StandIn) else type(value)
 
@@ -33,7 +36,7 @@ def _isinstance(world: World, value: object, kinds: object) -> object:
         [each for kind in leaves(kinds) for each in getattr(kind, "__args__", [kind])] if is_inert(kinds) else [None]
     )
     kind = _type(world, value)
-    if not all(type(each) in (type, abc.ABCMeta) or each is np.dtype for each in classes):
+    if is_unguarded(value) or not all(type(each) in (type, abc.ABCMeta) or each is np.dtype for each in classes):
         return world.unknown(isinstance, (value, kinds), {})
     if isinstance(value, Outside) and world.member(kind, "__class__") is not vars(object)["__class__"]:  # type: ignore[arg-type]
         return world.unknown(isinstance, (value, kinds), {})
@@ -49,6 +52,8 @@ def _issubclass(world: World, kind: Any, kinds: Any) -> object:
 
 @handles(callable)
 def _callable(world: World, value: object) -> bool:
+    if is_unguarded(value):
+        return bool(world.unknown(callable, (value,), {}))
     if isinstance(value, StandIn):
         return world.member(value.__class__, "__call__") is not ABSENT
     return isinstance(value, Callee) if isinstance(value, Private) else callable(value)
@@ -104,8 +109,10 @@ def _slice(world: World, *bounds: object) -> slice:
 
 @handles(copy.copy, copy.deepcopy, with_function=True)
 def _copy(function: Callable[[object], object], world: World, value: object) -> object:
-    if function is copy.copy and type(value) is set:
-        return world.boundary.sets.apply(set.copy, value)
-    if isinstance(value, LazyArray) or (function is copy.copy and type(value) in (list, dict, tuple)):
+    if function is copy.copy and (type(value) is set or sets.is_private(world, value)):
+        return sets.apply(world, set.copy, value)
+    if function is copy.copy and type(value) is dict:
+        return keys.copy(world, value)
+    if isinstance(value, LazyArray) or (function is copy.copy and type(value) in (list, tuple)):
         return function(value)
     return NotImplemented
