@@ -233,7 +233,7 @@ def test_the_rounds_of_a_loop_with_effects_are_replayed_and_their_loops_compiled
         assert_same([compiled(*ours), ours], [f(*theirs), theirs])
         counts.append(lw.stats().traces - before)
     assert counts[0] < 10 and counts[2] <= 2
-    assert "each round is replayed" in compiled.explain(np.ones(20), 700, []).fallbacks[0]
+    assert "its rounds are replayed" in compiled.explain(np.ones(20), 700, []).fallbacks[0]
 
 
 @pytest.mark.parametrize("kind", [list, np.array])

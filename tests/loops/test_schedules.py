@@ -180,3 +180,31 @@ def test_time_steps_that_reach_far_do_not(monkeypatch):
 def test_a_round_reads_what_the_one_before_has_stored(lines, size):
     x, y = np.random.default_rng(size).normal(size=(2, size))
     plan_of(loop_of(*lines), x.copy(), y.copy(), np.arange(size) // 3)
+
+
+def test_rounds_over_slices_that_an_outer_loop_shrinks_are_one_kernel():
+    def triangular(a, b):
+        for i in range(len(b)):
+            for j in range(b.shape[1]):
+                b[i, j] += np.dot(a[i + 1 :, i], b[i + 1 :, j])
+
+    def dependent(a, b):
+        for i in range(len(b)):
+            for j in range(1, b.shape[1]):
+                b[i, j] += np.dot(a[i:, i], b[i:, j - 1]) % 5
+
+    a, b = np.arange(400.0).reshape(20, 20) % 3, np.arange(600.0).reshape(20, 30) % 7
+    assert "for ." not in plan_of(triangular, a, b).split("for .", 1)[1]
+    assert "for ." in plan_of(dependent, a, b).split("for .", 1)[1]
+
+
+def test_an_array_that_a_loop_has_read_is_not_copied_before_its_next_write():
+    def sweeps(x, y):
+        for i in range(1, len(x)):
+            x[i] += x[i - 1] * y[i]
+        y[0] = x[-1]
+        for i in range(1, len(x)):
+            y[i] += y[i - 1] * x[i]
+
+    (compiled := lw.jit(sweeps))(*given()[:2])
+    assert not any(each is np.array for each in compiled._replays[0].record.constants)

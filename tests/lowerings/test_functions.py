@@ -230,3 +230,13 @@ def test_weighted_logsumexp_has_scipys_nans_and_infinities(dtype):
     function = lw.jit(lambda a, b: special.logsumexp(a, 1, b), strict=True)
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(function(a, b), special.logsumexp(a, 1, b), rtol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+@pytest.mark.parametrize("view", [lambda a: a, lambda a: a[:, ::2], lambda a: a.swapaxes(0, 1), lambda a: a[:, :, None]])
+def test_a_stack_times_one_matrix_is_numpys_product(dtype, view):
+    a, b = view((np.arange(480) % 7).astype(dtype).reshape(5, 8, 12)), (np.arange(108) % 5).astype(dtype).reshape(12, 9)
+    compiled, wanted = lw.jit(lambda a, b: a @ b), a @ b
+    for got in (compiled(a, b), compiled(a, b)):
+        assert np.array_equal(got, wanted) and (got.dtype, got.strides, got.base) == (dtype, wanted.strides, None)
+    assert ": matmul: no side" in compiled.explain(a, b).fallbacks[0]

@@ -35,7 +35,7 @@ class Run:
         written = {name for each in walk(statements) if type(each) is Assign for name in each.writes}
         if not outer.only_collects:  # an interrupt must find the earlier writes done
             outer.memory.evaluate(outer.memory.unwritten)
-        outer.is_derived = False
+        outer.is_derived, held = False, len(outer.memory.held)
         self._arrays = {place.name: self._memory_for(place) for place in places}
         given: dict[str, object] = {name: each for name, each in code.given.items() if name in used} | self._arrays
         flats = {
@@ -66,6 +66,7 @@ class Run:
         for position, target in targets.items():
             outer.write(target, loops.after(node, position))
         self._state = outer.new(node)
+        del outer.memory.held[held:]  # or each array that it has read would be copied before its next write
         if not outer.only_collects:
             self._evaluate({self._state._storage: ir.empty(node.shape, node.dtype)} | before)
         runtime.COUNTERS.loops += 1

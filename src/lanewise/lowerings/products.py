@@ -13,7 +13,7 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import MOST_TERMS_FOR_AN_ELEMENT, Trace
 from lanewise.ir import Array, Node, affine
-from lanewise.ir.dtypes import BOOL
+from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 from lanewise.lowerings.arguments import (
     Out,
     Result,
@@ -25,6 +25,7 @@ from lanewise.lowerings.arguments import (
     require_lazy,
     tiny,
 )
+from lanewise.ops.products import multiply_into
 from lanewise.ops.promotion import widened
 
 Labels = Sequence[Hashable]
@@ -83,7 +84,27 @@ def matmul(trace: Trace, a: ArrayLike, b: ArrayLike, /, out: Out = None, *, dtyp
     out = out[0] if isinstance(out, tuple) else out
     if out is ...:
         raise Unsupported("it has out=...")
-    return _contract(trace, [a, b], labels, kept, model, out)
+    try:
+        return _contract(trace, [a, b], labels, kept, model, out)
+    except Unsupported as refusal:
+        is_on_host = not trace.only_collects and trace.memory.device.target is None and trace.lanes is None
+        is_for_blas = a.dtype == b.dtype and a.dtype in (FLOAT32, FLOAT64) and out is None and dtype is None
+        if not (is_on_host and is_for_blas and a.ndim > 2 and b.ndim == 2 and a.shape[-1] == b.shape[0]):
+            raise
+        reason = str(refusal)
+    result: Result = trace.fall_back(_of_a_stack, (a, b), reason, is_steady=True)
+    return result
+
+
+def _of_a_stack(a: Array, b: Array) -> Array:
+    """NumPy would call BLAS once for each matrix of the stack."""
+    if not a.flags.c_contiguous:
+        return a @ b
+    multiply_into(a, b, out := np.empty((*a.shape[:-1], b.shape[1]), a.dtype))
+    return out
+
+
+_of_a_stack.__name__ = "matmul"  # for reports
 
 
 @lowers(np.vecdot)

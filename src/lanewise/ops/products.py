@@ -9,7 +9,7 @@ from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import broadcast_shapes
 
 
-def _multiply(a: Array, b: Array, out: Array) -> None:
+def multiply_into(a: Array, b: Array, out: Array) -> None:
     if a.ndim > 2 and b.ndim == 2 and a.flags.c_contiguous and a.size and out.size:
         # One tall product is faster than one for each matrix of the stack.
         a, out = a.reshape(-1, a.shape[-1]), out.reshape(-1, out.shape[-1])
@@ -26,4 +26,4 @@ def matmul(a: Node, b: Node, name: str = "matmul", line: str = "") -> Node:
     shape = (*stack, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
     dtype = common(a.dtype, b.dtype)
     a, b = (widened(ir.cast(x, dtype)) for x in (a, b))
-    return ir.cast(ir.call(ir.HostFunction(name, _multiply, line), [a, b], a.dtype, shape), dtype)
+    return ir.cast(ir.call(ir.HostFunction(name, multiply_into, line), [a, b], a.dtype, shape), dtype)

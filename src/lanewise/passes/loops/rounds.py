@@ -6,6 +6,8 @@ rounds together, and should any fail, the loop runs as it was.
 
 from __future__ import annotations
 
+from collections import Counter
+
 from lanewise import ir
 from lanewise.ir import Node, Program, Size, sizes
 from lanewise.ir.dtypes import BOOL
@@ -51,8 +53,10 @@ def vectorise_rounds(statements: Statements, context: Context) -> Statements:
                 raise Declined
             name, naming = scalar(ir.size_value(count), {})
             count, before, limits[name] = sizes.named(name), [naming], limits[repeat.counter] + 1
-        whole = _Round(context.private_to(repeat), context.variables)
-        whole.repeat(repeat, count)
+        private = context.private_to(repeat)
+        lengths, rest = _with_lengths_apart(repeat, private & limits.keys())
+        whole = _Round(private, context.variables)
+        whole.repeat(rest, count)
         inputs = {node: name for name, node in whole.inputs.items()}
         work = assignment(inputs, {whole.inputs[name]: value for name, value in whole.values.items()})
         if (
@@ -68,6 +72,7 @@ def vectorise_rounds(statements: Statements, context: Context) -> Statements:
                 raise Declined
             context.rare += walk([repeat])
             fast = [checking, If(flag, [repeat], [work])]
+        fast[:0] = lengths
         if isinstance(count, int):
             return fast if count > 0 else []
         has_rounds, testing = scalar(ir.size_value(count) > 0, {})
@@ -83,6 +88,29 @@ def vectorise_rounds(statements: Statements, context: Context) -> Statements:
         return result
 
     return visited(statements)
+
+
+def _with_lengths_apart(repeat: Repeat, names: set[str]) -> tuple[list[Statement], Repeat]:
+    """Takes out the statements that give a name the same length in each round, as in `x[i + 1 :, j]` over `j`."""
+    inside = list(walk([repeat]))
+    writes = Counter(name for each in inside if type(each) is Assign for name in each.writes)
+    moving = {*writes, *(each.counter for each in inside if type(each) is Repeat)}
+    lengths, body, read = list[Statement](), list(repeat.body), set[str]()
+    for position, each in enumerate(repeat.body):
+        if type(each) is not Assign:
+            break
+        inputs, read = dict(zip(each.program.inputs, each.variables, strict=True)), read | each.names
+        read |= {inputs[node] for node in ir.topological(each.writes.values()) if node.op == "input"}
+        steady = {
+            target: value
+            for target, value in each.program.writes
+            if inputs[target] in names - read and writes[inputs[target]] == 1
+            if value.op == "size" and moving.isdisjoint(sizes.names(value.attr))
+        }
+        if steady:
+            lengths.append(assignment(inputs, steady))
+            body[position] = assignment(inputs, {x: value for x, value in each.program.writes if x not in steady})
+    return lengths, Repeat(repeat.counter, repeat.count, body)
 
 
 def _both(first: Node, second: Node) -> Node:
