@@ -208,3 +208,17 @@ def test_an_array_that_a_loop_has_read_is_not_copied_before_its_next_write():
 
     (compiled := lw.jit(sweeps))(*given()[:2])
     assert not any(each is np.array for each in compiled._replays[0].record.constants)
+
+
+def test_rounds_over_such_slices_give_each_size_the_bits_that_it_gets_alone():
+    def triangular(a, b):
+        for i in range(len(b)):
+            for j in range(b.shape[1]):
+                b[i, j] += np.dot(a[i + 1 :, i], b[i + 1 :, j])
+        return b
+
+    compiled, random = lw.jit(triangular), np.random.default_rng(0)
+    for rows, columns in [(20, 30), (70, 13), (150, 40)]:
+        a, b = random.random((rows, rows)), random.random((rows, columns))
+        assert_same(got := compiled(a, b.copy()), lw.jit(triangular)(a, b.copy()))
+        assert_same(got, triangular(a, b), 16)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lanewise import ir
 from lanewise.array import evaluation, placement
@@ -61,6 +61,15 @@ class Memory:
         return owner if owner.value is leaf else None
 
     # Reads and writes
+
+    @contextlib.contextmanager
+    def holding(self) -> Iterator[None]:
+        """For reads outside a lowering. An array that stayed held would be copied before its next write."""
+        count = len(self.held)
+        try:
+            yield
+        finally:
+            del self.held[count:]
 
     def read(self, storage: Storage, layout: Layout) -> Node:
         dtype = supported(layout.dtype)

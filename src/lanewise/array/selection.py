@@ -94,7 +94,7 @@ class Selection(LazyArray):
         if self._lanes is not None and self._unsteady is None:
             if self._trace.lanes is not None:
                 raise Unsupported(NEEDS_LENGTH)
-            with self._trace.paused():
+            with self._trace.paused(), self._trace.memory.holding():
                 packed = self._packed(self._lanes)
             if isinstance(packed, LazyArray):
                 self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
