@@ -74,7 +74,7 @@ def copies(x, key, other):
 
 def equals(x, key, other):
     items = {key: 1, "a": [2]}
-    return items == {"a": [2], key: 1}, items != {other: 1, "a": [2]}, {"p": 1, "a": [2]} == items, items == {}
+    return items == {"a": [2], key: 1}, items != {other: 1, "a": [2]}, items == {"p": 1, "a": [2]}, items == {}
 
 
 def pops(x, key, other):
@@ -92,7 +92,7 @@ def collects(x, key, other):
     seen.add(key)
     seen |= {other}
     seen.discard("p")
-    both = {each for each in (key, other, "a")} & seen
+    both = {each for each in (key, other, "a") if each != 8} & seen
     return x * len(seen), key in seen, 7 in seen, both == {key}, both - {other}, set([key, other]), seen  # noqa: C405
 
 

@@ -233,7 +233,9 @@ def test_weighted_logsumexp_has_scipys_nans_and_infinities(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
-@pytest.mark.parametrize("view", [lambda a: a, lambda a: a[:, ::2], lambda a: a.swapaxes(0, 1), lambda a: a[:, :, None]])
+@pytest.mark.parametrize(
+    "view", [lambda a: a, lambda a: a[:, ::2], lambda a: a.swapaxes(0, 1), lambda a: a[:, :, None]]
+)
 def test_a_stack_times_one_matrix_is_numpys_product(dtype, view):
     a, b = view((np.arange(480) % 7).astype(dtype).reshape(5, 8, 12)), (np.arange(108) % 5).astype(dtype).reshape(12, 9)
     compiled, wanted = lw.jit(lambda a, b: a @ b), a @ b

@@ -22,7 +22,7 @@ from lanewise.array.selection import is_open, pack_old_selections
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.array.stepping import Manner, Stepping, is_held_array
 from lanewise.array.tracer import DEPENDS_ON_DATA
-from lanewise.ir.guarded import is_named
+from lanewise.ir.guarded import Guarded, is_named
 from lanewise.ops import Operator
 from lanewise.runtime._native import errors_are_quiet
 
@@ -71,7 +71,7 @@ class Dispatch(Stepping):
             is_ours = type(self) is Dispatch and kind in (ValueError, IndexError) and not self.tape.has_raised(error)
             if not (self.sizes and is_ours and lowering is not None and not lowering.calls_back):
                 raise
-        self.sizes.shown = shown = []
+        self.sizes.shown = shown = list[Guarded]()
         try:
             return self._dispatch(function, args, kwargs)
         except kind as error:

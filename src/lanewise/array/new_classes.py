@@ -22,7 +22,7 @@ _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 class Unguarded:
     """The kind of such a value. Its members are no functions to follow, which leaves each use of them to Python."""
 
-    __getattribute__ = __bool__ = None  # type: ignore[assignment]
+    __getattribute__ = __bool__ = None  # type: ignore[assignment, misc]
 
 
 def is_unguarded(value: object) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from lanewise.array.dispatch import Dispatch, Manner, is_inert
 from lanewise.array.flags import Flags
 from lanewise.array.flat import Flat
-from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.incoming import LONGEST_TUPLE
+from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.new_classes import is_unguarded
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method

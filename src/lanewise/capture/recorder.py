@@ -60,7 +60,9 @@ class Recorder(World):
             call = self.making_class if closure.definition.defines_class else self.unknown
             return call(closure if source is None else source, args, kwargs, f"it {procedure}")
         if self.is_too_long():
-            return self.unknown(closure if source is None else source, args, kwargs, "the call is too long to be traced")
+            return self.unknown(
+                closure if source is None else source, args, kwargs, "the call is too long to be traced"
+            )
         is_recursive = any(frame.procedure is procedure for frame in self._frames)
         if len(self._frames) >= DEEPEST_CALL or (is_recursive and not self._unrolls and self._budget.is_spent(self)):
             return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")

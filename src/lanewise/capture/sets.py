@@ -32,7 +32,11 @@ def apply(world: World, function: Callable[..., object], *operands: object, chan
     is_plain = all(is_inert(each) and not isinstance(each, np.ndarray | LazyArray) for each in members)
     can_step = is_plain and type(world.trace) is Dispatch and world.trace.inner is None
     if not can_step or not (has_real or Symbol in map(type, members)):
-        return world.unknown(function, operands, {}) if has_real else boundary.sets.apply(function, *operands, changes=changes)
+        return (
+            world.unknown(function, operands, {})
+            if has_real
+            else boundary.sets.apply(function, *operands, changes=changes)
+        )
     if changes and type(operands[0]) is set:
         _keep(world, boundary.real(operands[0], shares=True))
     register = world.tape.call(function, *[boundary.real(each, shares=False) for each in operands])

@@ -181,7 +181,9 @@ class World(abc.ABC):
             return value
         return self.wrap(value._register, self.tape.kind(value._register), value._origin)
 
-    def making_class(self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None) -> Any:
+    def making_class(
+        self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None
+    ) -> Any:
         """An unknown call that makes a class. A graph's steps are not done again, and a loop's body has none."""
         self.boundary.has_new_classes |= type(self.trace) is Dispatch
         return self.unknown(function, args, kwargs, reason)
