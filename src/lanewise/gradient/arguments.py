@@ -34,7 +34,8 @@ def following(world: World) -> Iterator[Follower]:
     token, was_strict, trace.strict = ARE_LEFT.set(True), trace.strict, True
     follower.depth += 1
     try:
-        yield follower
+        with trace.memory.holding():
+            yield follower
     finally:
         follower.depth -= 1
         ARE_LEFT.reset(token)

@@ -17,6 +17,7 @@ from lanewise.array.registry import Method, Unsupported, name_of
 from lanewise.array.stand_in import Held
 from lanewise.capture.ownership import package_of
 from lanewise.ir import Array
+from lanewise.lowerings.products import product_of_a_stack
 
 
 class Back(NamedTuple):
@@ -102,7 +103,7 @@ def _product(back: Back, a: Any, b: Any) -> Any:
     return back.trace.fall_back(dot, (a, b), _BY_NUMPY)
 
 
-@pulls_back(np.matmul, np.linalg.matmul, operator.matmul, dot)
+@pulls_back(np.matmul, np.linalg.matmul, operator.matmul, product_of_a_stack, dot)
 def _matmul(back: Back, a: Any, b: Any) -> Any:
     (a, b), cotangent = _as_arrays(back, a, b), back.cotangent
     right, cotangent = (b[:, None], cotangent[..., None]) if b.ndim == 1 else (b, cotangent)

@@ -44,7 +44,10 @@ def _pullback(cotangent: Node, result: Node, a: Node, b: Node) -> list[Node]:
     sides = _Product(Node("call", (a, b), result.dtype, result.shape))
     cotangent = ir.reshape(cotangent, (*sides.stack, sides.rows, sides.columns))
     found = matmul(cotangent, adjoint(sides.b)), matmul(adjoint(sides.a), cotangent)
-    return [ir.reshape(summed_to(x, side.shape), given.shape) for x, side, given in zip(found, (sides.a, sides.b), (a, b), strict=True)]
+    return [
+        ir.reshape(summed_to(x, side.shape), given.shape)
+        for x, side, given in zip(found, (sides.a, sides.b), (a, b), strict=True)
+    ]
 
 
 def multiply(a: Array, b: Array, out: Array) -> None:
