@@ -71,6 +71,18 @@ def _fast_sigmoid(x: Node) -> Node:
 
 
 @ir.Function
+def sigmoid_slope(x: Node) -> Node:
+    """n d / (n + d)**2 for the sigmoid's own fraction, taken at -|x|, where it keeps its digits."""
+    x = _above_floor(-abs(x))
+    power, factor = nearest_power(x, math.log(2), HEADROOM)
+    r = remainder(x, power)
+    c = horner(r * r, (2, *_COTANGENT[x.dtype]))
+    numerator = (c + r) * factor
+    total = ir.fma(numerator, 2.0**-HEADROOM, c - r)
+    return numerator * (c - r) / (total * total) * 2.0**-HEADROOM
+
+
+@ir.Function
 def silu(x: Node) -> Node:
     """x / (2^k + exp(-r)) for x = k ln 2 + r, scaled by 2^k last."""
     x = _above_floor(x)

@@ -111,8 +111,7 @@ def logistic(x: Node) -> Node:
 
 def logistic_slope(x: Node) -> Node:
     """The derivative of the sigmoid, which keeps its digits in both tails."""
-    small = exponential.exp(-abs(x))
-    return with_partials(small / ((1 + small) * (1 + small)), [x], lambda y, x: -y * _half_tanh(x))
+    return with_partials(activation.sigmoid_slope(x), [x], lambda y, x: -y * _half_tanh(x))
 
 
 def _half_tanh(x: Node) -> Node:

@@ -92,14 +92,13 @@ def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Grou
 
 def _shares_chunks(group: Group, grain: Grain) -> bool:
     """Whether it sums a matrix along its rows and down its columns, so that a chunk of rows is fetched once."""
-    if grain.has_firm_budget or len(group.stages) != 2 or len(group.grid) != 1:
+    downs = [(stage, axes) for stage, axes in zip(group.stages, group.axes, strict=True) if stage.chunks]
+    (down, _), lengths = downs[0], {stage.chunks.length for stage, _ in downs if stage.chunks}
+    if grain.has_firm_budget or set(group.axes) != {(0,)} or len(lengths) > 1 or any(x.scatters for x in group.stages):
         return False
-    pairs = sorted(zip(group.stages, group.axes, strict=True), key=lambda pair: not pair[0].chunks)
-    (down, (axis,)), (along, (row,)) = pairs
-    if down.chunks is None or along.chunks or len(down.extents) != 2 or down.extents != along.extents:
-        return False
-    is_crosswise = down.chunks.axis == axis == row == 0 and set(down.folded) == {0} and set(along.folded) == {1}
-    return is_crosswise and sizes.estimate(down.extents[0]) >= 8 * sizes.estimate(down.chunks.length)
+    is_crosswise = all(len(stage.extents) == 2 and stage.folded == {0} for stage, _ in downs)
+    is_crosswise &= any(stage.extents == down.extents and stage.folded == {1} for stage in group.stages)
+    return is_crosswise and sizes.estimate(down.extents[0]) >= 8 * sizes.estimate(lengths.pop())
 
 
 def _gathers_from(reader: Group, writer: Group) -> bool:

@@ -1,31 +1,65 @@
 """Cuts a long reduction with few results into chunks, for threads to share, and folds their results afterwards."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeGuard
 
-from lanewise.ir import Affine, Node, sizes
+from lanewise.ir import Affine, Node, Shape, sizes
 from lanewise.ir.stage import Access, Buffer, Chunks, Stage, Step, readdress
-from lanewise.passes.axes import coalesced, runs_of_axes, select_axes
+from lanewise.passes.axes import can_coalesce, coalesced, runs_of_axes, select_axes
 from lanewise.passes.parallel import parallel_axes, shares_well
 from lanewise.targets import Grain
 
 LEAST_ROWS = 64
 """So that the chunks' results are small beside what they were made from."""
+SHARED_ROWS = 16
+"""Fewer, so that a chunk stays in cache from stage to stage."""
 LARGEST_CHUNK = 1 << 25
 """Elements. Ctrl-C waits for the chunk in hand."""
 
 
 def split_reductions(steps: list[Step], grain: Grain) -> list[Step]:
-    return [part for number, step in enumerate(steps) for part in _split(step, number, grain)]
+    crossed = [step for step in steps if _crosses_rows(step, steps, grain)]
+    leads = {step.extents[:-1] for step in crossed}
+    parts = [_split(_by_rows(x, leads), number, grain, x in crossed) for number, x in enumerate(steps)]
+    return [part for each in parts for part in each]
+
+
+def _crosses_rows(step: Step, steps: Sequence[Step], grain: Grain) -> TypeGuard[Stage]:
+    """Whether it sums down the columns of an array that others sum along its rows, as a norm's gradient does.
+
+    In chunks of a few rows it can share their pass.
+    """
+    if not _is_reduction(step) or grain.has_firm_budget or step.folded != set(range(last := len(step.extents) - 1)):
+        return False
+    arrays = {each.access.buffer for each in step.footprints if each.access.address.steps[0] != 0}
+    return any(
+        _is_reduction(other)
+        and other.folded == {last}
+        and other.extents == step.extents
+        and not arrays.isdisjoint(each.access.buffer for each in other.footprints)
+        and all(can_coalesce(each, k, k + 1) for each in (step, other) for k in range(last - 1))
+        and sizes.estimate_count(step.extents[:-1]) >= 8 * SHARED_ROWS
+        and sizes.estimate_count(step.extents) >= 8 * grain.least_chunk
+        for other in steps
+    )
+
+
+def _by_rows(step: Step, leads: Collection[Shape]) -> Step:
+    """With one axis for the rows, where it has those of a stage that crosses them."""
+    for rank in [len(lead) for lead in leads if isinstance(step, Stage) and step.extents[: len(lead)] == lead]:
+        assert isinstance(step, Stage)
+        if rank > 1 and all(can_coalesce(step, k, k + 1) for k in range(rank - 1)):
+            return coalesced(step, [list(range(rank)), *([k] for k in range(rank, len(step.extents)))])
+    return step
 
 
 def _is_reduction(step: Step) -> TypeGuard[Stage]:
     return isinstance(step, Stage) and bool(step.folded) and not step.scans
 
 
-def _split(stage: Step, number: int, grain: Grain) -> Iterator[Step]:
-    if not _is_reduction(stage) or shares_well(stage, parallel_axes(stage), grain):
+def _split(stage: Step, number: int, grain: Grain, crosses_rows: bool) -> Iterator[Step]:
+    if not _is_reduction(stage) or (not crosses_rows and shares_well(stage, parallel_axes(stage), grain)):
         yield stage
         return
     stage = coalesced(stage, runs_of_axes(stage))
@@ -35,7 +69,8 @@ def _split(stage: Step, number: int, grain: Grain) -> Iterator[Step]:
     kept = [k for k in range(len(stage.extents)) if k not in stage.folded]
     results = sizes.product(stage.extents[k] for k in kept)
 
-    least = sizes.maximum(grain.least_chunk // sizes.maximum(row, 1), LEAST_ROWS if len(stage.folded) == 1 else 1)
+    rows = SHARED_ROWS if crosses_rows else LEAST_ROWS if len(stage.folded) == 1 else 1
+    least = sizes.maximum(grain.least_chunk // sizes.maximum(row, 1), rows)
     length = sizes.maximum(least, sizes.ceil_div(extent, grain.most_chunks))
     if sizes.estimate(length) * sizes.estimate(row) > LARGEST_CHUNK:
         length = sizes.maximum(least, LARGEST_CHUNK // sizes.maximum(row, 1))
