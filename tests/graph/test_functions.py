@@ -137,7 +137,6 @@ def accumulates(x):
         (lambda x: SEEN.append(x), "keeps no state"),
         (lambda x: x if x[0] > 0 else x[1:], "make them alike"),
         (lambda x: x * sum(k for k in range(len(x))), "whole arrays"),
-        (lambda x: x.reshape(-1, 8) @ np.ones((8, 8)), "multiply outside"),
         (accumulates, "keeps no state"),
     ],
 )

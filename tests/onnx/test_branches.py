@@ -41,7 +41,11 @@ def test_branches_nest_within_a_function_and_may_depend_on_data(tmp_path):
 
 @pytest.mark.parametrize(
     ("then", "message"),
-    [("t = Neg(missing)", "nothing defines 'missing'"), ("t = NonZero(x)", "cannot hold the NonZero"), ("t = Neg(t)", "cycle")],
+    [
+        ("t = Neg(missing)", "nothing defines 'missing'"),
+        ("t = NonZero(x)", "cannot hold the NonZero"),
+        ("t = Neg(t)", "cycle"),
+    ],
 )
 def test_a_bad_branch(then, message):
     with pytest.raises(ModelError, match=f"If node that gives 'y': .*{message}"):
