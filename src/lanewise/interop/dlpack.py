@@ -52,5 +52,12 @@ def view(array: Any) -> Array:
     return np.asarray(SimpleNamespace(__array_interface__=interface | {"version": 3}, owner=array)).view(layout.dtype)
 
 
+def can_be_shared(array: Array, with_gaps: bool) -> bool:
+    """PyTorch has no read-only tensors and no negative strides. Other libraries may have no strides at all."""
+    is_forward = all(stride >= 0 and not stride % array.itemsize for stride in array.strides)
+    is_regular = is_forward if with_gaps else array.flags.c_contiguous
+    return is_regular and array.flags.writeable and array.flags.aligned and array.dtype.isnative
+
+
 def _integers(pointer: int, count: int) -> tuple[int, ...]:
     return struct.unpack(f"{count}q", ctypes.string_at(pointer, 8 * count))

@@ -13,12 +13,11 @@ from lanewise.array.registry import FallbackError
 from lanewise.capture.call import Subject
 from lanewise.capture.ownership import is_own, package_of
 from lanewise.interop import dlpack
-from lanewise.interop.exchange import Exchange
 from lanewise.interop.pytorch import tensors
 from lanewise.interop.pytorch.call import TensorCall
-from lanewise.interop.pytorch.device import WithTensors
-from lanewise.interop.pytorch.marked import HOME, Marked, marked, unmarked
-from lanewise.interop.reach import Reach
+from lanewise.interop.pytorch.lender import WITH_TENSORS, reach_of, terms_for
+from lanewise.interop.pytorch.marked import CURRENT, Marked, marked, unmarked
+from lanewise.interop.reach import DATA, Reach
 from lanewise.interop.twins import twin_of
 from lanewise.ir import Array
 from lanewise.ir.dtypes import BFLOAT16, INT16
@@ -26,10 +25,9 @@ from lanewise.jitted.adapters import Function
 from lanewise.ops import Operator
 from lanewise.report import Report
 from lanewise.report.explain import explain, title_of
-from lanewise.runtime._native import errors_are_quiet
+from lanewise.runtime._native import call_exchanged, errors_are_quiet
 
 _RUNS_LATER = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-_WITH_TENSORS = WithTensors()
 
 
 class OnHost:
@@ -41,22 +39,22 @@ class OnHost:
 
     def explain(self, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> Report:
         arrays, others = _sorted(args, kwargs)
-        if arrays and uses_library(subject, others, arrays[0]):
+        if arrays and uses_library(None, subject, others, arrays[0]):
             note = "Not replayed: calls run as they would without jit."
             return Report(title_of(subject, args, kwargs), [], [_own_meaning(subject, arrays[0])], False, note)
-        views = operands.mapped(functools.partial(_view, TensorCall(subject.home)), (args, kwargs))
+        views = operands.mapped(functools.partial(_view, TensorCall(subject.home, [])), (args, kwargs))
         return explain(subject, *views)
 
 
 def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-    (arrays, others), lender = _sorted(args, kwargs), TensorCall(subject.home)
+    (arrays, others), lender = _sorted(args, kwargs), TensorCall(subject.home, [])
     is_operator = isinstance(subject.function, Operator)
     if not arrays:  # code that is not traced has passed on an array from a tensor, during a call or after it
-        if is_operator or HOME.get() is None:
-            return Exchange(unmarked, marked).call(jitted, args, kwargs)
-        return Exchange(lambda value: value, marked).call(twin_of(jitted, subject, _WITH_TENSORS), args, kwargs)
+        if is_operator or CURRENT.get() is None:
+            return call_exchanged(unmarked, marked, jitted, *args, **kwargs)
+        return call_exchanged(lambda value: value, marked, twin_of(jitted, subject, WITH_TENSORS), *args, **kwargs)
     given = [*filter(tensors.is_tensor, arrays)]
-    if uses_library(subject, others, arrays[0]):
+    if uses_library(jitted, subject, others, arrays[0]):
         if subject.strict:
             raise FallbackError(_own_meaning(subject, arrays[0]))
         return lender.run(lambda: _call_as_written(lender, subject, args, kwargs))
@@ -69,11 +67,11 @@ def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: 
             lender.note_possible_write()
         return marked(view)
 
-    function = twin_of(jitted, subject, _WITH_TENSORS) if given else jitted
     outward = functools.partial(_like, lender, arrays[0])
     if not given:
-        return Exchange(lent, outward).call(function, args, kwargs)
-    return lender.run(lambda: Exchange(lent, outward).call(function, args, kwargs))
+        return call_exchanged(lent, outward, jitted, *args, **kwargs)
+    twin = terms_for(jitted, subject).twin
+    return lender.run(lambda: call_exchanged(lent, outward, twin, *args, **kwargs))
 
 
 def _is_on_host(value: object) -> bool:
@@ -105,8 +103,6 @@ def _view(lender: TensorCall, value: object) -> object:
 
 
 def _namespace(array: object) -> ModuleType:
-    if tensors.is_tensor(array):
-        return sys.modules["torch"]
     namespace: ModuleType = getattr(array, "__array_namespace__", lambda: sys.modules[package_of(type(array))])()
     return namespace
 
@@ -122,27 +118,19 @@ def _like(lender: TensorCall, model: object, value: object) -> object:
     """A result as an array of the model's library. It stays NumPy's if that has no way to take it."""
     if not isinstance(value, np.ndarray | np.generic) or value.dtype.kind in "OSUmM":
         return value
-    namespace, array, is_tensor = _namespace(model), np.asarray(unmarked(value)), tensors.is_tensor(model)
+    if tensors.is_tensor(model):
+        return lender.result_for(value)
+    namespace, array = _namespace(model), np.asarray(unmarked(value))
     if not hasattr(namespace, "from_dlpack"):
         return value
-    if not _can_be_shared(array, with_gaps=is_tensor):
+    if not dlpack.can_be_shared(array, with_gaps=False):
         array = array.astype(array.dtype.newbyteorder("="))
-    elif is_tensor and (view := lender.tensor_for(array)) is not None:
-        return view
-    take = namespace.from_numpy if is_tensor else namespace.from_dlpack
     if array.dtype == BFLOAT16:
-        return take(array.view(INT16)).view(namespace.bfloat16)
-    result = take(array)
-    if not is_tensor and array.itemsize >= 8:
+        return namespace.from_dlpack(array.view(INT16)).view(namespace.bfloat16)
+    result = namespace.from_dlpack(array)
+    if array.itemsize >= 8:
         _check_not_truncated(array, dlpack.view(result), "jax" if "jax" in _packages(model) else "its library")
     return result
-
-
-def _can_be_shared(array: Array, with_gaps: bool) -> bool:
-    """PyTorch has no read-only tensors and no negative strides. Other libraries may have no strides at all."""
-    is_forward = all(stride >= 0 and not stride % array.itemsize for stride in array.strides)
-    is_regular = is_forward if with_gaps else array.flags.c_contiguous
-    return is_regular and array.flags.writeable and array.flags.aligned and array.dtype.isnative
 
 
 def _check_not_truncated(ours: Array, theirs: Array, library: str) -> None:
@@ -155,14 +143,15 @@ def _check_not_truncated(ours: Array, theirs: Array, library: str) -> None:
         )
 
 
-def uses_library(subject: Subject, arguments: list[object], array: object) -> bool:
+def uses_library(jitted: Function | None, subject: Subject, arguments: list[object], array: object) -> bool:
     """Such a function was written for that library's arrays, and must be given them."""
     if isinstance(subject.function, Operator):
         return False
     if tensors.is_tensor(array) and any(test(subject.function) for test in _RUNS_LATER):
         return True  # its body runs when the loan has ended
-    reached = Reach([subject.function, *arguments], subject.home).packages
-    return any(not is_own(package, subject.home) for package in reached & _packages(array) - {"numpy"})
+    packages = frozenset(_packages(array) - {"numpy"})
+    reach = Reach(packages, subject.home) if jitted is None else reach_of(jitted, subject, packages)
+    return bool(reach(subject.function, *[each for each in arguments if type(each) not in DATA]))
 
 
 def _own_meaning(subject: Subject, array: object) -> str:
@@ -179,4 +168,4 @@ def _call_as_written(
         lender.note_possible_write()
         return subject.call_plainly(*args, **kwargs | {"out": out})
 
-    return Exchange(functools.partial(_view, lender), lambda value: value).call(call, [kwargs["out"]], {})
+    return call_exchanged(functools.partial(_view, lender), lambda value: value, call, kwargs["out"])

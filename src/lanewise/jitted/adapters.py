@@ -11,6 +11,10 @@ from lanewise.report import Report
 class Function(Protocol):
     """What adapters use of a jitted function."""
 
+    _adapted: dict[object, Any]
+    """What they keep for as long as it has its subject."""
+    _lender: tuple[object, ...] | None
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> object: ...
 
     def on_device(self, device: Device) -> Self: ...

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import (
     TYPE_CHECKING,
+    Any,
     Concatenate,
     Generic,
     ParamSpec,
@@ -69,6 +70,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
         )
         self._history = History()
         self._device: Device | None = None
+        self._adapted: dict[object, Any] = {}
         teach_autoreload()
 
     if TYPE_CHECKING:

@@ -14,7 +14,7 @@ def teach_autoreload() -> None:
 
 def _update(old: Dispatcher, new: Dispatcher) -> None:
     vars(old).update(vars(new))
-    old._replays = ()
+    old._replays, old._lender = (), None
 
 
 _RULE = (lambda old, new: isinstance(old, Dispatcher) and isinstance(new, Dispatcher)), _update

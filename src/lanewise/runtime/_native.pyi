@@ -1,6 +1,7 @@
 """The C extension, whose source is in `native/`."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 from lanewise.ir import Array, DType
@@ -69,7 +70,34 @@ class Dispatcher:
 
     _replays: tuple[Replay, ...]
     _ignores_errors: bool
+    _lender: tuple[object, ...] | None
+    """A `lanewise.interop.pytorch.lender.Terms`, by which a call that no replay takes is tried before `_trace`."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+class MachineCode:
+    """An image in executable memory. It is unmapped when the last reference to this object goes."""
+
+    def __init__(self, image: bytearray, entry: int, /) -> None: ...
+    @property
+    def address(self) -> int: ...
+
+def cpu_features() -> dict[str, bool]: ...
+def call_exchanged(
+    inward: Callable[[object], object],
+    outward: Callable[[object], object],
+    function: Callable[..., object],
+    /,
+    *args: object,
+    **kwargs: object,
+) -> object:
+    """Converts the arguments, and the result back. Each conversion gets all values but containers, numbers and strings.
+
+    What went in comes out as the same object, and changes to lists and dicts reach the caller's.
+    """
+
+def tensor_memory(tensor: object, dtype: DType, /) -> Array: ...
+def run_lending(current: ContextVar[Any], call: object, lent: list[Any], body: Callable[[], object], /) -> object:
+    """Runs `body` with `call`, a `TensorCall`, in `current`. Then it settles the loans, and empties `lent`."""
 
 def errors_are_quiet() -> bool:
     """`error_state.is_quiet()`, quickly."""

@@ -91,12 +91,7 @@ class Executable:
 
 def prepare(program: Program, precision: Precision = "accurate", target: Target | None = None) -> Executable:
     """Runs the passes, unless a recent program had the same fingerprint. Machine code is made at the first run."""
-    return _prepare(_Request(program.fingerprint(), precision, target or _host(), program))
-
-
-def _host() -> Target:
-    llvm.load()
-    return targets.host()
+    return _prepare(_Request(program.fingerprint(), precision, target or targets.host(), program))
 
 
 @dataclass(unsafe_hash=True)

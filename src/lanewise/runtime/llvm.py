@@ -1,4 +1,4 @@
-"""The only door to llvmlite, which is imported at the first use. It turns IR text into object code, and links that.
+"""The only door to llvmlite, which is imported at the first use. It turns IR text into object code.
 
 Kernels arrive vectorised and scheduled, so no optimisation pass runs on them: only the verifier and the code generator.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import os
 import sys
 import threading
@@ -20,24 +19,9 @@ if TYPE_CHECKING:
     from lanewise.targets import Target
 
 CODEGEN_LEVEL = 2
-LINKS_PER_LINKER = 64
-"""A linker never frees some of what each link allocates, but dies with the last of its kernels."""
 
 LOCK = threading.RLock()
-"""Held while compiling, and across a fork, so that no child inherits a compile that was half done."""
-
-_links = itertools.count()
-
-
-class MachineCode:
-    """A function linked into this process. It is unmapped when the last reference to this object goes."""
-
-    def __init__(self, code: bytes, name: str) -> None:
-        with LOCK:
-            number = next(_links)
-            library = _binding().JITLibraryBuilder().add_object_img(code).export_symbol(name)
-            self._tracker = library.link(_linker(number // LINKS_PER_LINKER), f"library{number}")
-        self.address: int = self._tracker[name]
+"""Held while compiling, and across a fork, so that no child inherits a compile or an import that was half done."""
 
 
 def emit_object(module: str, target: Target) -> bytes:
@@ -64,20 +48,17 @@ def link(modules: Sequence[str], exported: Collection[str]) -> str:
 
 def cpu_name() -> str:
     """LLVM's name for this machine's CPU."""
-    return str(_binding().get_host_cpu_name())
+    with LOCK:
+        return str(_binding().get_host_cpu_name())
 
 
 @functools.cache
-def load() -> None:
-    """Imports llvmlite at a moment when no thread can fork: the child would wait for that import for ever."""
-    with LOCK:
-        _binding()
-
-
 def version() -> str:
-    """All that decides, beside the IR and the target, what `emit_object` gives."""
+    """All that decides, beside the IR and the target, what `emit_object` gives. It does not load LLVM."""
     with LOCK:
-        return f"LLVM {_binding().llvm_version_info} at level {CODEGEN_LEVEL}"
+        import llvmlite
+
+        return f"llvmlite {llvmlite.__version__} at level {CODEGEN_LEVEL}"
 
 
 @contextlib.contextmanager
@@ -119,15 +100,9 @@ def _machine(triple: str, cpu: str, features: str) -> Any:
     return target.create_target_machine(cpu, features, CODEGEN_LEVEL, reloc="pic", codemodel="small")
 
 
-@functools.lru_cache(maxsize=1)
-def _linker(generation: int) -> Any:
-    # JITLink keeps an object's sections together, as the small code model needs.
-    return _binding().create_lljit_compiler(use_jit_link=True)
-
-
 def _hold_locks() -> None:
     LOCK.acquire()
-    if ffi := sys.modules.get("llvmlite.binding.ffi"):  # its own lock is also taken by a thread that frees a kernel
+    if ffi := sys.modules.get("llvmlite.binding.ffi"):  # its own lock is also taken by other users of llvmlite
         ffi.lib._lock.__enter__()
         _held_for_fork.append(ffi.lib._lock)
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from lanewise import passes
 from lanewise.ir.kernel import Kernel
 from lanewise.ir.loops import CompileFailure, Driver
-from lanewise.runtime import disk_cache, llvm
+from lanewise.runtime import disk_cache, elf, llvm
+from lanewise.runtime._native import MachineCode
 from lanewise.runtime.counters import COUNTERS
 from lanewise.runtime.debug import debug_log
 
@@ -21,13 +22,13 @@ if TYPE_CHECKING:
 RECENT_KERNELS = 512
 """How many stay loaded when no plan uses them."""
 MOST_LIVE_KERNELS = 16_000
-"""Each takes a few of the 65,530 mappings that Linux allows a process, and LLVM aborts when there are no more."""
+"""Each may take one of the 65,530 mappings that Linux allows a process, and other code needs some too."""
 
-_live: weakref.WeakValueDictionary[str, llvm.MachineCode] = weakref.WeakValueDictionary()
+_live: weakref.WeakValueDictionary[str, MachineCode] = weakref.WeakValueDictionary()
 
 
 @functools.lru_cache(maxsize=RECENT_KERNELS)
-def load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
+def load(kernel: Kernel | Driver, target: Target) -> MachineCode:
     try:
         return _load(kernel, target)
     except Exception as error:
@@ -36,7 +37,7 @@ def load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
         raise CompileFailure.because_of(error) from error
 
 
-def _load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
+def _load(kernel: Kernel | Driver, target: Target) -> MachineCode:
     with llvm.LOCK:
         module = passes.emit(kernel, target)
     if log := debug_log(level=2):
@@ -45,14 +46,14 @@ def _load(kernel: Kernel | Driver, target: Target) -> llvm.MachineCode:
     return load_module(module, target)
 
 
-def load_module(module: str, target: Target) -> llvm.MachineCode:
+def load_module(module: str, target: Target) -> MachineCode:
     """The function `kernel` of a module of LLVM IR."""
     key = _key(module, target)
     with llvm.LOCK:
         code = _live.get(key)
         if code is None:
             _require_room()
-            code = _live[key] = llvm.MachineCode(compiled(module, target, llvm.emit_object), "kernel")
+            code = _live[key] = MachineCode(*elf.image_of(compiled(module, target, llvm.emit_object), "kernel"))
         return code
 
 

@@ -42,7 +42,6 @@ class Schedules:
         named = {
             name: guards.name(name, size_of(formula([sizes.named(name)], {}, sources), *operands)) for name in sources
         }
-        llvm.load()
         with llvm.LOCK, guards.in_use():
             program = self.program.with_sizes(functools.cache(lambda size: sizes.substitute(size, named)))
             plan = passes.compile_program(program, target := targets.host(), self.precision, log=debug_log())

@@ -3,7 +3,6 @@
 import functools
 import os
 import platform
-from dataclasses import replace
 
 from lanewise.targets import x86
 from lanewise.targets.aarch64 import AARCH64
@@ -34,9 +33,7 @@ def host() -> Target:
 @functools.cache
 def runnable() -> dict[str, Target]:
     """The targets that this machine runs, the best last."""
-    from llvmlite import binding
+    from lanewise.runtime._native import cpu_features
 
-    triple = binding.get_process_triple()
-    is_arm = triple.startswith(("aarch64", "arm64"))
-    found = [AARCH64] if is_arm else x86.supported(binding.get_host_cpu_features())
-    return {target.name: replace(target, triple=triple) for target in found}
+    features = cpu_features()
+    return {target.name: target for target in ([AARCH64] if "neon" in features else x86.supported(features))}

@@ -11,9 +11,9 @@ from lanewise.capture.call import Subject, TracedCall
 from lanewise.interop.dask.device import Chunked
 from lanewise.interop.dask.recorder import Recorder
 from lanewise.interop.dask.values import Layers, Value
-from lanewise.interop.exchange import Exchange
 from lanewise.ir import Array
 from lanewise.ops import Operator
+from lanewise.runtime._native import call_exchanged
 from lanewise.report import Report
 from lanewise.report.copies import Copies
 from lanewise.report.explain import title_of
@@ -55,7 +55,7 @@ def _run(
     try:
         outs = operands.mapped(recorder.deferred, out)
         result = compute() if out is None else recorder.deliver(subject.name, outs, compute)
-        return Exchange(recorder.finished, lambda value: value).inward(result)
+        return call_exchanged(lambda value: value, recorder.finished, lambda: result)
     finally:
         recorder.publish()
 

@@ -19,7 +19,7 @@ from lanewise.interop.dask.rules import Fuser
 from lanewise.interop.dask.spellings import for_dask, for_numpy, for_stage, with_out
 from lanewise.interop.dask.stage import Step
 from lanewise.interop.dask.values import Layers, Value, with_operands
-from lanewise.interop.exchange import Exchange
+from lanewise.runtime._native import call_exchanged
 from lanewise.ir import Array
 from lanewise.ops import Operator
 
@@ -192,7 +192,7 @@ class Recorder:
             lent.append((value, self._layers.array_of(value.value).copy()))
             return lent[-1][1]
 
-        result = Exchange(inward, lambda value: value).call(function, step.args, step.kwargs)
+        result = call_exchanged(inward, lambda value: value, function, *step.args, **step.kwargs)
         for deferred, array in lent:
             if not deferred.value.is_that_of(array):
                 deferred.value = Value.of(array)

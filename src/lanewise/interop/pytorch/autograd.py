@@ -2,8 +2,6 @@
 
 import functools
 import sys
-import weakref
-from collections.abc import Sequence
 from typing import Any
 
 from lanewise.array.operands import leaves, mapped
@@ -14,12 +12,14 @@ from lanewise.gradient.residuals import detached
 from lanewise.gradient.transformed import Transformed
 from lanewise.gradient.trees import taken_apart
 from lanewise.interop.host import uses_library
+from lanewise.interop.pytorch.lender import terms_for
 from lanewise.interop.pytorch.tensors import Tensor, check_not_traced, hidden_from_dynamo, is_tensor
 from lanewise.jitted.adapters import Function, adapter_for
 from lanewise.ops import Operator
 from lanewise.report import Report
 
-_FORWARD: weakref.WeakKeyDictionary[Function, tuple[Subject, Transformed]] = weakref.WeakKeyDictionary()
+
+_NESTS = (tuple, list, dict, slice)
 
 
 class WithAutograd:
@@ -44,24 +44,50 @@ def _requires_grad(value: object) -> bool:
 def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     values = list(leaves((args, kwargs)))
     inputs = list({id(each): each for each in values if _requires_grad(each)}.values())
-    if (subject.adds_out or isinstance(subject.function, Operator)) and kwargs.get("out") is not None:
-        raise TypeError(f"{subject.name}: out= cannot be used with tensors that require gradients")
-    if not subject.strict and uses_library(subject, [each for each in values if not is_tensor(each)], inputs[0]):
+    others = [each for each in values if not is_tensor(each)]
+    is_as_written = uses_library(jitted, subject, others, inputs[0])
+    if is_as_written and not subject.strict:
+        _check_no_out(subject, kwargs)
         return subject.call_plainly(*args, **kwargs)
     for tensor in inputs:
         check_not_traced(tensor)
-    if _FORWARD.get(jitted, (None,))[0] is not subject:
+    if (record := jitted._adapted.get(WithAutograd)) is None:
         forward = Transformed(
             Traced(functools.partial(_record, subject), subject.name), subject.precision, subject.strict
         )
         forward._subject = forward._subject._replace(home=subject.home)
-        _FORWARD[jitted] = subject, forward
-    holders = tuple([k for k, each in enumerate([*args, *kwargs.values()]) if any(map(_requires_grad, leaves(each)))])
-    node = _Node(functools.partial(_FORWARD[jitted][1], holders, tuple(inputs), *args, **kwargs))
-    outputs = iter(_function().apply(node, *inputs))
-    if any(is_tensor(x) and not any(x is old for old in values) for x in leaves((args, kwargs))):
+        record = jitted._adapted[WithAutograd] = functools.partial(_add_node, subject, forward)
+    if not is_as_written:
+        jitted._lender = terms_for(jitted, subject)._replace(record=record)
+    return record(inputs, *args, **kwargs)
+
+
+def _check_no_out(subject: Subject, kwargs: dict[str, object]) -> None:
+    if kwargs.get("out") is not None and (subject.adds_out or isinstance(subject.function, Operator)):
+        raise TypeError(f"{subject.name}: out= cannot be used with tensors that require gradients")
+
+
+def _add_node(subject: Subject, forward: Transformed, inputs: list[Tensor], /, *args: Any, **kwargs: Any) -> object:
+    """`inputs` has the tensors among the arguments that require gradients, once each."""
+    _check_no_out(subject, kwargs)
+    holders, nested, tensor = [], [], sys.modules["torch"].Tensor
+    for position, value in enumerate((*args, *kwargs.values())):
+        if issubclass(type(value), tensor):
+            if value.requires_grad:
+                holders.append(position)
+        elif isinstance(value, _NESTS):
+            nested.append(value)
+            if any(map(_requires_grad, leaves(value))):
+                holders.append(position)
+    before = nested and {id(each): each for each in (*leaves(nested), *args, *kwargs.values())}
+    node = _Node(functools.partial(forward, tuple(holders), tuple(inputs), *args, **kwargs))
+    outputs = _function().apply(node, *inputs)
+    if before and any(is_tensor(each) and id(each) not in before for each in leaves(nested)):
         raise TypeError(f"{subject.name} stores a tensor in an argument, where it would have no gradient; return it")
-    return mapped(lambda each: next(outputs) if each is _TENSOR else each, node.result)
+    if node.result is _TENSOR:
+        return outputs[0]
+    remaining = iter(outputs)
+    return mapped(lambda each: next(remaining) if each is _TENSOR else each, node.result)
 
 
 def _record(subject: Subject, world: World, holders: Any, inputs: Any, /, *args: object, **kwargs: object) -> object:
@@ -90,34 +116,44 @@ _TENSOR = object()
 class _Node:
     """What one call keeps for the way back, but for tensors, which autograd keeps and watches."""
 
+    __slots__ = ("forward", "pullback", "residuals", "result")
+    pullback: Transformed
+    residuals: list[object]
+    result: object
+
     def __init__(self, forward: functools.partial[Any]) -> None:
-        self._forward = forward
-
-    def forward(self, context: Any) -> tuple[Tensor, ...]:
-        result, self._pullback, residuals = vars(self).pop("_forward")()
-        context.set_materialize_grads(False)
-        context.save_for_backward(*filter(is_tensor, residuals))
-        self._residuals = [_TENSOR if is_tensor(each) else each for each in residuals]
-        self.result = mapped(lambda each: _TENSOR if is_tensor(each) else each, result)
-        return tuple(filter(is_tensor, leaves(result)))
-
-    def backward(self, saved: Sequence[Tensor], cotangents: Sequence[Any]) -> tuple[object, ...]:
-        if sys.modules["torch"].is_grad_enabled():
-            raise RuntimeError("a jitted function has no second derivative in PyTorch; return `lw.grad` of it instead")
-        tensors, given = iter(saved), (x if x is None else x.resolve_conj().resolve_neg() for x in cotangents)
-        residuals = tuple([next(tensors) if each is _TENSOR else each for each in self._residuals])
-        found = self._pullback(residuals, mapped(lambda each: next(given) if each is _TENSOR else None, self.result))
-        return tuple([each if is_tensor(each) else None for each in found])
+        self.forward = forward
 
 
 @functools.cache
 def _function() -> Any:
-    def forward(context: Any, node: _Node, *inputs: Tensor) -> tuple[Tensor, ...]:
-        context.node = node
-        return node.forward(context)
+    torch = sys.modules["torch"]
+    tensor = torch.Tensor
 
-    def backward(context: Any, *cotangents: Tensor | None) -> tuple[object, ...]:
-        return None, *context.node.backward(context.saved_tensors, cotangents)
+    def forward(context: Any, node: _Node, *inputs: Tensor) -> tuple[Tensor, ...]:
+        result, node.pullback, residuals = node.forward()
+        del node.forward
+        context.node = node
+        context.set_materialize_grads(False)
+        context.save_for_backward(*[each for each in residuals if issubclass(type(each), tensor)])
+        node.residuals = [_TENSOR if issubclass(type(each), tensor) else each for each in residuals]
+        if type(result) is tensor:
+            node.result = _TENSOR
+            return (result,)
+        node.result = mapped(lambda each: _TENSOR if is_tensor(each) else each, result)
+        return tuple(filter(is_tensor, leaves(result)))
+
+    def backward(context: Any, *cotangents: Any) -> tuple[object, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("a jitted function has no second derivative in PyTorch; return `lw.grad` of it instead")
+        node, saved = context.node, iter(context.saved_tensors)
+        residuals = tuple([next(saved) if each is _TENSOR else each for each in node.residuals])
+        given = [each if each is None else each.resolve_conj().resolve_neg() for each in reversed(cotangents)]
+        if node.result is _TENSOR:
+            cotangent = given[0]
+        else:
+            cotangent = mapped(lambda each: given.pop() if each is _TENSOR else None, node.result)
+        return None, *[each if issubclass(type(each), tensor) else None for each in node.pullback(residuals, cotangent)]
 
     members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    return type("Lanewise", (sys.modules["torch"].autograd.Function,), members)
+    return type("Lanewise", (torch.autograd.Function,), members)

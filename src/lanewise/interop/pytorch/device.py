@@ -6,8 +6,7 @@ import numpy as np
 
 from lanewise.array.device import Arrival, Host, Placed, Use
 from lanewise.array.layout import Layout
-from lanewise.interop.pytorch.call import CURRENT
-from lanewise.interop.pytorch.marked import Marked, marked, unmarked
+from lanewise.interop.pytorch.marked import CURRENT, Marked, marked, unmarked
 from lanewise.interop.pytorch.methods import check_stand_in
 from lanewise.ir import Array, Precision, Program
 from lanewise.tape import Operand, Register, Tape

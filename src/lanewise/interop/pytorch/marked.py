@@ -12,8 +12,8 @@ from lanewise.capture.ownership import is_own, package_named
 from lanewise.interop.pytorch.methods import DISPUTES, check_attribute, check_index
 from lanewise.ir import Array
 
-HOME: ContextVar[frozenset[str] | None] = ContextVar("lanewise_home", default=None)
-"""While a call with tensors lasts: the packages that count as the user's own."""
+CURRENT: ContextVar[Any] = ContextVar("lanewise_tensor_call", default=None)
+"""The `TensorCall` that is under way."""
 
 
 class Marked(np.ndarray[Any, Any]):
@@ -53,7 +53,7 @@ class Marked(np.ndarray[Any, Any]):
 
 
 def marked(value: object) -> object:
-    if type(value) is not np.ndarray or HOME.get() is None:
+    if type(value) is not np.ndarray or CURRENT.get() is None:
         return value
     view = value.view(Marked)
     view.original = value
@@ -67,7 +67,7 @@ def unmarked(value: object) -> object:
 
 
 def _is_checked(reader: FrameType) -> bool:
-    return (home := HOME.get()) is not None and is_own(package_named(reader.f_globals), home)
+    return (call := CURRENT.get()) is not None and is_own(package_named(reader.f_globals), call.home)
 
 
 def _checked(name: str) -> property:

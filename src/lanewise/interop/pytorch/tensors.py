@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import ClassVar, Protocol, Self, TypeGuard, TypeVar, cast
 
-import numpy as np
-
 from lanewise.array.layout import Layout
 from lanewise.ir import Array, dtypes
+from lanewise.runtime._native import tensor_memory
 
 _DTYPES = {f"torch.{dtype.name}": dtype for dtype in dtypes.ALL}
 _HIDDEN: dict[object, object] = {}
@@ -107,30 +106,23 @@ def _is_being_traced(torch: ModuleType) -> bool:
     return any(core._get_dispatch_mode(mode) is not None for mode in modes)
 
 
-class Loan:
-    """A CPU tensor's memory, for NumPy. `tensor.numpy()` would make the tensor unresizable for good."""
+def array_of(tensor: Tensor) -> Array:
+    """A CPU tensor's memory, for as long as a call lasts."""
+    check_plain(tensor)
+    if (dtype := _DTYPES.get(str(tensor.dtype))) is None:
+        raise TypeError(f"Lanewise has no kernels for {tensor.dtype}")
+    return tensor_memory(tensor, dtype)
 
-    def __init__(self, tensor: Tensor) -> None:
-        check_plain(tensor)
-        if (dtype := _DTYPES.get(str(tensor.dtype))) is None:
-            raise TypeError(f"Lanewise has no kernels for {tensor.dtype}")
-        self._tensor, self._storage, self._dtype = tensor, tensor.untyped_storage(), dtype
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (tensor.data_ptr(), False),
-            "shape": tuple(tensor.shape),
-            "strides": tuple([stride * dtype.itemsize for stride in tensor.stride()]),
-            "typestr": "|V2" if dtype == dtypes.BFLOAT16 else dtype.str,
-        }
 
-    def array(self) -> Array:
-        if not self._tensor.numel():  # its address may be null, which NumPy does not take
-            return np.empty(self._tensor.shape, self._dtype)
-        return np.asarray(self).view(self._dtype)
+def of_array(array: Array) -> Tensor:
+    torch = sys.modules["torch"]
+    if array.dtype == dtypes.BFLOAT16:
+        return torch.from_numpy(array.view(dtypes.INT16)).view(torch.bfloat16)  # type: ignore[no-any-return]
+    return torch.from_numpy(array)  # type: ignore[no-any-return]
 
-    def make_permanent(self) -> None:
-        """For when an array outlives the call: a `resize_` would free the memory under it."""
-        _nothing_of(self._tensor.detach()).view(sys.modules["torch"].uint8).numpy()
+
+def forbid_resizing(tensor: Tensor) -> None:
+    _nothing_of(tensor.detach()).view(sys.modules["torch"].uint8).numpy()
 
 
 def view(tensor: Tensor, layout: Layout) -> Tensor:

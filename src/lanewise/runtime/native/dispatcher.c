@@ -7,6 +7,7 @@ typedef struct {
     PyObject_HEAD
     vectorcallfunc vectorcall;
     PyObject *replays; /* a tuple, so that a call keeps those that it began with */
+    PyObject *lender;  /* NULL, or the terms on which calls with tensors need no Python */
     char ignores_errors;
 } Dispatcher;
 
@@ -31,16 +32,22 @@ static void move_to_front(Dispatcher *self, Py_ssize_t used) {
     Py_SETREF(self->replays, moved);
 }
 
-/* Calls a method with `first` before the call's own arguments. */
-static PyObject *hand_on(Dispatcher *self, PyObject *name, PyObject *first, const Call *call, Py_ssize_t positional) {
-    POINTERS(PyObject, args, call->count + 2);
+/* Calls a function with `first`, unless that is NULL, before the call's own arguments. */
+PyObject *call_after(PyObject *function, PyObject *first, const Call *call, Py_ssize_t positional) {
+    POINTERS(PyObject, args, call->count + 1);
     if (!args) return PyErr_NoMemory();
-    Py_ssize_t leading = first ? 2 : 1;
-    args[0] = (PyObject *)self;
-    args[1] = first;
+    Py_ssize_t leading = first != NULL;
+    args[0] = first;
     for (Py_ssize_t k = 0; k < call->count; k++) args[leading + k] = call->args[k];
-    PyObject *result = PyObject_VectorcallMethod(name, args, (size_t)(leading + positional), call->keywords);
+    PyObject *result = PyObject_Vectorcall(function, args, (size_t)(leading + positional), call->keywords);
     FREE_POINTERS(args);
+    return result;
+}
+
+static PyObject *hand_on(Dispatcher *self, PyObject *name, PyObject *first, const Call *call, Py_ssize_t positional) {
+    PyObject *method = PyObject_GetAttr((PyObject *)self, name);
+    PyObject *result = method ? call_after(method, first, call, positional) : NULL;
+    Py_XDECREF(method);
     return result;
 }
 
@@ -55,8 +62,9 @@ static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags,
     if ((outcome == RETURNED || outcome == RAISED) && used > 0 && replays == self->replays) move_to_front(self, used);
     Py_DECREF(replays);
     Py_LeaveRecursiveCall();
-    if (outcome == RAISED) PyErr_Restore(Py_NewRef(Py_TYPE(result)), result, PyException_GetTraceback(result));
+    if (outcome == RAISED) raise_again(result);
     if (outcome != STOPPED && outcome != MISSED) return outcome == RETURNED ? result : NULL;
+    if (outcome == MISSED && self->lender && lender_takes(self->lender, &call, positional, &result)) return result;
     PyObject *progress = outcome == STOPPED ? result : Py_NewRef(Py_None);
     result = hand_on(self, trace_name, progress, &call, positional);
     Py_DECREF(progress);
@@ -83,19 +91,29 @@ static int set_replays(Dispatcher *self, PyObject *replays, void *unused) {
     return 0;
 }
 
+static PyObject *get_lender(Dispatcher *self, void *unused) { return Py_NewRef(self->lender ? self->lender : Py_None); }
+
+static int set_lender(Dispatcher *self, PyObject *terms, void *unused) {
+    Py_XSETREF(self->lender, terms && PyTuple_Check(terms) ? Py_NewRef(terms) : NULL);
+    return 0;
+}
+
 static int dispatcher_traverse(Dispatcher *self, visitproc visit, void *arg) {
     Py_VISIT(self->replays);
+    Py_VISIT(self->lender);
     return 0;
 }
 
 static int dispatcher_clear(Dispatcher *self) {
     Py_XSETREF(self->replays, PyTuple_New(0));
+    Py_CLEAR(self->lender);
     return 0;
 }
 
 static void dispatcher_dealloc(Dispatcher *self) {
     PyObject_GC_UnTrack(self);
     Py_XDECREF(self->replays);
+    Py_XDECREF(self->lender);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -111,5 +129,7 @@ PyTypeObject DispatcherType = {
     .tp_clear = (inquiry)dispatcher_clear,
     .tp_dealloc = (destructor)dispatcher_dealloc,
     .tp_members = (PyMemberDef[]){{"_ignores_errors", T_BOOL, offsetof(Dispatcher, ignores_errors), 0, NULL}, {0}},
-    .tp_getset = (PyGetSetDef[]){{"_replays", (getter)get_replays, (setter)set_replays, NULL, NULL}, {0}},
+    .tp_getset = (PyGetSetDef[]){{"_replays", (getter)get_replays, (setter)set_replays, NULL, NULL},
+                                 {"_lender", (getter)get_lender, (setter)set_lender, NULL, NULL},
+                                 {0}},
 };

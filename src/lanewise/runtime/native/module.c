@@ -33,7 +33,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_
 
 PyMODINIT_FUNC PyInit__native(void) {
     if (PyArray_ImportNumPyAPI() < 0 || arrays_initialize() < 0 || steps_initialize() < 0 ||
-        errors_initialize() < 0 || dispatcher_initialize() < 0)
+        errors_initialize() < 0 || dispatcher_initialize() < 0 || lender_initialize() < 0)
         return NULL;
     pool_initialize();
     buffers_initialize();
@@ -41,9 +41,10 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (module && PyModule_AddIntMacro(module, MAX_THREADS) < 0) Py_CLEAR(module);
     if (module && PyModule_AddObjectRef(module, "ABSENT", absent) < 0) Py_CLEAR(module);
     if (module && PyModule_AddObjectRef(module, "watchers", watchers = PyList_New(0)) < 0) Py_CLEAR(module);
-    if (module && PyModule_AddFunctions(module, step_functions) < 0) Py_CLEAR(module);
-    if (module && PyModule_AddFunctions(module, formula_functions) < 0) Py_CLEAR(module);
-    PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType};
+    PyMethodDef *tables[] = {step_functions, formula_functions, exchange_functions, lender_functions, machine_functions};
+    for (size_t k = 0; module && k < Py_ARRAY_LENGTH(tables); k++)
+        if (PyModule_AddFunctions(module, tables[k]) < 0) Py_CLEAR(module);
+    PyTypeObject *types[] = {&PlanType, &ReplayType, &DispatcherType, &MachineCodeType};
     for (size_t k = 0; module && k < Py_ARRAY_LENGTH(types); k++)
         if (PyModule_AddType(module, types[k]) < 0) Py_CLEAR(module);
     return module;

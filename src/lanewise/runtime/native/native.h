@@ -104,6 +104,9 @@ bool are_equal(PyObject *a, PyObject *b);
 
 extern PyTypeObject ReplayType;
 
+PyObject *take_exception(void);
+void raise_again(PyObject *error); /* takes the reference, which may be NULL; it is the context of any newer error */
+
 typedef struct {
     PyObject *const *args;
     Py_ssize_t count; /* with those given by keyword */
@@ -128,3 +131,45 @@ PyObject *errors_are_quiet(PyObject *module, PyObject *unused);
 extern PyTypeObject DispatcherType;
 
 int dispatcher_initialize(void);
+PyObject *call_after(PyObject *function, PyObject *first, const Call *call, Py_ssize_t positional);
+
+/* exchange.c */
+
+typedef enum { INWARD, OUTWARD } Way;
+typedef PyObject *(*Conversion)(void *context, PyObject *value); /* of one that is no container */
+
+typedef struct {
+    PyObject *key, *value;
+} Pair;
+
+typedef struct {
+    Pair *slots, few[16];
+    size_t size, count;
+} Pairs;
+
+/* For one call. What went in comes out as the same object, and changes to lists and dicts reach the caller's. */
+typedef struct {
+    Conversion conversions[2];
+    void *context;
+    Pairs known[2];
+    PyObject *lent; /* NULL, or a list of (the caller's list or dict, the function's, the items that that began with) */
+} Exchange;
+
+extern PyMethodDef exchange_functions[];
+
+void exchange_begin(Exchange *exchange, Conversion inward, Conversion outward, void *context);
+PyObject *exchange_all(Exchange *exchange, Way way, PyObject *const *values, Py_ssize_t count);
+PyObject *exchange_return(Exchange *exchange, PyObject *result); /* takes the function's result, or NULL if it raised */
+void exchange_end(Exchange *exchange);
+
+/* lender.c */
+
+extern PyMethodDef lender_functions[];
+
+int lender_initialize(void);
+bool lender_takes(PyObject *terms, const Call *call, Py_ssize_t positional, PyObject **result);
+
+/* machine.c */
+
+extern PyTypeObject MachineCodeType;
+extern PyMethodDef machine_functions[];

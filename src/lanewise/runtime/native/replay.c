@@ -89,7 +89,7 @@ static bool holds(const Replay *replay, State *state, const Instruction *step) {
     return held;
 }
 
-static PyObject *take_exception(void) {
+PyObject *take_exception(void) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
@@ -97,6 +97,15 @@ static PyObject *take_exception(void) {
     Py_XDECREF(type);
     Py_XDECREF(traceback);
     return value;
+}
+
+void raise_again(PyObject *error) {
+    if (error && PyErr_Occurred()) {
+        PyObject *newer = take_exception();
+        if (newer != error) PyException_SetContext(newer, Py_NewRef(error));
+        Py_SETREF(error, newer);
+    }
+    if (error) PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
 }
 
 /* The call's result or exception, or NULL with the position at the step that does not hold. */
