@@ -1,6 +1,6 @@
 """Races gradients: `lw.value_and_grad` beside JAX's, and training steps in PyTorch beside `torch.compile`.
 
-A peer that is not installed is left out. A time is the best of 45 calls, in three rounds in which the engines take turns.
+A peer that is not installed is left out. A time is the best of 45 calls, in three rounds, with the engines in turn.
 """
 
 import argparse
@@ -139,9 +139,7 @@ def long_loop():
         engine(field, 1e-4, 10_000)
         seconds.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"10,000 steps: the value in {seconds[0]:.2f} s, the gradient in {seconds[1]:.2f} s; the process peaks at {peak:.0f} MB"
-    )
+    print(f"10,000 steps: value {seconds[0]:.2f} s, gradient {seconds[1]:.2f} s; the process peaks at {peak:.0f} MB")
 
 
 def main(argv=None):

@@ -81,9 +81,9 @@ def test_changes_to_a_dict_of_tensors_reach_the_caller(torch):
 
 def test_a_gradient_is_never_cut(torch):
     x = torch.ones(3, requires_grad=True)
-    for call in (lambda: affine(x, x), lambda: lw.exp(x), lambda: lw.exp(x.detach(), out=x), lambda: lw.stack([x, x])):
-        with pytest.raises(TypeError, match="requires a gradient"):
-            call()
+    assert all(y.requires_grad for y in (affine(x, x), lw.exp(x), lw.stack([x, x])))
+    with pytest.raises(TypeError, match="require gradients"):
+        lw.exp(x.detach(), out=x)
     with torch.no_grad():
         assert affine(x, x).tolist() == [2, 2, 2]
 

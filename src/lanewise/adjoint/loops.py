@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise import ir
 from lanewise.adjoint.assignments import adjoint_of, carriers
@@ -166,7 +166,7 @@ class LoopAdjoint:
         inside = [self._usage(rounds.body) for rounds in outermost]
         return Needs(
             (sum(self._greatest(rounds.count) for rounds in outermost)),
-            {x: (functools.reduce(sizes.maximum, [each.get(x, 0) for each in inside], 0)) for x in dtypes},
+            {x: (functools.reduce(sizes.maximum, [0, *(each.get(x, 0) for each in inside)])) for x in dtypes},
             {x: (outside.get(x, 0)) + (x == INT64) for x in dtypes},
         )
 
@@ -224,7 +224,7 @@ def _with_sizes(body: Body, change: Callable[[Size], Size]) -> Body:
     return replace(body, statements=with_sizes(body.statements, change), variables=variables, limits=limits)
 
 
-def _in_names(bound: dict[str, Size], size: Size) -> Size:
+def _in_names(bound: dict[str, Size], size: Any) -> Size:
     """With no named size that passes for an int. `bound` gets their names."""
     if type(size) is Guarded:
         guards = size.guards

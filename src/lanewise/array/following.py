@@ -1,6 +1,6 @@
 """What a trace tells while a function is being differentiated. `lanewise.gradient` listens."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from lanewise.array.origin import Origin
@@ -12,7 +12,7 @@ from lanewise.tape import Operand, Register
 class Follower(Protocol):
     """A value is *active* if it depends on an argument that is being differentiated."""
 
-    retained: Collection[Node]
+    retained: dict[Node, None]
     """The leaves that the way back will read. Their memory is copied before it is overwritten."""
     has_lent: bool
     """Whether other code has been given an active value to keep."""

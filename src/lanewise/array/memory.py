@@ -120,8 +120,9 @@ class Memory:
             if storage.access is Access.SHARED:
                 self.unwritten[storage] = None
             return
-        for written in (storage, node) if self.follower is not None else ():
-            self.follower.refuse(written, "it writes to an array that shares memory with another")
+        if self.follower is not None:
+            for written in (storage, node):
+                self.follower.refuse(written, "it writes to an array that shares memory with another")
         self.held.append(node)
         self.evaluate([storage, *(self.unwritten if storage.access is Access.SHARED else ())])
         self.vary(storage)
@@ -252,8 +253,9 @@ class Memory:
                     storage.settle()
             raise
         evaluation.commit(work, outputs, rest if is_reusable else ())
-        for storage, origin in origins.items() if self.follower is not None else ():
-            self.follower.link(storage.source, origin)
+        if self.follower is not None:
+            for storage, origin in origins.items():
+                self.follower.link(storage.source, origin)
         self.new_bytes += sum(layout.nbytes for layout in layouts)
         for storage in written:
             self.unwritten.pop(storage, None)

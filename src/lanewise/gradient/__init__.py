@@ -2,9 +2,10 @@
 
 | file | job |
 |---|---|
-| `api.py`, `trees.py` | the public functions, and their nested arguments |
+| `api.py`, `transformed.py`, `arguments.py`, `trees.py` | the public functions and their arguments |
 | `links.py`, `lending.py` | keep the graph whole where the trace evaluates it, or lends a value to other code |
-| `steps.py`, `spellings.py`, `pullbacks.py`, `transforms.py` | the calls that Python or NumPy runs |
+| `steps.py`, `unseen.py` | the calls that Python, NumPy or unknown code runs |
+| `spellings.py`, `pullbacks.py`, `products.py`, `solvers.py`, `transforms.py` | their derivatives |
 | `backward.py` | the way back, as further work of the same trace |
 | `residuals.py` | the way back as a function of its own, for `vjp` |
 """

@@ -46,7 +46,7 @@ def vjp(function: Callable[..., Any], /, *args: Any) -> tuple[Any, Callable[[Any
     """
     _check_callable("vjp", function)
     inner = _unwrapped(function)
-    key = function if isinstance(function, Jitted) else getattr(inner, "__code__", type(inner))
+    key: Any = function if isinstance(function, Jitted) else getattr(inner, "__code__", type(inner))
     pair: tuple[Any, Any] = _forward(key, *_options(function), home_of(inner))(function, *args)
     return pair
 

@@ -20,7 +20,16 @@ from lanewise.gradient.links import Links
 from lanewise.tape import Operand, Register
 
 INEXACT = float | complex | np.inexact
-_CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, type({}.values()), type({}.items()))
+_CONTAINERS: tuple[type[Any], ...] = (
+    list,
+    tuple,
+    dict,
+    set,
+    frozenset,
+    collections.deque,
+    type({}.values()),
+    type({}.items()),
+)
 _FIXED_MODULES = ("numpy", "math", "cmath")
 
 

@@ -1,7 +1,7 @@
 """Keeps a trace's graph whole. Where work has been done, the leaf that reads its result is linked to its nodes."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from lanewise import ir
 from lanewise.adjoint.sweep import in_order, sources, unknown
@@ -132,5 +132,5 @@ class Links:
         if self.is_active(leaf):
             self.link_value(whole, leaf)
         index = node.attr if node.op == "view" else ir.affine.identity(node.ndim)
-        address = ir.Affine(0, layout.strides).after(index, node.ndim)
-        return whole.with_layout(Layout(address.offset, node.shape, address.steps, node.dtype))
+        address: Any = ir.Affine(0, layout.strides).after(index, node.ndim)
+        return whole.with_layout(Layout(address.offset, cast(Any, node.shape), address.steps, node.dtype))

@@ -18,6 +18,7 @@ from lanewise import ir, ops
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method, Unsupported
 from lanewise.array.selection import selection
+from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import Trace
 
 Spelling: TypeAlias = Callable[..., Any]
@@ -141,7 +142,7 @@ for _name in ("take", "repeat", "compress", "flatten", "ravel", "copy"):
 
 @_spells(operator.setitem, table=REPLACEMENTS)
 def _set_item(trace: Trace, x: Any, index: Any, value: Any) -> None:
-    if not isinstance(x, LazyArray) or x.dtype.kind not in "fc":
+    if type(x) is Symbol or x.dtype.kind not in "fc":
         raise Unsupported("the target is no array of floats")
     value, origins = trace.call(np.asarray, value), trace.call(np.full, x.shape, -1)
     origins[index] = _positions(trace, value)
@@ -164,11 +165,9 @@ def _quantile(trace: Trace, a: Any, q: Any, axis: Any = None, *, keepdims: bool 
     kept = [1 if k in axes else n for k, n in enumerate(a.shape) if keepdims or k not in axes]
     rows = np.sort(np.moveaxis(a, axes, range(len(axes))).reshape(-1, *kept), axis=0)
     last = trace.exposed(rows.shape[0] - 1)
-    rank = (
-        q * last
-        if method == "linear"
-        else np.quantile(_positions(trace, rows[(slice(None), *[0] * len(kept))]), q, method=method)
-    )
+    rank = q * last
+    if method != "linear":
+        rank = trace.call(np.quantile, trace.new(ir.iota(rows.shape[0])), q, method=method)
     below = np.floor(rank).astype(np.int64)
     share = trace.call(np.asarray, rank - below).reshape((*q.shape, *[1] * len(kept)))
     return rows[below] * (1 - share) + rows[np.minimum(below + 1, last)] * share

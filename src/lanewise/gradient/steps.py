@@ -15,21 +15,20 @@ import numpy as np
 from lanewise.array import callees
 from lanewise.array.dispatch import Dispatch, Manner
 from lanewise.array.incoming import LONGEST_TUPLE
-from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.origin import Origin
 from lanewise.array.registry import Unsupported, find, name_of
-from lanewise.array.stand_in import Held, Private, StandIn, Symbol
-from lanewise.array.storage import Storage
-from lanewise.capture.ownership import is_own, package_of
-from lanewise.gradient.lending import INEXACT, Lending
+from lanewise.array.stand_in import Held, StandIn, Symbol
+from lanewise.capture.ownership import package_of
+from lanewise.gradient.lending import INEXACT
 from lanewise.gradient.links import ADVICE
 from lanewise.gradient.pullbacks import Rule, is_sparse_product, rule_for
 from lanewise.gradient.spellings import REPLACEMENTS, spelling_of
+from lanewise.gradient.unseen import Watching, writable
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BFLOAT16, BOOL
-from lanewise.tape import value_of
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
@@ -51,10 +50,9 @@ class Stepped:
     line: str
 
 
-class Follower(Lending):
+class Follower(Watching):
     def __init__(self, trace: Dispatch, home: frozenset[str]) -> None:
-        super().__init__(trace)
-        self._home = home
+        super().__init__(trace, home)
         self.depth = 0
         """How many differentiations are under way."""
 
@@ -87,7 +85,7 @@ class Follower(Lending):
             if manner is Manner.UNKNOWN:
                 self._after_unknown(function, operands, watched, reason)
             elif is_active and manner in (Manner.PURE, Manner.DRAW) and callees.may_write(function, args, kwargs):
-                for storage in dict.fromkeys(_writable(operands)):
+                for storage in dict.fromkeys(writable(operands)):
                     self.lose(storage, reason)
             self.operands = outer[0]
         if is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING):
@@ -198,41 +196,6 @@ class Follower(Lending):
             for output, each in enumerate(results)
         ]
 
-    # Code that we do not see
-
-    def _watch(self, lazies: Sequence[LazyArray]) -> dict[Storage, Node]:
-        """The active arrays that it can reach, with what they hold now. They are copied before it runs."""
-        storages = [each._storage for each in lazies if type(each) is not LazyScalar]
-        self.trace.memory.evaluate([*storages, *self.trace.memory.unwritten])
-        watched = {each: each.source for each in (*storages, *self.shared()) if self.is_active(each)}
-        self.retain(watched.values())
-        return watched
-
-    def _after_unknown(
-        self, function: Any, operands: Sequence[StandIn], watched: Mapping[Storage, Node], reason: str
-    ) -> None:
-        trace, real = self.trace, value_of(getattr(function, "_register", function))
-        for storage, before in watched.items():
-            views = [
-                trace.memory.device.view(trace.tape, x.attr.memory, x.attr.layout) for x in (before, storage.source)
-            ]
-            if not trace.tape.ask(_are_equal, *views):
-                self.lose(storage, reason)
-            elif storage.source is not before:
-                self.link(storage.source, before)
-        if self.has_lent:
-            self.suspect(reason)
-            package = (
-                "lanewise"
-                if isinstance(function, Private)
-                else trace.tape.note(lambda: package_of(getattr(real, "func", real)))
-            )
-            is_users = package == "lanewise" or is_own(package, self._home)
-            self.suspects_names |= is_users
-            reachable = [each for each in self.shared() if each.layout.writeable] if is_users else _writable(operands)
-            for storage in dict.fromkeys(each for each in reachable if is_users or each not in watched):
-                self.lose(storage, reason)
-
 
 def _only_holds(function: object) -> bool:
     """Whether it makes an object that keeps its arguments, and does nothing else."""
@@ -241,20 +204,8 @@ def _only_holds(function: object) -> bool:
     return function is SimpleNamespace or "_fields" in vars(function) or issubclass(function, BaseException)  # type: ignore[arg-type]
 
 
-def _writable(operands: Sequence[StandIn]) -> list[Storage]:
-    return [
-        x._storage
-        for x in operands
-        if isinstance(x, LazyArray) and type(x) is not LazyScalar and x._layout.writeable and not x._storage.is_constant
-    ]
-
-
 def _is_new(value: Any, count: int) -> bool:
     """Whether it can have a derivative, and is the step's own."""
     if type(value) is Symbol:
         return issubclass(value._kind, INEXACT | np.ndarray) or value._kind is BFLOAT16.type
     return isinstance(value, LazyArray) and value._storage.serial >= count and value.dtype.kind not in "biu"
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    return bool(first.tobytes() == second.tobytes())

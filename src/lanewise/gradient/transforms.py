@@ -33,6 +33,7 @@ def _transposed(name: str, back: Back, x: Any, lengths: Any, axes: Any, norm: An
     trace, cotangent = back.trace, back.cotangent
     axes, norm = trace.known(tuple(axes)), _OTHER_SCALE[trace.known(norm)]
     last = axes[-1]
+    result: Any
 
     def copies(half: Any, length: Any) -> Any:
         """How many bins of the whole spectrum each of this half stands for."""

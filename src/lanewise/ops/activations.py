@@ -9,7 +9,7 @@ from lanewise import ir
 from lanewise.ir import Array, Node
 from lanewise.ir.dtypes import FLOATS
 from lanewise.math import activation, exponential, special
-from lanewise.ops.derivatives import logistic_slope, times, with_partials
+from lanewise.ops.derivatives import logistic, logistic_slope, times, with_partials
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import floating, inexact, option
 from lanewise.ops.record import Bound, Out, Tensor
@@ -143,12 +143,12 @@ def gelu(x: Tensor, approximate: Literal["none", "tanh"] = "none", *, out: Out =
 def _gelu_tanh_slope(y: Node, x: Node) -> Node:
     scale, cubic = math.sqrt(8 / math.pi), 0.044715
     inner = scale * (x + cubic * x * x * x)
-    return sigmoid(inner) + times(scale * (x + 3 * cubic * x * x * x), logistic_slope(inner))
+    return logistic(inner) + times(scale * (x + 3 * cubic * x * x * x), logistic_slope(inner))
 
 
 def _mish_slope(x: Node) -> Node:
     inner = softplus(x)
-    return tanh(inner) + times(x, sigmoid(x) * (4 * logistic_slope(2 * inner)))
+    return tanh.build(inner) + times(x, sigmoid(x) * (4 * logistic_slope(2 * inner)))
 
 
 def _decay(x: Node) -> tuple[Node, Node]:

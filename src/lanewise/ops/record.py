@@ -205,6 +205,11 @@ def operator(kind: Kind, **facts: Unpack[Facts]) -> Callable[[Callable[Signature
     return lambda body: Operator(body, kind, **facts)
 
 
+def later(name: str, *operands: Node) -> Node:
+    """For a derivative that uses an operator whose record comes after its own."""
+    return OPERATORS[name].build(*operands)
+
+
 def lookup(function: object) -> Operator[...] | None:
     """The operator that a NumPy function, or the name of a function of `scipy.special`, lowers to."""
     return LOWERINGS.get(function)

@@ -7,7 +7,7 @@ from lanewise.ir import Node
 from lanewise.ir.dtypes import BFLOAT16, FLOAT16, FLOATS, INT32
 from lanewise.math import bits
 from lanewise.ops.elementwise import elementwise, on_bits
-from lanewise.ops.record import Out, Tensor
+from lanewise.ops.record import Out, Tensor, later
 
 
 def _has_exponent(x: Node) -> Node:
@@ -18,7 +18,7 @@ def _has_exponent(x: Node) -> Node:
     np.frexp,
     types=FLOATS,
     reference=lambda x: np.frexp(x)[0],
-    derivative=lambda y, x: ldexp(ir.constant(1, x.dtype), -frexp_exponent(x)),
+    derivative=lambda y, x: later("ldexp", ir.constant(1, x.dtype), -later("frexp_exponent", x)),
 )
 def frexp_mantissa(x: Tensor, *, out: Out = None) -> Node:
     """`x` scaled by a power of two to a size in [0.5, 1). Zeros, infinities and NaN stay."""
@@ -31,7 +31,9 @@ def frexp_exponent(x: Tensor, *, out: Out = None) -> Node:
     return ir.convert(ir.where(_has_exponent(x), bits.exponent(abs(x)) + 1, 0), INT32)
 
 
-@elementwise(numpy=np.ldexp, types=FLOATS, derivative=lambda y, x, power: (ldexp(ir.constant(1, x.dtype), power), 0))
+@elementwise(
+    numpy=np.ldexp, types=FLOATS, derivative=lambda y, x, power: (later("ldexp", ir.constant(1, x.dtype), power), 0)
+)
 def ldexp(x: Tensor, power: Tensor, *, out: Out = None) -> Node:
     """`x * 2**power` for an integer power, rounded once."""
     limit = 1.5 * bits.exponent_bias(x)

@@ -16,7 +16,7 @@ from lanewise.ops.derivatives import gaussian, times, with_partials
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.exponentials import log1p
 from lanewise.ops.promotion import inexact
-from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Bound, Out, Tensor, later
 from lanewise.ops.trigonometry import cos, sin
 
 _erfc = np.vectorize(math.erfc, otypes=[float])  # SciPy's gives 0 for a subnormal result
@@ -93,7 +93,9 @@ def ndtri(x: Tensor, *, out: Out = None) -> Node:
     return inverse_erf.ndtri(x)
 
 
-@elementwise(inexact, scipy="gammaln", types=FLOATS, bound=Bound(6, floor=1), derivative=lambda y, x: digamma(x))
+@elementwise(
+    inexact, scipy="gammaln", types=FLOATS, bound=Bound(6, floor=1), derivative=lambda y, x: later("digamma", x)
+)
 def gammaln(x: Tensor, *, out: Out = None) -> Node:
     """`log(abs(gamma(x)))`, accurate near its zeros at 1 and 2."""
     return log_gamma.gammaln(x)
@@ -128,7 +130,7 @@ def betaln(a: Tensor, b: Tensor, *, out: Out = None) -> Node:
     scipy="i0e",
     types=FLOATS,
     bound=Bound(6),
-    derivative=lambda y, x: _beyond_cancelling(0, x, i1e(x) - sign(x) * y),
+    derivative=lambda y, x: _beyond_cancelling(0, x, later("i1e", x) - sign(x) * y),
 )
 def i0e(x: Tensor, *, out: Out = None) -> Node:
     """The modified Bessel function of order 0, times `exp(-abs(x))`."""
@@ -147,7 +149,7 @@ def i1e(x: Tensor, *, out: Out = None) -> Node:
     return bessel_i.i1e(x)
 
 
-@elementwise(inexact, scipy="j0", types=FLOATS, bound=Bound(6, floor=1), derivative=lambda y, x: -j1(x))
+@elementwise(inexact, scipy="j0", types=FLOATS, bound=Bound(6, floor=1), derivative=lambda y, x: -later("j1", x))
 def j0(x: Tensor, *, out: Out = None) -> Node:
     """The Bessel function of the first kind of order 0."""
     return bessel_j.j0(x)

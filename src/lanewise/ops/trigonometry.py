@@ -8,10 +8,10 @@ from lanewise.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS
 from lanewise.math import hyperbolic, inverse_trigonometric, power, trigonometric
 from lanewise.ops.derivatives import logistic_slope, over, with_partials
 from lanewise.ops.elementwise import elementwise
-from lanewise.ops.record import ELEMENTARY, Out, Tensor
+from lanewise.ops.record import ELEMENTARY, Out, Tensor, later
 
 
-@elementwise(numpy=np.sin, onnx="Sin", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: cos(x))
+@elementwise(numpy=np.sin, onnx="Sin", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: later("cos", x))
 def sin(x: Tensor, *, out: Out = None) -> Node:
     """The sine of an angle in radians, however large."""
     return trigonometric.sin(x)
@@ -57,7 +57,7 @@ def atan2(y: Tensor, x: Tensor, *, out: Out = None) -> Node:
     return inverse_trigonometric.atan2(y, x)
 
 
-@elementwise(numpy=np.sinh, onnx="Sinh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: cosh(x))
+@elementwise(numpy=np.sinh, onnx="Sinh", types=FLOATS, bound=ELEMENTARY, derivative=lambda y, x: later("cosh", x))
 def sinh(x: Tensor, *, out: Out = None) -> Node:
     """The hyperbolic sine."""
     return hyperbolic.sinh(x)

@@ -12,7 +12,7 @@ from lanewise.array.boundary import Origin
 from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import mapped
-from lanewise.array.registry import Unsupported
+from lanewise.array.registry import FallbackError, Unsupported
 from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import ACTIVE
 from lanewise.capture.call import Subject
@@ -128,6 +128,8 @@ class Call:
             outcome = Results(outcome.form, outcome.nodes + after, outcome.are_numbers + [False] * len(after))
         except Refused as refused:
             outcome = refused.refusal.with_traceback(refused.__traceback__)
+        except FallbackError as error:
+            outcome = Refusal(str(error))
         except Unsupported as reason:
             outcome = Refusal(f"{self.line}: a graph cannot hold the result of {self._subject.name}: {reason}")
         except Exception as error:
