@@ -127,8 +127,7 @@ class Generator:
         r = self.random
         op, axes = r.choice(["add", "add", "maximum", "minimum"]), [k for k in range(x.ndim) if r.random() < 0.5]
         if dtypes.is_complex(x.dtype):
-            small = (ir.cast(ir.cast(part, dtypes.INT8) & 7, part.dtype) for part in (ir.real(x), ir.imag(x)))
-            op, x = "add", ir.make_complex(*small)
+            op, x = "add", _small_and_whole(x)
         elif x.dtype.kind not in "iu":  # small whole numbers add up the same in any order
             x = ir.cast(ir.cast(x, dtypes.INT8) & 7, r.choice([dtypes.FLOAT32, dtypes.FLOAT64]))
         if op == "add" and x.dtype.kind == "f" and r.random() < 0.3:
@@ -175,13 +174,13 @@ class Generator:
 
     def scatter(self, x):
         r = self.random
-        folds = {"b": ["or", "and", "xor"], "i": FOLDS, "u": FOLDS}.get(x.dtype.kind, ["add", "multiply"])
+        folds = {"b": ["or", "and", "xor"], "i": FOLDS, "u": FOLDS, "c": ["add"]}.get(x.dtype.kind, ["add", "multiply"])
         shape, fold = r.choice([x.shape, x.shape[:1], self.shape]), r.choice([None, r.choice(folds)])
         if not all(self.concrete(x.shape)):
             return x
         value = self.like(shape, x.dtype)
-        if fold == "add" and dtypes.is_float(x.dtype):  # small whole numbers add up the same in any order
-            x, value = (ir.cast(ir.cast(each, dtypes.INT8) & 7, x.dtype) for each in (x, value))
+        if fold == "add" and dtypes.is_inexact(x.dtype):
+            x, value = map(_small_and_whole, (x, value))
         return ir.scatter(x, value, self.indices(x, shape), fold)
 
     def tally(self, x):
@@ -209,6 +208,13 @@ class Generator:
                 writes.append((target, r.choice(values[-2:])))
         outputs = (self.nodes[-1], *r.choices(self.nodes, k=r.choice([0, 0, 1, 2])))
         return ir.Program(tuple(self.arrays), outputs, tuple(writes))
+
+
+def _small_and_whole(x):
+    """Such numbers add up the same in any order."""
+    if dtypes.is_complex(x.dtype):
+        return ir.make_complex(_small_and_whole(ir.real(x)), _small_and_whole(ir.imag(x)))
+    return ir.cast(ir.cast(x, dtypes.INT8) & 7, x.dtype)
 
 
 def _fits(size, wanted):

@@ -17,7 +17,7 @@ from tests.fuzz.arrays import describe, random_layout
 from tests.fuzz.source import define, noting, quietly
 
 QUICK = 60
-DTYPES = ["f8", "f8", "f4", "f4", "i8", "i4", "u1", "i2", "?"]
+DTYPES = ["f8", "f8", "f4", "f4", "i8", "i4", "u1", "i2", "?", "c8", "c16"]
 FOLDS = ["add", "add", "maximum", "minimum", "bitwise_or", "bitwise_and", "logical_xor", "multiply"]
 
 
@@ -29,6 +29,7 @@ def arguments(seed, call):
     length += call * random.choice([0, 0, 5])
     density, segments = random.choice([0, 0.001, 0.1, 0.6, 1]), 1 + length // random.choice([1, 5, 40, 600, 9000])
     x, y = rng.integers(-4, 5, (2, length, width)).astype(dtype)
+    x = x + 1j * y[::-1] if x.dtype.kind == "c" else x
     table = rng.integers(0, 3, (bins, width)).astype(random.choice([dtype, dtype, "f4", "i4"]))
     index = rng.integers(random.choice([0, 0, -bins]), bins + (random.random() < 0.1), length)
     arrays = [x, y, rng.random((length, width)) < density, index.astype(random.choice(["i8", "i2"])), table]

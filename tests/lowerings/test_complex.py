@@ -21,6 +21,8 @@ FUSED = """
     (x + 1).ravel().view(x.real.dtype), (x.real.ravel() * 2).view((x + 1).dtype) * 1j
     x.__imul__(y), y.__itruediv__(v + 9), x.__setitem__(slice(1, None), x[:-1]), v.__setitem__(0, 1 - 2j)
     x.__setitem__(m, x[m] ** 2 + y[m]), y.__setitem__(~m, 1j), v[i], w.__setitem__((i[0], 0), v), x[m].sum()
+    x[m], (x * y)[~m] + 1, x[m[..., 0]], np.add.at(v, i, x[0]), np.subtract.at(w, (i[0], 1), y[0, 0]), x.T[m.T]
+    np.convolve(x.ravel(), v), np.correlate(x.ravel(), v, "same"), np.correlate(v, x.real.ravel(), "full")
     x.astype(np.complex64), x.astype(">c16"), x.astype(bool), x.real.astype(complex), np.array([v[0], 1j, 2])
     np.concatenate([x, y.real]), np.roll(x, 1, 1), np.pad(w, 1, constant_values=1j), np.where(m, x, 1j), np.tril(w)
     x.sum(), x.sum(0), x.mean(-1), x.var(1), x.std(), np.nanmean(np.where(m, x, np.nan), 0), x.var(where=m), x.cumsum(1)
@@ -60,6 +62,17 @@ def test_dropping_imaginary_parts_warns_in_every_call(expression):
     for _ in range(2):
         with pytest.warns(np.exceptions.ComplexWarning):
             function(np.full(5000, 1j))
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_threads_share_a_long_selection_and_a_long_scatter(dtype):
+    def gridded(z, cell, grid):
+        np.add.at(grid, cell, z * 2j)
+        return (z * z)[cell > 9], grid
+
+    rng = np.random.default_rng(0)
+    z, cell = (rng.integers(-4, 5, (300_000, 2)) @ [1, 1j]).astype(dtype), rng.integers(0, 30, 300_000)
+    assert_same(lw.jit(gridded, strict=True)(z, cell, z[:33].copy()), gridded(z, cell, z[:33].copy()))
 
 
 def test_a_number_that_changes_is_a_parameter():

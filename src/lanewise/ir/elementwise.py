@@ -29,6 +29,8 @@ def not_equal(a: Operand, b: Operand) -> Node:
 
 def differ(a: Node, b: Node) -> Node:
     """In their bits."""
+    if is_complex(a.dtype):
+        return differ(real(a), real(b)) | differ(imag(a), imag(b))
     return not_equal(*(bitcast(x, signed_like(x.dtype)) if is_float(x.dtype) else x for x in (a, b)))
 
 

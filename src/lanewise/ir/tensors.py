@@ -8,7 +8,7 @@ import numpy as np
 from lanewise.ir import affine, sizes
 from lanewise.ir.affine import Affine, IndexMap
 from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, Array, DType, is_complex, is_half, part_of
-from lanewise.ir.elementwise import make_complex
+from lanewise.ir.elementwise import imag, make_complex, real
 from lanewise.ir.guarded import are_same, is_named
 from lanewise.ir.node import Node, Number, cast, common_shape, constant
 from lanewise.ir.sizes import Shape, Size
@@ -168,6 +168,8 @@ def fold_identity(op: str, dtype: DType) -> np.generic:
 
 def neutral(op: str, dtype: DType) -> Node:
     """What a fold can take with no change to any value. For a float sum that is -0.0."""
+    if op == "add" and is_complex(dtype):
+        return constant(complex(-0.0, -0.0), dtype)
     return constant(-0.0 if op == "add" and dtype.kind == "f" else fold_identity(op, dtype), dtype)
 
 
@@ -214,6 +216,8 @@ def scatter(base: Node, value: Node, indices: Sequence[Node], fold: str | None =
 
 def pack(value: Node, mask: Node, length: Size) -> Node:
     """`value[mask]`, and then anything up to `length`. The caller makes sure that the mask selects no more."""
+    if is_complex(value.dtype):
+        return make_complex(pack(real(value), mask, length), pack(imag(value), mask, length))
     return Node("pack", (value, mask), value.dtype, (length,))
 
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lanewise import ir
+from lanewise import ir, ops
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import Trace
@@ -30,6 +30,7 @@ def convolve(trace: Trace, a: ArrayLike, v: ArrayLike, mode: str | int = "full")
 @lowers(np.correlate)
 def correlate(trace: Trace, a: ArrayLike, v: ArrayLike, mode: str | int = "valid") -> Result:
     signal, taps, dtype = _operands(trace, np.correlate, a, v, mode)
+    taps = ops.conj.build(taps) if dtype.kind == "c" else taps
     if taps.shape[0] > signal.shape[0]:  # type: ignore[operator]
         result = _reversed(_filtered(taps, signal, _MODES[mode]))
     else:
@@ -42,7 +43,7 @@ def _operands(trace: Trace, function: object, a: ArrayLike, v: ArrayLike, mode: 
     require_lazy(a, v)
     arrays = [packed_array(trace, each) for each in (a, v)]
     dtype = native(ask(function, *map(tiny, arrays), mode).dtype)  # type: ignore[arg-type]
-    if type(mode) not in (str, int) or mode not in _MODES or dtype.kind not in "biuf":
+    if type(mode) not in (str, int) or mode not in _MODES or dtype.kind not in "biufc":
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     taps = min(arrays[1].size, arrays[0].size)
     if taps > MOST_TAPS or (trace.only_collects and is_named(taps)):

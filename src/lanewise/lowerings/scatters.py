@@ -59,7 +59,7 @@ def at(trace: Trace, ufunc: np.ufunc, a: Any, indices: object, b: ArrayLike, /) 
 def _working_type(fold: str, dtype: DType, loop: Sequence[DType], values: Node) -> DType:
     """NumPy computes each step in the loop's type, and casts it to the target's."""
     is_extreme = fold in ("maximum", "minimum")
-    if set(loop) == {dtype} and dtype.kind in "biuf" and not dtypes.is_half(dtype):
+    if set(loop) == {dtype} and dtype.kind in "biufc" and not dtypes.is_half(dtype):
         return dtype
     if dtype.kind in "iu" and loop[-1].kind in "iu":
         (low, high), limits = value_range(values), np.iinfo(dtype)

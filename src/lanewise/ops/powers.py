@@ -34,6 +34,8 @@ def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 @pow.by_number
 def _small_power(x: Node, exponent: float) -> Node | None:
     """Two roundings keep a cube within 1.5 ULP, which is enough for float32, but a fourth power only within 1.92."""
+    if is_complex(x.dtype):
+        return _complex_power(x, exponent)
     if (exponent, x.dtype) in ((3, FLOAT64), (4, FLOAT32), (4, FLOAT64)):
         value = power.cube_or_fourth(x, is_cube=exponent == 3)
         return with_partials(value, [x], lambda y, x: exponent * (x * x if exponent == 3 else x * x * x))
