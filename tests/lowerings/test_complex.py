@@ -101,7 +101,8 @@ LOOPS = [
     "z = z * c + y[k]", "z = y[k] ** 2 / c if z.real > 0 else z + y[k].conj()", "z = complex(y[k]) + y[k].item()",
     "y[k] = y[k - 1] * c + np.exp(1j * k)", "y.imag[k] += y.real[k - 1]", "y[k:] *= y[k].real / 9 + 1j",
     "z = z + np.vdot(y[:k], y[:k])", "y[abs(y) < k] += c", "w[k] += w[k - 1] @ w[k - 2] / 9", "z = np.complex64(z) * c",
-    "z = z + np.angle(y[k]) + np.asarray(y[k]).imag", "u = w[k] * c; u.imag = u.real.T; y[k] = u[k % 3, 1] + u.imag[0, 1]",
+    "z = z + np.angle(y[k]) + np.asarray(y[k]).imag",
+    "u = w[k] * c; u.imag = u.real.T; y[k] = u[k % 3, 1] + u.imag[0, 1]",
     "u = np.array(y[k]); u.imag += 1; z = z + u", "u = y[:k] * 2; z = z + u.imag.sum() - u.real[::-1][:1].sum()",
     "y.view(float)[k + 1] += y[k].real", "u = w[k].imag; u *= 2; y[k] = u[0, 0]",
 ]  # fmt: skip
