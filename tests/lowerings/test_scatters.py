@@ -175,7 +175,10 @@ def test_on_slices_that_grow_in_a_loop(term):
     assert_same(lw.jit(function)(*args), function(*args))
 
 
-@pytest.mark.parametrize("dtype", ["f4", ">f4", ">i2", "u1"])
-def test_a_python_number_is_added_in_numpys_type(dtype):
-    number = 0.1 if "f" in dtype else 300
-    agree(lambda x: np.add.at(x, np.arange(0, 99, 2), number), lambda: (grid(99).astype(int).astype(dtype),))
+@pytest.mark.parametrize(
+    ("dtype", "number", "fuses"),
+    [("f4", 0.1, False), ("f4", 1, True), (">f4", 1e9, True), ("u1", 300, True), ("i4", 0.6, False)],
+)
+def test_each_step_rounds_as_in_numpy(dtype, number, fuses):
+    traced = agree(lambda x: np.add.at(x, INDEX[:999], number), lambda: (grid(99, dtype=dtype),), strict=False)
+    assert bool(traced.trace.fallbacks) != fuses

@@ -1,6 +1,5 @@
 """Lowers `ufunc.at` and `bincount`, to scatters with a fold."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import broadcasts_to, supported
 from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.selection import aligned, is_open, lanes_of
-from lanewise.array.stand_in import type_of
+from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node, Shape, dtypes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT64
@@ -37,37 +36,43 @@ def at(trace: Trace, ufunc: np.ufunc, a: Any, indices: object, b: ArrayLike, /) 
     dtype, given = supported(a.dtype), trace.read(b).dtype
     ask(ufunc.at, np.zeros(1, dtype), [0], b if type(b) in (bool, int, float) else np.zeros((), given))
     fold = fold_of(np.add if ufunc is np.subtract else ufunc, dtype)
-    work = _working_type(fold, dtype, ufunc.resolve_dtypes((dtype, given, None)), trace.read(b))
+    if not _can_cast_first(trace, b, fold, dtype, ufunc.resolve_dtypes((dtype, given, None))[-1]):
+        raise Unsupported(f"each step would have to round to {dtype}")
     picked = picked_by(trace, a, indices)  # type: ignore[arg-type]
     if not broadcasts_to(trace.read(b).shape, picked.shape):
         raise Unsupported("the values do not fit the indices")
-    view, is_direct = picked.view, a.dtype == work == a._storage.frame.dtype
+    view, is_direct = picked.view, a.dtype == dtype == a._storage.frame.dtype
     if not is_direct and _is_sparse(trace, view.size, ir.sizes.product(picked.shape)):
         raise Unsupported("it changes little of an array that would have to be converted")
     positions = picked.indices(trace)
     if 0 in picked.shape:
         return
-    values = ir.cast(trace.read(b), work)
+    values = ir.cast(trace.read(b), dtype)
     values = ir.broadcast_to(-values if ufunc is np.subtract else values, picked.shape)
     if is_direct:
         trace.write(view, partial.scattered(view.shape, values, positions, fold))
-    else:
-        new = ir.scatter(old := ir.cast(trace.read(view), work), values, positions, fold)
-        trace.write(view, partial.masked(ir.cast(new, dtype), ir.differ(new, old)))
+    else:  # the memory has another byte order or type, so the fold is done on a copy
+        new = ir.scatter(old := trace.read(view), values, positions, fold)
+        trace.write(view, partial.masked(new, ir.differ(new, old)))
 
 
-def _working_type(fold: str, dtype: DType, loop: Sequence[DType], values: Node) -> DType:
-    """NumPy computes each step in the loop's type, and casts it to the target's."""
+def _can_cast_first(trace: Trace, values: Any, fold: str, dtype: DType, loop: DType) -> bool:
+    """NumPy does each step in the loop's type and casts the result. Whether a step in `dtype` has the same bits."""
     is_extreme = fold in ("maximum", "minimum")
-    if set(loop) == {dtype} and dtype.kind in "biuf" and not dtypes.is_half(dtype):
-        return dtype
-    if dtype.kind in "iu" and loop[-1].kind in "iu":
-        (low, high), limits = value_range(values), np.iinfo(dtype)
-        if not is_extreme or limits.min <= low <= high <= limits.max:
-            return dtype
-    if (dtype, loop[-1]) == (FLOAT32, FLOAT64) and fold != "multiply":
-        return dtype if is_extreme else FLOAT64
-    raise Unsupported(f"each step would have to round to {dtype}")
+    if dtype.kind in "iu" and loop.kind in "iu":
+        (low, high), limits = value_range(trace.read(values)), np.iinfo(dtype)
+        return not is_extreme or loop == dtype or limits.min <= low <= high <= limits.max
+    if (dtype, loop) != (FLOAT32, FLOAT64):
+        return dtype == loop and dtype.kind in "bf" and not dtypes.is_half(dtype)
+    if is_extreme:
+        return True
+    if type(values) is Symbol:
+        return values.satisfies(_fits_float32)
+    return not isinstance(values, LazyArray) and not np.ndim(values) and _fits_float32(values)
+
+
+def _fits_float32(number: Any) -> bool:
+    return bool(abs(float(number)) < 2.0**127 and float(np.float32(number)) == float(number))
 
 
 def _is_sparse(trace: Trace, entries: Any, terms: Any) -> bool:
