@@ -57,6 +57,9 @@ _SPECIAL_CALLS = {
     "concat": lambda x, y, z: [ops.concat([x, y], axis=-1)],
     "stack": lambda x, y, z: [ops.stack([x, y, z], axis=-1)],
     "take": lambda x, y, z: [ops.take(x, ir.iota(50) * 7 & 31, axis=-1)],
+    "resize": lambda x, y, z: [
+        ops.resize(x, (9, 20), mode="nearest" if x.dtype == bool else "cubic", antialias=x.dtype != bool)
+    ],
     "pad": lambda x, y, z: [ops.pad(x, 2, mode) for mode in ("constant", "reflect")],
 }
 
@@ -105,7 +108,7 @@ def family_case(family, dtype):
 
 def _mostly_ordinary(x):
     """A NaN in every row would hide the order of its sum."""
-    if not dtypes.is_float(x.dtype):
+    if x.dtype.kind in "biu":
         return x
     with np.errstate(invalid="ignore"):
         return np.where((np.abs(x) < 200) | (np.arange(x.size) < 37), x, x.dtype.type(1.1))

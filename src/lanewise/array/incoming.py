@@ -15,6 +15,7 @@ from lanewise.array.device import Arrival
 from lanewise.array.history import History, is_fixed, is_value_type, twin_of
 from lanewise.array.layout import Layout, has_names, may_overlap_itself
 from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.new_classes import Unguarded, may_be_new
 from lanewise.array.origin import Lengths, Origin
 from lanewise.array.stand_in import Held, StandIn, Symbol
 from lanewise.array.storage import Access, Storage
@@ -39,6 +40,7 @@ class Incoming:
         """Makes the stand-in for anything but a number, a string, a tuple or an array. The recorder sets it."""
         self.era = 0
         """How many calls of unknown code have been made."""
+        self.has_new_classes = False
         self.lengths: Lengths = {1: 1}
         """Of the axes of the arrays that have come in."""
         self.recent: list[Storage] = []
@@ -53,6 +55,12 @@ class Incoming:
         self._paths: collections.Counter[str] = collections.Counter()
 
     def take(self, register: Register, origin: Origin) -> object:
+        if self.has_new_classes and self._tape.ask(may_be_new, register):
+            return self.wrap(register, Unguarded, origin)
+        follower = self._memory.follower
+        return self._take(register, origin) if follower is None else follower.arriving(register, origin, self._take)
+
+    def _take(self, register: Register, origin: Origin) -> object:
         kind = self._tape.kind(register)
         if kind in _SINGLETONS and (kind is not np.bool_ or origin.operands is None):
             return self._tape.same(register)
@@ -63,7 +71,9 @@ class Incoming:
                 return Symbol(self._trace, register, kind, True, is_derived)
             return self._array(register, kind, origin._replace(is_derived=is_derived, is_host=is_host))
         if is_value_type(kind):
-            is_computed = origin.operands is not None or (origin.from_data and issubclass(kind, float | np.floating))
+            is_computed = origin.operands is not None or (
+                origin.from_data and issubclass(kind, float | complex | np.inexact)
+            )
             if is_computed or not self._is_unchanged(register, origin):
                 return Symbol(self._trace, register, kind, is_computed and origin.from_data)
             return self._paired(twin_of(self._tape.equal(register)), register)
@@ -83,8 +93,8 @@ class Incoming:
         return origin.path, self._paths[origin.path]
 
     def _tuple(self, register: Register, origin: Origin) -> object:
-        tape = self._tape
-        if origin.operands is None and self._is_unchanged(register, origin):
+        tape, follower = self._tape, self._memory.follower
+        if origin.operands is None and not (follower and follower.has_lent) and self._is_unchanged(register, origin):
             return self._paired(twin_of(tape.equal(register)), register)
         length = tape.call(len, register)
         if tape.ask(operator.gt, length, LONGEST_TUPLE):
@@ -181,6 +191,8 @@ class Incoming:
 
     def rebind(self, lazy: LazyArray, real: Register, layout: Layout) -> None:
         storage = lazy._storage
+        if self._memory.follower is not None:
+            self._memory.follower.refuse(storage, "an array is given another shape in place")
         self._memory.evaluate([storage])
         self._memory.share(storage)
         fresh = self._tape.call(_itself, real)  # the same array, in a register that the new storage has alone

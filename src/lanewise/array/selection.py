@@ -92,7 +92,7 @@ class Selection(LazyArray):
         if self._lanes is not None and self._unsteady is None:
             if self._trace.lanes is not None:
                 raise Unsupported(NEEDS_LENGTH)
-            with self._trace.paused():
+            with self._trace.paused(), self._trace.memory.holding():
                 packed = self._packed(self._lanes)
             if isinstance(packed, LazyArray):
                 self._storage, self._layout, self._base = packed._storage, packed._layout, packed._base
@@ -208,6 +208,7 @@ def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> N
     value = aligned(trace, lanes, value)
     if not broadcasts_to(value.shape, array.shape):
         raise Unsupported("the value does not fit the selection")
+    trace.check_cast(value.dtype, array.dtype)
     new = ir.broadcast_to(ir.cast(trace.read(value), supported(array.dtype)), array.shape)
     trace.write(array, partial.masked(new, lanes.spread(trace)))
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lanewise import ir
+from lanewise import ir, ops
 from lanewise.array import placement
 from lanewise.array.counts import Counts
 from lanewise.array.device import Device
@@ -30,6 +30,7 @@ from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
 from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
+from lanewise.ir.dtypes import is_complex, part_of
 from lanewise.ir.guarded import Guarded, Guards, expression_of
 from lanewise.ops.promotion import as_node
 from lanewise.ops.requirements import Fault
@@ -119,10 +120,21 @@ class Trace(abc.ABC):
 
     def parameter(self, symbol: Symbol, dtype: DType) -> Node:
         """The symbol's number in a kernel."""
-        scalar = self.tape.call(dtype.type, symbol._register)
+        node, follower = self._scalar_node(self.tape.call(dtype.type, symbol._register), dtype), self.memory.follower
+        return symbol._nodes.setdefault(dtype, node if follower is None else follower.parameter(symbol, node))
+
+    def _scalar_node(self, scalar: Register, dtype: DType) -> Node:
+        if is_complex(dtype):
+            parts = (self.tape.call(getattr, scalar, name) for name in ("real", "imag"))
+            return ir.make_complex(*(self._scalar_node(part, part_of(dtype)) for part in parts))
         is_nan = dtype.kind not in "biu" and self.tape.ask(math.isnan, scalar)
         op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
-        return symbol._nodes.setdefault(dtype, Node(op, (), dtype, (), attribute))
+        return Node(op, (), dtype, (), attribute)
+
+    def check_cast(self, source: DType, target: DType) -> None:
+        """A cast that drops imaginary parts is left to NumPy, for its warning, unless nothing may be."""
+        if is_complex(source) and target.kind not in "bc" and not self.strict:
+            raise Unsupported("it discards imaginary parts, of which NumPy warns")
 
     def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
         """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
@@ -134,7 +146,13 @@ class Trace(abc.ABC):
         return not (self.strict or self.only_collects) and self.memory.device.target is None
 
     def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
+        if test is ops.pow.depends_on and self.is_active(symbol):  # its short cuts have no derivative by the exponent
+            return False
         return self.tape.ask(test, symbol._register, *args)
+
+    def is_active(self, value: object) -> bool:
+        """Whether it depends on an argument that is being differentiated."""
+        return self.memory.follower is not None and self.memory.follower.is_active(value)
 
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
@@ -180,6 +198,8 @@ class Trace(abc.ABC):
             return value
         if self.is_busy and ((value._from_data and not self.strict) or isinstance(value, np.ndarray)):
             raise Unsupported(DEPENDS_ON_DATA)
+        if self.memory.follower is not None:
+            self.memory.follower.refuse(value, "code that is not traced needs the very number")
         number = self.tape.equal(value._register)
         self.assume(_AS_A_SIZE, number, value._from_data, is_changing=True)
         return number
@@ -214,7 +234,7 @@ class Trace(abc.ABC):
     def peek(self, array: LazyArray) -> Array:
         """The values of a constant, to be read at once and not kept. Any others are for kernels and steps alone."""
         storage = array._storage
-        if self.strict and type(array) is LazyScalar:
+        if self.strict and type(array) is LazyScalar and not self.is_active(array):
             return np.asarray(self.value_of(array))
         if not isinstance(storage.memory, np.ndarray):
             raise Unsupported("NumPy's own code needs the values")
@@ -225,7 +245,7 @@ class Trace(abc.ABC):
     def operand(self, value: object) -> Any:
         """As `read`, but a number stays a number, which is how operators take it."""
         kind = type_of(value := self.exposed(value) if type(value) is Guarded else value)
-        if kind in (float, int, bool):
+        if kind in (float, int, bool, complex):
             return value
         return value if kind in np.ScalarType and np.dtype(kind) in placement.RAW else self.read(value)
 
@@ -292,6 +312,7 @@ class Trace(abc.ABC):
         layout, storage = target._layout, target._storage
         if not layout.writeable:
             raise ValueError(f"assignment destination of shape {layout.shape} is read-only")
+        self.check_cast(node.dtype, layout.dtype)
         node = fitted(node, layout.shape, supported(layout.dtype))
         if may_overlap_itself(layout):
             raise Unsupported("the array written to overlaps itself")

@@ -7,13 +7,14 @@ import enum
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
 from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Dispatch, Manner
+from lanewise.array.new_classes import Unguarded
 from lanewise.array.stand_in import Held, Private
 from lanewise.capture import callers
 from lanewise.capture.exceptions import Exceptions
@@ -25,7 +26,28 @@ from lanewise.tape import ABSENT, Operand, Register
 INDEXED = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
 """NumPy's objects that are used by indexing them."""
 
+
+class Traced:
+    """A function that exists only in a trace. `record` takes the world, what it `wraps`, and the arguments."""
+
+    def __init__(self, record: Callable[..., object], name: str, wraps: Callable[..., object] | None = None) -> None:
+        self._record, self._wraps = record, wraps
+        self.__name__ = self.__qualname__ = name
+        if wraps is not None:
+            self.__wrapped__ = wraps
+
+    def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(f"{self.__name__} runs only as compiled code, and has no form that NumPy could run")
+
+    def _call_within(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+        leading = [] if self._wraps is None else [world.hold(self._wraps, self.__name__)]
+        return self._record(world, *leading, *args, **kwargs)
+
+
+TUPLE_FIELD = type(vars(Origin)["path"])
+"""Of a named tuple."""
 _DESCRIPTORS = (
+    TUPLE_FIELD,
     property,
     staticmethod,
     classmethod,
@@ -39,6 +61,7 @@ _CONSTANTS: tuple[type, ...] = (
     type(np.sum),
     Operator,
     Dispatcher,
+    Traced,
     enum.Enum,
     np.finfo,
     np.iinfo,
@@ -105,6 +128,10 @@ class World(abc.ABC):
     def operate(self, name: str, *operands: object) -> Any:
         """The function of that name in `operator`."""
 
+    def is_too_long(self) -> bool:
+        """Whether so much has been recorded that helpers and generators are better left to Python."""
+        return False
+
     # Reads
 
     def wrap(self, register: Operand, kind: type, origin: Origin) -> object:
@@ -159,17 +186,29 @@ class World(abc.ABC):
             found = class_member(kind, name)
             if found is ABSENT or type(found) is NoneType or hasattr(type(found), "__get__") or _is_code(found):
                 return found
-        return self.found(
-            (kind, name), lambda: self.tape.call(class_member, kind, name), Origin(f"{kind.__name__}.{name}")
-        )
+        origin = Origin(f"{kind.__name__}.{name}")
+        return self.guarded(self.found((kind, name), lambda: self.tape.call(class_member, kind, name), origin))
 
     def current(self, value: object) -> object:
         """What stands for the value now. Unknown code may have given an object another class."""
-        if isinstance(value, Outside) and value._era != self.boundary.era:
+        if isinstance(value, Outside) and value._era != self.boundary.era and value._kind is not Unguarded:
             value._era = self.boundary.era
             if type(value._register) is Register and not value._kind.__flags__ & _IMMUTABLE_TYPE:
                 value._kind = self.tape.kind(value._register)
         return self.boundary.current(value)
+
+    def guarded(self, value: object) -> object:
+        """For what must know the class of a value after all, or a class itself, although that may be new."""
+        if not isinstance(value, Outside) or value._kind is not Unguarded or type(value._register) is not Register:
+            return value
+        return self.wrap(value._register, self.tape.kind(value._register), value._origin)
+
+    def making_class(
+        self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None
+    ) -> Any:
+        """An unknown call that makes a class. A graph's steps are not done again, and a loop's body has none."""
+        self.boundary.has_new_classes |= type(self.trace) is Dispatch
+        return self.unknown(function, args, kwargs, reason)
 
     def outside(self, value: object) -> object:
         """The real thing, for what the function has made itself."""

@@ -16,7 +16,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL, FLOAT32
 from lanewise.ir.tensors import fold_identity
-from lanewise.lowerings.arguments import Axes, Out, Result, ask, order_in, packed_array, tiny
+from lanewise.lowerings.arguments import Axes, Out, Result, ask, order_in, packed_array, require_real, tiny
 from lanewise.lowerings.segments import fold_segments
 from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
@@ -67,7 +67,11 @@ def reduce(
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
     if initial is not _NO_VALUE:
-        number = initial if type(initial) is Symbol and dtype.kind == "f" else np.array([initial], dtype).item()
+        number = (
+            initial
+            if type(initial) is Symbol and (initial._kind, dtype.kind) != (complex, "f") and dtype.kind in "fc"
+            else np.array([initial], dtype).item()
+        )
         start = ir.cast(number_node(number, supported(dtype)), x.dtype)
     if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
         # It joins the first factor, as in NumPy: the product of the others alone may be out of range.
@@ -134,6 +138,7 @@ def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) ->
     extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
     if supported(array.dtype).kind in "biu":
         return extreme.accumulate(array, axis)
+    require_real(array)
     missing = np.isnan(array)
     running = extreme.accumulate(np.where(missing, array.dtype.type(loser), array), axis)
     return np.where(np.logical_and.accumulate(missing, axis), array, running)
@@ -143,6 +148,8 @@ def fold_of(ufunc: np.ufunc, dtype: DType) -> str:
     """The primitive that does the ufunc's work in this type."""
     if ufunc not in _FOLDS:
         raise Unsupported("Lanewise has no kernel for it")
+    if dtypes.is_complex(dtype) and ufunc is not np.add:
+        raise Unsupported("Lanewise has no kernel for it on complex numbers")
     return _ON_BOOL.get(_FOLDS[ufunc], _FOLDS[ufunc]) if dtype == BOOL else _FOLDS[ufunc]
 
 
@@ -157,5 +164,6 @@ def _prepared(trace: Trace, ufunc: np.ufunc, array: ArrayLike, dtype: Any, out: 
         found = ufunc.resolve_dtypes(kinds, signature=signature, casting="unsafe", reduction=True)[0]
     except TypeError as error:
         raise Unsupported(str(error)) from None
+    trace.check_cast(x.dtype, found)
     x = ir.cast(x, supported(found))
     return fold_of(ufunc, found), ir.cast(x, FLOAT32) if dtypes.is_half(found) else x, found

@@ -59,8 +59,11 @@ def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None
         trace.fall_back(_refuse, (first_where(trace, is_outside, node), size, axis), None)  # a replay has its own
     values = index.astype(INT64, copy=False)
     if int(values.min()) < -size or int(values.max()) >= size:
-        culprit = values[(values < -sizes.hint(size)) | (values >= sizes.hint(size))][0]
-        _refuse(culprit, size, axis)
+        flat = values.ravel()
+        position = np.argmax((flat < -sizes.hint(size)) | (flat >= sizes.hint(size)))
+        for each in (flat[:position].min(initial=flat[0]), flat[:position].max(initial=flat[0]), flat[position]):
+            if not -size <= int(each) < size:  # the comparisons guard that it is the first at other sizes too
+                _refuse(each, size, axis)
 
 
 def _refuse(index: int, size: int, axis: int) -> None:
@@ -99,12 +102,14 @@ def value_range(root: Node) -> Range:
 
 
 def _limits(dtype: DType) -> Range:
-    if dtypes.is_float(dtype):
+    if dtype.kind not in "biu":
         return -math.inf, math.inf
     return (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _range(node: Node, args: list[Range]) -> Range | None:
+    if dtypes.is_complex(node.dtype):
+        return None
     is_float = dtypes.is_float(node.dtype)
     if (is_float or node.op in _NEED_NUMBERS) and any(is_named(end) for each in args for end in each):
         return None

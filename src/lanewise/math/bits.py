@@ -3,6 +3,8 @@
 Each states the operands that it is defined for. Outside them targets differ, so a caller selects such a result away.
 """
 
+import math
+
 import numpy as np
 
 from lanewise import ir
@@ -25,6 +27,16 @@ def to_bits(x: Node) -> Node:
     return ir.bitcast(x, dtypes.signed_like(x.dtype))
 
 
+def bits_of(number: float, like: Node) -> int:
+    """`to_bits` of a constant."""
+    return int(like.dtype.type(number).view(dtypes.signed_like(like.dtype)))
+
+
+def with_sign(size: Node, x: Node) -> Node:
+    """`copysign` in an instruction less, for a size whose own sign is clear."""
+    return ir.bitcast(to_bits(size) | to_bits(x) & bits_of(-0.0, x), x.dtype)
+
+
 def power_of_two(power: Node, headroom: int = 0) -> Node:
     """`2**(power + headroom)` for a whole float, in two instructions. Defined where the result is normal."""
     fraction = fraction_bits(power)
@@ -42,6 +54,15 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
     return shifted - shifter, ir.bitcast(to_bits(shifted) << fraction, x.dtype)
 
 
+def rough_quotient(numerator: float, x: Node) -> Node:
+    """`numerator / x` within a tenth, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
+
+    Defined for an `x` from the least normal number to a hundredth of the largest. Below that it is some finite number.
+    """
+    origin = (2 * exponent_bias(x) + math.log2(numerator) - 0.1) * 2 ** fraction_bits(x)
+    return ir.bitcast(int(origin) - to_bits(x), x.dtype)
+
+
 @ir.Function
 def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False) -> Node:
     """`x * 2**power`, rounded once, also where it overflows or is subnormal. `power` is a whole float.
@@ -50,14 +71,15 @@ def scale(x: Node, power: Node, *, near_one: bool = False, shrinks: bool = False
     in size, and for any `x` where `|power| <= 1`. A NaN `x` gives NaN whatever the power.
 
     `near_one` promises an `x` in (0.5, 4), or NaN for both operands. A result of zero then comes without an underflow,
-    which many CPUs handle in microcode. `shrinks` promises that and `-200 <= power <= 0` (float64: -1100), and saves
-    three instructions.
+    which many CPUs handle in microcode. `shrinks` promises that and `power <= 0`, however low, and saves four
+    instructions.
     """
     fraction, bias = fraction_bits(x), exponent_bias(x)
-    if near_one or shrinks:
-        x = ir.where(power < -(bias + fraction + 2), 0, x)
     if shrinks:
-        return x * power_of_two(power, HEADROOM) * 2.0**-HEADROOM
+        headroom = fraction + 3  # At the floor, where the result has just vanished, the first factor is zero.
+        return x * power_of_two(ir.maximum(power, -(bias + headroom)), headroom) * 2.0**-headroom
+    if near_one:
+        x = ir.where(power < -(bias + fraction + 2), 0, x)
     # Adding this leaves the sum of two biased exponents in the low bits; shifts drop the rest.
     both = to_bits(power + (2.0**fraction + 2 * bias))
     first = both >> 1

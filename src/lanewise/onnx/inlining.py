@@ -11,7 +11,7 @@ from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, OperatorS
 
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError
-from lanewise.onnx.registry import REGISTERED, STANDARD, canonical_domain
+from lanewise.onnx.registry import REGISTERED, STANDARD, canonical_domain, full_name
 
 MOST_NODES = 200_000
 """A few small functions that call each other can stand for any number."""
@@ -32,6 +32,8 @@ class FlatNode(NamedTuple):
     label: str
     stands_for: str | None
     """The standard operator whose body it is part of."""
+    key: Callable[[str], Hashable]
+    """Of each name that a graph among its attributes may use."""
 
 
 class _Frame(NamedTuple):
@@ -78,7 +80,7 @@ def _identity(node: NodeProto) -> _Identity:
 
 def _is_lowered(identity: _Identity) -> bool:
     domain, op_type, _ = identity
-    return (domain, op_type) in REGISTERED or (not domain and op_type in STANDARD)
+    return (domain, op_type) in REGISTERED or full_name(domain, op_type) in STANDARD
 
 
 def _check_calls(nodes: Iterable[NodeProto], local: Mapping[_Identity, FunctionProto]) -> None:
@@ -113,7 +115,7 @@ def _resolved(node: NodeProto, frame: _Frame) -> FlatNode:
     inputs, outputs = (tuple(map(frame.key, names)) for names in (node.input, node.output))
     label = f"{node.op_type} {which}{frame.label}"
     opset = frame.opsets.get(domain)
-    return FlatNode(domain, node.op_type, opset, inputs, outputs, tuple(attributes), label, frame.stands_for)
+    return FlatNode(domain, node.op_type, opset, inputs, outputs, tuple(attributes), label, frame.stands_for, frame.key)
 
 
 def _standard_body(node: FlatNode) -> FunctionProto | None:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from lanewise.ops.activations import *
 from lanewise.ops.arithmetic import *
+from lanewise.ops.complex_numbers import *
 from lanewise.ops.conversions import *
 from lanewise.ops.division import *
 from lanewise.ops.exponentials import *
@@ -19,6 +20,7 @@ from lanewise.ops.record import OPERATORS
 from lanewise.ops.rectifiers import *
 from lanewise.ops.reductions import *
 from lanewise.ops.representation import *
+from lanewise.ops.resizing import *
 from lanewise.ops.rounding import *
 from lanewise.ops.special_functions import *
 from lanewise.ops.trigonometry import *

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, ParamSpec, Self, TypeAlia
 import numpy as np
 
 from lanewise.ir import DType, Node, dtypes
+from lanewise.ops.derivatives import Partials
 from lanewise.ops.promotion import Varying
 
 Tensor: TypeAlias = Node | Any
@@ -49,6 +50,14 @@ class Bound(NamedTuple):
 
     ulp: float
     floor: float = 0
+    float64: float | None = None
+    """A tighter bound for float64."""
+
+    def ulp_in(self, dtype: DType) -> float:
+        return self.float64 if self.float64 is not None and dtype == np.float64 else self.ulp
+
+
+ELEMENTARY = Bound(1.5, float64=1)
 
 
 class Facts(TypedDict, total=False):
@@ -61,6 +70,7 @@ class Facts(TypedDict, total=False):
     bound: Bound
     reference: Callable[..., Any]
     checks_data: bool
+    derivative: Partials
 
 
 class Call(NamedTuple):
@@ -90,7 +100,7 @@ class Operator(Generic[Signature]):
         """The name of the function of `scipy.special` of the same meaning."""
         self.onnx = facts.get("onnx")
         """The ONNX operator whose inputs are the operands and whose attributes are the options."""
-        self.types = facts.get("types", dtypes.ALL)
+        self.types = facts.get("types", dtypes.ALL if kind is Kind.LAYOUT else dtypes.REAL)
         """The types that it computes in. Promotion may bring others to one of them."""
         self.bound = facts.get("bound")
         """None where the result has the reference's bits, the order of sums aside."""
@@ -98,6 +108,8 @@ class Operator(Generic[Signature]):
         """The same in NumPy. With a bound, it is given float64. None leaves it to SciPy's function."""
         self.checks_data = facts.get("checks_data", False)
         """Whether `build` may report a `Fault`."""
+        self.derivative = facts.get("derivative")
+        """Of an element-wise one. With none, it is that of the nodes which the body builds, or of their marks."""
 
         self.signature = inspect.signature(body)
         parameters = self.signature.parameters.values()
@@ -142,6 +154,8 @@ class Operator(Generic[Signature]):
 
     def build(self, *operands: Any, **options: Any) -> Node:
         """The graph of this operator on nodes, NumPy scalars, and Python numbers, whose types are weak."""
+        if dtypes.COMPLEX128 not in self.types and (refused := [*filter(_is_complex, operands)]):
+            raise self.refusal(*(getattr(x, "dtype", complex) for x in refused))
         if options:
             options = self._with_plain_numbers(options)
         if self.takes_sequence:
@@ -182,6 +196,10 @@ class Operator(Generic[Signature]):
         return f"<operator lanewise.{self.name}>"
 
 
+def _is_complex(operand: object) -> bool:
+    return dtypes.is_complex(operand.dtype) if type(operand) is Node else isinstance(operand, complex | np.complex64)
+
+
 def operator(kind: Kind, **facts: Unpack[Facts]) -> Callable[[Callable[Signature, Node]], Operator[Signature]]:
     """Declares an operator whose body is given its operands as they come, and checks them itself."""
     return lambda body: Operator(body, kind, **facts)
@@ -195,8 +213,18 @@ def lookup(function: object) -> Operator[...] | None:
 def describe(types: tuple[DType, ...]) -> str:
     """In words: "bool, integers" """
     words, left = [], set(types)
-    groups = [("all types", dtypes.ALL), ("bool", (dtypes.BOOL,)), ("integers", dtypes.INTEGERS)]
-    for word, group in [*groups, ("floats", dtypes.FLOATS), *((str(dtype), (dtype,)) for dtype in types)]:
+    groups = [
+        ("all types", dtypes.ALL),
+        ("real types", dtypes.REAL),
+        ("bool", (dtypes.BOOL,)),
+        ("integers", dtypes.INTEGERS),
+    ]
+    for word, group in [
+        *groups,
+        ("floats", dtypes.FLOATS),
+        ("complex", dtypes.COMPLEX),
+        *((str(dtype), (dtype,)) for dtype in types),
+    ]:
         if left.issuperset(group):
             words.append(word)
             left.difference_update(group)
