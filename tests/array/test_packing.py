@@ -38,6 +38,14 @@ def test_the_work_is_done_by_the_threads_that_pack():
     assert "exp" in launch.operators and launch.tasks > 4
 
 
+@pytest.mark.parametrize("limit", [0, 1.5, 3])
+def test_complex_numbers_are_picked_by_their_positions(limit):
+    def pick(z):
+        return (z + z)[z.real > limit]
+
+    assert_same(lw.jit(pick)(X + 1j * X[::-1]), pick(X + 1j * X[::-1]))
+
+
 def test_later_work_is_no_fallback():
     def work(x):
         return np.cumsum(x[x > 0]) / 2, np.diff(x[x > 1]), np.concatenate([x[x < 0], x]), x[np.flatnonzero(x > 1) - 1]

@@ -193,7 +193,8 @@ class Generator:
     def pack(self, x):
         mask, room = self.like(x.shape, dtypes.BOOL), sizes.product(x.shape)
         count = ir.reduce("add", ir.cast(mask, dtypes.INT64), range(x.ndim))
-        return ir.where(ir.iota(room) < count, ir.pack(x, mask, room), 0) if self.packs else x
+        can_pack = self.packs and not dtypes.is_complex(x.dtype)
+        return ir.where(ir.iota(room) < count, ir.pack(x, mask, room), 0) if can_pack else x
 
     def program(self):
         r = self.random

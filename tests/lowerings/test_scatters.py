@@ -42,6 +42,13 @@ def test_scatters_of_one_value_share_a_loop():
     assert [store.attr.fold for store in nest.stores] == ["add", "add"]
 
 
+@pytest.mark.parametrize("length", [99, LONG])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_numbers_are_added(length, dtype):
+    terms = (INDEX[::-1] % 3 - 1j * (INDEX % 5)).astype(dtype)[:length]
+    agree(lambda t, i, z: np.subtract.at(t, i, z), lambda: (np.ones(50, dtype), INDEX[:length], terms))
+
+
 def test_a_long_scatter_keeps_the_signs_of_zeros():
     table = np.full(60, -0.0)
     lw.jit(lambda t, i, w: np.add.at(t, i, w), strict=True)(table, INDEX, np.where(INDEX < 9, 0.0, -0.0))

@@ -61,7 +61,7 @@ def packed(trace: Trace, whole: LazyArray, mask: LazyArray, axis: int) -> StandI
         order = stride_order(probe.shape, probe.strides)
     if count.room == 0:
         node = ir.empty(shape, values.dtype)
-    elif len(shape) == 1 and count.few is None and count.room * SPARSE >= mask.size:
+    elif len(shape) == 1 and values.dtype.kind != "c" and count.few is None and count.room * SPARSE >= mask.size:
         node = ir.pack(values, _read(trace, mask), count.room)
     else:
         indices = [ir.coordinate(shape, k) for k in range(len(shape))]

@@ -213,7 +213,7 @@ def scatter(base: Node, value: Node, indices: Sequence[Node], fold: str | None =
 
 
 def pack(value: Node, mask: Node, length: Size) -> Node:
-    """`value[mask]`, and then anything up to `length`. The caller makes sure that the mask selects no more."""
+    """`value[mask]` of real numbers, and then anything up to `length`. The mask must select no more than that."""
     return Node("pack", (value, mask), value.dtype, (length,))
 
 

@@ -63,7 +63,7 @@ def _is_valid(node: Node) -> bool:
         case "scatter", (base, value, *indices) if node.attr is None or _folds(node, node.attr):
             return base.dtype == value.dtype and _can_index(base, tuple(indices), value.shape)
         case "pack", (value, mask):
-            return _can_mask(value, [mask]) and value.dtype == node.dtype and node.ndim == 1
+            return _can_mask(value, [mask]) and value.dtype == node.dtype and node.ndim == 1 and node.dtype.kind != "c"
         case "loop", operands:
             return _can_loop(node.attr, operands)
         case "after", (base, loop):

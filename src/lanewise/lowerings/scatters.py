@@ -62,6 +62,8 @@ def _can_cast_first(trace: Trace, values: Any, fold: str, dtype: DType, loop: DT
     if dtype.kind in "iu" and loop.kind in "iu":
         (low, high), limits = value_range(trace.read(values)), np.iinfo(dtype)
         return not is_extreme or loop == dtype or limits.min <= low <= high <= limits.max
+    if dtype.kind == "c":
+        return dtype == loop and fold == "add"
     if (dtype, loop) != (FLOAT32, FLOAT64):
         return dtype == loop and dtype.kind in "bf" and not dtypes.is_half(dtype)
     if is_extreme:

@@ -44,6 +44,7 @@ FUNCTIONS = {
     "scatter": (scatter, X, POSITIONS),
     "mask": (lambda x: np.where(x > 0, x, x[x < 0].sum()), WHOLE),
     "add.at": (lambda x, at: np.add.at(x, at, x[:5] * 2), X, POSITIONS),
+    "complex scatter": (scatter, X + 1j * WHOLE, POSITIONS),
     "bincount": (lambda at: np.bincount(at + 1), POSITIONS),
     "histogram": (lambda x: (np.histogram(x[x > -9], 7), np.histogram(x, 5, (-3, 9), weights=x)), WHOLE),
     "segments": (lambda x, at: np.add.reduceat(x, at[2:4], 1), WHOLE, POSITIONS),

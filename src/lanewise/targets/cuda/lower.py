@@ -43,8 +43,9 @@ def _write_nest(frame: Frame, nest: Nest) -> None:
 def _scatter(frame: Frame, nest: Nest) -> None:
     """Of a warp's threads that aim at one element the last alone writes, and warps take turns. That keeps the order."""
     writer, scope, points = frame.writer, Scope(frame, nest), Loops(frame, nest, [*range(len(nest.loops))])
-    plain = [store for store in nest.stores if store.attr.fold is None and len(nest.stores) > 1]
-    stores = [store for store in nest.stores if store not in plain]
+    # Only scatters that fold share a loop with other work. One that assigns complex numbers has a store for each part.
+    stores = [store for store in nest.stores if store.attr.fold is not None] or [*nest.stores]
+    plain = [store for store in nest.stores if store not in stores]
 
     def aim(point: Node) -> Nodes:
         inner = scope.inside(points.indices(point))
