@@ -42,6 +42,13 @@ def test_scatters_of_one_value_share_a_loop():
     assert [store.attr.fold for store in nest.stores] == ["add", "add"]
 
 
+@pytest.mark.parametrize("length", [99, LONG])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_numbers_are_added(length, dtype):
+    terms = (INDEX[::-1] % 3 - 1j * (INDEX % 5)).astype(dtype)[:length]
+    agree(lambda t, i, z: np.subtract.at(t, i, z), lambda: (np.ones(50, dtype), INDEX[:length], terms))
+
+
 def test_a_long_scatter_keeps_the_signs_of_zeros():
     table = np.full(60, -0.0)
     lw.jit(lambda t, i, w: np.add.at(t, i, w), strict=True)(table, INDEX, np.where(INDEX < 9, 0.0, -0.0))
@@ -175,7 +182,10 @@ def test_on_slices_that_grow_in_a_loop(term):
     assert_same(lw.jit(function)(*args), function(*args))
 
 
-@pytest.mark.parametrize("dtype", ["f4", ">f4", ">i2", "u1"])
-def test_a_python_number_is_added_in_numpys_type(dtype):
-    number = 0.1 if "f" in dtype else 300
-    agree(lambda x: np.add.at(x, np.arange(0, 99, 2), number), lambda: (grid(99).astype(int).astype(dtype),))
+@pytest.mark.parametrize(
+    ("dtype", "number", "fuses"),
+    [("f4", 0.1, False), ("f4", 1, True), (">f4", 1e9, True), ("u1", 300, True), ("i4", 0.6, False)],
+)
+def test_each_step_rounds_as_in_numpy(dtype, number, fuses):
+    traced = agree(lambda x: np.add.at(x, INDEX[:999], number), lambda: (grid(99, dtype=dtype),), strict=False)
+    assert bool(traced.trace.fallbacks) != fuses

@@ -23,7 +23,7 @@ from lanewise.ir.dtypes import INT64
 from lanewise.ir.picking import picked
 from lanewise.math import integers
 
-LEAST_MASK = 1 << 15
+LEAST_MASK = 1 << 14
 """NumPy is done with a smaller one before a second program has begun."""
 FEW = 1 << 11
 """Elements."""
@@ -61,7 +61,7 @@ def packed(trace: Trace, whole: LazyArray, mask: LazyArray, axis: int) -> StandI
         order = stride_order(probe.shape, probe.strides)
     if count.room == 0:
         node = ir.empty(shape, values.dtype)
-    elif len(shape) == 1 and count.few is None and count.room * SPARSE >= mask.size:
+    elif len(shape) == 1 and values.dtype.kind != "c" and count.few is None and count.room * SPARSE >= mask.size:
         node = ir.pack(values, _read(trace, mask), count.room)
     else:
         indices = [ir.coordinate(shape, k) for k in range(len(shape))]
