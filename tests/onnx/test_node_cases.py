@@ -18,10 +18,14 @@ WITHOUT_CASES = {"ai.onnx.ml.Imputer", "ai.onnx.ml.Normalizer", "ai.onnx.ml.Scal
 TWO_STEPS = {"bfloat16": 2**-6, "float16": 2**-9}
 
 
+def nodes_in(graph):
+    return [*graph.node, *(inner for node in graph.node for each in node.attribute for inner in nodes_in(each.g))]
+
+
 def is_in_scope(case):
     graph = case.model.graph
     return (
-        all(full_name(node.domain, node.op_type) in STANDARD for node in graph.node)
+        all(full_name(node.domain, node.op_type) in STANDARD for node in nodes_in(graph))
         and all(value.type.tensor_type.elem_type in DTYPES for value in (*graph.input, *graph.output))
         and "training_dropout" not in case.name
         # These expect more accuracy than their own formula has, and ONNX's reference evaluator fails them.

@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from lanewise.ir import Node, sizes
+from lanewise.ir import Node, dtypes, sizes
 from lanewise.ops import filters
 from lanewise.ops.promotion import as_node
 from lanewise.ops.record import Kind, Out, Tensor, operator
@@ -14,7 +14,7 @@ from lanewise.ops.shapes import Axes, check_choice, checked_axes, integer
 from lanewise.ops.views import Sizes
 
 
-@operator(Kind.LAYOUT)
+@operator(Kind.LAYOUT, types=(dtypes.BOOL, *dtypes.INTEGERS, *dtypes.FLOATS))
 def resize(
     x: Tensor,
     shape: Sizes,
