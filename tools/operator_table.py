@@ -13,8 +13,8 @@ PAGE = Path(__file__).parent.parent / "docs" / "operators.md"
 MARK = "<!-- The rest of this page is written by `python -m tools.operator_table`. -->\n"
 FAMILIES = [
     "arithmetic", "division", "powers", "order", "logic", "predicates", "rounding", "representation", "exponentials",
-    "trigonometry", "special_functions", "rectifiers", "activations", "conversions", "reductions", "pooling",
-    "normalisation", "views", "joining", "padding", "resizing",
+    "trigonometry", "complex_numbers", "special_functions", "rectifiers", "activations", "conversions", "reductions",
+    "pooling", "normalisation", "views", "joining", "padding", "resizing",
 ]  # fmt: skip
 """The page's order. A module that is not listed comes last."""
 
@@ -44,7 +44,10 @@ def _call(operator: Operator[...]) -> str:
 
 
 def _bound(operator: Operator[...]) -> str:
-    return "" if operator.bound is None else f"{operator.bound.ulp:g}{'†' if operator.bound.floor else ''}"
+    if operator.bound is None:
+        return ""
+    ulp, floor, float64 = operator.bound
+    return f"{ulp:g}{'' if float64 is None else f', {float64:g}'}{'†' if floor else ''}"
 
 
 def _other_names(operator: Operator[...]) -> str:

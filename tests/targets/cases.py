@@ -108,7 +108,7 @@ def family_case(family, dtype):
 
 def _mostly_ordinary(x):
     """A NaN in every row would hide the order of its sum."""
-    if not dtypes.is_float(x.dtype):
+    if x.dtype.kind in "biu":
         return x
     with np.errstate(invalid="ignore"):
         return np.where((np.abs(x) < 200) | (np.arange(x.size) < 37), x, x.dtype.type(1.1))
@@ -147,11 +147,18 @@ def schedule_cases():
         "scatter": single(lambda x, y, at: ir.scatter(x, y, [at]), normal(90), normal(700), positions),
         "scattered sum": single(lambda x, y, at: ir.scatter(x, y, [at], "add"), normal(90), normal(700), positions),
         "scattered rows": single(_add_rows, normal(90, 37), normal(50, 37), positions[:50, None] % 20),
+        "tallies": single(_tallies, generator.integers(0, 9, 9000)),
     }
 
 
 def _add_rows(table, rows, at):
     return ir.scatter(table, rows, [ir.broadcast_to(at, rows.shape), ir.coordinate(rows.shape, 1)], "add")
+
+
+def _tallies(at):
+    """They share a loop, with a plain store too. On a GPU it is cut into chunks."""
+    zeros, square = ir.broadcast_to(ir.constant(0, at.dtype), (9,)), at * at
+    return ir.concatenate([square, *(ir.scatter(zeros, square, [at], fold) for fold in ("add", "xor"))], 0)
 
 
 def random_case(seed):

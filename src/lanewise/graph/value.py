@@ -156,6 +156,7 @@ class Value:
         return f"<Value {self.dtype}{list(self.node.shape)}>"
 
     T = property(lambda self: self.transpose())
+    real, imag = property(np.real), property(np.imag)
     mT = property(np.matrix_transpose)
     __add__, __radd__ = _both_ways(ops.add)
     __sub__, __rsub__ = _both_ways(ops.subtract)

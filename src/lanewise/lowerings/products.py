@@ -13,7 +13,7 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import MOST_TERMS_FOR_AN_ELEMENT, Trace
 from lanewise.ir import Array, Node, affine
-from lanewise.ir.dtypes import BOOL
+from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 from lanewise.lowerings.arguments import (
     Out,
     Result,
@@ -25,6 +25,7 @@ from lanewise.lowerings.arguments import (
     require_lazy,
     tiny,
 )
+from lanewise.ops.products import multiply
 from lanewise.ops.promotion import widened
 
 Labels = Sequence[Hashable]
@@ -46,6 +47,9 @@ def _contract(
     if not trace.is_worth_contracting(math.prod(space), moved):
         raise Unsupported(f"no side of this matrix product is {MOST_TERMS_FOR_AN_ELEMENT} or shorter")
     dtype = supported(model.dtype)
+
+    for x in operands:
+        trace.check_cast(x.dtype, dtype)
 
     def spread(x: Array, names: Labels) -> Node:
         index = [affine.along(axes.index(name), len(axes), int(n != 1)) for name, n in zip(names, x.shape, strict=True)]
@@ -83,13 +87,33 @@ def matmul(trace: Trace, a: ArrayLike, b: ArrayLike, /, out: Out = None, *, dtyp
     out = out[0] if isinstance(out, tuple) else out
     if out is ...:
         raise Unsupported("it has out=...")
-    return _contract(trace, [a, b], labels, kept, model, out)
+    try:
+        return _contract(trace, [a, b], labels, kept, model, out)
+    except Unsupported as refusal:
+        is_on_host = not trace.only_collects and trace.memory.device.target is None and trace.lanes is None
+        is_for_blas = a.dtype == b.dtype and a.dtype in (FLOAT32, FLOAT64) and out is None and dtype is None
+        if not (is_on_host and is_for_blas and a.ndim > 2 and b.ndim == 2 and a.shape[-1] == b.shape[0]):
+            raise
+        reason = str(refusal)
+    result: Result = trace.fall_back(product_of_a_stack, (a, b), reason, is_steady=True)
+    return result
+
+
+def product_of_a_stack(a: Array, b: Array) -> Array:
+    """NumPy would call BLAS once for each matrix of the stack."""
+    if not a.flags.c_contiguous:
+        return a @ b
+    multiply(a, b, out := np.empty((*a.shape[:-1], b.shape[1]), a.dtype))
+    return out
+
+
+product_of_a_stack.__name__ = "matmul"  # for reports
 
 
 @lowers(np.vecdot)
 def vecdot(trace: Trace, a: ArrayLike, b: ArrayLike, /, *, axis: int = -1) -> Result:
     a, b, model = _pair(trace, np.vecdot, a, b, axis=axis)
-    operands = [np.moveaxis(x, axis, -1) for x in (a, b)]
+    operands = [np.moveaxis(x, axis, -1) for x in (a.conj(), b)]
     return _contract(
         trace, operands, [[*_stack(x.ndim - 1), "inner"] for x in operands], _stack(model.ndim), model, None
     )
@@ -105,7 +129,7 @@ def matvec(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
 @lowers(np.vecmat)
 def vecmat(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     a, b, _ = _pair(trace, np.vecmat, a, b)
-    return matvec(trace, b.mT, a)
+    return matvec(trace, b.mT, a.conj())
 
 
 @lowers(np.dot)
@@ -129,7 +153,7 @@ def inner(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
 @lowers(np.vdot)
 def vdot(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     require_lazy(a, b)
-    return dot(trace, as_array(trace, a).ravel(), as_array(trace, b).ravel())
+    return dot(trace, as_array(trace, a).conj().ravel(), as_array(trace, b).ravel())
 
 
 @lowers(np.einsum)

@@ -6,7 +6,8 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Node
-from lanewise.ir.dtypes import BOOL, FLOATS
+from lanewise.ir.dtypes import BOOL, COMPLEX, FLOATS
+from lanewise.ir.marks import marked
 from lanewise.ops.elementwise import elementwise
 from lanewise.ops.promotion import NUMBERS
 from lanewise.ops.record import Out, Tensor
@@ -37,7 +38,9 @@ def divide(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 
 @divide.by_number
-def _divide_by_power_of_two(x: Node, divisor: float) -> Node | None:
+def _divide_by_power_of_two(x: Node, divisor: float | complex) -> Node | None:
+    if isinstance(divisor, complex):
+        return None
     fraction, exponent = math.frexp(divisor)
     has_exact_reciprocal = math.fabs(fraction) == 0.5 and -126 < exponent < 126
     return x * ir.parameter(1 / divisor, x.dtype) if has_exact_reciprocal else None
@@ -57,7 +60,7 @@ def positive(x: Tensor, *, out: Out = None) -> Node:
 
 @elementwise(numpy=np.conjugate, types=NUMBERS)
 def conj(x: Tensor, *, out: Out = None) -> Node:
-    """The complex conjugate, which for these types is a copy."""
+    """The complex conjugate, which for a real type is a copy."""
     return x
 
 
@@ -75,7 +78,7 @@ def fabs(x: Tensor, *, out: Out = None) -> Node:
 
 @elementwise(numpy=np.sign, onnx="Sign", types=NUMBERS)
 def sign(x: Tensor, *, out: Out = None) -> Node:
-    """-1, 0 or 1, and NaN for NaN."""
+    """-1, 0 or 1, and NaN for NaN. Of a complex number it is `x / |x|`."""
     if x.dtype.kind == "f":
         return ir.where(ir.primitive("abs", x) > 0, ir.copysign(1, x), ir.primitive("abs", x))
     return ir.minimum(x if x.dtype.kind == "u" else ir.maximum(x, -1), 1)
@@ -118,3 +121,9 @@ def copysign(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 def heaviside(x: Tensor, at_zero: Tensor, *, out: Out = None) -> Node:
     """0 below zero, `at_zero` at zero, and 1 above."""
     return ir.where(ir.equal(x, 0), at_zero, ir.where(x > 0, 1, ir.maximum(x, 0)))
+
+
+@elementwise(np.positive, types=NUMBERS + COMPLEX, reference=np.positive)
+def stop_gradient(x: Tensor, *, out: Out = None) -> Node:
+    """A copy of `x` that counts as a constant when a derivative is taken."""
+    return marked(x, [], lambda *_: ())

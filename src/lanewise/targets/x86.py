@@ -35,6 +35,11 @@ class X86(Cpu):
         return {16: {}, 32: _AVX2, 64: _AVX512}[self.register_bytes]
 
     @property
+    def interleaving_model(self) -> str | None:
+        # For an out-of-order CPU LLVM writes one chain after another, but real ones do not see that far ahead.
+        return "atom" if self.has_fma else None
+
+    @property
     def store_fence(self) -> str:
         return "x86.sse.sfence"
 
@@ -49,12 +54,27 @@ class X86(Cpu):
         picked = builder.select(builder.binary("fcmp ogt" if op == "maximum" else "fcmp olt", b, a), b, a)
         return picked if ordered else builder.select(builder.binary("fcmp uno", b, b), b, picked)
 
+    def compress(self, builder: Builder, x: Value, mask: Value) -> Value:
+        if self.register_bytes == 64:
+            return builder.intrinsic(f"x86.avx512.mask.compress.{x.suffix}", [x, x, mask], *x[1:])
+        row = builder.convert("zext", builder.convert("bitcast", mask, f"i{mask.lanes}", 0), "i64")
+        place = builder.advance(builder.module.constant(_selected_first(x.lanes)), builder.binary("mul", row, 8))
+        args = [builder.convert("bitcast", x, "i32", 8), builder.convert("zext", builder.load(place, "i8", 8), "i32")]
+        return builder.convert("bitcast", builder.intrinsic("x86.avx2.permd", args, "i32", 8), *x[1:])
+
     def table_bytes(self, itemsize: int) -> int:
         return {16: 0, 32: 32, 64: 128}[self.register_bytes] if itemsize >= 4 else 0
 
     def permute(self, builder: Builder, table: bytes, index: Value, dtype: DType) -> Value:
         size, element = self.register_bytes, element_type(dtype)
+        is_pair = dtype.itemsize == 8 and len(table) == 16
         table *= max(1, size // len(table))
+        if size == 32 and is_pair:  # the permute within halves is much the cheaper, and reads an index's second bit
+            entries = builder.convert("bitcast", _register(table, 8), "double")
+            found = builder.intrinsic(
+                "x86.avx.vpermilvar.pd.256", [entries, builder.binary("shl", index, 1)], "double", 4
+            )
+            return builder.convert("bitcast", found, element)
         if size == 32:
             if dtype.itemsize == 8:  # each index becomes those of the entry's two halves
                 low = builder.shuffle(builder.convert("bitcast", index, "i32", 8), [0, 0, 2, 2, 4, 4, 6, 6])
@@ -68,6 +88,12 @@ class X86(Cpu):
             name = f"vpermi2var.{'d' if dtype.itemsize == 4 else 'q'}"
             args = [first, index, _register(table[size:], dtype.itemsize)]
         return builder.convert("bitcast", builder.intrinsic(f"x86.avx512.{name}.512", args, *index[1:]), element)
+
+
+def _selected_first(lanes: int) -> bytes:
+    """For each mask, the order of a register's eight words that puts the selected lanes first."""
+    is_left_out = ~np.arange(1 << lanes)[:, None] >> np.arange(8) * lanes // 8 & 1
+    return np.argsort(is_left_out, kind="stable").astype(np.uint8).tobytes()
 
 
 def _register(data: bytes, itemsize: int) -> Value:

@@ -121,9 +121,12 @@ class Expressions(BodyWorld):
                 raise Refusal("it unpacks with a star")
 
     def set_attribute(self, holder: object, name: str, value: object) -> None:
-        if isinstance(holder, LazyArray | Either):
+        if type(holder) is LazyArray and name in ("real", "imag") and holder.dtype.kind == "c":
+            self.operate("setitem", self.attribute(holder, name), ..., value)
+        elif isinstance(holder, LazyArray | Either):
             raise Refusal(f"it sets the `{name}` of an array")
-        attributes.put(self, holder, name, value)
+        else:
+            attributes.put(self, holder, name, value)
 
     def _NamedExpr(self, node: ast.NamedExpr) -> object:
         if self.choices:
@@ -215,6 +218,11 @@ class Expressions(BodyWorld):
         return self.choose(self.test(node.test), lambda: self.value(node.body), lambda: self.value(node.orelse))
 
     def _Call(self, node: ast.Call) -> object:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name() as name, method), [], []) if (
+                type(owner := self.value(name)) is Either
+            ):
+                return self.for_each_kind(lambda option: self.call(self.attribute(option, method)), owner)
         function, is_lone = self.value(node.func), len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp)
         if is_lone and not any(function is each for each in (sum, min, max, tuple, list)):
             raise Refusal("it uses a generator")
@@ -280,10 +288,10 @@ class Expressions(BodyWorld):
         ):
             return None
         kinds: list[type] = [each.__class__ for each in either.options]
-        if not all(kind in (int, float, bool) or issubclass(kind, np.number) for kind in kinds):
+        if not all(kind in (int, float, complex, bool) or issubclass(kind, np.number) for kind in kinds):
             return None
         dtype, *rest = {np.result_type(kind(0), others[0].dtype) for kind in kinds}
-        if rest or dtype.kind != "f":
+        if rest or dtype.kind not in "fc" or (complex in kinds and others[0].dtype.kind != "c"):
             return None
         tag, nodes = self.trace.read(either.tag), [ir.cast(self.trace.read(each), dtype) for each in either.options]
         pick = lambda rest, k: ir.where(ir.equal(tag, k), nodes[k], rest)  # noqa: E731

@@ -206,7 +206,7 @@ MAKERS[np.einsum] = functools.partial(_contracted, contractions.einsum)
 
 
 def _filtered(flips: bool, trace: GraphTrace, a: Any, v: Any, mode: str | None = None) -> Any:
-    """With a short filter, as a product with sliding windows."""
+    """With more taps than a stencil has, or than the signal, as a product with sliding windows."""
     signal, taps = (trace.call(np.asarray, each) for each in (a, v))
     mode = mode or ("full" if flips else "valid")
     if not all(isinstance(x, LazyArray) and x.ndim == 1 for x in (signal, taps)):
@@ -215,7 +215,9 @@ def _filtered(flips: bool, trace: GraphTrace, a: Any, v: Any, mode: str | None =
     if mode not in ("full", "same", "valid") or is_named(count) or not 0 < count <= _LONGEST_FILTER or length == 0:
         raise Unsupported(f"the filter must have a fixed length of at most {_LONGEST_FILTER}")
     padded = np.pad(signal, count - 1)
-    full = (sliding_window_view(padded, count) * (taps[::-1] if flips else taps)).sum(-1, np.result_type(signal, taps))
+    full = (sliding_window_view(padded, count) * (taps[::-1] if flips else taps.conj())).sum(
+        -1, np.result_type(signal, taps)
+    )
     shorter, longer = (count, length) if count <= length else (length, count)
     if mode == "same":
         start = (shorter - 1) // 2 if flips or count <= length else shorter // 2

@@ -46,6 +46,10 @@ class Machine(Target):
         """Whether it has masked loads and stores of such elements."""
         return False
 
+    def compress(self, builder: Builder, x: Value, mask: Value) -> Value:
+        """One register of 4- or 8-byte integers, with the selected lanes first. A CPU that `can_mask` has it."""
+        raise NotImplementedError(f"{self.name} has no instruction that packs lanes")
+
     def table_bytes(self, itemsize: int) -> int:
         """The size of the largest table that `permute` takes."""
         return 0
@@ -53,6 +57,11 @@ class Machine(Target):
     def permute(self, builder: Builder, table: bytes, index: Value, dtype: DType) -> Value:
         """A lookup in a table of `table_bytes` at the most, for one register of indices."""
         raise NotImplementedError(f"{self.name} has no instruction for lookups")
+
+    @property
+    def interleaving_model(self) -> str | None:
+        """A CPU for LLVM to schedule for, so that it interleaves the unrolled chains of a polynomial."""
+        return None
 
     @property
     def store_fence(self) -> str | None:
