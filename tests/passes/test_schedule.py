@@ -122,3 +122,14 @@ def test_a_huge_reduction_has_tasks_short_enough_for_ctrl_c():
     x = ir.placeholder(np.dtype("f4"), (10**6, 10**6), (4, 4))
     plan = compile_program(ir.Program((x,), (ir.reduce("add", x, (0, 1)),)), targets.host(), "accurate")
     assert plan.steps[0].tasks >= 10**12 // LARGEST_CHUNK
+
+
+def test_a_vector_gathers_from_one_row_and_not_from_many():
+    *_, last = nests(lambda x: lw.resize(x, (224, 224), mode="cubic"), normal(3, 480, 640))
+    gathers = [node for node in last.nodes if node.op == "load" and node.args]
+    assert [node.attr.stream.lane_step for node in gathers] == [0] * 4
+
+
+def test_a_gather_from_a_large_temporary_keeps_its_tiles():
+    *_, last = launches(lambda x: lw.resize(x, (256, 512)).max(1), normal(32, 4, 16, 32))
+    assert last.tasks > 32

@@ -14,7 +14,7 @@ from tests.gpu.plans import run_on_gpu
 from tests.ops.support import assert_identical
 from tests.targets.cases import COVER, case_of, every_family, family_case, schedule_cases, single
 
-SUMMING = {"reductions", "normalisation", "pooling"}
+SUMMING = {"reductions", "normalisation", "pooling", "resizing"}
 
 
 def assert_close(got, wanted):
