@@ -58,7 +58,7 @@ def test_a_huge_neighbour_changes_nothing(name, dtype):
 def test_the_sine_and_the_cosine_of_a_float64_share_its_reduction():
     def reductions(*functions):
         case = case_of(lambda x: [(function.name, function(x)) for function in functions], np.ones(999))
-        (kernel,) = runtime.prepare(case.program, target=targets.named("x86-64-v4")).kernels
+        (kernel,) = runtime.prepare(case.program, target=targets.named("x86-64-v3")).kernels
         return kernel.llvm.count(struct.pack(">d", 2 / np.pi).hex().upper())
 
     assert reductions(sin, cos) == reductions(sin) > 0
