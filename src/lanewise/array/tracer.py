@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lanewise import ir
+from lanewise import ir, ops
 from lanewise.array import placement
 from lanewise.array.counts import Counts
 from lanewise.array.device import Device
@@ -30,7 +30,8 @@ from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
 from lanewise.array.views import VIEWS
 from lanewise.ir import Array, DType, Node, Precision
-from lanewise.ir.guarded import Guarded, Guards
+from lanewise.ir.dtypes import is_complex, part_of
+from lanewise.ir.guarded import Guarded, Guards, expression_of
 from lanewise.ops.promotion import as_node
 from lanewise.ops.requirements import Fault
 from lanewise.tape import Register, Roster, Tape
@@ -119,17 +120,39 @@ class Trace(abc.ABC):
 
     def parameter(self, symbol: Symbol, dtype: DType) -> Node:
         """The symbol's number in a kernel."""
-        scalar = self.tape.call(dtype.type, symbol._register)
+        node, follower = self._scalar_node(self.tape.call(dtype.type, symbol._register), dtype), self.memory.follower
+        return symbol._nodes.setdefault(dtype, node if follower is None else follower.parameter(symbol, node))
+
+    def _scalar_node(self, scalar: Register, dtype: DType) -> Node:
+        if is_complex(dtype):
+            parts = (self.tape.call(getattr, scalar, name) for name in ("real", "imag"))
+            return ir.make_complex(*(self._scalar_node(part, part_of(dtype)) for part in parts))
         is_nan = dtype.kind not in "biu" and self.tape.ask(math.isnan, scalar)
         op, attribute = ("constant", dtype.type(math.nan)) if is_nan else ("symbol", scalar)
-        return symbol._nodes.setdefault(dtype, Node(op, (), dtype, (), attribute))
+        return Node(op, (), dtype, (), attribute)
+
+    def check_cast(self, source: DType, target: DType) -> None:
+        """A cast that drops imaginary parts is left to NumPy, for its warning, unless nothing may be."""
+        if is_complex(source) and target.kind not in "bc" and not self.strict:
+            raise Unsupported("it discards imaginary parts, of which NumPy warns")
 
     def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
         """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
         return any(terms <= MOST_TERMS_FOR_AN_ELEMENT * count for count in moved)
 
+    @property
+    def may_decline(self) -> bool:
+        """Whether work may be left to NumPy for the sake of speed."""
+        return not (self.strict or self.only_collects) and self.memory.device.target is None
+
     def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
+        if test is ops.pow.depends_on and self.is_active(symbol):  # its short cuts have no derivative by the exponent
+            return False
         return self.tape.ask(test, symbol._register, *args)
+
+    def is_active(self, value: object) -> bool:
+        """Whether it depends on an argument that is being differentiated."""
+        return self.memory.follower is not None and self.memory.follower.is_active(value)
 
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
@@ -168,11 +191,15 @@ class Trace(abc.ABC):
 
     def _known(self, value: object) -> object:
         if type(value) is Symbol and value._size is not None and value._kind is int and not value._from_data:
+            if self.is_busy and self.may_decline and self.sizes.of_data & ir.sizes.names(expression_of(value._size)):
+                raise Unsupported(DEPENDS_ON_DATA)
             return operator.index(value._size)
         if not isinstance(value, Held) or type(value._register) is not Register:
             return value
         if self.is_busy and ((value._from_data and not self.strict) or isinstance(value, np.ndarray)):
             raise Unsupported(DEPENDS_ON_DATA)
+        if self.memory.follower is not None:
+            self.memory.follower.refuse(value, "code that is not traced needs the very number")
         number = self.tape.equal(value._register)
         self.assume(_AS_A_SIZE, number, value._from_data, is_changing=True)
         return number
@@ -189,6 +216,12 @@ class Trace(abc.ABC):
         """An integer as a named size, even if it comes from data."""
         return self.known(symbol) if self.only_collects else self.sizes.of_symbol(symbol)
 
+    def length_from_data(self, symbol: Symbol) -> int:
+        """The named size of a result. As ever, 0 and 1 are plain numbers."""
+        size: int = self.named(symbol)
+        self.sizes.note_data([size])
+        return size if size > 1 else int(size == 1)
+
     def exposed(self, value: object) -> Any:
         """With a symbol in place of each named size."""
         return mapped(lambda x: Symbol.of_size(self, x) if type(x) is Guarded else x, value) if self.sizes else value
@@ -201,7 +234,7 @@ class Trace(abc.ABC):
     def peek(self, array: LazyArray) -> Array:
         """The values of a constant, to be read at once and not kept. Any others are for kernels and steps alone."""
         storage = array._storage
-        if self.strict and type(array) is LazyScalar:
+        if self.strict and type(array) is LazyScalar and not self.is_active(array):
             return np.asarray(self.value_of(array))
         if not isinstance(storage.memory, np.ndarray):
             raise Unsupported("NumPy's own code needs the values")
@@ -212,7 +245,7 @@ class Trace(abc.ABC):
     def operand(self, value: object) -> Any:
         """As `read`, but a number stays a number, which is how operators take it."""
         kind = type_of(value := self.exposed(value) if type(value) is Guarded else value)
-        if kind in (float, int, bool):
+        if kind in (float, int, bool, complex):
             return value
         return value if kind in np.ScalarType and np.dtype(kind) in placement.RAW else self.read(value)
 
@@ -279,6 +312,7 @@ class Trace(abc.ABC):
         layout, storage = target._layout, target._storage
         if not layout.writeable:
             raise ValueError(f"assignment destination of shape {layout.shape} is read-only")
+        self.check_cast(node.dtype, layout.dtype)
         node = fitted(node, layout.shape, supported(layout.dtype))
         if may_overlap_itself(layout):
             raise Unsupported("the array written to overlaps itself")

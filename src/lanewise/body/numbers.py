@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lanewise import ir, ops
+from lanewise.array import python_complex
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method, Unsupported
 from lanewise.body.facts import Bounds
 from lanewise.ir import DType, Node, Size, sizes
-from lanewise.ir.dtypes import BOOL, FLOAT64, INT64, UINT64
+from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, UINT64
 from lanewise.ir.loops import varies
 from lanewise.lowerings.ranges import value_range
 from lanewise.math import integers
@@ -42,7 +43,9 @@ _ROUNDINGS: dict[object, Callable[[Node], Node]] = {
 _TOTAL = "isnan isinf isfinite fabs copysign atan2 atan tanh asinh cbrt radians erf erfc"
 """These raise for no operand."""
 _PARTIAL = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos sinh cosh acosh atanh hypot fmod pow degrees"
+_PARTIAL += " lgamma"
 _MATH = {getattr(math, name): ops.lookup(getattr(np, name, name)) for name in (_TOTAL + " " + _PARTIAL).split()}
+_MATH[math.lgamma] = ops.gammaln
 _EXACT = 2**53
 _LARGEST = 2.0**63 - 4096
 """A product that is less as a float fits an int64."""
@@ -57,6 +60,15 @@ def calculated(trace: BodyTrace, function: Callable[..., Any], args: Sequence[An
     if function == Method("item") and len(args) == 1 and isinstance(args[0], LazyArray) and args[0].size == 1:
         node = ir.reshape(trace.read(args[0]), ())
         return trace.number(node if node.dtype == BOOL else _widest(trace, node))
+    if (outcome := python_complex.outcome(function, args, functools.partial(_node, trace))) is not None:
+        number = trace.number(outcome.value)
+        if outcome.fails is not None:
+            trace.forbid(outcome.fails)
+        return number
+    if function in (np.complex64, np.complex128) and len(args) == 1 and isinstance(args[0], complex | np.complex64):
+        return trace.new(ir.cast(trace.read(args[0]), np.dtype(function)), scalar=True)
+    if any(isinstance(x, complex | np.complexfloating) for x in args):
+        return NotImplemented
     if not args or not all(is_number(x) or isinstance(x, np.number | np.bool_) for x in args):
         return NotImplemented
     if len(args) == 1 and (function is float or function is operator.index or function in _ROUNDINGS):
@@ -94,7 +106,7 @@ def _node(trace: BodyTrace, value: object) -> Node:
 
 
 def _widest(trace: BodyTrace, node: Node, dtype: DType | None = None) -> Node:
-    dtype = dtype or (INT64 if node.dtype.kind in "biu" else FLOAT64)
+    dtype = dtype or (INT64 if node.dtype.kind in "biu" else COMPLEX128 if node.dtype.kind == "c" else FLOAT64)
     if node.dtype == UINT64 and dtype == INT64:
         trace.forbid(ir.bitcast(node, INT64) < 0)
     return ir.cast(node, dtype)
@@ -135,6 +147,8 @@ def _math(trace: BodyTrace, function: Callable[..., Any], nodes: list[Node], exp
     assert chosen is not None
     node = chosen.build(*nodes) if exponent is None else chosen.build(nodes[0], exponent)
     node = node + 0.0 if node.op == "sqrt" and function is math.pow else node
+    if function is math.lgamma:  # SciPy's is negative at minus infinity
+        node = ir.where(ir.equal(nodes[0], -math.inf), math.inf, node)
     result = trace.number(node)
     if function.__name__ in _PARTIAL.split():
         are_finite = functools.reduce(operator.and_, (abs(x) < math.inf for x in nodes))

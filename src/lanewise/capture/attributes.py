@@ -26,7 +26,7 @@ from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, Symbol, type_of
 from lanewise.array.views import reshaped
 from lanewise.capture.values import Bound, Super
-from lanewise.capture.world import Outside, World
+from lanewise.capture.world import TUPLE_FIELD, Outside, World
 from lanewise.runtime._native import Dispatcher, own_attribute
 from lanewise.tape import ABSENT
 
@@ -47,7 +47,7 @@ _UNCHANGING = (
 )
 _UNCHANGING += (np.dtype, BuiltinFunctionType)  # type: ignore[assignment]
 """The function's own containers, and constants whose attributes are constants too."""
-_FIELDS = (MemberDescriptorType, GetSetDescriptorType, type(collections.namedtuple("_", "a").a))  # type: ignore[attr-defined]
+_FIELDS = (MemberDescriptorType, GetSetDescriptorType, TUPLE_FIELD)
 _COMPILED_METHODS = (type(list.append), type(list.__add__), type(np.random.Generator.random))
 _ORDINARY = (
     object,
@@ -218,7 +218,8 @@ def _of_super(world: World, proxy: Super, name: str) -> object:
     kind: Any = proxy.owner if is_class else proxy.owner.__class__
     for base in kind.__mro__[kind.__mro__.index(proxy.kind) + 1 :]:
         fetch = functools.partial(world.tape.call, _own_member, base, name)
-        if (member := world.found((id(base), name), fetch, Origin(f"{base.__name__}.{name}"))) is not ABSENT:
+        member = world.guarded(world.found((id(base), name), fetch, Origin(f"{base.__name__}.{name}")))
+        if member is not ABSENT:
             if type(member) in _FIELDS:
                 break
             return _bound(world, member, None if is_class else proxy.owner, kind, None)

@@ -14,6 +14,7 @@ from lanewise.array import callees
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner
 from lanewise.array.lazy import LazyArray
+from lanewise.array.new_classes import MAKING_CLASSES, makes_class
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, callers, keys, methods, operators
@@ -23,7 +24,7 @@ from lanewise.capture.procedure import READING_FRAMES, definition_of
 from lanewise.capture.rewrite import FRAME
 from lanewise.capture.standard import HANDLERS
 from lanewise.capture.values import Bound, Closure, OutsideCell, Partial
-from lanewise.capture.world import Outside, World
+from lanewise.capture.world import Outside, Traced, World
 from lanewise.lowerings import recognise
 from lanewise.runtime._native import Dispatcher
 
@@ -57,9 +58,9 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
         return _call_object(world, follower, function, args, kwargs)
     if isinstance(function, StandIn | Private):
         return world.unknown(function, args, kwargs)
-    if isinstance(function, Dispatcher):
+    if isinstance(function, Dispatcher | Traced):
         return cast(Any, function)._call_within(world, args, kwargs)
-    if function is not len:
+    if keys.may_search(function, args, kwargs):
         keys.close_within(world, (args, kwargs))
     handler = HANDLERS.get(id(function))
     is_handled = handler is not None and _accepts(handler, len(args), tuple(kwargs))
@@ -131,6 +132,8 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
     if is_own(package, world.home) or is_errstate:
         cells = tuple([OutsideCell(function, k) for k in range(len(code.co_freevars))])
         return follower.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
+    if code in MAKING_CLASSES:
+        return world.making_class(function, args, kwargs, "it makes a class")
     if package in _REPORTING:
         reports_exception = code.co_name not in _ONLY_A_MESSAGE or "exc_info" in kwargs
         return world.trace.step(function, args, kwargs, Manner.REPORT, reports_exception=reports_exception)
@@ -161,6 +164,8 @@ def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> ob
             return cast if args[0].ndim else world.operate("getitem", cast, ())
         is_empty = kind is np.ndarray and len(args) <= 2 and kwargs.keys() <= {"shape", "dtype"}
         return world.trace.call(np.empty if is_empty else kind, *args, **kwargs)
+    if makes_class(kind, args):
+        return world.making_class(kind, args, kwargs, "it makes a class")
     if kind is np.errstate:
         operands = world.trace.reals([*args, *kwargs.values()], shares=False)
         return Outside(world, world.tape.call(kind, *operands, keywords=tuple(kwargs)), kind, Origin("np.errstate"))
@@ -174,8 +179,12 @@ def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> ob
 
 
 def _has_plain_constructor(world: World, kind: type) -> bool:
-    """Whether an `__init__` of the user's is all there is to it. A dataclass takes all its fields in one step."""
-    if not is_own(package_of(kind), world.home) or hasattr(kind, "__dataclass_fields__"):
+    """Whether an `__init__` of the user's is all there is to it.
+
+    A dataclass takes all its fields in one step, unless derivatives must be followed into it.
+    """
+    is_one_step = hasattr(kind, "__dataclass_fields__") and world.trace.memory.follower is None
+    if not is_own(package_of(kind), world.home) or is_one_step:
         return False
     is_usual = world.member(type(kind), "__call__") is vars(type)["__call__"]
     return (

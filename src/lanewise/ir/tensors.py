@@ -1,16 +1,26 @@
 """Builders of the nodes that are not element-wise. They trust their caller: front ends check what users give."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lanewise.ir import affine, sizes
 from lanewise.ir.affine import Affine, IndexMap
-from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, DType, is_half
+from lanewise.ir.dtypes import BOOL, FLOAT32, INT64, Array, DType, is_complex, is_half, part_of
+from lanewise.ir.elementwise import make_complex
 from lanewise.ir.guarded import are_same, is_named
 from lanewise.ir.node import Node, Number, cast, common_shape, constant
 from lanewise.ir.sizes import Shape, Size
+
+
+class Supplies(Protocol):
+    """What nodes cannot make for themselves."""
+
+    def constant(self, array: Array) -> Node: ...
+
+    def square_root(self, size: Size) -> Size:
+        """Rounded down."""
 
 
 class HostFunction(NamedTuple):
@@ -20,6 +30,8 @@ class HostFunction(NamedTuple):
     run: Callable[..., object]
     line: str = ""
     """Of the user's code, if it is known."""
+    in_nodes: Callable[[Node, Supplies], Node] | None = None
+    """Given the call, the same value without NumPy, but for the order of sums. An exported object needs it."""
 
     def __repr__(self) -> str:
         return self.name
@@ -35,6 +47,8 @@ def parameter(value: Number, dtype: DType) -> Node:
     if isinstance(value, int) and is_named(value):
         return cast(size_value(value), dtype)
     number = dtype.type(value)
+    if is_complex(dtype):
+        return make_complex(parameter(number.real, part_of(dtype)), parameter(number.imag, part_of(dtype)))
     return Node("parameter", (), dtype, (), number) if number == number else constant(number, dtype)
 
 
@@ -152,6 +166,11 @@ def fold_identity(op: str, dtype: DType) -> np.generic:
     return scalar
 
 
+def neutral(op: str, dtype: DType) -> Node:
+    """What a fold can take with no change to any value. For a float sum that is -0.0."""
+    return constant(-0.0 if op == "add" and dtype.kind == "f" else fold_identity(op, dtype), dtype)
+
+
 def update(base: Node, value: Node, index: IndexMap, mask: Node | None = None) -> Node:
     """`base`, with `value[i]` at `index(i)`, unless `mask[i]` is false. No two elements may land in one place."""
     args = (base, value) if mask is None else (base, value, mask)
@@ -182,9 +201,20 @@ def gather(source: Node, indices: Sequence[Node]) -> Node:
     return Node("gather", (source, *indices), source.dtype, common_shape(indices))
 
 
-def scatter(base: Node, value: Node, indices: Sequence[Node]) -> Node:
-    """`base`, with `base[*indices] = value` done in C order. Indices are as in `gather`, in the shape of `value`."""
-    return Node("scatter", (base, value, *indices), base.dtype, base.shape)
+def scatter(base: Node, value: Node, indices: Sequence[Node], fold: str | None = None) -> Node:
+    """`base`, with `base[*indices] = value` done in C order. Indices are as in `gather`, in the shape of `value`.
+
+    With one of `FOLDS`, each step is `base[*indices] = fold(base[*indices], value)`. As in `reduce`, 16-bit floats
+    then accumulate in float32 and round once, and a long sum may be added in parts.
+    """
+    if fold is not None and is_half(base.dtype):
+        return cast(scatter(cast(base, FLOAT32), cast(value, FLOAT32), indices, fold), base.dtype)
+    return Node("scatter", (base, value, *indices), base.dtype, base.shape, fold)
+
+
+def pack(value: Node, mask: Node, length: Size) -> Node:
+    """`value[mask]`, and then anything up to `length`. The caller makes sure that the mask selects no more."""
+    return Node("pack", (value, mask), value.dtype, (length,))
 
 
 def call(function: HostFunction, args: Sequence[Node], dtype: DType, shape: Shape) -> Node:
