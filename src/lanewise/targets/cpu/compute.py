@@ -57,7 +57,8 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
     builder = frame.builder
 
     def rare() -> Value:
-        is_short = len(topological([routine.result])) <= LONGEST_INLINED
+        nodes = topological([routine.result])
+        is_short = len(nodes) <= LONGEST_INLINED and all(node.op != "rarely" for node in nodes)
         value = (_evaluate if is_short else call_routine)(frame, routine, *args)
         return value if routine.is_general else builder.select(condition, value, otherwise)
 
