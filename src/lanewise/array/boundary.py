@@ -140,7 +140,8 @@ class Boundary(Incoming):
         if isinstance(made := self.current(value), Held):
             return made._register
         register = self._tape.call(*operands)
-        held = self.wrap(register, self._tape.kind(register), Origin(f"a {type(value).__name__}"))
+        origin = Origin(f"a {value.__class__.__name__}", any(map(is_derived_array, recipe)))
+        held = self.wrap(register, self._tape.kind(register), origin)
         self._paired(value, held)
         self.escapes += 1
         if isinstance(value, Private):

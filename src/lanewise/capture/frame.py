@@ -15,6 +15,7 @@ from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.capture import attributes, keys, operators, patterns, places
 from lanewise.capture.containers import for_set
+from lanewise.capture.extensions import Postponed
 from lanewise.capture.iteration import iterate, unrolled
 from lanewise.capture.loops import native
 from lanewise.capture.loops.plain import Ending
@@ -98,6 +99,7 @@ class Frame(Variables):
         return operators.text(self.world, "".join, parts)
 
     def keywords(self, mapping: Any) -> object:
+        mapping = self.world.outside(mapping) if isinstance(mapping, Postponed) else mapping
         if not isinstance(mapping := self.world.boundary.current(mapping), Outside):
             keys.close_within(self.world, [mapping])
             return mapping

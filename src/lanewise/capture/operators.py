@@ -17,6 +17,7 @@ from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.capture import keys
 from lanewise.capture.attributes import is_function
+from lanewise.capture.extensions import Postponed
 from lanewise.capture.iteration import Along, unrolled
 from lanewise.capture.operands import for_numpy, snapshot
 from lanewise.capture.values import Made
@@ -238,6 +239,7 @@ def contains(world: World, container: Any, item: object) -> bool:
 
 
 def truth(world: World, value: object) -> bool:
+    value = world.outside(value) if isinstance(value, Postponed) else value
     if not isinstance(value, Outside):
         return bool(value)
     if value._kind in PLAIN_CONTAINERS:

@@ -8,6 +8,7 @@ from typing import Any
 from lanewise.array.dispatch import Dispatch
 from lanewise.capture import attributes, calls, iteration, operators
 from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.extensions import EXTENSIONS
 from lanewise.capture.frame import Frame
 from lanewise.capture.loops.unrolled import Budget
 from lanewise.capture.operands import snapshot
@@ -27,14 +28,21 @@ class Recorder(World):
         self._unrolls = unrolls
         self._budget = Budget()
         self._frames: list[Frame] = []
+        self._extensions = [make() for make in EXTENSIONS]
 
     def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
         self.effort += 1
+        for extension in self._extensions:
+            if (result := extension.call(self, function, args, kwargs)) is not NotImplemented:
+                return result
         if self.boundary.escapes or self.boundary.era:
             function, args = self.current(function), tuple(map(self.current, args))
         return calls.call(self, self, function, args, kwargs)
 
     def attribute(self, holder: object, name: str) -> Any:
+        for extension in self._extensions:
+            if (result := extension.attribute(self, holder, name)) is not NotImplemented:
+                return result
         return attributes.get(self, self.current(holder), name)
 
     def iterate(self, value: object) -> Iterator[Any]:
@@ -42,6 +50,9 @@ class Recorder(World):
 
     def operate(self, name: str, *operands: object) -> Any:
         self.effort += 1
+        for extension in self._extensions:
+            if (result := extension.operate(self, name, operands)) is not NotImplemented:
+                return result
         return operators.operate(self, name, *map(self.current, operands))
 
     def generate(self, closure: Closure, items: object) -> Iterator[object]:

@@ -232,11 +232,13 @@ def _is_code(value: object) -> bool:
 class Outside(Held):
     """An object that other code can reach. These methods are for Python's own containers, and for the lowerings."""
 
-    __slots__ = ("_era", "_origin", "_world")
+    __slots__ = ("_era", "_origin", "_seen", "_world")
 
     def __init__(self, world: World, register: Operand, kind: type, origin: Origin) -> None:
         super().__init__(world.trace, register, kind, is_derived=origin.is_derived)
         self._world, self._origin, self._era = world, origin, world.boundary.era
+        self._seen: Any = None
+        """What an extension has found in it."""
 
     @property
     def _name(self) -> str:

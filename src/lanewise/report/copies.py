@@ -71,6 +71,8 @@ class Copies:
             return value
         if kind is FunctionType and is_own(package_of(value), self._home):
             self._isolation.attribute(value, "__dict__")
+        if package_of(kind) in ("pandas", "xarray") and hasattr(kind, "loc"):  # a table, whose columns may be set
+            return self._remember(value, copy.deepcopy(value))
         is_users = is_own(package_of(kind), self._home) and not isinstance(value, type | enum.Enum)
         return self._object(value) if is_users or issubclass(kind, _STATEFUL) else value
 

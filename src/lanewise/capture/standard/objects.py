@@ -13,6 +13,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes
+from lanewise.capture.extensions import Postponed
 from lanewise.capture.standard.registry import handles
 from lanewise.capture.values import Callee, Partial, Super
 from lanewise.capture.world import Outside, World
@@ -23,6 +24,8 @@ from lanewise.tape import ABSENT
 def _type(world: World, value: object, *others: object) -> object:
     if others:
         return NotImplemented
+    if isinstance(value, Postponed):
+        return value.__class__
     value = world.outside(value) if isinstance(value, Private) else value
     return value.__class__ if isinstance(value, StandIn) else type(value)
 

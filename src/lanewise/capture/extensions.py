@@ -1,0 +1,26 @@
+"""Where `lanewise.interop` hears of a function's operations, so that it can fuse those on other libraries' objects."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from lanewise.capture.values import Own
+from lanewise.capture.world import World
+
+
+class Extension(Protocol):
+    """One serves a single recording. Each method gives `NotImplemented` to leave the operation to the usual way."""
+
+    def call(
+        self, world: World, function: object, args: tuple[object, ...], kwargs: Mapping[str, object]
+    ) -> object: ...
+
+    def attribute(self, world: World, holder: object, name: str) -> object: ...
+
+    def operate(self, world: World, name: str, operands: tuple[object, ...]) -> object: ...
+
+
+EXTENSIONS: list[Callable[[], Extension]] = []
+
+
+class Postponed(Own):
+    """An object of a library's that has not been made yet. Its `__class__` is the one that it will have."""

@@ -1,0 +1,264 @@
+"""Sorts the operations on tables: those with a rule, those that only look, and the rest, which get real tables."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import operator
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.device import Host
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.operands import leaves, mapped
+from lanewise.array.registry import Method, Unsupported
+from lanewise.array.stand_in import Symbol
+from lanewise.capture.operands import for_numpy
+from lanewise.capture.values import Bound, Own
+from lanewise.capture.world import Outside, World
+from lanewise.interop.tables.labels import Irregular, Labels
+from lanewise.interop.tables.operation import Trivial, is_number
+from lanewise.interop.tables.steps import look, set_column
+from lanewise.interop.tables.table import DTYPES, Library, Table, contents
+from lanewise.runtime._native import class_member
+from lanewise.tape import ABSENT, value_of
+
+LEAST_COMPUTED = 64
+"""Rows. A shorter table whose length may depend on data is its library's, or lengths of 0 and 1 would each be traced."""
+
+_OLDEST = {"pandas": 3, "xarray": 2025}
+"""Major versions. Before 3, pandas had no copy-on-write."""
+_ON_SEQUENCES = (np.select, np.stack, np.column_stack)
+_CONVERTING = (np.where, np.interp, np.digitize, np.average, np.dot, np.nan_to_num, np.asarray, np.array)
+_CONVERTING += (np.nansum, np.nanmean, np.nanvar, np.nanstd, *_ON_SEQUENCES)  # type: ignore[assignment]
+"""These begin by making arrays of their operands, and drop the labels."""
+_CONVERTING_IDS = frozenset(map(id, _CONVERTING))
+_REFUSALS = (Unsupported, Irregular, TypeError, ValueError, OverflowError)
+"""The library then makes the call, and raises its own error if there is one."""
+
+
+@functools.cache
+def _library_named(package: str) -> Library | None:
+    major = str(getattr(sys.modules.get(package), "__version__", "")).partition(".")[0]
+    if not major.isdigit() or int(major) < _OLDEST[package]:
+        return None
+    library: Library = importlib.import_module(f"{__package__}.{package}").LIBRARY
+    return library
+
+
+def _library_of(value: object) -> Library | None:
+    """For a table, or for something that is indexed in place of one."""
+    if type(value) is Table or type(value) is Chained:
+        return value.library
+    if type(value) is not Outside or (package := str(value._kind.__module__).partition(".")[0]) not in _OLDEST:
+        return None
+    library = _library_named(package)
+    return library if library and (value._kind in library.kinds or value._kind in library.indexers) else None
+
+
+def is_table(value: object) -> bool:
+    return (library := _library_of(value)) is not None and value.__class__ in library.kinds
+
+
+class Chained(Own):
+    """What a method gives that only serves to call another, as `weighted` does."""
+
+    def __init__(self, world: World, library: Library, name: str, operands: tuple[object, ...]) -> None:
+        self.world, self.library, self.name, self.operands = world, library, name, operands
+
+    def recipe(self) -> tuple[object, ...]:
+        return Method(self.name), *self.operands
+
+
+def _chain(first: str, second: str, count: int, /, *args: object, **kwargs: object) -> object:
+    return Method(second)(Method(first)(*args[:count]), *args[count:], **kwargs)
+
+
+class Tables:
+    """The `Extension`."""
+
+    def __init__(self) -> None:
+        self._labels: dict[Library, Labels] = {}
+        self._eras: dict[Library, int] = {}
+        """When each one's options were last guarded."""
+
+    def attribute(self, world: World, holder: Any, name: str) -> object:
+        if (library := _library_of(holder := world.current(holder))) is None or not _can_fuse(world):
+            return NotImplemented
+        method, kind = Method(name), holder.__class__
+        if type(holder) is Chained:
+            return Bound(world, method, holder, name) if (holder.name, name) in library.rules else NotImplemented
+        if kind not in library.kinds or name.startswith("_"):
+            return NotImplemented
+        member = world.tape.same(world.tape.call(class_member, kind, name))
+        if type(member) is FunctionType:
+            is_known = method in library.rules or method in library.idioms or name in library.views
+            is_original = member.__module__.partition(".")[0] in _OLDEST
+            return Bound(world, method, holder, name) if is_known and is_original else NotImplemented
+        if type(holder) is Table:
+            return library.properties[name](holder) if name in library.properties else NotImplemented
+        is_view = member is ABSENT or name in library.views
+        return look(world, f".{name}", getattr, holder, (name,), {}) if is_view else NotImplemented
+
+    def operate(self, world: World, name: str, operands: tuple[Any, ...]) -> object:
+        if not any(map(_library_of, operands)) or name == "is_" or not _can_fuse(world):
+            return NotImplemented
+        operands = tuple(map(world.current, operands))
+        function, (first, *rest) = getattr(operator, name if name == "truth" else f"__{name}__"), operands
+        result: object = NotImplemented
+        if type(first) is Outside and name == "getitem" and _library_of(first):
+            result = look(world, f"[{rest[0]!r}]" if type(rest[0]) is str else "[...]", function, first, rest, {})
+        elif type(first) is Outside and name == "setitem" and _is_column(first, *rest):
+            return set_column(world, first, *rest)
+        elif name in ("getitem", "setitem", "delitem", "contains") and not is_table(first):
+            return NotImplemented  # a container keeps or finds it
+        elif library := next(filter(None, map(_library_of, operands)), None):
+            result = self._by_rule(world, library, function, function, operands, {})
+        return _hand_over(world, operands) if result is NotImplemented else result
+
+    def call(self, world: World, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> object:
+        if id(function) in _CONVERTING_IDS:
+            return self._converted(world, function, args, kwargs)
+        if function is np.piecewise:  # its lowering takes any object
+            return _hand_over(world, [*leaves(args)])
+        if (library := next(filter(None, map(_library_of, args)), None)) is None or not _can_fuse(world):
+            return NotImplemented
+        args = tuple(map(world.current, args))
+        if type(function) is Method:
+            return self._method(world, function, args, kwargs)
+        if type(function) is Outside and function._kind is FunctionType:
+            if not world.tape.note(lambda: value_of(function._register) in library.rules):
+                return NotImplemented
+            function = world.tape.same(function._register)
+        if not isinstance(function, _FUNCTIONS) or type(function) is Outside:
+            return NotImplemented
+        if (function is len or function is float) and len(args) == 1 and not kwargs and is_table(args[0]):
+            return _measured(world, library, function, args[0])
+        key = np.ufunc if type(function) is np.ufunc and function not in library.rules else function
+        return self._by_rule(world, library, key, function, args, kwargs)
+
+    def _method(self, world: World, method: Method, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> object:
+        owner, *rest = args
+        if (library := _library_of(owner)) is None:
+            return NotImplemented
+        result: object = NotImplemented
+        if type(owner) is Chained:
+            function = functools.partial(_chain, owner.name, method.name, len(owner.operands))
+            operands = (*owner.operands, *rest)
+            result = self._by_rule(world, library, (owner.name, method.name), function, operands, kwargs)
+        elif type(owner) is Outside and method.name in library.views:
+            result = look(world, f".{method.name}()", method, owner, rest, kwargs)
+        elif method in library.idioms:
+            result = library.idioms[method](world, *args, **kwargs)
+        elif (result := self._by_rule(world, library, method, method, args, kwargs)) is Chained:
+            result = Chained(world, library, method.name, args)
+        return _hand_over(world, args) if result is NotImplemented else result
+
+    def _by_rule(
+        self,
+        world: World,
+        library: Library,
+        key: object,
+        function: Callable[..., object],
+        args: Sequence[Any],
+        kwargs: Mapping[str, object],
+    ) -> object:
+        if (rule := library.rules.get(key)) is None or not self._is_worth_it(world, library, args):
+            return NotImplemented
+        try:
+            take = functools.partial(self._taken, world, library)
+            taken, named = mapped(take, for_numpy(world, (args, kwargs), takes_tables=False))
+            operation = library.operation(world, library, self._labels_of(world, library), function, taken, named)
+            return rule(operation, *taken, **named)
+        except _REFUSALS as refusal:
+            is_trivial = isinstance(refusal, Trivial)
+        return look(world, "", function, args[0], args[1:], kwargs) if is_trivial else NotImplemented
+
+    def _is_worth_it(self, world: World, library: Library, args: Sequence[Any]) -> bool:
+        """Guards the library's options if it is."""
+        tape, tables = world.tape, [each for each in map(world.current, args) if is_table(each)]
+        is_steady = any(type(each) is Table or each._origin.lengths is None for each in tables)
+        if world.trace.are_errors_watched() or not (is_steady or any(tape.ask(_is_long, x._register) for x in tables)):
+            return False
+        if self._eras.get(library) != world.boundary.era:
+            self._eras[library] = world.boundary.era
+            tape.equal(tape.call(library.options))
+        return True
+
+    def _labels_of(self, world: World, library: Library) -> Labels:
+        return self._labels.setdefault(library, Labels(world.tape, library.are_equal))
+
+    def _taken(self, world: World, library: Library, value: Any) -> object:
+        """An operand as rules get it."""
+        value = world.current(value)
+        if isinstance(value, LazyArray):
+            value = world.trace.current_form(value.settled())
+        if type(value) is Outside and value._kind in library.kinds:
+            if (value := contents(world, library, self._labels_of(world, library), value)) is None:
+                raise Unsupported("it is not a table of NumPy's numbers")
+        kind = type(value)
+        is_array = kind in (LazyArray, LazyScalar) and value.dtype in DTYPES
+        is_option = value is None or value is ... or kind in (type, str) or issubclass(kind, np.dtype)
+        is_text = kind is Symbol and value._kind is str
+        if not (is_array or is_option or is_text or is_number(value) or (kind is Table and value.library is library)):
+            raise Unsupported("an operand has a meaning of its own")
+        return value
+
+    def _converted(self, world: World, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> object:
+        if not any(map(is_table, leaves((args, kwargs)))) or not _can_fuse(world) or not args:
+            return NotImplemented
+        if type(first := world.current(args[0])) is Outside and function in (np.asarray, np.array) and is_table(first):
+            return look(world, ".values", function, first, args[1:], kwargs)
+        if "out" in kwargs or "copy" in kwargs or len(args) > 3 or (function in _ON_SEQUENCES and is_table(first)):
+            return NotImplemented
+        if function is np.nan_to_num and len(args) > 1:  # it may write to its operand
+            return NotImplemented
+        try:
+            args, kwargs = mapped(functools.partial(self._values, world), (args, kwargs))
+        except Unsupported:
+            return NotImplemented
+        return world.call(function, *args, **kwargs)
+
+    def _values(self, world: World, value: object) -> object:
+        if (library := _library_of(value := world.current(value))) is None:
+            return value
+        table: Any = self._taken(world, library, value) if self._is_worth_it(world, library, [value]) else None
+        if table is None or (values := library.properties["values"](table)) is NotImplemented:
+            raise Unsupported("it gives no lazy array")
+        return values
+
+
+_FUNCTIONS = (FunctionType, type(len), type(np.sum), np.ufunc, type)
+
+
+def _can_fuse(world: World) -> bool:
+    return type(world.trace.memory.device) is Host and not world.trace.only_collects
+
+
+def _is_long(table: Any) -> bool:
+    sizes = table.sizes.values() if hasattr(type(table), "sizes") else table.shape[:1]
+    return bool(max(sizes, default=0) >= LEAST_COMPUTED)
+
+
+def _is_column(holder: Outside, name: object, value: object) -> bool:
+    is_value = is_table(value) or type(value) is LazyArray or is_number(value)
+    return is_table(holder) and hasattr(holder._kind, "assign") and name.__class__ is str and is_value
+
+
+def _measured(world: World, library: Library, function: Callable[..., object], table: Any) -> object:
+    if type(table) is Outside:
+        return look(world, ".length", len, table, (), {}) if function is len else NotImplemented
+    values = library.properties["values"](table)
+    is_usual = isinstance(values, LazyArray) and (values.ndim > 0) == (function is len)
+    return world.call(function, values) if is_usual else NotImplemented
+
+
+def _hand_over(world: World, values: Sequence[object]) -> object:
+    """Makes the real tables, for an operation that is left to the usual way."""
+    if postponed := [each for each in map(world.current, values) if type(each) in (Table, Chained)]:
+        world.trace.reals(postponed, shares=True)
+    return NotImplemented

@@ -1,0 +1,146 @@
+"""One call on tables, as a rule sees it."""
+
+from __future__ import annotations
+
+import abc
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.operands import leaves, mapped
+from lanewise.array.registry import Unsupported
+from lanewise.array.stand_in import Symbol, type_of
+from lanewise.capture.world import World
+from lanewise.interop.tables.labels import Form, Label, Labels
+from lanewise.interop.tables.table import DTYPES, Library, Table
+from lanewise.ir import Array, DType
+from lanewise.runtime._native import as_tuple
+
+MODEL_LENGTH = 2
+"""Of each axis. An array of length 1 would pass for a scalar."""
+
+
+class Trivial(Unsupported):
+    """The library only makes a view."""
+
+
+class Operation(abc.ABC):
+    """Any method raises `Unsupported` to leave the call to the library."""
+
+    def __init__(
+        self,
+        world: World,
+        library: Library,
+        labels: Labels,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+    ) -> None:
+        self.world, self.trace, self.library, self.labels = world, world.trace, library, labels
+        self.function, self._call = function, (tuple(args), dict(kwargs))
+        self.tables: list[Table] = [each for each in leaves(self._call) if type(each) is Table]
+        self._meanings: dict[int, object] = {}
+        """By `id`: what the model gets for a symbol."""
+
+    @abc.abstractmethod
+    def model_of(self, table: Table) -> object:
+        """A tiny real table with that form. Its axes are numbered, and its other labels are `Label`s."""
+
+    @abc.abstractmethod
+    def label_of(self, value: object) -> Label:
+        """The one that an axis of a model stands for."""
+
+    def known(self, value: object) -> Any:
+        """An option. A replay holds only for this value."""
+        if any(isinstance(each, LazyArray | Table) for each in leaves(value)):
+            raise Unsupported("an option is an array")
+        symbols = [each for each in leaves(value) if type(each) is Symbol]
+        self._meanings |= {id(each): self.trace.known(each) for each in symbols}
+        return mapped(lambda each: self._meanings.get(id(each), each), value)
+
+    def as_label(self, value: object) -> None:
+        """Notes that an argument ends as a name or an attribute, whatever its value."""
+        if type(value) is Symbol:
+            self._meanings[id(value)] = Label(self.labels, self.trace.tape.call(as_tuple, value._register), 0)
+        elif value is not None and type(value) not in (str, int, float, bool):
+            raise Unsupported("a label is no string or number")
+
+    def on_models(self) -> Any:
+        """What the library gives. If it raises, it will do so on the real tables too, in its own words."""
+        args, kwargs = mapped(self._sample, self._call)
+        try:
+            with np.errstate(all="ignore"):
+                return self.function(*args, **kwargs)
+        except Exception as error:
+            raise Unsupported("the library refuses it") from error
+
+    def _sample(self, value: Any) -> object:
+        if type(value) is Table:
+            return self.model_of(value)
+        if isinstance(value, LazyArray):
+            return value.dtype.type(1) if type(value) is LazyScalar else tiny(value.ndim, value.dtype)
+        if type(value) is not Symbol:
+            return value
+        if id(value) in self._meanings:
+            return self._meanings[id(value)]
+        return value._kind(math.nan if is_nan(value) else 1) if is_number(value) else self.known(value)
+
+    def described(self, model: object) -> tuple[Form, list[DType]]:
+        """The form of a result, and its arrays' dtypes."""
+        if type(model) not in self.library.kinds:
+            raise Unsupported("the result is no table")
+        form, values, arrays = self.library.take_apart(model)
+        labels = [self._label(value) for value in values]
+        return mapped(lambda x: labels[x] if type(x) is int else x, form), [array.dtype for array in arrays]
+
+    def _label(self, value: object) -> Label:
+        if type(value) is Label:
+            return value
+        return self.labels.constant(value) if value is None or type(value) in _CONSTANTS else self.label_of(value)
+
+    def replace(self, table: Table, result: Table) -> Table:
+        """For an operation in place."""
+        table.form, table.arrays = result.form, result.arrays
+        return table
+
+
+_CONSTANTS = (str, int, float, bool)
+
+
+def tiny(rank: int, dtype: DType) -> Array:
+    """No operation on it divides by zero, and as a condition it has both values."""
+    return np.resize(np.array([True, False] if dtype.kind == "b" else [1, 2], dtype), (MODEL_LENGTH,) * rank)
+
+
+def with_labels(form: Form, models: Mapping[int, object]) -> tuple[Form, list[object]]:
+    """For `put_together`. `models` has, by `id`, what stands for each label that is an axis."""
+    values: list[object] = []
+
+    def position(label: object) -> object:
+        if type(label) is not Label:
+            return label
+        values.append(models.get(id(label), label))
+        return len(values) - 1
+
+    return mapped(position, form), values
+
+
+def is_number(value: object) -> bool:
+    """Whether it is one number, of a type that tables have."""
+    kind = value.dtype.type if type(value) is LazyScalar else type_of(value)
+    return kind in (bool, int, float) or (issubclass(kind, np.number | np.bool_) and np.dtype(kind) in DTYPES)
+
+
+def is_nan(value: object) -> bool:
+    """For a number that needs no kernel to be known."""
+    if type(value) is LazyScalar or not issubclass(type_of(value), float | np.floating):
+        return False
+    return value.satisfies(math.isnan) if type(value) is Symbol else math.isnan(value)  # type: ignore[arg-type]
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise Unsupported(reason)

@@ -1,0 +1,87 @@
+"""Series, and DataFrames of one dtype. This is imported only once a function has met one."""
+
+import operator
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import pandas as pd
+
+from lanewise.array.lazy import LazyArray
+from lanewise.array.registry import Method
+from lanewise.capture.values import Closure
+from lanewise.capture.world import Outside, World
+from lanewise.interop.tables.extension import is_table
+from lanewise.interop.tables.operation import is_number
+from lanewise.interop.tables.pandas import arithmetic, forms, methods
+from lanewise.interop.tables.pandas.operation import OnPandas
+from lanewise.interop.tables.steps import collect, look, pipe, set_column
+from lanewise.interop.tables.table import Library, Table
+
+
+def _assign(world: World, frame: object, /, *args: object, **columns: object) -> object:
+    """A function among the values is followed. It sees the columns before its own."""
+    functions = [name for name, each in columns.items() if type(each) is Closure or each.__class__ is FunctionType]
+    if args or not all(name in functions or _is_column(each) for name, each in columns.items()):
+        return NotImplemented
+    real: Any = world.outside(frame)
+    if not functions:
+        return collect(world, Method("assign"), real, columns)
+    if world.tape.ask(_has_levels, real._register):
+        return NotImplemented
+    result: Outside = look(world, ".assign()", Method("copy"), real, (), {"deep": False})
+    for name, each in columns.items():
+        value = world.call(each, result) if name in functions else each
+        if _is_column(value := world.current(value)):
+            set_column(world, result, name, value)
+        else:
+            world.operate("setitem", result, name, value)
+    return result
+
+
+def _is_column(value: object) -> bool:
+    return is_table(value) or type(value) is LazyArray or is_number(value) or type(value) is str
+
+
+def _has_levels(frame: Any) -> bool:
+    return isinstance(frame.columns, pd.MultiIndex)
+
+
+def _values(table: Table) -> object:
+    view = forms.values_of(table).view()
+    view.setflags(write=len(table.arrays) > 1)  # the columns of such a frame are copied
+    return view
+
+
+def _of_array(name: str) -> Callable[[Table], object]:
+    return lambda table: table.world.attribute(table.arrays[0], name)
+
+
+def _only(kind: type, get: Callable[[Table], object]) -> Callable[[Table], object]:
+    return lambda table: get(table) if table.__class__ is kind else NotImplemented
+
+
+_VIEWS = "T attrs columns copy dtype dtypes empty head iat iloc index loc name ndim rename shape size tail to_numpy values"
+_SAMPLE = pd.Series([0])
+
+LIBRARY = Library(
+    kinds=(pd.Series, pd.DataFrame),
+    take_apart=forms.take_apart,
+    put_together=forms.put_together,
+    are_equal=lambda first, second: bool(first == second),
+    options=forms.options,
+    operation=OnPandas,
+    rules=arithmetic.RULES
+    | methods.RULES
+    | {getattr(pd, name): methods.RULES[Method(name)] for name in ("isna", "notna")},
+    idioms={Method("assign"): _assign, Method("pipe"): pipe},
+    properties={
+        "values": _values,
+        "index": lambda table: table.read(table.form[2][0], ".index", operator.methodcaller("view")),
+        "name": _only(pd.Series, lambda table: table.read(table.form[1], ".name")),
+        "dtype": _only(pd.Series, _of_array("dtype")),
+        **{name: _of_array(name) for name in ("shape", "ndim", "size")},
+    },
+    views=frozenset(_VIEWS.split()),
+    indexers=frozenset(map(type, (_SAMPLE.iloc, _SAMPLE.iat, _SAMPLE.loc))),
+)

@@ -1,0 +1,96 @@
+"""Operators, their methods, and ufuncs."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import type_of
+from lanewise.interop.tables.operation import require
+from lanewise.interop.tables.pandas.operation import OnPandas
+from lanewise.interop.tables.table import Rule, Table
+
+_ARITHMETIC = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,
+    "mod": np.remainder, "pow": np.power,
+}  # fmt: skip
+_LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+_COMPARISONS = {
+    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal, "ne": np.not_equal,
+}  # fmt: skip
+
+
+def kind_of(value: Any) -> str:
+    """That of the dtype of an array or a number."""
+    return str((value.dtype if isinstance(value, LazyArray) else np.dtype(type_of(value))).kind)
+
+
+def _weak(op: OnPandas, value: Any, other: Any) -> Any:
+    """pandas computes with a NumPy scalar as with a Python number."""
+    if type(value) is LazyArray or kind_of(value) == "b" or type_of(value) in (int, float):
+        return value
+    if type(value) is LazyScalar:
+        dtype = np.result_type(other.dtype, 1.0 if kind_of(value) == "f" else 1)
+        if dtype.kind == "f" or np.can_cast(value.dtype, dtype):
+            return (value.astype(np.float64) if dtype.kind == "f" else value).astype(dtype)
+    return op.trace.call(float if kind_of(value) == "f" else int, value)
+
+
+def _binary(name: str, op: OnPandas, first: object, second: object, axis: object = "columns") -> Any:
+    x, y = op.aligned(first, second, axis=axis)
+    if name in _LOGIC:
+        require({kind_of(x), kind_of(y)} in ({"b"}, {"i"}, {"u"}), "pandas makes bools of the result")
+    if name not in _COMPARISONS:
+        dtype = op.dtype
+        x, y = (_weak(op, x, y), _weak(op, y, x)) if name in _ARITHMETIC else (x, y)
+        if (name == "floordiv" and dtype != np.float64) or (name == "mod" and dtype.kind != "f"):
+            require(np.all(y != 0) if isinstance(y, LazyArray) else y != 0, "a zero divisor makes pandas give float64")
+    return op.result(op.trace.call(getattr(operator, f"__{name}__"), x, y))
+
+
+def _in_place(name: str, op: OnPandas, first: Any, second: object) -> Table:
+    """pandas gives the object a new array, and writes to none."""
+    require(type(first) is Table and not first.is_real and first is op.lead, "other code has the table")
+    return op.replace(first, _binary(name, op, first, second))
+
+
+def _method(name: str, is_reflected: bool, op: OnPandas, table: Table, other: object, *, axis: object = None) -> Any:
+    require(table is op.lead, "a Series meets a frame")
+    return _binary(name, op, *((other, table) if is_reflected else (table, other)), "columns" if axis is None else axis)
+
+
+def _ufunc_of(name: str, op: OnPandas, first: object, second: object) -> Any:
+    return _binary(name, op, first, second)
+
+
+def _unary(function: Callable[[Any], object], op: OnPandas, table: Table) -> Any:
+    (x,) = op.aligned(table)
+    return op.result(~x if function is operator.neg and x.dtype.kind == "b" else function(x))
+
+
+def _ufunc(op: OnPandas, *operands: object) -> Any:
+    ufunc: Any = op.function
+    require(len(operands) == ufunc.nin and ufunc.nout == 1 and ufunc.signature is None, "it is not element-wise")
+    require(ufunc.types and all(not each.endswith("O") for each in ufunc.types[:1]), "it calls Python")
+    values = op.aligned(*operands)
+    _ = op.dtype
+    return op.result(op.trace.call(ufunc, *values))
+
+
+RULES: dict[object, Rule] = {np.ufunc: _ufunc, Method("abs"): functools.partial(_unary, abs)}
+RULES |= {each: functools.partial(_unary, each) for each in (operator.neg, operator.pos, operator.abs, operator.invert)}
+RULES[np.negative] = RULES[operator.neg]
+for _name, _ufunc_itself in (_ARITHMETIC | _LOGIC | _COMPARISONS).items():
+    RULES[getattr(operator, f"__{_name}__")] = RULES[_ufunc_itself] = functools.partial(_ufunc_of, _name)
+    if _name not in _COMPARISONS:
+        RULES[getattr(operator, f"i{_name}")] = functools.partial(_in_place, _name)
+    if _name not in _LOGIC:
+        RULES[Method(_name)] = functools.partial(_method, _name, False)
+    if _name in _ARITHMETIC:
+        RULES[Method(f"r{_name}")] = functools.partial(_method, _name, True)
+for _alias, _name in {"div": "truediv", "divide": "truediv", "rdiv": "rtruediv", "multiply": "mul", "subtract": "sub"}.items():
+    RULES[Method(_alias)] = RULES[Method(_name)]

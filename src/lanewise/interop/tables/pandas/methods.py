@@ -1,0 +1,250 @@
+"""The methods that choose, fill, move or reduce values. Each rule has the parameters that it supports."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lanewise.array.lazy import LazyArray
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import type_of
+from lanewise.interop.tables.operation import is_nan, is_number, require
+from lanewise.interop.tables.pandas.arithmetic import kind_of
+from lanewise.interop.tables.pandas.operation import OnPandas
+from lanewise.interop.tables.table import Rule, Table
+
+RULES: dict[object, Rule] = {}
+
+
+def rule(*keys: object) -> Callable[[Rule], Rule]:
+    def register(body: Rule) -> Rule:
+        RULES.update({Method(key) if type(key) is str else key: body for key in keys})
+        return body
+
+    return register
+
+
+def _require_room(x: Any, value: Any) -> None:
+    """Otherwise pandas's dtype depends on the values, and on whether any is replaced."""
+    kinds, is_python = x.dtype.kind + kind_of(value), type_of(value) in (int, float)
+    if is_python and kinds in ("ii", "ui"):
+        fits = np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max
+    elif is_python:
+        fits = kinds[0] == "f"
+    else:
+        dtype = value.dtype if isinstance(value, LazyArray) else np.dtype(type_of(value))
+        fits = dtype == x.dtype or (x.dtype == np.float64 and kinds != "fb") or (kinds == "ii" and dtype < x.dtype)
+    require(fits, "the dtype may not hold the value")
+
+
+# Choices
+
+
+def _replaced(keeps: bool, op: OnPandas, table: Table, cond: object, other: object = np.nan) -> Any:
+    require(table is op.lead, "a Series meets a frame")
+    x, mask, value = op.aligned(table, cond, other)
+    require(type(mask) is LazyArray and mask.dtype == bool, "the condition is no array of bools")
+    if x.dtype.kind in "iu" and x.ndim == 1 and is_number(value) and is_nan(value):
+        require(not mask.all() if keeps else mask.any(), "nothing is replaced, so the integers stay")
+        x, value = x.astype(op.dtype), np.nan
+    _require_room(x, value)
+    return op.result(np.where(mask, x, value) if keeps else np.where(mask, value, x))
+
+
+rule("where")(functools.partial(_replaced, True))
+rule("mask")(functools.partial(_replaced, False))
+
+
+@rule("clip", np.clip)
+def _clip(op: OnPandas, table: Table, lower: Any = None, upper: Any = None, *, axis: object = None) -> Any:
+    """A NaN is no bound. Two numbers are put in order, and two arrays are not."""
+    require(table is op.lead and not (lower is None and upper is None), "nothing is clipped")
+    x, *bounds = op.aligned(table, *[each for each in (lower, upper) if each is not None], axis=axis)
+    for bound in bounds:
+        _require_room(x, bound)
+    low, high = None if lower is None else bounds[0], None if upper is None else bounds[-1]
+    if len(bounds) == 2 and all(map(is_number, bounds)):
+        if any(isinstance(each, LazyArray) for each in bounds):
+            low, high = np.where(upper < lower, upper, lower), np.where(upper <= lower, lower, upper)
+        elif upper <= lower:
+            low, high = (upper if upper < lower else lower), lower
+    result = x if low is None else np.where(x < low, low, x)
+    return op.result(result if high is None else np.where(x > high, high, result))
+
+
+@rule("fillna")
+def _fillna(op: OnPandas, table: Table, value: object) -> Any:
+    if is_number(value) and table.arrays[0].dtype.kind != "f":
+        return op.unchanged(table)
+    require(table is op.lead and type(value) is not LazyArray, "pandas takes no such value")
+    x, filling = op.aligned(table, value, axis="columns")
+    if type(value) is Table and x.ndim == 2:
+        require(filling.ndim == 1 and table.read(table.form[2][1], "", _is_unique), "it goes by the columns' labels")
+    _require_room(x, filling)
+    return op.result(np.where(np.isnan(x), filling, x))
+
+
+_is_unique = operator.attrgetter("is_unique")
+
+
+@rule("replace")
+def _replace(op: OnPandas, table: Table, to_replace: Any, value: Any) -> Any:
+    (x,), olds = op.aligned(table), to_replace if type(to_replace) is list else [to_replace]
+    require(x.dtype == np.float64 and olds, "the dtype may depend on the values")
+    require(all(type_of(each) in (int, float) for each in (*olds, value)), "a value is no number")
+    found = [np.isnan(x) if is_nan(old) else x == old for old in olds]
+    return op.result(np.where(functools.reduce(operator.or_, found), value, x))
+
+
+@rule("isna", "isnull")
+def _isna(op: OnPandas, table: Table) -> Any:
+    return op.result(np.isnan(*op.aligned(table)))
+
+
+@rule("notna", "notnull")
+def _notna(op: OnPandas, table: Table) -> Any:
+    return op.result(~np.isnan(*op.aligned(table)))
+
+
+@rule("between")
+def _between(op: OnPandas, table: Table, left: object, right: object, inclusive: object = "both") -> Any:
+    (x, low, high), sides = op.aligned(table, left, right), op.known(inclusive)
+    return op.result(
+        (x >= low if sides in ("both", "left") else x > low) & (x <= high if sides in ("both", "right") else x < high)
+    )
+
+
+# Types and names
+
+
+@rule("round", np.round, round)
+def _round(op: OnPandas, table: Table, decimals: object = 0) -> Any:
+    (x,) = op.aligned(table)
+    require(x.dtype.kind == "f", "it is no float")
+    return op.result(np.round(x, op.known(decimals)))
+
+
+@rule("astype")
+def _astype(op: OnPandas, table: Table, dtype: object) -> Any:
+    (x,) = op.aligned(table)
+    require(type(op.known(dtype)) is not dict, "each column has its own")
+    if op.dtype == x.dtype:
+        return op.unchanged(table)
+    if x.dtype.kind == "f" and op.dtype.kind in "iu":
+        require(op.dtype.kind == "i" and np.isfinite(x).all(), "pandas checks the values")
+    return op.result(x.astype(op.dtype))
+
+
+@rule("rename")
+def _rename(op: OnPandas, table: Table, index: object = None) -> Any:
+    require(len(table.form[2]) == 1, "it renames rows")
+    op.as_label(index)
+    return op.unchanged(table)
+
+
+@rule("copy")
+def _copy(op: OnPandas, table: Table) -> Any:
+    return op.unchanged(table)
+
+
+@rule("to_numpy")
+def _to_numpy(op: OnPandas, table: Table, dtype: Any = None, copy: object = False) -> Any:
+    values: Any = op.library.properties["values"](table)
+    return values.astype(values.dtype if dtype is None else op.known(dtype), copy=bool(op.known(copy)))
+
+
+# Neighbours
+
+
+def _shifted(periods: Any, x: Any, filling: object = np.nan) -> Any:
+    require(type_of(periods) is int and periods != 0, "it moves nothing")
+    if periods > 0:
+        return np.concatenate([np.full_like(x[:periods], filling), x[:-periods]])
+    return np.concatenate([x[-periods:], np.full_like(x[periods:], filling)])
+
+
+@rule("shift")
+def _shift(op: OnPandas, table: Table, periods: object = 1, *, fill_value: object = np.nan) -> Any:
+    (x,) = op.aligned(table)
+    require(is_number(fill_value) and not isinstance(fill_value, LazyArray), "the filling is no plain number")
+    x = x.astype(op.dtype, copy=False) if is_nan(fill_value) else x
+    _require_room(x, fill_value)
+    return op.result(_shifted(periods, x, fill_value))
+
+
+@rule("diff")
+def _diff(op: OnPandas, table: Table, periods: object = 1) -> Any:
+    (x,) = op.aligned(table)
+    require(x.dtype.kind == "f" or x.dtype == np.int64, "pandas widens it first")
+    floats = x.astype(op.dtype, copy=False)
+    if x.dtype.kind == "f":
+        return op.result(x - _shifted(periods, x))
+    differences = (x - _shifted(periods, x, 0)).astype(op.dtype)
+    return op.result(np.where(np.isnan(_shifted(periods, floats)), np.nan, differences))
+
+
+@rule("pct_change")
+def _pct_change(op: OnPandas, table: Table, periods: object = 1, *, fill_method: None = None) -> Any:
+    (x,) = op.aligned(table)
+    require(x.dtype.kind != "b" and fill_method is None, "it fills first")
+    return op.result(x / _shifted(periods, x.astype(op.dtype, copy=False)) - 1)
+
+
+def _running(ufunc: np.ufunc, neutral: float, op: OnPandas, table: Table, *, skipna: object = True) -> Any:
+    (x,) = op.aligned(table)
+    if x.dtype.kind != "f" or not op.known(skipna):
+        return op.result(ufunc.accumulate(x))
+    return op.result(np.where(np.isnan(x), np.nan, ufunc.accumulate(np.where(np.isnan(x), neutral, x))))
+
+
+for _name, _fold in {
+    "cumsum": (np.add, 0.0), "cumprod": (np.multiply, 1.0), "cummax": (np.maximum, -np.inf), "cummin": (np.minimum, np.inf),
+}.items():  # fmt: skip
+    rule(_name)(functools.partial(_running, *_fold))
+
+
+# Reductions
+
+_FOLDS: dict[str, tuple[Any, Any]] = {
+    "sum": (np.sum, lambda x, axis: np.where(np.isnan(x), 0, x).sum(axis)),
+    "prod": (np.prod, lambda x, axis: np.where(np.isnan(x), 1, x).prod(axis)),
+    "mean": (np.mean, np.nanmean),
+    "min": (np.min, np.nanmin),
+    "max": (np.max, np.nanmax),
+    "any": (np.any, lambda x, axis: np.where(np.isnan(x), 0, x).any(axis)),
+    "all": (np.all, np.all),
+}
+"""Over all elements, and over those that are not NaN."""
+
+
+def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True) -> Any:
+    (x,) = op.aligned(table)
+    return op.result(_FOLDS[name][bool(op.known(skipna)) and x.dtype.kind == "f"](x, op.axis(axis)))
+
+
+def _spread(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True, ddof: object = 1) -> Any:
+    """pandas sums in float64, and rounds the variance before it takes the root."""
+    (x,), along, lost = op.aligned(table), op.axis(axis), op.known(ddof)
+    require(x.shape[along] > lost, "no degree of freedom is left")
+    is_float = x.dtype.kind == "f"
+    variance: Any = (np.nanvar if is_float and op.known(skipna) else np.var)(x.astype(np.float64), along, ddof=lost)
+    variance = variance.astype(x.dtype) if is_float else variance
+    return op.result(variance if name == "var" else np.sqrt(variance))
+
+
+def _of_series(body: Rule, options: dict[str, object], op: OnPandas, table: Table) -> object:
+    """For NumPy's function of the same name, which calls the method."""
+    require(len(table.form[2]) == 1, "it reduces both axes")
+    return body(op, table, **options)
+
+
+@rule("count")
+def _count(op: OnPandas, table: Table, axis: object = 0) -> Any:
+    return op.result(np.count_nonzero(~np.isnan(*op.aligned(table)), op.axis(axis)))
+
+
+for _name in (*_FOLDS, "var", "std"):
+    _body = rule(_name)(functools.partial(_reduce if _name in _FOLDS else _spread, _name))
+    rule(getattr(np, _name))(functools.partial(_of_series, _body, {} if _name in _FOLDS else {"ddof": 0}))

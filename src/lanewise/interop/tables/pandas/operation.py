@@ -1,0 +1,98 @@
+"""Operands that pandas would pair by position anyway, and results in the form that it gives them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.registry import Method, Unsupported
+from lanewise.interop.tables.labels import Label, are_identical
+from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, Trivial, is_number, require, tiny, with_labels
+from lanewise.interop.tables.pandas.forms import put_together, values_of
+from lanewise.interop.tables.table import Table
+from lanewise.ir import DType
+
+_AXES = {0: 0, "index": 0, "rows": 0, 1: 1, "columns": 1}
+
+
+class OnPandas(Operation):
+    _along = 0
+    """The axis of a frame that a Series among the operands runs along."""
+
+    @functools.cached_property
+    def lead(self) -> Table:
+        """The first operand with the most axes."""
+        return max(self.tables, key=lambda table: len(table.form[2]))
+
+    @functools.cached_property
+    def model(self) -> Any:
+        return self.on_models()
+
+    @property
+    def dtype(self) -> DType:
+        """Of a result that is a table."""
+        return self.described(self.model)[1][0]
+
+    def axis(self, axis: object) -> int:
+        number = _AXES.get(self.known(axis), 2)
+        require(number < len(self.lead.form[2]), "it has no such axis")
+        return number
+
+    def aligned(self, *operands: object, axis: object = None) -> list[Any]:
+        """Their arrays and numbers. A Series pairs with a frame only along an `axis`."""
+        shape, axes = values_of(self.lead).shape, self.lead.form[2]
+        self._along = 0 if axis is None or len(axes) == 1 else self.axis(axis)
+        values = []
+        for each in operands:
+            if type(each) is Table:
+                is_whole = len(each.form[2]) == len(axes)
+                require(is_whole or axis is not None, "a Series meets a frame")
+                for place, label in zip(self._places(each), each.form[2], strict=True):
+                    require(self.labels.ask(are_identical, axes[place], label), "the indexes differ")
+                values.append(values_of(each) if is_whole or self._along else values_of(each)[:, np.newaxis])
+            else:
+                require(is_number(each) or (type(each) is LazyArray and each.shape == shape), "the shapes differ")
+                values.append(each)
+        return values
+
+    def _places(self, table: Table) -> list[int]:
+        return [0, 1] if len(table.form[2]) == 2 else [self._along]
+
+    def model_of(self, table: Table) -> object:
+        axes = table.form[2]
+        indexes = {id(label): _model_axis(place) for place, label in zip(self._places(table), axes, strict=True)}
+        require(len(indexes) == len(axes), "its axes are one")
+        return put_together(*with_labels(table.form, indexes), [tiny(len(axes), table.arrays[0].dtype)])
+
+    def label_of(self, value: object) -> Label:
+        for place, label in enumerate(self.lead.form[2]):
+            if isinstance(value, pd.Index) and are_identical(value, _model_axis(place)):
+                found: Label = label
+                return found
+        raise Unsupported("the result has a new index")
+
+    def result(self, data: Any) -> Any:
+        """The table or the number, if its dtype is the one that pandas gives."""
+        require(isinstance(data, LazyArray), "NumPy gives no array of a steady shape")
+        if not data.ndim:
+            require(type(data) is LazyScalar and is_number(self.model), "the result is no number")
+            if not isinstance(self.model, np.generic):
+                return self.trace.call(Method("item"), data)
+            require(data.dtype == self.model.dtype, "pandas gives another dtype")
+            return data
+        form, dtypes = self.described(self.model)
+        require(all(dtype == data.dtype for dtype in dtypes) and data.ndim == len(form[2]), "pandas gives another type")
+        is_shared = any(data._storage is array._storage for table in self.tables for array in table.arrays)
+        return Table(self.world, self.library, form, [data.copy("K") if is_shared else data])
+
+    def unchanged(self, table: Table) -> Any:
+        """Under copy-on-write, a copy means the same as a view."""
+        if table.is_real:
+            raise Trivial
+        return self.result(values_of(table))
+
+
+def _model_axis(place: int) -> Any:
+    return pd.Index(np.arange(MODEL_LENGTH) + place * MODEL_LENGTH)

@@ -1,0 +1,55 @@
+"""The library's own calls on real tables, where it is known what they do. They end no pending work."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+from lanewise.array.boundary import Origin
+from lanewise.array.dispatch import Manner, is_inert
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import leaves
+from lanewise.array.registry import Method
+from lanewise.array.stand_in import Symbol
+from lanewise.capture.operands import for_numpy
+from lanewise.capture.values import Closure
+from lanewise.capture.world import Outside, World
+
+
+def look(
+    world: World, path: str, function: object, real: Outside, args: Sequence[object], kwargs: Mapping[str, object]
+) -> Any:
+    """For a call that only reads the table. Gives `NotImplemented` unless its other operands are plain values."""
+    args, kwargs = for_numpy(world, (args, kwargs), takes_tables=False)
+    if "inplace" in kwargs or not all(map(_is_plain, leaves((args, kwargs)))):
+        return NotImplemented
+    trace = world.trace
+    trace.memory.evaluate(trace.memory.unwritten)
+    operands = trace.reals([*args, *kwargs.values()], shares=False)
+    result = world.tape.call(function, real._register, *operands, keywords=tuple(kwargs))
+    return world.boundary.take(result, real._origin.then(path)._replace(from_data=True))
+
+
+def _is_plain(value: object) -> bool:
+    return is_inert(value) and not isinstance(value, LazyArray) and not (type(value) is Symbol and value.is_array)
+
+
+def set_column(world: World, real: Outside, name: object, value: object) -> None:
+    """The table gets another array, and none is written to."""
+    world.effects += 1
+    world.trace.step(operator.setitem, (real, name, value), {}, Manner.EFFECT)
+
+
+def collect(world: World, function: object, real: Outside, columns: Mapping[str, object]) -> object:
+    """For a call that makes a table of others, whose pending work then shares a program."""
+    return world.trace.step(function, (real,), columns, Manner.EFFECT, origin=Origin(real._name, real._is_derived))
+
+
+def pipe(world: World, table: object, /, *args: object, **kwargs: object) -> object:
+    """`table.pipe(function, ...)`, with the function followed."""
+    if not args or not (type(args[0]) is Closure or args[0].__class__ is FunctionType):
+        return NotImplemented
+    if hasattr(table.__class__, "iloc"):  # pandas hands on a copy
+        is_real = type(table) is Outside
+        table = world.call(Method("copy"), table, **({"deep": False} if is_real else {}))
+    return world.call(args[0], table, *args[1:], **kwargs)

@@ -1,0 +1,158 @@
+"""The stand-in for a table whose numbers may not have been computed yet, and what is known of a library."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lanewise.array.boundary import Origin
+from lanewise.array.lazy import LazyArray
+from lanewise.array.operands import mapped
+from lanewise.array.registry import Unsupported
+from lanewise.capture.extensions import Postponed
+from lanewise.capture.world import Outside, World
+from lanewise.interop.tables.labels import Form, Irregular, Label, Labels, Test
+from lanewise.ir import Array
+from lanewise.tape import Operand, Register
+
+DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))  # noqa: SIM905
+
+Parts: TypeAlias = tuple[Form, Sequence[Any], Sequence[Any]]
+"""A form, labels and arrays. The form's first item is the class."""
+Rule: TypeAlias = Callable[..., object]
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    kinds: Collection[type]
+    take_apart: Callable[[Any], Parts]
+    """Raises `Irregular`."""
+    put_together: Callable[[Form, Sequence[Any], Sequence[Any]], object]
+    are_equal: Test
+    """For names and attributes."""
+    options: Callable[[], object]
+    """The settings that can change a result."""
+    operation: Callable[..., Any]
+    """Its subclass of `Operation`."""
+    rules: Mapping[object, Rule]
+    """By method, function or operator; `np.ufunc` stands for all other ufuncs. Each takes an `Operation` first."""
+    idioms: Mapping[object, Rule]
+    """For calls that are made of other calls. Each takes the world first, and may give `NotImplemented`."""
+    properties: Mapping[str, Callable[[Table], object]]
+    """What a stand-in knows. Each may give `NotImplemented`."""
+    views: Collection[str]
+    """The attributes and methods that change nothing and run no code of the user's."""
+    indexers: Collection[type]
+    """Classes that are only there to be indexed."""
+
+
+def _compared(name: str) -> Callable[[Table, object], Any]:
+    return lambda self, other: self._operate(name, other)
+
+
+class Table(Postponed):
+    """Its special methods are for Python's own containers and statements."""
+
+    def __init__(
+        self, world: World, library: Library, form: Form, arrays: Sequence[Any], is_real: bool = False
+    ) -> None:
+        self.world, self.library, self.form, self.arrays = world, library, form, tuple(arrays)
+        self.is_real = is_real
+        """Whether it only shows what a real table holds. The function never gets such a one."""
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        kind: type = self.form[0]
+        return kind
+
+    def recipe(self) -> tuple[object, ...]:
+        make, sources = self.maker()
+        return make, *self.arrays, *sources
+
+    def maker(self) -> tuple[Callable[..., Any], list[Operand]]:
+        """A function of real arrays and then of these operands, which gives the real table."""
+        sources: dict[int, Operand] = {}
+        places: list[tuple[int, int]] = []
+
+        def position(label: object) -> object:
+            if type(label) is not Label:
+                return label
+            sources.setdefault(id(label.source), label.source)
+            places.append((len(self.arrays) + list(sources).index(id(label.source)), label.position))
+            return len(places) - 1
+
+        form = mapped(position, self.form)
+        return functools.partial(_make, self.library.put_together, form, places, len(self.arrays)), [*sources.values()]
+
+    def read(self, label: Label | None, path: str, change: Callable[[Any], object] | None = None) -> object:
+        """The label's value, as the function gets it."""
+        if label is None:
+            return None
+        tape = self.world.tape
+        value = tape.call(operator.getitem, label.source, label.position)
+        origin = Origin(f"a {self.__class__.__name__}{path}", is_derived=True)
+        return self.world.boundary.take(value if change is None else tape.call(change, value), origin)
+
+    def _operate(self, name: str, *others: object) -> Any:
+        if self.world.trace.inner is not None:
+            raise Unsupported(f"a `{self.__class__.__name__}` has a meaning of its own")
+        return self.world.operate(name, self, *others)
+
+    def __bool__(self) -> bool:
+        return bool(self._operate("truth"))
+
+    def __iter__(self) -> Iterator[object]:
+        return self.world.iterate(self)
+
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_compared, ("eq", "ne", "lt", "le", "gt", "ge"))
+    __hash__ = Postponed.__hash__
+
+
+def _make(put_together: Rule, form: Form, places: list[tuple[int, int]], count: int, *operands: Any) -> object:
+    return put_together(form, [operands[source][position] for source, position in places], operands[:count])
+
+
+def parts_of(take_apart: Callable[[Any], Parts], table: object) -> Parts | tuple[None]:
+    try:
+        return take_apart(table)
+    except Irregular:
+        return (None,)
+
+
+def form_in(parts: Register, labels: Labels) -> Form | None:
+    """Guards the form in what `parts_of` has given."""
+    tape = labels.tape
+    form = tape.equal(tape.call(operator.getitem, parts, 0))
+    return None if form is None else labels.within(form, tape.call(operator.getitem, parts, 1))
+
+
+def contents(world: World, library: Library, labels: Labels, real: Outside) -> Table | None:
+    """What a real table holds now."""
+    moment = world.boundary.era, world.effects
+    if real._seen is None or real._seen[0] != moment:
+        real._seen = moment, _taken_apart(world, library, labels, real)
+    table: Table | None = real._seen[1]
+    return table
+
+
+def _taken_apart(world: World, library: Library, labels: Labels, real: Outside) -> Table | None:
+    tape = world.tape
+    parts = tape.call(parts_of, library.take_apart, real._register)
+    if (form := form_in(parts, labels)) is None:
+        return None
+    arrays, origin = tape.call(operator.getitem, parts, 2), Origin(f"{real._name}.values", real._is_derived)
+    count = tape.equal(tape.call(len, arrays))
+    lazies = [world.boundary.take(tape.call(operator.getitem, arrays, k), origin) for k in range(count)]
+    return Table(world, library, form, lazies, is_real=True) if {*map(type, lazies)} == {LazyArray} else None
+
+
+def checked(array: object) -> Array:
+    """For `take_apart`. Empty tables have rules of their own."""
+    if type(array) is not np.ndarray or array.dtype not in DTYPES or not array.size:
+        raise Irregular
+    return array
