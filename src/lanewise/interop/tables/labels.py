@@ -32,11 +32,10 @@ class Labels:
         if first is second:
             return True
         places = first.source, first.position, second.source, second.position
-        registers = [each for each in places if type(each) is Register]
-        if not registers:
+        if Register not in map(type, places):
             return _compare(test, *places)
         key = test, *[each.number if type(each) is Register else each for each in places]
-        if len(registers) == 1 or key not in self._answers:
+        if key not in self._answers:
             self._answers[key] = self.tape.same(self.tape.call(_compare, test, *places))
         return self._answers[key]
 

@@ -11,6 +11,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol
+from lanewise.capture import keys
 from lanewise.capture.operands import for_numpy
 from lanewise.capture.values import Closure
 from lanewise.capture.world import Outside, World
@@ -23,10 +24,11 @@ def look(
     args, kwargs = for_numpy(world, (args, kwargs), takes_tables=False)
     if "inplace" in kwargs or not all(map(_is_plain, leaves((args, kwargs)))):
         return NotImplemented
+    keys.close_within(world, (args, kwargs))
     trace = world.trace
     trace.memory.evaluate(trace.memory.unwritten)
     operands = trace.reals([*args, *kwargs.values()], shares=False)
-    result = world.tape.call(function, real._register, *operands, keywords=tuple(kwargs))
+    result = world.tape.call(function, real._register, *operands, keywords=tuple(kwargs), commits=True)
     return world.boundary.take(result, real._origin.then(path)._replace(from_data=True))
 
 

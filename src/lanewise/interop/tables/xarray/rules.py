@@ -83,6 +83,7 @@ def _fillna(op: OnXarray, table: Table, value: object) -> Table:
 @rule("clip", np.clip)
 def _clip(op: OnXarray, table: Table, min: object = None, max: object = None, *, keep_attrs: object = None) -> Table:
     require(type(table) is Table and not (min is None and max is None), "nothing is clipped")
+    require(op.function is not np.clip or len(op.tables) == 1, "NumPy pairs the bounds by position")
     return op.elementwise(np.clip, table, min, max)
 
 

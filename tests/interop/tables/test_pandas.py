@@ -1,0 +1,172 @@
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lanewise as lw
+from tests.calls import define, programs
+from tests.labelled import agrees, assert_identical
+
+INDEX = pd.Index([5, 3, 3, 9, 1], name="key")
+X = pd.Series([1.5, np.nan, -2.0, 0.0, 4.0], INDEX, name="x")
+N = pd.Series([3, 0, -7, 2, 5], INDEX, name="n")
+FRAME = pd.DataFrame({"x": X, "y": X * 2 + 1})
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x * n + 1, x - x, -(x > 0), (x > 0) & (n < 3), x.rsub(1), np.arctan2(x, n), n // 2, x // n",
+        "x.astype('f4') * np.float64(0.1), x.astype('f4') - x.mean(), n.astype('i4') + n.max()",
+        "x.where(n > 0), n.where(n > 0), n.mask(x < 0, 9), x.fillna(n), x.replace([0, np.nan], 1.0), x.between(0, n)",
+        "x.clip(3, -1), x.clip(np.nan, 1), x.clip(x.min() + 1, x.mean()), n.clip(0, 4), x.clip(upper=n)",
+        "x.shift(), n.shift(-2), n.shift(9, fill_value=0), x.diff(2), n.diff(-1), n.pct_change(), x.cumsum(), x.cummax()",
+        "x.sum(), x.mean(), x.std(), np.std(x), n.var(ddof=2), x.min(), x.max(skipna=False), x.count(), (n > 0).mean()",
+        "(f - f.mean()) / f.std(), f.div(f.sum(axis=1), axis=0), f.fillna(f.min()), f.diff(), f.assign(z=x)[['x', 'z']] * 2",
+        "np.where(x > 0, x, n), (x * 2).to_numpy(), f.x.values + 1, np.asarray(n * 2), len(x * 2), (x * 2).name, (x + 1).index",
+    ],
+)
+def test_it_fuses(expression):
+    agrees(define(f"def f(x, n, f):\n    return {expression}"), (X, N, FRAME))
+
+
+def test_a_chain_is_one_program():
+    compiled, _ = agrees(lambda f: ((f.x - f.x.mean()) / f["y"].std()).clip(-1, 1).rename("z"), (FRAME,))
+    assert programs(compiled) == 1
+
+
+def test_other_labels_are_replayed():
+    def labelled(k):
+        series = X.set_axis(pd.date_range(f"200{k}", periods=5)).rename(f"name {k}")
+        series.attrs = {"source": [k]}
+        return series, series * 2
+
+    assert agrees(lambda a, b: (a + b, np.exp(a)), *map(labelled, range(4)))[1] == [1, 0, 0, 0]
+
+
+def test_other_lengths_are_replayed():
+    calls = [(pd.Series(np.arange(n) / 2),) for n in (100, 110, 120, 130)]
+    assert agrees(lambda s: s.diff() / s.std(), *calls)[1] == [1, 1, 0, 0]
+
+
+def test_what_decides_a_result_is_guarded():
+    a, other = X.reset_index(drop=True), pd.RangeIndex(1, 6)
+    seconds = [a, a.rename("y"), a.rename(None), a.set_axis(other), a.rename_axis("i"), a.astype("Float64"), a.astype("f4")]
+    agrees(lambda a, b: (a + b, a * 2), *[(a, b) for b in seconds], strict=False)
+
+
+def test_changed_columns_are_seen():
+    frames = [FRAME, FRAME[["y", "x"]], FRAME.assign(x=N), FRAME.set_axis(["x", "x"], axis=1), FRAME]
+    agrees(lambda f: f["x"] * 2 + 1, *[(each,) for each in frames], strict=False)
+
+
+def test_an_option_is_guarded():
+    compiled = lw.jit(lambda s: (s * 2).sum())
+    assert type(compiled(X)) is np.float64
+    with pd.option_context("future.python_scalars", True):
+        assert type(compiled(X)) is float
+
+
+def test_integers_stay_or_become_floats_as_the_values_say():
+    agrees(lambda a, b: (a // b, a % b, a.where(b != 0), a + 1), (N, N + 1), (N, N), (N, N + 1), strict=False)
+
+
+def test_results_share_no_memory_that_pandas_does_not_know_of():
+    def f(frame):
+        doubled = frame.x * 2
+        return frame.x.rename("a"), frame.y.fillna(0), doubled, doubled.rename("b"), doubled.astype(float)
+
+    frame = FRAME.copy()
+    results, wanted = lw.jit(f)(frame), f(FRAME)
+    for k, result in enumerate(results):
+        result.iloc[0] = 99
+        result.index.name = "changed"
+        assert_identical([frame, results[k + 1 :]], [FRAME, wanted[k + 1 :]])
+
+
+def test_pending_work_reads_what_was_there():
+    def f(frame):
+        before = frame.x + 1
+        frame.iloc[0, 0] = 50
+        frame.attrs["late"] = True
+        frame["y"] = before * 2
+        alias = before
+        before += frame.y
+        return alias, frame.x + 1
+
+    agrees(f, (FRAME,), strict=False)
+
+
+def test_other_code_gets_real_objects():
+    class Box:
+        def __add__(self, other):
+            return NotImplemented
+
+    def f(s):
+        doubled, box = s * 2, Box()
+        box.kept, items = doubled, [s + 1]
+        with pytest.raises(ValueError, match="ambiguous"):
+            bool(s > 0)
+        pieces = np.piecewise(s.values, [s > 0], [1, 0])
+        return vars(box), box.kept is doubled, pd.concat(items), [*(s * 3)], dict(**(FRAME * 2)), f"{s / 2}", pieces
+
+    agrees(f, (X,), strict=False)
+
+
+def test_the_rest_fuses_around_a_fallback():
+    def f(s):
+        return np.sqrt(abs((s * 2).rolling(2).mean() + 1))
+
+    series = pd.Series(np.arange(100.0))
+    compiled, _ = agrees(f, (series,), strict=False)
+    assert programs(compiled) == 2
+    with pytest.raises(lw.FallbackError, match="rolling"):
+        lw.jit(f, strict=True)(series)
+
+
+def test_errors_are_pandass():
+    for f, error in [
+        (lambda s: (s * 2).astype(int), pd.errors.IntCastingNaNError),
+        (lambda s: s + np.ones(3), ValueError),
+        (lambda s: (s * 2).missing, AttributeError),
+        (lambda s: (s > 0) / (s > 1), NotImplementedError),
+    ]:
+        with pytest.raises(error):
+            lw.jit(f)(X)
+
+
+def test_a_subclass_keeps_its_meaning():
+    class Doubling(pd.Series):
+        def __add__(self, other):
+            return "its own"
+
+    assert lw.jit(lambda s: s + 1)(Doubling(X)) == "its own"
+
+
+def test_a_loop_on_a_table():
+    def f(s):
+        level = s * 1.0
+        for _ in range(40):
+            level = level * 0.5 + s
+        return level
+
+    agrees(f, (X,), strict=False)
+
+
+def test_no_argument_is_kept():
+    series, compiled = X.copy(deep=True).set_axis(list("abcde")), lw.jit(lambda s: (s * 2).fillna(0))
+    references = [weakref.ref(each) for each in (series, series.index, series._values)]
+    compiled(series)
+    del series
+    gc.collect()
+    assert not any(reference() is not None for reference in references)
+
+
+def test_explain_changes_no_frame():
+    def f(frame):
+        frame["z"] = frame.x * 2
+
+    frame = FRAME.copy()
+    assert lw.jit(f).explain(frame).kernels and "z" not in frame
