@@ -82,8 +82,16 @@ def test_results_share_no_memory_that_pandas_does_not_know_of():
     results, wanted = lw.jit(f)(frame), f(FRAME)
     for k, result in enumerate(results):
         result.iloc[0] = 99
-        result.index.name = "changed"
         assert_identical([frame, results[k + 1 :]], [FRAME, wanted[k + 1 :]])
+
+
+def test_an_index_is_shared_where_pandas_shares_it():
+    def f(s):
+        doubled, steps = s * 2, s.diff()
+        s.index.name = "changed"
+        return doubled.index is s.index, doubled.diff(), steps
+
+    assert_identical(*(each(X.set_axis(INDEX.copy())) for each in (lw.jit(f), f)))
 
 
 def test_pending_work_reads_what_was_there():
@@ -109,7 +117,7 @@ def test_other_code_gets_real_objects():
         box.kept, items = doubled, [s + 1]
         with pytest.raises(ValueError, match="ambiguous"):
             bool(s > 0)
-        pieces = np.piecewise(s.values, [s > 0], [1, 0])
+        pieces = np.piecewise(s.values, [s.values > 0, s < 0], [1, 2])
         return vars(box), box.kept is doubled, pd.concat(items), [*(s * 3)], dict(**(FRAME * 2)), f"{s / 2}", pieces
 
     agrees(f, (X,), strict=False)

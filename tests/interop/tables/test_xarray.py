@@ -76,6 +76,15 @@ def test_views_and_writes_in_place():
     agrees(f, (A,), strict=False)
 
 
+def test_a_coordinate_is_shared_where_xarray_shares_it():
+    def f(a):
+        doubled = a * 2
+        a.lat.attrs["late"] = 1
+        return doubled + a, xr.where(a > 0, 1, 0), a * 2
+
+    agrees(f, (A,), strict=False)
+
+
 def test_dask_stays_lazy():
     def f(a):
         return (a - a.mean("time")).weighted(np.cos(a.lat)).mean("lat")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeAlias
 
@@ -61,6 +62,26 @@ class Label:
 
     def __deepcopy__(self, memo: object) -> Label:
         return self
+
+
+class Original:
+    """An index or a coordinate that a result may share with its operand, so that a change to one shows in both.
+
+    The label is None in a table that has one of its own.
+    """
+
+    __slots__ = ("_describe", "_state", "value")
+
+    def __init__(self, value: Any, describe: Callable[[Any], tuple[object, ...]]) -> None:
+        self.value, self._describe, self._state = value, describe, describe(value)
+
+    def is_unchanged(self, are_same: Callable[[Any, Any], object] = operator.is_) -> bool:
+        state = self._describe(self.value)
+        return len(state) == len(self._state) and all(map(are_same, state, self._state))
+
+
+def is_unchanged(source: Any, position: int) -> bool:
+    return source[position] is None or bool(source[position].is_unchanged())
 
 
 def listed(mapping: Mapping[Any, object] | None, labels: list[object]) -> tuple[tuple[str, int], ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import math
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,10 +15,11 @@ from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.capture.world import World
-from lanewise.interop.tables.labels import Form, Label, Labels
+from lanewise.interop.tables.labels import Form, Label, Labels, Original, is_unchanged
 from lanewise.interop.tables.table import DTYPES, Library, Table
 from lanewise.ir import Array, DType
 from lanewise.runtime._native import as_tuple
+from lanewise.tape import Register
 
 MODEL_LENGTH = 2
 """Of each axis. An array of length 1 would pass for a scalar."""
@@ -44,6 +46,8 @@ class Operation(abc.ABC):
         self.tables: list[Table] = [each for each in leaves(self._call) if type(each) is Table]
         self._meanings: dict[int, object] = {}
         """By `id`: what the model gets for a symbol."""
+        self._originals: dict[int, tuple[Original, Label]] = {}
+        """By the `id` of a model's index or coordinate."""
 
     @abc.abstractmethod
     def model_of(self, table: Table) -> object:
@@ -52,6 +56,9 @@ class Operation(abc.ABC):
     @abc.abstractmethod
     def label_of(self, value: object) -> Label:
         """The one that an axis of a model stands for."""
+
+    @abc.abstractmethod
+    def originals_in(self, form: Form) -> list[Label]: ...
 
     def known(self, value: object) -> Any:
         """An option. A replay holds only for this value."""
@@ -73,13 +80,25 @@ class Operation(abc.ABC):
         args, kwargs = mapped(self._sample, self._call)
         try:
             with np.errstate(all="ignore"):
-                return self.function(*args, **kwargs)
+                result = self.function(*args, **kwargs)
         except Exception as error:
             raise Unsupported("the library refuses it") from error
+        require(all(each.is_unchanged(operator.eq) for each, _ in self._originals.values()), "it changes an operand")
+        return result
+
+    def _model(self, table: Table) -> object:
+        labels, world = self.originals_in(table.form), self.world
+        if not table.is_real and (world.boundary.era or world.effects):
+            for label in [each for each in labels if type(each.source) is Register]:
+                require(world.tape.ask(is_unchanged, label.source, label.position), "a shared label has changed")
+        model = self.model_of(table)
+        originals = [each for each in self.library.take_apart(model)[1] if type(each) is Original]
+        self._originals |= {id(each.value): (each, label) for each, label in zip(originals, labels, strict=True)}
+        return model
 
     def _sample(self, value: Any) -> object:
         if type(value) is Table:
-            return self.model_of(value)
+            return self._model(value)
         if isinstance(value, LazyArray):
             return value.dtype.type(1) if type(value) is LazyScalar else tiny(value.ndim, value.dtype)
         if type(value) is not Symbol:
@@ -99,6 +118,8 @@ class Operation(abc.ABC):
     def _label(self, value: object) -> Label:
         if type(value) is Label:
             return value
+        if type(value) is Original:
+            return self._originals[id(value.value)][1] if id(value.value) in self._originals else self.labels.constant(None)
         return self.labels.constant(value) if value is None or type(value) in _CONSTANTS else self.label_of(value)
 
     def replace(self, table: Table, result: Table) -> Table:
@@ -116,7 +137,7 @@ def tiny(rank: int, dtype: DType) -> Array:
 
 
 def with_labels(form: Form, models: Mapping[int, object]) -> tuple[Form, list[object]]:
-    """For `put_together`. `models` has, by `id`, what stands for each label that is an axis."""
+    """For `put_together`. `models` has, by `id`, what stands for each label that is an axis, or an original."""
     values: list[object] = []
 
     def position(label: object) -> object:

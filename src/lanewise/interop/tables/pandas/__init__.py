@@ -1,6 +1,5 @@
 """Series, and DataFrames of one dtype. This is imported only once a function has met one."""
 
-import operator
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -77,7 +76,7 @@ LIBRARY = Library(
     idioms={Method("assign"): _assign, Method("pipe"): pipe},
     properties={
         "values": _values,
-        "index": lambda table: table.read(table.form[2][0], ".index", operator.methodcaller("view")),
+        "index": forms.index_of,
         "name": _only(pd.Series, lambda table: table.read(table.form[1], ".name")),
         "dtype": _only(pd.Series, _of_array("dtype")),
         **{name: _of_array(name) for name in ("shape", "ndim", "size")},

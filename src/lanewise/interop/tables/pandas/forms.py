@@ -1,14 +1,19 @@
-"""Series and DataFrames as forms, labels and arrays. A form is the class, the name, the axes and the attributes."""
+"""Series and DataFrames as forms, labels and arrays. 
+
+A form is the class, the name, the axes, the attributes and the axes' originals.
+"""
 
 import copy
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lanewise.interop.tables.labels import Form, Irregular, listed, named, placed
+from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named, placed
 from lanewise.interop.tables.table import DTYPES, Parts, Table, checked
+from lanewise.tape import Register
 
 MOST_COLUMNS = 32
 """Of a frame whose columns lie apart. Each is an input of the kernel."""
@@ -24,7 +29,13 @@ def take_apart(table: Any) -> Parts:
     else:
         name, arrays = None, _arrays_of(table)
     axes = tuple([placed(axis.view(), labels) for axis in table.axes])
-    return (type(table), name, axes, listed(table.attrs and copy.deepcopy(table.attrs), labels)), labels, arrays
+    originals = tuple([placed(Original(axis, _state_of), labels) for axis in table.axes])
+    attributes = listed(table.attrs and copy.deepcopy(table.attrs), labels)
+    return (type(table), name, axes, attributes, originals), labels, arrays
+
+
+def _state_of(index: Any) -> tuple[object, ...]:
+    return tuple(index.names) if type(index) is pd.MultiIndex else (index.name, getattr(index, "freq", None))
 
 
 def _arrays_of(frame: Any) -> list[Any]:
@@ -39,14 +50,23 @@ def _arrays_of(frame: Any) -> list[Any]:
 
 def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> object:
     """The array is the table's alone, so pandas needs to know of no other that shares it."""
-    kind, name, axes, attributes = form
+    kind, name, axes, attributes, originals = form
+    indexes = [labels[k].view() if labels[j] is None else labels[j].value for k, j in zip(axes, originals, strict=True)]
     if kind is pd.Series:
-        table = kind(arrays[0], labels[axes[0]].view(), name=None if name is None else labels[name], copy=False)
+        table = kind(arrays[0], *indexes, name=None if name is None else labels[name], copy=False)
     else:
-        table = kind(arrays[0], labels[axes[0]].view(), labels[axes[1]].view(), copy=False)
+        table = kind(arrays[0], *indexes, copy=False)
     if attributes:
         table.attrs = copy.deepcopy({key: labels[position] for key, position in attributes})
     return table
+
+
+def index_of(table: Table) -> object:
+    """As the function gets it."""
+    original = table.form[4][0]
+    if type(original.source) is not Register:
+        return NotImplemented  # the table has yet to get its own
+    return table.read(original, ".index", operator.attrgetter("value"))
 
 
 def values_of(table: Table) -> Any:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.registry import Method, Unsupported
-from lanewise.interop.tables.labels import Label, are_identical
+from lanewise.interop.tables.labels import Form, Label, are_identical
 from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, Trivial, is_number, require, tiny, with_labels
 from lanewise.interop.tables.pandas.forms import put_together, values_of
 from lanewise.interop.tables.table import Table
@@ -64,7 +64,11 @@ class OnPandas(Operation):
         axes = table.form[2]
         indexes = {id(label): _model_axis(place) for place, label in zip(self._places(table), axes, strict=True)}
         require(len(indexes) == len(axes), "its axes are one")
-        return put_together(*with_labels(table.form, indexes), [tiny(len(axes), table.arrays[0].dtype)])
+        models = indexes | dict.fromkeys(map(id, table.form[4]))
+        return put_together(*with_labels(table.form, models), [tiny(len(axes), table.arrays[0].dtype)])
+
+    def originals_in(self, form: Form) -> list[Label]:
+        return list(form[4])
 
     def label_of(self, value: object) -> Label:
         for place, label in enumerate(self.lead.form[2]):

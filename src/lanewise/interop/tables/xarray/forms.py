@@ -1,7 +1,8 @@
 """DataArrays and Datasets as forms, labels and arrays.
 
 A form is the class, the name, the variables in their order, and a Dataset's own attributes and encoding. A variable is
-its name, dimensions, attributes and encoding, then None for data, and for a coordinate its label and if it is indexed.
+its name, dimensions, attributes and encoding, then None for data, and for a coordinate its label, whether it is
+indexed, and its original.
 """
 
 from collections.abc import Hashable, Sequence
@@ -14,7 +15,7 @@ from xarray.core.indexes import PandasIndex
 from xarray.core.options import OPTIONS
 from xarray.core.utils import equivalent
 
-from lanewise.interop.tables.labels import Form, Irregular, are_identical, listed, named, placed
+from lanewise.interop.tables.labels import Form, Irregular, Original, are_identical, listed, named, placed
 from lanewise.interop.tables.table import Parts, Table, checked
 
 
@@ -43,7 +44,8 @@ def take_apart(table: Any) -> Parts:
             index = indexes.get(key)
             if index is not None and (type(index) is not PandasIndex or dims != (key,)):
                 raise Irregular
-            role = placed(Coordinate(type(variable), dims, variable._data, index), labels), index is not None
+            label = placed(Coordinate(type(variable), dims, variable._data, index), labels)
+            role = label, index is not None, placed(Original(variable, _state_of), labels)
             used.update(dims)
         else:
             arrays.append(_array_of(variable))
@@ -54,6 +56,11 @@ def take_apart(table: Any) -> Parts:
     if not arrays or not used <= spanned or any(type(dim) is not str for dim in spanned):
         raise Irregular
     return (type(table), name, tuple(entries), *own), labels, arrays
+
+
+def _state_of(variable: Any) -> tuple[object, ...]:
+    attributes, encoding = variable._attrs or {}, variable._encoding or {}
+    return *attributes, *attributes.values(), None, *encoding, *encoding.values()
 
 
 def _array_of(variable: Any) -> Any:
@@ -69,13 +76,14 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
     kind, name, entries, *own = form
     variables, coordinates, indexes, data = {}, set(), {}, iter(arrays)
     for key, dims, attributes, encoding, role in entries:
-        details = _filled(attributes, labels), _filled(encoding, labels)
+        original = role and labels[role[2]]
+        details = () if original else (_filled(attributes, labels), _filled(encoding, labels))
         if role is None:
             variables[key] = xr.Variable(dims, next(data), *details, fastpath=True)
             continue
         coordinate: Coordinate = labels[role[0]]
-        variable = coordinate.kind(coordinate.dims, coordinate.data, *details, fastpath=True)
-        variables[key] = variable if coordinate.dims == dims else variable.transpose(*dims)
+        variable = original.value if original else coordinate.kind(*coordinate[1:3], *details, fastpath=True)
+        variables[key] = variable if variable.dims == dims else variable.transpose(*dims)
         coordinates.add(key)
         if role[1]:
             indexes[key] = coordinate.pandas_index

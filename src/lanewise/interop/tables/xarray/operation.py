@@ -43,7 +43,7 @@ class OnXarray(Operation):
         rivals: dict[tuple[str, bool], list[int]] = {}
         numbers: dict[int, int] = {}
         for key, _, _, _, role in (entry for table in self.tables for entry in table.form[2] if entry[-1]):
-            label, is_indexed = role
+            label, is_indexed, _ = role
             for number in rivals.setdefault((key, is_indexed), []):
                 require((answer := self.labels.ask(are_same, distinct[number], label)) is not None, "it needs aligning")
                 if answer:
@@ -62,7 +62,11 @@ class OnXarray(Operation):
             if role
         }
         arrays = [tiny(array.ndim, array.dtype) for array in table.arrays]
-        return put_together(*with_labels(table.form, coordinates), arrays)
+        models = coordinates | dict.fromkeys(map(id, self.originals_in(table.form)))
+        return put_together(*with_labels(table.form, models), arrays)
+
+    def originals_in(self, form: Form) -> list[Label]:
+        return [role[2] for *_, role in form[2] if role]
 
     def label_of(self, value: Any) -> Label:
         require(type(value) is Coordinate, "the result has a new label")
