@@ -69,6 +69,10 @@ def test_an_option_is_guarded():
         assert type(compiled(X)) is float
 
 
+def test_a_column_with_no_number():
+    agrees(lambda s: (s.mean(), s.sum(), s.std(), s.min(), s.count()), (X,), (X * np.nan,), strict=False)
+
+
 def test_integers_stay_or_become_floats_as_the_values_say():
     agrees(lambda a, b: (a // b, a % b, a.where(b != 0), a + 1), (N, N + 1), (N, N), (N, N + 1), strict=False)
 

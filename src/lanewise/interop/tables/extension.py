@@ -167,27 +167,27 @@ class Tables:
         args: Sequence[Any],
         kwargs: Mapping[str, object],
     ) -> object:
-        if (rule := library.rules.get(key)) is None or not self._is_worth_it(world, library, args):
+        if (rule := library.rules.get(key)) is None or not self._is_worth_it(world, args):
             return NotImplemented
         try:
             take = functools.partial(self._taken, world, library)
             taken, named = mapped(take, for_numpy(world, (args, kwargs), takes_tables=False))
+            self._guard_options(world, library)
             operation = library.operation(world, library, self._labels_of(world, library), function, taken, named)
             return rule(operation, *taken, **named)
         except _REFUSALS as refusal:
             is_trivial = isinstance(refusal, Trivial)
         return look(world, "", function, args[0], args[1:], kwargs) if is_trivial else NotImplemented
 
-    def _is_worth_it(self, world: World, library: Library, args: Sequence[Any]) -> bool:
-        """Guards the library's options if it is."""
+    def _is_worth_it(self, world: World, args: Sequence[Any]) -> bool:
         tape, tables = world.tape, [each for each in map(world.current, args) if is_table(each)]
         is_steady = any(type(each) is Table or each._origin.lengths is None for each in tables)
-        if world.trace.are_errors_watched() or not (is_steady or any(tape.ask(_is_long, x._register) for x in tables)):
-            return False
+        return not world.trace.are_errors_watched() and (is_steady or any(tape.ask(_is_long, x._register) for x in tables))
+
+    def _guard_options(self, world: World, library: Library) -> None:
         if self._eras.get(library) != world.boundary.era:
             self._eras[library] = world.boundary.era
-            tape.equal(tape.call(library.options))
-        return True
+            world.tape.equal(world.tape.call(library.options))
 
     def _labels_of(self, world: World, library: Library) -> Labels:
         return self._labels.setdefault(library, Labels(world.tape, library.are_equal))
@@ -226,7 +226,7 @@ class Tables:
     def _values(self, world: World, value: object) -> object:
         if (library := _library_of(value := world.current(value))) is None:
             return value
-        table: Any = self._taken(world, library, value) if self._is_worth_it(world, library, [value]) else None
+        table: Any = self._taken(world, library, value) if self._is_worth_it(world, [value]) else None
         if table is None or (values := library.properties["values"](table)) is NotImplemented:
             raise Unsupported("it gives no lazy array")
         return values

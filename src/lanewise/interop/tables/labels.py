@@ -108,7 +108,10 @@ def named(name: object, labels: list[object]) -> int | None:
 
 def are_identical(first: Any, second: Any) -> bool:
     """Whether either of two pandas indexes would do for a result's."""
-    return first is second or bool(first.identical(second) and first.dtype == second.dtype)
+    if first is second:
+        return True
+    is_alike = type(first) is type(second) and first.dtype == second.dtype and first.name == second.name
+    return bool(is_alike and first.identical(second))
 
 
 class Irregular(Exception):

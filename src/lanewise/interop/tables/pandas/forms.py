@@ -10,13 +10,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas._config import using_python_scalars
+from pandas.core import nanops
+from pandas.core.internals.managers import SingleBlockManager
 
-from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named, placed
+from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named
 from lanewise.interop.tables.table import DTYPES, Parts, Table, checked
 from lanewise.tape import Register
 
 MOST_COLUMNS = 32
 """Of a frame whose columns lie apart. Each is an input of the kernel."""
+_NONE: tuple[int, ...] = ()
 
 
 def take_apart(table: Any) -> Parts:
@@ -28,8 +32,10 @@ def take_apart(table: Any) -> Parts:
         name, arrays = named(table.name, labels), [checked(table._values)]
     else:
         name, arrays = None, _arrays_of(table)
-    axes = tuple([placed(axis.view(), labels) for axis in table.axes])
-    originals = tuple([placed(Original(axis, _state_of), labels) for axis in table.axes])
+    axes = originals = _NONE
+    for axis in table.axes:
+        axes, originals = (*axes, len(labels)), (*originals, len(labels) + 1)
+        labels += axis.view(), Original(axis, _state_of)
     attributes = listed(table.attrs and copy.deepcopy(table.attrs), labels)
     return (type(table), name, axes, attributes, originals), labels, arrays
 
@@ -53,7 +59,8 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
     kind, name, axes, attributes, originals = form
     indexes = [labels[k].view() if labels[j] is None else labels[j].value for k, j in zip(axes, originals, strict=True)]
     if kind is pd.Series:
-        table = kind(arrays[0], *indexes, name=None if name is None else labels[name], copy=False)
+        table = kind._from_mgr(SingleBlockManager.from_array(arrays[0], *indexes), indexes)  # a third of the time
+        object.__setattr__(table, "_name", None if name is None else labels[name])
     else:
         table = kind(arrays[0], *indexes, copy=False)
     if attributes:
@@ -74,4 +81,5 @@ def values_of(table: Table) -> Any:
 
 
 def options() -> tuple[object, ...]:
-    return pd.get_option("future.python_scalars"), pd.get_option("compute.use_bottleneck")
+    """Each decides whether a reduction gives a Python number."""
+    return using_python_scalars(), nanops._USE_BOTTLENECK

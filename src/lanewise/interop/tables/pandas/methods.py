@@ -1,6 +1,7 @@
 """The methods that choose, fill, move or reduce values. Each rule has the parameters that it supports."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -221,7 +222,13 @@ _FOLDS: dict[str, tuple[Any, Any]] = {
 
 def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True) -> Any:
     (x,) = op.aligned(table)
+    if name == "mean" and table.is_real and x.ndim == 1 and x.dtype.kind == "f":
+        require(op.trace.tape.ask(_has_a_number, *op.trace.reals([x], shares=False)), "pandas gives Python's own NaN")
     return op.result(_FOLDS[name][bool(op.known(skipna)) and x.dtype.kind == "f"](x, op.axis(axis)))
+
+
+def _has_a_number(x: Any) -> bool:
+    return not (math.isnan(x[-1]) and math.isnan(x[len(x) // 2]) and np.isnan(x[::64]).all() and np.isnan(x).all())
 
 
 def _spread(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True, ddof: object = 1) -> Any:
