@@ -17,6 +17,8 @@ test-slow: .venv/slow.installed
 
 test-libraries: .venv/libraries.installed
 	$(BIN)/python -m tests.libraries -n auto $(ARGS)
+	$(BIN)/python -m tests.libraries.tables pandas -n auto
+	$(BIN)/python -m tests.libraries.tables xarray -n auto
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

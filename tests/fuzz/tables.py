@@ -15,7 +15,7 @@ from tests.labelled import assert_identical
 
 DTYPES = ["f8"] * 6 + ["f4", "f4", "i8", "i8", "i4", "u1", "?"]
 _NUMBERS = "0 1 2 3 -1 300 0.5 -1.25 0.1 2.0 np.nan np.inf np.float32(1.5) np.float64(0.1) np.int64(2) True k r".split()  # noqa: SIM905
-_CALLS = 5
+_CALLS = 8
 
 seen = collections.Counter()
 
@@ -71,7 +71,7 @@ def compare(seed, make, options, namespace, statements, endings, choices):
 
     def arguments(call):
         form, content = Random(f"{seed} {call == _CALLS - 1}"), Random(f"{seed} {call}")
-        return make(form, content) | {"k": content.choice([2, 2, 1, 0, -1]), "r": content.choice([0.5, 1.5, 0.0])}
+        return make(form, content) | {"k": content.choice([2, 2, 2, 3, 1, 0, -1]), "r": content.choice([0.5, 1.5, 0.0])}
 
     namespace = {"np": np, **namespace}
     with quietly():

@@ -208,6 +208,6 @@ def test_bfloat16_is_read_from_a_capsule(torch):
 def test_no_other_library_is_imported(tmp_path):
     script = """
         lw.jit(lambda x: x + 1)(np.ma.ones(3)), lw.exp(np.ones(3))
-        assert not sys.modules.keys() & {"torch", "dask", "xarray", "joblib"}
+        assert not sys.modules.keys() & {"torch", "dask", "pandas", "xarray", "joblib"}
     """
     run_script(tmp_path, script)

@@ -33,7 +33,12 @@ MODULES = {
     "xarray": ["test_dataarray.py::TestDataArray", "test_ufuncs.py", "test_weighted.py"],
 }
 
-LEFT_OUT = {}
+LEFT_OUT = {
+    "it wants NumPy's last bit of a math function": r"TestXarrayUfuncs::test_ufuncs\[(cbrt|log|log1p|log2|sinh)]",
+    "it wants a view, where a kernel gives a copy": "test_clip_no_op",
+    "pandas tells a chained assignment by counting references, and the tape holds one": "test_clip_chained_inplace",
+    "it needs pyarrow": "test_to_dask_dataframe",
+}
 """For each reason, patterns for the ends of the tests' names."""
 
 
@@ -58,7 +63,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if type(plain) is FunctionType and not hasattr(plain, "__wrapped__"):
         namespace = {**plain.__globals__, "__name__": "library_test"}
         jitted = lw.jit(FunctionType(plain.__code__, namespace, None, plain.__defaults__, plain.__closure__))
-        pyfuncitem.obj = functools.partial(jitted, *[test.__self__] * inspect.ismethod(test))
+        pyfuncitem.obj = functools.partial(jitted, test.__self__) if inspect.ismethod(test) else jitted
     try:
         return (yield)
     finally:

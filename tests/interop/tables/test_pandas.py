@@ -32,6 +32,16 @@ def test_it_fuses(expression):
     agrees(define(f"def f(x, n, f):\n    return {expression}"), (X, N, FRAME))
 
 
+def test_constructors_and_stores_fuse():
+    def f(x):
+        doubled = x * 2
+        frame = pd.DataFrame({"a": doubled, "b": x, "c": np.where(x > 0, 1, 0)})
+        doubled[doubled < 0] = 0
+        return frame, doubled, pd.Series(np.sign(x.values), index=x.index, name="sign")
+
+    agrees(f, (X,))
+
+
 def test_a_chain_is_one_program():
     compiled, _ = agrees(lambda f: ((f.x - f.x.mean()) / f["y"].std()).clip(-1, 1).rename("z"), (FRAME,))
     assert programs(compiled) == 1

@@ -46,17 +46,25 @@ def _library_named(package: str) -> Library | None:
     major = str(getattr(sys.modules.get(package), "__version__", "")).partition(".")[0]
     if not major.isdigit() or int(major) < _OLDEST[package]:
         return None
-    library: Library = importlib.import_module(f"{__package__}.{package}").LIBRARY
+    try:
+        library: Library = importlib.import_module(f"{__package__}.{package}").LIBRARY
+    except ImportError:  # this version has moved a private name, so all work is its own
+        return None
     return library
+
+
+def _library_in(kind: type) -> Library | None:
+    package = str(getattr(kind, "__module__", "")).partition(".")[0]
+    return _library_named(package) if package in _OLDEST else None
 
 
 def _library_of(value: object) -> Library | None:
     """For a table, or for something that is indexed in place of one."""
     if type(value) is Table or type(value) is Chained:
         return value.library
-    if type(value) is not Outside or (package := str(value._kind.__module__).partition(".")[0]) not in _OLDEST:
+    if type(value) is not Outside:
         return None
-    library = _library_named(package)
+    library = _library_in(value._kind)
     return library if library and (value._kind in library.kinds or value._kind in library.indexers) else None
 
 
@@ -125,6 +133,8 @@ class Tables:
             return self._converted(world, function, args, kwargs)
         if function is np.piecewise:  # its lowering takes any object
             return _hand_over(world, [*leaves(args)])
+        if type(function) is type and (library := _library_in(function)) and function in library.idioms:
+            return library.idioms[function](world, *args, **kwargs) if _can_fuse(world) else NotImplemented
         if (library := next(filter(None, map(_library_of, args)), None)) is None or not _can_fuse(world):
             return NotImplemented
         args = tuple(map(world.current, args))
@@ -146,17 +156,20 @@ class Tables:
         if (library := _library_of(owner)) is None:
             return NotImplemented
         result: object = NotImplemented
+        member = None if type(owner) is Chained else getattr(owner.__class__, method.name)
         if type(owner) is Chained:
             function = functools.partial(_chain, owner.name, method.name, len(owner.operands))
             operands = (*owner.operands, *rest)
             result = self._by_rule(world, library, (owner.name, method.name), function, operands, kwargs)
         elif type(owner) is Outside and method.name in library.views:
-            result = look(world, f".{method.name}()", method, owner, rest, kwargs)
+            result = look(world, f".{method.name}()", member, owner, rest, kwargs)
         elif method in library.idioms:
             result = library.idioms[method](world, *args, **kwargs)
         elif (result := self._by_rule(world, library, method, method, args, kwargs)) is Chained:
             result = Chained(world, library, method.name, args)
-        return _hand_over(world, args) if result is NotImplemented else result
+        if result is not NotImplemented:
+            return result
+        return world.unknown(member or method, args, kwargs, "Lanewise has no kernel for it with these operands")
 
     def _by_rule(
         self,

@@ -9,7 +9,7 @@ from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner, is_inert
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
-from lanewise.array.registry import Method
+from lanewise.array.registry import Method, name_of
 from lanewise.array.stand_in import Symbol
 from lanewise.capture import keys
 from lanewise.capture.operands import for_numpy
@@ -28,7 +28,8 @@ def look(
     trace = world.trace
     trace.memory.evaluate(trace.memory.unwritten)
     operands = trace.reals([*args, *kwargs.values()], shares=False)
-    result = world.tape.call(function, real._register, *operands, keywords=tuple(kwargs), commits=True)
+    outer, inner = trace.callers(False)  # a warning names the user's line
+    result = world.tape.call(*inner, function, real._register, *operands, keywords=tuple(kwargs), commits=True, within=outer)
     return world.boundary.take(result, real._origin.then(path)._replace(from_data=True))
 
 
@@ -42,9 +43,10 @@ def set_column(world: World, real: Outside, name: object, value: object) -> None
     world.trace.step(operator.setitem, (real, name, value), {}, Manner.EFFECT)
 
 
-def collect(world: World, function: object, real: Outside, columns: Mapping[str, object]) -> object:
+def collect(world: World, function: object, source: object, options: Mapping[str, object]) -> object:
     """For a call that makes a table of others, whose pending work then shares a program."""
-    return world.trace.step(function, (real,), columns, Manner.EFFECT, origin=Origin(real._name, real._is_derived))
+    origin = Origin(f"{name_of(function)}()", is_derived=True)
+    return world.trace.step(function, (source,), options, Manner.EFFECT, origin=origin)
 
 
 def pipe(world: World, table: object, /, *args: object, **kwargs: object) -> object:

@@ -1,5 +1,6 @@
 """Series, and DataFrames of one dtype. This is imported only once a function has met one."""
 
+import functools
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -12,38 +13,10 @@ from lanewise.capture.values import Closure
 from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.extension import is_table
 from lanewise.interop.tables.operation import is_number
-from lanewise.interop.tables.pandas import arithmetic, forms, methods
+from lanewise.interop.tables.pandas import arithmetic, building, forms, methods
 from lanewise.interop.tables.pandas.operation import OnPandas
 from lanewise.interop.tables.steps import collect, look, pipe, set_column
 from lanewise.interop.tables.table import Library, Table
-
-
-def _assign(world: World, frame: object, /, *args: object, **columns: object) -> object:
-    """A function among the values is followed. It sees the columns before its own."""
-    functions = [name for name, each in columns.items() if type(each) is Closure or each.__class__ is FunctionType]
-    if args or not all(name in functions or _is_column(each) for name, each in columns.items()):
-        return NotImplemented
-    real: Any = world.outside(frame)
-    if not functions:
-        return collect(world, Method("assign"), real, columns)
-    if world.tape.ask(_has_levels, real._register):
-        return NotImplemented
-    result: Outside = look(world, ".assign()", Method("copy"), real, (), {"deep": False})
-    for name, each in columns.items():
-        value = world.call(each, result) if name in functions else each
-        if _is_column(value := world.current(value)):
-            set_column(world, result, name, value)
-        else:
-            world.operate("setitem", result, name, value)
-    return result
-
-
-def _is_column(value: object) -> bool:
-    return is_table(value) or type(value) is LazyArray or is_number(value) or type(value) is str
-
-
-def _has_levels(frame: Any) -> bool:
-    return isinstance(frame.columns, pd.MultiIndex)
 
 
 def _values(table: Table) -> object:
@@ -73,7 +46,8 @@ LIBRARY = Library(
     rules=arithmetic.RULES
     | methods.RULES
     | {getattr(pd, name): methods.RULES[Method(name)] for name in ("isna", "notna")},
-    idioms={Method("assign"): _assign, Method("pipe"): pipe},
+    idioms={Method("assign"): building.assign, Method("pipe"): pipe}
+    | {kind: functools.partial(building.construct, kind) for kind in (pd.Series, pd.DataFrame)},
     properties={
         "values": _values,
         "index": forms.index_of,

@@ -58,6 +58,16 @@ rule("where")(functools.partial(_replaced, True))
 rule("mask")(functools.partial(_replaced, False))
 
 
+@rule(operator.setitem)
+def _store(op: OnPandas, table: Table, key: object, value: object) -> None:
+    """`series[mask] = number`"""
+    require(type(table) is Table and not table.is_real and len(op.lead.form[2]) == 1, "other code has the table")
+    x, mask, number = op.aligned(table, key, value)
+    require(type(mask) is LazyArray and mask.dtype == bool and is_number(number), "it is no number through a mask")
+    _require_room(x, number)
+    np.copyto(x, number, where=mask)
+
+
 @rule("clip", np.clip)
 def _clip(op: OnPandas, table: Table, lower: Any = None, upper: Any = None, *, axis: object = None) -> Any:
     """A NaN is no bound. Two numbers are put in order, and two arrays are not."""
