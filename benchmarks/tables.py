@@ -1,6 +1,6 @@
 """Programs on pandas's and xarray's objects, timed with and without `jit`.
 
-    python -m benchmarks.tables [--rows N] [NAME ...]
+python -m benchmarks.tables [--rows N] [NAME ...]
 """
 
 import argparse
@@ -42,7 +42,9 @@ def weather(rng, rows):
     axes = {"time": pd.date_range("2020", periods=max(rows // 8000, 3)), "lat": np.linspace(-89, 89, 90)}
     axes["lon"] = np.arange(0.0, 360, 2)
     shape, ranges = [*map(len, axes.values())], {"t": (250, 310), "u": (-20, 20), "v": (-20, 20), "q": (1e-4, 0.02)}
-    fields = {name: (list(axes), with_gaps(rng, rng.uniform(*span, shape)), {"units": name}) for name, span in ranges.items()}
+    fields = {
+        name: (list(axes), with_gaps(rng, rng.uniform(*span, shape)), {"units": name}) for name, span in ranges.items()
+    }
     return (xr.Dataset(fields, axes, {"source": "model"}),)
 
 

@@ -63,7 +63,15 @@ def test_other_lengths_are_replayed():
 
 def test_what_decides_a_result_is_guarded():
     a, other = X.reset_index(drop=True), pd.RangeIndex(1, 6)
-    seconds = [a, a.rename("y"), a.rename(None), a.set_axis(other), a.rename_axis("i"), a.astype("Float64"), a.astype("f4")]
+    seconds = [
+        a,
+        a.rename("y"),
+        a.rename(None),
+        a.set_axis(other),
+        a.rename_axis("i"),
+        a.astype("Float64"),
+        a.astype("f4"),
+    ]
     agrees(lambda a, b: (a + b, a * 2), *[(a, b) for b in seconds], strict=False)
 
 

@@ -47,7 +47,15 @@ def test_other_labels_are_replayed():
 
 
 def test_what_decides_a_result_is_guarded():
-    others = [field(), field(units="m"), field(name="q"), field(level=850), field(2001), field(days=2), A.drop_vars("lat")]
+    others = [
+        field(),
+        field(units="m"),
+        field(name="q"),
+        field(level=850),
+        field(2001),
+        field(days=2),
+        A.drop_vars("lat"),
+    ]
     agrees(lambda a, b: (a + b, a * 2), *[(A, b) for b in others], strict=False)
 
 

@@ -195,7 +195,9 @@ class Tables:
     def _is_worth_it(self, world: World, args: Sequence[Any]) -> bool:
         tape, tables = world.tape, [each for each in map(world.current, args) if is_table(each)]
         is_steady = any(type(each) is Table or each._origin.lengths is None for each in tables)
-        return not world.trace.are_errors_watched() and (is_steady or any(tape.ask(_is_long, x._register) for x in tables))
+        return not world.trace.are_errors_watched() and (
+            is_steady or any(tape.ask(_is_long, x._register) for x in tables)
+        )
 
     def _guard_options(self, world: World, library: Library) -> None:
         if self._eras.get(library) != world.boundary.era:

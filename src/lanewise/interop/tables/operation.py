@@ -119,7 +119,11 @@ class Operation(abc.ABC):
         if type(value) is Label:
             return value
         if type(value) is Original:
-            return self._originals[id(value.value)][1] if id(value.value) in self._originals else self.labels.constant(None)
+            return (
+                self._originals[id(value.value)][1]
+                if id(value.value) in self._originals
+                else self.labels.constant(None)
+            )
         return self.labels.constant(value) if value is None or type(value) in _CONSTANTS else self.label_of(value)
 
     def replace(self, table: Table, result: Table) -> Table:

@@ -29,7 +29,9 @@ def look(
     trace.memory.evaluate(trace.memory.unwritten)
     operands = trace.reals([*args, *kwargs.values()], shares=False)
     outer, inner = trace.callers(False)  # a warning names the user's line
-    result = world.tape.call(*inner, function, real._register, *operands, keywords=tuple(kwargs), commits=True, within=outer)
+    result = world.tape.call(
+        *inner, function, real._register, *operands, keywords=tuple(kwargs), commits=True, within=outer
+    )
     return world.boundary.take(result, real._origin.then(path)._replace(from_data=True))
 
 

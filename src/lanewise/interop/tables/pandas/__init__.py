@@ -33,7 +33,9 @@ def _only(kind: type, get: Callable[[Table], object]) -> Callable[[Table], objec
     return lambda table: get(table) if table.__class__ is kind else NotImplemented
 
 
-_VIEWS = "T attrs columns copy dtype dtypes empty head iat iloc index loc name ndim rename shape size tail to_numpy values"
+_VIEWS = (
+    "T attrs columns copy dtype dtypes empty head iat iloc index loc name ndim rename shape size tail to_numpy values"
+)
 _SAMPLE = pd.Series([0])
 
 LIBRARY = Library(

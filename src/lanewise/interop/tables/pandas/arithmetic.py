@@ -92,5 +92,11 @@ for _name, _ufunc_itself in (_ARITHMETIC | _LOGIC | _COMPARISONS).items():
         RULES[Method(_name)] = functools.partial(_method, _name, False)
     if _name in _ARITHMETIC:
         RULES[Method(f"r{_name}")] = functools.partial(_method, _name, True)
-for _alias, _name in {"div": "truediv", "divide": "truediv", "rdiv": "rtruediv", "multiply": "mul", "subtract": "sub"}.items():
+for _alias, _name in {
+    "div": "truediv",
+    "divide": "truediv",
+    "rdiv": "rtruediv",
+    "multiply": "mul",
+    "subtract": "sub",
+}.items():
     RULES[Method(_alias)] = RULES[Method(_name)]

@@ -1,4 +1,4 @@
-"""Series and DataFrames as forms, labels and arrays. 
+"""Series and DataFrames as forms, labels and arrays.
 
 A form is the class, the name, the axes, the attributes and the axes' originals.
 """
