@@ -18,18 +18,21 @@ STATEMENTS = """
     <f>.clip(<f>.min() + 1, axis=1); <t>.fillna(<o>); <f>.fillna(<f>.max()); <t>.replace([np.inf, -np.inf], <n>)
     <t>.isna(); pd.notna(<t>); <s>.between(<o>, <o>); <s>.between(0, 1, "left"); <t>.round(1); <t>.astype(<dtype>)
     <t>.shift(<lag>); <t>.shift(<lag>, fill_value=<n>); <t>.diff(<lag>); <t>.pct_change(<lag>)
-    <t>.cumsum(); <t>.cummax(); <t>.cummin(skipna=False); <t>.cumprod(); <s>.rename("z"); <s>.rename(f"z{k}"); <t>.copy()
+    <t>.cumsum(); <t>.cummax(); <t>.cummin(skipna=False); <t>.cumprod(); <s>.rename("z"); <s>.rename(f"z{k}")
+    <t>.copy()
     <t>.<exact>(); <f>.<exact>(axis=1); a.sum(); (b + 1).sum(skipna=False); frame["x"]; frame.y; frame[["x", "y"]]
     <f>.assign(n=<s>, m=<o>); <f>.assign(n=lambda d: d.x * 2, m=lambda d: d.n - 1); <t>.pipe(lambda t: t * 2)
     !<f>["w"] = <s>; !<f>["x"] = <o>; !<s>.iloc[0] = 1; !<s>.name = "q"; !<t>.attrs["unit"] = "s"; !<s>.index.name = "i"
     !<s>[<b>] = 0; !<f>.loc[<b>, "x"] = 1; !<t> += <o>; !<t> *= 2
-    pd.Series(np.where(<b>, <s>, <n>), index=<s>.index); np.select([<b>], [<s>], 0); np.nan_to_num(<s>); np.asarray(<t>) + 1
+    pd.Series(np.where(<b>, <s>, <n>), index=<s>.index); np.select([<b>], [<s>], 0); np.nan_to_num(<s>)
+    np.asarray(<t>) + 1
     pd.DataFrame({"x": <s>, "y": <s>.values * 2, "z": <s>}); pd.Series(<s>.values, name="v"); <s>.index
     <t>.to_numpy() * 2; <t>.to_numpy(float, True); <t>.values.copy(); (<s>.name, <t>.shape, len(<t>), <s>.dtype)
     <t>.dropna(); <t>[1:]; <s>[<b>]; <s>.sort_index(); <s>.astype("Float64"); <t>.ffill(); type(<t>)
 """
 ENDINGS = """
-    <t>.<rounded>(); <t>.<rounded>(); <f>.<rounded>(axis=1); <t>.std(ddof=0); <t>.var(ddof=2); <t>.<rounded>(skipna=False)
+    <t>.<rounded>(); <t>.<rounded>(); <f>.<rounded>(axis=1); <t>.std(ddof=0); <t>.var(ddof=2)
+    <t>.<rounded>(skipna=False)
     np.std(<s>); np.sum(<s>); np.exp(<t>); np.log1p(<t>); np.hypot(<t>, <o>); <t> ** <o>; <t>.values; np.nanmean(<s>)
 """
 CHOICES = {

@@ -11,9 +11,11 @@ QUICK = 6
 
 STATEMENTS = """
     <t> <arithmetic> <o>; <t> <arithmetic> <t>; <o> <arithmetic> <t>; <t> <comparison> <o>; <a> <arithmetic> <a>.values
-    <b> & <b>; <b> | <b>; ~<t>; -<t>; abs(<t>); <t> ** 2; <a> * <a>.y; <t> + a["x"]; <t> - <t>.isel(t=0); <t> + <a>.coords["area"]
+    <b> & <b>; <b> | <b>; ~<t>; -<t>; abs(<t>); <t> ** 2; <a> * <a>.y; <t> + a["x"]; <t> - <t>.isel(t=0)
+    <t> + <a>.coords["area"]
     np.maximum(<t>, <o>); np.sqrt(<t>); np.floor(<t>); np.add(<o>, <t>); np.isnan(<t>)
-    <t>.where(<t> > 0); <t>.where(<b>, <o>); <t>.where(<b>); xr.where(<b>, <o>, <o>); xr.where(<t> > 1, <o>, <n>, keep_attrs=True)
+    <t>.where(<t> > 0); <t>.where(<b>, <o>); <t>.where(<b>); xr.where(<b>, <o>, <o>)
+    xr.where(<t> > 1, <o>, <n>, keep_attrs=True)
     <t>.clip(<o>, <o>); <t>.clip(max=<o>); np.clip(<t>, <n>, <o>); <t>.fillna(<o>); <t>.isnull(); <t>.notnull()
     <t>.round(1); <t>.astype(<dtype>); <a>.T; <t>.transpose(..., "x"); <a>.rename("z"); <a>.rename(f"z{k}")
     <t>.assign_attrs(units="s", scale=r); <t>.assign_attrs({"units": "K"}); <t>.pipe(lambda t: t * 2)

@@ -22,10 +22,13 @@ FRAME = pd.DataFrame({"x": X, "y": X * 2 + 1})
         "x.astype('f4') * np.float64(0.1), x.astype('f4') - x.mean(), n.astype('i4') + n.max()",
         "x.where(n > 0), n.where(n > 0), n.mask(x < 0, 9), x.fillna(n), x.replace([0, np.nan], 1.0), x.between(0, n)",
         "x.clip(3, -1), x.clip(np.nan, 1), x.clip(x.min() + 1, x.mean()), n.clip(0, 4), x.clip(upper=n)",
-        "x.shift(), n.shift(-2), n.shift(9, fill_value=0), x.diff(2), n.diff(-1), n.pct_change(), x.cumsum(), x.cummax()",
+        "x.shift(), n.shift(-2), n.shift(9, fill_value=0)",
+        "x.diff(2), n.diff(-1), n.pct_change(), x.cumsum(), x.cummax()",
         "x.sum(), x.mean(), x.std(), np.std(x), n.var(ddof=2), x.min(), x.max(skipna=False), x.count(), (n > 0).mean()",
-        "(f - f.mean()) / f.std(), f.div(f.sum(axis=1), axis=0), f.fillna(f.min()), f.diff(), f.assign(z=x)[['x', 'z']] * 2",
-        "np.where(x > 0, x, n), (x * 2).to_numpy(), f.x.values + 1, np.asarray(n * 2), len(x * 2), (x * 2).name, (x + 1).index",
+        "(f - f.mean()) / f.std(), f.div(f.sum(axis=1), axis=0)",
+        "f.fillna(f.min()), f.diff(), f.assign(z=x)[['x', 'z']] * 2",
+        "np.where(x > 0, x, n), (x * 2).to_numpy()",
+        "f.x.values + 1, np.asarray(n * 2), len(x * 2), (x * 2).name, (x + 1).index",
     ],
 )
 def test_it_fuses(expression):
@@ -105,6 +108,12 @@ def test_results_share_no_memory_that_pandas_does_not_know_of():
     for k, result in enumerate(results):
         result.iloc[0] = 99
         assert_identical([frame, results[k + 1 :]], [FRAME, wanted[k + 1 :]])
+
+
+def test_the_values_of_a_frame_can_be_written_to_where_pandass_can():
+    apart = pd.DataFrame({"x": X, "y": X + 1, "z": X + 2}, copy=False)
+    compiled, _ = agrees(lambda f: ((f * 2).values, f.clip(f.min() + 1, axis=1).values), (FRAME,))
+    assert compiled(apart)[0].flags.writeable and lw.jit(lambda f: f * 2)(apart).values.flags.writeable
 
 
 def test_an_index_is_shared_where_pandas_shares_it():

@@ -24,10 +24,12 @@ DATA = xr.Dataset({"a": A, "b": A.T.fillna(0).astype(int)}, attrs={"title": "bot
     "expression",
     [
         "a * a.lat - a.T, -a, (a > 0) & (a.lat < 30), np.exp(a / 9), a.lat + a.isel(lat=0), a - a.sel(lat=20)",
-        "a.where(a > 0), a.where(a.lat > 10, 0), xr.where(a < 1, 1, a), a.fillna(a.lat), a.clip(0, a.lat / 9), a.isnull()",
+        "a.where(a > 0), a.where(a.lat > 10, 0), xr.where(a < 1, 1, a)",
+        "a.fillna(a.lat), a.clip(0, a.lat / 9), a.isnull()",
         "a.mean('time'), a.sum(), a.std('lat', ddof=1), a.max(['lat'], skipna=False), a.count('lat'), float(a.min())",
         "a.weighted(a.lat).mean('lat'), (a * 2).weighted(a.lat / 9).std(), d.weighted(a.lat).sum('lat')",
-        "a.shift(time=1), a.cumsum('lat'), (a * 2).diff('time'), (a + 1).isel(lat=0), (a + 1).T.rename('z').assign_attrs(k=1)",
+        "a.shift(time=1), a.cumsum('lat'), (a * 2).diff('time')",
+        "(a + 1).isel(lat=0), (a + 1).T.rename('z').assign_attrs(k=1)",
         "d * 2 - a, d - d.mean('time'), np.sqrt(abs(d)), d.where(d > 0), d.a + d['b']",
         "(a * 2).values, a.values + 1, np.where(a > 0, a, 0), (a * 2).dims, (a * 2).name, a.sizes['lat']",
     ],
@@ -88,7 +90,8 @@ def test_a_coordinate_is_shared_where_xarray_shares_it():
     def f(a):
         doubled = a * 2
         a.lat.attrs["late"] = 1
-        return doubled + a, xr.where(a > 0, 1, 0), a * 2
+        total = doubled + a
+        return total, xr.where(total > 0, 1, 0), xr.where(a > 0, 1, 0), a * 2
 
     agrees(f, (A,), strict=False)
 

@@ -21,14 +21,14 @@ from lanewise.capture.operands import for_numpy
 from lanewise.capture.values import Bound, Own
 from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.labels import Irregular, Labels
-from lanewise.interop.tables.operation import Trivial, is_number
+from lanewise.interop.tables.operation import Trivial, is_number, require
 from lanewise.interop.tables.steps import look, set_column
 from lanewise.interop.tables.table import DTYPES, Library, Table, contents
 from lanewise.runtime._native import class_member
 from lanewise.tape import ABSENT, value_of
 
 LEAST_COMPUTED = 64
-"""Rows. A shorter table whose length may depend on data is its library's, or lengths of 0 and 1 would each be traced."""
+"""Rows. A shorter table whose length may depend on data is its library's, as 0 and 1 would each need a trace."""
 
 _OLDEST = {"pandas": 3, "xarray": 2025}
 """Major versions. Before 3, pandas had no copy-on-write."""
@@ -121,7 +121,8 @@ class Tables:
         if type(first) is Outside and name == "getitem" and _library_of(first):
             result = look(world, f"[{rest[0]!r}]" if type(rest[0]) is str else "[...]", function, first, rest, {})
         elif type(first) is Outside and name == "setitem" and _is_column(first, *rest):
-            return set_column(world, first, *rest)
+            set_column(world, first, *rest)
+            result = None
         elif name in ("getitem", "setitem", "delitem", "contains") and not is_table(first):
             return NotImplemented  # a container keeps or finds it
         elif library := next(filter(None, map(_library_of, operands)), None):
@@ -193,10 +194,10 @@ class Tables:
         return look(world, "", function, args[0], args[1:], kwargs) if is_trivial else NotImplemented
 
     def _is_worth_it(self, world: World, args: Sequence[Any]) -> bool:
-        tape, tables = world.tape, [each for each in map(world.current, args) if is_table(each)]
+        tables: list[Any] = [each for each in map(world.current, args) if is_table(each)]
         is_steady = any(type(each) is Table or each._origin.lengths is None for each in tables)
         return not world.trace.are_errors_watched() and (
-            is_steady or any(tape.ask(_is_long, x._register) for x in tables)
+            is_steady or any(world.tape.ask(_is_long, x._register) for x in tables)
         )
 
     def _guard_options(self, world: World, library: Library) -> None:
@@ -213,8 +214,8 @@ class Tables:
         if isinstance(value, LazyArray):
             value = world.trace.current_form(value.settled())
         if type(value) is Outside and value._kind in library.kinds:
-            if (value := contents(world, library, self._labels_of(world, library), value)) is None:
-                raise Unsupported("it is not a table of NumPy's numbers")
+            value = contents(world, library, self._labels_of(world, library), value)
+            require(value is not None, "it is not a table of NumPy's numbers")
         kind = type(value)
         is_array = kind in (LazyArray, LazyScalar) and value.dtype in DTYPES
         is_option = value is None or value is ... or kind in (type, str) or issubclass(kind, np.dtype)

@@ -65,14 +65,17 @@ class Label:
 
 
 class Original:
-    """An index or a coordinate that a result may share with its operand, so that a change to one shows in both.
+    """An index or a coordinate that tables share, so that a change to it shows in all.
 
-    The label is None in a table that has one of its own.
+    One that an operation makes has no value until the first of its tables is put together.
     """
 
     __slots__ = ("_describe", "_state", "value")
 
-    def __init__(self, value: Any, describe: Callable[[Any], tuple[object, ...]]) -> None:
+    def __init__(self, value: Any = None, describe: Callable[[Any], tuple[object, ...]] = lambda _: ()) -> None:
+        self.fill(value, describe)
+
+    def fill(self, value: Any, describe: Callable[[Any], tuple[object, ...]]) -> None:
         self.value, self._describe, self._state = value, describe, describe(value)
 
     def is_unchanged(self, are_same: Callable[[Any, Any], object] = operator.is_) -> bool:
@@ -80,8 +83,12 @@ class Original:
         return len(state) == len(self._state) and all(map(are_same, state, self._state))
 
 
+def new_original() -> tuple[Original]:
+    return (Original(),)
+
+
 def is_unchanged(source: Any, position: int) -> bool:
-    return source[position] is None or bool(source[position].is_unchanged())
+    return bool(source[position].is_unchanged())
 
 
 def listed(mapping: Mapping[Any, object] | None, labels: list[object]) -> tuple[tuple[str, int], ...]:

@@ -15,11 +15,10 @@ from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.capture.world import World
-from lanewise.interop.tables.labels import Form, Label, Labels, Original, is_unchanged
+from lanewise.interop.tables.labels import Form, Label, Labels, Original, is_unchanged, new_original
 from lanewise.interop.tables.table import DTYPES, Library, Table
 from lanewise.ir import Array, DType
 from lanewise.runtime._native import as_tuple
-from lanewise.tape import Register
 
 MODEL_LENGTH = 2
 """Of each axis. An array of length 1 would pass for a scalar."""
@@ -89,7 +88,7 @@ class Operation(abc.ABC):
     def _model(self, table: Table) -> object:
         labels, world = self.originals_in(table.form), self.world
         if not table.is_real and (world.boundary.era or world.effects):
-            for label in [each for each in labels if type(each.source) is Register]:
+            for label in labels:
                 require(world.tape.ask(is_unchanged, label.source, label.position), "a shared label has changed")
         model = self.model_of(table)
         originals = [each for each in self.library.take_apart(model)[1] if type(each) is Original]
@@ -119,11 +118,8 @@ class Operation(abc.ABC):
         if type(value) is Label:
             return value
         if type(value) is Original:
-            return (
-                self._originals[id(value.value)][1]
-                if id(value.value) in self._originals
-                else self.labels.constant(None)
-            )
+            shared = self._originals.get(id(value.value))
+            return shared[1] if shared else Label(self.labels, self.trace.tape.call(new_original), 0)
         return self.labels.constant(value) if value is None or type(value) in _CONSTANTS else self.label_of(value)
 
     def replace(self, table: Table, result: Table) -> Table:

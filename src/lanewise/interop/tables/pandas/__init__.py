@@ -2,26 +2,21 @@
 
 import functools
 from collections.abc import Callable
-from types import FunctionType
-from typing import Any
 
 import pandas as pd
 
-from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Method
-from lanewise.capture.values import Closure
-from lanewise.capture.world import Outside, World
-from lanewise.interop.tables.extension import is_table
-from lanewise.interop.tables.operation import is_number
 from lanewise.interop.tables.pandas import arithmetic, building, forms, methods
 from lanewise.interop.tables.pandas.operation import OnPandas
-from lanewise.interop.tables.steps import collect, look, pipe, set_column
+from lanewise.interop.tables.steps import pipe
 from lanewise.interop.tables.table import Library, Table
 
 
 def _values(table: Table) -> object:
-    view = forms.values_of(table).view()
-    view.setflags(write=len(table.arrays) > 1)  # the columns of such a frame are copied
+    if table.form[5]:
+        return forms.values_of(table).copy("F")
+    view = table.arrays[0].view()
+    view.setflags(write=False)
     return view
 
 

@@ -60,7 +60,8 @@ def _in_place(name: str, op: OnPandas, first: Any, second: object) -> Table:
 
 def _method(name: str, is_reflected: bool, op: OnPandas, table: Table, other: object, *, axis: object = None) -> Any:
     require(table is op.lead, "a Series meets a frame")
-    return _binary(name, op, *((other, table) if is_reflected else (table, other)), "columns" if axis is None else axis)
+    first, second = (other, table) if is_reflected else (table, other)
+    return _binary(name, op, first, second, "columns" if axis is None else axis)
 
 
 def _ufunc_of(name: str, op: OnPandas, first: object, second: object) -> Any:

@@ -49,7 +49,7 @@ def construct(kind: type, world: World, /, *args: Any, **options: Any) -> object
         return NotImplemented
     if "index" in options and not isinstance(options["index"], pd.Index):
         return NotImplemented
-    data = world.current(args[0])
+    data: Any = world.current(args[0])
     if kind is pd.Series and _is_vector(data):
         return collect(world, kind, data.copy(), {**options, "copy": False})
     if kind is not pd.DataFrame or type(data) is not dict or {*map(type, data)} != {str}:

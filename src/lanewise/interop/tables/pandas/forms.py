@@ -1,22 +1,23 @@
 """Series and DataFrames as forms, labels and arrays.
 
-A form is the class, the name, the axes, the attributes and the axes' originals.
+A form is the class, the name, the axes, the attributes, the axes' originals, and whether a frame's columns lie apart.
+Only then is `.values` a copy, which can be written to.
 """
 
 import copy
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas._config import using_python_scalars
+from pandas.api.internals import create_dataframe_from_blocks
 from pandas.core import nanops
 from pandas.core.internals.managers import SingleBlockManager
 
+from lanewise.array.boundary import Origin
 from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named
 from lanewise.interop.tables.table import DTYPES, Parts, Table, checked
-from lanewise.tape import Register
 
 MOST_COLUMNS = 32
 """Of a frame whose columns lie apart. Each is an input of the kernel."""
@@ -37,7 +38,7 @@ def take_apart(table: Any) -> Parts:
         axes, originals = (*axes, len(labels)), (*originals, len(labels) + 1)
         labels += axis.view(), Original(axis, _state_of)
     attributes = listed(table.attrs and copy.deepcopy(table.attrs), labels)
-    return (type(table), name, axes, attributes, originals), labels, arrays
+    return (type(table), name, axes, attributes, originals, len(arrays) > 1), labels, arrays
 
 
 def _state_of(index: Any) -> tuple[object, ...]:
@@ -56,11 +57,14 @@ def _arrays_of(frame: Any) -> list[Any]:
 
 def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> object:
     """The array is the table's alone, so pandas needs to know of no other that shares it."""
-    kind, name, axes, attributes, originals = form
-    indexes = [labels[k].view() if labels[j] is None else labels[j].value for k, j in zip(axes, originals, strict=True)]
+    kind, name, axes, attributes, originals, is_split = form
+    indexes = [_index(labels, k, labels, j) for k, j in zip(axes, originals, strict=True)]
     if kind is pd.Series:
         table = kind._from_mgr(SingleBlockManager.from_array(arrays[0], *indexes), indexes)  # a third of the time
         object.__setattr__(table, "_name", None if name is None else labels[name])
+    elif is_split:
+        blocks, places = arrays[0].T, np.arange(len(indexes[1]))
+        table = create_dataframe_from_blocks([(blocks[:1], places[:1]), (blocks[1:], places[1:])], *indexes)
     else:
         table = kind(arrays[0], *indexes, copy=False)
     if attributes:
@@ -68,12 +72,17 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
     return table
 
 
+def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original: int) -> object:
+    if (original := originals[at_original]).value is None:
+        original.fill(labels[at].view(), _state_of)
+    return original.value
+
+
 def index_of(table: Table) -> object:
     """As the function gets it."""
-    original = table.form[4][0]
-    if type(original.source) is not Register:
-        return NotImplemented  # the table has yet to get its own
-    return table.read(original, ".index", operator.attrgetter("value"))
+    label, original = table.form[2][0], table.form[4][0]
+    index = table.world.tape.call(_index, label.source, label.position, original.source, original.position)
+    return table.world.boundary.take(index, Origin("a table's index", is_derived=True))
 
 
 def values_of(table: Table) -> Any:

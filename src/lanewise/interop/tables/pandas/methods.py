@@ -211,7 +211,8 @@ def _running(ufunc: np.ufunc, neutral: float, op: OnPandas, table: Table, *, ski
 
 
 for _name, _fold in {
-    "cumsum": (np.add, 0.0), "cumprod": (np.multiply, 1.0), "cummax": (np.maximum, -np.inf), "cummin": (np.minimum, np.inf),
+    "cumsum": (np.add, 0.0), "cumprod": (np.multiply, 1.0),
+    "cummax": (np.maximum, -np.inf), "cummin": (np.minimum, np.inf),
 }.items():  # fmt: skip
     rule(_name)(functools.partial(_running, *_fold))
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.registry import Method, Unsupported
-from lanewise.interop.tables.labels import Form, Label, are_identical
+from lanewise.interop.tables.labels import Form, Label, Original, are_identical
 from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, Trivial, is_number, require, tiny, with_labels
 from lanewise.interop.tables.pandas.forms import put_together, values_of
 from lanewise.interop.tables.table import Table
@@ -33,7 +33,9 @@ class OnPandas(Operation):
     @property
     def dtype(self) -> DType:
         """Of a result that is a table."""
-        return self.described(self.model)[1][0]
+        require(type(self.model) in self.library.kinds, "the result is no table")
+        dtype: DType = self.library.take_apart(self.model)[2][0].dtype
+        return dtype
 
     def axis(self, axis: object) -> int:
         number = _AXES.get(self.known(axis), 2)
@@ -64,7 +66,7 @@ class OnPandas(Operation):
         axes = table.form[2]
         indexes = {id(label): _model_axis(place) for place, label in zip(self._places(table), axes, strict=True)}
         require(len(indexes) == len(axes), "its axes are one")
-        models = indexes | dict.fromkeys(map(id, table.form[4]))
+        models = indexes | {id(label): Original() for label in table.form[4]}
         return put_together(*with_labels(table.form, models), [tiny(len(axes), table.arrays[0].dtype)])
 
     def originals_in(self, form: Form) -> list[Label]:
@@ -88,6 +90,7 @@ class OnPandas(Operation):
             return data
         form, dtypes = self.described(self.model)
         require(all(dtype == data.dtype for dtype in dtypes) and data.ndim == len(form[2]), "pandas gives another type")
+        require(not form[5] or data.shape[1] > 1, "a single column does not lie apart")
         is_shared = any(data._storage is array._storage for table in self.tables for array in table.arrays)
         return Table(self.world, self.library, form, [data.copy("K") if is_shared else data])
 

@@ -34,8 +34,8 @@ _PROPERTIES: dict[str, Callable[[Table], object]] = {
     "T": lambda table: table.world.call(Method("transpose"), table),
     **{name: _of_array(name) for name in ("dtype", "shape", "ndim", "size")},
 }
-_VIEWS = """T assign_attrs attrs coords copy data data_vars dims drop_vars dtype expand_dims isel loc name ndim rename sel
-    shape size sizes squeeze to_numpy transpose values"""
+_VIEWS = """T assign_attrs attrs coords copy data data_vars dims drop_vars dtype expand_dims isel loc name ndim
+    rename sel shape size sizes squeeze to_numpy transpose values"""
 _SAMPLE = xr.Dataset({"x": ("t", [0])})
 
 LIBRARY = Library(

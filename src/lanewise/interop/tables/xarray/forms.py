@@ -1,8 +1,8 @@
 """DataArrays and Datasets as forms, labels and arrays.
 
-A form is the class, the name, the variables in their order, and a Dataset's own attributes and encoding. A variable is
-its name, dimensions, attributes and encoding, then None for data, and for a coordinate its label, whether it is
-indexed, and its original.
+A form is the class, the name, the variables in their order, and a Dataset's own dimensions, attributes and encoding.
+A variable is its name, dimensions, attributes and encoding, then None for data, and for a coordinate its label,
+whether it is indexed, and its original.
 """
 
 from collections.abc import Hashable, Sequence
@@ -31,12 +31,13 @@ class Coordinate(NamedTuple):
 def take_apart(table: Any) -> Parts:
     labels: list[object] = []
     if type(table) is xr.DataArray:
-        name, own, coordinates = named(table.name, labels), ((), ()), table._coords
+        name, own, coordinates = named(table.name, labels), ((), (), ()), table._coords
         variables = [(None, table._variable), *coordinates.items()]
     else:
         name, coordinates, variables = None, table._coord_names, table._variables.items()
-        own = listed(table._attrs, labels), listed(table._encoding, labels)  # type: ignore[assignment]
-    entries, arrays, indexes = [], [], table._indexes
+        own = tuple(table._dims), listed(table._attrs, labels), listed(table._encoding, labels)  # type: ignore[assignment]
+    entries: list[object] = []
+    arrays, indexes = [], table._indexes
     spanned, used = set[Hashable](), set[Hashable]()
     for key, variable in variables:
         dims, role = variable.dims, None
@@ -73,17 +74,18 @@ def _array_of(variable: Any) -> Any:
 
 
 def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> object:
-    kind, name, entries, *own = form
+    kind, name, entries, order, *own = form
     variables, coordinates, indexes, data = {}, set(), {}, iter(arrays)
     for key, dims, attributes, encoding, role in entries:
-        original = role and labels[role[2]]
-        details = () if original else (_filled(attributes, labels), _filled(encoding, labels))
+        details = _filled(attributes, labels), _filled(encoding, labels)
         if role is None:
             variables[key] = xr.Variable(dims, next(data), *details, fastpath=True)
             continue
         coordinate: Coordinate = labels[role[0]]
-        variable = original.value if original else coordinate.kind(*coordinate[1:3], *details, fastpath=True)
-        variables[key] = variable if variable.dims == dims else variable.transpose(*dims)
+        if (original := labels[role[2]]).value is None:
+            variable = coordinate.kind(coordinate.dims, coordinate.data, *details, fastpath=True)
+            original.fill(variable if variable.dims == dims else variable.transpose(*dims), _state_of)
+        variables[key] = original.value
         coordinates.add(key)
         if role[1]:
             indexes[key] = coordinate.pandas_index
@@ -91,7 +93,9 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
         variable = variables.pop(None)
         return kind(variable, variables, name=None if name is None else labels[name], indexes=indexes, fastpath=True)
     attributes, encoding = (_filled(each, labels) for each in own)
-    return kind._construct_direct(variables, coordinates, attrs=attributes, indexes=indexes, encoding=encoding)
+    sizes = {dim: size for each in variables.values() for dim, size in zip(each.dims, each.shape, strict=True)}
+    dims = {dim: sizes[dim] for dim in order}
+    return kind._construct_direct(variables, coordinates, dims, attributes, indexes, encoding)
 
 
 def _filled(entries: Sequence[tuple[str, int]], labels: Sequence[Any]) -> dict[str, Any] | None:

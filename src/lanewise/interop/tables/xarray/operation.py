@@ -10,7 +10,7 @@ from xarray.core.indexes import PandasIndex
 
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import broadcasts_to
-from lanewise.interop.tables.labels import Form, Label
+from lanewise.interop.tables.labels import Form, Label, Original
 from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, is_number, require, tiny, with_labels
 from lanewise.interop.tables.table import Table
 from lanewise.interop.tables.xarray.forms import Coordinate, are_same, dimensions_of, put_together, variables_of
@@ -62,7 +62,7 @@ class OnXarray(Operation):
             if role
         }
         arrays = [tiny(array.ndim, array.dtype) for array in table.arrays]
-        models = coordinates | dict.fromkeys(map(id, self.originals_in(table.form)))
+        models = coordinates | {id(label): Original() for label in self.originals_in(table.form)}
         return put_together(*with_labels(table.form, models), arrays)
 
     def originals_in(self, form: Form) -> list[Label]:

@@ -14,6 +14,7 @@ from lanewise.array.stand_in import type_of
 from lanewise.interop.tables.extension import Chained
 from lanewise.interop.tables.operation import require
 from lanewise.interop.tables.table import Rule, Table
+from lanewise.interop.tables.xarray.forms import dimensions_of
 from lanewise.interop.tables.xarray.operation import OnXarray, Variable, arranged
 
 RULES: dict[object, Rule] = {}
@@ -118,14 +119,14 @@ def _transpose(op: OnXarray, table: Table, *dims: object) -> Table:
 
 
 @rule("rename")
-def _rename(op: OnXarray, table: Table, name: object) -> Table:
+def _rename(op: OnXarray, table: Table, name: object) -> object:
     require(table.__class__ is xr.DataArray, "it renames variables")
     op.as_label(name)
     return _transpose(op, table)
 
 
 @rule("assign_attrs")
-def _assign_attrs(op: OnXarray, table: Table, given: Any = None, /, **attributes: object) -> Table:
+def _assign_attrs(op: OnXarray, table: Table, given: Any = None, /, **attributes: object) -> object:
     require(given is None or type(given) is dict, "the attributes are no dict")
     for key, value in {**(given or {}), **attributes}.items():
         require(type(key) is str, "a key is no constant string")
@@ -245,6 +246,8 @@ def _weighted_moment(
 ) -> Table:
     """An element that is NaN has no weight."""
     require(op.known(skipna) in (None, True, False) and weights.arrays[0].dtype.kind in "fi", "an option is rare")
+    spans = [{*dims} for dims in dimensions_of(table.form).values()]
+    require(all(dims.issuperset(dimensions_of(weights.form)[None]) for dims in spans), "xarray sums the weights first")
     skips = op.known(skipna) is not False
 
     def fold(axes: tuple[int, ...], x: Any, w: Any) -> Any:
