@@ -1,16 +1,23 @@
-"""Which of NumPy's test modules are run, and which of their tests are left out."""
+"""Which of NumPy's and SciPy's test modules are run, and which of their tests are left out."""
 
 _TESTED = {
     "_core": """api array_coercion einsum function_base half indexing item_selection mem_overlap multiarray
         nep50_promotions numeric regression shape_base ufunc umath""",
     "fft": "helper",
-    "lib": """arraypad arraysetops function_base index_tricks nanfunctions packbits polynomial regression shape_base
-        stride_tricks twodim_base type_check ufunclike""",
+    "lib": """arraypad arraysetops function_base histograms index_tricks nanfunctions packbits polynomial regression
+        shape_base stride_tricks twodim_base type_check ufunclike""",
     "linalg": "linalg",
     "polynomial": "chebyshev legendre polynomial",
 }
+_TESTED_IN_SCIPY = "basic data digamma erfinv logit loggamma ndtr"
 MODULES = [f"{package}/tests/test_{name}.py" for package, names in _TESTED.items() for name in names.split()]
 """Those that test a function which has a lowering. Tests that NumPy marks as slow are not run."""
+MODULES += [
+    f"scipy/special/tests/test_{name}.py"
+    for name in ["basic", "data", "digamma", "erfinv", "logit", "loggamma", "ndtr"]
+]
+SCIPY_TESTS = r"(\b|_)(gammaln|digamma|psi|betaln|erf|erfc|erfcx|erfinv|ndtr|logit|realpart|i[01]e|j[01])(\b|_)"
+"""Of SciPy's modules, only the tests whose names have this are run. The rest are of functions that have no lowering."""
 
 LEFT_OUT = {
     "it needs the real function or module, not one that passes for it": """
@@ -29,7 +36,7 @@ LEFT_OUT = {
         TestNonarrayArgs::test_(std|var)_with_mean_keyword_(keepdims_false|where_nontrivial)""",
     "kernels give no warnings": r"""
         TestUfunc::test_where_warns TestUfunc::test_ufunc_at_inner_loops\[floor_divide-[efd]]
-        TestNanFunctions_MeanVarStd::test_(ddof_too_big|empty)""",
+        TestNanFunctions_MeanVarStd::test_(ddof_too_big|empty) TestPower::test_zero_power_nonzero""",
     "a result of broadcast_arrays lacks NumPy's warning against writes to it": """
         test_stride_tricks.py::test_writeable(_memoryview)? TestUfunc::test_broadcast""",
     "it is one of 12,000 on sorts, which have no lowering": """

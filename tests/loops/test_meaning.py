@@ -26,6 +26,7 @@ FAULTS = [
     "x[i] = math.log(6.0 - i)", "x[i] = math.exp(100.0 * i)", "x[i] = (4.0 - i) ** -1", "x[i] = int(1 / (x[i] - 8))",
     "x[:i] += x[:5][:i]", "x[i] = x[:6 - i].max()", "assert i < 9, f'at {i}'", "_bump(x, i // 6)", "small[0] = 20 * i",
     "x[i] = x[(x * i).astype(int)].sum()", "x[i] = late", "if i == 4: raise KeyError(i)", "x[i] = 1 << (3 - i)",
+    "x[i] = math.lgamma(5 - i) // 1", "x[i] = math.lgamma(1e305 * i + 1) > 9",
 ]  # fmt: skip
 
 
@@ -233,7 +234,7 @@ def test_the_rounds_of_a_loop_with_effects_are_replayed_and_their_loops_compiled
         assert_same([compiled(*ours), ours], [f(*theirs), theirs])
         counts.append(lw.stats().traces - before)
     assert counts[0] < 10 and counts[2] <= 2
-    assert "each round is replayed" in compiled.explain(np.ones(20), 700, []).fallbacks[0]
+    assert "its rounds are replayed" in compiled.explain(np.ones(20), 700, []).fallbacks[0]
 
 
 @pytest.mark.parametrize("kind", [list, np.array])

@@ -21,12 +21,12 @@ TEMPLATE = """\
 
 Arithmetic, `sqrt`, `fmod`, `remainder`, `floor_divide`, comparisons and casts give NumPy's bits. The functions on this page
 are approximations, each within a bound over its whole range, subnormal results included. They give the same bits on every
-target, so the errors do not depend on the hardware. Zeros, infinities and NaN follow C99 Annex F, and activations give their
-limit at an infinity.
+target, so the errors do not depend on the hardware. Zeros, infinities and NaN follow C99 Annex F, or SciPy for the functions
+that come from it, and activations give their limit at an infinity.
 
 An error is the distance from the exact value in ULP, the spacing of floats there. With a `*` it is the spacing at
 max(|result|, 1). "NumPy" is the largest error of NumPy's or SciPy's function on the seeded samples alone, on x86-64 with
-AVX-512 and glibc. Its huge figures come from subnormal results that it gives as zero.
+AVX-512 and glibc. Its huge figures come from results that it lets underflow or overflow early, or from terms that cancel.
 
 ## float32
 
@@ -51,7 +51,7 @@ AVX-512 and glibc. Its huge figures come from subnormal results that it gives as
 | inputs | tried | reference |
 |---|---|---|
 | one float32 or 16-bit float | every bit pattern | the function's own float64 form; MPFR confirms the worst input and seeded samples |
-| float64, or two operands | special values, and seeded samples spread over intervals from 0 to the largest float | MPFR, through gmpy2 |
+| float64, or two operands | special values, seeded samples spread over intervals from 0 to the largest float, then half as many again around the worst of each binade | MPFR, through gmpy2 |
 
 A sampled figure is the largest error seen, which may be less than the largest there is. A function with no fast form of its
 own is only sampled under `precision="fast"`.
@@ -94,7 +94,7 @@ def _worst_inputs(found: dict[tuple[str, str, str], Record], dtype: DType) -> st
     def row(record: Record) -> list[str]:
         where = ", ".join(str(dtype.type(x)) for x in record.operands)
         inputs = "all" if record.inputs == 2**32 else f"{record.inputs:,}"
-        bound = describe(SUBJECTS[record.function].bound)
+        bound = describe(SUBJECTS[record.function].bound_for(dtype, "accurate"))
         return [record.function, bound, _ulps(record.error), where, inputs, _ulps(record.peer_error)]
 
     rows = (row(found[key]) for name in SUBJECTS if (key := (name, dtype.name, "accurate")) in found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from lanewise.array.history import History
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.locations import user_line
 from lanewise.array.named import on_sizes
-from lanewise.array.operands import leaves
+from lanewise.array.operands import leaves, mapped
 from lanewise.array.origin import Lengths, Origin
 from lanewise.array.registry import name_of
 from lanewise.array.selection import is_open
@@ -76,6 +77,22 @@ class Stepping(Trace):
         reports_exception: bool = False,
     ) -> Any:
         """Runs the call on real values. `reason` says why no kernel does, if that is worth saying."""
+        if self.memory.follower is None:
+            return self._step(reason, origin, is_steady, reports_exception, function, args, kwargs, manner)
+        run = functools.partial(self._step, reason, origin, is_steady, reports_exception)
+        return self.memory.follower.step(run, function, args, kwargs, manner)
+
+    def _step(
+        self,
+        reason: str | None,
+        origin: Origin | None,
+        is_steady: bool,
+        reports_exception: bool,
+        function: object,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        manner: Manner,
+    ) -> Any:
         if self.is_silent and (manner is Manner.REPORT or function is print):
             function, args, kwargs = type(None), (), {}
         self.has_stirred |= manner in (Manner.DRAW, Manner.UNKNOWN) or (
@@ -84,6 +101,8 @@ class Stepping(Trace):
         args, kwargs = self.exposed((args, kwargs))
         values = [*args, *kwargs.values()]
         lazies = [*self.boundary.lazies_in((function, values))]
+        if self.has_selections:  # one that is left to NumPy is data all the same
+            values = mapped(lambda x: x.settled() if isinstance(x, LazyArray) else x, values)
         data = [lazy for lazy in lazies if not lazy._storage.is_host]
         with self.boundary.for_untraced_code(manner is Manner.UNKNOWN and not issubclass(type(function), type)):
             (callee, *operands), use = self._operands(function, args, kwargs, manner, lazies, bool(data))

@@ -17,9 +17,19 @@ from lanewise.array.storage import Access, Storage
 from lanewise.body.memory import Place, moves, place_of, span_of
 from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
-from lanewise.ir import Node, Size, affine, loops, sizes
+from lanewise.ir import Node, Size, affine, dtypes, loops, sizes
 from lanewise.ir.guarded import expression_of
-from lanewise.ir.loops import FAILURES_TO_BEGIN, Assign, Body, Exit, Repeat, Statements, is_variable, walk
+from lanewise.ir.loops import (
+    FAILURES_TO_BEGIN,
+    Assign,
+    Body,
+    CompileFailure,
+    Exit,
+    Repeat,
+    Statements,
+    is_variable,
+    walk,
+)
 from lanewise.ops.requirements import Fault
 from lanewise.tape import Register
 
@@ -27,7 +37,7 @@ T = TypeVar("T")
 
 
 class Run:
-    def __init__(self, trace: BodyTrace, statements: Statements, places: list[Place]) -> None:
+    def __init__(self, trace: BodyTrace, statements: Statements, places: list[Place], faults: frozenset[int]) -> None:
         self._trace, self._outer, code = trace, trace.outer, trace.code
         outer, facts = self._outer, trace.facts
         used, names = _mentioned(statements)
@@ -35,7 +45,7 @@ class Run:
         written = {name for each in walk(statements) if type(each) is Assign for name in each.writes}
         if not outer.only_collects:  # an interrupt must find the earlier writes done
             outer.memory.evaluate(outer.memory.unwritten)
-        outer.is_derived = False
+        outer.is_derived, held = False, len(outer.memory.held)
         self._arrays = {place.name: self._memory_for(place) for place in places}
         given: dict[str, object] = {name: each for name, each in code.given.items() if name in used} | self._arrays
         flats = {
@@ -59,13 +69,14 @@ class Run:
             for name, x in given.items()
             if are_unseen and name in written and _storage_of(x).access is not Access.SHARED
         ]
-        body = Body(statements, variables, tuple(operands), limits, frozenset(unseen))
-        node = loops.loop(body, list(operands.values()), bound)
+        body = Body(statements, variables, tuple(operands), limits, frozenset(unseen), faults)
+        self._node = node = loops.loop(body, list(operands.values()), bound)
         targets = {position: flats[body.operands[position]] for position in body.written}
         before = {each._storage: each._storage.value for each in targets.values()}
         for position, target in targets.items():
             outer.write(target, loops.after(node, position))
         self._state = outer.new(node)
+        del outer.memory.held[held:]  # or each array that it has read would be copied before its next write
         if not outer.only_collects:
             self._evaluate({self._state._storage: ir.empty(node.shape, node.dtype)} | before)
         runtime.COUNTERS.loops += 1
@@ -104,6 +115,8 @@ class Run:
         storage = _storage_of(given)
         span = span_of(storage)
         if not is_dense(storage.frame):
+            if outer.memory.follower is not None and (is_written or outer.is_active(storage)):
+                raise CompileFailure("its derivative needs an array that has no gaps")
             outer.memory.evaluate([storage])
             outer.memory.vary(storage)
             if is_written:
@@ -132,7 +145,8 @@ class Run:
         return next((each for each in options[:-1] if number == each), options[-1])
 
     def values(self, ending: Exit, values: object) -> object:
-        self._positions = {name: position for position, name in enumerate(ending.scalars, 1)}
+        words = loops.words_of([self._trace.code.variables[name].dtype for name in ending.scalars])
+        self._positions = dict(zip(ending.scalars, words, strict=False))
         self._made: dict[object, Any] = {}
         return mapped(self._value, values, made={})
 
@@ -172,11 +186,19 @@ class Run:
         return whole if value._base is None and not moves(place.frame) else whole.with_layout(layout)
 
     def _scalar(self, name: str) -> Storage:
+        storage, follower = self._exit_value(name), self._outer.memory.follower
+        if follower is not None and dtypes.is_inexact(storage.frame.dtype):
+            follower.link(storage.value, Node("ended", (self._node,), storage.frame.dtype, (), name))
+        return storage
+
+    def _exit_value(self, name: str) -> Storage:
         outer, layout = self._outer, dense((), self._trace.code.variables[name].dtype)
         if outer.only_collects:
-            parts = 8 // layout.dtype.itemsize
-            fields = ir.reinterpret(outer.read(self._state), layout.dtype, (self._state.size * parts,))
-            return outer.new(ir.view(fields, (), (affine.fixed(parts * self._positions[name], 0),)))._storage
+            part = dtypes.part_of(layout.dtype)
+            first, count = 8 * self._positions[name] // part.itemsize, layout.dtype.itemsize // part.itemsize
+            fields = ir.reinterpret(outer.read(self._state), part, (self._state.nbytes // part.itemsize,))
+            parts = [ir.view(fields, (), (affine.fixed(first + k, 0),)) for k in range(count)]
+            return outer.new(parts[0] if count == 1 else ir.make_complex(*parts))._storage
         state = self._state._storage.memory
         assert type(state) is Register
         view = outer.memory.device.view(outer.tape, state, layout._replace(offset=8 * self._positions[name]))

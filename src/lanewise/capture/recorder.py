@@ -25,10 +25,15 @@ class Recorder(World):
     ) -> None:
         """One that `unrolls` traces every loop, whether or not that pays."""
         super().__init__(trace, home, entry, rehearsal)
-        self._unrolls = unrolls
+        self._always_unrolls = unrolls
         self._budget = Budget()
         self._frames: list[Frame] = []
         self._extensions = [make() for make in EXTENSIONS]
+
+    @property
+    def _unrolls(self) -> bool:
+        """What Python runs has no derivative."""
+        return self._always_unrolls or self.trace.memory.follower is not None
 
     def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
         self.effort += 1
@@ -55,6 +60,9 @@ class Recorder(World):
                 return result
         return operators.operate(self, name, *map(self.current, operands))
 
+    def is_too_long(self) -> bool:
+        return bool(self._frames) and not self._unrolls and self._budget.is_spent(self, times=2)
+
     def generate(self, closure: Closure, items: object) -> Iterator[object]:
         procedure = closure.definition.procedure
         assert isinstance(procedure, Procedure)
@@ -65,7 +73,12 @@ class Recorder(World):
     def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
         procedure = closure.definition.procedure
         if isinstance(procedure, str):
-            return self.unknown(closure if source is None else source, args, kwargs, f"it {procedure}")
+            call = self.making_class if closure.definition.defines_class else self.unknown
+            return call(closure if source is None else source, args, kwargs, f"it {procedure}")
+        if self.is_too_long():
+            return self.unknown(
+                closure if source is None else source, args, kwargs, "the call is too long to be traced"
+            )
         is_recursive = any(frame.procedure is procedure for frame in self._frames)
         if len(self._frames) >= DEEPEST_CALL or (is_recursive and not self._unrolls and self._budget.is_spent(self)):
             return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")

@@ -4,8 +4,9 @@ from lanewise.capture.extensions import EXTENSIONS
 from lanewise.interop.cuda import OnGpu
 from lanewise.interop.dask import OnDask
 from lanewise.interop.host import OnHost
+from lanewise.interop.pytorch.autograd import WithAutograd
 from lanewise.interop.tables import Tables
 from lanewise.jitted.adapters import ADAPTERS
 
-ADAPTERS.extend([OnGpu(), OnDask(), OnHost()])
+ADAPTERS.extend([WithAutograd(), OnGpu(), OnDask(), OnHost()])
 EXTENSIONS.append(Tables)

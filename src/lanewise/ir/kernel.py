@@ -23,7 +23,7 @@ SUM_BYTES = 64
 SUM_DEPTH = 64
 """How many terms an accumulator takes before it is added to the compensated total."""
 MAY_SKIP = "may skip"
-"""The attribute of a `where` that is the user's own. Those within math functions never become a branch."""
+"""The attribute of a `where` that may become a branch: the user's own, and the few that math functions mark."""
 
 
 class GridAxis(NamedTuple):
@@ -72,6 +72,8 @@ class Routine(NamedTuple):
     name: str
     arguments: tuple[Node, ...]
     result: Node
+    is_general: bool = False
+    """Whether it is right where the condition fails too, so that a vector needs either it or the usual value."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from round to round. The names of variables begin with a dot; any other name is 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -21,7 +22,11 @@ from lanewise.ir.sizes import Size
 
 
 class CompileFailure(RuntimeError):
-    """A pass has failed on a loop, by a fault of ours. The loop has not begun, so Python can still run it."""
+    """A pass or LLVM has failed on a loop, by a fault of ours. The loop has not begun, so Python can still run it."""
+
+    @classmethod
+    def because_of(cls, error: Exception) -> CompileFailure:
+        return cls(f"Lanewise has failed to compile it; please report this: {error!r}")
 
 
 FAILURES_TO_BEGIN = CompileFailure, MemoryError, OverflowError
@@ -109,7 +114,7 @@ class Leave:
 
 @dataclass(frozen=True)
 class Exit:
-    """Ends the loop. The node's value is the code, and then the scalars, each at the start of eight bytes."""
+    """Ends the loop. The node's value is the code, and then the scalars, each in whole words of eight bytes."""
 
     code: int
     scalars: tuple[str, ...]
@@ -120,7 +125,7 @@ Statements: TypeAlias = Sequence[Statement]
 
 
 class Home(NamedTuple):
-    """Where a variable lies. With no position, an array is in scratch memory and a scalar in a register."""
+    """Where a variable lies. With no position, an array is in scratch memory and a scalar on the stack."""
 
     name: str
     scalar: DType | None
@@ -157,6 +162,8 @@ class Body:
     """For the names of which it is known: the greatest value, in names that are no variables."""
     unseen: frozenset[str] = frozenset()
     """The operands that no one will look at if the loop raises."""
+    faults: frozenset[int] = frozenset()
+    """The codes of the exits at which a check has failed."""
 
     @cached_property
     def written(self) -> tuple[int, ...]:
@@ -198,8 +205,14 @@ class Loop(NamedTuple):
 
 def loop(body: Body, operands: Sequence[Node], bound: Mapping[str, Size]) -> Node:
     """Each operand is a scalar or has one axis."""
-    length = 1 + max((len(each.scalars) for each in walk(body.statements) if type(each) is Exit), default=0)
+    exits = [each for each in walk(body.statements) if type(each) is Exit]
+    length = max((words_of([body.variables[name].dtype for name in each.scalars])[-1] for each in exits), default=1)
     return Node("loop", tuple(operands), INT64, (length,), Loop(body, tuple(bound), tuple(bound.values())))
+
+
+def words_of(scalars: Sequence[DType]) -> list[int]:
+    """Where each scalar of an exit begins in the node's value, and then where the last one ends."""
+    return [*itertools.accumulate((-(-dtype.itemsize // 8) for dtype in scalars), initial=1)]
 
 
 def after(node: Node, position: int) -> Node:

@@ -12,6 +12,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.guarded import expression_of, is_named
+from lanewise.math import integers
 from lanewise.ops.requirements import Fault
 
 Range: TypeAlias = tuple[float, float]
@@ -58,8 +59,11 @@ def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None
         trace.fall_back(_refuse, (first_where(trace, is_outside, node), size, axis), None)  # a replay has its own
     values = index.astype(INT64, copy=False)
     if int(values.min()) < -size or int(values.max()) >= size:
-        culprit = values[(values < -sizes.hint(size)) | (values >= sizes.hint(size))][0]
-        _refuse(culprit, size, axis)
+        flat = values.ravel()
+        position = np.argmax((flat < -sizes.hint(size)) | (flat >= sizes.hint(size)))
+        for each in (flat[:position].min(initial=flat[0]), flat[:position].max(initial=flat[0]), flat[position]):
+            if not -size <= int(each) < size:  # the comparisons guard that it is the first at other sizes too
+                _refuse(each, size, axis)
 
 
 def _refuse(index: int, size: int, axis: int) -> None:
@@ -98,12 +102,14 @@ def value_range(root: Node) -> Range:
 
 
 def _limits(dtype: DType) -> Range:
-    if dtypes.is_float(dtype):
+    if dtype.kind not in "biu":
         return -math.inf, math.inf
     return (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _range(node: Node, args: list[Range]) -> Range | None:
+    if dtypes.is_complex(node.dtype):
+        return None
     is_float = dtypes.is_float(node.dtype)
     if (is_float or node.op in _NEED_NUMBERS) and any(is_named(end) for each in args for end in each):
         return None
@@ -118,6 +124,8 @@ def _range(node: Node, args: list[Range]) -> Range | None:
             return source
         case "reduce", [source] if node.attr[0] in ("maximum", "minimum") and 0 not in node.args[0].shape:
             return source
+        case "scatter", _ if node.attr not in (None, "maximum", "minimum"):
+            return None
         case ("where", [_, a, b]) | ("update" | "scatter", [a, b, *_]):
             return min(a[0], b[0]), max(a[1], b[1])
         case "maximum" | "minimum", [a, b]:
@@ -127,6 +135,8 @@ def _range(node: Node, args: list[Range]) -> Range | None:
             return tuple(getattr(np, node.op)([low, high]).tolist())
         case "cast", [(low, high)] if node.dtype != dtypes.BOOL:
             return _converted(low, high, node.args[0].dtype, node.dtype)
+        case "apply", [a, b] if node.attr.function is integers.remainder and b[0] > 0:
+            return 0 if a[0] >= 0 or dict(node.attr.options)["rounding"] == "floor" else 1 - b[1], b[1] - 1
         case _, [a, b] if not is_float:
             return _of_integers(node.op, a, b)
     return None

@@ -11,6 +11,7 @@ from lanewise.ir.printer import Printable, to_text
 from lanewise.ir.verifier import verify
 from lanewise.passes.axes import normalise_axes
 from lanewise.passes.borrow import borrow_outputs
+from lanewise.passes.complex_parts import split_complex
 from lanewise.passes.distribute import distribute
 from lanewise.passes.expand import expand, expand_driver
 from lanewise.passes.fuse import choose_stored
@@ -19,6 +20,7 @@ from lanewise.passes.lower import lower
 from lanewise.passes.merge import merge_stages
 from lanewise.passes.pressure import relieve
 from lanewise.passes.products import rescale_products
+from lanewise.passes.scatters import isolate_scatters, split_scatters
 from lanewise.passes.schedule import schedule
 from lanewise.passes.simplify import simplify
 from lanewise.passes.split import split_reductions
@@ -39,6 +41,7 @@ def compile_program(
     show, grain, parameters = _Log(log), target.grain, program.parameters
     show("program", program)
 
+    program = show("isolate scatters", isolate_scatters(program))
     program = show("unmask", unmask(program))
     program = show("rescale products", rescale_products(program))
     program = show("simplify", simplify(program))
@@ -46,11 +49,12 @@ def compile_program(
     program = show("distribute", distribute(program))
 
     steps = show("lower", lower(program, relieve(program, choose_stored(program)), parameters))
+    steps = show("split complex", split_complex(steps))
     steps = show("normalise axes", normalise_axes(steps))
     steps = show("merge", merge_stages(steps))
     steps = show("unroll", merge_stages(unroll_tiny_axes(steps)))
     steps = show("borrow", borrow_outputs(steps))
-    steps = show("split", split_reductions(steps, grain))
+    steps = show("split", split_scatters(split_reductions(steps, grain), grain))
 
     tiled = tile_groups(group_stages(steps, grain), grain)
     return show(

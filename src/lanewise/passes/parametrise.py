@@ -102,7 +102,7 @@ class KernelWriter:
             or node.attr.reach
             or mask_of(node) is not None
             or node.attr.buffer.position is None
-            or stream.lane_step != node.dtype.itemsize
+            or stream.lane_step not in (node.dtype.itemsize, 2 * node.dtype.itemsize)
         ):
             return False
         return [self._stages_touching[node.attr.buffer, writes] for writes in (False, True)] == [0, 1]
@@ -115,8 +115,8 @@ class KernelWriter:
         if buffer in self._scratch:
             return Stream("scratch", self._slot(self._scratch[buffer] + offset), (None,) * len(axes), *walk)
         tile_steps = [steps[axis] * tile for axis, tile in zip(axes, self._group.tiles, strict=True)]
-        if stage.chunks and node.op == "reduce":
-            tile_steps[axes.index(stage.chunks.axis)] = stage.chunks.pitch * node.dtype.itemsize
+        if stage.chunks and buffer in stage.chunks.buffers:
+            tile_steps[axes.index(stage.chunks.axis)] += stage.chunks.pitch * node.dtype.itemsize
         if buffer is not None:
             position, start = self._homes[buffer]
             offset += start

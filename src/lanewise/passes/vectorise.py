@@ -68,7 +68,7 @@ def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order
         return Order([], dict.fromkeys(stage.addressed, 0), set())
     if is_slight(stage.extents):
         runs = [run._replace(span=LONG_ROW) for run in runs]
-    if len(runs) == 1:
+    if len(runs) == 1 or stage.packs:
         return Order(runs, _lane_steps(stage, runs[-1].axis), set())
     # A scatter keeps the order of the axes along which two points may write one element.
     free = [run for run in runs[:-1] if not stage.scatters or (run.grid is not None and run.length == 1)]
@@ -130,7 +130,9 @@ def _cost(stage: Stage, order: Order) -> float:
         elif node in order.transposed:
             per_vector += 9 * NOMINAL_LANES / min(max(rows.nominal_length, 1), NOMINAL_LANES)
         elif not order.lane_steps[node] or not varying.isdisjoint(jumps_of(node)):
-            per_vector += NOMINAL_LANES * (3 if node.op in WRITES else 2)
+            # Rather than the same gathered element of many rows, a vector takes many elements of one row.
+            is_across_rows = order.lane_steps[node] is None and bool(jumps_of(node)) and varying.isdisjoint(node.args)
+            per_vector += NOMINAL_LANES * (3 if node.op in WRITES or is_across_rows else 2)
         else:
             per_vector += 2 if order.lane_steps[node] == node.dtype.itemsize else 4
     length = max(vector.nominal_length, 1)

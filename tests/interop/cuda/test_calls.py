@@ -43,6 +43,11 @@ FUNCTIONS = {
     "gather": (lambda x, at: x[at] * 2, X, POSITIONS),
     "scatter": (scatter, X, POSITIONS),
     "mask": (lambda x: np.where(x > 0, x, x[x < 0].sum()), WHOLE),
+    "add.at": (lambda x, at: np.add.at(x, at, x[:5] * 2), X, POSITIONS),
+    "bincount": (lambda at: np.bincount(at + 1), POSITIONS),
+    "histogram": (lambda x: (np.histogram(x[x > -9], 7), np.histogram(x, 5, (-3, 9), weights=x)), WHOLE),
+    "segments": (lambda x, at: np.add.reduceat(x, at[2:4], 1), WHOLE, POSITIONS),
+    "filter": (lambda x: np.convolve(x[0], x[1, :5], "same"), WHOLE),
     "scan": (lambda x: np.cumsum(x, 1), X),
     "constants": (lambda x: x * TABLE + np.arange(40, dtype=np.float32) + np.array([[1.0]] * 6), X),
     "lookup": (lambda at: TABLE[at], POSITIONS),
@@ -286,8 +291,8 @@ def test_mixed_devices_are_refused(gpu):
 
 
 def test_a_type_that_we_lack_is_refused(simulated):
-    with pytest.raises(TypeError, match="no kernels for complex64"):
-        lw.exp(simulated.asarray(X.astype(np.complex64)))
+    with pytest.raises(TypeError, match="does not take complex64"):
+        lw.erf(simulated.asarray(X.astype(np.complex64)))
 
 
 def test_each_gpu_has_its_own_context(simulated):

@@ -113,8 +113,10 @@ class Tables:
         return look(world, f".{name}", getattr, holder, (name,), {}) if is_view else NotImplemented
 
     def operate(self, world: World, name: str, operands: tuple[Any, ...]) -> object:
-        if not any(map(_library_of, operands)) or name == "is_" or not _can_fuse(world):
+        if not any(map(_library_of, operands)) or name == "is_":
             return NotImplemented
+        if not _can_fuse(world):
+            return _hand_over(world, operands)
         operands = tuple(map(world.current, operands))
         function, (first, *rest) = getattr(operator, name if name == "truth" else f"__{name}__"), operands
         result: object = NotImplemented
@@ -252,7 +254,9 @@ _FUNCTIONS = (FunctionType, type(len), type(np.sum), np.ufunc, type)
 
 
 def _can_fuse(world: World) -> bool:
-    return type(world.trace.memory.device) is Host and not world.trace.only_collects
+    """Under `grad`, a table that other code has been given would come back without its derivative."""
+    memory = world.trace.memory
+    return type(memory.device) is Host and memory.follower is None and not world.trace.only_collects
 
 
 def _is_long(table: Any) -> bool:

@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 from lanewise.ir import Node
 from lanewise.ir.kernel import Nest, Site, Stream
-from lanewise.ir.stage import ADDRESSED, WRITES, jumps_of, mask_of
+from lanewise.ir.stage import ADDRESSED, PACK, WRITES, jumps_of, mask_of
 from lanewise.targets.cpu.compute import call_routine, compute
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
+from lanewise.targets.cpu.lookups import Pairs, find_pairs
 from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.cpu.packed import new_cursor, store_packed
+from lanewise.targets.cpu.scatter import scatter
 from lanewise.targets.llvm import Value, element_type, integer, integers
 
 ONE = Span(1)
@@ -46,10 +49,13 @@ class Scope:
         self._steps: dict[int | None, Value] = {
             slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
         }
+        self._cursors = {store: new_cursor(self.builder) for store in nest.stores if store.attr.fold == PACK}
         self._itemsizes: dict[Stream, int] = {}
         self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
         rare = set[Node]().union(*self._rare_rows.values())
         self._guards = find_guards([*filter(self.is_vector, nest.nodes)], rare)
+        self._pairs = find_pairs(filter(self.is_vector, nest.nodes), frame.machine)
+        self._entries: dict[Pairs, list[Value]] = {}
         self._guarded = rare.union(*(guard.nodes for guard in self._guards.values()))
         self._compute()
 
@@ -116,12 +122,15 @@ class Scope:
         for stream, stores in together.items():
             first, address = stores[0], self.addresses[stream]
             step = self.lane_step(stream) if stream.steps else first.dtype.itemsize
+            if first.attr.fold == PACK:
+                self._pack(first, self._jumped(address, jumps_of(first)))
+                continue
             if any(mask_of(store) is not None for store in stores):
                 self._write_masked(stores, address, step)
                 continue
             jumps = jumps_of(first)
-            if jumps and self.is_vector(jumps[0]):
-                self._memory(first).scatter(address, step, self.values[jumps[0]], self.vector(first.args[0]))
+            if first.attr.fold is not None or (jumps and self.is_vector(jumps[0])):
+                self._scatter(first, address, step)
                 continue
             address = self._jumped(address, jumps)
             bypass = None
@@ -129,6 +138,23 @@ class Scope:
                 bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
             members = {store.attr.member: self.vector(store.args[0]) for store in stores}
             self._memory(first).store(address, step, members, bypass)
+
+    def _scatter(self, store: Node, address: Value, step: int | Value) -> None:
+        memory, value, jumps, fold = self._memory(store), store.args[0], jumps_of(store), store.attr.fold
+        if jumps and self.is_vector(jumps[0]):
+            scatter(memory, address, step, self.values[jumps[0]], self.values[value], fold)
+        elif step == memory.itemsize:  # no two lanes meet
+            (old,) = memory.load(address := self._jumped(address, jumps), step)
+            new = self.frame.machine.primitive(self.builder, fold, store.dtype, old, self.vector(value))
+            memory.store(address, step, {0: new})
+        else:
+            scatter(memory, self._jumped(address, jumps), step, None, self.values[value], fold)
+
+    def _pack(self, store: Node, address: Value) -> None:
+        def values() -> Value:
+            return self._with(self._guards[store].nodes if store in self._guards else ()).vector(store.args[0])
+
+        store_packed(self._memory(store), address, self._cursors[store], self.vector(store.args[1]), values)
 
     def _write_masked(self, stores: list[Node], address: Value, step: int | Value) -> None:
         def values() -> dict[int, Value]:
@@ -161,10 +187,18 @@ class Scope:
             self.values[node] = self._select_if_needed(node, self._guards[node])
         elif node in self._rare_rows:
             self.values[node] = self._call_if_needed(node)
+        elif node in self._pairs and self.span.lanes > 1:
+            self._load_pair(node, self._pairs[node])
         elif self.is_vector(node):
             self.values[node] = compute(self.frame, node, [*map(self.vector, node.args)], self.span.lanes)
         else:
             self.values[node] = compute(self.frame, node, [self.values[arg] for arg in node.args], 1)
+
+    def _load_pair(self, node: Node, pairs: Pairs) -> None:
+        if pairs not in self._entries:  # a new dict, since a child must not add to its parent's
+            self._entries = self._entries | {pairs: pairs.addresses(self.frame, self.values[node.args[0]])}
+        if node not in self.values:
+            self.values.update(pairs.load(self.frame, node, self._entries[pairs]))
 
     def _select_if_needed(self, node: Node, guard: Guard) -> Value:
         builder, condition, other = self.builder, self.vector(node.args[0]), self.vector(node.args[3 - guard.side])
@@ -205,7 +239,8 @@ class Scope:
         together = [node]
         if not node.args and isinstance(step, int) and abs(step) > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
-        if isinstance(step, int) and (stream.lane_step or 0) > 0 and stream.base != "scratch" and not node.args:
+        is_streamed = not node.args or self.nest.block is not None  # gathered rows that are folded, as by a filter
+        if isinstance(step, int) and (stream.lane_step or 0) > 0 and stream.base != "scratch" and is_streamed:
             memory.prefetch(address, step)
         loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
         self.values.update(zip(together, loaded, strict=True))
