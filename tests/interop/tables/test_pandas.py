@@ -22,6 +22,7 @@ FRAME = pd.DataFrame({"x": X, "y": X * 2 + 1})
         "x.astype('f4') * np.float64(0.1), x.astype('f4') - x.mean(), n.astype('i4') + n.max()",
         "x.where(n > 0), n.where(n > 0), n.mask(x < 0, 9), x.fillna(n), x.replace([0, np.nan], 1.0), x.between(0, n)",
         "x.clip(3, -1), x.clip(np.nan, 1), x.clip(x.min() + 1, x.mean()), n.clip(0, 4), x.clip(upper=n)",
+        "x.clip(n, 1), x.clip(1, n), x.clip(n, n - 1)",
         "x.shift(), n.shift(-2), n.shift(9, fill_value=0)",
         "x.diff(2), n.diff(-1), n.pct_change(), x.cumsum(), x.cummax()",
         "x.sum(), x.mean(), x.std(), np.std(x), n.var(ddof=2), x.min(), x.max(skipna=False), x.count(), (n > 0).mean()",

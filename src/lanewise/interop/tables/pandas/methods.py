@@ -70,7 +70,7 @@ def _store(op: OnPandas, table: Table, key: object, value: object) -> None:
 
 @rule("clip", np.clip)
 def _clip(op: OnPandas, table: Table, lower: Any = None, upper: Any = None, *, axis: object = None) -> Any:
-    """A NaN is no bound. Two numbers are put in order, and two arrays are not."""
+    """A NaN is no bound. Two numbers are put in order. An upper array is compared with the values as they were."""
     require(table is op.lead and not (lower is None and upper is None), "nothing is clipped")
     x, *bounds = op.aligned(table, *[each for each in (lower, upper) if each is not None], axis=axis)
     for bound in bounds:
@@ -82,7 +82,7 @@ def _clip(op: OnPandas, table: Table, lower: Any = None, upper: Any = None, *, a
         elif upper <= lower:
             low, high = (upper if upper < lower else lower), lower
     result = x if low is None else np.where(x < low, low, x)
-    return op.result(result if high is None else np.where(x > high, high, result))
+    return op.result(result if high is None else np.where((result if is_number(upper) else x) > high, high, result))
 
 
 @rule("fillna")
