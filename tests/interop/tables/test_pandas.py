@@ -204,6 +204,13 @@ def test_no_argument_is_kept():
     assert not any(reference() is not None for reference in references)
 
 
+def test_a_table_loses_no_derivative():
+    series = X.dropna()
+    assert lw.grad(lambda w: (w * series.to_numpy()).sum())(2.0) == series.sum()
+    with pytest.raises(lw.FallbackError):
+        lw.grad(lambda w: (series * w).sum())(2.0)
+
+
 def test_explain_changes_no_frame():
     def f(frame):
         frame["z"] = frame.x * 2

@@ -72,7 +72,7 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
     return table
 
 
-def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original: int) -> object:
+def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original: int) -> Any:
     if (original := originals[at_original]).value is None:
         original.fill(labels[at].view(), _state_of)
     return original.value
