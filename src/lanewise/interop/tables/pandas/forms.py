@@ -1,0 +1,94 @@
+"""Series and DataFrames as forms, labels and arrays.
+
+A form is the class, the name, the axes, the attributes, the axes' originals, and whether a frame's columns lie apart.
+Only then is `.values` a copy, which can be written to.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas._config import using_python_scalars
+from pandas.api.internals import create_dataframe_from_blocks
+from pandas.core import nanops
+from pandas.core.internals.managers import SingleBlockManager
+
+from lanewise.array.boundary import Origin
+from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named
+from lanewise.interop.tables.table import DTYPES, Parts, Table, checked
+
+MOST_COLUMNS = 32
+"""Of a frame whose columns lie apart. Each is an input of the kernel."""
+_NONE: tuple[int, ...] = ()
+
+
+def take_apart(table: Any) -> Parts:
+    """The labels are copies, since the function may go on to change the table's."""
+    labels: list[object] = []
+    if not table.flags.allows_duplicate_labels:
+        raise Irregular
+    if type(table) is pd.Series:
+        name, arrays = named(table.name, labels), [checked(table._values)]
+    else:
+        name, arrays = None, _arrays_of(table)
+    axes = originals = _NONE
+    for axis in table.axes:
+        axes, originals = (*axes, len(labels)), (*originals, len(labels) + 1)
+        labels += axis.view(), Original(axis, _state_of)
+    attributes = listed(table.attrs and copy.deepcopy(table.attrs), labels)
+    return (type(table), name, axes, attributes, originals, len(arrays) > 1), labels, arrays
+
+
+def _state_of(index: Any) -> tuple[object, ...]:
+    return tuple(index.names) if type(index) is pd.MultiIndex else (index.name, getattr(index, "freq", None))
+
+
+def _arrays_of(frame: Any) -> list[Any]:
+    """One with both axes, or else one for each column."""
+    blocks = frame._mgr.blocks
+    if len({block.dtype for block in blocks}) != 1 or type(blocks[0].values) is not np.ndarray:
+        raise Irregular
+    if blocks[0].dtype not in DTYPES or (len(blocks) > 1 and len(frame.columns) > MOST_COLUMNS):
+        raise Irregular
+    return [checked(frame.values)] if len(blocks) == 1 else [*map(checked, frame._iter_column_arrays())]
+
+
+def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> object:
+    """The array is the table's alone, so pandas needs to know of no other that shares it."""
+    kind, name, axes, attributes, originals, is_split = form
+    indexes = [_index(labels, k, labels, j) for k, j in zip(axes, originals, strict=True)]
+    if kind is pd.Series:
+        table = kind._from_mgr(SingleBlockManager.from_array(arrays[0], *indexes), indexes)  # a third of the time
+        object.__setattr__(table, "_name", None if name is None else labels[name])
+    elif is_split:
+        blocks, places = arrays[0].T, np.arange(len(indexes[1]))
+        table = create_dataframe_from_blocks([(blocks[:1], places[:1]), (blocks[1:], places[1:])], *indexes)
+    else:
+        table = kind(arrays[0], *indexes, copy=False)
+    if attributes:
+        table.attrs = copy.deepcopy({key: labels[position] for key, position in attributes})
+    return table
+
+
+def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original: int) -> Any:
+    if (original := originals[at_original]).value is None:
+        original.fill(labels[at].view(), _state_of)
+    return original.value
+
+
+def index_of(table: Table) -> object:
+    """As the function gets it."""
+    label, original = table.form[2][0], table.form[4][0]
+    index = table.world.tape.call(_index, label.source, label.position, original.source, original.position)
+    return table.world.boundary.take(index, Origin("a table's index", is_derived=True))
+
+
+def values_of(table: Table) -> Any:
+    return table.arrays[0] if len(table.arrays) == 1 else np.stack(table.arrays).T
+
+
+def options() -> tuple[object, ...]:
+    """Each decides whether a reduction gives a Python number."""
+    return using_python_scalars(), nanops._USE_BOTTLENECK
