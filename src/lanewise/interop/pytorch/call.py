@@ -56,6 +56,11 @@ class TensorCall:
                 return tensors.view(tensor, layout_of(array, address(array) - address(whole)))
         return tensors.of_array(array)
 
+    def view_for(self, tensor: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
+        """For a view that has the tensor's type. Strides and the offset are in elements."""
+        whole = tensor.detach() if tensor.requires_grad else tensor
+        return whole.as_strided(shape, strides, tensor.storage_offset() + offset)
+
     def note_write(self, arrays: Sequence[Array]) -> None:
         for loan in self._unwritten(arrays):
             self._report(loan)

@@ -18,7 +18,7 @@ typedef struct {
 
 #define NAMES(X) \
     X(dtype) X(shape) X(stride) X(data_ptr) X(untyped_storage) X(requires_grad) X(original) X(checksums) \
-    X(report_changes) X(secure) X(result_for) X(__array__) X(__dlpack__) X(__dlpack_device__)
+    X(report_changes) X(secure) X(result_for) X(view_for) X(__array__) X(__dlpack__) X(__dlpack_device__)
 #define DECLARE(name) static PyObject *name##_name;
 #define INTERN(name) if (!(name##_name = PyUnicode_InternFromString(#name))) return -1;
 NAMES(DECLARE)
@@ -115,22 +115,47 @@ static PyObject *inward(void *context, PyObject *value) {
     return PyList_Append(lending->others, value) < 0 ? NULL : Py_NewRef(value);
 }
 
-static PyObject *outward(void *context, PyObject *value) {
-    Lending *lending = context;
-    bool is_scalar = PyArray_IsScalar(value, Generic);
-    if (!is_scalar && !PyArray_Check(value)) return Py_NewRef(value);
-    for (Py_ssize_t k = 0; k < Py_SIZE(lending->lent); k += 2)
-        if (PyList_GET_ITEM(lending->lent, k + 1) == value) return Py_NewRef(PyList_GET_ITEM(lending->lent, k));
-    PyArrayObject *array = (PyArrayObject *)(is_scalar ? PyArray_FromScalar(value, NULL) : Py_NewRef(value));
-    if (!array) return NULL;
-    bool is_new = PyArray_CheckExact(array) && PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA | NPY_ARRAY_BEHAVED);
-    PyObject *take = is_new ? PyDict_GetItem(TERM(TAKERS), (PyObject *)PyArray_DESCR(array)) : NULL;
-    for (int axis = 0; take && axis < PyArray_NDIM(array); axis++)
-        if (PyArray_STRIDE(array, axis) < 0 || PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array)) take = NULL;
-    PyObject *tensor = take ? PyObject_CallOneArg(take, (PyObject *)array)
-                            : PyObject_CallMethodOneArg(lending->call, result_for_name, value);
-    Py_DECREF(array);
-    return tensor;
+static bool is_forward(PyArrayObject *array) {
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++)
+        if (PyArray_STRIDE(array, axis) < 0 || PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array)) return false;
+    return PyArray_CheckExact(array) && PyArray_ISBEHAVED(array);
+}
+
+static PyObject *view_for(Lending *lending, PyObject *tensor, PyArrayObject *whole, PyArrayObject *view) {
+    npy_intp strides[NPY_MAXDIMS], size = PyArray_ITEMSIZE(view);
+    int rank = PyArray_NDIM(view);
+    for (int axis = 0; axis < rank; axis++) strides[axis] = PyArray_STRIDE(view, axis) / size;
+    PyObject *args[] = {lending->call, tensor, PyArray_IntTupleFromIntp(rank, PyArray_DIMS(view)),
+                        PyArray_IntTupleFromIntp(rank, strides),
+                        PyLong_FromSsize_t((PyArray_BYTES(view) - PyArray_BYTES(whole)) / size)};
+    PyObject *result = args[2] && args[3] && args[4] ? PyObject_VectorcallMethod(view_for_name, args, 5, NULL) : NULL;
+    for (int k = 2; k < 5; k++) Py_XDECREF(args[k]);
+    return result;
+}
+
+/* A new array and a simple view are done here, and the call's `result_for` does the rest. */
+static PyObject *tensor_for(Lending *lending, PyArrayObject *array, PyObject *value) {
+    PyObject *take = is_forward(array) ? PyDict_GetItem(TERM(TAKERS), (PyObject *)PyArray_DESCR(array)) : NULL;
+    for (Py_ssize_t k = 0; take && k < Py_SIZE(lending->lent); k += 2) {
+        PyObject *tensor = PyList_GET_ITEM(lending->lent, k);
+        PyArrayObject *whole = (PyArrayObject *)PyList_GET_ITEM(lending->lent, k + 1);
+        if (array == whole) return Py_NewRef(tensor);
+        if (PyArray_BASE(array) == (PyObject *)whole && PyArray_DESCR(array) == PyArray_DESCR(whole) && PyArray_SIZE(array) &&
+            (PyArray_BYTES(array) - PyArray_BYTES(whole)) % PyArray_ITEMSIZE(array) == 0)
+            return view_for(lending, tensor, whole, array);
+    }
+    PyArrayObject *owner = (PyArrayObject *)(PyArray_BASE(array) ? PyArray_BASE(array) : (PyObject *)array);
+    bool is_new = take && PyArray_CheckExact(owner) && PyArray_CHKFLAGS(owner, NPY_ARRAY_OWNDATA) &&
+                  (owner == array || Py_REFCNT(owner) == 1);
+    return is_new ? PyObject_CallOneArg(take, (PyObject *)array) : PyObject_CallMethodOneArg(lending->call, result_for_name, value);
+}
+
+static PyObject *outward(void *lending, PyObject *value) {
+    if (PyArray_Check(value)) return tensor_for(lending, (PyArrayObject *)value, value);
+    if (!PyArray_IsScalar(value, Generic)) return Py_NewRef(value);
+    PyObject *array = PyArray_FromScalar(value, NULL);
+    if (array) Py_SETREF(array, tensor_for(lending, (PyArrayObject *)array, value));
+    return array;
 }
 
 /* Empties the list. The call's `secure` gets each tensor whose array someone still holds. */
