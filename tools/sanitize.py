@@ -18,6 +18,7 @@ NATIVE_TESTS = [f"tests/runtime/test_{name}.py" for name in ("plan", "threads", 
 REPLAY_TESTS = ["tests/tape", "tests/array/test_mappings.py"]
 REPLAY_TESTS += [f"tests/jitted/test_{name}.py" for name in ("jit", "errors", "history")]
 REPLAY_TESTS += [f"tests/capture/test_{name}.py" for name in ("guards", "numbers", "state", "escapes")]
+REPLAY_TESTS += ["tests/runtime/test_loader.py", "tests/interop/test_host.py", "tests/interop/pytorch/test_lender.py"]
 LEFT_OUT = "in_a_replay_keeps_the_earlier_writes"
 """It limits its address space, of which a sanitizer needs terabytes."""
 SANITIZERS = {

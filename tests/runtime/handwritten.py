@@ -3,8 +3,8 @@
 import functools
 
 import numpy as np
-from llvmlite import binding
 
+from lanewise import targets
 from lanewise.runtime import loader
 from lanewise.runtime._native import BoundPlan
 
@@ -13,7 +13,7 @@ SECOND = 10**12
 
 
 class Host:
-    name, triple, cpu, features = "host", binding.get_process_triple(), "", ""
+    name, triple, cpu, features = "host", targets.host().triple, "", ""
 
 
 def module(factor=3):

@@ -6,10 +6,13 @@ import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from llvmlite import binding
 
 import lanewise as lw
 from lanewise import runtime, targets
 from lanewise.runtime import disk_cache, loader
+from lanewise.runtime._native import cpu_features
+from lanewise.targets import x86
 from tests.runtime.handwritten import Host, module
 
 
@@ -131,3 +134,21 @@ def test_bad_ir_raises(text):
 @pytest.mark.parametrize(("name", "machine"), [("aarch64", 183), ("x86-64-v2", 62)])
 def test_emits_objects_for_other_targets(name, machine):
     assert runtime.emit_object(module(), targets.named(name))[18] == machine
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (module().replace("private constant i64 3", "private global i64 3"), "has a variable"),
+        ("declare void @other()\ndefine void @kernel() nounwind { call void @other() ret void }", "uses `other`"),
+    ],
+)
+def test_a_kernel_that_is_not_whole_is_refused(cache, text, message):
+    with pytest.raises(RuntimeError, match=message):
+        loader.load_module(text, Host)
+
+
+def test_the_cpu_has_the_features_that_llvm_finds():
+    ours, theirs = cpu_features(), binding.get_host_cpu_features()
+    assert ours == {name: theirs[name] for name in ours}
+    assert x86.supported(ours) == x86.supported(theirs)

@@ -13,10 +13,11 @@ def test_import_is_light_and_a_warm_cache_compiles_nothing(tmp_path):
     script = """
         assert "llvmlite" not in sys.modules and len(os.listdir("/proc/self/task")) == 1
         assert lw.jit(lambda x: np.exp(x).sum())(np.zeros(100)) == 100
-        print(lw.stats().kernels_compiled, lw.stats().kernels_loaded)
+        print(lw.stats().kernels_compiled, lw.stats().kernels_loaded, "llvmlite.binding" in sys.modules)
     """
     environment = {"LANEWISE_CACHE_DIR": str(tmp_path / "cache"), "OPENBLAS_NUM_THREADS": "1"}
-    assert [run_script(tmp_path, script, **environment).stdout.split() for _ in range(2)] == [["1", "0"], ["0", "1"]]
+    outputs = [run_script(tmp_path, script, **environment).stdout.strip() for _ in range(2)]
+    assert outputs == ["1 0 True", "0 1 False"]
 
 
 def test_fork_during_calls_and_compiles_and_exit_during_both(tmp_path):

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from lanewise import passes, runtime, targets
+from lanewise.runtime import elf
 from lanewise.ir import sizes
+from lanewise.runtime import elf
 from lanewise.ir.plan import ALIGNMENT
 
 MAIN = """
@@ -56,9 +58,16 @@ class Standalone:
         (self.folder / "main.c").write_text(source)
         machine = self.target.triple.partition("-")[0]
         emulator = () if self.target.name in targets.runnable() else (f"qemu-{machine}", "-cpu", "max")
-        tool(f"{machine}-linux-gnu-gcc", "-static", "main.c", *self.objects, "-o", "main", folder=self.folder)
+        (self.folder / "kernels.s").write_text("".join(map(self._linked, self.kernels.values())))
+        tool(f"{machine}-linux-gnu-gcc", "-static", "main.c", "kernels.s", "-o", "main", folder=self.folder)
         tool(*emulator, self.folder / "main", folder=self.folder)
         return [[np.ndarray(buffer=memory, **window) for window in each] for each in self.windows]
+
+    def _linked(self, name):
+        """Assembly that holds the image which our own linker makes."""
+        image, entry = elf.image_of((self.folder / f"{name}.o").read_bytes(), name)
+        (self.folder / f"{name}.image").write_bytes(image)
+        return f'.text\n.balign 4096\n.globl {name}\n{name} = . + {entry}\n.incbin "{name}.image"\n'
 
     def _add(self, case):
         """Gives the windows of the case's outputs and inputs."""

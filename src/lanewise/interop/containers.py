@@ -21,13 +21,13 @@ def items_of(container: Container) -> list[object]:
     return list(container)
 
 
-def are_identical(first: Sequence[object], second: Sequence[object]) -> bool:
+def _are_identical(first: Sequence[object], second: Sequence[object]) -> bool:
     return len(first) == len(second) and all(map(operator.is_, first, second))
 
 
 def rebuilt(container: Container, items: Sequence[object]) -> Container:
     """A container of the same type with these items, or the container itself if it has them already."""
-    if are_identical(items_of(container), items):
+    if _are_identical(items_of(container), items):
         return container
     if isinstance(container, dict):
         return dict(zip(items[::2], items[1::2], strict=True))

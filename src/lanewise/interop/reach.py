@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise.capture.ownership import is_own, package_of
+from lanewise.ir import dtypes
 from lanewise.jitted import Jitted
 from lanewise.runtime._native import ABSENT, Dispatcher, Replay, cell_value
 from lanewise.tape.steps import Operation
 
-DATA = frozenset({type(None), bool, int, float, complex, str, bytes, np.ndarray})
+DATA = frozenset({type(None), bool, int, float, complex, str, bytes, np.ndarray, *(each.type for each in dtypes.ALL)})
 """Values of these types lead nowhere."""
 _MOST_REPLAYS = 16
 _COLLECTIONS = dict | list | tuple | set | frozenset | deque
@@ -206,8 +207,16 @@ def _item(namespace: Any, name: str) -> object:
 
 
 def _objects_in(collection: Any) -> tuple[object, ...]:
-    items = collection.values() if isinstance(collection, dict) else collection
-    return () if DATA.issuperset(map(type, items)) else tuple([item for item in items if type(item) not in DATA])
+    """Also within its tuples, lists and dicts, so that a log of numbers may grow and fail no guard."""
+    found: list[object] = []
+    pending, seen = [collection], set()
+    for each in pending:
+        items = each.values() if isinstance(each, dict) else each
+        for item in () if DATA.issuperset(map(type, items)) else items:
+            if type(item) not in DATA and id(item) not in seen:
+                seen.add(id(item))
+                (pending if type(item) in (tuple, list, dict) else found).append(item)
+    return tuple(found)
 
 
 @functools.lru_cache(maxsize=4096)
