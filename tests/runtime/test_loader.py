@@ -1,5 +1,6 @@
 """The disk cache and the linker."""
 
+import ctypes
 import gc
 import os
 import resource
@@ -146,6 +147,17 @@ def test_emits_objects_for_other_targets(name, machine):
 def test_a_kernel_that_is_not_whole_is_refused(cache, text, message):
     with pytest.raises(RuntimeError, match=message):
         loader.load_module(text, Host)
+
+
+def test_a_kernel_may_call_the_c_library(cache):
+    text = """
+        define ptr @kernel(ptr %to, i64 %count) nounwind {
+          call void @llvm.memset.p0.i64(ptr %to, i8 7, i64 %count, i1 false)
+          ret ptr %to
+        }"""
+    code, memory = loader.load_module(text, Host), ctypes.create_string_buffer(5)
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(code.address)(memory, 3)
+    assert list(memory.raw) == [7, 7, 7, 0, 0]
 
 
 def test_the_cpu_has_the_features_that_llvm_finds():

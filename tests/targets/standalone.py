@@ -11,10 +11,9 @@ import numpy as np
 import pytest
 
 from lanewise import passes, runtime, targets
-from lanewise.runtime import elf
 from lanewise.ir import sizes
-from lanewise.runtime import elf
 from lanewise.ir.plan import ALIGNMENT
+from lanewise.runtime import elf
 
 MAIN = """
 #include <fcntl.h>

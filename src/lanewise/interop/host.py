@@ -11,7 +11,7 @@ from lanewise.array import operands
 from lanewise.array.locations import user_line
 from lanewise.array.registry import FallbackError
 from lanewise.capture.call import Subject
-from lanewise.capture.ownership import is_own, package_of
+from lanewise.capture.ownership import package_of
 from lanewise.interop import dlpack
 from lanewise.interop.pytorch import tensors
 from lanewise.interop.pytorch.call import TensorCall

@@ -23,7 +23,7 @@ from lanewise.tape.steps import Operation
 DATA = frozenset({type(None), bool, int, float, complex, str, bytes, np.ndarray, *(each.type for each in dtypes.ALL)})
 """Values of these types lead nowhere."""
 _MOST_REPLAYS = 16
-_COLLECTIONS = dict | list | tuple | set | frozenset | deque
+_COLLECTIONS = (dict, list, tuple, set, frozenset, deque)
 
 
 class Reach(Dispatcher):

@@ -1,9 +1,10 @@
 """Links a kernel's object file, so that a process with a warm cache need not load LLVM.
 
-A kernel calls nothing outside itself and has no variables. So its code and its constants make one read-only image, in
-which only the distances between them are left to fill in.
+A kernel has no variables. So its code and its constants make one read-only image, in which only the distances between
+them are left to fill in. LLVM may turn a driver's loop into a call of `memset` or its kin, which gets a stub.
 """
 
+import ctypes
 import functools
 import struct
 from collections.abc import Callable
@@ -65,6 +66,9 @@ _FIELDS: dict[tuple[int, int], Callable[[int, int, int], int]] = {
     (_AARCH64, 283): _branch,  # CALL26
 }
 """For each type of relocation, what becomes of the 32 bits at its place."""
+_CALLS = {(_X86_64, 4), (_AARCH64, 282), (_AARCH64, 283)}
+_STUBS = {_X86_64: bytes.fromhex("ff2502000000 cccc"), _AARCH64: bytes.fromhex("50000058 00021fd6")}
+"""They jump to the address that follows them: `jmp *2(%rip)`, and `ldr x16, .+8; br x16`."""
 
 
 def image_of(code: bytes, name: str) -> tuple[bytearray, int]:
@@ -91,11 +95,23 @@ def image_of(code: bytes, name: str) -> tuple[bytearray, int]:
             continue
         for offset, kind, symbol, addend in _RELOCATION.iter_unpack(content(section)):
             label, home, value = symbols[symbol]
-            if home not in starts:
-                raise RuntimeError(f"a kernel uses `{names[label : names.index(0, label)].decode()}`, which it lacks")
+            if home in starts:
+                target = starts[home] + value
+            else:
+                address = _address_of(names[label : names.index(0, label)].decode(), (machine, kind) in _CALLS)
+                image += bytes(-len(image) % 8)
+                target = len(image)
+                image += _STUBS[machine] + address.to_bytes(8, "little")
             if (field := _FIELDS.get((machine, kind))) is None:
                 raise RuntimeError(f"a kernel has a relocation of type {kind}, which Lanewise does not know")
             place = starts[section.info] + offset
-            _WORD.pack_into(image, place, field(_WORD.unpack_from(image, place)[0], starts[home] + value + addend, place))
+            _WORD.pack_into(image, place, field(_WORD.unpack_from(image, place)[0], target + addend, place))
     wanted = name.encode() + b"\0"
     return image, next(starts[home] + value for label, home, value in symbols if names.startswith(wanted, label))
+
+
+def _address_of(name: str, is_called: bool) -> int:
+    """Of a function of the C library."""
+    if not is_called or (function := getattr(ctypes.CDLL(None), name, None)) is None:
+        raise RuntimeError(f"a kernel uses `{name}`, which is no function of this process")
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -13,10 +13,10 @@ from lanewise.interop.dask.recorder import Recorder
 from lanewise.interop.dask.values import Layers, Value
 from lanewise.ir import Array
 from lanewise.ops import Operator
-from lanewise.runtime._native import call_exchanged
 from lanewise.report import Report
 from lanewise.report.copies import Copies
 from lanewise.report.explain import title_of
+from lanewise.runtime._native import call_exchanged
 
 
 def run(subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:

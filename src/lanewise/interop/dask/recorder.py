@@ -19,9 +19,9 @@ from lanewise.interop.dask.rules import Fuser
 from lanewise.interop.dask.spellings import for_dask, for_numpy, for_stage, with_out
 from lanewise.interop.dask.stage import Step
 from lanewise.interop.dask.values import Layers, Value, with_operands
-from lanewise.runtime._native import call_exchanged
 from lanewise.ir import Array
 from lanewise.ops import Operator
+from lanewise.runtime._native import call_exchanged
 
 DEEPEST_STAGE = 128
 """A longer run of steps is cut into several stages, which keeps each quick to compile."""

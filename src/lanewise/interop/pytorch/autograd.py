@@ -18,7 +18,6 @@ from lanewise.jitted.adapters import Function, adapter_for
 from lanewise.ops import Operator
 from lanewise.report import Report
 
-
 _NESTS = (tuple, list, dict, slice)
 
 
