@@ -85,6 +85,6 @@ def log_ndtr(x: Node) -> Node:
     tail = extended.divide(exp.body(-decay.high), hazard)
     tail_low = ir.fma(-tail.high, decay.low + (half_square.low + constant_low), tail.low)
     body = extended.fast_two_sum(1, -tail.high)
-    logarithm = log.body(ir.where(x > 0, body.high, hazard.high))
+    logarithm = log.body(ir.where(x >= 0, body.high, hazard.high))
     above = abs(logarithm + (body.low - tail_low) / body.high)
-    return -ir.where(x > 0, above, ir.fma(x, x * 0.5, logarithm + constant))
+    return -ir.where(x >= 0, above, ir.fma(x, x * 0.5, logarithm + constant))
