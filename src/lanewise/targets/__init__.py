@@ -33,7 +33,7 @@ def host() -> Target:
 @functools.cache
 def runnable() -> dict[str, Target]:
     """The targets that this machine runs, the best last."""
-    from lanewise.runtime._native import cpu_features
+    from lanewise.runtime._native import cpu_features  # only C can ask the CPU, and the runtime imports this package
 
     features = cpu_features()
     return {target.name: target for target in ([AARCH64] if "neon" in features else x86.supported(features))}
