@@ -16,6 +16,10 @@ def pow(x: mpfr, y: mpfr) -> mpfr:
     return x**y
 
 
+def angle(x: mpfr) -> mpfr:
+    return gmpy2.atan2(0, x)
+
+
 def rsqrt(x: mpfr) -> mpfr:
     return 1 / gmpy2.sqrt(x)
 
