@@ -1,18 +1,37 @@
-"""The Python examples of each page run, in order and in a process of their own, and its links lead somewhere."""
+"""The examples of each page run and print what the page shows, and its links lead somewhere.
 
+A block that starts with a file's name in a comment is saved as that file. A recipe's shell commands run next. Then the
+other Python blocks run, in order and in a process of their own. `text` blocks are parts of what they print.
+"""
+
+import doctest
+import os
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+FILE_NAME = re.compile(r"(?:#|//) (\w+\.\w+)\n")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [block for block in blocks(page, "python") if not FILE_NAME.match(block)]
+
+
+def output_of(command, folder):
+    environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
@@ -20,12 +39,18 @@ def test_examples_run(page, tmp_path):
     script, text = tmp_path / "example.py", "\n".join(examples(page))
     if "import torch" in text:
         pytest.importorskip("torch")
+    for block in blocks(page, "(?:python|c)"):
+        if name := FILE_NAME.match(block):
+            (tmp_path / name[1]).write_text(block)
+    if page.parent.name == "recipes":
+        for commands in blocks(page, "sh"):
+            output_of(["sh", "-ec", commands], tmp_path)
     script.write_text(text)
-    result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
+    printed, shown = output_of([sys.executable, script], tmp_path), "...".join(["", *blocks(page, "text"), ""])
+    assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_exist(page):
-    links = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text())
+    links = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
