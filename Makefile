@@ -4,7 +4,7 @@ BIN := .venv/bin
 FUZZ_SECONDS ?= 60
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
 
-.PHONY: demo test test-slow test-libraries lint fuzz sanitize bench gpu
+.PHONY: demo test test-slow test-libraries lint fuzz sanitize bench gpu docs
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -37,6 +37,9 @@ bench: .venv/bench.installed
 
 gpu: .venv/gpu.installed
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+docs: .venv/docs.installed
+	$(BIN)/mkdocs build $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -28,9 +28,15 @@ def _position(operator: Operator[...]) -> int:
     return FAMILIES.index(family) if family in FAMILIES else len(FAMILIES)
 
 
-def _tables() -> Iterator[str]:
+def families() -> Iterator[tuple[str, list[Operator[...]]]]:
+    """Each family's title and operators, in the page's order."""
     for module, operators in itertools.groupby(sorted(OPERATORS.values(), key=_position), lambda op: op.__module__):
-        yield f"\n## {inspect.getdoc(sys.modules[module]).rstrip('.')}\n"
+        yield inspect.getdoc(sys.modules[module]).rstrip("."), list(operators)
+
+
+def _tables() -> Iterator[str]:
+    for title, operators in families():
+        yield f"\n## {title}\n"
         yield "| operator | meaning | computes in | ULP | same as |\n|---|---|---|---|---|"
         for operator in operators:
             meaning = " ".join(inspect.getdoc(operator).split())

@@ -19,11 +19,12 @@ from lanewise.ops.promotion import checked_dtype
 class Graph:
     """Named inputs, the operators on them, and named outputs. Each node is validated when it is defined.
 
-    >>> g = Graph()
-    >>> x = g.input("x", ("batch", 3), "float32")
-    >>> g.output("y", x - x.mean(axis=0))
-    >>> g.compile().run({"x": np.ones((2, 3), "float32")})["y"].shape
-    (2, 3)
+    Examples:
+        >>> g = Graph()
+        >>> x = g.input("x", ("batch", 3), "float32")
+        >>> g.output("y", x - x.mean(axis=0))
+        >>> g.compile().run({"x": np.ones((2, 3), "float32")})["y"].shape
+        (2, 3)
     """
 
     def __init__(self) -> None:
@@ -32,7 +33,7 @@ class Graph:
         self._outputs: dict[str, Hashable] = {}
 
     def input(self, name: str, shape: Sequence[int | str], dtype: Any) -> Value:
-        """A size is an integer, or a name that stands for one number throughout a run."""
+        """Declares an input. A size is an integer, or a name that stands for one number throughout a run."""
         _check_name("input", name, self._inputs)
         if isinstance(shape, str) or not isinstance(shape, Sequence):
             raise TypeError(f"input {name!r}: the shape must be a tuple of sizes, not {shape!r}")
@@ -45,13 +46,14 @@ class Graph:
         return self._recorder.constant(array)
 
     def output(self, name: str, value: Value) -> None:
+        """Makes `value` a result of each run, under this name."""
         _check_name("output", name, self._outputs)
         if not isinstance(value, Value):
             raise TypeError(f"output {name!r} must be a value of this graph, not {type(value).__name__}")
         self._outputs[name] = self._recorder.owned(value).key
 
     def compile(self, precision: Precision = "accurate") -> Runtime:
-        """The graph as it stands now."""
+        """A `Runtime` for the graph as it stands now. Machine code is made at the first run."""
         if not self._outputs:
             raise ValueError("the graph has no output; name one with Graph.output")
         steps = needed_steps(self._recorder.steps, [*self._outputs.values(), *self._recorder.pins])

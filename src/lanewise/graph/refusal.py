@@ -2,7 +2,7 @@
 
 
 class ExportError(ValueError):
-    """The graph needs Python to run."""
+    """A function or a graph cannot be exported, because it needs Python to run."""
 
 
 class Refusal(ExportError, TypeError):

@@ -29,7 +29,7 @@ def check_precision(precision: Precision) -> None:
 
 
 class Runtime:
-    """Runs a graph at any sizes that fit it. Threads may share one."""
+    """Runs a graph at any sizes that fit it. `Graph.compile` and `lanewise.onnx.load` give one. Threads may share it."""
 
     def __init__(self, recipe: Recipe, precision: Precision = "accurate") -> None:
         check_precision(precision)
@@ -45,6 +45,7 @@ class Runtime:
 
     @property
     def outputs(self) -> tuple[str, ...]:
+        """The outputs' names, in order."""
         return tuple(self._recipe.outputs)
 
     def run(self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None) -> dict[str, Array]:

@@ -38,6 +38,8 @@ class PreparedModel(base.BackendRep):
 
 
 class Backend(base.Backend):
+    """Lanewise behind the interface of `onnx.backend`, for the CPU."""
+
     @classmethod
     def supports_device(cls, device: str) -> bool:
         return device.partition(":")[0] == "CPU"

@@ -86,9 +86,10 @@ def register(domain: str, op_type: str) -> Callable[[Function], Function]:
     The inputs are graph values, or None where one is left out. `np.asarray` reads one that is a constant. It returns a
     value, or a tuple of them.
 
-    >>> @register("com.example", "ScaledTanh")
-    ... def scaled_tanh(x, *, alpha=1.0):
-    ...     return alpha * lw.tanh(x)
+    Examples:
+        >>> @register("com.example", "ScaledTanh")
+        ... def scaled_tanh(x, *, alpha=1.0):
+        ...     return alpha * lw.tanh(x)
     """
     if not isinstance(domain, str) or not isinstance(op_type, str):
         raise TypeError(f"register takes a domain and an operator's name, not {domain!r} and {op_type!r}")

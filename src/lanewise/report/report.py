@@ -26,7 +26,7 @@ class Times(NamedTuple):
 
 
 class Report:
-    """It prints well, and draws itself in a notebook."""
+    """What `explain` returns. Print it, or let a notebook draw it."""
 
     def __init__(
         self,
@@ -39,9 +39,9 @@ class Report:
     ) -> None:
         self.title = title
         self.executables = list(executables)
-        """In the order run."""
+        """The compiled programs, in the order that they ran."""
         self.kernels: list[KernelReport] = [kernel for executable in executables for kernel in executable.kernels]
-        """One for each launch, with its `llvm` and `asm`."""
+        """The kernels in the order that they ran, each with its `llvm` and `asm`."""
         self.fallbacks = list(fallbacks)
         """One for each operation left to NumPy, with its file, line and reason."""
         self.replayed = replayed
@@ -62,7 +62,7 @@ class Report:
 
     @property
     def steps(self) -> list[list[Step]]:
-        """For each program."""
+        """The kernels and the calls of NumPy in each program."""
         numbers = itertools.count(1)
         return [[_step(step, numbers) for step in executable.plan.steps] for executable in self.executables]
 

@@ -5,6 +5,8 @@ import dataclasses
 
 @dataclasses.dataclass
 class Stats:
+    """What `stats` returns: how often this process has done each slow thing."""
+
     traces: int = 0
     """Runs of a function on lazy arrays."""
     kernels_compiled: int = 0
