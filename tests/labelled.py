@@ -27,8 +27,8 @@ def assert_identical(got, wanted, tolerance=0):
         assert getattr(got, "freq", None) == getattr(wanted, "freq", None)
     elif isinstance(wanted, np.ndarray | np.generic | float):
         _assert_same_values(np.asarray(got), np.asarray(wanted), tolerance)
-        if isinstance(wanted, np.ndarray):  # a new frame's columns lie apart, so its `values` are a copy
-            assert got.flags.writeable == wanted.flags.writeable or (got.flags.writeable and got.ndim == 2)
+        if isinstance(wanted, np.ndarray):
+            assert got.flags.writeable == wanted.flags.writeable
     else:
         assert got == wanted, f"got {got!r}, wanted {wanted!r}"
 

@@ -20,7 +20,7 @@ STATEMENTS = """
     <t>.shift(<lag>); <t>.shift(<lag>, fill_value=<n>); <t>.diff(<lag>); <t>.pct_change(<lag>)
     <t>.cumsum(); <t>.cummax(); <t>.cummin(skipna=False); <t>.cumprod(); <s>.rename("z"); <s>.rename(f"z{k}")
     <t>.copy()
-    <t>.<exact>(); <f>.<exact>(axis=1); a.sum(); (b + 1).sum(skipna=False); frame["x"]; frame.y; frame[["x", "y"]]
+    <t>.<exact>(); <f>.<exact>(axis=1); a.sum(); frame.sum(); (b + 1).sum(skipna=False); frame["x"]; frame.y; frame[["x", "y"]]
     <f>.assign(n=<s>, m=<o>); <f>.assign(n=lambda d: d.x * 2, m=lambda d: d.n - 1); <t>.pipe(lambda t: t * 2)
     !<f>["w"] = <s>; !<f>["x"] = <o>; !<s>.iloc[0] = 1; !<s>.name = "q"; !<t>.attrs["unit"] = "s"; !<s>.index.name = "i"
     !<s>[<b>] = 0; !<f>.loc[<b>, "x"] = 1; !<t> += <o>; !<t> *= 2
@@ -69,7 +69,8 @@ def make(form, content):
         return pd.Series(tables.values(content, length, dtype), own, name=content.choice(["x", "x", "y", 3]))
 
     dtype = form.choice(tables.DTYPES)
-    columns = {name: tables.values(content, length, dtype if form.random() < 0.9 else "f8") for name in "xyz"}
+    dtypes = form.choice([[dtype], [dtype], [dtype] * 3 + ["f8"], ["f8", "i8"]])
+    columns = {name: tables.values(content, length, form.choice(dtypes)) for name in "xyz"}
     arguments = {"frame": pd.DataFrame(columns, index, copy=form.random() < 0.5), "m": series("?")}
     arguments |= {name: series(form.choice(tables.DTYPES)) for name in "ab"}
     for table in arguments.values():
@@ -79,6 +80,7 @@ def make(form, content):
 
 def check(seed):
     def options(random):
-        return pd.option_context("future.python_scalars", random.random() < 0.1)
+        name = "mode.copy_on_write" if pd.__version__.startswith("2.") else "future.python_scalars"
+        return pd.option_context(name, random.random() < 0.1)
 
     tables.compare(seed, make, options, {"pd": pd}, STATEMENTS, ENDINGS, CHOICES)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import operator
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
@@ -30,8 +31,7 @@ from lanewise.tape import ABSENT, value_of
 LEAST_COMPUTED = 64
 """Rows. A shorter table whose length may depend on data is its library's, as 0 and 1 would each need a trace."""
 
-_OLDEST = {"pandas": 3, "xarray": 2025}
-"""Major versions. Before 3, pandas had no copy-on-write."""
+_OLDEST = {"pandas": (2, 2), "xarray": (2025, 1)}
 _ON_SEQUENCES = (np.select, np.stack, np.column_stack)
 _CONVERTING = (np.where, np.interp, np.digitize, np.average, np.dot, np.nan_to_num, np.asarray, np.array)
 _CONVERTING += (np.nansum, np.nanmean, np.nanvar, np.nanstd, *_ON_SEQUENCES)  # type: ignore[assignment]
@@ -43,12 +43,12 @@ _REFUSALS = (Unsupported, Irregular, TypeError, ValueError, OverflowError)
 
 @functools.cache
 def _library_named(package: str) -> Library | None:
-    major = str(getattr(sys.modules.get(package), "__version__", "")).partition(".")[0]
-    if not major.isdigit() or int(major) < _OLDEST[package]:
+    version = re.findall(r"\d+", str(getattr(sys.modules.get(package), "__version__", "")))
+    if tuple(map(int, version[:2])) < _OLDEST[package]:
         return None
     try:
         library: Library = importlib.import_module(f"{__package__}.{package}").LIBRARY
-    except ImportError:  # this version has moved a private name, so all work is its own
+    except (ImportError, KeyError):  # this version has moved a private name, so all work is its own
         return None
     return library
 

@@ -162,6 +162,11 @@ def is_nan(value: object) -> bool:
     return value.satisfies(math.isnan) if type(value) is Symbol else math.isnan(value)  # type: ignore[arg-type]
 
 
+def require_elementwise(ufunc: Any, operands: Sequence[object]) -> None:
+    require(len(operands) == ufunc.nin and ufunc.nout == 1 and ufunc.signature is None, "it is not element-wise")
+    require(ufunc.types and not ufunc.types[0].endswith("O"), "it calls Python")
+
+
 def require(condition: object, reason: str) -> None:
     if not condition:
         raise Unsupported(reason)

@@ -9,7 +9,7 @@ from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner, is_inert
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
-from lanewise.array.registry import Method, name_of
+from lanewise.array.registry import name_of
 from lanewise.array.stand_in import Symbol
 from lanewise.capture import keys
 from lanewise.capture.operands import for_numpy
@@ -53,9 +53,10 @@ def collect(world: World, function: object, source: object, options: Mapping[str
 
 def pipe(world: World, table: object, /, *args: object, **kwargs: object) -> object:
     """`table.pipe(function, ...)`, with the function followed."""
-    if not args or not (type(args[0]) is Closure or args[0].__class__ is FunctionType):
+    if not args or not is_function(args[0]):
         return NotImplemented
-    if hasattr(table.__class__, "iloc"):  # pandas hands on a copy
-        is_real = type(table) is Outside
-        table = world.call(Method("copy"), table, **({"deep": False} if is_real else {}))
     return world.call(args[0], table, *args[1:], **kwargs)
+
+
+def is_function(value: object) -> bool:
+    return type(value) is Closure or value.__class__ is FunctionType

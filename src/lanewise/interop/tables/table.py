@@ -13,7 +13,7 @@ import numpy as np
 from lanewise.array.boundary import Origin
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import mapped
-from lanewise.array.registry import Unsupported
+from lanewise.array.registry import Method, Unsupported
 from lanewise.capture.extensions import Postponed
 from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.labels import Form, Irregular, Label, Labels, Test
@@ -25,6 +25,17 @@ DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))  # 
 Parts: TypeAlias = tuple[Form, Sequence[Any], Sequence[Any]]
 """A form, labels and arrays. The form's first item is the class."""
 Rule: TypeAlias = Callable[..., object]
+
+
+class Rules(dict[object, Rule]):
+    def register(self, *keys: object) -> Callable[[Rule], Rule]:
+        """A decorator. A string stands for the method of that name."""
+
+        def decorate(body: Rule) -> Rule:
+            self.update({Method(key) if type(key) is str else key: body for key in keys})
+            return body
+
+        return decorate
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +122,16 @@ class Table(Postponed):
 
     __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_compared, ("eq", "ne", "lt", "le", "gt", "ge"))
     __hash__ = Postponed.__hash__
+
+
+def of_array(name: str) -> Callable[[Table], object]:
+    """A property that is its array's."""
+    return lambda table: table.world.attribute(table.arrays[0], name)
+
+
+def only_of(kind: type, get: Callable[[Table], object]) -> Callable[[Table], object]:
+    """A property of one class of tables."""
+    return lambda table: get(table) if table.__class__ is kind else NotImplemented
 
 
 def _make(put_together: Rule, form: Form, places: list[tuple[int, int]], count: int, *operands: Any) -> object:

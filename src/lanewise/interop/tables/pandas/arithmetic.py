@@ -10,8 +10,10 @@ import numpy as np
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import type_of
-from lanewise.interop.tables.operation import require
+from lanewise.interop.tables.operation import require, require_elementwise
+from lanewise.interop.tables.pandas.forms import is_mixed
 from lanewise.interop.tables.pandas.operation import OnPandas
+from lanewise.interop.tables.pandas.versions import IS_PANDAS_2
 from lanewise.interop.tables.table import Rule, Table
 
 _ARITHMETIC = {
@@ -41,7 +43,7 @@ def _weak(op: OnPandas, value: Any, other: Any) -> Any:
 
 
 def _binary(name: str, op: OnPandas, first: object, second: object, axis: object = "columns") -> Any:
-    x, y = op.aligned(first, second, axis=axis)
+    x, y = op.aligned(first, second, axis=axis, converts=name in _ARITHMETIC)
     if name in _LOGIC:
         require({kind_of(x), kind_of(y)} in ({"b"}, {"i"}, {"u"}), "pandas makes bools of the result")
     if name not in _COMPARISONS:
@@ -53,9 +55,14 @@ def _binary(name: str, op: OnPandas, first: object, second: object, axis: object
 
 
 def _in_place(name: str, op: OnPandas, first: Any, second: object) -> Table:
-    """pandas gives the object a new array, and writes to none."""
+    """The object gets a new array. Only pandas 2 writes to the old one, if it is a Series's and keeps its dtype."""
     require(type(first) is Table and not first.is_real and first is op.lead, "other code has the table")
-    return op.replace(first, _binary(name, op, first, second))
+    result = _binary(name, op, first, second)
+    (old,), (new,) = first.arrays, result.arrays
+    if IS_PANDAS_2 and old.ndim == 1 and old.dtype == new.dtype:
+        np.copyto(old, new)
+        result.arrays = (old,)
+    return op.replace(first, result)
 
 
 def _method(name: str, is_reflected: bool, op: OnPandas, table: Table, other: object, *, axis: object = None) -> Any:
@@ -64,7 +71,7 @@ def _method(name: str, is_reflected: bool, op: OnPandas, table: Table, other: ob
     return _binary(name, op, first, second, "columns" if axis is None else axis)
 
 
-def _ufunc_of(name: str, op: OnPandas, first: object, second: object) -> Any:
+def _operator(name: str, op: OnPandas, first: object, second: object) -> Any:
     return _binary(name, op, first, second)
 
 
@@ -74,19 +81,17 @@ def _unary(function: Callable[[Any], object], op: OnPandas, table: Table) -> Any
 
 
 def _ufunc(op: OnPandas, *operands: object) -> Any:
-    ufunc: Any = op.function
-    require(len(operands) == ufunc.nin and ufunc.nout == 1 and ufunc.signature is None, "it is not element-wise")
-    require(ufunc.types and all(not each.endswith("O") for each in ufunc.types[:1]), "it calls Python")
-    values = op.aligned(*operands)
-    _ = op.dtype
-    return op.result(op.trace.call(ufunc, *values))
+    require_elementwise(op.function, operands)
+    values = op.aligned(*operands, converts=True)
+    require(op.dtype.kind == "f" or not any(map(is_mixed, op.tables)), "it takes the integers as they are")
+    return op.result(op.trace.call(op.function, *values))
 
 
 RULES: dict[object, Rule] = {np.ufunc: _ufunc, Method("abs"): functools.partial(_unary, abs)}
 RULES |= {each: functools.partial(_unary, each) for each in (operator.neg, operator.pos, operator.abs, operator.invert)}
 RULES[np.negative] = RULES[operator.neg]
 for _name, _ufunc_itself in (_ARITHMETIC | _LOGIC | _COMPARISONS).items():
-    RULES[getattr(operator, f"__{_name}__")] = RULES[_ufunc_itself] = functools.partial(_ufunc_of, _name)
+    RULES[getattr(operator, f"__{_name}__")] = RULES[_ufunc_itself] = functools.partial(_operator, _name)
     if _name not in _COMPARISONS:
         RULES[getattr(operator, f"i{_name}")] = functools.partial(_in_place, _name)
     if _name not in _LOGIC:

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas._config import using_python_scalars
-from pandas.api.internals import create_dataframe_from_blocks
-from pandas.core import nanops
-from pandas.core.internals.managers import SingleBlockManager
+from pandas.core.internals.managers import SingleBlockManager, create_block_manager_from_column_arrays
 
 from lanewise.array.boundary import Origin
 from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named
-from lanewise.interop.tables.table import DTYPES, Parts, Table, checked
+from lanewise.interop.tables.pandas.versions import IS_PANDAS_2
+from lanewise.interop.tables.table import Parts, Table, checked
 
 MOST_COLUMNS = 32
 """Of a frame whose columns lie apart. Each is an input of the kernel."""
+MIXED = (np.dtype(np.float64), np.dtype(np.int64))
+"""The only dtypes that a frame may mix. Work on it fuses where pandas begins by converting the integers."""
 _NONE: tuple[int, ...] = ()
 
 
@@ -48,11 +48,15 @@ def _state_of(index: Any) -> tuple[object, ...]:
 def _arrays_of(frame: Any) -> list[Any]:
     """One with both axes, or else one for each column."""
     blocks = frame._mgr.blocks
-    if len({block.dtype for block in blocks}) != 1 or type(blocks[0].values) is not np.ndarray:
+    if len(blocks) == 1:
+        checked(blocks[0].values)
+        return [frame.values]
+    if IS_PANDAS_2 or len(frame.columns) > MOST_COLUMNS:  # in pandas 2, the blocks decide which writes go through
         raise Irregular
-    if blocks[0].dtype not in DTYPES or (len(blocks) > 1 and len(frame.columns) > MOST_COLUMNS):
+    dtypes = {checked(block.values).dtype for block in blocks}
+    if len(dtypes) != 1 and dtypes != set(MIXED):
         raise Irregular
-    return [checked(frame.values)] if len(blocks) == 1 else [*map(checked, frame._iter_column_arrays())]
+    return [*frame._iter_column_arrays()]
 
 
 def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> object:
@@ -63,8 +67,9 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
         table = kind._from_mgr(SingleBlockManager.from_array(arrays[0], *indexes), indexes)  # a third of the time
         object.__setattr__(table, "_name", None if name is None else labels[name])
     elif is_split:
-        blocks, places = arrays[0].T, np.arange(len(indexes[1]))
-        table = create_dataframe_from_blocks([(blocks[:1], places[:1]), (blocks[1:], places[1:])], *indexes)
+        columns = [*(arrays if len(arrays) > 1 else arrays[0].T)]
+        manager = create_block_manager_from_column_arrays(columns, indexes[::-1], False, [None] * len(columns))
+        table = kind._from_mgr(manager, manager.axes)
     else:
         table = kind(arrays[0], *indexes, copy=False)
     if attributes:
@@ -89,6 +94,5 @@ def values_of(table: Table) -> Any:
     return table.arrays[0] if len(table.arrays) == 1 else np.stack(table.arrays).T
 
 
-def options() -> tuple[object, ...]:
-    """Each decides whether a reduction gives a Python number."""
-    return using_python_scalars(), nanops._USE_BOTTLENECK
+def is_mixed(table: Table) -> bool:
+    return len({array.dtype for array in table.arrays}) > 1

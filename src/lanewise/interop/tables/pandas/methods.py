@@ -1,30 +1,21 @@
-"""The methods that choose, fill, move or reduce values. Each rule has the parameters that it supports."""
+"""The methods that choose, fill, convert or move values. Each rule has the parameters that it supports."""
 
 import functools
-import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lanewise.array.lazy import LazyArray
-from lanewise.array.registry import Method
 from lanewise.array.stand_in import type_of
 from lanewise.interop.tables.operation import is_nan, is_number, require
 from lanewise.interop.tables.pandas.arithmetic import kind_of
 from lanewise.interop.tables.pandas.operation import OnPandas
-from lanewise.interop.tables.table import Rule, Table
+from lanewise.interop.tables.pandas.versions import IS_PANDAS_2
+from lanewise.interop.tables.table import Rules, Table
 
-RULES: dict[object, Rule] = {}
-
-
-def rule(*keys: object) -> Callable[[Rule], Rule]:
-    def register(body: Rule) -> Rule:
-        RULES.update({Method(key) if type(key) is str else key: body for key in keys})
-        return body
-
-    return register
+RULES = Rules()
+rule = RULES.register
 
 
 def _require_room(x: Any, value: Any) -> None:
@@ -178,7 +169,7 @@ def _shifted(periods: Any, x: Any, filling: object = np.nan) -> Any:
 
 @rule("shift")
 def _shift(op: OnPandas, table: Table, periods: object = 1, *, fill_value: object = np.nan) -> Any:
-    (x,) = op.aligned(table)
+    (x,) = op.aligned(table, converts=True)
     require(is_number(fill_value) and not isinstance(fill_value, LazyArray), "the filling is no plain number")
     x = x.astype(op.dtype, copy=False) if is_nan(fill_value) else x
     _require_room(x, fill_value)
@@ -197,9 +188,11 @@ def _diff(op: OnPandas, table: Table, periods: object = 1) -> Any:
 
 
 @rule("pct_change")
-def _pct_change(op: OnPandas, table: Table, periods: object = 1, *, fill_method: None = None) -> Any:
-    (x,) = op.aligned(table)
-    require(x.dtype.kind != "b" and fill_method is None, "it fills first")
+def _pct_change(op: OnPandas, table: Table, periods: object = 1, *, fill_method: object = ...) -> Any:
+    (x,) = op.aligned(table, converts=True)
+    require(x.dtype.kind != "b" and (fill_method is None or fill_method is ...), "it fills first")
+    if IS_PANDAS_2 and fill_method is ... and x.dtype.kind == "f":
+        require(not np.isnan(x).any(), "it fills first")
     return op.result(x / _shifted(periods, x.astype(op.dtype, copy=False)) - 1)
 
 
@@ -215,54 +208,3 @@ for _name, _fold in {
     "cummax": (np.maximum, -np.inf), "cummin": (np.minimum, np.inf),
 }.items():  # fmt: skip
     rule(_name)(functools.partial(_running, *_fold))
-
-
-# Reductions
-
-_FOLDS: dict[str, tuple[Any, Any]] = {
-    "sum": (np.sum, lambda x, axis: np.where(np.isnan(x), 0, x).sum(axis)),
-    "prod": (np.prod, lambda x, axis: np.where(np.isnan(x), 1, x).prod(axis)),
-    "mean": (np.mean, np.nanmean),
-    "min": (np.min, np.nanmin),
-    "max": (np.max, np.nanmax),
-    "any": (np.any, lambda x, axis: np.where(np.isnan(x), 0, x).any(axis)),
-    "all": (np.all, np.all),
-}
-"""Over all elements, and over those that are not NaN."""
-
-
-def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True) -> Any:
-    (x,) = op.aligned(table)
-    if name == "mean" and table.is_real and x.ndim == 1 and x.dtype.kind == "f":
-        require(op.trace.tape.ask(_has_a_number, *op.trace.reals([x], shares=False)), "pandas gives Python's own NaN")
-    return op.result(_FOLDS[name][bool(op.known(skipna)) and x.dtype.kind == "f"](x, op.axis(axis)))
-
-
-def _has_a_number(x: Any) -> bool:
-    return not (math.isnan(x[-1]) and math.isnan(x[len(x) // 2]) and np.isnan(x[::64]).all() and np.isnan(x).all())
-
-
-def _spread(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True, ddof: object = 1) -> Any:
-    """pandas sums in float64, and rounds the variance before it takes the root."""
-    (x,), along, lost = op.aligned(table), op.axis(axis), op.known(ddof)
-    require(x.shape[along] > lost, "no degree of freedom is left")
-    is_float = x.dtype.kind == "f"
-    variance: Any = (np.nanvar if is_float and op.known(skipna) else np.var)(x.astype(np.float64), along, ddof=lost)
-    variance = variance.astype(x.dtype) if is_float else variance
-    return op.result(variance if name == "var" else np.sqrt(variance))
-
-
-def _of_series(body: Rule, options: dict[str, object], op: OnPandas, table: Table) -> object:
-    """For NumPy's function of the same name, which calls the method."""
-    require(len(table.form[2]) == 1, "it reduces both axes")
-    return body(op, table, **options)
-
-
-@rule("count")
-def _count(op: OnPandas, table: Table, axis: object = 0) -> Any:
-    return op.result(np.count_nonzero(~np.isnan(*op.aligned(table)), op.axis(axis)))
-
-
-for _name in (*_FOLDS, "var", "std"):
-    _body = rule(_name)(functools.partial(_reduce if _name in _FOLDS else _spread, _name))
-    rule(getattr(np, _name))(functools.partial(_of_series, _body, {} if _name in _FOLDS else {"ddof": 0}))

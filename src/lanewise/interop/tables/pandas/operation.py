@@ -10,7 +10,8 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.registry import Method, Unsupported
 from lanewise.interop.tables.labels import Form, Label, Original, are_identical
 from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, Trivial, is_number, require, tiny, with_labels
-from lanewise.interop.tables.pandas.forms import put_together, values_of
+from lanewise.interop.tables.pandas.forms import MIXED, is_mixed, put_together, values_of
+from lanewise.interop.tables.pandas.versions import is_infinity_missing
 from lanewise.interop.tables.table import Table
 from lanewise.ir import DType
 
@@ -42,8 +43,13 @@ class OnPandas(Operation):
         require(number < len(self.lead.form[2]), "it has no such axis")
         return number
 
-    def aligned(self, *operands: object, axis: object = None) -> list[Any]:
-        """Their arrays and numbers. A Series pairs with a frame only along an `axis`."""
+    def aligned(self, *operands: object, axis: object = None, converts: bool = False) -> list[Any]:
+        """Their arrays and numbers. A Series pairs with a frame only along an `axis`.
+
+        A frame of floats and integers gives floats, so it is only for an operation that `converts` its integers.
+        """
+        require(converts or not any(map(is_mixed, self.tables)), "the columns have different dtypes")
+        require(not is_infinity_missing(), "an infinity counts as NaN")
         shape, axes = values_of(self.lead).shape, self.lead.form[2]
         self._along = 0 if axis is None or len(axes) == 1 else self.axis(axis)
         values = []
@@ -67,7 +73,8 @@ class OnPandas(Operation):
         indexes = {id(label): _model_axis(place) for place, label in zip(self._places(table), axes, strict=True)}
         require(len(indexes) == len(axes), "its axes are one")
         models = indexes | {id(label): Original() for label in table.form[4]}
-        return put_together(*with_labels(table.form, models), [tiny(len(axes), table.arrays[0].dtype)])
+        arrays = [tiny(1, dtype) for dtype in MIXED] if is_mixed(table) else [tiny(len(axes), table.arrays[0].dtype)]
+        return put_together(*with_labels(table.form, models), arrays)
 
     def originals_in(self, form: Form) -> list[Label]:
         return list(form[4])

@@ -9,23 +9,15 @@ import numpy as np
 import xarray as xr
 
 from lanewise.array.lazy import LazyArray
-from lanewise.array.registry import Method
 from lanewise.array.stand_in import type_of
 from lanewise.interop.tables.extension import Chained
-from lanewise.interop.tables.operation import require
-from lanewise.interop.tables.table import Rule, Table
+from lanewise.interop.tables.operation import require, require_elementwise
+from lanewise.interop.tables.table import Rules, Table
 from lanewise.interop.tables.xarray.forms import dimensions_of
 from lanewise.interop.tables.xarray.operation import OnXarray, Variable, arranged
 
-RULES: dict[object, Rule] = {}
-
-
-def rule(*keys: object) -> Callable[[Rule], Rule]:
-    def register(body: Rule) -> Rule:
-        RULES.update({Method(key) if type(key) is str else key: body for key in keys})
-        return body
-
-    return register
+RULES = Rules()
+rule = RULES.register
 
 
 # Element-wise work
@@ -41,10 +33,8 @@ def _operator(op: OnXarray, *operands: object) -> Table:
 
 @rule(np.ufunc)
 def _ufunc(op: OnXarray, *operands: object) -> Table:
-    ufunc: Any = op.function
-    require(len(operands) == ufunc.nin and ufunc.nout == 1 and ufunc.signature is None, "it is not element-wise")
-    require(ufunc.types and not ufunc.types[0].endswith("O"), "it calls Python")
-    return op.elementwise(functools.partial(op.trace.call, ufunc), *operands)
+    require_elementwise(op.function, operands)
+    return _operator(op, *operands)
 
 
 @rule(*[getattr(operator, f"i{name}") for name in _BINARY])
@@ -116,13 +106,6 @@ def _astype(op: OnXarray, table: Table, dtype: object, *, keep_attrs: object = T
 @rule("transpose")
 def _transpose(op: OnXarray, table: Table, *dims: object) -> Table:
     return op.elementwise(lambda x: x, table)
-
-
-@rule("rename")
-def _rename(op: OnXarray, table: Table, name: object) -> object:
-    require(table.__class__ is xr.DataArray, "it renames variables")
-    op.as_label(name)
-    return _transpose(op, table)
 
 
 @rule("assign_attrs")

@@ -12,7 +12,7 @@ from lanewise.array.stand_in import type_of
 from lanewise.capture.world import World
 from lanewise.interop.tables.operation import require
 from lanewise.interop.tables.table import Table, form_in, parts_of
-from lanewise.interop.tables.xarray.forms import take_apart, variables_of
+from lanewise.interop.tables.xarray.forms import dimensions_of, take_apart, variables_of
 from lanewise.interop.tables.xarray.operation import OnXarray
 
 
@@ -22,6 +22,8 @@ def isel(op: OnXarray, table: Table, indexers: Any = None, drop: object = False,
     require(all(type(dim) is str and dim in op.sizes for dim in places), "it has no such dimension")
     require(all(type(each) is slice or type_of(each) is int for each in places.values()), "an index is an array")
     require(all(each is None or type_of(each) is int for each in leaves(places)), "a bound is no integer")
+    are_sliced = [key is None or places.keys() & dims for key, dims in dimensions_of(table.form).items()]
+    require(all(are_sliced), "both Datasets would hold the very same variable")
     make, sources = table.maker()
     shapes = op.trace.exposed(tuple([array.shape for array in table.arrays]))
     operands = op.trace.reals([shapes, places], shares=False)

@@ -1,0 +1,70 @@
+"""Sums, means, extremes and deviations, which skip NaN. Each rule has the parameters that it supports."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from lanewise.interop.tables.operation import require
+from lanewise.interop.tables.pandas.forms import is_mixed
+from lanewise.interop.tables.pandas.operation import OnPandas
+from lanewise.interop.tables.table import Rule, Rules, Table
+
+RULES = Rules()
+rule = RULES.register
+
+_FOLDS: dict[str, tuple[Any, Any]] = {
+    "sum": (np.sum, lambda x, axis: np.where(np.isnan(x), 0, x).sum(axis)),
+    "prod": (np.prod, lambda x, axis: np.where(np.isnan(x), 1, x).prod(axis)),
+    "mean": (np.mean, np.nanmean),
+    "min": (np.min, np.nanmin),
+    "max": (np.max, np.nanmax),
+    "any": (np.any, lambda x, axis: np.where(np.isnan(x), 0, x).any(axis)),
+    "all": (np.all, np.all),
+}
+"""Over all elements, and over those that are not NaN."""
+
+
+def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True) -> Any:
+    (x,), along = op.aligned(table, converts=name in ("sum", "mean", "min", "max")), op.axis(axis)
+    skips = bool(op.known(skipna)) and x.dtype.kind == "f"
+    fold = _FOLDS[name][skips]
+    if name == "sum" and along == 0 and is_mixed(table):  # the integers are added as integers
+        return op.result(np.stack([fold(each, 0) if each.dtype.kind == "f" else each.sum() for each in table.arrays]))
+    result = op.result(data := fold(x, along))
+    if name == "mean" and skips and x.ndim == 1:
+        is_empty = op.trace.tape.ask(_has_no_number, *op.trace.reals([x], False)) if table.is_real else None
+        if is_empty or (is_empty is None and np.isnan(data) and np.isnan(x).all()):
+            return np.nan  # that very object, for which programs test
+    return result
+
+
+def _has_no_number(x: Any) -> bool:
+    return bool(math.isnan(x[-1]) and math.isnan(x[len(x) // 2]) and np.isnan(x[::64]).all() and np.isnan(x).all())
+
+
+def _spread(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True, ddof: object = 1) -> Any:
+    """pandas sums in float64, and rounds the variance before it takes the root."""
+    (x,), along, lost = op.aligned(table, converts=True), op.axis(axis), op.known(ddof)
+    require(x.shape[along] > lost, "no degree of freedom is left")
+    is_float = x.dtype.kind == "f"
+    variance: Any = (np.nanvar if is_float and op.known(skipna) else np.var)(x.astype(np.float64), along, ddof=lost)
+    variance = variance.astype(x.dtype) if is_float else variance
+    return op.result(variance if name == "var" else np.sqrt(variance))
+
+
+def _of_series(body: Rule, options: dict[str, object], op: OnPandas, table: Table) -> object:
+    """For NumPy's function of the same name, which calls the method."""
+    require(len(table.form[2]) == 1, "it reduces both axes")
+    return body(op, table, **options)
+
+
+@rule("count")
+def _count(op: OnPandas, table: Table, axis: object = 0) -> Any:
+    return op.result(np.count_nonzero(~np.isnan(*op.aligned(table, converts=True)), op.axis(axis)))
+
+
+for _name in (*_FOLDS, "var", "std"):
+    _body = rule(_name)(functools.partial(_reduce if _name in _FOLDS else _spread, _name))
+    rule(getattr(np, _name))(functools.partial(_of_series, _body, {} if _name in _FOLDS else {"ddof": 0}))
