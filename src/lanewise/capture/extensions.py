@@ -18,6 +18,12 @@ class Extension(Protocol):
 
     def operate(self, world: World, name: str, operands: tuple[object, ...]) -> object: ...
 
+    def before_write(self, world: World, target: object, links: int, method: str | None) -> None:
+        """The target has just been reached through so many items and attributes in a row.
+
+        It is about to get an item, or else that method is to be called with `inplace=True`.
+        """
+
 
 EXTENSIONS: list[Callable[[], Extension]] = []
 

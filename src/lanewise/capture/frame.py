@@ -44,6 +44,7 @@ class Frame(Variables):
         super().__init__(world, procedure, closure, arguments)
         self._budget, self._unrolls = budget, unrolls
         self.call, self.operate, self.attribute = world.call, world.operate, world.attribute
+        self.before_write = world.before_write
 
     # Places
 

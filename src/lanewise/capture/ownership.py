@@ -5,6 +5,8 @@ import sys
 from collections.abc import Mapping
 
 NUMERICAL_PACKAGES = frozenset({"numpy", "scipy", "ml_dtypes", "lanewise"})
+_LIBRARIES = frozenset({"pandas", "xarray", "dask"})
+"""They are not the user's wherever they lie, as after `pip install --target`."""
 
 
 def package_of(value: object) -> str:
@@ -30,4 +32,4 @@ def is_own(package: str, home: frozenset[str]) -> bool:
     if package in sys.stdlib_module_names:
         return False
     places = str(getattr(module, "__path__", None) or getattr(module, "__file__", ""))
-    return package in home or package == "__main__" or "-packages" not in places
+    return package in home or package == "__main__" or not ("-packages" in places or package in _LIBRARIES)

@@ -60,6 +60,11 @@ class Recorder(World):
                 return result
         return operators.operate(self, name, *map(self.current, operands))
 
+    def before_write(self, target: object, links: int, method: str | None) -> object:
+        for extension in self._extensions:
+            extension.before_write(self, target, links, method)
+        return target
+
     def is_too_long(self) -> bool:
         return bool(self._frames) and not self._unrolls and self._budget.is_spent(self, times=2)
 

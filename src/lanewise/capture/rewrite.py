@@ -79,7 +79,14 @@ class Rewriter(ast.NodeTransformer):
         return ast.Subscript(hook("attributes", self.value(node.value)), ast.Constant(node.attr), node.ctx)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        return ast.Subscript(hook("items", self.value(node.value)), self.value(node.slice), node.ctx)
+        holder = self._written(node.value) if isinstance(node.ctx, ast.Store) else self.value(node.value)
+        return ast.Subscript(hook("items", holder), self.value(node.slice), node.ctx)
+
+    def _written(self, node: ast.expr, method: str | None = None) -> ast.expr:
+        links, base = 0, node
+        while isinstance(base, ast.Subscript | ast.Attribute):
+            links, base = links + 1, base.value
+        return hook("before_write", self.value(node), links, method) if links else self.value(node)
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         return hook("bind", node.target.id, self.value(node.value))
@@ -93,7 +100,7 @@ class Rewriter(ast.NodeTransformer):
                 place = hook("attribute_place", self.value(node.target.value), node.target.attr)
             case ast.Subscript():
                 place = ast.Subscript(
-                    hook("item_places", self.value(node.target.value)), self.value(node.target.slice), ast.Load()
+                    hook("item_places", self._written(node.target.value)), self.value(node.target.slice), ast.Load()
                 )
         return ast.Expr(hook("augment", place, OPERATORS[type(node.op)], self.value(node.value)))
 
@@ -150,11 +157,17 @@ class Rewriter(ast.NodeTransformer):
             self._generator(each, True) if isinstance(each, ast.GeneratorExp) else self.value(each)
             for each in node.args
         ]
-        call = hook("call", self.value(node.func), *args)
+        call = hook("call", self._callee(node), *args)
         for each in node.keywords:
             value = self.value(each.value)
             call.keywords.append(ast.keyword(each.arg, value if each.arg else hook("named", value)))
         return call
+
+    def _callee(self, node: ast.Call) -> ast.expr:
+        is_in_place = any(each.arg == "inplace" and getattr(each.value, "value", 0) is True for each in node.keywords)
+        if not (is_in_place and isinstance(function := node.func, ast.Attribute)):
+            return self.value(node.func)
+        return located(hook("attribute", self._written(function.value, function.attr), function.attr), function)
 
     def visit_Dict(self, node: ast.Dict) -> ast.expr:
         pairs = [

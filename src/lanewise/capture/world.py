@@ -128,6 +128,10 @@ class World(abc.ABC):
     def operate(self, name: str, *operands: object) -> Any:
         """The function of that name in `operator`."""
 
+    def before_write(self, target: object, links: int, method: str | None) -> object:
+        """Tells the extensions, and gives the target back."""
+        return target
+
     def is_too_long(self) -> bool:
         """Whether so much has been recorded that helpers and generators are better left to Python."""
         return False

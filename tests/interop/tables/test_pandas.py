@@ -1,4 +1,5 @@
 import gc
+import warnings
 import weakref
 
 import numpy as np
@@ -13,6 +14,8 @@ INDEX = pd.Index([5, 3, 3, 9, 1], name="key")
 X = pd.Series([1.5, np.nan, -2.0, 0.0, 4.0], INDEX, name="x")
 N = pd.Series([3, 0, -7, 2, 5], INDEX, name="n")
 FRAME = pd.DataFrame({"x": X, "y": X * 2 + 1})
+
+pandas_3 = pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 has no such feature")
 
 
 @pytest.mark.parametrize(
@@ -84,6 +87,7 @@ def test_changed_columns_are_seen():
     agrees(lambda f: f["x"] * 2 + 1, *[(each,) for each in frames], strict=False)
 
 
+@pandas_3
 def test_an_option_is_guarded():
     compiled = lw.jit(lambda s: (s * 2).sum())
     assert type(compiled(X)) is np.float64
@@ -111,10 +115,58 @@ def test_results_share_no_memory_that_pandas_does_not_know_of():
         assert_identical([frame, results[k + 1 :]], [FRAME, wanted[k + 1 :]])
 
 
+@pandas_3
 def test_the_values_of_a_frame_can_be_written_to_where_pandass_can():
     apart = pd.DataFrame({"x": X, "y": X + 1, "z": X + 2}, copy=False)
     compiled, _ = agrees(lambda f: ((f * 2).values, f.clip(f.min() + 1, axis=1).values), (FRAME,))
     assert compiled(apart)[0].flags.writeable and lw.jit(lambda f: f * 2)(apart).values.flags.writeable
+    assert lw.jit(lambda f: f * 2)(apart).iloc[:, 1:].values.flags.writeable
+
+
+def test_a_new_frame_has_one_block():
+    def f(x, y):
+        frame = pd.DataFrame({"a": x * 2, "b": y, "c": y + 1})
+        return frame, frame.values
+
+    x = X.reset_index(drop=True)
+    agrees(f, (X, X), (x, x[::-1]), (x, x[1:]), (x, x.astype("f4")))
+
+
+@pandas_3
+def test_floats_and_integers_in_one_frame():
+    frame = pd.DataFrame({"x": X, "n": N, "large": N + 2**61})
+    agrees(lambda f: ((f - f.mean()) / f.max(), f / f.sum(), np.log1p(f), f.pct_change()), (frame,))
+    agrees(lambda f: (f[["x", "n"]].std(), f.count(), f.shift()), (frame,))
+    agrees(lambda f: (f * 2, f == 2**61, f.diff(), f.fillna(0), -f, f / 2), (frame,), strict=False, tolerance=0)
+
+
+def test_the_mean_of_no_number_is_the_nan_that_programs_test_for():
+    def f(s):
+        mean = (s * 2).mean()
+        return mean, mean is np.nan, s.mean() is np.nan
+
+    agrees(f, (X,), (X * np.nan,), (X * np.inf,))
+
+
+@pandas_3
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "f['x'].fillna(0, inplace=True); f.x.dropna(inplace=True); f.fillna(0, inplace=True)",
+        "f.x[f.y > 0] = 0; f[f.y > 0]['x'] = 0; f.loc[f.y > 0]['x'] = 0; f['x'].iloc[0] = 0; f['x'][5] += 1",
+        "s = f['x']; s.iloc[0] = 0; s[5] = 1; kept = [f.y]; kept[0][5] = 1; kept[0].iloc[0] = 1; f.loc[5, 'x'] = 1",
+    ],
+)
+def test_a_lost_write_is_warned_of(statement):
+    def heard(function):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            function(FRAME.copy())
+        return [(each.category, str(each.message), each.lineno) for each in caught]
+
+    f = define(f"def f(f):\n    {statement}")
+    compiled = lw.jit(f)
+    assert heard(compiled) == heard(compiled) == heard(f)
 
 
 def test_an_index_is_shared_where_pandas_shares_it():

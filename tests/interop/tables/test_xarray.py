@@ -96,6 +96,16 @@ def test_a_coordinate_is_shared_where_xarray_shares_it():
     agrees(f, (A,), strict=False)
 
 
+def test_a_variable_is_shared_where_xarray_shares_it():
+    def f(a, d):
+        celsius, doubled = a - 273.15, d.assign(w=d.lat * 1) * 2
+        renamed, first = celsius.rename("c"), doubled.isel(time=0)
+        renamed.attrs["units"] = first.w.attrs["units"] = "late"
+        return celsius, renamed, celsius * 2, doubled, first
+
+    agrees(f, (A, DATA), strict=False)
+
+
 def test_dask_stays_lazy():
     def f(a):
         return (a - a.mean("time")).weighted(np.cos(a.lat)).mean("lat")

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import inspect
 import operator
-import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
@@ -19,9 +17,11 @@ from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method, Unsupported
 from lanewise.array.stand_in import Symbol
 from lanewise.capture.operands import for_numpy
-from lanewise.capture.values import Bound, Own
+from lanewise.capture.values import Bound
 from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.labels import Irregular, Labels
+from lanewise.interop.tables.libraries import OLDEST, Chained, is_table, library_in, library_of
+from lanewise.interop.tables.lost_writes import LostWrites
 from lanewise.interop.tables.operation import Trivial, is_number, require
 from lanewise.interop.tables.steps import look, set_column
 from lanewise.interop.tables.table import DTYPES, Library, Table, contents
@@ -31,7 +31,6 @@ from lanewise.tape import ABSENT, value_of
 LEAST_COMPUTED = 64
 """Rows. A shorter table whose length may depend on data is its library's, as 0 and 1 would each need a trace."""
 
-_OLDEST = {"pandas": (2, 2), "xarray": (2025, 1)}
 _ON_SEQUENCES = (np.select, np.stack, np.column_stack)
 _CONVERTING = (np.where, np.interp, np.digitize, np.average, np.dot, np.nan_to_num, np.asarray, np.array)
 _CONVERTING += (np.nansum, np.nanmean, np.nanvar, np.nanstd, *_ON_SEQUENCES)  # type: ignore[assignment]
@@ -39,47 +38,6 @@ _CONVERTING += (np.nansum, np.nanmean, np.nanvar, np.nanstd, *_ON_SEQUENCES)  # 
 _CONVERTING_IDS = frozenset(map(id, _CONVERTING))
 _REFUSALS = (Unsupported, Irregular, TypeError, ValueError, OverflowError)
 """The library then makes the call, and raises its own error if there is one."""
-
-
-@functools.cache
-def _library_named(package: str) -> Library | None:
-    version = re.findall(r"\d+", str(getattr(sys.modules.get(package), "__version__", "")))
-    if tuple(map(int, version[:2])) < _OLDEST[package]:
-        return None
-    try:
-        library: Library = importlib.import_module(f"{__package__}.{package}").LIBRARY
-    except (ImportError, KeyError):  # this version has moved a private name, so all work is its own
-        return None
-    return library
-
-
-def _library_in(kind: type) -> Library | None:
-    package = str(getattr(kind, "__module__", "")).partition(".")[0]
-    return _library_named(package) if package in _OLDEST else None
-
-
-def _library_of(value: object) -> Library | None:
-    """For a table, or for something that is indexed in place of one."""
-    if type(value) is Table or type(value) is Chained:
-        return value.library
-    if type(value) is not Outside:
-        return None
-    library = _library_in(value._kind)
-    return library if library and (value._kind in library.kinds or value._kind in library.indexers) else None
-
-
-def is_table(value: object) -> bool:
-    return (library := _library_of(value)) is not None and value.__class__ in library.kinds
-
-
-class Chained(Own):
-    """What a method gives that only serves to call another, as `weighted` does."""
-
-    def __init__(self, world: World, library: Library, name: str, operands: tuple[object, ...]) -> None:
-        self.world, self.library, self.name, self.operands = world, library, name, operands
-
-    def recipe(self) -> tuple[object, ...]:
-        return Method(self.name), *self.operands
 
 
 def _chain(first: str, second: str, count: int, /, *args: object, **kwargs: object) -> object:
@@ -93,9 +51,14 @@ class Tables:
         self._labels: dict[Library, Labels] = {}
         self._eras: dict[Library, int] = {}
         """When each one's options were last guarded."""
+        self._lost_writes = LostWrites()
+
+    def before_write(self, world: World, target: object, links: int, method: str | None) -> None:
+        self._lost_writes.check(world, world.current(target), links, method)
 
     def attribute(self, world: World, holder: Any, name: str) -> object:
-        if (library := _library_of(holder := world.current(holder))) is None or not _can_fuse(world):
+        self._lost_writes.note(holder := world.current(holder))
+        if (library := library_of(holder)) is None or not _can_fuse(world):
             return NotImplemented
         method, kind = Method(name), holder.__class__
         if type(holder) is Chained:
@@ -105,7 +68,7 @@ class Tables:
         member = world.tape.same(world.tape.call(class_member, kind, name))
         if type(member) is FunctionType:
             is_known = method in library.rules or method in library.idioms or name in library.views
-            is_original = member.__module__.partition(".")[0] in _OLDEST
+            is_original = member.__module__.partition(".")[0] in OLDEST
             return Bound(world, method, holder, name) if is_known and is_original else NotImplemented
         if type(holder) is Table:
             return library.properties[name](holder) if name in library.properties else NotImplemented
@@ -113,21 +76,22 @@ class Tables:
         return look(world, f".{name}", getattr, holder, (name,), {}) if is_view else NotImplemented
 
     def operate(self, world: World, name: str, operands: tuple[Any, ...]) -> object:
-        if not any(map(_library_of, operands)) or name == "is_":
+        self._lost_writes.note(operands[0] if name == "getitem" else None)
+        if not any(map(library_of, operands)) or name == "is_":
             return NotImplemented
         if not _can_fuse(world):
             return _hand_over(world, operands)
         operands = tuple(map(world.current, operands))
         function, (first, *rest) = getattr(operator, name if name == "truth" else f"__{name}__"), operands
         result: object = NotImplemented
-        if type(first) is Outside and name == "getitem" and _library_of(first):
+        if type(first) is Outside and name == "getitem" and library_of(first):
             result = look(world, f"[{rest[0]!r}]" if type(rest[0]) is str else "[...]", function, first, rest, {})
         elif type(first) is Outside and name == "setitem" and _is_column(first, *rest):
             set_column(world, first, *rest)
             result = None
         elif name in ("getitem", "setitem", "delitem", "contains") and not is_table(first):
             return NotImplemented  # a container keeps or finds it
-        elif library := next(filter(None, map(_library_of, operands)), None):
+        elif library := next(filter(None, map(library_of, operands)), None):
             result = self._by_rule(world, library, function, function, operands, {})
         return _hand_over(world, operands) if result is NotImplemented else result
 
@@ -136,9 +100,9 @@ class Tables:
             return self._converted(world, function, args, kwargs)
         if function is np.piecewise:  # its lowering takes any object
             return _hand_over(world, [*leaves(args)])
-        if type(function) is type and (library := _library_in(function)) and function in library.idioms:
+        if type(function) is type and (library := library_in(function)) and function in library.idioms:
             return library.idioms[function](world, *args, **kwargs) if _can_fuse(world) else NotImplemented
-        if (library := next(filter(None, map(_library_of, args)), None)) is None or not _can_fuse(world):
+        if (library := next(filter(None, map(library_of, args)), None)) is None or not _can_fuse(world):
             return NotImplemented
         args = tuple(map(world.current, args))
         if type(function) is Method:
@@ -156,7 +120,7 @@ class Tables:
 
     def _method(self, world: World, method: Method, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> object:
         owner, *rest = args
-        if (library := _library_of(owner)) is None:
+        if (library := library_of(owner)) is None:
             return NotImplemented
         result: object = NotImplemented
         member = None if type(owner) is Chained else getattr(owner.__class__, method.name)
@@ -183,9 +147,11 @@ class Tables:
         args: Sequence[Any],
         kwargs: Mapping[str, object],
     ) -> object:
-        if (rule := library.rules.get(key)) is None or not self._is_worth_it(world, args):
+        if (rule := library.rules.get(key)) is None:
             return NotImplemented
         try:
+            inspect.signature(rule).bind(None, *args, **kwargs)  # first, so that a replay takes nothing apart in vain
+            require(self._is_worth_it(world, args), "the tables are short")
             take = functools.partial(self._taken, world, library)
             taken, named = mapped(take, for_numpy(world, (args, kwargs), takes_tables=False))
             self._guard_options(world, library)
@@ -242,7 +208,7 @@ class Tables:
         return world.call(function, *args, **kwargs)
 
     def _values(self, world: World, value: object) -> object:
-        if (library := _library_of(value := world.current(value))) is None:
+        if (library := library_of(value := world.current(value))) is None:
             return value
         table: Any = self._taken(world, library, value) if self._is_worth_it(world, [value]) else None
         if table is None or (values := library.properties["values"](table)) is NotImplemented:

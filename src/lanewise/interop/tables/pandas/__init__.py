@@ -5,9 +5,15 @@ import functools
 import pandas as pd
 
 from lanewise.array.registry import Method
+from lanewise.capture.world import World
 from lanewise.interop.tables.pandas import arithmetic, building, forms, methods, reductions, versions
 from lanewise.interop.tables.pandas.operation import OnPandas
 from lanewise.interop.tables.table import Library, Table, of_array, only_of
+
+if versions.IS_PANDAS_2:
+    from pandas.errors import _chained_assignment_method_msg, _chained_assignment_msg
+else:
+    from pandas.errors.cow import _chained_assignment_method_msg, _chained_assignment_msg
 
 
 def _values(table: Table) -> object:
@@ -19,6 +25,13 @@ def _values(table: Table) -> object:
     return view
 
 
+def _lost_write(world: World, method: str | None) -> tuple[str, type[Warning]] | None:
+    if method not in (None, *_WARNING_METHODS) or not versions.copies_on_write(world):
+        return None
+    return _chained_assignment_method_msg if method else _chained_assignment_msg, pd.errors.ChainedAssignmentError
+
+
+_WARNING_METHODS = ("bfill", "clip", "ffill", "fillna", "interpolate", "mask", "replace", "where")
 _VIEWS = (
     "T attrs columns copy dtype dtypes empty head iat iloc index loc name ndim rename shape size tail to_numpy values"
 )
@@ -46,4 +59,5 @@ LIBRARY = Library(
     },
     views=frozenset(_VIEWS.split()),
     indexers=frozenset(map(type, (_SAMPLE.iloc, _SAMPLE.iat, _SAMPLE.loc))),
+    lost_write=_lost_write,
 )

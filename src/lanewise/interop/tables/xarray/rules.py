@@ -10,7 +10,7 @@ import xarray as xr
 
 from lanewise.array.lazy import LazyArray
 from lanewise.array.stand_in import type_of
-from lanewise.interop.tables.extension import Chained
+from lanewise.interop.tables.libraries import Chained
 from lanewise.interop.tables.operation import require, require_elementwise
 from lanewise.interop.tables.table import Rules, Table
 from lanewise.interop.tables.xarray.forms import dimensions_of
