@@ -29,8 +29,10 @@ def assert_identical(got, wanted, tolerance=0):
         _assert_same_values(np.asarray(got), np.asarray(wanted), tolerance)
         if isinstance(wanted, np.ndarray):
             assert got.flags.writeable == wanted.flags.writeable
+    elif isinstance(wanted, pd.api.extensions.ExtensionArray):
+        pd.testing.assert_extension_array_equal(got, wanted)
     else:
-        assert got == wanted, f"got {got!r}, wanted {wanted!r}"
+        assert got is wanted or got == wanted, f"got {got!r}, wanted {wanted!r}"
 
 
 def _assert_same_values(got, wanted, tolerance):

@@ -18,11 +18,8 @@ class Extension(Protocol):
 
     def operate(self, world: World, name: str, operands: tuple[object, ...]) -> object: ...
 
-    def before_write(self, world: World, target: object, links: int, method: str | None) -> None:
-        """The target has just been reached through so many items and attributes in a row.
-
-        It is about to get an item, or else that method is to be called with `inplace=True`.
-        """
+    def before_write(self, world: World, target: object, method: str | None) -> None:
+        """The item or attribute that was read last is about to get an item, or to run that method in place."""
 
 
 EXTENSIONS: list[Callable[[], Extension]] = []

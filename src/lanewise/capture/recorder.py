@@ -60,9 +60,9 @@ class Recorder(World):
                 return result
         return operators.operate(self, name, *map(self.current, operands))
 
-    def before_write(self, target: object, links: int, method: str | None) -> object:
+    def before_write(self, target: object, method: str | None) -> object:
         for extension in self._extensions:
-            extension.before_write(self, target, links, method)
+            extension.before_write(self, target, method)
         return target
 
     def is_too_long(self) -> bool:

@@ -83,10 +83,8 @@ class Rewriter(ast.NodeTransformer):
         return ast.Subscript(hook("items", holder), self.value(node.slice), node.ctx)
 
     def _written(self, node: ast.expr, method: str | None = None) -> ast.expr:
-        links, base = 0, node
-        while isinstance(base, ast.Subscript | ast.Attribute):
-            links, base = links + 1, base.value
-        return hook("before_write", self.value(node), links, method) if links else self.value(node)
+        value = self.value(node)
+        return hook("before_write", value, method) if isinstance(node, ast.Subscript | ast.Attribute) else value
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         return hook("bind", node.target.id, self.value(node.value))

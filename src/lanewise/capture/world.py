@@ -128,7 +128,7 @@ class World(abc.ABC):
     def operate(self, name: str, *operands: object) -> Any:
         """The function of that name in `operator`."""
 
-    def before_write(self, target: object, links: int, method: str | None) -> object:
+    def before_write(self, target: object, method: str | None) -> object:
         """Tells the extensions, and gives the target back."""
         return target
 

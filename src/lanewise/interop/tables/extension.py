@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.array.device import Host
+from lanewise.array.dispatch import Manner
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method, Unsupported
@@ -21,7 +23,6 @@ from lanewise.capture.values import Bound
 from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.labels import Irregular, Labels
 from lanewise.interop.tables.libraries import OLDEST, Chained, is_table, library_in, library_of
-from lanewise.interop.tables.lost_writes import LostWrites
 from lanewise.interop.tables.operation import Trivial, is_number, require
 from lanewise.interop.tables.steps import look, set_column
 from lanewise.interop.tables.table import DTYPES, Library, Table, contents
@@ -51,14 +52,19 @@ class Tables:
         self._labels: dict[Library, Labels] = {}
         self._eras: dict[Library, int] = {}
         """When each one's options were last guarded."""
-        self._lost_writes = LostWrites()
+        self._is_picking = False
+        """Whether the latest item or attribute was a table's."""
 
-    def before_write(self, world: World, target: object, links: int, method: str | None) -> None:
-        self._lost_writes.check(world, world.current(target), links, method)
+    def before_write(self, world: World, target: object, method: str | None) -> None:
+        """pandas warns of `frame["a"][mask] = 0` by counting references, and a tape has one of its own."""
+        library = library_of(target) if self._is_picking and is_table(target) else None
+        if library is not None and (warning := library.lost_write(world, method)) is not None:
+            world.trace.step(warnings.warn, warning, {}, Manner.REPORT)
 
     def attribute(self, world: World, holder: Any, name: str) -> object:
-        self._lost_writes.note(holder := world.current(holder))
-        if (library := library_of(holder)) is None or not _can_fuse(world):
+        library = library_of(holder := world.current(holder))
+        self._is_picking = library is not None
+        if library is None or not _can_fuse(world):
             return NotImplemented
         method, kind = Method(name), holder.__class__
         if type(holder) is Chained:
@@ -76,7 +82,7 @@ class Tables:
         return look(world, f".{name}", getattr, holder, (name,), {}) if is_view else NotImplemented
 
     def operate(self, world: World, name: str, operands: tuple[Any, ...]) -> object:
-        self._lost_writes.note(operands[0] if name == "getitem" else None)
+        self._is_picking = name == "getitem" and library_of(operands[0]) is not None
         if not any(map(library_of, operands)) or name == "is_":
             return NotImplemented
         if not _can_fuse(world):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lanewise.array.lazy import LazyArray
@@ -11,7 +10,6 @@ from lanewise.capture.world import Outside, World
 from lanewise.interop.tables import steps
 from lanewise.interop.tables.libraries import is_table
 from lanewise.interop.tables.operation import is_number
-from lanewise.interop.tables.pandas.forms import frame_of_blocks
 from lanewise.interop.tables.pandas.versions import copies_on_write
 from lanewise.interop.tables.steps import collect, is_function, look, set_column
 from lanewise.interop.tables.table import DTYPES, Table
@@ -68,24 +66,7 @@ def construct(kind: type, world: World, /, *args: Any, **options: Any) -> object
         return NotImplemented
     if not any(type(each) in (Table, LazyArray) for each in columns.values()):
         return NotImplemented
-    return _frame(world, columns, options)
-
-
-def _frame(world: World, columns: dict[str, Any], options: dict[str, Any]) -> object:
-    """pandas would copy the columns of each dtype into one block. The kernel writes them there."""
-    vectors = [each if type(each) is LazyArray else world.attribute(each, "values") for each in columns.values()]
-    if not all(_is_vector(each) and each.shape == vectors[0].shape for each in vectors):
-        return collect(world, pd.DataFrame, columns, options)
-    names, blocks = list(columns), []
-    for dtype in dict.fromkeys(each.dtype for each in vectors):
-        places = tuple([place for place, each in enumerate(vectors) if each.dtype == dtype])
-        block = world.call(np.stack, [vectors[place] for place in places])
-        blocks.append((block, places))
-        for row, name in enumerate(names[place] for place in places):
-            if type(column := columns[name]) is not Outside:
-                is_series = type(column) is Table
-                columns[name] = Table(world, column.library, column.form, [block[row]]) if is_series else block[row]
-    return collect(world, frame_of_blocks, (columns, tuple(blocks)), options)
+    return collect(world, kind, columns, options)
 
 
 def _is_vector(value: object) -> bool:

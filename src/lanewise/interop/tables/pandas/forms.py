@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas._libs.internals import BlockPlacement
-from pandas.core.internals.blocks import new_block_2d
-from pandas.core.internals.managers import BlockManager, SingleBlockManager, create_block_manager_from_column_arrays
+from pandas.core.internals.managers import SingleBlockManager, create_block_manager_from_column_arrays
 
 from lanewise.array.boundary import Origin
 from lanewise.interop.tables.labels import Form, Irregular, Original, listed, named
@@ -77,17 +75,6 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
     if attributes:
         table.attrs = copy.deepcopy({key: labels[position] for key, position in attributes})
     return table
-
-
-def frame_of_blocks(parts: tuple[dict[str, Any], Any], **options: Any) -> object:
-    """From columns, and blocks with the same numbers. The blocks are of no use if pandas has to align the columns."""
-    columns, blocks = parts
-    frame = pd.DataFrame(columns, copy=False, **options)
-    if not all(frame.index.equals(each.index) for each in columns.values() if type(each) is pd.Series):
-        return pd.DataFrame(columns, **options)
-    joined = [new_block_2d(values, BlockPlacement(np.array(places, np.intp))) for values, places in blocks]
-    frame._mgr = BlockManager(joined, frame._mgr.axes)
-    return frame
 
 
 def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original: int) -> Any:
