@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import lanewise as lw
+from lanewise.capture.ownership import is_own
 from tests.calls import define, programs
 from tests.labelled import agrees, assert_identical
 
@@ -47,6 +48,10 @@ def test_constructors_and_stores_fuse():
         return frame, doubled, pd.Series(np.sign(x.values), index=x.index, name="sign")
 
     agrees(f, (X,))
+
+
+def test_numpy_gets_a_copy_where_pandas_gives_one():
+    agrees(lambda s: (s + 1, np.nan_to_num(s), s * 2), (X,), strict=False)
 
 
 def test_a_chain_is_one_program():
@@ -264,3 +269,8 @@ def test_explain_changes_no_frame():
 
     frame = FRAME.copy()
     assert lw.jit(f).explain(frame).kernels and "z" not in frame
+
+
+def test_pandas_is_not_traced_wherever_it_is_installed(monkeypatch):
+    monkeypatch.setattr(pd, "__path__", ["/opt/layer/pandas"])
+    assert not is_own.__wrapped__("pandas", frozenset())

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.tables import PROGRAMS
@@ -9,5 +10,6 @@ from tests.labelled import agrees
 def test_a_program_fuses_and_gives_what_its_library_does(name):
     function, make = PROGRAMS[name]
     calls = [make(np.random.default_rng(seed), 400) for seed in range(2)]
-    _, traces = agrees(function, *calls, strict=name != "derived_fields", tolerance=1e6)
+    has_fallback = name == "derived_fields" or (name == "cross_section" and pd.__version__.startswith("2."))
+    _, traces = agrees(function, *calls, strict=not has_fallback, tolerance=1e6)
     assert traces == [1, 0]

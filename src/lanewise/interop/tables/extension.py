@@ -208,14 +208,15 @@ class Tables:
         if function is np.nan_to_num and len(args) > 1:  # it may write to its operand
             return NotImplemented
         try:
-            args, kwargs = mapped(functools.partial(self._values, world), (args, kwargs))
+            args, kwargs = mapped(functools.partial(self._values, world, function), (args, kwargs))
         except Unsupported:
             return NotImplemented
         return world.call(function, *args, **kwargs)
 
-    def _values(self, world: World, value: object) -> object:
+    def _values(self, world: World, function: object, value: object) -> object:
         if (library := library_of(value := world.current(value))) is None:
             return value
+        require(not (library.ignores_copy and function in (np.array, np.nan_to_num)), "it would share the memory")
         table: Any = self._taken(world, library, value) if self._is_worth_it(world, [value]) else None
         if table is None or (values := library.properties["values"](table)) is NotImplemented:
             raise Unsupported("it gives no lazy array")

@@ -60,6 +60,8 @@ class Library:
     """The attributes and methods that change nothing and run no code of the user's."""
     indexers: Collection[type]
     """Classes that are only there to be indexed."""
+    ignores_copy: bool = False
+    """Whether NumPy gets a table's own memory even if it asks for a copy."""
     lost_write: Callable[[World, str | None], tuple[str, type[Warning]] | None] = lambda *_: None
     """The warning for a store to a table that nothing keeps, or for that method with `inplace=True`."""
 

@@ -59,5 +59,6 @@ LIBRARY = Library(
     },
     views=frozenset(_VIEWS.split()),
     indexers=frozenset(map(type, (_SAMPLE.iloc, _SAMPLE.iat, _SAMPLE.loc))),
+    ignores_copy=pd.__version__.startswith("2.2."),
     lost_write=_lost_write,
 )
