@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from lanewise.graph import sameness
 from lanewise.graph.lowering import MOST_ATTEMPTS, Case, Question, attempts, lowered
 from lanewise.graph.recipe import Recipe
-from lanewise.graph.regions.conditions import Region
+from lanewise.graph.regions.conditions import membership
 from lanewise.graph.regions.search import names_in, usual_sizes
 from lanewise.graph.scope import NeedsSizes, Scope
 from lanewise.graph.variant import RECENT_SIZES, Named, Shapes, Variant
@@ -22,16 +22,24 @@ RECENT_VARIANTS = 256
 _DIVISIBLE = 5040
 
 
+class _Entry:
+    """What is kept of a case. An error is None."""
+
+    def __init__(self, case: Case) -> None:
+        self.covers = membership(case.region)
+        self.outcome = None if isinstance(case.outcome, Exception) else case.outcome
+
+
 class Variants:
     def __init__(self, recipe: Recipe, precision: Precision) -> None:
         """Raises if the graph is bad."""
         self.recipe, self._precision = recipe, precision
         self._make_scope = functools.partial(Scope, precision=precision)
-        self._cases: dict[tuple[tuple[str, ...], tuple[bytes, ...]], list[tuple[Region, Variant | Question | None]]]
+        self._cases: dict[tuple[tuple[str, ...], tuple[bytes, ...]], list[_Entry]]
         self._found = functools.lru_cache(RECENT_SIZES)(self._find)
         self._exact = functools.lru_cache(RECENT_VARIANTS)(self._lower_exactly)
         self.general = self._general()
-        self._cases = {(tuple(recipe.required), ()): [_entry(self.general)]}
+        self._cases = {(tuple(recipe.required), ()): [_Entry(self.general)]}
 
     def _general(self) -> Case:
         names = names_in(self.recipe.shapes)
@@ -102,17 +110,17 @@ class Variants:
     def _find(self, given: tuple[str, ...], named: Named, answers: tuple[bytes, ...]) -> Variant | Question | None:
         key, sample = (given, answers), dict(named)
         known = self._cases.get(key, [])
-        for region, outcome in known:
-            if all(condition.holds(sample) for condition in region):
-                return outcome
+        for entry in known:
+            if entry.covers(sample):
+                return entry.outcome
         if key == (tuple(self.recipe.required), ()):
-            entry = _entry(self.case_at(sample))
+            entry = _Entry(self.case_at(sample))
         else:
             shapes = {name: self.recipe.inputs[name].shape for name in given}
-            entry = _entry(lowered(self.recipe, sample, functools.partial(self._make_scope, answers=answers), shapes))
+            entry = _Entry(lowered(self.recipe, sample, functools.partial(self._make_scope, answers=answers), shapes))
         first, *others = (self._cases | {key: [*known[:1], *known[1:][-RECENT_VARIANTS:], entry]}).items()
         self._cases = dict([first, *others[-RECENT_VARIANTS:]])  # replaced whole, since threads share it
-        return entry[1]
+        return entry.outcome
 
     def _lower_exactly(
         self, given: tuple[str, ...], named: Named, shapes: Shapes, answers: tuple[bytes, ...]
@@ -122,7 +130,3 @@ class Variants:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
-
-
-def _entry(case: Case) -> tuple[Region, Variant | Question | None]:
-    return case.region, None if isinstance(case.outcome, Exception) else case.outcome

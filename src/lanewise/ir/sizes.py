@@ -10,8 +10,8 @@ import functools
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Literal, TypeAlias
 
 TYPICAL = 256
 """What `estimate` assumes of a name."""
@@ -274,28 +274,6 @@ def evaluate(size: Size, values: Mapping[str, int]) -> int:
     if not isinstance(result, int):
         raise ValueError(f"the size {size} needs a value for {', '.join(sorted(names(result)))}")
     return result
-
-
-def evaluator(values: Mapping[str, int]) -> Callable[[Size], int]:
-    """`evaluate` for many sizes, which share their parts."""
-    known: dict[Atom | Expression, Any] = {}
-    known.update(values.items())
-
-    def of_atom(atom: Atom) -> Any:
-        if atom not in known:
-            if isinstance(atom, str):
-                raise ValueError(f"a size needs a value for {atom}")
-            known[atom] = _OPAQUE[atom.op](of(atom.left), of(atom.right))
-        return known[atom]
-
-    def of(size: Size) -> Any:
-        if isinstance(size, int):
-            return size
-        if size not in known:
-            known[size] = sum([factor * math.prod(map(of_atom, atoms)) for atoms, factor in size.terms.items()])
-        return known[size]
-
-    return of
 
 
 def names(size: Size) -> set[str]:

@@ -3,50 +3,43 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lanewise.ir import Array, HostFunction, Program, Shape, Size, sizes
-from lanewise.ir.plan import HostCall, Launch, Plan, Window
+from lanewise.ir import Array, HostFunction, Program, Size, sizes
+from lanewise.ir.evaluation import evaluator
+from lanewise.ir.plan import HostCall, Launch, Plan
 from lanewise.runtime import loader
 from lanewise.runtime._native import BoundPlan
 
 if TYPE_CHECKING:
-    from lanewise.runtime._native import _HostCall, _Launch, _Window
     from lanewise.targets import Target
 
 _GREATEST = 2**62
 """Stands for more work or memory than 64 bits can count."""
 
 
-def bind(program: Program, plan: Plan, target: Target, named: Mapping[str, int]) -> BoundPlan:
-    number = sizes.evaluator(named)
+def binder(program: Program, plan: Plan, target: Target) -> Callable[[Mapping[str, int]], BoundPlan]:
+    """Loads the kernels. The result takes the values of the named sizes."""
 
-    def numbers(shape: Shape) -> tuple[int, ...]:
-        return tuple(map(number, shape))
-
-    def amount(size: Size) -> int:
-        return min(number(size), _GREATEST)
-
-    def window(of: Window, written: bool) -> _Window:
-        return of.position, number(of.offset), of.dtype, numbers(of.shape), numbers(of.strides), written
-
-    def step(of: Launch | HostCall) -> _Launch | _HostCall:
+    def step(of: Launch | HostCall) -> tuple[object, ...]:
         if isinstance(of, HostCall):
-            operands = [window(operand, False) for operand in of.operands]
-            return functools.partial(_call_host, of.function), (window(of.result, True), *operands)
+            operands = [(*operand, False) for operand in of.operands]
+            return functools.partial(_call_host, of.function), ((*of.result, True), *operands)
         code = loader.load(of.kernel, target)
-        return code, code.address, numbers(of.numbers), amount(of.tasks), amount(of.scratch), amount(of.work)
+        return code, code.address, of.numbers, *map(_amount, (of.tasks, of.scratch, of.work))
 
     targets = dict(program.writes)
-    inputs = [window(Window(0, 0, node.dtype, node.shape, node.attr), node in targets) for node in program.inputs]
-    outputs = [
-        window(Window(0, 0, dtype, shape, sizes.dense_strides(shape, dtype.itemsize)), True)
-        for dtype, shape in plan.outputs
-    ]
-    return BoundPlan(tuple(inputs), tuple(outputs), amount(plan.workspace), tuple(map(step, plan.steps)))
+    inputs = [(0, 0, node.dtype, node.shape, node.attr, node in targets) for node in program.inputs]
+    outputs = [(0, 0, dtype, shape, sizes.dense_strides(shape, dtype.itemsize), True) for dtype, shape in plan.outputs]
+    description = evaluator((tuple(inputs), tuple(outputs), _amount(plan.workspace), tuple(map(step, plan.steps))))
+    return lambda named: BoundPlan(*description(named))
+
+
+def _amount(size: Size) -> Size:
+    return min(size, _GREATEST) if isinstance(size, int) else sizes.minimum(size, _GREATEST)
 
 
 def _call_host(function: HostFunction, result: Array, *operands: Array) -> None:

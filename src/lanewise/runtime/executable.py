@@ -15,7 +15,7 @@ from lanewise.ir.caching import cached_property
 from lanewise.ir.plan import HostCall, Launch, Plan
 from lanewise.runtime import llvm
 from lanewise.runtime._native import BoundPlan
-from lanewise.runtime.binding import bind
+from lanewise.runtime.binding import binder
 from lanewise.runtime.debug import debug_log
 
 if TYPE_CHECKING:
@@ -63,7 +63,8 @@ class Executable:
         self.program = program
         self.plan = plan
         self.target = target
-        self._bind = functools.lru_cache(RECENT_BINDINGS)(lambda named: bind(program, plan, target, dict(named)))
+        loaded = functools.cache(lambda: binder(program, plan, target))
+        self._bind = functools.lru_cache(RECENT_BINDINGS)(lambda named: loaded()(dict(named)))
 
     @property
     def kernels(self) -> list[KernelReport]:

@@ -14,7 +14,7 @@ from lanewise.ir.guarded import Guards, expression_of
 from lanewise.ir.plan import Launch
 from lanewise.runtime import llvm
 from lanewise.runtime._native import BoundPlan, size_of
-from lanewise.runtime.binding import bind
+from lanewise.runtime.binding import binder
 from lanewise.runtime.debug import debug_log
 from lanewise.runtime.formula import Source, formula
 
@@ -55,7 +55,7 @@ class Schedules:
             assert isinstance(launch, Launch)
             numbers += [launch.tasks, launch.scratch, launch.work, *launch.numbers]
         rule = formula([*map(expression_of, numbers)], guards.tightened, sources)
-        self.plans[:] = [(rule, bind(program, plan, target, {})), *self.plans[: MOST_PLANS - 1]]
+        self.plans[:] = [(rule, binder(program, plan, target)({})), *self.plans[: MOST_PLANS - 1]]
 
 
 def schedules_of(

@@ -1,11 +1,13 @@
 """What a graph with named sizes takes for granted. Kernels check nothing, so these are checked before any runs."""
 
+import itertools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
 from lanewise.graph.regions import derived
 from lanewise.ir import IndexMap, Node, Shape, Size, sizes
+from lanewise.ir.evaluation import evaluator
 
 RELATIONS = {"<=": operator.le, "==": operator.eq, "!=": operator.ne}
 
@@ -46,6 +48,18 @@ class Condition(NamedTuple):
 
 Region: TypeAlias = tuple[Condition, ...]
 """The sizes that meet them all."""
+
+
+def membership(region: Region) -> Callable[[Mapping[str, int]], bool]:
+    """Tests whether sizes lie in the region, far faster than its conditions do one by one."""
+    gaps = tuple(condition.gap for condition in region)
+    evaluate, relations = evaluator(gaps), [RELATIONS[condition.relation] for condition in region]
+    names = set().union(*map(sizes.names, gaps))
+
+    def holds(named: Mapping[str, int]) -> bool:
+        return all(map(operator.call, relations, itertools.repeat(0), evaluate(derived.completed(named, names))))
+
+    return holds
 
 
 def memory_conditions(node: Node) -> Iterator[Condition]:

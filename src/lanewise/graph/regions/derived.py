@@ -40,8 +40,7 @@ class Formula(NamedTuple):
         if self.op in ("size", "constant"):
             return np.asarray(size_of(self.operands[0]) if self.op == "size" else self.operands[0]).astype(self.dtype)
         values = [operand.value(size_of) for operand in self.operands]
-        with np.errstate(all="ignore"):
-            return np.asarray(values[0] if self.op == "cast" else OPERATIONS[self.op](*values), self.dtype)
+        return np.asarray(values[0] if self.op == "cast" else OPERATIONS[self.op](*values), self.dtype)
 
     def names(self) -> set[str]:
         if self.op in ("size", "constant"):
@@ -63,15 +62,27 @@ class Derived(str):
     """The name of a formula's whole part, which is kept between 0 and `GREATEST`. NaN gives 0."""
 
     formula: Formula
+    needs: list[str]
+    """The names in the formula."""
+    _last: tuple[list[int] | None, int] = None, 0
 
     def __new__(cls, formula: Formula) -> Self:
         name = super().__new__(cls, f"int({formula.text(str)})")
-        name.formula = formula
+        name.formula, name.needs = formula, sorted(formula.names())
         return name
 
     def value(self, size_of: Callable[[Size], int | Array]) -> Array:
-        whole: Array = np.fmin(np.fmax(self.formula.value(size_of).astype(float), 0), GREATEST).astype(np.int64)
+        with np.errstate(all="ignore"):
+            whole: Array = np.fmin(np.fmax(self.formula.value(size_of).astype(float), 0), GREATEST).astype(np.int64)
         return whole
+
+    def at(self, named: Mapping[str, int]) -> int:
+        """The last result is kept, since a run asks once to choose its plan and once to bind it."""
+        given, (last, value) = [named[name] for name in self.needs], self._last
+        if given != last:
+            value = int(self.value(lambda size: sizes.evaluate(size, named)))
+            self._last = given, value
+        return value
 
 
 def grouped(text: str) -> str:
@@ -85,8 +96,8 @@ def completed(named: Mapping[str, int], wanted: Iterable[str]) -> dict[str, int]
     values = dict(named)
     for name in wanted:
         if isinstance(name, Derived) and name not in values:
-            values = completed(values, name.formula.names())
-            values[name] = int(name.value(lambda size, known=values: sizes.evaluate(size, known)))  # type: ignore[misc]
+            values = completed(values, name.needs)
+            values[name] = name.at(values)
     return values
 
 
@@ -96,4 +107,4 @@ def evaluate(size: Size, named: Mapping[str, int]) -> int:
 
 def given_names(names: Iterable[str]) -> set[str]:
     """The inputs' names that these are, or are computed from."""
-    return set().union(*(given_names(name.formula.names()) if isinstance(name, Derived) else {name} for name in names))
+    return set().union(*(given_names(name.needs) if isinstance(name, Derived) else {name} for name in names))
