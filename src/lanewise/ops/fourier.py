@@ -10,25 +10,47 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.ir import Affine, Array, IndexMap, Node, Shape, Size, affine, sizes
+from lanewise.ir.marks import marked
 from lanewise.ops.fft import Complex, transformed
 
 _LANES = 16
 
 
-def forward(x: Node, name: str, is_one_sided: bool = False) -> Node:
-    """`x` has one part or two. Only a real one has a one-sided spectrum."""
-    *lead, length, _ = x.shape
-    run, kept = (real_forward, length // 2 + 1) if is_one_sided else (complex_forward, length)
-    return ir.call(ir.HostFunction(name, run, "", _forward_in_nodes), [x], x.dtype, (*lead, kept, 2))
+def transform(x: Node, length: Size, is_inverse: bool, is_one_sided: bool, name: str, line: str = "") -> Node:
+    """Of a signal of this length, for which `x` is cut or padded. It is called `name` in reports.
+
+    `x` has one part or two. A signal with a one-sided spectrum is real, and has one.
+    """
+    counts = [length, length // 2 + 1 if is_one_sided else length]
+    given, kept = reversed(counts) if is_inverse else counts
+    x, is_to_real = _resized(x, given), is_inverse and is_one_sided
+    run, in_nodes = _WAYS[is_inverse, is_one_sided]
+    call = ir.call(ir.HostFunction(name, run, line, in_nodes), [x], x.dtype, (*x.shape[:-2], kept, 2 - is_to_real))
+    return marked(call, [x], functools.partial(_pullback, is_inverse, is_one_sided))
 
 
-def inverse(x: Node, name: str) -> Node:
-    return ir.call(ir.HostFunction(name, complex_inverse, "", _inverse_in_nodes), [x], x.dtype, (*x.shape[:-1], 2))
+def _resized(x: Node, length: Size) -> Node:
+    kept = sizes.minimum(x.shape[-2], length)
+    x = ir.slice_axis(x, x.ndim - 2, 0, kept)
+    if kept == length:
+        return x
+    zeros = ir.broadcast_to(ir.constant(0, x.dtype), (*x.shape[:-2], length, x.shape[-1]))
+    return ir.update(zeros, x, affine.identity(x.ndim))
 
 
-def inverse_to_real(x: Node, length: Size, name: str) -> Node:
-    """Of a one-sided spectrum of `length // 2 + 1` values."""
-    return ir.call(ir.HostFunction(name, real_inverse, "", _real_in_nodes), [x], x.dtype, (*x.shape[:-2], length, 1))
+def _pullback(is_inverse: bool, is_one_sided: bool, cotangent: Node, result: Node, x: Node) -> list[Node]:
+    """But for a factor, the transpose of a transform is the opposite one."""
+    length = (result if is_inverse else x).shape[-2]
+    count = ir.cast(ir.size_value(length), x.dtype)
+    y = transform(cotangent, length, not is_inverse, is_inverse and is_one_sided, "a transform's derivative")
+    if is_inverse and is_one_sided:
+        y = ir.where(_is_single(ir.coordinate(y.shape, y.ndim - 2), length), y, y * 2)
+    return [ir.slice_axis(y / count if is_inverse else y * count, x.ndim - 1, 0, x.shape[-1])]
+
+
+def _is_single(frequency: Node, length: Size) -> Node:
+    """Whether it is its own mirror image, as the first and the middle one are."""
+    return ir.equal(frequency, 0) | ir.equal(frequency * 2, ir.size_value(length))
 
 
 def _numbers(x: Array) -> Array:
@@ -39,11 +61,6 @@ def _numbers(x: Array) -> Array:
 def _in_numpy(function: Callable[..., object], x: Array, out: Array) -> None:
     if out.size:
         function(_numbers(x), out.shape[-2] if function is np.fft.irfft else None, out=_numbers(out))
-
-
-complex_forward, complex_inverse, real_forward, real_inverse = (
-    functools.partial(_in_numpy, function) for function in (np.fft.fft, np.fft.ifft, np.fft.rfft, np.fft.irfft)
-)
 
 
 def _parts(x: Node) -> Complex:
@@ -94,10 +111,18 @@ def _inverse_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
 
 
 def _real_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
-    """A frequency's mirror image adds as much again to the real part. The first and the middle one are their own."""
+    """A frequency's mirror image adds as much again to the real part."""
     (real, imaginary), length = _parts(call.args[0]), call.shape[-2]
-    frequency = ir.coordinate(real.shape, 1)
-    is_single = ir.equal(frequency, 0) | ir.equal(frequency * 2, ir.size_value(length))
+    is_single = _is_single(ir.coordinate(real.shape, 1), length)
     doubled = None if imaginary is None else ir.where(is_single, 0, imaginary * 2)
     half = Complex(ir.where(is_single, real, real * 2), doubled)
     return _joined(call, _scaled(call, transformed(half.padded(length), 1, length, supplies).real))
+
+
+_WAYS = {
+    (False, False): (functools.partial(_in_numpy, np.fft.fft), _forward_in_nodes),
+    (False, True): (functools.partial(_in_numpy, np.fft.rfft), _forward_in_nodes),
+    (True, False): (functools.partial(_in_numpy, np.fft.ifft), _inverse_in_nodes),
+    (True, True): (functools.partial(_in_numpy, np.fft.irfft), _real_in_nodes),
+}
+"""In a run and in an object, by whether the transform is inverse and whether it is one-sided."""

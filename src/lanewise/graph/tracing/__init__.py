@@ -7,6 +7,7 @@
 | `trace.py`, `parts.py`, `operands.py` | the trace, and how it differs from `jit`'s |
 | `declined.py`, `refusals.py` | what becomes of the work that `jit` leaves to Python or NumPy |
 | `numbers.py`, `makers.py`, `text.py` | Python's arithmetic, NumPy's new arrays and strings, of sizes or data |
+| `transforms.py` | NumPy's Fourier transforms |
 | `formulas.py` | the way back from a node to a size |
 | `branches.py` | both sides of a test on data, as a select or a check |
 """

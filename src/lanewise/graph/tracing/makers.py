@@ -21,6 +21,7 @@ from lanewise.array.locations import user_line
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import Symbol
+from lanewise.graph.tracing.transforms import TRANSFORMS
 from lanewise.ir.guarded import is_named
 from lanewise.lowerings import products as contractions
 from lanewise.lowerings.arguments import as_array, as_element
@@ -29,7 +30,7 @@ from lanewise.ops import products
 if TYPE_CHECKING:
     from lanewise.graph.tracing.trace import GraphTrace
 
-MAKERS: dict[object, Callable[..., Any]] = {}
+MAKERS: dict[object, Callable[..., Any]] = dict(TRANSFORMS)
 _LONGEST_FILTER = 256
 
 

@@ -1,8 +1,8 @@
 """Fourier transforms. Framing, windows and padding fuse with what comes before."""
 
-from lanewise import ir, ops
+from lanewise import ir
 from lanewise.graph.regions.conditions import Condition
-from lanewise.ir import Affine, Node, Size, affine, sizes
+from lanewise.ir import Affine, Node, Size, affine
 from lanewise.onnx.operators.elementwise import scalar
 from lanewise.onnx.registry import Call, flag, lowers
 from lanewise.ops import fourier
@@ -24,12 +24,7 @@ def dft(
     x, is_to_real = ir.permute(x, order), is_inverse and is_one_sided
     usual = 2 * (x.shape[-2] - 1) if is_to_real else x.shape[-2]
     count = _positive(call, usual if length is None else length, "dft_length")
-    if is_to_real:
-        result = fourier.inverse_to_real(_resized(x, count // 2 + 1), count, call.label)
-    elif is_inverse:
-        result = fourier.inverse(_resized(x, count), call.label)
-    else:
-        result = fourier.forward(_resized(x, count), call.label, is_one_sided)
+    result = fourier.transform(x, count, is_inverse, is_one_sided, call.label)
     return ir.permute(result, [order.index(k) for k in range(x.ndim)])
 
 
@@ -46,17 +41,15 @@ def stft(
     x = _with_parts(call, x if x.ndim == 3 else ir.reshape(x, (*x.shape, 1)), 1 if is_one_sided else None)
     batch, samples, parts = x.shape
     usual = samples if window is None else window.shape[0]
-    hop, width = (
-        _positive(call, step, "frame_step"),
-        _positive(call, usual if length is None else length, "frame_length"),
-    )
+    hop = _positive(call, step, "frame_step")
+    width = _positive(call, usual if length is None else length, "frame_length")
     call.scope.require(Condition(width, "<=", samples), f"a frame of {width} is longer than the signal of {samples}")
     shape = (batch, (samples - width) // hop + 1, width, parts)
     frames = ir.view(x, shape, (affine.along(0, 4), Affine(0, (0, hop, 1, 0)), affine.along(3, 4)))
     if window is not None:
         require_equal(usual, width, f"the window has {usual} values, but frame_length is {width}")
         frames = frames * ir.view(widened(window), shape, (affine.along(2, 4),))
-    return fourier.forward(frames, call.label, is_one_sided)
+    return fourier.transform(frames, width, False, is_one_sided, call.label)
 
 
 def _with_parts(call: Call, x: Node, only: int | None) -> Node:
@@ -75,12 +68,3 @@ def _positive(call: Call, given: Node | Size, role: str) -> Size:
     (size,) = call.sizes(scalar(given, role), role) if isinstance(given, Node) else [given]
     call.scope.require(Condition(1, "<=", size), f"{role} must be positive, not {size}")
     return size
-
-
-def _resized(x: Node, length: Size) -> Node:
-    """Cut, or padded with zeros."""
-    kept = sizes.minimum(x.shape[-2], length)
-    x = ir.slice_axis(x, x.ndim - 2, 0, kept)
-    return (
-        x if kept == length else ops.pad.build(x, 0, pad_width=[*[(0, 0)] * (x.ndim - 2), (0, length - kept), (0, 0)])
-    )
