@@ -99,22 +99,23 @@ def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], supplies: i
 
 
 def _by_sums(radix: Size, x: Complex, sign: int) -> Complex:
-    """The same stages for a named radix."""
+    """For a named radix. The twiddle factors get a pass of their own, which leaves one long axis for the product."""
     (outer, length, lanes), dtype = x.real.shape, x.real.dtype
-    roots = _unit(ir.iota(length), sign * 2, length, dtype)
+    roots, rest = _unit(ir.iota(length), sign * 2, length, dtype), sizes.product([radix] * (_NAMED_STAGES - 1))
+    steps = ir.coordinate((radix, radix), 0) * ir.coordinate((radix, radix), 1)
+    matrix = _unit(integers.remainder(steps, ir.size_value(radix), rounding="floor"), sign * 2, radix, dtype)
     for stage in range(_NAMED_STAGES):
         done, apart = sizes.product([radix] * stage), sizes.product([radix] * (_NAMED_STAGES - 1 - stage))
-        left = apart * lanes
-        shape = (outer, radix, done, radix, left)
-        q, k, p = (ir.coordinate(shape[1:4], axis) for axis in range(3))
-        position = p * (q * ir.size_value(done) + k) * ir.size_value(apart)
-        position = integers.remainder(position, ir.size_value(length), rounding="floor")
-        table = roots.map(functools.partial(ir.gather, indices=[position])).reshape(radix * done * radix)
-        terms = x.reshape(outer, length * lanes).view(
-            shape, affine.along(0, 5), Affine(0, (0, 0, radix * left, left, 1))
-        )
-        terms = terms.times(table.view(shape, Affine(0, (0, done * radix, radix, 1, 0))))
-        x = terms.map(lambda part: ir.reduce("add", part, [3]))
+        shape, left = (outer, radix, done, apart * lanes), apart * lanes
+        x = x.reshape(outer, length * lanes).view(shape, affine.along(0, 4), Affine(0, (0, left, radix * left, 1)))
+        if stage:
+            position = ir.coordinate((radix, done), 0) * ir.coordinate((radix, done), 1) * ir.size_value(apart)
+            twiddles = roots.map(functools.partial(ir.gather, indices=[position]))
+            x = x.times(twiddles.view(shape, affine.along(1, 4), affine.along(2, 4)))
+        shape = (outer, radix, radix, rest * lanes)
+        x = x.reshape(outer, length * lanes).view(shape, affine.along(0, 4), Affine(0, (0, 0, rest * lanes, 1)))
+        terms = x.times(matrix.view(shape, affine.along(1, 4), affine.along(2, 4)))
+        x = terms.map(lambda part: ir.reduce("add", part, [2]))
     return x.reshape(outer, length, lanes)
 
 

@@ -4,7 +4,7 @@ A complex array is a float array whose last axis has the two parts. The transfor
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from lanewise.ir.marks import marked
 from lanewise.ops.fft import Complex, transformed
 
 _LANES = 16
+_MOST_SINGLES = 5
+"""So many transforms take no longer one by one than a bundle takes."""
+_LONG = 512
+"""With a shorter signal, a bundle that is nearly empty wastes only microseconds."""
 
 
 def transform(x: Node, length: Size, is_inverse: bool, is_one_sided: bool, name: str, line: str = "") -> Node:
@@ -63,60 +67,70 @@ def _in_numpy(function: Callable[..., object], x: Array, out: Array) -> None:
         function(_numbers(x), out.shape[-2] if function is np.fft.irfft else None, out=_numbers(out))
 
 
-def _parts(x: Node) -> Complex:
-    """In bundles of transforms, one in each lane of a vector."""
+def _by_rows(call: Node, transform: Callable[[Complex], Sequence[Node | None]]) -> Node:
+    """`transform` gets bundles of signals, one in each lane of a vector, and gives the parts of their results."""
+    (x,) = call.args
     *lead, length, count = x.shape
-    rank, rows = x.ndim - 1, sizes.product(lead)
-    lanes = 1 if not isinstance(length, int) or (isinstance(rows, int) and rows < _LANES // 2) else _LANES
-    bundles = sizes.ceil_div(rows, lanes)
+    rows, rank, kept = sizes.product(lead), x.ndim - 1, call.shape[-2]
+    bundles, singles = _shares(rows, length)
+    room, start = sizes.maximum(bundles * _LANES, rows), bundles * _LANES
 
-    def bundled(part: int) -> Node:
+    def as_matrix(part: int) -> Node:
         given = ir.view(x, (*lead, length), (*affine.identity(rank), affine.fixed(part, rank)))
-        if lanes == 1:
-            return ir.reshape(given, (rows, length, 1))
-        spare = ir.broadcast_to(ir.constant(0, x.dtype), (bundles * lanes - rows, length))
-        whole = ir.update(ir.empty((bundles * lanes, length), x.dtype), given, _as_rows(given.shape))
-        whole = ir.update(whole, spare, ir.slab(2, 0, rows))
-        return ir.view(whole, (bundles, length, lanes), (Affine(0, (lanes, 0, 1)), affine.along(1, 3)))
+        if bundles == 0:
+            return ir.reshape(given, (rows, length))
+        matrix = ir.update(ir.empty((room, length), x.dtype), given, _as_rows(given.shape))
+        return ir.update(matrix, ir.broadcast_to(ir.constant(0, x.dtype), (room - rows, length)), ir.slab(2, 0, rows))
 
-    return Complex(bundled(0), None if count == 1 else bundled(1))
+    signals = Complex(as_matrix(0), None if count == 1 else as_matrix(1))
+    found = [ir.empty((room, kept), x.dtype) for _ in range(sizes.estimate(call.shape[-1]))]
+    for first, number, lanes in [(0, bundles, _LANES), (start, singles, 1)]:
+        if number != 0:
+            place = Affine(first, (lanes, 0, 1)), affine.along(1, 3)
+            parts = transform(signals.view((number, length, lanes), *place))
+            found = [ir.update(whole, part, place) for whole, part in zip(found, parts, strict=False) if part is not None]
+    result, shape = ir.empty(call.shape, call.dtype), call.shape[:-1]
+    for k, whole in enumerate(found):
+        result = ir.update(result, ir.view(whole, shape, _as_rows(shape)), (*affine.identity(rank), affine.fixed(k, rank)))
+    return result
+
+
+def _shares(rows: Size, length: Size) -> tuple[Size, Size]:
+    """The number of bundles, and that of the last rows, which are too few for another and go one by one."""
+    if not isinstance(length, int):
+        return 0, rows
+    if length < _LONG and not sizes.provably_le(rows, _MOST_SINGLES):
+        return sizes.ceil_div(rows, _LANES), 0
+    bundles = sizes.ceil_div(rows - _MOST_SINGLES, _LANES)
+    return bundles, sizes.maximum(rows - bundles * _LANES, 0)
 
 
 def _as_rows(shape: Shape) -> IndexMap:
     return Affine(0, (*sizes.dense_strides(shape[:-1], 1), 0)), affine.along(len(shape) - 1, len(shape))
 
 
-def _joined(call: Node, *parts: Node | None) -> Node:
-    result, shape = ir.empty(call.shape, call.dtype), call.shape[:-1]
-    for k, part in enumerate(parts):
-        assert part is not None
-        bundles, length, lanes = part.shape
-        rows = ir.view(ir.reshape(ir.permute(part, (0, 2, 1)), (bundles * lanes, length)), shape, _as_rows(shape))
-        result = ir.update(result, rows, (*affine.identity(len(shape)), affine.fixed(k, len(shape))))
-    return result
-
-
 def _forward_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
-    return _joined(call, *transformed(_parts(call.args[0]), -1, call.shape[-2], supplies))
+    return _by_rows(call, lambda x: transformed(x, -1, call.shape[-2], supplies))
 
 
-def _scaled(call: Node, part: Node | None) -> Node:
-    assert part is not None
-    return part / ir.cast(ir.size_value(call.shape[-2]), call.dtype)
+def _inverse(x: Complex, length: Size, supplies: ir.Supplies) -> Complex:
+    return transformed(x, 1, length, supplies).map(lambda part: part / ir.cast(ir.size_value(length), part.dtype))
 
 
 def _inverse_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
-    parts = transformed(_parts(call.args[0]), 1, call.shape[-2], supplies)
-    return _joined(call, *(_scaled(call, part) for part in parts))
+    return _by_rows(call, lambda x: _inverse(x, call.shape[-2], supplies))
 
 
 def _real_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
     """A frequency's mirror image adds as much again to the real part."""
-    (real, imaginary), length = _parts(call.args[0]), call.shape[-2]
-    is_single = _is_single(ir.coordinate(real.shape, 1), length)
-    doubled = None if imaginary is None else ir.where(is_single, 0, imaginary * 2)
-    half = Complex(ir.where(is_single, real, real * 2), doubled)
-    return _joined(call, _scaled(call, transformed(half.padded(length), 1, length, supplies).real))
+    length = call.shape[-2]
+
+    def signal(x: Complex) -> Complex:
+        is_single = _is_single(ir.coordinate(x.real.shape, 1), length)
+        doubled = None if x.imaginary is None else ir.where(is_single, 0, x.imaginary * 2)
+        return _inverse(Complex(ir.where(is_single, x.real, x.real * 2), doubled).padded(length), length, supplies)
+
+    return _by_rows(call, signal)
 
 
 _WAYS = {

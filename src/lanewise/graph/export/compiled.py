@@ -12,9 +12,12 @@ from lanewise.ir.dtypes import FLOAT64
 class _Supplies:
     def __init__(self) -> None:
         self.constants: dict[Node, Array] = {}
+        self._nodes: dict[object, Node] = {}
 
     def constant(self, array: Array) -> Node:
-        node = ir.placeholder(array.dtype, array.shape)
+        """Equal tables are stored once."""
+        key = array.dtype, array.shape, array.tobytes()
+        node = self._nodes.setdefault(key, ir.placeholder(array.dtype, array.shape))
         self.constants[node] = array
         return node
 

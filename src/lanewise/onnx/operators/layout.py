@@ -11,6 +11,7 @@ from lanewise.graph.regions.conditions import Condition
 from lanewise.ir import Node, Size, affine, sizes
 from lanewise.ir.guarded import expression_of
 from lanewise.onnx.operators.elementwise import scalar
+from lanewise.onnx.operators.progressions import progression
 from lanewise.onnx.registry import Call, lowers
 from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import broadcast_shapes, checked_axes, checked_axis
@@ -78,8 +79,12 @@ def tile(call: Call, x: Node, repeats: Node) -> Node:
 
 @lowers("Gather")
 def gather(call: Call, x: Node, indices: Node, *, axis: int) -> Node:
-    """One known index gives a view."""
+    """One known index gives a view, and so do indices in even steps, such as those of overlapping frames."""
     axis, path = checked_axis("gather", axis, x.shape), call.scope.path
+    if indices.ndim and (steps := progression(call.scope, indices, x.shape[axis])):
+        shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+        axes, end = affine.identity(len(shape)), axis + indices.ndim
+        return ir.view(x, shape, (*axes[:axis], steps.after(axes[axis:end], len(shape)), *axes[end:]))
     if indices.ndim or (known := call.scope.known(indices)) is None:
         return ops.take.build(x, indices, axis=axis)
     index, size = path.guarded(known.item()), path.guarded(x.shape[axis])

@@ -1,6 +1,9 @@
 """Matrix products. What surrounds them fuses with its neighbours."""
 
+import numpy as np
+
 from lanewise import ir, ops
+from lanewise.graph.recorder import Inline
 from lanewise.ir import Node
 from lanewise.onnx.registry import Call, lowers
 from lanewise.ops.products import matmul
@@ -24,6 +27,13 @@ def general_product(
     if c is None or beta == 0:
         return result
     return ops.add.build(result, _scaled(stretch("gemm", "C", widened(c), result.shape), beta))
+
+
+@lowers("Einsum")
+def einstein_sum(call: Call, *operands: Node, equation: str) -> Node:
+    """It fuses, as it does in a graph of NumPy's functions."""
+    recorder = Inline(call.scope)
+    return recorder.node_of(np.einsum(equation, *(recorder.given(widened(x)) for x in operands)))
 
 
 def _transposed(x: Node) -> Node:
