@@ -26,27 +26,51 @@ class Contest:
         """The operators for which `export` must refuse it."""
 
     def check_run(self):
-        self._check(lambda arrays, _: self.runtime.run(arrays).values(), self.pipeline.sizes)
+        self._check(lambda arrays, _: self.runtime.run(arrays).values())
 
     def check_export(self, folder, target=None):
-        self._check(Program(self.runtime, folder, target).run, self.pipeline.sizes)
+        self._check(Program(self.runtime, folder, target).run)
 
-    def _check(self, run, all_sizes):
-        tolerance = self.pipeline.tolerance
-        for arrays in map(self.pipeline.arrays, all_sizes):
+    def _check(self, run):
+        pipeline = self.pipeline
+        for arrays in map(pipeline.arrays, pipeline.sizes):
             expected = self.session.run(None, arrays)
-            for got, wanted in zip(run(arrays, expected), expected, strict=True):
-                assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), (got.shape, wanted.shape, got.dtype)
-                largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-                bound = tolerance * largest if wanted.dtype.kind == "f" else int(tolerance)
-                np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=0, atol=bound)
+            results = list(run(arrays, expected))
+            assert [x.dtype for x in results] == [x.dtype for x in expected]
+            _compare(results, expected, pipeline.peer_error or pipeline.tolerance)
+            if pipeline.peer_error:
+                _compare(results, _in_float64(pipeline.function, arrays.values()), pipeline.tolerance)
 
     def race(self, seconds):
-        """The best times of ONNX Runtime and of Lanewise, which take turns."""
-        arrays, rounds = self.pipeline.arrays(self.pipeline.sizes[1]), []
-        while len(rounds) < 5 or np.sum(rounds) < seconds:
+        """The median times of ONNX Runtime and of Lanewise. Each round has new data, and so a selection a new count."""
+        rounds, end = [], time.perf_counter() + seconds
+        while len(rounds) < 6 or time.perf_counter() < end:
+            arrays = self.pipeline.arrays(self.pipeline.sizes[1], seed=len(rounds))
             rounds.append((_seconds(self.session.run, None, arrays), _seconds(self.runtime.run, arrays)))
-        return np.min(rounds, axis=0)
+        return np.median(rounds[1:], axis=0)
+
+
+def _compare(results, expected, tolerance):
+    for got, wanted in zip(results, expected, strict=True):
+        assert got.shape == wanted.shape, (got.shape, wanted.shape)
+        bound = tolerance * np.abs(wanted[np.isfinite(wanted)]).max(initial=0) if wanted.dtype.kind == "f" else 0
+        np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol=0, atol=bound)
+
+
+def _in_float64(function, arrays):
+    """The results of a definition in PyTorch, with each float32 operand widened."""
+    import torch
+
+    def widened(x):
+        return x.double() if torch.is_tensor(x) and x.dtype == torch.float32 else x
+
+    class Widening(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, operator, types, args=(), kwargs=None):
+            return widened(operator(*map(widened, args), **(kwargs or {})))
+
+    with Widening():
+        results = function(torch, *map(torch.from_numpy, arrays))
+    return [x.numpy() for x in (results if isinstance(results, tuple) else [results])]
 
 
 def _seconds(function, *args):

@@ -18,8 +18,8 @@ def mel_filters(bands, length, rate):
 
 _AUDIO = {"audio": Input(("batch", "samples"))}
 _SIZES = {"batch": 3, "samples": 4321}, {"batch": 1, "samples": 480_000}
-_TOLERANCE = 5e-4
-"""ONNX Runtime is 3e-4 from the result in float64 at the second sizes."""
+_ROUNDED_SPECTRUM = 3e-4
+"""ONNX Runtime's STFT leaves it 2.2e-4 from the result in float64."""
 
 
 def _log_mel(torch, power):
@@ -27,14 +27,14 @@ def _log_mel(torch, power):
     return (torch.maximum(decades, decades.max() - 8) + 4) / 4
 
 
-@from_torch(_AUDIO, _SIZES, _TOLERANCE)
+@from_torch(_AUDIO, _SIZES, _ROUNDED_SPECTRUM)
 def whisper(torch, audio):
     """The older exporter takes no complex tensors, so both get pairs."""
     pairs = torch.stft(audio, 400, 160, window=torch.hann_window(400), return_complex=False)
     return _log_mel(torch, (pairs[:, :, :-1] ** 2).sum(-1))
 
 
-@from_torch(_AUDIO, _SIZES, _TOLERANCE, exporters=("dynamo",))
+@from_torch(_AUDIO, _SIZES, _ROUNDED_SPECTRUM, exporters=("dynamo",))
 def whisper_complex(torch, audio):
     spectrum = torch.stft(audio, 400, 160, window=torch.hann_window(400), return_complex=True)
     return _log_mel(torch, spectrum[..., :-1].abs() ** 2)

@@ -6,9 +6,12 @@ from benchmarks.pipelines.catalogue import Input, from_torch, normal, uniform
 
 
 def _predictions(rng, shape):
-    """For each anchor a centre, a size, and the logits of 80 classes. The boxes gather around 40 objects."""
+    """For each anchor a centre, a size, and the logits of 80 classes. The boxes gather around 40 objects.
+
+    Some scenes have many more detections than others.
+    """
     objects = uniform(rng, (40, 4)) * np.float32([640, 640, 150, 150]) + 20
-    rows = 1.4 * normal(rng, shape) - 6
+    rows = 1.4 * normal(rng, shape) - np.float32(rng.uniform(5.6, 6.4))
     rows[:, :4] = objects[rng.integers(0, 40, shape[0])] + 5 * normal(rng, (shape[0], 4))
     return rows
 

@@ -36,7 +36,7 @@ def top_k_sampler(torch, logits, noise):
 
 @from_torch({"logits": Input(("batch", _VOCABULARY), lambda rng, shape: 5 * normal(rng, shape))}, _BATCHES)
 def top_p_filter(torch, logits):
-    """The nucleus has tens of tokens. With thousands, the rounding of a running sum would decide which is the last."""
+    """The nucleus has tens of tokens. With thousands, the rounding of ONNX Runtime's running sum moves its end."""
     ordered, tokens = torch.sort(logits, descending=True)
     shares = ordered.softmax(-1)
     is_late = shares.cumsum(-1) - shares > 0.9
