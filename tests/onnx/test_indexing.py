@@ -5,7 +5,7 @@ import pytest
 from numpy import float32, int8, int64, uint64
 from onnx.reference import ReferenceEvaluator
 
-from lanewise.onnx import load
+from lanewise.onnx import ModelError, load
 from tests.graph.exported import OK, Exported
 from tests.onnx.models import model, run
 
@@ -78,3 +78,19 @@ def test_values(node, inputs, wanted):
 def test_an_index_out_of_range(node, inputs):
     with pytest.raises(IndexError, match=r"node that gives 'y': index (3|-5) is out of bounds for axis"):
         run(node, *inputs)
+
+
+def test_overlapping_frames_are_a_view():
+    nodes = """n = Size(x)  last = Sub(n, two)  r = Range(zero, last, two)  starts = Unsqueeze(r, second)
+        at = Add(starts, within)  y = Gather(x, at)"""
+    numbers = "<int64 zero = {0}, int64 two = {2}, int64[1] second = {1}, int64[3] within = {0, 1, 2}>"
+    runtime = load(model(f"(float[n] x) => (y) {numbers} {{ {nodes} }}"))
+    for length in (3, 4, 41):
+        x = np.arange(length, dtype=float32)
+        np.testing.assert_array_equal(runtime.run({"x": x})["y"], np.lib.stride_tricks.sliding_window_view(x, 3)[::2])
+    assert "gather" not in {node.op for node in runtime._variants.general.outcome.program.nodes}
+
+
+def test_a_bad_reduction_is_refused_at_load_though_the_sizes_are_named():
+    with pytest.raises(ModelError, match="reduction must be one of"):
+        load(model('(float[n] x, int64[m, 1] i, float[k] u) => (y) { y = ScatterND<reduction="sum">(x, i, u) }'))

@@ -26,6 +26,7 @@ NUMBERS = """<float[4] twice = {1, 1, 2, 2}, float[4] mirror = {1, 1, -2, 2}, fl
         ('Resize<coordinate_transformation_mode="tf_crop_and_resize">(x, pair, twice)', "roi must have 8 values"),
         ("MaxPool<kernel_shape=[2]>(x)", "kernel_shape must be 2 numbers"),
         ("MaxPool<kernel_shape=[2, 2], strides=[1, 0]>(x)", "strides must be 2 numbers of at least 1"),
+        ("MaxPool<kernel_shape=[2, 2], strides=[1, 4611686018427387904]>(x)", "strides must be less than"),
         ("MaxPool<kernel_shape=[2, 7]>(x)", "a window of 7 does not fit axis 3"),
         ("AveragePool<kernel_shape=[2, 2], pads=[0, 0, -1, 0]>(x)", "pads must be 4 numbers of at least 0"),
         ('AveragePool<kernel_shape=[2, 2], auto_pad="SAME">(x)', "auto_pad must be one of"),

@@ -30,7 +30,7 @@ def is_in_scope(case):
         and "training_dropout" not in case.name
         # These expect more accuracy than their own formula has, and ONNX's reference evaluator fails them.
         and not ("small_log_probability" in case.name and "expanded" in case.name)
-        # It counts what its last windows overhang as padding, though it has no pads. ONNX Runtime does not, nor do we.
+        # It counts what its last windows overhang as padding. In onnx 1.18 it did not, nor does ONNX Runtime.
         and "dilations_large_count_include_pad_is_1_ceil_mode_is_True" not in case.name
     )
 

@@ -156,3 +156,14 @@ def test_a_malformed_node_is_named_at_load(node, message):
     others = "m = Greater(x, zero)  w = NonZero(x)  s = Transpose<perm=[0, 2, 1]>(x)"
     with pytest.raises(ModelError, match=f"node 'bad': .*{message}"):
         load(model(f"(float[n, 5, 4] x) => (y) {CONSTANTS} {{ {others}  [bad] {node} }}"))
+
+
+def test_a_wide_nucleus_ends_where_it_does_in_float64():
+    nodes = """ordered, tokens = TopK(x, all)  shares = Softmax(ordered)  sums = CumSum(shares, one)
+        before = Sub(sums, shares)  y = Greater(before, p)"""
+    numbers = "<int64[1] all = {32000}, int64 one = {1}, float p = {0.9}>"
+    x = 3 * np.random.default_rng(0).standard_normal((8, 32000), np.float32)
+    weights = np.exp(-np.sort(-x.astype(float)))
+    wanted = (weights.cumsum(1) - weights) / weights.sum(1, keepdims=True) > 0.9
+    runtime = load(model(f"(float[n, 32000] x) => (y) {numbers} {{ {nodes} }}"))
+    np.testing.assert_array_equal(runtime.run({"x": x})["y"], wanted)

@@ -44,6 +44,14 @@ def test_gemm(tmp_path):
     check(runtime, Exported(runtime, tmp_path), {"a": a, "b": b, "c": c}, a.T @ b.T / 2 + c, 0)
 
 
+def test_einsum(tmp_path):
+    runtime = load(model('(float[n] a, float[k, 3] b) => (y) { y = Einsum<equation="i,jk->ki">(a, b) }'))
+    exported = Exported(runtime, tmp_path)
+    for n, k in [(9, 4), (1, 0)]:
+        a, b = (RANDOM.integers(-9, 9, shape).astype("float32") for shape in [n, (k, 3)])
+        check(runtime, exported, {"a": a, "b": b}, np.outer(b.sum(0), a), 0)
+
+
 def test_a_product_of_a_few_terms_fuses():
     runtime = load(model("(float[m, 3] a, float[3, n] b) => (y) { p = MatMul(a, b)  y = Relu(p) }"))
     report = runtime.explain({"a": np.ones((5, 3), "float32"), "b": np.ones((3, 9), "float32")})
@@ -81,6 +89,14 @@ def test_dft(function, parts, given, length, tmp_path):
         )
 
 
+def test_long_signals_go_in_bundles_and_one_by_one(tmp_path):
+    runtime = load(model("(float[b, 512, 1] x) => (y) { y = DFT<onesided=1>(x) }"))
+    exported = Exported(runtime, tmp_path)
+    for batch in (0, 1, 5, 6, 16, 21, 22):
+        x = RANDOM.normal(size=(batch, 512, 1)).astype("float32")
+        check(runtime, exported, {"x": x}, pairs(np.fft.rfft(x[..., 0].astype(float))), 1e-6)
+
+
 def test_a_transform_of_a_named_length(tmp_path):
     runtime = load(model("(float[2, n, 1] x) => (y) { y = DFT<onesided=1>(x) }"))
     exported = Exported(runtime, tmp_path)
@@ -114,6 +130,7 @@ def test_stft(tmp_path):
         ("STFT<onesided=0>(x, two, w, two)", "the window has 3 values"),
         ("STFT<onesided=0>(x, two, x)", "must be 1-D"),
         ("MatMul(x, w)", "cannot be multiplied"),
+        ('Einsum<equation="ij,k">(x, w)', "more dimensions than subscripts"),
         ("Gemm(x, x)", "must be matrices"),
     ],
 )

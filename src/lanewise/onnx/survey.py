@@ -10,7 +10,7 @@ from lanewise.onnx.inlining import FlatNode, flattened
 from lanewise.onnx.registry import REGISTERED, STANDARD, full_name
 from lanewise.onnx.tensors import DTYPES, type_name
 
-_TYPE_ATTRIBUTES = ("to", "output_dtype", "precision", "stash_type")
+_TYPE_ATTRIBUTES = ("to", "output_dtype", "output_datatype", "precision", "stash_type")
 
 
 def refuse_unsupported(model: ModelProto, nodes: Sequence[FlatNode]) -> None:

@@ -36,12 +36,14 @@ def gather_slices(call: Call, x: Node, indices: Node, *, batch_dims: int = 0) ->
 
 @lowers("ScatterElements", "Scatter")
 def scatter_elements(call: Call, x: Node, indices: Node, updates: Node, *, axis: int, reduction: str = "none") -> Node:
+    _check_reduction(reduction, x)
     index = _of_elements(call, x, indices, checked_axis("scatter", axis, x.shape))
     return _scattered(x, index, _in_shape(updates, indices.shape), reduction)
 
 
 @lowers("ScatterND")
 def scatter_slices(call: Call, x: Node, indices: Node, updates: Node, *, reduction: str = "none") -> Node:
+    _check_reduction(reduction, x)
     index, shape = _of_slices(call, x, indices, 0)
     return _scattered(x, index, _in_shape(updates, shape), reduction)
 
@@ -105,10 +107,14 @@ def _gathered(x: Node, index: Sequence[_Index], shape: Shape) -> Node:
     return ir.view(x, shape, regular) if len(regular) == x.ndim else ir.gather(x, _nodes(index, shape))
 
 
-def _scattered(x: Node, index: Sequence[_Index], updates: Node, reduction: str) -> Node:
+def _check_reduction(reduction: str, x: Node) -> None:
+    """Before any question about sizes, after which an error waits for the sizes of a run."""
     check_choice("reduction", reduction, list(_FOLDS))
     if reduction == "mean" and x.dtype == BOOL:
         raise TypeError("the reduction 'mean' does not take bool")
+
+
+def _scattered(x: Node, index: Sequence[_Index], updates: Node, reduction: str) -> Node:
     if 0 in updates.shape:
         return x
     # Exporters transpose an axis to the front, scatter, and transpose back. In the first order, nothing needs to move.

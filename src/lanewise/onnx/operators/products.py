@@ -32,6 +32,7 @@ def general_product(
 @lowers("Einsum")
 def einstein_sum(call: Call, *operands: Node, equation: str) -> Node:
     """It fuses, as it does in a graph of NumPy's functions."""
+    np.einsum(equation, *(np.zeros([1] * x.ndim) for x in operands))  # for the errors that no sizes can cure
     recorder = Inline(call.scope)
     return recorder.node_of(np.einsum(equation, *(recorder.given(widened(x)) for x in operands)))
 

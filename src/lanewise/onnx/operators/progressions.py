@@ -78,11 +78,9 @@ def _fitted(known: Array, at: IndexMap, rank: int) -> Affine | None:
     if not known.size:
         return None
     part = known[(*(each.offset if fixed else slice(None) for each, fixed in zip(at, is_fixed, strict=True)), ...)]  # type: ignore[arg-type]
-    part = part.astype(object)
-    first = part.flat[0]
-    steps = [part.take([1], axis).flat[0] - first if size > 1 else 0 for axis, size in enumerate(part.shape)]
-    grid: tuple[Array, ...] = np.indices(part.shape, object, sparse=True)
-    if not np.all(part == sum((each * step for each, step in zip(grid, steps, strict=True)), np.array(first, object))):
+    first = part.item(0)
+    steps = [part.take([1], axis).item(0) - first if size > 1 else 0 for axis, size in enumerate(part.shape)]
+    if not all(np.all(np.diff(part, axis=axis) == step) for axis, step in enumerate(steps)):
         return None
     moving = [each for each, fixed in zip(at, is_fixed, strict=True) if not fixed]
     return Affine(first, tuple(steps)).after(moving, rank)

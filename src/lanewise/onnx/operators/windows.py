@@ -63,6 +63,8 @@ def _windows(
         count, least = (2 * rank, 0) if role == "pads" else (rank, 1)
         if len(given) != count or min(given) < least:
             raise ValueError(f"{role} must be {count} numbers of at least {least} for shape {x.shape}, not {given}")
+        if max(given) >> 31:
+            raise ValueError(f"{role} must be less than 2**31, not {given}")
     if auto_pad != "NOTSET" and any(pads):
         raise ValueError(f"it has both pads and the auto_pad {auto_pad}")
     found = []
