@@ -1,6 +1,7 @@
 """One file in Lanewise and in ONNX Runtime, each on one thread."""
 
 import time
+import warnings
 
 import numpy as np
 import onnx
@@ -68,7 +69,7 @@ def _in_float64(function, arrays):
         def __torch_function__(self, operator, types, args=(), kwargs=None):
             return widened(operator(*map(widened, args), **(kwargs or {})))
 
-    with Widening():
+    with Widening(), warnings.catch_warnings(action="ignore"):
         results = function(torch, *map(torch.from_numpy, arrays))
     return [x.numpy() for x in (results if isinstance(results, tuple) else [results])]
 

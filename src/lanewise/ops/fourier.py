@@ -88,10 +88,14 @@ def _by_rows(call: Node, transform: Callable[[Complex], Sequence[Node | None]]) 
         if number != 0:
             place = Affine(first, (lanes, 0, 1)), affine.along(1, 3)
             parts = transform(signals.view((number, length, lanes), *place))
-            found = [ir.update(whole, part, place) for whole, part in zip(found, parts, strict=False) if part is not None]
+            found = [
+                ir.update(whole, part, place) for whole, part in zip(found, parts, strict=False) if part is not None
+            ]
     result, shape = ir.empty(call.shape, call.dtype), call.shape[:-1]
     for k, whole in enumerate(found):
-        result = ir.update(result, ir.view(whole, shape, _as_rows(shape)), (*affine.identity(rank), affine.fixed(k, rank)))
+        result = ir.update(
+            result, ir.view(whole, shape, _as_rows(shape)), (*affine.identity(rank), affine.fixed(k, rank))
+        )
     return result
 
 
