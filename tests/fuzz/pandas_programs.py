@@ -19,8 +19,8 @@ STATEMENTS = """
     <t>.isna(); pd.notna(<t>); <s>.between(<o>, <o>); <s>.between(0, 1, "left"); <t>.round(1); <t>.astype(<dtype>)
     <t>.shift(<lag>); <t>.shift(<lag>, fill_value=<n>); <t>.diff(<lag>); <t>.pct_change(<lag>)
     <t>.cumsum(); <t>.cummax(); <t>.cummin(skipna=False); <t>.cumprod(); <s>.rename("z"); <s>.rename(f"z{k}")
-    <t>.copy()
-    <t>.<exact>(); <f>.<exact>(axis=1); a.sum(); frame.sum(); (b + 1).sum(skipna=False); frame["x"]; frame.y; frame[["x", "y"]]
+    <t>.copy(); frame.sum()
+    <t>.<exact>(); <f>.<exact>(axis=1); a.sum(); (b + 1).sum(skipna=False); frame["x"]; frame.y; frame[["x", "y"]]
     <f>.assign(n=<s>, m=<o>); <f>.assign(n=lambda d: d.x * 2, m=lambda d: d.n - 1); <t>.pipe(lambda t: t * 2)
     !<f>["w"] = <s>; !<f>["x"] = <o>; !<s>.iloc[0] = 1; !<s>.name = "q"; !<t>.attrs["unit"] = "s"; !<s>.index.name = "i"
     !<s>[<b>] = 0; !<f>.loc[<b>, "x"] = 1; !<t> += <o>; !<t> *= 2

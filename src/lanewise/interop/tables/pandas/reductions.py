@@ -33,11 +33,16 @@ def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: 
     if name == "sum" and along == 0 and is_mixed(table):  # the integers are added as integers
         return op.result(np.stack([fold(each, 0) if each.dtype.kind == "f" else each.sum() for each in table.arrays]))
     result = op.result(data := fold(x, along))
-    if name == "mean" and skips and x.ndim == 1:
-        is_empty = op.trace.tape.ask(_has_no_number, *op.trace.reals([x], False)) if table.is_real else None
-        if is_empty or (is_empty is None and np.isnan(data) and np.isnan(x).all()):
-            return np.nan  # that very object, for which programs test
+    if name == "mean" and skips and x.ndim == 1 and _is_all_nan(op, table, data):
+        return np.nan  # that very object, for which programs test
     return result
+
+
+def _is_all_nan(op: OnPandas, series: Table, mean: Any) -> bool:
+    """To look at a real Series ends no kernel."""
+    if series.is_real:
+        return op.trace.tape.ask(_has_no_number, *op.trace.reals(series.arrays, shares=False))
+    return bool(np.isnan(mean) and np.isnan(series.arrays[0]).all())
 
 
 def _has_no_number(x: Any) -> bool:

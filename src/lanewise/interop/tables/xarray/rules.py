@@ -32,7 +32,7 @@ def _operator(op: OnXarray, *operands: object) -> Table:
 
 
 @rule(np.ufunc)
-def _ufunc(op: OnXarray, *operands: object) -> Table:
+def _ufunc(op: OnXarray, *operands: object) -> object:
     require_elementwise(op.function, operands)
     return _operator(op, *operands)
 
