@@ -153,7 +153,7 @@ class Tables:
         args: Sequence[Any],
         kwargs: Mapping[str, object],
     ) -> object:
-        if (rule := library.rules.get(key)) is None:
+        if (rule := library.rules.get(key)) is None or library.is_declined(world, key, args):
             return NotImplemented
         try:
             inspect.signature(rule).bind(None, *args, **kwargs)  # first, so that a replay takes nothing apart in vain

@@ -60,6 +60,8 @@ class Library:
     """The attributes and methods that change nothing and run no code of the user's."""
     indexers: Collection[type]
     """Classes that are only there to be indexed."""
+    is_declined: Callable[[World, object, Sequence[Any]], bool] = lambda *_: False
+    """A quick test of a rule's key and operands, which may miss some."""
     ignores_copy: bool = False
     """Whether NumPy gets a table's own memory even if it asks for a copy."""
     lost_write: Callable[[World, str | None], tuple[str, type[Warning]] | None] = lambda *_: None

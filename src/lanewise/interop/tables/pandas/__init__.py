@@ -6,7 +6,7 @@ import pandas as pd
 
 from lanewise.array.registry import Method
 from lanewise.capture.world import World
-from lanewise.interop.tables.pandas import arithmetic, building, forms, methods, reductions, versions
+from lanewise.interop.tables.pandas import arithmetic, building, forms, methods, reductions, shortcuts, versions
 from lanewise.interop.tables.pandas.operation import OnPandas
 from lanewise.interop.tables.table import Library, Table, of_array, only_of
 
@@ -59,6 +59,7 @@ LIBRARY = Library(
     },
     views=frozenset(_VIEWS.split()),
     indexers=frozenset(map(type, (_SAMPLE.iloc, _SAMPLE.iat, _SAMPLE.loc))),
+    is_declined=shortcuts.is_declined,
     ignores_copy=pd.__version__.startswith("2.2."),
     lost_write=_lost_write,
 )
