@@ -247,6 +247,18 @@ def test_a_loop_on_a_table():
     agrees(f, (X,), strict=False)
 
 
+def test_a_loop_over_columns_is_unrolled_despite_its_checks():
+    def f(frame):
+        results = []
+        for name in list("abcdefgh"):
+            doubled = frame[name] * 2
+            results.append((doubled - doubled.mean()).astype(int))
+        return results
+
+    frame = pd.DataFrame(np.arange(800.0).reshape(100, 8), columns=list("abcdefgh"))
+    assert not lw.jit(f).explain(frame).fallbacks
+
+
 def test_no_argument_is_kept():
     series, compiled = X.copy(deep=True).set_axis(list("abcde")), lw.jit(lambda s: (s * 2).fillna(0))
     references = [weakref.ref(each) for each in (series, series.index, series._values)]

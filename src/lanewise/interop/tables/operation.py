@@ -67,6 +67,10 @@ class Operation(abc.ABC):
         self._meanings |= {id(each): self.trace.known(each) for each in symbols}
         return mapped(lambda each: self._meanings.get(id(each), each), value)
 
+    def holds(self, test: object) -> bool:
+        """For a test on data that seldom changes its answer. Unlike a branch, it keeps no loop from being unrolled."""
+        return self.trace.tape.ask(operator.truth, *self.trace.reals([test], shares=False))
+
     def as_label(self, value: object) -> None:
         """Notes that an argument ends as a name or an attribute, whatever its value."""
         if type(value) is Symbol:

@@ -50,7 +50,8 @@ def _binary(name: str, op: OnPandas, first: object, second: object, axis: object
         dtype = op.dtype
         x, y = (_weak(op, x, y), _weak(op, y, x)) if name in _ARITHMETIC else (x, y)
         if (name == "floordiv" and dtype != np.float64) or (name == "mod" and dtype.kind != "f"):
-            require(np.all(y != 0) if isinstance(y, LazyArray) else y != 0, "a zero divisor makes pandas give float64")
+            has_no_zero = op.holds(np.all(y != 0)) if isinstance(y, LazyArray) else y != 0
+            require(has_no_zero, "a zero divisor makes pandas give float64")
     return op.result(op.trace.call(getattr(operator, f"__{name}__"), x, y))
 
 

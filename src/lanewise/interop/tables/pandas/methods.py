@@ -39,7 +39,7 @@ def _replaced(keeps: bool, op: OnPandas, table: Table, cond: object, other: obje
     x, mask, value = op.aligned(table, cond, other)
     require(type(mask) is LazyArray and mask.dtype == bool, "the condition is no array of bools")
     if x.dtype.kind in "iu" and x.ndim == 1 and is_number(value) and is_nan(value):
-        require(not mask.all() if keeps else mask.any(), "nothing is replaced, so the integers stay")
+        require(op.holds((~mask if keeps else mask).any()), "nothing is replaced, so the integers stay")
         x, value = x.astype(op.dtype), np.nan
     _require_room(x, value)
     return op.result(np.where(mask, x, value) if keeps else np.where(mask, value, x))
@@ -135,7 +135,7 @@ def _astype(op: OnPandas, table: Table, dtype: object) -> Any:
     if op.dtype == x.dtype:
         return op.unchanged(table)
     if x.dtype.kind == "f" and op.dtype.kind in "iu":
-        require(op.dtype.kind == "i" and np.isfinite(x).all(), "pandas checks the values")
+        require(op.dtype.kind == "i" and op.holds(np.isfinite(x).all()), "pandas checks the values")
     return op.result(x.astype(op.dtype))
 
 
@@ -192,7 +192,7 @@ def _pct_change(op: OnPandas, table: Table, periods: object = 1, *, fill_method:
     (x,) = op.aligned(table, converts=True)
     require(x.dtype.kind != "b" and (fill_method is None or fill_method is ...), "it fills first")
     if IS_PANDAS_2 and fill_method is ... and x.dtype.kind == "f":
-        require(not np.isnan(x).any(), "it fills first")
+        require(not op.holds(np.isnan(x).any()), "it fills first")
     return op.result(x / _shifted(periods, x.astype(op.dtype, copy=False)) - 1)
 
 

@@ -42,7 +42,7 @@ def _is_all_nan(op: OnPandas, series: Table, mean: Any) -> bool:
     """To look at a real Series ends no kernel."""
     if series.is_real:
         return op.trace.tape.ask(_has_no_number, *op.trace.reals(series.arrays, shares=False))
-    return bool(np.isnan(mean) and np.isnan(series.arrays[0]).all())
+    return op.holds(np.isnan(mean)) and op.holds(np.isnan(series.arrays[0]).all())
 
 
 def _has_no_number(x: Any) -> bool:

@@ -213,7 +213,9 @@ for _name in _FOLDS:
 @rule("weighted")
 def _weighted(op: OnXarray, table: Table, weights: Table) -> object:
     require(type(weights) is Table and weights.__class__ is xr.DataArray, "the weights are no DataArray")
-    require(weights.arrays[0].dtype.kind != "f" or not np.isnan(weights.arrays[0]).any(), "a weight is missing")
+    require(
+        weights.arrays[0].dtype.kind != "f" or not op.holds(np.isnan(weights.arrays[0]).any()), "a weight is missing"
+    )
     return Chained
 
 
