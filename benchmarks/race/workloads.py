@@ -1,12 +1,13 @@
 """The work that every engine is timed on, each written once against a NumPy-like namespace `xp`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float16, float32, float64
 
-GROUPS = ("fused", "single", "call")
+GROUPS = ("fused", "similar", "single", "call")
 
 
 class Workload(NamedTuple):
@@ -29,12 +30,15 @@ def uniform(rng, shape, low, high, dtype=float32):
     return rng.uniform(low, high, shape).astype(dtype)
 
 
-def fused(inputs, **options):
+def in_group(group, inputs, **options):
     def register(function):
-        WORKLOADS[function.__name__] = Workload("fused", function, inputs, **options)
+        WORKLOADS[function.__name__] = Workload(group, function, inputs, **options)
         return function
 
     return register
+
+
+fused, similar = partial(in_group, "fused"), partial(in_group, "similar")
 
 
 @fused(lambda rng: (np.exp(normal(rng, (8, 80, 3000), scale=6)),))
@@ -133,6 +137,69 @@ def axpby_128mb_f64(xp, a, b):
 def nearest_distance(xp, a, b):
     d = a - b
     return xp.sqrt(xp.min(xp.sum(d * d, axis=(2,), keepdims=False), axis=(1,), keepdims=False))
+
+
+@similar(lambda rng: (normal(rng, (256, 4096)), normal(rng, (256, 1024))))
+def lstm_cell(xp, gates, cell):
+    enter, forget, new, leave = (gates[:, k : k + 1024] for k in range(0, 4096, 1024))
+    cell = xp.sigmoid(forget) * cell + xp.sigmoid(enter) * xp.tanh(new)
+    return xp.sigmoid(leave) * xp.tanh(cell), cell
+
+
+@similar(lambda rng: (normal(rng, (3000, 600)), normal(rng, 600)))
+def gated_tanh(xp, x, bias):
+    x = x + bias
+    return xp.tanh(x[:, 0:300]) * xp.sigmoid(x[:, 300:600])
+
+
+@similar(
+    lambda rng: (*(normal(rng, (8, 56, 56, 96), float16) for _ in range(2)), *normal(rng, (2, 96), float16)),
+    tolerance=2e-3,
+)
+def scale_add_relu_f16(xp, x, skip, scale, shift):
+    return xp.maximum(x * scale + shift + skip, 0.0)
+
+
+@similar(
+    lambda rng: (normal(rng, (16, 240, 28, 28), float16), *normal(rng, (2, 240, 1, 1), float16)), tolerance=4e-3
+)
+def hardswish_nchw_f16(xp, x, scale, shift):
+    y = x * scale + shift
+    return y * xp.clip(y + 3.0, 0.0, 6.0) / 6.0
+
+
+@similar(lambda rng: (normal(rng, (20_000, 100)) + 2,))
+def standardize_columns(xp, x):
+    centred = x - xp.mean(x, axis=(0,), keepdims=True)
+    return centred / xp.sqrt(xp.mean(centred * centred, axis=(0,), keepdims=True) + 1e-5)
+
+
+@similar(lambda rng: (normal(rng, (2048, 1000), float64),), tolerance=1e-11)
+def column_range_f64(xp, x):
+    return xp.max(x, axis=(0,), keepdims=False) - xp.min(x, axis=(0,), keepdims=False)
+
+
+@similar(lambda rng: (normal(rng, (64, 100), scale=3),), threads=1)
+def small_softmax(xp, x):
+    return xp.softmax(x)
+
+
+@similar(lambda rng: (normal(rng, (64, 32_000), scale=3),))
+def log_softmax(xp, x):
+    shifted = x - xp.max(x, axis=(1,), keepdims=True)
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=(1,), keepdims=True))
+
+
+@similar(lambda rng: (normal(rng, (2, 32, 10, 4096)), *normal(rng, (2, 32, 10, 1))))
+def group_norm_silu(xp, x, weight, bias):
+    centred = x - xp.mean(x, axis=(2, 3), keepdims=True)
+    y = centred / xp.sqrt(xp.mean(centred * centred, axis=(2, 3), keepdims=True) + 1e-5) * weight + bias
+    return y * xp.sigmoid(y)
+
+
+@similar(lambda rng: (uniform(rng, (720, 1280, 3), 0, 1), uniform(rng, 3, 0.1, 0.6)))
+def rgb_to_gray(xp, image, weights):
+    return xp.sum(image * weights, axis=(2,), keepdims=False)
 
 
 # One function, one thread, in cache: the quality of the vector math alone.

@@ -26,6 +26,8 @@ def _in_numpy(node):
     args = [arg.source for arg in node.args]
     if node.op == "astype":
         return f"{args[0]}.astype(np.{node.sample.dtype})"
+    if node.op == "columns":
+        return f"{args[0]}[:, {node.options['start']}:{node.options['stop']}]"
     if node.op == "transpose":
         return f"{args[0]}.transpose({node.options['to']}).copy()"
     module = "lw." if node.op in FUSED else "" if node.op == "erf" else "np."

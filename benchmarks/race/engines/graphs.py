@@ -9,7 +9,7 @@ from benchmarks.race.engines.tape import FUSED, clip, log10, trace
 _IN_ONNX = {"subtract": "Sub", "multiply": "Mul", "divide": "Div", "negative": "Neg", "maximum": "Max"}
 _IN_ONNX |= {"minimum": "Min", "arcsin": "Asin", "astype": "Cast", "layer_norm": "LayerNormalization"}
 _IN_LITERT = {"subtract": "SUB", "multiply": "MUL", "divide": "DIV", "negative": "NEG", "sigmoid": "LOGISTIC"}
-_IN_LITERT |= {"max": "REDUCE_MAX", "min": "REDUCE_MIN", "astype": "CAST"}
+_IN_LITERT |= {"max": "REDUCE_MAX", "min": "REDUCE_MIN", "astype": "CAST", "columns": "SLICE"}
 
 
 def onnxruntime(function, inputs, threads):
@@ -38,6 +38,10 @@ def _onnx_model(tape, results):
             constants.append(numpy_helper.from_array(np.array(node.options["axis"]), f"{node.name}_axes"))
             op, args = f"Reduce{op}", [*args, f"{node.name}_axes"]
             attributes = {"keepdims": int(node.options["keepdims"])}
+        elif node.op == "columns":
+            bounds = {f"{node.name}_{key}": [value] for key, value in {**node.options, "axes": 1}.items()}
+            constants += [numpy_helper.from_array(np.array(value), name) for name, value in bounds.items()]
+            op, args = "Slice", [*args, *bounds]
         elif node.op == "astype":
             attributes = {"to": element_type(node)}
         elif node.op == "transpose":
@@ -94,6 +98,8 @@ def _litert_model(tape, results):
             fields = options("ReducerOptions", keepDims=node.options["keepdims"])
         elif node.op == "transpose":
             args.append(tensor(np.int32(node.options["to"])))
+        elif node.op == "columns":
+            args += [tensor(np.int32([0, node.options["start"]])), tensor(np.int32(node.sample.shape))]
         elif node.op == "softmax":
             fields = options("SoftmaxOptions", beta=1.0)
         code = getattr(schema.BuiltinOperator, _IN_LITERT.get(node.op, node.op.upper()))

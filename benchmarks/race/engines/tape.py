@@ -23,6 +23,10 @@ class Node:
     def __neg__(self):
         return _record("negative", self)
 
+    def __getitem__(self, index):
+        """A range of a matrix's columns."""
+        return Node(self.tape, "columns", [self], self.sample[index], start=index[1].start, stop=index[1].stop)
+
 
 def _constant(like, number):
     node = Node(like.tape, "constant", [], like.sample.dtype.type(number))
