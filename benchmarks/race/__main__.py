@@ -21,6 +21,7 @@ def parse():
     parser.add_argument("--group", nargs="+", choices=[*GROUPS, "scaling"], default=[*GROUPS, "scaling"])
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, metavar="WORKLOAD", help="in place of whole groups")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--avx2", action="store_true", help="hold the engines to AVX2, and leave out those that cannot be")
     parser.add_argument("--json", type=Path, default=Path("build/race.json"), help="default: %(default)s")
     return parser.parse_args()
 
@@ -30,6 +31,13 @@ def machine():
     model = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "a CPU")
     cores, system = len(os.sched_getaffinity(0)), f"{platform.system()}, Python {platform.python_version()}"
     return f"{model} ({runtime.cpu_name()}, {targets.host().name}), {cores} cores, {system}"
+
+
+def hold_to_avx2(engines):
+    """Sets the environment that their processes inherit. Gives those that would use AVX-512 all the same."""
+    for engine in engines:
+        os.environ.update(ENGINES[engine].avx2 or {})
+    return [engine for engine in engines if ENGINES[engine].avx2 is None and "x86-64-v4" in targets.runnable()]
 
 
 def race(names, engines):
@@ -48,8 +56,12 @@ def main():
     versions = {engine: version for engine in options.engines if (version := ENGINES[engine].version)}
     if missing := [engine for engine in options.engines if engine not in versions]:
         print(f"Not installed, and left out: {', '.join(missing)}")
+    if uncapped := hold_to_avx2(versions) if options.avx2 else []:
+        print(f"Cannot be held to AVX2, and left out: {', '.join(uncapped)}")
+    versions = {engine: version for engine, version in versions.items() if engine not in uncapped}
     names = options.only or [name for name, workload in WORKLOADS.items() if workload.group in options.group]
-    results = {"machine": machine(), "versions": versions, "workloads": dict(race(names, list(versions)))}
+    results = {"machine": machine(), "versions": versions, "uncapped": uncapped}
+    results["workloads"] = dict(race(names, list(versions)))
     functions = scaling.FUNCTIONS if "scaling" in options.group and not options.only else ()
     results["scaling"] = {function.__name__: scaling.measure(function) for function in functions}
     options.json.parent.mkdir(parents=True, exist_ok=True)
