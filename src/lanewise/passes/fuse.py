@@ -95,8 +95,13 @@ def _inlined_costs(program: Program, stored: set[Node]) -> dict[Node, int]:
     costs: dict[Node, int] = {}
     for node in program.nodes:
         operands = (2 if arg in stored else costs[arg] for arg in set(node.args) if arg.shape)
-        costs[node] = min(cost(node) + sum(operands), LARGEST_BODY)
+        costs[node] = min(cost(node) + sum(operands), ROUND_TRIP // 2 if _is_broadcast(node) else LARGEST_BODY)
     return costs
+
+
+def _is_broadcast(node: Node) -> bool:
+    """Then its operand, if it is costly, is stored or computed outside the loop."""
+    return node.op == "view" and sizes.estimate_count(node.shape) >= MOST_COPIES * sizes.estimate_count(node.args[0].shape)
 
 
 def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:

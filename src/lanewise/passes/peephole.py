@@ -17,6 +17,8 @@ def exact_peephole(node: Node) -> Node:
     """Drops conversions that cannot change a value, and marks the user's selects."""
     if node.op == "where":
         return Node(node.op, node.args, node.dtype, (), MAY_SKIP)
+    if node.op == "store" and (value := node.args[0]).op == "cast" and dtypes.is_half(value.dtype):
+        return node.with_args((value.with_args((_before_rounding(value.args[0], value.dtype),)), *node.args[1:]))
     if node.op != "cast":
         return node
     (source,) = node.args
@@ -27,6 +29,14 @@ def exact_peephole(node: Node) -> Node:
     if source.dtype.kind in "iu" and source.dtype.itemsize < 4 and node.dtype in (FLOAT32, dtypes.FLOAT64):
         return ir.convert(ir.convert(source, INT32), node.dtype)  # only signed conversions are native everywhere
     return node
+
+
+def _before_rounding(x: Node, half: DType, depth: int = _LOOK_BACK) -> Node:
+    """Rounding keeps order, so the operands of a maximum that will be rounded need not be."""
+    if depth and x.op in ("maximum", "minimum"):
+        return x.with_args(tuple([_before_rounding(arg, half, depth - 1) for arg in x.args]))
+    is_rounded = x.op == "cast" and x.args[0].op == "cast" and x.args[0].dtype == half
+    return x.args[0].args[0] if is_rounded and x.args[0].args[0].dtype == x.dtype else x
 
 
 def _fits(x: Node, half: DType, depth: int) -> bool:

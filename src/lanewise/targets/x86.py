@@ -43,6 +43,10 @@ class X86(Cpu):
     def store_fence(self) -> str:
         return "x86.sse.sfence"
 
+    @property
+    def keeps_nan(self) -> bool:
+        return False
+
     def can_mask(self, itemsize: int) -> bool:
         return self.register_bytes == 64 or (self.register_bytes == 32 and itemsize >= 4)
 
@@ -52,7 +56,7 @@ class X86(Cpu):
         # This select is `maxps`, which gives `a` if either is NaN.
         a, b = args
         picked = builder.select(builder.binary("fcmp ogt" if op == "maximum" else "fcmp olt", b, a), b, a)
-        return picked if ordered else builder.select(builder.binary("fcmp uno", b, b), b, picked)
+        return picked if ordered else builder.select(builder.binary("fcmp ord", b, b), picked, b)
 
     def compress(self, builder: Builder, x: Value, mask: Value) -> Value:
         if self.register_bytes == 64:

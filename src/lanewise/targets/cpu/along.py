@@ -17,7 +17,7 @@ def write_along(loops: Loops, scope: Scope) -> None:
         loops.vector(scope, partial(_scan, folds), totals)
         return
     outer = [k for k, loop in enumerate(loops.nest.loops[:-1]) if loop.folded]
-    if loops.nest.is_short and not outer:
+    if not outer and (loops.nest.is_short or not any(fold.is_compensated for fold in folds)):
         results = _block(loops, scope)
     else:
         results = [total[0] for total in _by_fold(folds, loops.scalar(scope, outer, partial(_row, loops), totals))]
@@ -38,23 +38,27 @@ def _scan(folds: list[Fold], scope: Scope, running: list[Value]) -> list[Value]:
 def _row(loops: Loops, scope: Scope, totals: list[Value]) -> list[Value]:
     folds = loops.folds
 
-    def add(totals: list[Value], bounds: tuple[Value, Value] | None = None) -> list[Value]:
-        added = map(Fold.add_block, folds, _by_fold(folds, totals), _block(loops, scope, bounds))
-        return [part for total in added for part in total]
+    def add(totals: list[Value], blocks: list[Value]) -> list[Value]:
+        return [part for total in map(Fold.add_block, folds, _by_fold(folds, totals), blocks) for part in total]
 
     lengths = [SUM_DEPTH * fold.fixed_lanes for fold in folds if fold.is_compensated and fold.fixed_lanes]
     if not lengths or loops.nest.is_short:
-        return add(totals)
+        return add(totals, _block(loops, scope))
 
     def add_block(start: Value, totals: list[Value]) -> list[Value]:
-        return add(totals, (start, loops.block_end(-1, start, min(lengths))))
+        blocks = _block(loops, scope, (start, loops.block_end(-1, start, min(lengths))))
+        if any(loop.folded for loop in loops.nest.loops[:-1]):
+            return add(totals, blocks)
+        # Most rows have one block, which is their total. The loop runs once for any later one.
+        first = [part for fold, block in zip(folds, blocks, strict=True) for part in (block, *fold.empty_total(1)[1:])]
+        return loops.builder.loop(ZERO, start, start, lambda *_: add(totals, blocks), first)
 
     return loops.builder.loop(ZERO, loops.extents[-1], min(lengths), add_block, totals)
 
 
 def _block(loops: Loops, scope: Scope, bounds: tuple[Value, Value] | None = None) -> list[Value]:
     """Each fold of a stretch of the row, in one lane."""
-    folds, (main, tail, _) = loops.folds, loops.widths
+    folds, (main, tail) = loops.folds, loops.widths
 
     def turn(inner: Scope, accumulators: list[Value]) -> list[Value]:
         inner.write_stores()
@@ -64,7 +68,7 @@ def _block(loops: Loops, scope: Scope, bounds: tuple[Value, Value] | None = None
     def narrowed(lanes: int, accumulators: list[Value]) -> list[Value]:
         return [fold.narrowed(x, lanes) for fold, x in zip(folds, accumulators, strict=True)]
 
-    start = [fold.identity(fold.fixed_lanes or main or tail) for fold in folds]
+    start = [fold.identity(fold.lanes(main, tail)) for fold in folds]
     return narrowed(1, loops.vector(scope, turn, start, bounds, partial(narrowed, tail)))
 
 

@@ -26,6 +26,13 @@ class Fold:
         rounds = dtypes.is_float(self.dtype) and not self.is_scan
         self.is_compensated = rounds and self.op == "add"
         self.fixed_lanes = SUM_BYTES // self.dtype.itemsize if rounds and self.op in ("add", "multiply") else None
+        # Where keeping NaN costs more than the comparison itself, a whole vector is searched for it at once.
+        self._seeks_nan = rounds and self.op in ("maximum", "minimum") and not frame.machine.keeps_nan
+        self._register = frame.machine.register_bytes // self.dtype.itemsize
+
+    def lanes(self, main: int, tail: int) -> int:
+        """Of the accumulator along a vector loop of these widths."""
+        return self.fixed_lanes or (min(tail, self._register) if self._seeks_nan else main or tail)
 
     def identity(self, lanes: int) -> Value:
         number = fold_identity(self.op, self.dtype)
@@ -42,12 +49,25 @@ class Fold:
         return self.builder.select(first_lanes(self.builder, span.active, x.lanes), x, self.identity(x.lanes))
 
     def accumulate(self, accumulator: Value, x: Value) -> Value:
-        return functools.reduce(self.combine, self.builder.pieces(x, accumulator.lanes), accumulator)
+        builder, pieces = self.builder, self.builder.pieces(x, accumulator.lanes)
+        if not self._seeks_nan or len(pieces) == 1:
+            return functools.reduce(self.combine, pieces, accumulator)
+        flags = (builder.binary("fcmp uno", a, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True))
+        has_nan = functools.reduce(functools.partial(builder.binary, "or"), flags)
+        return self._unless(has_nan, self._pick(accumulator, functools.reduce(self._pick, pieces)))
 
     def narrowed(self, x: Value, lanes: int) -> Value:
+        whole, seeks_nan = x, self._seeks_nan and x.lanes > lanes == 1
         while x.lanes > lanes:
-            x = self.combine(*self.builder.pieces(x, x.lanes // 2))
-        return x
+            x = (self._pick if seeks_nan else self.combine)(*self.builder.pieces(x, x.lanes // 2))
+        return self._unless(self.builder.any(self.builder.binary("fcmp uno", whole, whole)), x) if seeks_nan else x
+
+    def _pick(self, a: Value, b: Value) -> Value:
+        """It keeps a NaN in `a`, and loses one in `b`."""
+        return self.operate(self.op, self.dtype, a, b, ordered=True)
+
+    def _unless(self, has_nan: Value, x: Value) -> Value:
+        return self.builder.select(has_nan, literal(self.dtype.type("nan"), x.lanes), x)
 
     def scanned(self, running: Value, x: Value) -> tuple[Value, Value]:
         """The running fold after the last lane of `x`, and after each."""

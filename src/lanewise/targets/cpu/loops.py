@@ -45,10 +45,9 @@ class Loops:
     ) -> list[Value]:
         """The vector loop, twice: whole vectors while they fit, then the tail, whose last vector is a part."""
         builder, loop = self.builder, len(self.extents) - 1
-        (start, stop), (main, tail, slack) = bounds or (ZERO, self.extents[loop]), self.widths
+        (start, stop), (main, tail) = bounds or (ZERO, self.extents[loop]), self.widths
         if main:
-            room = builder.binary("sub", stop, builder.advance(start, slack))
-            room = builder.overloaded("smax", room, ZERO) if slack else room
+            room = builder.binary("sub", stop, start)
             middle, wide = builder.binary("add", start, builder.binary("and", room, -main)), scope.widened(main)
 
             def whole(index: Value, values: list[Value]) -> Sequence[Value] | None:

@@ -42,6 +42,11 @@ class Machine(Target):
         """`ordered` promises that the last operand is not NaN."""
         return primitives.primitive(builder, op, dtype, *args)
 
+    @property
+    def keeps_nan(self) -> bool:
+        """Whether its own maximum and minimum give NaN for a NaN in either operand."""
+        return True
+
     def can_mask(self, itemsize: int) -> bool:
         """Whether it has masked loads and stores of such elements."""
         return False

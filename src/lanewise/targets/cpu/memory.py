@@ -8,8 +8,6 @@ from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.llvm import Builder, Value, element_type, integer, integers
 
 CACHE_LINE = 64
-PREFETCH_BYTES = 2048
-"""How far ahead. The hardware alone stops at each page, and falls behind where it serves an outer cache."""
 
 
 class Span(NamedTuple):
@@ -32,11 +30,10 @@ class Memory:
         self.element = "i8" if dtype == dtypes.BOOL else element_type(dtype)
 
     def load(self, address: Value, step: int | Value, members: tuple[int, ...] = (0,)) -> list[Value]:
-        """One vector for each member: the elements that many places after each lane's address.
-
-        A whole vector of interleaved members is read with the gap after its last element. The loop leaves room for it.
-        """
+        """One vector for each member: the elements that many places after each lane's address."""
         builder, factor = self.builder, abs(step) // self.itemsize if isinstance(step, int) else 0
+        if isinstance(step, int) and step > 0 and self.active is None and (gap := factor - 1 - max(members)):
+            return self._load_short_of(gap, address, step, members)
         if isinstance(step, int) and step > 0:
             wide = self._load_run(address, factor * self.lanes, self._run_length(factor, max(members)))
             vectors = [builder.shuffle(wide, range(member, wide.lanes, factor)) for member in members]
@@ -65,8 +62,8 @@ class Memory:
                 self._store_strided(vector, builder.advance(address, member * self.itemsize), step, self.active)
 
     def prefetch(self, address: Value, step: int) -> None:
-        for line in range(step * self.lanes // CACHE_LINE if self.is_main else 0):
-            self.prefetch_line(self.builder.advance(address, PREFETCH_BYTES + line * CACHE_LINE))
+        for distance in range(0, step * self.lanes, CACHE_LINE):
+            self.prefetch_line(self.builder.advance(address, distance))
 
     def prefetch_line(self, address: Value) -> None:
         self.builder.effect("prefetch.p0", [address, *(integer(flag, "i32") for flag in (0, 3, 1))])
@@ -83,6 +80,16 @@ class Memory:
         args = [addresses, integer(1, "i1", self.lanes), result]
         name = f"masked.gather.{result.suffix}.{addresses.suffix}"
         return self._to_register(builder.intrinsic(name, args, self.element, self.lanes))
+
+    def _load_short_of(self, gap: int, address: Value, step: int, members: tuple[int, ...]) -> list[Value]:
+        """The array may end with the last member, so the second half of the lanes is read from `gap` places earlier."""
+        builder, half, factor = self.builder, self.lanes // 2, step // self.itemsize
+        if not half:
+            return [self._to_register(builder.load(builder.advance(address, k * self.itemsize), self.element, 1)) for k in members]
+        places = {0: address, gap: builder.advance(address, step * half - gap * self.itemsize)}
+        runs = {shift: builder.load(place, self.element, factor * half) for shift, place in places.items()}
+        halves = ([builder.shuffle(x, range(k + shift, x.lanes, factor)) for shift, x in runs.items()] for k in members)
+        return [self._to_register(builder.concatenate(each)) for each in halves]
 
     def _run_length(self, factor: int, last_member: int) -> Value | None:
         """How many elements lie from the first to the last that is wanted, unless the span is whole."""
@@ -110,6 +117,12 @@ class Memory:
         builder = self.builder
         if length is None and all(written):
             self._store_whole(wide, address, bypass)
+        elif length is not None and all(written) and bypass is not None and self.is_main:
+            builder.branch(
+                builder.binary("icmp eq", length, wide.lanes),
+                lambda: self._store_whole(wide, address, bypass),
+                lambda: self._store_run(wide, address, written, length, None),
+            )
         elif self.machine.can_mask(self.itemsize):
             mask = integers([*map(int, written)], "i1")
             if length is not None:

@@ -15,12 +15,13 @@ from lanewise.targets.cpu.across import write_across
 from lanewise.targets.cpu.along import write_along
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.loops import Loops
+from lanewise.targets.cpu.prefetch import Prefetches
 from lanewise.targets.cpu.scope import Scope
 from lanewise.targets.llvm import Value, integer
 
 
-def write_nest(frame: Frame, nest: Nest) -> None:
-    scope = Scope(frame, nest)
+def write_nest(frame: Frame, nest: Nest, ahead: Prefetches) -> None:
+    scope = Scope(frame, nest, ahead)
     if not nest.loops:
         scope.write_stores()
         return
@@ -32,7 +33,7 @@ def write_nest(frame: Frame, nest: Nest) -> None:
         loops.scalar(scope, outer, lambda inner, _: form(loops, inner))
 
     if nest.conditions:  # the loops get a scope of their own, so that a tile that skips them finds no addresses
-        frame.builder.branch(_is_needed(scope, Loops(scope)), lambda: write(Scope(frame, nest)), is_rare=True)
+        frame.builder.branch(_is_needed(scope, Loops(scope)), lambda: write(Scope(frame, nest, ahead)), is_rare=True)
     else:
         write(scope)
 

@@ -19,6 +19,7 @@ from lanewise.targets.cpu.lookups import Pairs, find_pairs
 from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import Memory, Span
 from lanewise.targets.cpu.packed import new_cursor, store_packed
+from lanewise.targets.cpu.prefetch import Prefetches
 from lanewise.targets.cpu.scatter import scatter
 from lanewise.targets.llvm import Value, element_type, integer, integers
 
@@ -35,7 +36,7 @@ class Block(NamedTuple):
 
 
 class Scope:
-    def __init__(self, frame: Frame, nest: Nest) -> None:
+    def __init__(self, frame: Frame, nest: Nest, ahead: Prefetches) -> None:
         self.frame, self.builder, self.nest = frame, frame.builder, nest
         self.vector_loop = 1 << len(nest.loops) >> 1
         self.loops_of = _dependences(nest)
@@ -50,6 +51,7 @@ class Scope:
             slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
         }
         self._cursors = {store: new_cursor(self.builder) for store in nest.stores if store.attr.fold == PACK}
+        self._ahead = ahead
         self._itemsizes: dict[Stream, int] = {}
         self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
         rare = set[Node]().union(*self._rare_rows.values())
@@ -104,10 +106,7 @@ class Scope:
         return 0 if slot is None else self._steps[slot] if stream.lane_step is None else stream.lane_step
 
     def read(self, stream: Stream, like: Node) -> Value:
-        step = self.lane_step(stream)
-        if isinstance(step, int) and step > like.dtype.itemsize:  # no room was left for a gap after the last lane
-            step = Value(str(step), "i64")
-        return self._memory(like).load(self.addresses[stream], step)[0]
+        return self._memory(like).load(self.addresses[stream], self.lane_step(stream))[0]
 
     def write(self, stream: Stream, like: Node, value: Value) -> None:
         step = self.lane_step(stream) if self.span is not ONE else like.dtype.itemsize
@@ -134,7 +133,7 @@ class Scope:
                 continue
             address = self._jumped(address, jumps)
             bypass = None
-            if first.attr.bypass is not None and self.frame.machine.store_fence and self.span.active is None:
+            if first.attr.bypass is not None and self.frame.machine.store_fence:
                 bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
             members = {store.attr.member: self.vector(store.args[0]) for store in stores}
             self._memory(first).store(address, step, members, bypass)
@@ -239,9 +238,8 @@ class Scope:
         together = [node]
         if not node.args and isinstance(step, int) and abs(step) > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
-        is_streamed = not node.args or self.nest.block is not None  # gathered rows that are folded, as by a filter
-        if isinstance(step, int) and (stream.lane_step or 0) > 0 and stream.base != "scratch" and is_streamed:
-            memory.prefetch(address, step)
+        for distance in self._ahead.get(node, ()):
+            memory.prefetch(self.builder.advance(address, distance), stream.lane_step)
         loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
         self.values.update(zip(together, loaded, strict=True))
 

@@ -9,6 +9,7 @@ from lanewise.targets.cpu.driver import write_driver
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.cpu.nest import write_nest
+from lanewise.targets.cpu.prefetch import choose_prefetches
 from lanewise.targets.llvm import Builder, Module, Value
 
 LONG_CHAIN = 6
@@ -42,7 +43,7 @@ class Cpu(Machine):
         def task(number: Value) -> None:
             frame.enter_tile(kernel.grid, number)
             for nest in kernel.nests:
-                write_nest(frame, nest)
+                write_nest(frame, nest, choose_prefetches(frame, kernel, nest))
 
         builder.repeat(Value("%begin", "i64"), Value("%end", "i64"), 1, task)
         bypasses = [

@@ -20,14 +20,12 @@ class Widths(NamedTuple):
     main: int
     """0 where the tail loop does it all."""
     tail: int
-    slack: int
-    """The elements that the main loop leaves, so that a load of interleaved channels can run past its last one."""
 
 
 def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int) -> Widths:
     register = machine.register_bytes // max(node.dtype.itemsize for node in body)
     if nest.conditions:  # it seldom runs, so the time to compile it matters more
-        return Widths(0, max(least, register), 0)
+        return Widths(0, max(least, register))
     accesses = [node for node in body if node.op in ADDRESSED and node.op != "index"]
     direct = [node for node in accesses if not node.attr.stream.is_transposed]
     is_by_lane = any(n.attr.stream.lane_step is None or (n.op == "scan" and nest.loops[-1].folded) for n in direct)
@@ -37,8 +35,5 @@ def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int
         registers //= 2
     main = max(least, registers * register)
     if is_masked and (len(body) > LONG_BODY or nest.is_short or direct != accesses):
-        return Widths(0, main, 0)
-
-    loads = [node for node in accesses if node.op == "load" and (node.attr.stream.lane_step or 0) > node.dtype.itemsize]
-    complete = {n.attr.stream for n in loads if (n.attr.member + 1) * n.dtype.itemsize == n.attr.stream.lane_step}
-    return Widths(main, max(least, register), int(any(node.attr.stream not in complete for node in loads)))
+        return Widths(0, main)
+    return Widths(main, max(least, register))
