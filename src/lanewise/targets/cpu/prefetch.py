@@ -12,7 +12,7 @@ from lanewise.ir.kernel import Kernel, Nest, Stream
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.llvm import Value, integer
 
-FARTHEST, NEAREST = 4096, 512
+FARTHEST, NEAREST = 4096, 1024
 """In bytes."""
 IN_FLIGHT = 16 << 10
 """For all of a nest's streams together. More would push each other out of the first-level cache."""
