@@ -15,6 +15,7 @@ from lanewise.array.new_classes import is_unguarded
 from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, keys, sets
+from lanewise.capture.extensions import Postponed
 from lanewise.capture.standard.registry import handles
 from lanewise.capture.values import Callee, Partial, Super
 from lanewise.capture.world import Outside, World
@@ -25,6 +26,8 @@ from lanewise.tape import ABSENT
 def _type(world: World, value: object, *others: object) -> object:
     if others:
         return NotImplemented
+    if isinstance(value, Postponed):
+        return value.__class__
     if isinstance(value, Outside) and is_unguarded(value):
         return world.read(value._origin.then(".__class__"), type, value)
     value = world.outside(value) if isinstance(value, Private) else value
