@@ -16,6 +16,7 @@ from lanewise.passes.distribute import distribute
 from lanewise.passes.expand import expand, expand_driver
 from lanewise.passes.fuse import choose_stored
 from lanewise.passes.group import group_stages
+from lanewise.passes.layers import flatten_layers
 from lanewise.passes.lower import lower
 from lanewise.passes.merge import merge_stages
 from lanewise.passes.pressure import relieve
@@ -46,6 +47,7 @@ def compile_program(
     program = show("rescale products", rescale_products(program))
     program = show("simplify", simplify(program))
     program = show("tabulate", tabulate(program))
+    program = show("flatten layers", flatten_layers(program))
     program = show("distribute", distribute(program))
 
     steps = show("lower", lower(program, relieve(program, choose_stored(program)), parameters))

@@ -34,7 +34,7 @@ class Side(NamedTuple):
 
 def distribute(program: Program) -> Program:
     pieces = _pieces(program)
-    if not pieces or not all(map(_is_fixed, program.nodes)):
+    if not pieces or not all(map(is_fixed, program.nodes)):
         return program
     stored = choose_stored(program)
     cuts: dict[Node, Cuts] = {}
@@ -50,7 +50,7 @@ def distribute(program: Program) -> Program:
             inner = () if value.op in ELEMENTWISE else cuts.get(value, ())
             edges |= {(k, side.start + at) for k, side in enumerate(pieces[node]) for j, at in inner if j == side.axis}
             cuts[node] = edges | cuts.get(base, set())
-        elif node.op == "view" and node.args[0] in cuts and (sides := _sides(node.attr, node)):
+        elif node.op == "view" and node.args[0] in cuts and (sides := sides_of(node.attr, node)):
             along = ((sides[axis], edge) for axis, edge in cuts[node.args[0]])
             inside = ((side.axis, edge - side.start) for side, edge in along if side.start < edge < side.stop)
             cuts[node] = {(axis, edge) for axis, edge in inside if axis is not None}
@@ -62,7 +62,7 @@ def distribute(program: Program) -> Program:
     return program.with_nodes(new)
 
 
-def _is_fixed(node: Node) -> bool:
+def is_fixed(node: Node) -> bool:
     index = node.attr if node.op in ("view", "update") else ()
     return all(
         isinstance(size, int) for size in (*node.shape, *(x for offset, steps in index for x in (offset, *steps)))
@@ -77,12 +77,12 @@ def _pieces(program: Program) -> dict[Node, list[Side]]:
         if node.op == "update" and not is_slight(node.shape):
             base, value = node.args[:2]
             is_blank = base.op == "empty" or (base.op == "view" and not base.args[0].shape)
-            if (is_blank or counts.get(base, MOST_PIECES) < MOST_PIECES) and (sides := _sides(node.attr, value)):
+            if (is_blank or counts.get(base, MOST_PIECES) < MOST_PIECES) and (sides := sides_of(node.attr, value)):
                 pieces[node], counts[node] = sides, counts.get(base, 0) + 1
     return pieces
 
 
-def _sides(index: IndexMap, domain: Node) -> list[Side] | None:
+def sides_of(index: IndexMap, domain: Node) -> list[Side] | None:
     """The box that a map covers, if it is a plain slice."""
     sides: list[Side] = []
     for offset, steps in index:

@@ -12,7 +12,7 @@ from lanewise.targets import Grain
 
 LEAST_ROWS = 64
 """So that the chunks' results are small beside what they were made from."""
-SHARED_ROWS = 16
+SHARED_ROWS = 8
 """Fewer, so that a chunk stays in cache from stage to stage."""
 LARGEST_CHUNK = 1 << 25
 """Elements. Ctrl-C waits for the chunk in hand."""
