@@ -21,7 +21,9 @@ def parse():
     parser.add_argument("--group", nargs="+", choices=[*GROUPS, "scaling"], default=[*GROUPS, "scaling"])
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, metavar="WORKLOAD", help="in place of whole groups")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
-    parser.add_argument("--avx2", action="store_true", help="hold the engines to AVX2, and leave out those that cannot be")
+    parser.add_argument(
+        "--avx2", action="store_true", help="hold the engines to AVX2, and leave out those that cannot be"
+    )
     parser.add_argument("--json", type=Path, default=Path("build/race.json"), help="default: %(default)s")
     return parser.parse_args()
 
@@ -60,7 +62,7 @@ def main():
         print(f"Cannot be held to AVX2, and left out: {', '.join(uncapped)}")
     versions = {engine: version for engine, version in versions.items() if engine not in uncapped}
     names = options.only or [name for name, workload in WORKLOADS.items() if workload.group in options.group]
-    results = {"machine": machine(), "versions": versions, "uncapped": uncapped}
+    results = {"machine": machine(), "versions": versions, "uncapped": uncapped if options.avx2 else None}
     results["workloads"] = dict(race(names, list(versions)))
     functions = scaling.FUNCTIONS if "scaling" in options.group and not options.only else ()
     results["scaling"] = {function.__name__: scaling.measure(function) for function in functions}

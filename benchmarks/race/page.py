@@ -22,10 +22,16 @@ def write(results, page):
             raise ValueError(f"{page} lacks the markers {start} and {end}")
         text = text.replace(found[0], f"{start}\n{content}\n{end}")
     page.write_text(text)
-    page.with_suffix(".svg").write_text(chart(_group(results, "fused")))
+    if results.get("uncapped") is None:
+        page.with_suffix(".svg").write_text(chart(_group(results, "fused")))
 
 
 def sections(results):
+    """A race that was held to AVX2 has one section of its own."""
+    if results.get("uncapped") is not None:
+        left_out = " and ".join(PEERS[engine].title for engine in results["uncapped"])
+        note = f" {left_out} cannot be held to AVX2, so nothing is claimed over them here." * bool(left_out)
+        return {"avx2": "\n\n".join([_machine(results) + note, summary(results), _losses(results["workloads"])])}
     return {
         "machine": _machine(results),
         "summary": summary(results),

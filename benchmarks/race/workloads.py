@@ -160,9 +160,7 @@ def scale_add_relu_f16(xp, x, skip, scale, shift):
     return xp.maximum(x * scale + shift + skip, 0.0)
 
 
-@similar(
-    lambda rng: (normal(rng, (16, 240, 28, 28), float16), *normal(rng, (2, 240, 1, 1), float16)), tolerance=4e-3
-)
+@similar(lambda rng: (normal(rng, (16, 240, 28, 28), float16), *normal(rng, (2, 240, 1, 1), float16)), tolerance=4e-3)
 def hardswish_nchw_f16(xp, x, scale, shift):
     y = x * scale + shift
     return y * xp.clip(y + 3.0, 0.0, 6.0) / 6.0

@@ -1,5 +1,8 @@
 import contextlib
+import json
 import shutil
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,6 +11,7 @@ import pytest
 from benchmarks.race import page, scaling
 from benchmarks.race.contest import Contest
 from benchmarks.race.contestant import check
+from lanewise import targets
 
 
 @pytest.mark.parametrize("function", scaling.FUNCTIONS)
@@ -39,3 +43,24 @@ def test_a_race_becomes_the_page(tmp_path):
     assert "| swiglu | 0.50x | - | 4.00x | 4,000 | 3,000 | **2,000** | 1,000 |" in copy.read_text()
     assert "| swiglu | Lanewise | JAX | 0.50x |" in copy.read_text()
     assert "swiglu (JAX)" in ElementTree.parse(tmp_path / "page.svg").getroot().itertext()
+
+
+@pytest.mark.skipif("x86-64-v4" not in targets.runnable(), reason="there is nothing to hold back")
+def test_a_race_held_to_avx2_names_the_peers_that_it_leaves_out(tmp_path):
+    pytest.importorskip("onnxruntime")
+    options = [
+        "--avx2",
+        "--only",
+        "lstm_cell",
+        "--engines",
+        "lanewise",
+        "numpy",
+        "onnxruntime",
+        "--json",
+        tmp_path / "r",
+    ]
+    printed = subprocess.check_output([sys.executable, "-m", "benchmarks.race", *options], cwd=page.PAGE.parents[1])
+    results = json.loads((tmp_path / "r").read_text())
+    assert b"Cannot be held to AVX2, and left out: onnxruntime" in printed
+    assert "x86-64-v3" in results["machine"]
+    assert results["workloads"]["lstm_cell"]["seconds"].keys() == {"lanewise", "numpy"}

@@ -29,6 +29,10 @@ def test_a_costly_value_is_computed_once():
     assert count("exp", nests(softmax, normal(64, 1000))) == 1
 
 
+def test_a_row_less_its_mean_is_computed_again_and_not_stored():
+    assert count("subtract", nests(layer_norm, normal(64, 1000))) == 2
+
+
 def test_work_on_a_broadcast_operand_is_done_once():
     first, second = launches(lambda x, row: x * np.exp(row), normal(2000, 300), normal(300))
     assert (first.operators, second.operators) == (("exp",), ("multiply",))

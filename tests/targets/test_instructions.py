@@ -47,6 +47,8 @@ def assembly(target, case):
         ("x86-64-v4", "element-wise", r"vmovups\s.*%zmm\d+ \{%k\d\} \{z\}"),
         ("x86-64-v4", "element-wise", r"vmovups\s+%zmm\d+, .*\) \{%k\d\}"),
         ("x86-64-v4", "exp", r"vscalefps\s.*%zmm"),
+        ("x86-64-v4", "maximum", r"vmaxps\s.*%zmm\d+ \{%k\d\}"),
+        ("x86-64-v4", "sin", r"vmovntp[sd]\s+%zmm"),
         ("x86-64-v4", "log", r"vgetmantps\s.*%zmm"),
     ],
 )

@@ -19,6 +19,8 @@ ROUND_TRIP = 10
 LONG_ROW = 128
 """Work that is the same along a row this long is done once before the row's loop, and need not be stored."""
 MOST_COPIES = 12
+LEAST_BROADCAST = 12
+"""Work that serves so many elements each is stored or done outside their loop, unless it is cheap."""
 
 
 class Use(NamedTuple):
@@ -100,8 +102,8 @@ def _inlined_costs(program: Program, stored: set[Node]) -> dict[Node, int]:
 
 
 def _is_broadcast(node: Node) -> bool:
-    """Then its operand, if it is costly, is stored or computed outside the loop."""
-    return node.op == "view" and sizes.estimate_count(node.shape) >= MOST_COPIES * sizes.estimate_count(node.args[0].shape)
+    count = sizes.estimate_count
+    return node.op == "view" and count(node.shape) >= LEAST_BROADCAST * count(node.args[0].shape)
 
 
 def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:

@@ -46,7 +46,8 @@ def _is_layer(update: Node, users: Counter[Node]) -> bool:
     if mask or count < LEAST_ELEMENTS or 2 * sizes.estimate_count(value.shape) < count or sides is None:
         return False
     is_upright = [side.axis for side in sides] == list(range(value.ndim))
-    return is_upright and value.op in ELEMENTWISE and any(_is_old(x, update) and users[x] == 1 for x in value.args) and users[value] == 1
+    is_private = users[value] == 1 and any(_is_old(x, update) and users[x] == 1 for x in value.args)
+    return is_upright and is_private and value.op in ELEMENTWISE
 
 
 def _is_old(node: Node, update: Node) -> bool:
@@ -60,8 +61,9 @@ def _by_boxes(layers: list[Node], new: dict[Node, Node]) -> Node:
         sorted({0, cast(int, size), *(edge for sides in slices for edge in sides[axis][:2])})
         for axis, size in enumerate(top.shape)
     ]
-    if math.prod(len(each) - 1 for each in edges) > MOST_BOXES or (len(edges[-1]) > 2 and edges[-1][-1] <= SHORT_ROW):
-        return new[top]  # each box of a short row would be a pass over all the cache lines
+    cuts_short_rows = len(edges[-1]) > 2 and edges[-1][-1] <= SHORT_ROW  # each box would pass over all cache lines
+    if cuts_short_rows or math.prod(len(each) - 1 for each in edges) > MOST_BOXES:
+        return new[top]
 
     def index(starts: list[int]) -> ir.IndexMap:
         return tuple(affine.along(axis, top.ndim, offset=start) for axis, start in enumerate(starts))
@@ -74,7 +76,8 @@ def _by_boxes(layers: list[Node], new: dict[Node, Node]) -> Node:
             if all(side.start <= start < side.stop for side, start in zip(sides, starts, strict=True)):
                 value, within = layer.args[1], index([at - side.start for side, at in zip(sides, starts, strict=True)])
                 args = (
-                    piece if _is_old(x, layer) else ir.view(new[x], shape, within) if x.shape else new[x] for x in value.args
+                    piece if _is_old(x, layer) else ir.view(new[x], shape, within) if x.shape else new[x]
+                    for x in value.args
                 )
                 piece = Node(value.op, tuple(args), value.dtype, shape, value.attr)
         result = ir.update(result, piece, index(starts))

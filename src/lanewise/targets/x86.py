@@ -53,7 +53,7 @@ class X86(Cpu):
     def primitive(self, builder: Builder, op: str, dtype: DType, *args: Value, ordered: bool = False) -> Value:
         if dtype.kind != "f" or op not in ("maximum", "minimum"):
             return super().primitive(builder, op, dtype, *args)
-        # This select is `maxps`, which gives `a` if either is NaN.
+        # This select is `maxps`, which gives `a` if either is NaN. With AVX-512 the second is its mask.
         a, b = args
         picked = builder.select(builder.binary("fcmp ogt" if op == "maximum" else "fcmp olt", b, a), b, a)
         return picked if ordered else builder.select(builder.binary("fcmp ord", b, b), picked, b)

@@ -85,7 +85,7 @@ class Memory:
         """The array may end with the last member, so the second half of the lanes is read from `gap` places earlier."""
         builder, half, factor = self.builder, self.lanes // 2, step // self.itemsize
         if not half:
-            return [self._to_register(builder.load(builder.advance(address, k * self.itemsize), self.element, 1)) for k in members]
+            return self.load(address, integer(step), members)
         places = {0: address, gap: builder.advance(address, step * half - gap * self.itemsize)}
         runs = {shift: builder.load(place, self.element, factor * half) for shift, place in places.items()}
         halves = ([builder.shuffle(x, range(k + shift, x.lanes, factor)) for shift, x in runs.items()] for k in members)
