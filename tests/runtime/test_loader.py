@@ -1,15 +1,19 @@
 """The disk cache and the linker."""
 
+import ctypes
 import gc
 import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from llvmlite import binding
 
 import lanewise as lw
 from lanewise import runtime, targets
 from lanewise.runtime import disk_cache, loader
+from lanewise.runtime._native import cpu_features
+from lanewise.targets import x86
 from tests.runtime.handwritten import Host, module
 
 
@@ -131,3 +135,32 @@ def test_bad_ir_raises(text):
 @pytest.mark.parametrize(("name", "machine"), [("aarch64", 183), ("x86-64-v2", 62)])
 def test_emits_objects_for_other_targets(name, machine):
     assert runtime.emit_object(module(), targets.named(name))[18] == machine
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (module().replace("private constant i64 3", "private global i64 3"), "has a variable"),
+        ("declare void @other()\ndefine void @kernel() nounwind { call void @other() ret void }", "uses `other`"),
+    ],
+)
+def test_a_kernel_that_is_not_whole_is_refused(cache, text, message):
+    with pytest.raises(RuntimeError, match=message):
+        loader.load_module(text, Host)
+
+
+def test_a_kernel_may_call_the_c_library(cache):
+    text = """
+        define ptr @kernel(ptr %to, i64 %count) nounwind {
+          call void @llvm.memset.p0.i64(ptr %to, i8 7, i64 %count, i1 false)
+          ret ptr %to
+        }"""
+    code, memory = loader.load_module(text, Host), ctypes.create_string_buffer(5)
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(code.address)(memory, 3)
+    assert list(memory.raw) == [7, 7, 7, 0, 0]
+
+
+def test_the_cpu_has_the_features_that_llvm_finds():
+    ours, theirs = cpu_features(), binding.get_host_cpu_features()
+    assert ours == {name: theirs[name] for name in ours}
+    assert x86.supported(ours) == x86.supported(theirs)
