@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lanewise import ops, targets
+from tests.ops.support import assert_identical
 from tests.targets.cases import case_of, single
 
 pytestmark = pytest.mark.parametrize("target", targets.runnable().values(), ids=targets.runnable())
@@ -33,3 +34,14 @@ def test_a_clipped_half_is_rounded_as_if_before_the_clip(target):
     case = single(lambda x, y, low, high: ops.minimum(ops.maximum(ops.multiply(x, y), low), high), x, y, low, high)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(case.run(target)[0], np.minimum(np.maximum(x * y, low), high))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16])
+def test_samples_over_a_number_have_the_bits_of_a_division(target, dtype):
+    unusual = [255, -3, 32767, 2 - 2.0**-23, 0.0, -0.0, np.inf, np.nan, 1e-45, 1e-37, 1e-18, 1e18, 3e38]
+    x = np.arange(1 << 16).astype(dtype)
+    divisors = np.float32([*unusual, *np.random.default_rng(0).standard_normal(20)])[:, None]
+    samples = np.tile(x, (len(divisors), 1))
+    got = single(lambda x, y: ops.divide(ops.astype(x, np.float32), y), samples, divisors).run(target)[0]
+    with np.errstate(all="ignore"):
+        assert_identical(got, samples.astype(np.float32) / divisors, "divide")

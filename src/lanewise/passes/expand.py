@@ -13,7 +13,7 @@ from lanewise.ir.node import ELEMENTWISE
 from lanewise.ir.rewrite import Interner, rewrite
 from lanewise.math.conversion import expand_cast
 from lanewise.math.fma import emulated_fma
-from lanewise.passes.peephole import exact_peephole, fast_peephole
+from lanewise.passes.peephole import divide_samples, exact_peephole, fast_peephole
 from lanewise.targets import Target
 
 _cast = Function(expand_cast)
@@ -42,6 +42,7 @@ def expand(kernel: Kernel, target: Target, routines: dict[Application, Routine] 
     nests = []
     for nest in kernel.nests:
         stores = fast_peephole(nest) if is_fast else nest.stores
+        stores = rewrite(topological(stores), stores, divide_samples) if target.has_fma else stores
         stores = rewrite(topological(stores), stores, exact_peephole)
         nests.append(replace(nest, stores=_Expander(target, is_fast, routines).expand(stores)))
     return replace(kernel, nests=tuple(nests))

@@ -49,6 +49,23 @@ def _fits(x: Node, half: DType, depth: int) -> bool:
     return depth > 0 and x.op in _PICKS_AN_OPERAND and all(_fits(arg, half, depth - 1) for arg in x.args)
 
 
+def divide_samples(node: Node) -> Node:
+    """An integer of up to 16 bits over a number, as in `image / 255`, by a reciprocal and one correction (Markstein's).
+
+    It has the bits of the division for every such integer and every significand, and leaves the divider free.
+    """
+    if node.op != "divide" or node.dtype != FLOAT32:
+        return node
+    x, divisor = node.args
+    is_sample = x.op == "cast" and x.args[0].dtype.kind in "iu" and x.args[0].dtype.itemsize <= 2
+    is_number = divisor.op == "load" and not divisor.args and divisor.attr.stream.lane_step == 0
+    if not is_sample or not is_number or x.args[0].op != "load" or x.args[0].attr.stream.lane_step == 0:
+        return node
+    reciprocal, is_moderate = 1.0 / divisor, (abs(divisor) > 2.0**-60) & (abs(divisor) < 2.0**60)
+    guess = x * reciprocal
+    return ir.rarely(~is_moderate, _divide(x, divisor), ir.fma(ir.fma(-guess, divisor, x), reciprocal, guess))
+
+
 def fast_peephole(nest: Nest) -> tuple[Node, ...]:
     """The rewrites of `precision="fast"`: FMA, reciprocals of what a loop divides by, and no rounding to 16 bits."""
     users = Counter(arg for node in nest.nodes for arg in node.args)

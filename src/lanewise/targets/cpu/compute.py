@@ -57,9 +57,7 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
     builder = frame.builder
 
     def rare() -> Value:
-        nodes = topological([routine.result])
-        is_short = len(nodes) <= LONGEST_INLINED and all(node.op != "rarely" for node in nodes)
-        value = (_evaluate if is_short else call_routine)(frame, routine, *args)
+        value = run_routine(frame, routine, *args)
         return value if routine.is_general else builder.select(condition, value, otherwise)
 
     return builder.branch(_any(frame, condition, _widest(routine)), rare, lambda: otherwise, is_rare=True)
@@ -85,7 +83,13 @@ def _evaluate(frame: Frame, routine: Routine, *args: Value) -> Value:
     return values[routine.result]
 
 
-def call_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
+def run_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
+    nodes = topological([routine.result])
+    is_short = len(nodes) <= LONGEST_INLINED and all(node.op != "rarely" for node in nodes)
+    return (_evaluate if is_short else _call)(frame, routine, *args)
+
+
+def _call(frame: Frame, routine: Routine, *args: Value) -> Value:
     builder, element = frame.builder, element_type(routine.result.dtype)
     lanes = frame.machine.register_bytes // _widest(routine)
     if routine not in builder.module.routines:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lanewise.ir import Node
 from lanewise.ir.kernel import Nest, Site, Stream
 from lanewise.ir.stage import ADDRESSED, PACK, WRITES, jumps_of, mask_of
-from lanewise.targets.cpu.compute import call_routine, compute
+from lanewise.targets.cpu.compute import compute, run_routine
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.lookups import Pairs, find_pairs
@@ -210,7 +210,7 @@ class Scope:
 
     def _call_if_needed(self, node: Node) -> Value:
         def call() -> Value:
-            return call_routine(self.frame, node.attr, *map(self._with(self._rare_rows[node]).vector, node.args[2:]))
+            return run_routine(self.frame, node.attr, *map(self._with(self._rare_rows[node]).vector, node.args[2:]))
 
         condition, otherwise = self.builder.lane(self.values[node.args[0]], 0), self.vector(node.args[1])
         return self.builder.branch(condition, call, lambda: otherwise, is_rare=True)
