@@ -47,6 +47,10 @@ class X86(Cpu):
     def keeps_nan(self) -> bool:
         return False
 
+    @property
+    def loads_channels(self) -> bool:
+        return False
+
     def can_mask(self, itemsize: int) -> bool:
         return self.register_bytes == 64 or (self.register_bytes == 32 and itemsize >= 4)
 

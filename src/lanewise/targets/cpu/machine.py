@@ -47,6 +47,11 @@ class Machine(Target):
         """Whether its own maximum and minimum give NaN for a NaN in either operand."""
         return True
 
+    @property
+    def loads_channels(self) -> bool:
+        """Whether it has a load that takes interleaved channels apart."""
+        return True
+
     def can_mask(self, itemsize: int) -> bool:
         """Whether it has masked loads and stores of such elements."""
         return False

@@ -8,6 +8,7 @@ from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.llvm import Builder, Value, element_type, integer, integers
 
 CACHE_LINE = 64
+WORD = 4
 
 
 class Span(NamedTuple):
@@ -80,6 +81,21 @@ class Memory:
         args = [addresses, integer(1, "i1", self.lanes), result]
         name = f"masked.gather.{result.suffix}.{addresses.suffix}"
         return self._to_register(builder.intrinsic(name, args, self.element, self.lanes))
+
+    def load_into_words(self, address: Value, step: int, members: tuple[int, ...]) -> list[Value]:
+        """`load`, for interleaved bytes that will be widened. One shuffle of a register puts each in a word of its own."""
+        builder, size, length = self.builder, self.machine.register_bytes, step * (self.lanes - 1) + max(members) + 1
+        if self.active is not None or step > WORD or length < size or self.machine.loads_channels:
+            return self.load(address, step, members)
+        words: list[list[Value]] = [[] for _ in members]
+        for first in range(0, step * self.lanes, step * size // WORD):
+            start = min(first, length - size)
+            run = builder.load(builder.advance(address, start), "i8", size)
+            for found, member in zip(words, members, strict=True):
+                order = (size if k % WORD else first - start + member + k // WORD * step for k in range(size))
+                spread = builder.shuffle(run, order, run._replace(name="zeroinitializer"))
+                found.append(builder.convert("bitcast", spread, "i32", size // WORD))
+        return [builder.convert("trunc", builder.concatenate(found), "i8") for found in words]
 
     def _load_short_of(self, gap: int, address: Value, step: int, members: tuple[int, ...]) -> list[Value]:
         """The array may end with the last member, so the second half of the lanes is read from `gap` places earlier."""

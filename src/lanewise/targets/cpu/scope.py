@@ -9,7 +9,7 @@ import copy
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lanewise.ir import Node
+from lanewise.ir import Node, dtypes
 from lanewise.ir.kernel import Nest, Site, Stream
 from lanewise.ir.stage import ADDRESSED, PACK, WRITES, jumps_of, mask_of
 from lanewise.targets.cpu.compute import compute, run_routine
@@ -17,7 +17,7 @@ from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.lookups import Pairs, find_pairs
 from lanewise.targets.cpu.masked import store_masked
-from lanewise.targets.cpu.memory import Memory, Span
+from lanewise.targets.cpu.memory import WORD, Memory, Span
 from lanewise.targets.cpu.packed import new_cursor, store_packed
 from lanewise.targets.cpu.prefetch import Prefetches
 from lanewise.targets.cpu.scatter import scatter
@@ -240,8 +240,16 @@ class Scope:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]
         for distance in self._ahead.get(node, ()):
             memory.prefetch(self.builder.advance(address, distance), stream.lane_step)
-        loaded = memory.load(address, step or node.dtype.itemsize, tuple(each.attr.member for each in together))
+        members = tuple(each.attr.member for each in together)
+        if isinstance(step, int) and step > 1 and node.dtype == dtypes.UINT8 and self._are_widened(together):
+            loaded = memory.load_into_words(address, step, members)
+        else:
+            loaded = memory.load(address, step or node.dtype.itemsize, members)
         self.values.update(zip(together, loaded, strict=True))
+
+    def _are_widened(self, loads: list[Node]) -> bool:
+        users = (node for node in self.nest.nodes if not set(loads).isdisjoint(node.args))
+        return all(user.op == "convert" and user.dtype.itemsize == WORD for user in users)
 
     def _index(self, node: Node) -> Value:
         builder, element, step = self.builder, element_type(node.dtype), self.lane_step(node.attr.stream)
