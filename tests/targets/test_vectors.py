@@ -51,10 +51,15 @@ def test_samples_over_a_number_have_the_bits_of_a_division(target, dtype):
 @pytest.mark.parametrize("step", [2, 3, 4, 5])
 @pytest.mark.parametrize("channels", [(0,), (1,), (0, 1), (0, -1)])
 def test_interleaved_bytes_are_widened_up_to_the_end_of_their_array(target, step, channels):
-    x = np.random.default_rng(0).integers(0, 256, (1280, step), np.uint8)[:, : None if -1 in channels else channels[-1] + 1]
+    x = np.random.default_rng(0).integers(0, 256, (1280, step), np.uint8)[
+        :, : None if -1 in channels else channels[-1] + 1
+    ]
 
     def planes(x):
-        return [(k, ops.astype(ir.view(x, x.shape[:1], (along(0, 1), fixed(k % x.shape[1], 1))), np.float32)) for k in channels]
+        return [
+            (k, ops.astype(ir.view(x, x.shape[:1], (along(0, 1), fixed(k % x.shape[1], 1))), np.float32))
+            for k in channels
+        ]
 
     for k, got in zip(channels, case_of(planes, x).run(target), strict=False):
         np.testing.assert_array_equal(got, x[:, k].astype(np.float32), strict=True)
