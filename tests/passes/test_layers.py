@@ -59,3 +59,13 @@ def test_a_stencil_of_changes_to_slices_is_one_pass():
     u = normal(400, 400)
     (launch,) = [launch for launch in launches(laplacian, u) if launch.traffic > u.nbytes]
     assert len(launch.kernel.nests) == 1
+
+
+def test_a_stencil_in_a_compiled_loop():
+    def diffuse(u, steps):
+        for _ in range(steps):
+            u = u + 0.1 * laplacian(u)
+        return u
+
+    u = normal(370, 361)
+    np.testing.assert_array_equal(lw.jit(diffuse, strict=True)(u, 20), diffuse(u, 20))

@@ -83,7 +83,7 @@ class Memory:
         return self._to_register(builder.intrinsic(name, args, self.element, self.lanes))
 
     def load_into_words(self, address: Value, step: int, members: tuple[int, ...]) -> list[Value]:
-        """`load`, for interleaved bytes that will be widened. One shuffle of a register puts each in a word of its own."""
+        """`load`, for interleaved bytes that will be widened. One shuffle a register gives each a word of its own."""
         builder, size, length = self.builder, self.machine.register_bytes, step * (self.lanes - 1) + max(members) + 1
         if self.active is not None or step > WORD or length < size or self.machine.loads_channels:
             return self.load(address, step, members)
