@@ -90,6 +90,10 @@ def _positions(trace: Trace, like: object, count: int, dtype: DType) -> Any:
 def _spaced(trace: Trace, samples: Array, count: Any, first: Any, last: Any, is_typed: bool) -> Bins:
     """As `linspace` makes them."""
     models = [each.dtype.type() if type(each) is LazyScalar else type_of(each)() for each in (first, last)]
+    if is_typed and (whole := np.result_type(*models)).kind in "iu" and int in map(type, models):
+        limits = np.iinfo(whole)
+        if not all(limits.min <= end <= limits.max for end in (first, last) if type_of(end) is int):
+            raise Unsupported("one end of the range does not fit the type of the other")
     exact = ask(np.linspace, *models, 2).dtype
     kept = np.result_type(*models, samples.dtype) if is_typed else exact
     kept = FLOAT64 if kept.kind in "iu" else kept
