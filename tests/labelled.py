@@ -27,10 +27,12 @@ def assert_identical(got, wanted, tolerance=0):
         assert getattr(got, "freq", None) == getattr(wanted, "freq", None)
     elif isinstance(wanted, np.ndarray | np.generic | float):
         _assert_same_values(np.asarray(got), np.asarray(wanted), tolerance)
-        if isinstance(wanted, np.ndarray):  # a new frame's columns lie apart, so its `values` are a copy
-            assert got.flags.writeable == wanted.flags.writeable or (got.flags.writeable and got.ndim == 2)
+        if isinstance(wanted, np.ndarray):
+            assert got.flags.writeable == wanted.flags.writeable
+    elif isinstance(wanted, pd.api.extensions.ExtensionArray):
+        pd.testing.assert_extension_array_equal(got, wanted)
     else:
-        assert got == wanted, f"got {got!r}, wanted {wanted!r}"
+        assert got is wanted or got == wanted, f"got {got!r}, wanted {wanted!r}"
 
 
 def _assert_same_values(got, wanted, tolerance):

@@ -19,6 +19,8 @@ ROUND_TRIP = 10
 LONG_ROW = 128
 """Work that is the same along a row this long is done once before the row's loop, and need not be stored."""
 MOST_COPIES = 12
+LEAST_BROADCAST = 12
+"""Work that serves so many elements each is stored or done outside their loop, unless it is cheap."""
 
 
 class Use(NamedTuple):
@@ -95,8 +97,13 @@ def _inlined_costs(program: Program, stored: set[Node]) -> dict[Node, int]:
     costs: dict[Node, int] = {}
     for node in program.nodes:
         operands = (2 if arg in stored else costs[arg] for arg in set(node.args) if arg.shape)
-        costs[node] = min(cost(node) + sum(operands), LARGEST_BODY)
+        costs[node] = min(cost(node) + sum(operands), ROUND_TRIP // 2 if _is_broadcast(node) else LARGEST_BODY)
     return costs
+
+
+def _is_broadcast(node: Node) -> bool:
+    count = sizes.estimate_count
+    return node.op == "view" and count(node.shape) >= LEAST_BROADCAST * count(node.args[0].shape)
 
 
 def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:

@@ -67,6 +67,10 @@ class Operation(abc.ABC):
         self._meanings |= {id(each): self.trace.known(each) for each in symbols}
         return mapped(lambda each: self._meanings.get(id(each), each), value)
 
+    def holds(self, test: object) -> bool:
+        """For a test on data that seldom changes its answer. Unlike a branch, it keeps no loop from being unrolled."""
+        return self.trace.tape.ask(operator.truth, *self.trace.reals([test], shares=False))
+
     def as_label(self, value: object) -> None:
         """Notes that an argument ends as a name or an attribute, whatever its value."""
         if type(value) is Symbol:
@@ -160,6 +164,11 @@ def is_nan(value: object) -> bool:
     if type(value) is LazyScalar or not issubclass(type_of(value), float | np.floating):
         return False
     return value.satisfies(math.isnan) if type(value) is Symbol else math.isnan(value)  # type: ignore[arg-type]
+
+
+def require_elementwise(ufunc: Any, operands: Sequence[object]) -> None:
+    require(len(operands) == ufunc.nin and ufunc.nout == 1 and ufunc.signature is None, "it is not element-wise")
+    require(ufunc.types and not ufunc.types[0].endswith("O"), "it calls Python")
 
 
 def require(condition: object, reason: str) -> None:
