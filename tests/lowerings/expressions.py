@@ -202,12 +202,3 @@ def check(expression, make_arguments, tolerance=0, strict=True):
         assert_same(ours, theirs, tolerance)
         assert sharing(ours, got[0]) == sharing(theirs, wanted[0]), "memory is shared differently"
     return wanted[1]
-
-
-def test_a_range_whose_ends_have_no_common_type_raises_as_in_numpy():
-    def counts(x):
-        return np.histogram(x, 10, (-4, x.max()))
-
-    for function in (counts, lw.jit(counts)):
-        with pytest.raises(OverflowError, match="-4"):
-            function(np.arange(200, dtype=np.uint8))

@@ -189,3 +189,12 @@ def test_on_slices_that_grow_in_a_loop(term):
 def test_each_step_rounds_as_in_numpy(dtype, number, fuses):
     traced = agree(lambda x: np.add.at(x, INDEX[:999], number), lambda: (grid(99, dtype=dtype),), strict=False)
     assert bool(traced.trace.fallbacks) != fuses
+
+
+def test_a_range_whose_ends_have_no_common_type_raises_as_in_numpy():
+    def counts(x):
+        return np.histogram(x, 10, (-4, x.max()))
+
+    for function in (counts, lw.jit(counts)):
+        with pytest.raises(OverflowError, match="-4"):
+            function(np.arange(200, dtype=np.uint8))
