@@ -34,7 +34,8 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
     folder = OUTSIDE.get(name, DOCS / name).parent
 
     def in_site(link: re.Match[str]) -> str:
-        return Path(os.path.relpath(_name_in_site((folder / link[0]).resolve()), Path(name).parent)).as_posix()
+        path = (folder / link[0]).resolve()
+        return Path(os.path.relpath(_name_in_site(path), Path(name).parent)).as_posix() if path.is_file() else link[0]
 
     return LINK.sub(in_site, markdown)
 

@@ -29,7 +29,10 @@ def check_precision(precision: Precision) -> None:
 
 
 class Runtime:
-    """Runs a graph at any sizes that fit it. `Graph.compile` and `lanewise.onnx.load` give one. Threads may share it."""
+    """Runs a graph at any sizes that fit it. `Graph.compile` and `lanewise.onnx.load` give one.
+
+    Threads may share it.
+    """
 
     def __init__(self, recipe: Recipe, precision: Precision = "accurate") -> None:
         check_precision(precision)
