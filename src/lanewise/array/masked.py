@@ -20,7 +20,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Body, Lowering, Method, Unsupported, lowers
-from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open, lanes_of
+from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open, lanes_of, snapshot
 from lanewise.array.stand_in import StandIn
 from lanewise.array.tracer import Trace
 from lanewise.ir import Node
@@ -122,7 +122,8 @@ def nonzero(trace: Trace, array: object) -> tuple[Positions, ...]:
     """Selections of the coordinates."""
     if not isinstance(array, LazyArray) or not array.ndim:
         raise Unsupported("the operand has no axes")
-    mask, packed = trace.new(ir.cast(trace.read(array), BOOL), common_order(array)), list[StandIn]()
+    is_mask, packed = array.dtype == BOOL, list[StandIn]()
+    mask = snapshot(trace, array) if is_mask else trace.new(ir.cast(trace.read(array), BOOL), common_order(array))
     return tuple(Positions(trace, mask, axis, packed) for axis in range(mask.ndim))
 
 

@@ -110,9 +110,9 @@ class Selection(LazyArray):
         trace, (whole, mask, axis) = self._trace, lanes
         if packing.is_for_kernels(trace, mask, whole):
             return packing.packed(trace, whole, mask, axis)
-        if (original := trace.memory.original_of(whole._storage)) is not None:  # NumPy reads only what it picks
-            assert whole._storage.copied is not None
-            whole = LazyArray(trace, original, whole._storage.copied, base=whole)
+        whole, mask = _original(trace, whole), _original(trace, mask)
+        if trace.may_decline and whole.ndim == mask.ndim:  # a replay then runs no Python
+            return trace.fall_back(operator.getitem, (whole, mask), NEEDS_LENGTH)
         return trace.fall_back(selection, (whole, mask, axis), NEEDS_LENGTH)
 
     @property
@@ -167,7 +167,7 @@ class Positions(Selection):
         if not self._found and packing.is_for_kernels(self._trace, lanes.mask):
             self._found += packing.positions(self._trace, lanes.mask)
         elif not self._found:
-            self._found += self._trace.fall_back(np.nonzero, (lanes.mask,), NEEDS_LENGTH)
+            self._found += self._trace.fall_back(np.nonzero, (_original(self._trace, lanes.mask),), NEEDS_LENGTH)
         return self._found[self._axis]
 
 
@@ -196,10 +196,23 @@ def pack_old_selections(trace: Trace) -> None:
 
 
 def select(trace: Trace, array: LazyArray | Array, mask: LazyArray | Array, axis: int) -> Selection:
-    whole = trace.new(trace.read(array), common_order(array), dtype=array.dtype)
+    return Selection(trace, Lanes(snapshot(trace, array), snapshot(trace, mask), axis))
+
+
+def snapshot(trace: Trace, array: LazyArray | Array) -> LazyArray:
+    """A copy, which need not be made while the array keeps its values."""
+    copy = trace.new(trace.read(array), common_order(array), dtype=array.dtype)
     if type(array) is LazyArray and array._storage.pending is None:
-        whole._storage.copied = array._layout
-    return Selection(trace, Lanes(whole, trace.new(trace.read(mask), common_order(mask)), axis))
+        copy._storage.copied = array._layout
+    return copy
+
+
+def _original(trace: Trace, copy: LazyArray) -> LazyArray:
+    """What NumPy can read in place of a snapshot."""
+    if (original := trace.memory.original_of(copy._storage)) is None:
+        return copy
+    assert copy._storage.copied is not None
+    return LazyArray(trace, original, copy._storage.copied, base=copy)
 
 
 def store(trace: Trace, array: Any, mask: Any, axis: int, value: LazyArray) -> None:

@@ -13,6 +13,7 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Symbol, type_of
+from lanewise.array.storage import Access
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 
@@ -32,6 +33,15 @@ _LONG_LONG = (np.dtypes.LongLongDType, np.dtypes.ULongLongDType)
 def require_cpu(device: object) -> None:
     if device not in (None, "cpu"):
         raise Unsupported("the device is not the CPU")
+
+
+def has_nothing_to_fuse(trace: Trace, array: object) -> bool:
+    """Whether the array is the caller's, so that a kernel saves no pass over it, and NumPy may have the work.
+
+    It goes by whose the memory is and not by what is pending, so that earlier calls cannot change the answer.
+    """
+    is_callers = type(array) is LazyArray and array._storage.access is Access.SHARED
+    return is_callers and trace.may_decline and trace.memory.follower is None
 
 
 def require_lazy(*values: object) -> None:

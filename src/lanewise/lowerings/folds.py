@@ -13,11 +13,11 @@ from lanewise.array.operands import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import Trace
-from lanewise.ir import DType, Node, dtypes
-from lanewise.ir.dtypes import BOOL, FLOAT32
+from lanewise.ir import Array, DType, Node, Shape, dtypes, sizes
+from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 from lanewise.ir.tensors import fold_identity
-from lanewise.lowerings.arguments import Axes, Out, Result, ask, order_in, packed_array, require_real, tiny
-from lanewise.lowerings.segments import fold_segments
+from lanewise.lowerings.arguments import Axes, Out, Result, ask, has_nothing_to_fuse, order_in, packed_array, require_real, tiny
+from lanewise.lowerings.segments import fold_segments, longest_plain_sum
 from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 
@@ -29,6 +29,8 @@ _FOLDS: dict[np.ufunc, str] = {
 }  # fmt: skip
 _SKIPPING_NAN: dict[np.ufunc, Any] = {np.fmax: np.nanmax, np.fmin: np.nanmin}
 _ON_BOOL = {"add": "or", "multiply": "and"}
+_LONG_SEGMENT = 16
+_NUMPY_IS_FASTER = "NumPy is faster at long segments that no other work feeds"
 
 
 @lowers(np.ufunc.reduce)
@@ -125,13 +127,29 @@ def reduceat(
         raise Unsupported("the indices are no list of integers, or the array is empty")
     model = ask(ufunc.reduceat, tiny(array), tiny(starts), axis, dtype)
     axis, starts = checked_axis(name, axis, array.shape), starts.astype(np.intp)
-    if (starts[0] < 0) | (starts[-1] >= array.shape[axis]) | (starts[1:] < starts[:-1]).any():
-        raise Unsupported("the indices are out of range, or not in order")
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
     if x.dtype.kind == "c" or (fold == "multiply" and x.dtype.kind == "f"):
         raise Unsupported(f"Lanewise has no kernel for it on {dtype}")
-    result = ir.cast(fold_segments(fold, x, trace.read(starts), axis), supported(dtype))
+    is_alone = has_nothing_to_fuse(trace, array) and axis == x.ndim - 1 and x.dtype == supported(array.dtype)
+    if is_alone and x.shape[axis] >= _LONG_SEGMENT * starts.size:
+        raise Unsupported(_NUMPY_IS_FASTER)
+    is_careful = _check_starts(trace, x.shape, starts, axis, fold == "add" and x.dtype == FLOAT64)
+    if is_alone and is_careful:
+        raise Unsupported(_NUMPY_IS_FASTER)
+    result = ir.cast(fold_segments(fold, x, trace.read(starts), axis, is_careful), supported(dtype))
     return trace.deliver(name, result, out, order_in(model), "unsafe", dtype)
+
+
+def _check_starts(trace: Trace, shape: Shape, starts: Array, axis: int, is_float64_sum: bool) -> bool:
+    """Returns whether a sum may be too long to be taken plainly. Where all is usual, that takes one test of data."""
+    length, steps = shape[axis], starts[1:] - starts[:-1]
+    is_wrong = (starts[0] < 0) | (starts[-1] >= length) | (starts[1:] < starts[:-1]).any()
+    may_be_long = is_float64_sum and not sizes.provably_le(length, most := longest_plain_sum(shape, starts.size, axis))
+    if may_be_long and not trace.only_collects and not (is_wrong | (starts[-1] < length - most) | (steps > most).any()):
+        return False
+    if is_wrong:
+        raise Unsupported("the indices are out of range, or not in order")
+    return may_be_long
 
 
 def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) -> Result:

@@ -13,13 +13,14 @@ from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.tracer import MOST_TERMS_FOR_AN_ELEMENT, Trace
 from lanewise.ir import Array, Node, affine
-from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
+from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64, is_complex
 from lanewise.lowerings.arguments import (
     Out,
     Result,
     as_array,
     ask,
     deliver,
+    has_nothing_to_fuse,
     native,
     order_in,
     require_lazy,
@@ -30,6 +31,7 @@ from lanewise.ops.promotion import widened
 
 Labels = Sequence[Hashable]
 """A name for each axis. A negative number names an axis that is broadcast, counted from the last such one."""
+_LEAST_FOR_BLAS, _LEAST_ROWS_FOR_BLAS = 1 << 12, 1 << 15
 
 
 def _contract(
@@ -70,6 +72,18 @@ def _pair(
     return a, b, ask(function, tiny(a), tiny(b), **options)
 
 
+def _leave_to_blas(trace: Trace, a: Array, b: Array) -> None:
+    """BLAS needs two operations for each part of a complex term where a kernel needs three, and no shuffles."""
+    if not trace.may_decline or not is_complex(a.dtype) or a.dtype != b.dtype or max(a.ndim, b.ndim) != 2:
+        return
+    matrix = a if a.size >= b.size else b
+    if not has_nothing_to_fuse(trace, matrix) or not matrix.flags.forc:
+        return
+    is_long = a.shape[-1] > MOST_TERMS_FOR_AN_ELEMENT and matrix.size >= _LEAST_FOR_BLAS
+    if is_long or (b.shape == (MOST_TERMS_FOR_AN_ELEMENT,) * 2 and matrix.size >= _LEAST_ROWS_FOR_BLAS * b.shape[0]):
+        raise Unsupported("BLAS is faster at this complex product")
+
+
 def _stack(rank: int) -> list[Hashable]:
     return list(range(-rank, 0))
 
@@ -81,6 +95,7 @@ def _own(letter: str, rank: int) -> list[Hashable]:
 @lowers(np.matmul)
 def matmul(trace: Trace, a: ArrayLike, b: ArrayLike, /, out: Out = None, *, dtype: DTypeLike | None = None) -> Result:
     a, b, model = _pair(trace, np.matmul, a, b, dtype=dtype)
+    _leave_to_blas(trace, a, b)
     rows, columns = ["row"] * (a.ndim > 1), ["column"] * (b.ndim > 1)
     labels = [[*_stack(a.ndim - 2), *rows, "inner"], [*_stack(b.ndim - 2), "inner", *columns]]
     kept = [*_stack(max(a.ndim, b.ndim) - 2), *rows, *columns]
@@ -122,6 +137,8 @@ def vecdot(trace: Trace, a: ArrayLike, b: ArrayLike, /, *, axis: int = -1) -> Re
 @lowers(np.matvec)
 def matvec(trace: Trace, a: ArrayLike, b: ArrayLike, /) -> Result:
     a, b, model = _pair(trace, np.matvec, a, b)
+    if b.ndim == 1:
+        _leave_to_blas(trace, a, b)
     labels = [[*_stack(a.ndim - 2), "row", "inner"], [*_stack(b.ndim - 1), "inner"]]
     return _contract(trace, [a, b], labels, [*_stack(model.ndim - 1), "row"], model, None)
 
@@ -140,6 +157,7 @@ def dot(trace: Trace, a: ArrayLike, b: ArrayLike, out: None = None) -> Result:
     if 0 in (a.ndim, b.ndim):
         product = trace.read(np.multiply(a, b, dtype=model.dtype))
         return trace.new(product, order_in(model), scalar=True, dtype=native(model.dtype))
+    _leave_to_blas(trace, a, b)
     left, right = _own("a", a.ndim - 1), _own("b", b.ndim - 1)
     return _contract(trace, [a, b], [[*left, "inner"], [*right[:-1], "inner", *right[-1:]]], left + right, model, None)
 

@@ -2,7 +2,8 @@
 
 The axis is cut into blocks about as long as a segment. A segment's *head* goes from its start to the end of that block,
 and each later block has at its start a piece of at most one segment. Both are plain reductions under a mask. A scatter
-then folds the pieces into the heads.
+then folds the pieces into the heads. It takes them one after another, so the many pieces of a long float sum are first
+split into parts that add up with no rounding, and small rests.
 """
 
 from lanewise import ir
@@ -14,13 +15,25 @@ from lanewise.ir.tensors import neutral
 _BLOCKS = (4096, 512, 128, 32, 8)
 _WIDE_ROW = 16
 """With so many elements after the axis, the vector runs along those."""
+_MOST_PIECES = 48
+"""With the roundings inside a block, so many keep a sum less than 128 deep."""
 
 
-def fold_segments(fold: str, x: Node, starts: Node, axis: int) -> Node:
+def _block(shape: Shape, count: Size, axis: int) -> int:
+    length = shape[axis]
+    fitting = (n for n in _BLOCKS if sizes.provably_le(sizes.maximum(n * count // (1 + (n == _BLOCKS[-1])), n), length))
+    return 1 if sizes.estimate_count(shape[axis + 1 :]) >= _WIDE_ROW else next(fitting, 1)
+
+
+def longest_plain_sum(shape: Shape, count: Size, axis: int) -> int:
+    """A longer segment of float64 needs a careful sum."""
+    return _MOST_PIECES * _block(shape, count, axis)
+
+
+def fold_segments(fold: str, x: Node, starts: Node, axis: int, is_careful: bool) -> Node:
     """`starts` are in range and in order. A segment that would be empty is the element at its start."""
     length, count = x.shape[axis], starts.shape[0]
-    fitting = (n for n in _BLOCKS if sizes.provably_le(sizes.maximum(n * count // (1 + (n == _BLOCKS[-1])), n), length))
-    block = 1 if sizes.estimate_count(x.shape[axis + 1 :]) >= _WIDE_ROW else next(fitting, 1)
+    block = _block(x.shape, count, axis)
     blocks, first = length // block, length % block
     ends = ir.concatenate([ir.slice_axis(starts, 0, 1, count - 1), ir.reshape(ir.size_value(length), (1,))], 0)
     following = (starts + ir.size_value(block - first)) >> block.bit_length() - 1
@@ -41,7 +54,20 @@ def fold_segments(fold: str, x: Node, starts: Node, axis: int) -> Node:
 
     shape, wide = pieces.shape, FLOAT64 if fold == "add" and x.dtype == FLOAT32 else x.dtype
     indices = [_along(owners, shape, k) if k == axis else ir.coordinate(shape, k) for k in range(len(shape))]
+    if is_careful:
+        return heads + _careful_sums(pieces, indices, heads.shape)
     return ir.cast(ir.scatter(ir.cast(heads, wide), ir.cast(pieces, wide), indices, fold), x.dtype)
+
+
+def _careful_sums(terms: Node, indices: list[Node], shape: Shape) -> Node:
+    """Each term is rounded to the last place of a number that is above all of its sum, so those parts add exactly."""
+
+    def sums(values: Node) -> Node:
+        return ir.scatter(ir.broadcast_to(neutral("add", FLOAT64), shape), values, indices, "add")
+
+    above = ir.gather(4 * sums(abs(terms)), indices)
+    rounded = ir.where(above < 2.0**1023, (terms + above) - above, 0)
+    return sums(rounded) + sums(terms - rounded)
 
 
 def _cut(shape: Shape, axis: int, count: Size, block: int) -> Shape:
