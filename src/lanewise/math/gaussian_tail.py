@@ -87,4 +87,5 @@ def log_ndtr(x: Node) -> Node:
     body = extended.fast_two_sum(1, -tail.high)
     logarithm = log.body(ir.where(x > 0, body.high, hazard.high))
     above = abs(logarithm + (body.low - tail_low) / body.high)
-    return -ir.where(x > 0, above, ir.fma(x, x * 0.5, logarithm + constant))
+    below = ir.where(ir.equal(x, 0), math.log(2), ir.fma(x, x * 0.5, logarithm + constant))
+    return -ir.where(x > 0, above, below)
