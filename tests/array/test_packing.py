@@ -46,6 +46,18 @@ def test_complex_numbers_are_picked_by_their_positions(limit):
     assert_same(lw.jit(pick)(X + 1j * X[::-1]), pick(X + 1j * X[::-1]))
 
 
+def test_a_small_mask_is_copied_only_if_it_changes():
+    def pick(x, mask, flips):
+        picked, (found,) = x[mask], np.nonzero(mask)
+        if flips:
+            mask[...] = ~mask
+        return picked, found
+
+    assert not lw.jit(pick).explain(X[:99], X[:99] > 0, False).kernels
+    for flips in (False, True):
+        assert_same(lw.jit(pick)(X[:99], X[:99] > 0, flips), pick(X[:99], X[:99] > 0, flips))
+
+
 def test_later_work_is_no_fallback():
     def work(x):
         return np.cumsum(x[x > 0]) / 2, np.diff(x[x > 1]), np.concatenate([x[x < 0], x]), x[np.flatnonzero(x > 1) - 1]

@@ -75,6 +75,14 @@ def test_threads_share_a_long_selection_and_a_long_scatter(dtype):
     assert_same(lw.jit(gridded, strict=True)(z, cell, z[:33].copy()), gridded(z, cell, z[:33].copy()))
 
 
+def test_a_long_product_is_left_to_blas_unless_work_feeds_it():
+    matrix, vector = np.full((80, 80), 1 + 2j), np.full(80, 1j)
+    for product, is_left in [(lambda m, v: v @ m + 1, True), (lambda m, v: v @ m.conj() + 1, False)]:
+        assert bool(lw.jit(product).explain(matrix, vector).fallbacks) == is_left
+        assert_same(lw.jit(product)(matrix, vector), product(matrix, vector))
+        assert_same(lw.jit(product, strict=True)(matrix, vector), product(matrix, vector))
+
+
 def test_a_number_that_changes_is_a_parameter():
     def mix(z, gain):
         z[0] = gain

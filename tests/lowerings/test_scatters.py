@@ -1,5 +1,7 @@
 """Scatters, histograms, segments and filters: their edges and errors, what fuses, and where else they work."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -120,6 +122,35 @@ def test_a_new_range_count_or_greatest_value_traces_nothing():
 def test_segments_of_any_length(mean):
     starts = np.sort(np.random.default_rng(mean).integers(3, 20_001, 20_001 // mean))
     agree(lambda x, s: np.add.reduceat(x * 2, s), lambda: (grid(20_001, dtype=float), starts))
+
+
+@pytest.mark.parametrize("columns", [(), (16,)])
+@pytest.mark.parametrize("runner", [lw.jit, lambda f: lw.jit(f, strict=True)])
+def test_a_long_segment_among_short_ones_keeps_its_digits(columns, runner):
+    x, starts = np.full((40_000, *columns), 0.1), np.arange(0, 10_000, 2)
+    x[0], x[2], x[4:6] = np.inf, np.nan, 2.0**1022
+    got = runner(lambda x, s: np.add.reduceat(-x, s))(x, starts)
+    assert_same(got[:-1], np.add.reduceat(-x, starts)[:-1])
+    np.testing.assert_array_max_ulp(got[-1], np.full(columns, -math.fsum([0.1] * 30_002)), 4)
+
+
+def test_long_segments_are_numpys_unless_work_feeds_them():
+    x, starts = normal(20_000), np.arange(0, 20_000, 100)
+    assert lw.jit(lambda x, s: np.maximum.reduceat(x, s)).explain(x, starts).fallbacks
+    assert not lw.jit(lambda x, s: np.maximum.reduceat(x * x, s)).explain(x, starts).fallbacks
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("types", ["DD", "Fd", "bF"])
+def test_a_long_complex_filter(mode, types):
+    def whole(count, dtype):
+        parts = np.random.default_rng(count).integers(-4, 5, (2, count))
+        return (parts[0] + 1j * parts[1] if dtype in "FD" else parts[0]).astype(dtype)
+
+    def filters(x, taps):
+        return np.convolve(x, taps, mode), np.correlate(taps, x, mode)
+
+    agree(filters, lambda: (whole(301, types[0]), whole(20, types[1])))
 
 
 @pytest.mark.parametrize("mode", ["full", "same", "valid"])

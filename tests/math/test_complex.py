@@ -16,6 +16,7 @@ ANNEX_G = "sqrt exp log sin cos tan sinh cosh tanh asin acos atan asinh acosh at
 ORACLES = {name: getattr(gmpy2, name) for name in (*ANNEX_G, "log10")} | {
     "log2": lambda z: gmpy2.log(z) / gmpy2.log(2),
     "log1p": lambda z: gmpy2.log(gmpy2.mpc(1 + z.real, z.imag)) if abs(z) > 1e-30 else z,
+    "expm1": lambda z: gmpy2.exp(z) - 1 if abs(z) > 1e-25 else z,
     "reciprocal": lambda z: 1 / z,
     "sign": lambda z: z / abs(z),
 }
@@ -67,8 +68,9 @@ def operands_for(name, dtype, count=COUNT, seed=0):
     if name in ("sqrt", "log", "log2", "log10", "reciprocal", "sign"):
         return z
     x, y = abs(z.real).astype(float), abs(z.imag).astype(float)
-    limit = {"exp": x, "sinh": x, "cosh": x, "tanh": x, "sin": y, "cos": y, "tan": y}.get(name, 0 * x)
-    return z[(limit < 800) & (x < 1e60) & (y < 1e60) & (x > 1e-60) & (y > 1e-60)]
+    limit = {"exp": x, "expm1": x, "sinh": x, "cosh": x, "tanh": x, "sin": y, "cos": y, "tan": y}.get(name, 0 * x)
+    is_early = (name == "expm1") & (z.real > np.log(np.finfo(float).max))
+    return z[~is_early & (limit < 800) & (x < 1e60) & (y < 1e60) & (x > 1e-60) & (y > 1e-60)]
 
 
 @in_both_types
@@ -98,6 +100,13 @@ def test_a_power_is_within_the_bound_of_its_condition(dtype):
     assert (errors(evaluate(lw.pow, z, w), operator.pow, z, w) / condition).max() <= BOUND
     z, n = z[:300], np.arange(-150, 150, dtype=np.int16)
     assert_identical(evaluate(lw.pow, z, n), evaluate(lw.pow, z, n.astype(dtype)))
+
+
+@in_both_types
+def test_a_power_of_two_is_within_the_bound_of_its_condition(dtype):
+    z = operands_for("exp", dtype, COUNT // 4)
+    found = errors(evaluate(lw.exp2, z), lambda z: gmpy2.exp(z * gmpy2.log(2)), z)
+    assert (found / (1 + abs(z.astype(complex)))).max() <= BOUND
 
 
 def assert_alike(got, wanted, z):

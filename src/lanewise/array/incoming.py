@@ -138,8 +138,14 @@ class Incoming:
         return self._adopt(register, layout, kind, origin, is_private and not may_overlap_itself(layout))
 
     def _is_steady(self, array: Register, lengths: Lengths) -> bool:
+        """Whether it is large, or has only known lengths. No step runs Python, which a small call would feel."""
+        tape = self._tape
         named = [self._trace.sizes.register_of(size) for size in lengths.values() if type(size) is Guarded]
-        return self._tape.ask(_is_steady, array, frozenset(size for size in lengths if type(size) is int), *named)
+        fixed = frozenset(size for size in lengths if type(size) is int)
+        if named:
+            return tape.ask(_is_steady, array, fixed, *named)
+        is_known = tape.call(frozenset.issuperset, fixed, tape.call(getattr, array, "shape"))
+        return tape.ask(operator.or_, is_known, tape.call(operator.ge, tape.call(getattr, array, "size"), LARGE_ARRAY))
 
     def _unsteady(self, register: Register, kind: type, origin: Origin) -> Symbol:
         """An array that is left to NumPy."""

@@ -23,7 +23,7 @@ from lanewise.ir.dtypes import INT64
 from lanewise.ir.picking import picked
 from lanewise.math import integers
 
-LEAST_MASK = 1 << 14
+LEAST_MASK = 1 << 13
 """NumPy is done with a smaller one before a second program has begun."""
 FEW = 1 << 11
 """Elements."""

@@ -167,7 +167,8 @@ class Positions(Selection):
         if not self._found and packing.is_for_kernels(self._trace, lanes.mask):
             self._found += packing.positions(self._trace, lanes.mask)
         elif not self._found:
-            self._found += self._trace.fall_back(np.nonzero, (_original(self._trace, lanes.mask),), NEEDS_LENGTH)
+            nonzero = np.ndarray.nonzero if self._trace.may_decline else np.nonzero  # a replay then runs no Python
+            self._found += self._trace.fall_back(nonzero, (_original(self._trace, lanes.mask),), NEEDS_LENGTH)
         return self._found[self._axis]
 
 
