@@ -134,6 +134,12 @@ class Selection(LazyArray):
         count = trace.fall_back(int, (trace.call(np.add.reduce, mask, axis=None),), None)
         return (*whole.shape[:axis], trace.known(count) if trace.is_busy else count, *whole.shape[axis + mask.ndim :])
 
+    @shape.setter
+    def shape(self, shape: object) -> None:
+        if self.settled() is not self:
+            raise Unsupported(NEEDS_LENGTH)
+        self.reshape_in_place(shape)
+
     @property
     def size(self) -> Any:
         return functools.reduce(operator.mul, self.shape)

@@ -69,6 +69,11 @@ def _pair(ends: Any) -> tuple[Any, Any]:
     is_pair = len(ends) == 2 if type(ends) in (list, tuple) else isinstance(ends, np.ndarray) and ends.shape == (2,)
     if not is_pair or not all(isinstance(ends[k], int | float | np.integer | np.floating) for k in range(2)):
         raise Unsupported("the range is no pair of numbers")
+    for number, other in ((ends[0], ends[1]), (ends[1], ends[0])):
+        if type_of(number) is int and isinstance(other, np.integer) and other.dtype != INT64:
+            limits = np.iinfo(other.dtype)
+            if not limits.min <= number <= limits.max:
+                raise Unsupported("one end of the range does not fit the other's type")
     return ends[0], ends[1]
 
 

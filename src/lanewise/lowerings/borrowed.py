@@ -20,6 +20,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import holds_lazy, leaves
 from lanewise.array.placement import RAW, supported
 from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
+from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType
@@ -29,6 +30,7 @@ from lanewise.ops.shapes import broadcast_shapes
 
 _Functions: TypeAlias = tuple[Callable[..., object], ...]
 
+_SPLITS: _Functions = (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)
 # fmt: off
 QUERIES: _Functions = (
     np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.common_type, np.real,
@@ -37,8 +39,7 @@ QUERIES: _Functions = (
 VIEWS: _Functions = (
     np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.moveaxis, np.rollaxis, np.swapaxes, np.squeeze,
     np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d, np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal,
-    np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack, np.lib.stride_tricks.sliding_window_view,
-    np.ix_,
+    *_SPLITS, np.unstack, np.lib.stride_tricks.sliding_window_view, np.ix_,
 )
 COPIES: _Functions = (
     np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
@@ -67,6 +68,10 @@ def run(function: Callable[..., object], *args: object, **kwargs: object) -> Any
 def _lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs: object) -> object:
     values = list(leaves((args, kwargs)))
     require_lazy(values)
+    if function in _SPLITS and trace.may_decline:
+        places = args[1] if len(args) > 1 else kwargs.get("indices_or_sections")
+        if isinstance(places, LazyArray) and places.ndim and (is_open(places) or not places._storage.is_constant):
+            raise Unsupported("the places to split at depend on data")
     for value in values:
         if isinstance(value, LazyArray):
             if function not in QUERIES + VIEWS:
@@ -112,7 +117,7 @@ def _copy(function: FunctionType) -> FunctionType:
 
 
 def _length(value: Sized) -> object:
-    return value.shape[0] if type(value) is LazyArray and value.ndim else len(value)
+    return value.shape[0] if isinstance(value, LazyArray) and value.ndim else len(value)
 
 
 def _adapted(value: object) -> object:
