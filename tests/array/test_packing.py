@@ -25,6 +25,9 @@ def replayed(function, limits):
     "function",
     [
         lambda x: (x[x > 0] * 2, np.nonzero(x[3:].reshape(-1, 100) > 0)),
+        lambda x: (np.meshgrid(x[x > 0], x[:2]), np.insert(x, np.flatnonzero(x > 0), 0)),
+        lambda x: np.split(x, np.flatnonzero(x > 0)[:20])[-1][:5] + np.delete(x[x > 0], np.s_[::2])[:5],
+        lambda x: np.histogram(x, np.linspace(0, 1, len(x[x > 0]))),
         lambda x: np.diff(np.sort(x[x > 0])).sum(),
         lambda x: np.var(x, ddof=len(np.sort(x[x > 0]))),
     ],
@@ -44,6 +47,22 @@ def test_complex_numbers_are_picked_by_their_positions(limit):
         return (z + z)[z.real > limit]
 
     assert_same(lw.jit(pick)(X + 1j * X[::-1]), pick(X + 1j * X[::-1]))
+
+
+@pytest.mark.parametrize("rows", [10, 10_000])
+def test_a_selection_takes_the_order_that_is_asked_for(rows):
+    def arranged(x):
+        mask, wide = x[:, 0] > 0, x.T.copy()
+        return (
+            np.asfortranarray(x[mask]),
+            np.add(x[mask], 1, order="F"),
+            np.zeros_like(x[mask], order="F"),
+            np.ascontiguousarray(wide[:, mask]),
+            wide[:, mask].copy(),
+        )
+
+    x = X[: 3 * rows].reshape(-1, 3)
+    assert_same(lw.jit(arranged)(x), arranged(x))
 
 
 def test_a_small_mask_is_copied_only_if_it_changes():

@@ -102,11 +102,19 @@ def _on_whole(
         if rule is not None:
             options = {name: value for name, value in kwargs.items() if value is not np._NoValue}
             return rule(trace, function, *args, **options)
-        if lowering.is_elementwise:
+        if lowering.is_elementwise and not (packing.can_pack(trace) and _chooses_order(function, args, kwargs)):
             return _elementwise(trace, lowering, args, kwargs)
     if function in (operator.getitem, operator.setitem):
         return _index(trace, function, lowering, *args)
     return trace.lower(lowering, args, kwargs)
+
+
+def _chooses_order(function: object, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
+    """Whether the result is to have an order in memory that packing it later may not give."""
+    tables = [lanes_of(x) for x in leaves((args, kwargs)) if isinstance(x, LazyArray) and is_open(x) and x.ndim > 1]
+    named = {x.upper() for x in (*args, kwargs.get("order")) if type(x) is str}
+    is_c = "C" in named or function == Method("copy")
+    return any(not named.isdisjoint("FA") or (is_c and lanes.axis > 0) for lanes in tables)
 
 
 def _rule(*functions: Callable[..., object]) -> Callable[[Body], Body]:

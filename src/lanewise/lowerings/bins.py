@@ -130,4 +130,4 @@ def _listed(trace: Trace, samples: Array, bins: Any) -> Bins:
     def edge(position: Any) -> Any:
         return trace.new(ir.gather(trace.read(edges), [_whole(trace.read(position))]))
 
-    return Bins(given, count, first, last, np.where(is_valid, count / (last - first), np.nan)[()], edge)
+    return Bins(given, count, first, last, np.where(is_valid, 1 / ((last - first) / count), np.nan)[()], edge)

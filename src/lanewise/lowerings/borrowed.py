@@ -9,7 +9,7 @@ import functools
 import importlib
 import inspect
 import operator
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from types import FunctionType, ModuleType
 from typing import Any, TypeAlias
 
@@ -68,10 +68,8 @@ def run(function: Callable[..., object], *args: object, **kwargs: object) -> Any
 def _lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs: object) -> object:
     values = list(leaves((args, kwargs)))
     require_lazy(values)
-    if function in _SPLITS and trace.may_decline:
-        places = args[1] if len(args) > 1 else kwargs.get("indices_or_sections")
-        if isinstance(places, LazyArray) and places.ndim and (is_open(places) or not places._storage.is_constant):
-            raise Unsupported("the places to split at depend on data")
+    if trace.may_decline and _follows_data(trace, function, [*args, *kwargs.values()]):
+        raise Unsupported("the places to cut at depend on data")
     for value in values:
         if isinstance(value, LazyArray):
             if function not in QUERIES + VIEWS:
@@ -81,6 +79,15 @@ def _lower(function: Callable[..., object], trace: Trace, *args: object, **kwarg
         ):
             raise Unsupported(f"{type(value).__name__} has a meaning of its own")
     return run(function, *args, **kwargs)
+
+
+def _follows_data(trace: Trace, function: object, args: Sequence[object]) -> bool:
+    """Whether NumPy's code would need the very numbers that data decide, so that each call took a trace."""
+    if function in _SPLITS:
+        places = args[1] if len(args) > 1 else None
+        return isinstance(places, LazyArray) and places.ndim > 0 and (is_open(places) or not places._storage.is_constant)
+    has_such_lengths = bool(trace.sizes.of_data) or any(map(is_open, args))
+    return function in (np.delete, np.insert) and slice in map(type, args) and has_such_lengths
 
 
 for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
