@@ -101,8 +101,14 @@ def test_costly_work_on_a_selection_is_skipped_where_nothing_is_selected(share):
 
     args = normal(5000), np.random.default_rng(0).random(5000) < share
     assert launches(patch, *args)
-    assert "vector.reduce.or" in lw.jit(patch).explain(*args).kernels[0].llvm
-    assert "vector.reduce.or" not in lw.jit(lambda x: x**1.7).explain(args[0]).kernels[0].llvm
+
+    def skips(function, *args):
+        """The tests of a whole vector, but for those that lead to a math function's rare path."""
+        text = lw.jit(function).explain(*args).kernels[0].llvm
+        return text.count("call i1 @llvm.vector.reduce.or") - text.count("branch_weights")
+
+    assert skips(patch, *args) > 0
+    assert skips(lambda x: x**1.7, args[0]) == 0
 
 
 def test_a_scatter_of_rows_or_columns_takes_whole_vectors():

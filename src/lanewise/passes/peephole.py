@@ -17,6 +17,8 @@ def exact_peephole(node: Node) -> Node:
     """Drops conversions that cannot change a value, and marks the user's selects."""
     if node.op == "where":
         return Node(node.op, node.args, node.dtype, (), MAY_SKIP)
+    if node.op == "store" and (value := node.args[0]).op == "cast" and dtypes.is_half(value.dtype):
+        return node.with_args((value.with_args((_before_rounding(value.args[0], value.dtype),)), *node.args[1:]))
     if node.op != "cast":
         return node
     (source,) = node.args
@@ -29,6 +31,14 @@ def exact_peephole(node: Node) -> Node:
     return node
 
 
+def _before_rounding(x: Node, half: DType, depth: int = _LOOK_BACK) -> Node:
+    """Rounding keeps order, so the operands of a maximum that will be rounded need not be."""
+    if depth and x.op in ("maximum", "minimum"):
+        return x.with_args(tuple([_before_rounding(arg, half, depth - 1) for arg in x.args]))
+    is_rounded = x.op == "cast" and x.args[0].op == "cast" and x.args[0].dtype == half
+    return x.args[0].args[0] if is_rounded and x.args[0].args[0].dtype == x.dtype else x
+
+
 def _fits(x: Node, half: DType, depth: int) -> bool:
     """Whether a float32 is sure to be a value of the 16-bit type."""
     if x.op == "constant":
@@ -37,6 +47,23 @@ def _fits(x: Node, half: DType, depth: int) -> bool:
     if x.op == "cast":
         return x.args[0].dtype == half
     return depth > 0 and x.op in _PICKS_AN_OPERAND and all(_fits(arg, half, depth - 1) for arg in x.args)
+
+
+def divide_samples(node: Node) -> Node:
+    """An integer of up to 16 bits over a number, as in `image / 255`, by a reciprocal and one correction (Markstein's).
+
+    It has the bits of the division for every such integer and every significand, and leaves the divider free.
+    """
+    if node.op != "divide" or node.dtype != FLOAT32:
+        return node
+    x, divisor = node.args
+    is_sample = x.op == "cast" and x.args[0].dtype.kind in "iu" and x.args[0].dtype.itemsize <= 2
+    is_number = divisor.op == "load" and not divisor.args and divisor.attr.stream.lane_step == 0
+    if not is_sample or not is_number or x.args[0].op != "load" or x.args[0].attr.stream.lane_step == 0:
+        return node
+    reciprocal, is_moderate = 1.0 / divisor, (abs(divisor) > 2.0**-60) & (abs(divisor) < 2.0**60)
+    guess = x * reciprocal
+    return ir.rarely(~is_moderate, _divide(x, divisor), ir.fma(ir.fma(-guess, divisor, x), reciprocal, guess))
 
 
 def fast_peephole(nest: Nest) -> tuple[Node, ...]:
