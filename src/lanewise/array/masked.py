@@ -20,7 +20,17 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Body, Lowering, Method, Unsupported, lowers
-from lanewise.array.selection import ALL, NEEDS_LENGTH, Lanes, Positions, Selection, aligned, is_open, lanes_of, snapshot
+from lanewise.array.selection import (
+    ALL,
+    NEEDS_LENGTH,
+    Lanes,
+    Positions,
+    Selection,
+    aligned,
+    is_open,
+    lanes_of,
+    snapshot,
+)
 from lanewise.array.stand_in import StandIn
 from lanewise.array.tracer import Trace
 from lanewise.ir import Node

@@ -85,7 +85,9 @@ def _follows_data(trace: Trace, function: object, args: Sequence[object]) -> boo
     """Whether NumPy's code would need the very numbers that data decide, so that each call took a trace."""
     if function in _SPLITS:
         places = args[1] if len(args) > 1 else None
-        return isinstance(places, LazyArray) and places.ndim > 0 and (is_open(places) or not places._storage.is_constant)
+        return (
+            isinstance(places, LazyArray) and places.ndim > 0 and (is_open(places) or not places._storage.is_constant)
+        )
     has_such_lengths = bool(trace.sizes.of_data) or any(map(is_open, args))
     return function in (np.delete, np.insert) and slice in map(type, args) and has_such_lengths
 

@@ -13,10 +13,20 @@ from lanewise.array.operands import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array, DType, Node, Shape, dtypes, sizes
+from lanewise.ir import Array, DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 from lanewise.ir.tensors import fold_identity
-from lanewise.lowerings.arguments import Axes, Out, Result, ask, has_nothing_to_fuse, order_in, packed_array, require_real, tiny
+from lanewise.lowerings.arguments import (
+    Axes,
+    Out,
+    Result,
+    ask,
+    has_nothing_to_fuse,
+    order_in,
+    packed_array,
+    require_real,
+    tiny,
+)
 from lanewise.lowerings.segments import fold_segments, longest_plain_sum
 from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
@@ -140,7 +150,7 @@ def reduceat(
     return trace.deliver(name, result, out, order_in(model), "unsafe", dtype)
 
 
-def _check_starts(trace: Trace, shape: Shape, starts: Array, axis: int, is_float64_sum: bool) -> bool:
+def _check_starts(trace: Trace, shape: Any, starts: Array, axis: int, is_float64_sum: bool) -> bool:
     """Returns whether a sum may be too long to be taken plainly. Where all is usual, that takes one test of data."""
     length, steps = shape[axis], starts[1:] - starts[:-1]
     is_wrong = (starts[0] < 0) | (starts[-1] >= length) | (starts[1:] < starts[:-1]).any()
