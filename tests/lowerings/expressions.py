@@ -135,7 +135,7 @@ EXTREMES = _lines("""
     np.count_nonzero(x), np.count_nonzero(x, 1), np.count_nonzero(m, (0, 1), keepdims=True)
 """)
 SCATTERS = _lines("""
-    np.maximum.at(v, i, v[-1]), np.minimum.at(x, (0, slice(None), i[0]), y[0][:, :1]), np.logical_or.at(m, [0], x[0])
+    np.maximum.at(v, i, v[-1]), np.minimum.at(x, (0, slice(None), i[0]), y[0, :, 0]), np.logical_or.at(m, [0], x[0])
     np.add.at(i, (0, i[-1]), 3), np.subtract.at(i, [0, 0], i[-1]), np.multiply.at(i, 0, 2), np.bitwise_xor.at(i, ..., 5)
     np.bincount(abs(i).ravel()), np.bincount(i[0] % 3, minlength=3), np.bincount(m.ravel(), minlength=5)
     np.maximum.reduceat(x.ravel(), [0, 1, 1]), np.add.reduceat(i, [0, 1], 1), np.logical_and.reduceat(m, [1], -1)

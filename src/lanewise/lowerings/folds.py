@@ -141,16 +141,16 @@ def reduceat(
     if x.dtype.kind == "c" or (fold == "multiply" and x.dtype.kind == "f"):
         raise Unsupported(f"Lanewise has no kernel for it on {dtype}")
     is_alone = has_nothing_to_fuse(trace, array) and axis == x.ndim - 1 and x.dtype == supported(array.dtype)
-    if is_alone and x.shape[axis] >= _LONG_SEGMENT * starts.size:
+    if is_alone and array.shape[axis] >= _LONG_SEGMENT * starts.size:
         raise Unsupported(_NUMPY_IS_FASTER)
-    is_careful = _check_starts(trace, x.shape, starts, axis, fold == "add" and x.dtype == FLOAT64)
+    is_careful = _check_starts(trace, array.shape, starts, axis, fold == "add" and x.dtype == FLOAT64)
     if is_alone and is_careful:
         raise Unsupported(_NUMPY_IS_FASTER)
     result = ir.cast(fold_segments(fold, x, trace.read(starts), axis, is_careful), supported(dtype))
     return trace.deliver(name, result, out, order_in(model), "unsafe", dtype)
 
 
-def _check_starts(trace: Trace, shape: Any, starts: Array, axis: int, is_float64_sum: bool) -> bool:
+def _check_starts(trace: Trace, shape: tuple[int, ...], starts: Array, axis: int, is_float64_sum: bool) -> bool:
     """Returns whether a sum may be too long to be taken plainly. Where all is usual, that takes one test of data."""
     length, steps = shape[axis], starts[1:] - starts[:-1]
     is_wrong = (starts[0] < 0) | (starts[-1] >= length) | (starts[1:] < starts[:-1]).any()
