@@ -18,6 +18,9 @@ class Extension(Protocol):
 
     def operate(self, world: World, name: str, operands: tuple[object, ...]) -> object: ...
 
+    def before_write(self, world: World, target: object, method: str | None) -> None:
+        """The item or attribute that was read last is about to get an item, or to run that method in place."""
+
 
 EXTENSIONS: list[Callable[[], Extension]] = []
 

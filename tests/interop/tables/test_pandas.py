@@ -1,4 +1,5 @@
 import gc
+import warnings
 import weakref
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 import lanewise as lw
+from lanewise.capture.ownership import is_own
 from tests.calls import define, programs
 from tests.labelled import agrees, assert_identical
 
@@ -13,6 +15,8 @@ INDEX = pd.Index([5, 3, 3, 9, 1], name="key")
 X = pd.Series([1.5, np.nan, -2.0, 0.0, 4.0], INDEX, name="x")
 N = pd.Series([3, 0, -7, 2, 5], INDEX, name="n")
 FRAME = pd.DataFrame({"x": X, "y": X * 2 + 1})
+
+pandas_3 = pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 differs")
 
 
 @pytest.mark.parametrize(
@@ -27,7 +31,7 @@ FRAME = pd.DataFrame({"x": X, "y": X * 2 + 1})
         "x.diff(2), n.diff(-1), n.pct_change(), x.cumsum(), x.cummax()",
         "x.sum(), x.mean(), x.std(), np.std(x), n.var(ddof=2), x.min(), x.max(skipna=False), x.count(), (n > 0).mean()",
         "(f - f.mean()) / f.std(), f.div(f.sum(axis=1), axis=0)",
-        "f.fillna(f.min()), f.diff(), f.assign(z=x)[['x', 'z']] * 2",
+        pytest.param("f.fillna(f.min()), f.diff(), f.assign(z=x)[['x', 'z']] * 2", marks=pandas_3),
         "np.where(x > 0, x, n), (x * 2).to_numpy()",
         "f.x.values + 1, np.asarray(n * 2), len(x * 2), (x * 2).name, (x + 1).index",
     ],
@@ -39,11 +43,15 @@ def test_it_fuses(expression):
 def test_constructors_and_stores_fuse():
     def f(x):
         doubled = x * 2
-        frame = pd.DataFrame({"a": doubled, "b": x, "c": np.where(x > 0, 1, 0)})
         doubled[doubled < 0] = 0
+        frame = pd.DataFrame({"a": doubled, "b": x, "c": np.where(x > 0, 1, 0)})
         return frame, doubled, pd.Series(np.sign(x.values), index=x.index, name="sign")
 
     agrees(f, (X,))
+
+
+def test_numpy_gets_a_copy_where_pandas_gives_one():
+    agrees(lambda s: (s + 1, np.nan_to_num(s), s * 2), (X,), strict=False)
 
 
 def test_a_chain_is_one_program():
@@ -84,6 +92,7 @@ def test_changed_columns_are_seen():
     agrees(lambda f: f["x"] * 2 + 1, *[(each,) for each in frames], strict=False)
 
 
+@pandas_3
 def test_an_option_is_guarded():
     compiled = lw.jit(lambda s: (s * 2).sum())
     assert type(compiled(X)) is np.float64
@@ -111,10 +120,53 @@ def test_results_share_no_memory_that_pandas_does_not_know_of():
         assert_identical([frame, results[k + 1 :]], [FRAME, wanted[k + 1 :]])
 
 
+@pandas_3
 def test_the_values_of_a_frame_can_be_written_to_where_pandass_can():
     apart = pd.DataFrame({"x": X, "y": X + 1, "z": X + 2}, copy=False)
     compiled, _ = agrees(lambda f: ((f * 2).values, f.clip(f.min() + 1, axis=1).values), (FRAME,))
     assert compiled(apart)[0].flags.writeable and lw.jit(lambda f: f * 2)(apart).values.flags.writeable
+    assert lw.jit(lambda f: f * 2)(apart).iloc[:, 1:].values.flags.writeable
+
+
+def test_a_new_frame_has_one_block():
+    agrees(lambda x: pd.DataFrame({"a": x * 2, "b": x}).values, (X,))
+
+
+@pandas_3
+def test_floats_and_integers_in_one_frame():
+    frame = pd.DataFrame({"x": X, "n": N, "large": N + 2**61})
+    agrees(lambda f: ((f - f.mean()) / f.max(), f / f.sum(), np.log1p(f), f.pct_change()), (frame,))
+    agrees(lambda f: (f[["x", "n"]].std(), f.count(), f.shift()), (frame,))
+    agrees(lambda f: (f * 2, f == 2**61, f.diff(), f.fillna(0), -f, f / 2), (frame,), strict=False, tolerance=0)
+
+
+def test_the_mean_of_no_number_is_the_nan_that_programs_test_for():
+    def f(s):
+        mean = (s * 2).mean()
+        return mean, mean is np.nan, s.mean() is np.nan
+
+    agrees(f, (X,), (X * np.nan,), (X * np.inf,))
+
+
+@pandas_3
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "f['x'].fillna(0, inplace=True); f.x.dropna(inplace=True); f.fillna(0, inplace=True)",
+        "f.x[f.y > 0] = 0; f[f.y > 0]['x'] = 0; f.loc[f.y > 0]['x'] = 0; f['x'].iloc[0] = 0; f['x'][5] += 1",
+        "s = f['x']; s.iloc[0] = 0; s[5] = 1; kept = [f.y]; kept[0][5] = 1; kept[0].iloc[0] = 1; f.loc[5, 'x'] = 1",
+    ],
+)
+def test_a_lost_write_is_warned_of(statement):
+    def heard(function):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            function(FRAME.copy())
+        return [(each.category, str(each.message), each.lineno) for each in caught]
+
+    f = define(f"def f(f):\n    {statement}")
+    compiled = lw.jit(f)
+    assert heard(compiled) == heard(compiled) == heard(f)
 
 
 def test_an_index_is_shared_where_pandas_shares_it():
@@ -195,6 +247,18 @@ def test_a_loop_on_a_table():
     agrees(f, (X,), strict=False)
 
 
+def test_a_loop_over_columns_is_unrolled_despite_its_checks():
+    def f(frame):
+        results = []
+        for name in list("abcdefgh"):
+            doubled = frame[name] * 2
+            results.append((doubled - doubled.mean()).astype(int))
+        return results
+
+    frame = pd.DataFrame(np.arange(800.0).reshape(100, 8), columns=list("abcdefgh"))
+    assert not lw.jit(f).explain(frame).fallbacks
+
+
 def test_no_argument_is_kept():
     series, compiled = X.copy(deep=True).set_axis(list("abcde")), lw.jit(lambda s: (s * 2).fillna(0))
     references = [weakref.ref(each) for each in (series, series.index, series._values)]
@@ -217,3 +281,8 @@ def test_explain_changes_no_frame():
 
     frame = FRAME.copy()
     assert lw.jit(f).explain(frame).kernels and "z" not in frame
+
+
+def test_pandas_is_not_traced_wherever_it_is_installed(monkeypatch):
+    monkeypatch.setattr(pd, "__path__", ["/opt/layer/pandas"])
+    assert not is_own.__wrapped__("pandas", frozenset())
