@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import operator
 from types import (
     BuiltinFunctionType,
     FunctionType,
@@ -82,6 +83,8 @@ def get(world: World, holder: Any, name: str) -> Any:
         return _method(world, holder, name) or world.trace.call(getattr, holder, name)
     if kind is Super:
         return _of_super(world, holder, name)
+    if kind is Flat and name in ("__getitem__", "__setitem__"):
+        return Bound(world, getattr(operator, name), holder, name)
     if kind is ModuleType:
         value = world.found(
             (id(holder), name), lambda: world.tape.lookup(vars(holder), name), Origin(f"{holder.__name__}.{name}")
