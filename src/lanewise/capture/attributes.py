@@ -20,13 +20,14 @@ import numpy as np
 
 from lanewise.array.boundary import Origin
 from lanewise.array.flags import Flags
+from lanewise.array.flat import Flat
 from lanewise.array.history import is_value_type
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, Symbol, type_of
 from lanewise.array.views import reshaped
-from lanewise.capture.values import Bound, Super
+from lanewise.capture.values import Bound, Partial, Super
 from lanewise.capture.world import TUPLE_FIELD, Outside, World
 from lanewise.runtime._native import Dispatcher, own_attribute
 from lanewise.tape import ABSENT
@@ -84,7 +85,7 @@ def get(world: World, holder: Any, name: str) -> Any:
     if kind is Super:
         return _of_super(world, holder, name)
     if kind is Flat and name in ("__getitem__", "__setitem__"):
-        return Bound(world, getattr(operator, name), holder, name)
+        return Partial(world, getattr(operator, name), (holder,), {})
     if kind is ModuleType:
         value = world.found(
             (id(holder), name), lambda: world.tape.lookup(vars(holder), name), Origin(f"{holder.__name__}.{name}")
