@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from lanewise import ir, ops
 from lanewise.adjoint.regions import Addition, region_of, zeros
 from lanewise.ir import DType, Node, affine, sizes
-from lanewise.ir.dtypes import FLOAT32, INT64, is_half
+from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64, is_half
 from lanewise.ops.derivatives import Partials, chain_rule, conjugate, over, scaled, shares, times
 
 Cotangents = Sequence[Node | list[Addition] | None]
@@ -14,7 +14,9 @@ RULES: dict[str, Callable[[Node, Node], Cotangents]] = {}
 
 
 def cotangent_type(dtype: DType) -> DType:
-    """Those of 16-bit floats are rounded once, at the end."""
+    """Those of 16-bit floats are rounded once, at the end. An unsigned integer holds a byte-swapped float."""
+    if dtype.kind == "u":
+        return FLOAT64 if dtype.itemsize == 8 else FLOAT32
     return FLOAT32 if is_half(dtype) else dtype
 
 

@@ -14,6 +14,8 @@ Links = Mapping[Node, Node]
 """For a node that stands for a value computed earlier, the graph of that value."""
 
 _STEPWISE = frozenset({"floor", "ceil", "trunc", "rint"})
+_MOVES = frozenset({"marked", "update", "where", "gather", "pack"})
+"""These may work on the bits of a byte-swapped float."""
 
 
 class NoDerivative(Exception):
@@ -133,7 +135,9 @@ class Sweep:
         if node.op == "view":
             return [transposed(cotangent, node.attr, node.args[0].shape, self._is_at_most)]
         is_reinterpreted = node.op in ("bitcast", "reshape") and part_of(node.dtype) != part_of(node.args[0].dtype)
-        if is_reinterpreted or any(x in self.active and not is_inexact(x.dtype) for x in node.args[:1]):
+        has_bits = any(x in self.active and not is_inexact(x.dtype) for x in node.args)
+        is_moved = node.op in _MOVES or (node.op == "scatter" and node.attr is None)
+        if is_reinterpreted or (has_bits and not is_moved):
             raise NoDerivative(_BITS)
         if node.op not in RULES:
             raise NoDerivative(f"`{node.attr or node.op}` has no derivative")

@@ -12,6 +12,7 @@ from lanewise.array import partial
 from lanewise.array.layout import Layout, dense, extent, stride_order
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, affine, dtypes
+from lanewise.ir.marks import identity, marked
 from lanewise.ir.guarded import are_same, cached, divide
 
 _NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
@@ -98,7 +99,10 @@ def read(whole: Node, place: Placement, view: Layout) -> Node:
     if node.dtype is view.dtype:
         return node
     node = _bitcast(node, RAW[view.dtype])
-    return node if view.dtype.isnative else _bitcast(_swapped(node), _NATIVE[view.dtype])
+    if view.dtype.isnative:
+        return node
+    value = _bitcast(_swapped(node), _NATIVE[view.dtype])
+    return marked(value, [node], identity) if value.dtype.kind == "f" else value
 
 
 def written(whole: Node, place: Placement, view: Layout, value: Node) -> Node:
@@ -135,7 +139,10 @@ def supported(dtype: DType) -> DType:
 
 def encoded(value: Node, dtype: DType) -> Node:
     """The node that a storage of `dtype` holds for these values."""
-    return value if dtype.isnative else _swapped(_bitcast(value, RAW[dtype]))
+    if dtype.isnative:
+        return value
+    bits = _swapped(_bitcast(value, RAW[dtype]))
+    return marked(bits, [value], identity) if dtype.kind == "f" else bits
 
 
 @cached

@@ -39,6 +39,8 @@ def apply(world: World, function: Callable[..., object], *operands: object, chan
         )
     if changes and type(operands[0]) is set:
         _keep(world, boundary.real(operands[0], shares=True))
+    for member in filter(world.trace.is_active, members):  # so that it is known again when it is read
+        boundary.real(member, shares=True)
     register = world.tape.call(function, *[boundary.real(each, shares=False) for each in operands])
     if changes and getattr(function, "__module__", None) == operator.ior.__module__:
         return boundary.current(operands[0])

@@ -36,6 +36,8 @@ def following(world: World) -> Iterator[Follower]:
     try:
         with trace.memory.holding():
             yield follower
+        if follower.refusal is not None:
+            raise FallbackError(follower.refusal)
     finally:
         follower.depth -= 1
         ARE_LEFT.reset(token)

@@ -12,7 +12,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import mapped
 from lanewise.array.registry import FallbackError, Unsupported
-from lanewise.gradient import products, solvers, transforms  # noqa: F401
+from lanewise.gradient import filters, products, solvers, special, transforms  # noqa: F401
 from lanewise.gradient.links import Links
 from lanewise.gradient.pullbacks import Back
 from lanewise.gradient.steps import Slot, Stepped

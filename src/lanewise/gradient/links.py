@@ -15,14 +15,10 @@ from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Symbol
 from lanewise.array.storage import Access, Storage
 from lanewise.ir import Node
-from lanewise.ir.marks import marked
+from lanewise.ir.marks import identity, marked
 from lanewise.tape import Register
 
 ADVICE = "write it with operations that have one, or give it `lw.stop_gradient(x)`"
-
-
-def identity(cotangent: Node, result: Node, operand: Node) -> list[Node]:
-    return [cotangent]
 
 
 class Links:
@@ -30,6 +26,8 @@ class Links:
         self.trace = trace
         self.links: dict[Node, Node] = {}
         self.retained: dict[Node, None] = {}
+        self.refusal: str | None = None
+        """It is raised again at the end, since the function may have caught it."""
         self._numbers: dict[int, Node] = {}
         """By register: what each active symbol was computed from."""
         self._active: set[Node] = set()
@@ -61,7 +59,10 @@ class Links:
         if self.is_active(value):
             if self.trace.is_busy:
                 raise Unsupported(what)
-            raise FallbackError(f"{user_line()}: {what}, which loses its derivative")
+            refusal = f"{user_line()}: {what}, which loses its derivative"
+            if self.trace.inner is None:
+                self.refusal = self.refusal or refusal
+            raise FallbackError(refusal)
 
     def retain(self, roots: Iterable[Node]) -> None:
         nodes = ir.topological(roots, self._walked)

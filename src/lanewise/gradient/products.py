@@ -1,4 +1,4 @@
-"""The pullbacks of matrix products, `einsum` and long filters."""
+"""The pullbacks of matrix products and `einsum`."""
 
 import functools
 import operator
@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.array.dispatch import Manner
 from lanewise.array.registry import Method, Unsupported
-from lanewise.gradient.pullbacks import BY_NUMPY, SPARSE_PRODUCT, Back, adjoint, as_arrays, conjugate, pulls_back
+from lanewise.gradient.pullbacks import BY_NUMPY, Back, adjoint, as_arrays, conjugate, pulls_back
 from lanewise.ir import Array
 from lanewise.lowerings.products import product_of_a_stack
 
@@ -106,29 +105,3 @@ def _einsum(back: Back, subscripts: Any, *operands: Any, optimize: object = Fals
     whole = trace.call(np.zeros, x.shape, result.dtype)
     np.einsum(f"{own}->{letters}", whole)[...] = result
     return whole
-
-
-def _transposed(matrix: Any) -> object:
-    return matrix.conj(copy=False).T
-
-
-@pulls_back(SPARSE_PRODUCT)
-def _sparse_product(back: Back, a: Any, b: Any) -> Any:
-    step = functools.partial(back.trace.step, kwargs={}, manner=Manner.READING)
-    matrix = step(_transposed, (b if back.position == 0 else a,))
-    return step(operator.matmul, (back.cotangent, matrix) if back.position == 0 else (matrix, back.cotangent))
-
-
-def _filter(is_convolution: bool, back: Back, a: Any, v: Any, mode: str | None = None) -> Any:
-    (a, v), mode = as_arrays(back, a, v), mode or ("full" if is_convolution else "valid")
-    taps, shorter = v if is_convolution else conjugate(v)[::-1], min(a.size, v.size)
-    middle = (shorter - 1) // 2 if is_convolution or v.size <= a.size else shorter // 2
-    start = {"full": 0, "same": middle, "valid": shorter - 1}[back.trace.known(mode)]
-    full = back.trace.call(np.zeros, a.size + v.size - 1, back.cotangent.dtype)
-    full[start : start + back.cotangent.size] = back.cotangent
-    result = np.correlate(full, a if back.position else taps, "valid")
-    return result if is_convolution or not back.position else conjugate(result)[::-1]
-
-
-pulls_back(np.convolve)(functools.partial(_filter, True))
-pulls_back(np.correlate)(functools.partial(_filter, False))

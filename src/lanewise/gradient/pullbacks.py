@@ -4,11 +4,13 @@ Each takes the `Back` and then the call's own arguments, and gives the cotangent
 axes to be summed, where the argument was broadcast.
 """
 
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from lanewise import ir
 from lanewise.array.dispatch import Dispatch
 from lanewise.array.registry import name_of
 from lanewise.array.stand_in import Held
@@ -27,27 +29,36 @@ class Back(NamedTuple):
 
 Rule: TypeAlias = Callable[..., Any]
 _RULES: dict[object, Rule] = {}
-"""By the function, or by the name of one of SciPy's."""
-SPARSE_PRODUCT = "a sparse product"
+"""By `key_of` the function."""
+SPARSE_PRODUCT, SPARSE_SOLVE = "a sparse product", "sparse.spsolve"
 BY_NUMPY = "NumPy runs it on the way back"
 
 
-def is_sparse_product(function: object, args: Sequence[object]) -> bool:
-    has_matrix = any(isinstance(each, Held) and each._kind.__module__.startswith("scipy.sparse") for each in args)
+def is_sparse(value: object) -> bool:
+    return isinstance(value, Held) and value._kind.__module__.startswith("scipy.sparse")
+
+
+def key_of(function: Any, args: Sequence[object] = ()) -> object:
+    """The function itself, or a name such as "linalg.solve" for one of SciPy's, which is never imported here."""
     is_its_own = isinstance(function, Held) or package_of(function) in ("scipy", "_operator")
-    return has_matrix and is_its_own and name_of(function).rpartition(".")[2] in ("matmul", "mul", "dot")
-
-
-def rule_for(function: object, args: Sequence[object]) -> Rule | None:
-    if is_sparse_product(function, args):
-        return _RULES[SPARSE_PRODUCT]
-    if not isinstance(function, Hashable) or isinstance(function, Held):
+    if is_its_own and any(map(is_sparse, args)) and name_of(function).rpartition(".")[2] in ("matmul", "mul", "dot"):
+        return SPARSE_PRODUCT
+    if isinstance(function, Held) or not isinstance(function, Hashable):
         return None
-    return _RULES.get(
-        f"{function.__module__.split('.')[1]}.{name_of(function)}"
-        if package_of(function) == "scipy" and "." in function.__module__
-        else function
-    )
+    if isinstance(function, np.ufunc):
+        is_special = getattr(scipy("special"), function.__name__, None) is function
+        return f"special.{function.__name__}" if is_special else function
+    module = str(getattr(function, "__module__", "")).split(".")
+    return f"{module[1]}.{name_of(function)}" if module[0] == "scipy" and module[1:] else function
+
+
+def scipy(name: str) -> Any:
+    """A part of SciPy, if the program has imported it."""
+    return sys.modules.get(f"scipy.{name}")
+
+
+def rule_for(key: object) -> Rule | None:
+    return _RULES.get(key)
 
 
 def pulls_back(*functions: object) -> Callable[[Rule], Rule]:
@@ -85,6 +96,8 @@ def _partition(back: Back, a: Any, kth: object, axis: Any = -1) -> Any:
 
 
 def _unsorted(back: Back, a: Any, axis: Any, cotangent: Any) -> Any:
-    result, along = back.trace.call(np.zeros, cotangent.shape, cotangent.dtype), -1 if axis is None else axis
-    np.put_along_axis(result, np.argsort(a, axis, kind="stable"), cotangent, along)
-    return result.reshape(a.shape)
+    """A scatter of nodes, since `put_along_axis` would end the kernel to check its indices."""
+    trace, values = back.trace, back.trace.read(cotangent)
+    indices = [ir.coordinate(values.shape, k) for k in range(values.ndim)]
+    indices[0 if axis is None else trace.known(axis)] = trace.read(np.argsort(a, axis, kind="stable"))
+    return trace.new(ir.scatter(ir.empty(values.shape, values.dtype), values, indices)).reshape(a.shape)

@@ -6,10 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from lanewise import ops
 from lanewise.array.registry import Unsupported
+from lanewise.array.tracer import Trace
+from lanewise.gradient.spellings import floats, spells
 from lanewise.gradient.products import product
-from lanewise.gradient.pullbacks import BY_NUMPY, Back, adjoint, as_arrays, conjugate, pulls_back
+from lanewise.gradient.pullbacks import BY_NUMPY, Back, adjoint, as_arrays, conjugate, pulls_back, scipy
 from lanewise.ir import Array
+
+_HERMITIAN = ("pos", "positive definite", "her", "hermitian", "sym", "symmetric")
 
 
 def _solved(back: Back, solve: Callable[[Any], Any], b: Any) -> Any:
@@ -21,20 +26,93 @@ def _solved(back: Back, solve: Callable[[Any], Any], b: Any) -> Any:
 
 
 @pulls_back(np.linalg.solve, "linalg.solve")
-def _solve(back: Back, a: Any, b: Any) -> Any:
-    return _solved(back, functools.partial(np.linalg.solve, adjoint(*as_arrays(back, a))), b)
+def _solve(back: Back, a: Any, b: Any, lower: Any = False, *, assume_a: Any = None, check_finite: bool = True) -> Any:
+    (a,), structure = as_arrays(back, a), back.trace.known(assume_a)
+    if structure in (None, "gen", "general"):
+        return _solved(back, functools.partial(np.linalg.solve, adjoint(a)), b)
+    if structure not in _HERMITIAN or (a.dtype.kind == "c" and structure.startswith("sym")):
+        raise Unsupported(f"the matrix is assumed to be {structure}")
+    half = np.tril(a if lower else adjoint(a))
+    result = _solved(back, functools.partial(np.linalg.solve, half + adjoint(np.tril(half, -1))), b)
+    return result if back.position else _of_one_triangle(result, not lower)
 
 
 @pulls_back("linalg.solve_triangular")
-def _solve_triangular(back: Back, a: Any, b: Any, *, lower: bool = False, check_finite: bool = True) -> Any:
-    triangle = np.tril if lower else np.triu
-    result = _solve(back, triangle(*as_arrays(back, a)), b)
-    return result if back.position else triangle(result)
+def _solve_triangular(
+    back: Back, a: Any, b: Any, trans: Any = 0, lower: Any = False, *, check_finite: bool = True
+) -> Any:
+    (a,), trans, lower = as_arrays(back, a), back.trace.known(trans), bool(lower)
+    is_plain, is_conjugated = trans in (0, "N"), trans in (2, "C")
+    matrix, solver = a if is_conjugated else conjugate(a), scipy("linalg").solve_triangular
+    solve = functools.partial(back.trace.call, solver, matrix, trans=int(is_plain), lower=lower, check_finite=False)
+    result = _solved(back, solve, b)
+    if back.position:
+        return result
+    return (np.tril if lower else np.triu)(result if is_plain else adjoint(result) if is_conjugated else result.mT)
+
+
+@spells("linalg.cho_solve")
+def _cho_solve(trace: Trace, c_and_lower: Any, b: Any, *, check_finite: bool = True) -> Any:
+    factor, lower = c_and_lower
+    solve = functools.partial(trace.call, scipy("linalg").solve_triangular, factor, lower=lower, check_finite=False)
+    return solve(solve(b, trans=0 if lower else 2), trans=2 if lower else 0)
+
+
+@pulls_back("linalg.solve_banded")
+def _solve_banded(back: Back, widths: Any, bands: Any, b: Any, *, check_finite: bool = True) -> Any:
+    trace, (bands, b) = back.trace, as_arrays(back, bands, b)
+    below, above = trace.known(widths)
+    if bands.ndim != 2 or b.ndim > 2:
+        raise Unsupported("it is a stack of systems")
+    offsets = range(-above, below + 1)
+    flipped = conjugate(np.stack([np.roll(bands[above + k], k) for k in reversed(offsets)]))
+    right = trace.call(scipy("linalg").solve_banded, (above, below), flipped, back.cotangent, check_finite=False)
+    if back.position == 2:
+        return right
+    right, solution = (x if x.ndim == 2 else x[:, None] for x in (right, back.result))
+    padded, count = np.pad(right, [(above, below), (0, 0)]), right.shape[0]
+    return -np.stack([(padded[above + k :][:count] * conjugate(solution)).sum(1) for k in offsets])
 
 
 @pulls_back(np.linalg.inv, "linalg.inv")
-def _inv(back: Back, a: Any) -> Any:
+def _inv(back: Back, a: Any, *, check_finite: bool = True) -> Any:
     return -product(back, product(back, adjoint(back.result), back.cotangent), adjoint(back.result))
+
+
+@pulls_back(np.linalg.pinv, "linalg.pinv")
+def _pinv(back: Back, a: Any, rcond: object = None, *, rtol: object = None) -> Any:
+    """At a fixed rank. What lies below the cut-off is taken for zero."""
+    (a,), p, times = as_arrays(back, a), back.result, functools.partial(product, back)
+    left, right = times(adjoint(back.cotangent), times(p, adjoint(p))), times(adjoint(p), times(p, adjoint(back.cotangent)))
+    inner = times(adjoint(p), times(back.cotangent, adjoint(p)))
+    return left - times(a, times(p, left)) + right - times(right, times(p, a)) - inner
+
+
+@spells(np.linalg.lstsq)
+def _lstsq(trace: Trace, a: Any, b: Any, rcond: Any = None) -> Any:
+    a, b = floats(trace, a, b)
+    epsilon = float(np.finfo(a.dtype).eps)
+    cutoff = epsilon * trace.exposed(max(a.shape)) if rcond is None else epsilon if rcond < 0 else rcond
+    solution = trace.call(np.linalg.pinv, a, cutoff) @ b
+    return solution, np.sum(abs(b - a @ solution) ** 2, axis=0).reshape(-1), None, np.linalg.svdvals(a)
+
+
+@spells(np.polyfit)
+def _polyfit(trace: Trace, x: Any, y: Any, deg: Any) -> Any:
+    x, y = floats(trace, x, y)
+    powers = np.vander(x, trace.known(deg) + 1)
+    scale = ops.stop_gradient(np.linalg.norm(powers, axis=0))
+    return (np.linalg.pinv(powers / scale) / scale[:, None]) @ y
+
+
+@pulls_back("linalg.expm")
+def _expm(back: Back, a: Any) -> Any:
+    """The derivative of the exponential is a corner of the exponential of a matrix twice the size."""
+    a, cotangent = adjoint(*as_arrays(back, a)), back.cotangent
+    size = ops.stop_gradient(abs(cotangent).max((-2, -1), keepdims=True))
+    size, n = np.where(size > 0, size, 1), a.shape[-1]
+    rows = [np.concatenate([a, cotangent / size], -1), np.concatenate([np.zeros_like(a), a], -1)]
+    return back.trace.call(scipy("linalg").expm, np.concatenate(rows, -2))[..., :n, n:] * size
 
 
 @pulls_back(np.linalg.det, "linalg.det")
@@ -78,6 +156,12 @@ def _cholesky(back: Back, a: Any, *, upper: bool = False) -> Any:
     inner = product(back, adjoint(factor), np.tril(cotangent))
     left = np.linalg.solve(adjoint(factor), np.tril(inner) - np.triu(np.tril(inner)) / 2)
     return _of_one_triangle(np.linalg.solve(adjoint(factor), adjoint(left)), upper)
+
+
+@pulls_back("linalg.cholesky", "linalg.cho_factor")
+def _cho_factor(back: Back, a: Any, lower: Any = False, *, check_finite: bool = True) -> Any:
+    """The other triangle of the factor may hold anything."""
+    return _cholesky(back._replace(result=(np.tril if lower else np.triu)(back.result)), a, upper=not lower)
 
 
 @pulls_back(np.linalg.eigh, np.linalg.eigvalsh)

@@ -4,11 +4,10 @@ A spelling gives only the derivative; the value is still the call's own. One tha
 does not apply.
 """
 
-import cmath
+import copy
 import functools
-import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,29 +22,36 @@ from lanewise.array.tracer import Trace
 
 Spelling: TypeAlias = Callable[..., Any]
 
-_SPELLINGS: dict[object, Spelling] = {}
+SPELLINGS: dict[object, Spelling] = {}
+"""By `key_of` the function."""
 REPLACEMENTS: dict[object, Spelling] = {}
 """These write, so they are done in the call's place."""
 
 
-def spelling_of(function: object) -> Spelling | None:
-    if isinstance(function, type) and issubclass(function, np.inexact):
-        return _itself
-    return _SPELLINGS.get(function) if isinstance(function, Hashable) else None
+def spelling_of(key: object) -> Spelling | None:
+    return _itself if isinstance(key, type) and issubclass(key, np.inexact) else SPELLINGS.get(key)
 
 
-def _spells(*functions: object, table: dict[object, Spelling] = _SPELLINGS) -> Callable[[Spelling], Spelling]:
+def spells(
+    *keys: object, table: dict[object, Spelling] = SPELLINGS, with_function: bool = False
+) -> Callable[[Spelling], Spelling]:
     def register(spelling: Spelling) -> Spelling:
-        table.update(dict.fromkeys(functions, spelling))
+        table.update({key: functools.partial(spelling, key) if with_function else spelling for key in keys})
         return spelling
 
     return register
 
 
-# Python's numbers
+def floats(trace: Trace, *values: object) -> list[Any]:
+    """As arrays, so that no number takes Python's way, and with floats in place of integers."""
+    arrays = [trace.call(np.asarray, each) for each in values]
+    return [x.astype(float) if x.dtype.kind in "biu" else x for x in arrays]
 
 
-@_spells(float, Method("item"), Method("__float__"))
+# Calls that only move elements
+
+
+@spells(float, Method("item"), Method("__float__"))
 def _itself(trace: Trace, x: Any, *index: Any) -> Any:
     return (
         x.reshape(-1)[index[0]]
@@ -56,71 +62,10 @@ def _itself(trace: Trace, x: Any, *index: Any) -> Any:
     )
 
 
-@_spells(complex)
-def _complex(trace: Trace, real: Any, imag: Any = 0.0) -> Any:
-    return trace.call(np.add, real, trace.call(np.multiply, imag, 1j))
+@spells(copy.copy, copy.deepcopy)
+def _copy(trace: Trace, x: Any) -> Any:
+    return x
 
-
-@_spells(Method("tolist"))
-def _items(trace: Trace, x: Any) -> Any:
-    return list(x.reshape(-1)) if x.size <= 4096 else trace.lower(None, (), {})
-
-
-def _through(function: Callable[..., Any]) -> Spelling:
-    return lambda trace, *args: trace.call(function, *args)
-
-
-_NAMES = """sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
-    fabs copysign fmod degrees radians pow ldexp erf erfc""".split()  # noqa: SIM905
-_SPELLINGS |= {
-    getattr(module, name): _through(getattr(ops, name))
-    for module in (math, cmath)
-    for name in _NAMES
-    if hasattr(module, name)
-}
-_SPELLINGS |= {abs: _through(np.abs), pow: _through(np.power), divmod: _through(np.divmod), round: _through(np.round)}
-
-
-@_spells(math.log, cmath.log)
-def _log(trace: Trace, x: Any, *base: Any) -> Any:
-    return functools.reduce(operator.truediv, [trace.call(np.log, each) for each in (x, *base)])
-
-
-@_spells(math.hypot)
-def _hypot(trace: Trace, *sides: Any) -> Any:
-    return functools.reduce(_through(np.hypot).__get__(trace), sides, 0.0)
-
-
-@_spells(sum, math.fsum)
-def _sum(trace: Trace, items: Sequence[Any], start: Any = 0.0) -> Any:
-    return functools.reduce(operator.add, items, start)
-
-
-@_spells(math.prod)
-def _prod(trace: Trace, items: Sequence[Any], start: Any = 1.0) -> Any:
-    return functools.reduce(operator.mul, items, start)
-
-
-def _extreme(fold: Callable[..., Any], trace: Trace, *items: Any) -> Any:
-    return fold(trace.call(np.asarray, items[0] if len(items) == 1 else items, float))
-
-
-_SPELLINGS |= {min: functools.partial(_extreme, np.min), max: functools.partial(_extreme, np.max)}
-
-
-@_spells(sorted)
-def _sorted(trace: Trace, items: Any, reverse: bool = False) -> Any:
-    return list(np.sort(trace.call(np.asarray, items, float))[:: -1 if reverse else 1])
-
-
-@_spells(getattr)
-def _part(trace: Trace, x: Any, name: str) -> Any:
-    if name not in ("real", "imag"):
-        raise Unsupported(name)
-    return getattr(ops, name)(x)
-
-
-# Calls that only move elements
 
 
 def _positions(trace: Trace, x: Any) -> Any:
@@ -135,12 +80,12 @@ def _moved(function: Callable[..., Any], trace: Trace, x: Any, *args: Any, **kwa
 
 
 for _function in (operator.getitem, selection, np.take, np.repeat, np.tile, np.roll, np.delete, np.resize):
-    _SPELLINGS[_function] = functools.partial(_moved, _function)
+    SPELLINGS[_function] = functools.partial(_moved, _function)
 for _name in ("take", "repeat", "compress", "flatten", "ravel", "copy"):
-    _SPELLINGS[Method(_name)] = functools.partial(_moved, Method(_name))
+    SPELLINGS[Method(_name)] = functools.partial(_moved, Method(_name))
 
 
-@_spells(operator.setitem, table=REPLACEMENTS)
+@spells(operator.setitem, table=REPLACEMENTS)
 def _set_item(trace: Trace, x: Any, index: Any, value: Any) -> None:
     if type(x) is Symbol or x.dtype.kind not in "fc":
         raise Unsupported("the target is no array of floats")
@@ -150,15 +95,92 @@ def _set_item(trace: Trace, x: Any, index: Any, value: Any) -> None:
         np.copyto(x, value.reshape(-1)[np.maximum(origins, 0)], "unsafe", where=origins >= 0)
 
 
-@_spells(Method("sort"), table=REPLACEMENTS)
+@spells(Method("sort"), table=REPLACEMENTS)
 def _sort_in_place(trace: Trace, x: Any, axis: int = -1, *args: Any, **kwargs: Any) -> None:
     x[...] = np.sort(x, operator.index(axis), *args, **kwargs)
+
+
+@spells(np.matmul, np.dot, np.einsum, Method("dot"), table=REPLACEMENTS, with_function=True)
+def _into(function: Callable[..., Any], trace: Trace, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+    (target,) = out if type(out) is tuple else (out,)
+    if not isinstance(target, LazyArray):
+        raise Unsupported("it has no out=")
+    result = trace.call(function, *args, **kwargs)
+    if result.shape != target.shape or result.dtype != target.dtype:
+        raise Unsupported("out= has another shape or type")
+    target[...] = result
+    return target
+
+
+# Tables and grids
+
+
+@spells(np.interp)
+def _interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+    x, xp, fp = floats(trace, x, xp, fp)
+    if period is not None:
+        order, x, left, right = np.argsort(xp % period), x % period, None, None
+        xp, fp = (xp % period)[order], fp[order]
+        xp, fp = np.concatenate([xp[-1:] - period, xp, xp[:1] + period]), np.concatenate([fp[-1:], fp, fp[:1]])
+    below = np.clip(np.searchsorted(xp, x, "right") - 1, 0, max(xp.size - 2, 0))
+    above = np.minimum(below + 1, trace.exposed(xp.size - 1))
+    inside = fp[below] + (fp[above] - fp[below]) * ((x - xp[below]) / (xp[above] - xp[below]))
+    first, last = fp[0] if left is None else left, fp[-1] if right is None else right
+    return np.where(x < xp[0], first, np.where(x > xp[-1], last, np.where(x == xp[-1], fp[-1], inside)))
+
+
+@spells(np.logspace)
+def _logspace(trace: Trace, start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    if np.ndim(base):
+        raise Unsupported("it has several bases")
+    return trace.call(np.power, base, trace.call(np.linspace, start, stop, num, endpoint))
+
+
+@spells(np.geomspace)
+def _geomspace(trace: Trace, start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
+    start, stop = floats(trace, start, stop)
+    return start * np.exp(trace.call(np.linspace, 0.0, np.log(stop / start), num, endpoint))
+
+
+@spells(np.fft.fftfreq, np.fft.rfftfreq, with_function=True)
+def _frequencies(function: Callable[..., Any], trace: Trace, n: Any, d: Any) -> Any:
+    return trace.call(np.divide, trace.call(function, n), d)
+
+
+@spells("integrate.trapezoid")
+def _trapezoid(trace: Trace, *args: Any, **kwargs: Any) -> Any:
+    return trace.call(np.trapezoid, *args, **kwargs)
+
+
+@spells("integrate.cumulative_trapezoid")
+def _running_trapezoid(trace: Trace, y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None) -> Any:
+    y = np.moveaxis(*floats(trace, y), axis, -1)
+    if x is not None:
+        (x,) = floats(trace, x)
+        dx = np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
+    areas = np.cumulative_sum(dx * (y[..., 1:] + y[..., :-1]) / 2, axis=-1, include_initial=initial is not None)
+    return np.moveaxis(areas, -1, axis)
+
+
+@spells("spatial.cdist")
+def _cdist(trace: Trace, a: Any, b: Any, metric: Any = "euclidean") -> Any:
+    (a, b), metric = floats(trace, a, b), trace.known(metric)
+    if metric not in ("euclidean", "sqeuclidean", "cityblock"):
+        raise Unsupported("it has another metric")
+    gaps = a[:, None] - b
+    total = (abs(gaps) if metric == "cityblock" else gaps * gaps).sum(-1)
+    return np.sqrt(total) if metric == "euclidean" else total
+
+
+@spells(np.logaddexp.reduce)
+def _log_sum(trace: Trace, x: Any, axis: Any = 0, *, keepdims: bool = False) -> Any:
+    return ops.logsumexp(*floats(trace, x), axis=axis, keepdims=keepdims)
 
 
 # Order statistics
 
 
-@_spells(np.quantile)
+@spells(np.quantile)
 def _quantile(trace: Trace, a: Any, q: Any, axis: Any = None, *, keepdims: bool = False, method: str = "linear") -> Any:
     a, q = trace.call(np.asarray, a), trace.call(np.asarray, q)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else trace.known(axis), a.ndim)
@@ -173,12 +195,12 @@ def _quantile(trace: Trace, a: Any, q: Any, axis: Any = None, *, keepdims: bool 
     return rows[below] * (1 - share) + rows[np.minimum(below + 1, last)] * share
 
 
-@_spells(np.percentile)
+@spells(np.percentile)
 def _percentile(trace: Trace, a: Any, q: Any, *args: Any, **kwargs: Any) -> Any:
     return _quantile(trace, a, trace.call(np.asarray, q) / 100, *args, **kwargs)
 
 
-@_spells(np.median)
+@spells(np.median)
 def _median(trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return _quantile(trace, a, 0.5, axis, keepdims=keepdims)
 
@@ -186,12 +208,12 @@ def _median(trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False) -
 # Products
 
 
-@_spells(np.linalg.multi_dot)
+@spells(np.linalg.multi_dot)
 def _multi_dot(trace: Trace, arrays: Sequence[Any]) -> Any:
     return functools.reduce(operator.matmul, arrays)
 
 
-@_spells(np.linalg.matrix_power)
+@spells(np.linalg.matrix_power)
 def _matrix_power(trace: Trace, a: Any, n: int) -> Any:
     if (n := trace.known(n)) < 2:
         return _matrix_power(trace, np.linalg.inv(a), -n) if n < 0 else a * n
@@ -199,7 +221,7 @@ def _matrix_power(trace: Trace, a: Any, n: int) -> Any:
     return half @ a if n % 2 else half
 
 
-@_spells(np.cov)
+@spells(np.cov)
 def _cov(trace: Trace, m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
     parts = [trace.call(np.asarray, each) for each in (m, y) if each is not None]
     rows = np.concatenate([x[None] if x.ndim == 1 else x if rowvar else x.T for x in parts])
@@ -207,7 +229,7 @@ def _cov(trace: Trace, m: Any, y: Any = None, rowvar: bool = True, bias: bool = 
     return np.squeeze(rows @ rows.conj().T / trace.exposed(rows.shape[1] - ((not bias) if ddof is None else ddof)))
 
 
-@_spells(np.corrcoef)
+@spells(np.corrcoef)
 def _corrcoef(trace: Trace, x: Any, y: Any = None, rowvar: bool = True) -> Any:
     covariance = _cov(trace, x, y, rowvar)
     if not covariance.ndim:

@@ -7,8 +7,8 @@ import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
+from types import FunctionType, SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,13 +19,17 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.origin import Origin
-from lanewise.array.registry import Unsupported, find, name_of
-from lanewise.array.stand_in import Held, StandIn, Symbol
+from lanewise.array.registry import FallbackError, Unsupported, find, name_of
+from lanewise.array.stand_in import Held, Private, StandIn, Symbol
 from lanewise.capture.ownership import package_of
 from lanewise.gradient.lending import INEXACT
 from lanewise.gradient.links import ADVICE
-from lanewise.gradient.pullbacks import Rule, is_sparse_product, rule_for
-from lanewise.gradient.spellings import REPLACEMENTS, spelling_of
+from lanewise.gradient.distributions import is_distribution
+from lanewise.gradient.numbers import LEAVING_THE_REALS
+from lanewise.gradient.sparse import copy_of, entries_of
+from lanewise.tape import value_of
+from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, Rule, is_sparse, key_of, rule_for
+from lanewise.gradient.spellings import REPLACEMENTS, SPELLINGS, spelling_of
 from lanewise.gradient.unseen import Watching, writable
 from lanewise.ir import Node
 from lanewise.ir.dtypes import BFLOAT16, BOOL
@@ -55,23 +59,23 @@ class Follower(Watching):
         super().__init__(trace, home)
         self.depth = 0
         """How many differentiations are under way."""
+        self._texts: set[int] = set()
+        """The registers of the strings and bytes that were made of active values."""
+        self._matrices: dict[int, object] = {}
+        """By the `id` of a sparse matrix: the last copy of it."""
 
     def step(
         self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Manner
     ) -> Any:
-        trace = self.trace
-        if isinstance(function, Held) and function._kind.__module__ == "uarray":  # as `scipy.fft` has them
-            function, manner = trace.tape.same(function._register), Manner.PURE
-        if manner is Manner.PURE and any(map(self.is_active, leaves((args, kwargs)))):
+        trace, is_given = self.trace, any(map(self.is_active, leaves((args, kwargs))))
+        if manner is Manner.UNKNOWN:
+            function, args, manner = self._recognised(function, args, is_given)
+        if manner is Manner.PURE and is_given:
             if (given := mapped(self.adopted, arguments := (args, kwargs))) is not arguments:
                 return trace.call(function, *given[0], **given[1])
             if (replacement := REPLACEMENTS.get(function)) is not None:
                 with trace.paused(), contextlib.suppress(Unsupported):
                     return replacement(trace, *args, **kwargs)
-        if manner is Manner.UNKNOWN and _only_holds(function):
-            manner = Manner.EFFECT
-        elif manner is Manner.UNKNOWN and is_sparse_product(function, args):
-            manner = Manner.READING
         watched = self._watch([*trace.boundary.lazies_in((function, args, kwargs))]) if manner is Manner.UNKNOWN else {}
         reason = f"{user_line()}: {self._name(function)} has no derivative; {ADVICE}"
         count, outer = trace.memory.storage_count, (self.operands, self.only_shows)
@@ -88,12 +92,34 @@ class Follower(Watching):
                 for storage in dict.fromkeys(writable(operands)):
                     self.lose(storage, reason)
             self.operands = outer[0]
-        if is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING):
+        has_text = any(type(each) is Symbol and each._register.number in self._texts for each in operands)
+        if (is_active or has_text) and type(result) is Symbol and issubclass(result._kind, str | bytes):
+            self._texts.add(result._register.number)
+        elif has_text or (is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING)):
             results = [each if _is_new(each, count) else None for each in self._parts(result, reason)]
-            if any(each is not None for each in results) and not self._followed(function, (args, kwargs), results):
+            if any(x is not None for x in results) and (has_text or not self._followed(function, (args, kwargs), results)):
                 for each in [x for x in results if x is not None]:
                     self.lose(each if type(each) is Symbol else each._storage, reason)
         return result
+
+    def _recognised(self, function: Any, args: Sequence[Any], is_given: bool) -> tuple[Any, Sequence[Any], Manner]:
+        """Some code that is unknown to `jit` is known here."""
+        tape = self.trace.tape
+        if isinstance(function, Held) and function._kind.__module__ == "uarray":  # as `scipy.fft` has them
+            return tape.same(function._register), args, Manner.PURE
+        if _only_holds(function):
+            return function, args, Manner.EFFECT
+        if key_of(function, args) in (SPARSE_PRODUCT, SPARSE_SOLVE):
+            return function, args, Manner.READING
+        if is_given and function.__class__ is FunctionType:
+            operand = getattr(function, "_register", function)
+            if tape.note(lambda: key_of(value_of(operand)) in SPELLINGS):
+                owner = args[0] if args and isinstance(args[0], Held) else None
+                if owner is not None and tape.ask(is_distribution, owner._register):
+                    args = (tape.same(owner._register), *args[1:])
+                if not any(isinstance(x, Private | Held) and type(x) is not Symbol for x in leaves(args)):
+                    return tape.same(operand), args, Manner.PURE
+        return function, args, Manner.UNKNOWN
 
     def _name(self, function: object) -> str:
         return (
@@ -111,8 +137,22 @@ class Follower(Watching):
 
     def _is_source(self, value: StandIn) -> bool:
         if isinstance(value, Held) and type(value) is not Symbol:
-            return self.suspicion is not None or self.is_hidden_in(value)
+            return self.suspicion is not None or self.is_hidden_in(value) or self._has_active_entries(value)
         return self.is_active(value)
+
+    def _has_active_entries(self, value: Held) -> bool:
+        if not is_sparse(value) or not (active := [each for each in self.shared() if self.is_active(each)]):
+            return False
+        tape, memory = self.trace.tape, self.trace.memory
+        return bool(memory.device.overlapping(tape, tape.call(entries_of, value._register), [*map(memory.vary, active)]))
+
+    def _as_it_is_now(self, value: StandIn) -> object:
+        """A sparse matrix may change before the way back reads it."""
+        if not is_sparse(value):
+            return value
+        key = self.trace.tape.note(lambda: id(value_of(cast(Held, value)._register)))
+        self._matrices[key] = self.trace.step(copy_of, (value, self._matrices.get(key)), {}, Manner.READING)
+        return self._matrices[key]
 
     def _parts(self, result: object, reason: str) -> Iterator[Any]:
         """The numbers and arrays in it. Those of a list or a named tuple are known again when they are read."""
@@ -137,7 +177,9 @@ class Follower(Watching):
         values = list(leaves(arguments))
         if any(self._is_source(x) for x in values if isinstance(x, Held) and (type(x) is not Symbol or x.is_array)):
             return False
-        rule, spelling = rule_for(function, arguments[0]), None if isinstance(function, Held) else spelling_of(function)
+        rule, spelling, refusal = rule_for(key := key_of(function, arguments[0])), spelling_of(key), self.refusal
+        if key in LEAVING_THE_REALS and results[0].__class__ is complex:
+            arguments = (self.trace.call(np.asarray, arguments[0][0], complex), *arguments[0][1:]), arguments[1]
         has_numbers = any(type(x) is Symbol and self.is_active(x) for x in values)
         try:
             with self.trace.paused():
@@ -152,7 +194,8 @@ class Follower(Watching):
                 for result, origin in zip(results, origins, strict=True):
                     if result is not None and origin is not None:
                         self.link_value(result, origin)
-        except (Unsupported, TypeError):  # it has an option that the spelling lacks, or a type that kernels do
+        except (Unsupported, TypeError, FallbackError):  # the spelling lacks an option, or kernels lack a type
+            self.refusal = refusal
             return False
         return True
 
@@ -172,7 +215,8 @@ class Follower(Watching):
         def slot(value: object) -> object:
             if not isinstance(value, StandIn):
                 return value
-            nodes.append(trace.read(value) if isinstance(value, LazyArray) else Node("object", (), BOOL, (), value))
+            is_array = isinstance(value, LazyArray)
+            nodes.append(trace.read(value) if is_array else Node("object", (), BOOL, (), self._as_it_is_now(value)))
             return Slot(len(nodes) - 1)
 
         if not isinstance(function, Held):
@@ -180,9 +224,10 @@ class Follower(Watching):
                 bound = inspect.signature(function).bind(*arguments[0], **arguments[1])
                 arguments = bound.args, bound.kwargs
         inspect.signature(rule).bind(None, *arguments[0], **arguments[1])
-        if any(map(self.is_active, leaves((arguments[1], [x for x in arguments[0] if not isinstance(x, LazyArray)])))):
-            raise Unsupported("an active value is in a list or a keyword")
-        template, line = mapped(slot, arguments), f"{user_line()}: {name_of(function)}"
+        if any(map(self.is_active, leaves(arguments[1]))):
+            raise Unsupported("an active value is in a keyword")
+        args = [trace.call(np.asarray, x) if any(map(self.is_active, leaves(x))) else x for x in arguments[0]]
+        template, line = mapped(slot, (args, arguments[1])), f"{user_line()}: {name_of(function)}"
         return [
             None
             if each is None

@@ -24,6 +24,7 @@ class Watching(Lending):
         self.trace.memory.evaluate([*storages, *self.trace.memory.unwritten])
         watched = {each: each.source for each in (*storages, *self.shared()) if self.is_active(each)}
         self.retain(watched.values())
+        self.has_lent |= bool(watched)
         return watched
 
     def _after_unknown(

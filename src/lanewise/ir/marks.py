@@ -23,6 +23,10 @@ def marked(value: Node, operands: Sequence[Node], pullback: Pullback) -> Node:
     return Node("marked", (value, *operands), value.dtype, value.shape, pullback) if ARE_LEFT.get() else value
 
 
+def identity(cotangent: Node, result: Node, operand: Node) -> list[Node]:
+    return [cotangent]
+
+
 def unmarked(node: Node) -> Node:
     """For a node whose operands have no marks."""
     if node.op == "marked":

@@ -57,6 +57,7 @@ def _shaped_as(trace: Trace, shape: tuple[int, ...], model: Array, fill: ArrayLi
     if layout.nbytes >= _TOO_MANY:
         raise Unsupported("it is too large")
     is_host = all(x._storage.is_host for x in leaves(fill) if isinstance(x, LazyArray))
+    is_host &= not any(map(trace.is_active, leaves(fill)))
     is_host &= not (trace.only_collects and any(isinstance(x, StandIn) for x in leaves(fill)))
     if is_host and not has_names(layout) and layout.size < _FEWEST_RECORDED:
         small = window(np.empty(layout.size, model.dtype), layout).copy("K")

@@ -1,8 +1,9 @@
 """The functions of `scipy.special` that are not ufuncs. SciPy is never imported here: they are known when met."""
 
+import functools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,9 @@ from lanewise.array.layout import common_order, reduced_order
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array
+from lanewise.ir import Array, Node
+from lanewise.ir.marks import marked
+from lanewise.ops.derivatives import times
 from lanewise.ir.dtypes import INT32, INT64
 from lanewise.lowerings.arguments import Axes, Result, as_array, require_lazy, require_real
 from lanewise.ops import Operator
@@ -69,7 +72,18 @@ def _weighted_logsumexp(trace: Trace, a: ArrayLike, b: ArrayLike, axis: Axes, ke
     overflows = ~(a.astype(np.float64) <= math.log(np.finfo(dtype).max))
     is_lost = np.isinf(result) & trace.call(np.any, (b == 0) & overflows, axis, keepdims=keepdims)
     node = ir.where(trace.read(is_lost), np.nan, trace.read(result))
+    if trace.is_active(b):  # the logarithm hides the derivative by a weight of 0
+        operands = [ir.broadcast_to(trace.read(x.astype(dtype)), scores.shape) for x in (a, b)]
+        axes = checked_axes("logsumexp", axis, scores.shape)
+        node = marked(node, operands, functools.partial(_weighted_pullback, axes))
     return trace.new(node, common_order(result), scalar=True)
+
+
+def _weighted_pullback(axes: Sequence[int], cotangent: Node, result: Node, a: Node, b: Node) -> list[Node]:
+    kept = tuple([1 if axis in axes else size for axis, size in enumerate(a.shape)])
+    spread, total = (ir.broadcast_to(ir.reshape(x, kept), a.shape) for x in (cotangent, result))
+    by_weight = times(spread, ops.exp(ir.cast(a - total, spread.dtype)))
+    return [times(by_weight, ir.cast(b, spread.dtype)), by_weight]
 
 
 _LOWERINGS = {"softmax": _normalised(ops.softmax), "log_softmax": _normalised(ops.log_softmax), "logsumexp": logsumexp}

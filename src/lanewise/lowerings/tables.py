@@ -18,6 +18,7 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import Array
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.guarded import is_named
+from lanewise.ir.marks import identity, marked
 from lanewise.lowerings.arguments import (
     Result,
     ShapeLike,
@@ -193,7 +194,8 @@ def interp(trace: Trace, x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: Any =
     # An infinite height or knot gives NaN from one end. NumPy then starts from the other.
     y = slope * (x - x0) + y0
     y = np.where(np.isnan(y), slope * (x - x1) + y1, y)
-    y = np.where((x == x0) | (np.isnan(y) & (y0 == y1)), y0, y)
+    exact = np.where((x == x0) | (np.isnan(y) & (y0 == y1)), y0, y)
+    y = trace.new(marked(trace.read(exact), [trace.read(y)], identity))  # at a knot, the slope is that to its right
     y = np.where(x < knots[0], heights[0] if left is None else left, y)
     y = np.where(x > knots[-1], heights[-1] if right is None else right, y)
     return trace.new(trace.read(np.where(np.isnan(x), x, y)), scalar=True)
