@@ -17,6 +17,9 @@ class Follower(Protocol):
     has_lent: bool
     """Whether other code has been given an active value to keep."""
 
+    def is_exposed(self) -> bool:
+        """Whether other code has been given an active value, or can reach one."""
+
     def is_active(self, value: object) -> bool:
         """Of a node, a storage or a stand-in."""
 

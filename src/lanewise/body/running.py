@@ -114,9 +114,10 @@ class Run:
         outer = self._outer
         storage = _storage_of(given)
         span = span_of(storage)
+        is_plain = is_dense(storage.frame) and (storage.layout.dtype.isnative or storage.layout.dtype.kind in "iu")
+        if not is_plain and outer.memory.follower is not None and (is_written or outer.is_active(storage)):
+            raise CompileFailure("its derivative needs an array in native byte order that has no gaps")
         if not is_dense(storage.frame):
-            if outer.memory.follower is not None and (is_written or outer.is_active(storage)):
-                raise CompileFailure("its derivative needs an array that has no gaps")
             outer.memory.evaluate([storage])
             outer.memory.vary(storage)
             if is_written:

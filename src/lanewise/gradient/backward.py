@@ -44,7 +44,8 @@ class _Backward(Sweep):
     def visit(self, node: Node) -> None:
         self._pending += 1
         if node.op == "bound" and node.shape and self._pending > _MOST_PENDING:
-            self.add(node, self.take(node))
+            for each in [x for x, total in self.totals.items() if total.additions]:
+                self.add(each, self.take(each))
             with self._as_arrays() as arrays:
                 self._trace.memory.evaluate(each._storage for each in arrays.values())
         if node.op == "loop":

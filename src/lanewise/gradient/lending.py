@@ -64,6 +64,9 @@ class Lending(Links):
     def shared(self) -> list[Storage]:
         return [each for each in self.trace.memory.storages() if each.access is Access.SHARED]
 
+    def is_exposed(self) -> bool:
+        return self.has_lent or any(map(self.is_active, self.shared()))
+
     def is_hidden_in(self, container: Held) -> bool:
         if not issubclass(container._kind, _CONTAINERS) or not self.has_lent:
             return False
@@ -72,7 +75,7 @@ class Lending(Links):
 
     def arriving(self, register: Register, origin: Origin, take: Callable[[Register, Origin], object]) -> object:
         trace, tape = self.trace, self.trace.tape
-        if origin.operands is not None or not (self.has_lent or any(map(self.is_active, self.shared()))):
+        if origin.operands is not None or not self.is_exposed():
             return take(register, origin)
         if self.unknown is not None and self.has_lent:
             self.suspect(self.unknown)

@@ -19,6 +19,7 @@ from lanewise.array.registry import Method, Unsupported
 from lanewise.array.selection import selection
 from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import Trace
+from lanewise.ir.dtypes import is_half
 
 Spelling: TypeAlias = Callable[..., Any]
 
@@ -112,6 +113,11 @@ def _into(function: Callable[..., Any], trace: Trace, *args: Any, out: Any = Non
     return target
 
 
+@spells(operator.imatmul, table=REPLACEMENTS)
+def _multiply_in_place(trace: Trace, x: Any, y: Any) -> Any:
+    return _into(np.matmul, trace, x, y, out=x)
+
+
 # Tables and grids
 
 
@@ -170,6 +176,14 @@ def _cdist(trace: Trace, a: Any, b: Any, metric: Any = "euclidean") -> Any:
     gaps = a[:, None] - b
     total = (abs(gaps) if metric == "cityblock" else gaps * gaps).sum(-1)
     return np.sqrt(total) if metric == "euclidean" else total
+
+
+@spells(np.add.accumulate, np.multiply.accumulate, with_function=True)
+def _running_total(function: Callable[..., Any], trace: Trace, x: Any, axis: Any = 0, dtype: Any = None, out: None = None) -> Any:
+    """NumPy runs those of 16-bit floats."""
+    if not is_half(x.dtype) or out is not None:
+        raise Unsupported("it has another type, or out=")
+    return function(x.astype(np.float32), axis)
 
 
 @spells(np.logaddexp.reduce)

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 
 from lanewise.array.layout import Order, geometry, is_contiguous, miniature, stride_order
+from lanewise import ir
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import as_plain, holds_lazy, leaves, mapped
 from lanewise.array.placement import supported
@@ -134,6 +135,8 @@ def as_element(trace: Trace, number: object, dtype: DType) -> Node:
     if type(number) is Symbol and (number.__class__, dtype.kind) in ((float, "f"), (float, "c"), (complex, "c")):
         return number.node(dtype)
     is_fixed = not isinstance(number, Symbol | LazyArray)
+    if dtype.kind in "fc" and trace.is_active(number):
+        return ir.cast(trace.read(number), dtype)
     if trace.only_collects and not is_fixed:
         symbol: Symbol = trace.call(int if dtype.kind in "iu" else complex if dtype.kind == "c" else float, number)
         return symbol.node(dtype) if type(symbol) is Symbol else as_element(trace, symbol, dtype)

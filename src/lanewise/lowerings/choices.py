@@ -125,7 +125,7 @@ def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_ki
     trace.check_cast(np.dtype(complex) if type_of(src) is complex else getattr(src, "dtype", cell.dtype), cell.dtype)
     if type(src) is Symbol and type_of(src) in (int, float, complex):
         ask(np.copyto, cell, type_of(src)(), casting)
-        converted = src.node(cell.dtype) if trace.only_collects else None
+        converted = src.node(cell.dtype) if trace.only_collects or trace.is_active(src) else None
         value = (
             trace.read(trace.fall_back(_copied, (src, cell.dtype, casting), None)) if converted is None else converted
         )

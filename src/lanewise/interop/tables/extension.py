@@ -254,9 +254,9 @@ _FUNCTIONS = (FunctionType, type(len), type(np.sum), np.ufunc, type)
 
 
 def _can_fuse(world: World) -> bool:
-    """Under `grad`, a table that other code has been given would come back without its derivative."""
-    memory = world.trace.memory
-    return type(memory.device) is Host and memory.follower is None and not world.trace.only_collects
+    """Under `grad`, a real table might hold an active value once other code has one, and would lose its derivative."""
+    device, follower = world.trace.memory.device, world.trace.memory.follower
+    return type(device) is Host and not world.trace.only_collects and not (follower and follower.is_exposed())
 
 
 def _is_long(table: Any) -> bool:

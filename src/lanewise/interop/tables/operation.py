@@ -69,7 +69,7 @@ class Operation(abc.ABC):
 
     def as_label(self, value: object) -> None:
         """Notes that an argument ends as a name or an attribute, whatever its value."""
-        if type(value) is Symbol:
+        if type(value) is Symbol and not self.trace.is_active(value):
             self._meanings[id(value)] = Label(self.labels, self.trace.tape.call(as_tuple, value._register), 0)
         elif value is not None and type(value) not in (str, int, float, bool):
             raise Unsupported("a label is no string or number")

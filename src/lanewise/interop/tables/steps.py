@@ -24,6 +24,8 @@ def look(
     args, kwargs = for_numpy(world, (args, kwargs), takes_tables=False)
     if "inplace" in kwargs or not all(map(_is_plain, leaves((args, kwargs)))):
         return NotImplemented
+    if any(map(world.trace.is_active, leaves((args, kwargs)))):
+        return NotImplemented
     keys.close_within(world, (args, kwargs))
     trace = world.trace
     trace.memory.evaluate(trace.memory.unwritten)

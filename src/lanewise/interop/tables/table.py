@@ -72,6 +72,8 @@ class Table(Postponed):
 
     def recipe(self) -> tuple[object, ...]:
         make, sources = self.maker()
+        if (follower := self.world.trace.memory.follower) is not None:
+            follower.has_lent |= any(map(follower.is_active, self.arrays))
         return make, *self.arrays, *sources
 
     def maker(self) -> tuple[Callable[..., Any], list[Operand]]:
