@@ -1,6 +1,7 @@
 """A derivative that goes through attributes, lists and other code is kept, or else refused."""
 
 import collections
+import copy
 import dataclasses
 import heapq
 import statistics
@@ -8,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import interpolate, sparse, special, stats
 
 import lanewise as lw
 from tests.gradient.support import arrays, check, weighed
@@ -16,6 +17,7 @@ from tests.gradient.support import arrays, check, weighed
 Pair = collections.namedtuple("Pair", "first second")
 BOX, LONG, BUFFER = SimpleNamespace(), [0.5] * 100, np.zeros(4)
 PART = BUFFER[1:]
+INTERPOLANT = interpolate.RegularGridInterpolator((np.arange(4.0),), np.zeros(4))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +96,7 @@ def through_an_alias(x):
     ("function", "culprit"),
     [
         (lambda x: special.airy(x)[0].sum() + x.sum(), "airy"),
-        (lambda x: stats.norm.logpdf(x).sum(), "logpdf"),
+        (lambda x: stats.rice.logpdf(x, 1).sum(), "logpdf"),
         (lambda x: np.linalg.qr(x[:, None])[0].sum(), "qr"),
         (lambda x: np.unique(x).sum(), "unique"),
         (lambda x: (x.view(np.int64) + 1).view(float).sum(), "bits"),
@@ -124,3 +126,97 @@ def test_effects_and_draws_happen_once_a_call():
         np.testing.assert_equal(gradient(np.ones(3)), twin.normal(size=3))
         np.testing.assert_equal(lw.vjp(noisy, np.ones(3))[1](np.ones(3))[0], twin.normal(size=3))
     assert len(calls) == 6
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: sum({float(x[0]), float(x[1])}) * max({float(x[2]), 0.1}) * {float(x[3])}.pop(),
+        lambda x: weighed(copy.copy(x) * copy.deepcopy(x)),
+        lambda x: len(f"{x[0]:.3f}") * x.sum(),
+    ],
+)
+def test_it_is_kept_through_sets_and_copies_and_beside_text(function):
+    check(function, *arrays((4,)))
+
+
+def in_a_matrix(x):
+    matrix = sparse.eye(4, format="csr")
+    matrix.data[:] = x
+    return (matrix @ np.ones(4)).sum()
+
+
+def in_a_library_s_table(x):
+    INTERPOLANT.values[:] = x
+    return INTERPOLANT([0.5]).sum()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: float(str(x[0])),
+        lambda x: float.fromhex(float(x[0]).hex()),
+        lambda x: np.frombuffer(x.tobytes()).sum(),
+        lambda x: sorted([(float(x[0]), 1), (float(x[1]), 2)])[0][0],
+        lambda x: (x.astype(">f8").view(">u8") + 1).view(">f8").sum(),
+        in_a_matrix,
+        in_a_library_s_table,
+    ],
+)
+def test_a_way_through_text_bits_or_a_library_s_arrays_is_refused(function):
+    with pytest.raises(lw.FallbackError):
+        lw.grad(function)(*arrays((4,)))
+
+
+def test_a_refusal_that_the_function_catches_is_raised_all_the_same():
+    def loss(x):
+        try:
+            x.resize((2, 2))
+        except Exception:
+            return 0.0
+        return x.sum()
+
+    with pytest.raises(lw.FallbackError):
+        lw.grad(loss)(*arrays((4,)))
+
+
+def test_a_sparse_matrix_may_change_after_its_product():
+    matrix = sparse.random(4, 4, 0.8, "csr", random_state=0)
+
+    def loss(x):
+        y = matrix @ x
+        matrix.data *= 2
+        z = matrix @ x
+        matrix.data /= 2
+        return weighed(y * z)
+
+    check(loss, *arrays((4,)))
+
+
+def test_byte_swapped_arrays_may_be_written_to():
+    data = np.linspace(0, 2, 20).astype(">f8")
+
+    def loss(x):
+        model, late = np.zeros_like(data), data > 1
+        model[late] = x[0] * data[late]
+        for i in range(1, 20):
+            model[i] += model[i - 1] * x[1] / 2 + x[2]
+        return weighed(np.sort(model) * x.astype(">f8")[3])
+
+    check(loss, *arrays((4,)))
+
+
+def test_tables_beside_the_parameters():
+    pd, xr = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    frame, field = pd.DataFrame({"t": [0, 0.5, 1], "y": [2.0, 1, 3]}), xr.DataArray([1.0, 2, 4], dims="t")
+
+    def loss(x):
+        return ((frame["y"] - x[0] * np.exp(frame.t * x[1])) ** 2).mean() + float(((field * x[2] - x) ** 2).sum())
+
+    def stored(x):
+        BOX.column = frame.y * x[0]
+        return BOX.column.copy().sum()
+
+    check(loss, *arrays((3,)))
+    with pytest.raises(lw.FallbackError):
+        lw.grad(stored)(*arrays((3,)))

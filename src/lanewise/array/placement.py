@@ -12,8 +12,8 @@ from lanewise.array import partial
 from lanewise.array.layout import Layout, dense, extent, stride_order
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, affine, dtypes
-from lanewise.ir.marks import identity, marked
 from lanewise.ir.guarded import are_same, cached, divide
+from lanewise.ir.marks import identity, marked
 
 _NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
 RAW: dict[DType, DType] = {

@@ -4,8 +4,9 @@
 |---|---|
 | `api.py`, `transformed.py`, `arguments.py`, `trees.py` | the public functions and their arguments |
 | `links.py`, `lending.py` | keep the graph whole where the trace evaluates it, or lends a value to other code |
-| `steps.py`, `unseen.py` | the calls that Python, NumPy or unknown code runs |
-| `spellings.py`, `pullbacks.py`, `products.py`, `solvers.py`, `transforms.py` | their derivatives |
+| `steps.py`, `deriving.py`, `unseen.py` | the calls that Python, NumPy or unknown code runs |
+| `pullbacks.py`, `products.py`, `solvers.py`, `sparse.py`, `transforms.py`, `filters.py` | their pullbacks |
+| `spellings.py`, `numbers.py`, `formulas.py`, `special.py`, `distributions.py` | those that are written again in others |
 | `backward.py` | the way back, as further work of the same trace |
 | `residuals.py` | the way back as a function of its own, for `vjp` |
 """

@@ -12,10 +12,10 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import mapped
 from lanewise.array.registry import FallbackError, Unsupported
-from lanewise.gradient import filters, products, solvers, special, transforms  # noqa: F401
+from lanewise.gradient import filters, formulas, products, solvers, special, transforms  # noqa: F401
+from lanewise.gradient.deriving import Slot, Stepped
 from lanewise.gradient.links import Links
 from lanewise.gradient.pullbacks import Back
-from lanewise.gradient.steps import Slot, Stepped
 from lanewise.ir import Node, Size
 from lanewise.ops.derivatives import summed_to
 

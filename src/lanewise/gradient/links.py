@@ -65,9 +65,13 @@ class Links:
             raise FallbackError(refusal)
 
     def retain(self, roots: Iterable[Node]) -> None:
-        nodes = ir.topological(roots, self._walked)
-        self._walked.update(nodes)
-        self.retained.update(dict.fromkeys(node for node in nodes if node.op == "bound"))
+        pending = list(roots)
+        while pending:
+            if (node := pending.pop()) not in self._walked:
+                self._walked.add(node)
+                pending += node.args
+                if node.op == "bound":
+                    self.retained[node] = None
 
     def link(self, leaf: Node, origin: Node) -> None:
         if self.is_active(origin):

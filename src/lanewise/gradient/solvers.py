@@ -9,9 +9,9 @@ import numpy as np
 from lanewise import ops
 from lanewise.array.registry import Unsupported
 from lanewise.array.tracer import Trace
-from lanewise.gradient.spellings import floats, spells
 from lanewise.gradient.products import product
 from lanewise.gradient.pullbacks import BY_NUMPY, Back, adjoint, as_arrays, conjugate, pulls_back, scipy
+from lanewise.gradient.spellings import floats, spells
 from lanewise.ir import Array
 
 _HERMITIAN = ("pos", "positive definite", "her", "hermitian", "sym", "symmetric")

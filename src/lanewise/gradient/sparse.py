@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.array.dispatch import Manner
-from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, Back, pulls_back, scipy
 from lanewise.array.registry import Unsupported
+from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, Back, pulls_back, scipy
 
 _ARRAYS = ("data", "indices", "indptr", "offsets", "coords")
 

@@ -1,14 +1,12 @@
-"""Links what a step gives to its active operands: by a pullback, by another spelling, or as having no derivative."""
+"""Watches each call that Python, NumPy or unknown code runs. What it gives has a derivative, or is marked as having none."""
 
 from __future__ import annotations
 
 import contextlib
-import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from types import FunctionType, SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -19,50 +17,27 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.origin import Origin
-from lanewise.array.registry import FallbackError, Unsupported, find, name_of
-from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.array.registry import Unsupported, name_of
+from lanewise.array.stand_in import Held, Private, Symbol
 from lanewise.capture.ownership import package_of
+from lanewise.gradient.deriving import Deriving
+from lanewise.gradient.distributions import is_distribution
 from lanewise.gradient.lending import INEXACT
 from lanewise.gradient.links import ADVICE
-from lanewise.gradient.distributions import is_distribution
-from lanewise.gradient.numbers import LEAVING_THE_REALS
-from lanewise.gradient.sparse import copy_of, entries_of
+from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, key_of
+from lanewise.gradient.spellings import REPLACEMENTS, SPELLINGS
+from lanewise.gradient.unseen import writable
+from lanewise.ir.dtypes import BFLOAT16
 from lanewise.tape import value_of
-from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, Rule, is_sparse, key_of, rule_for
-from lanewise.gradient.spellings import REPLACEMENTS, SPELLINGS, spelling_of
-from lanewise.gradient.unseen import Watching, writable
-from lanewise.ir import Node
-from lanewise.ir.dtypes import BFLOAT16, BOOL
-
-Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
-class Slot:
-    """In a call's arguments: one of a mark's operands."""
-
-    position: int
-
-
-@dataclass(frozen=True, eq=False)
-class Stepped:
-    """The attribute of the mark on a step's result. Its pullback is made of steps too, so `backward.py` runs it."""
-
-    rule: Rule
-    arguments: Arguments
-    output: int
-    line: str
-
-
-class Follower(Watching):
+class Follower(Deriving):
     def __init__(self, trace: Dispatch, home: frozenset[str]) -> None:
         super().__init__(trace, home)
         self.depth = 0
         """How many differentiations are under way."""
         self._texts: set[int] = set()
         """The registers of the strings and bytes that were made of active values."""
-        self._matrices: dict[int, object] = {}
-        """By the `id` of a sparse matrix: the last copy of it."""
 
     def step(
         self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Manner
@@ -135,25 +110,6 @@ class Follower(Watching):
         array = self.trace.boundary.take(value._register, Origin("an array", value._is_derived))
         return array if isinstance(array, LazyArray) else value
 
-    def _is_source(self, value: StandIn) -> bool:
-        if isinstance(value, Held) and type(value) is not Symbol:
-            return self.suspicion is not None or self.is_hidden_in(value) or self._has_active_entries(value)
-        return self.is_active(value)
-
-    def _has_active_entries(self, value: Held) -> bool:
-        if not is_sparse(value) or not (active := [each for each in self.shared() if self.is_active(each)]):
-            return False
-        tape, memory = self.trace.tape, self.trace.memory
-        return bool(memory.device.overlapping(tape, tape.call(entries_of, value._register), [*map(memory.vary, active)]))
-
-    def _as_it_is_now(self, value: StandIn) -> object:
-        """A sparse matrix may change before the way back reads it."""
-        if not is_sparse(value):
-            return value
-        key = self.trace.tape.note(lambda: id(value_of(cast(Held, value)._register)))
-        self._matrices[key] = self.trace.step(copy_of, (value, self._matrices.get(key)), {}, Manner.READING)
-        return self._matrices[key]
-
     def _parts(self, result: object, reason: str) -> Iterator[Any]:
         """The numbers and arrays in it. Those of a list or a named tuple are known again when they are read."""
         tape, boundary = self.trace.tape, self.trace.boundary
@@ -166,80 +122,11 @@ class Follower(Watching):
             ):
                 for register in [tape.call(operator.getitem, each._register, k) for k in range(n)]:
                     item = boundary.take(register, Origin("an item", True, operands=(), from_data=True))
-                    self.lend(register, item) if isinstance(item, LazyArray | Symbol) else None
+                    for part in [x for x in leaves(item) if isinstance(x, LazyArray | Symbol)]:
+                        self.lend(part._register if type(part) is Symbol else register, part)
                     yield from self._parts(item, reason)
             elif not issubclass(each._kind, np.dtype | range):
                 self.suspect(reason)
-
-    # Calls that have a derivative
-
-    def _followed(self, function: Any, arguments: Arguments, results: Sequence[Any]) -> bool:
-        values = list(leaves(arguments))
-        if any(self._is_source(x) for x in values if isinstance(x, Held) and (type(x) is not Symbol or x.is_array)):
-            return False
-        rule, spelling, refusal = rule_for(key := key_of(function, arguments[0])), spelling_of(key), self.refusal
-        if key in LEAVING_THE_REALS and results[0].__class__ is complex:
-            arguments = (self.trace.call(np.asarray, arguments[0][0], complex), *arguments[0][1:]), arguments[1]
-        has_numbers = any(type(x) is Symbol and self.is_active(x) for x in values)
-        try:
-            with self.trace.paused():
-                if spelling is None and has_numbers and (rule or find(function, tuple(arguments[0]))[0]):
-                    spelling = lambda trace, *args, **kwargs: trace.call(function, *args, **kwargs)  # noqa: E731
-                if spelling is not None and (rule is None or has_numbers):
-                    origins = self._spelled(spelling, arguments)
-                elif rule is not None and (isinstance(function, Held) or not callees.may_write(function, *arguments)):
-                    origins = self._marked(rule, function, arguments, results)
-                else:
-                    return False
-                for result, origin in zip(results, origins, strict=True):
-                    if result is not None and origin is not None:
-                        self.link_value(result, origin)
-        except (Unsupported, TypeError, FallbackError):  # the spelling lacks an option, or kernels lack a type
-            self.refusal = refusal
-            return False
-        return True
-
-    def _spelled(self, spelling: Callable[..., Any], arguments: Arguments) -> list[Node | None]:
-        """The nodes of the same call, made on arrays. They are computed only if the way back needs them."""
-        trace = self.trace
-
-        def lazily(value: object) -> object:
-            return trace.new(trace.read(value)) if type(value) is Symbol and self.is_active(value) else value
-
-        args, kwargs = mapped(lazily, arguments)
-        return [trace.read(x) if self.is_active(x) else None for x in leaves(spelling(trace, *args, **kwargs))]
-
-    def _marked(self, rule: Rule, function: Any, arguments: Arguments, results: Sequence[Any]) -> list[Node | None]:
-        trace, nodes = self.trace, list[Node]()
-
-        def slot(value: object) -> object:
-            if not isinstance(value, StandIn):
-                return value
-            is_array = isinstance(value, LazyArray)
-            nodes.append(trace.read(value) if is_array else Node("object", (), BOOL, (), self._as_it_is_now(value)))
-            return Slot(len(nodes) - 1)
-
-        if not isinstance(function, Held):
-            with contextlib.suppress(ValueError):  # keywords become positional where the signature is known
-                bound = inspect.signature(function).bind(*arguments[0], **arguments[1])
-                arguments = bound.args, bound.kwargs
-        inspect.signature(rule).bind(None, *arguments[0], **arguments[1])
-        if any(map(self.is_active, leaves(arguments[1]))):
-            raise Unsupported("an active value is in a keyword")
-        args = [trace.call(np.asarray, x) if any(map(self.is_active, leaves(x))) else x for x in arguments[0]]
-        template, line = mapped(slot, (args, arguments[1])), f"{user_line()}: {name_of(function)}"
-        return [
-            None
-            if each is None
-            else Node(
-                "marked",
-                (value := trace.read(each), *nodes),
-                value.dtype,
-                value.shape,
-                Stepped(rule, template, output, line),
-            )
-            for output, each in enumerate(results)
-        ]
 
 
 def _only_holds(function: object) -> bool:

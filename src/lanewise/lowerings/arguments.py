@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from lanewise.array.layout import Order, geometry, is_contiguous, miniature, stride_order
 from lanewise import ir
+from lanewise.array.layout import Order, geometry, is_contiguous, miniature, stride_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import as_plain, holds_lazy, leaves, mapped
 from lanewise.array.placement import supported

@@ -14,11 +14,11 @@ from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, Node
-from lanewise.ir.marks import marked
-from lanewise.ops.derivatives import times
 from lanewise.ir.dtypes import INT32, INT64
+from lanewise.ir.marks import marked
 from lanewise.lowerings.arguments import Axes, Result, as_array, require_lazy, require_real
 from lanewise.ops import Operator
+from lanewise.ops.derivatives import times
 from lanewise.ops.shapes import checked_axes
 
 
