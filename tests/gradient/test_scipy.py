@@ -66,7 +66,15 @@ VECTORS = {
     "cmath": lambda x, y: cmath.sqrt(float(y[0]) - 3) + cmath.rect(x[0], y[1]) + (-float(x[2])) ** float(y[2]),
     "locations": lambda x, y: sum(
         each.pdf(GRID, x[0], scale=y[1])
-        for each in (stats.norm, stats.cauchy, stats.laplace, stats.logistic, stats.gumbel_r, stats.uniform, stats.expon)
+        for each in (
+            stats.norm,
+            stats.cauchy,
+            stats.laplace,
+            stats.logistic,
+            stats.gumbel_r,
+            stats.uniform,
+            stats.expon,
+        )
     ),
     "shapes": lambda x, y: (
         sum(each.pdf(GRID, x[0], y[0] / 2, y[1]) for each in (stats.t, stats.gamma, stats.chi2, stats.lognorm))

@@ -16,7 +16,7 @@ from tests.gradient.support import arrays, check, weighed
 
 Pair = collections.namedtuple("Pair", "first second")
 BOX, LONG, BUFFER = SimpleNamespace(), [0.5] * 100, np.zeros(4)
-PART = BUFFER[1:]
+PART, LAST = BUFFER[1:], 0.0
 INTERPOLANT = interpolate.RegularGridInterpolator((np.arange(4.0),), np.zeros(4))
 
 
@@ -146,6 +146,17 @@ def in_a_matrix(x):
     return (matrix @ np.ones(4)).sum()
 
 
+def remember(value):
+    global LAST
+    LAST = float(value[0])
+    return 0
+
+
+def in_a_callback_s_global(x):
+    np.apply_along_axis(remember, 0, x)
+    return LAST * x.sum()
+
+
 def in_a_library_s_table(x):
     INTERPOLANT.values[:] = x
     return INTERPOLANT([0.5]).sum()
@@ -160,6 +171,7 @@ def in_a_library_s_table(x):
         lambda x: sorted([(float(x[0]), 1), (float(x[1]), 2)])[0][0],
         lambda x: (x.astype(">f8").view(">u8") + 1).view(">f8").sum(),
         in_a_matrix,
+        in_a_callback_s_global,
         in_a_library_s_table,
     ],
 )

@@ -6,7 +6,7 @@
 | `links.py`, `lending.py` | keep the graph whole where the trace evaluates it, or lends a value to other code |
 | `steps.py`, `deriving.py`, `unseen.py` | the calls that Python, NumPy or unknown code runs |
 | `pullbacks.py`, `products.py`, `solvers.py`, `sparse.py`, `transforms.py`, `filters.py` | their pullbacks |
-| `spellings.py`, `numbers.py`, `formulas.py`, `special.py`, `distributions.py` | those that are written again in others |
+| `spellings.py`, `numbers.py`, `formulas.py`, `special.py`, `distributions.py` | their spellings |
 | `backward.py` | the way back, as further work of the same trace |
 | `residuals.py` | the way back as a function of its own, for `vjp` |
 """

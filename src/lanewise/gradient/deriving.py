@@ -61,7 +61,9 @@ class Deriving(Watching):
         if not is_sparse(value) or not (active := [each for each in self.shared() if self.is_active(each)]):
             return False
         tape, memory = self.trace.tape, self.trace.memory
-        return bool(memory.device.overlapping(tape, tape.call(entries_of, value._register), [*map(memory.vary, active)]))
+        return bool(
+            memory.device.overlapping(tape, tape.call(entries_of, value._register), [*map(memory.vary, active)])
+        )
 
     def _as_it_is_now(self, value: StandIn) -> object:
         """A sparse matrix may change before the way back reads it."""

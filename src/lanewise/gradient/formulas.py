@@ -56,7 +56,7 @@ def _trapezoid(trace: Trace, *args: Any, **kwargs: Any) -> Any:
 
 @spells("integrate.cumulative_trapezoid")
 def _running_trapezoid(trace: Trace, y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None) -> Any:
-    y = np.moveaxis(*floats(trace, y), axis, -1)
+    y = np.moveaxis(floats(trace, y)[0], axis, -1)
     if x is not None:
         (x,) = floats(trace, x)
         dx = np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
@@ -75,7 +75,9 @@ def _cdist(trace: Trace, a: Any, b: Any, metric: Any = "euclidean") -> Any:
 
 
 @spells(np.add.accumulate, np.multiply.accumulate, with_function=True)
-def _running_total(function: Callable[..., Any], trace: Trace, x: Any, axis: Any = 0, dtype: Any = None, out: None = None) -> Any:
+def _running_total(
+    function: Callable[..., Any], trace: Trace, x: Any, axis: Any = 0, dtype: Any = None, out: None = None
+) -> Any:
     """NumPy runs those of 16-bit floats."""
     if not is_half(x.dtype) or out is not None:
         raise Unsupported("it has another type, or out=")
@@ -84,7 +86,7 @@ def _running_total(function: Callable[..., Any], trace: Trace, x: Any, axis: Any
 
 @spells(np.logaddexp.reduce)
 def _log_sum(trace: Trace, x: Any, axis: Any = 0, *, keepdims: bool = False) -> Any:
-    return ops.logsumexp(*floats(trace, x), axis=axis, keepdims=keepdims)
+    return ops.logsumexp(floats(trace, x)[0], axis=axis, keepdims=keepdims)
 
 
 # Order statistics

@@ -14,7 +14,12 @@ from lanewise.array.registry import Method, Unsupported
 from lanewise.array.tracer import Trace
 from lanewise.gradient.spellings import Spelling, floats, spells
 
-LEAVING_THE_REALS = (pow, operator.pow, operator.ipow, *(x for x in vars(cmath).values() if callable(x) and x is not cmath.rect))
+LEAVING_THE_REALS = (
+    pow,
+    operator.pow,
+    operator.ipow,
+    *(x for x in vars(cmath).values() if callable(x) and x is not cmath.rect),
+)
 """Where one of these gives a complex number, it has taken its first operand for one."""
 
 
@@ -34,12 +39,11 @@ def _through(function: Callable[..., Any]) -> Spelling:
 
 _NAMES = """sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
     fabs copysign fmod degrees radians pow ldexp erf erfc""".split()  # noqa: SIM905
-_OTHERS = {abs: np.abs, pow: np.power, divmod: np.divmod, round: np.round, math.lgamma: ops.gammaln}
-_OTHERS |= {math.modf: np.modf, math.frexp: np.frexp, cmath.phase: np.angle}
-for _function, _other in [*_OTHERS.items(), *((getattr(math, x), getattr(ops, x)) for x in _NAMES if hasattr(math, x))]:
+_OTHERS: dict[object, Any] = {abs: np.abs, pow: np.power, divmod: np.divmod, round: np.round}
+_OTHERS |= {math.lgamma: ops.gammaln, math.modf: np.modf, math.frexp: np.frexp, cmath.phase: np.angle}
+_OTHERS |= {getattr(module, x): getattr(ops, x) for module in (math, cmath) for x in _NAMES if hasattr(module, x)}
+for _function, _other in _OTHERS.items():
     spells(_function)(_through(_other))
-for _name in [each for each in _NAMES if hasattr(cmath, each)]:
-    spells(getattr(cmath, _name))(_through(getattr(ops, _name)))
 
 
 @spells(math.remainder)

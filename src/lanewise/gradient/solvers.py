@@ -83,7 +83,10 @@ def _inv(back: Back, a: Any, *, check_finite: bool = True) -> Any:
 def _pinv(back: Back, a: Any, rcond: object = None, *, rtol: object = None) -> Any:
     """At a fixed rank. What lies below the cut-off is taken for zero."""
     (a,), p, times = as_arrays(back, a), back.result, functools.partial(product, back)
-    left, right = times(adjoint(back.cotangent), times(p, adjoint(p))), times(adjoint(p), times(p, adjoint(back.cotangent)))
+    left, right = (
+        times(adjoint(back.cotangent), times(p, adjoint(p))),
+        times(adjoint(p), times(p, adjoint(back.cotangent))),
+    )
     inner = times(adjoint(p), times(back.cotangent, adjoint(p)))
     return left - times(a, times(p, left)) + right - times(right, times(p, a)) - inner
 

@@ -66,7 +66,6 @@ def _copy(trace: Trace, x: Any) -> Any:
     return x
 
 
-
 def _positions(trace: Trace, x: Any) -> Any:
     return trace.new(ir.reshape(ir.iota(x.size), x.shape))
 

@@ -1,4 +1,4 @@
-"""Watches each call that Python, NumPy or unknown code runs. What it gives has a derivative, or is marked as having none."""
+"""Watches each call that Python, NumPy or unknown code runs, and links what it gives or marks that as lost."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Follower(Deriving):
             self.operands, self.only_shows, self.unknown = [], outer[1], None
             is_active = any(map(self._is_source, operands))
             if manner is Manner.UNKNOWN:
-                self._after_unknown(function, operands, watched, reason)
+                self._after_unknown(function, [*leaves((args, kwargs))], operands, watched, reason)
             elif is_active and manner in (Manner.PURE, Manner.DRAW) and callees.may_write(function, args, kwargs):
                 for storage in dict.fromkeys(writable(operands)):
                     self.lose(storage, reason)
@@ -72,7 +72,9 @@ class Follower(Deriving):
             self._texts.add(result._register.number)
         elif has_text or (is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING)):
             results = [each if _is_new(each, count) else None for each in self._parts(result, reason)]
-            if any(x is not None for x in results) and (has_text or not self._followed(function, (args, kwargs), results)):
+            if any(x is not None for x in results) and (
+                has_text or not self._followed(function, (args, kwargs), results)
+            ):
                 for each in [x for x in results if x is not None]:
                     self.lose(each if type(each) is Symbol else each._storage, reason)
         return result

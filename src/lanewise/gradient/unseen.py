@@ -1,6 +1,7 @@
 """What unknown code may have done to the arrays that it can reach."""
 
 from collections.abc import Mapping, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 from lanewise.array.dispatch import Dispatch
@@ -8,6 +9,7 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.array.storage import Storage
 from lanewise.capture.ownership import is_own, package_of
+from lanewise.capture.values import Closure
 from lanewise.gradient.lending import Lending
 from lanewise.ir import Node
 from lanewise.tape import value_of
@@ -28,7 +30,7 @@ class Watching(Lending):
         return watched
 
     def _after_unknown(
-        self, function: Any, operands: Sequence[StandIn], watched: Mapping[Storage, Node], reason: str
+        self, function: Any, given: Sequence[object], operands: Sequence[StandIn], watched: Mapping[Storage, Node], reason: str
     ) -> None:
         trace, real = self.trace, value_of(getattr(function, "_register", function))
         for storage, before in watched.items():
@@ -46,7 +48,8 @@ class Watching(Lending):
                 if isinstance(function, Private)
                 else trace.tape.note(lambda: package_of(getattr(real, "func", real)))
             )
-            is_users = package == "lanewise" or is_own(package, self._home)
+            may_call_back = any(isinstance(x, Closure) or x.__class__ in (FunctionType, MethodType) for x in given)
+            is_users = may_call_back or package == "lanewise" or is_own(package, self._home)
             self.suspects_names |= is_users
             reachable = [each for each in self.shared() if each.layout.writeable] if is_users else writable(operands)
             for storage in dict.fromkeys(each for each in reachable if is_users or each not in watched):
