@@ -232,3 +232,9 @@ def test_tables_beside_the_parameters():
     check(loss, *arrays((3,)))
     with pytest.raises(lw.FallbackError):
         lw.grad(stored)(*arrays((3,)))
+
+
+@pytest.mark.parametrize("wrap", [lambda y: SimpleNamespace(y=y), lambda y: Model(1.0, y), lambda y: y.astype(object)])
+def test_a_result_that_hides_its_arrays_is_refused(wrap):
+    with pytest.raises(TypeError, match=r"the result\[1\] is .* no derivative"):
+        lw.vjp(lambda x: (x, wrap(x * x)), np.ones(3))

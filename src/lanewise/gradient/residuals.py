@@ -12,6 +12,7 @@ import numpy as np
 from lanewise import ir
 from lanewise.adjoint.rules import cotangent_type
 from lanewise.adjoint.sweep import dependents, in_order
+from lanewise.array.dispatch import is_inert
 from lanewise.array.lazy import LazyArray
 from lanewise.array.storage import Storage
 from lanewise.capture.world import Traced, World
@@ -47,9 +48,23 @@ def detached(
     """
     tree, parts = taken_apart(world, result, "the result")
     nodes = [node_of(seeds.follower, value) for _, value in parts]
+    for (path, value), node in zip(parts, nodes, strict=True):
+        if node is None and _may_hide_a_derivative(world, seeds.follower, value):
+            raise TypeError(
+                f"{path} is {described(value)}, whose contents would have no derivative; "
+                "return arrays, or tuples, lists and dicts of them"
+            )
     program, names, residuals = _cut(seeds.follower, seeds.nodes, [x for x in nodes if x is not None], borrowed)
     way = Way(program, names, seeds.tree, seeds.forms, tree, [node is not None for node in nodes])
     return Transformed(Traced(functools.partial(pull, way), name="pullback"), world.trace.memory.precision), residuals
+
+
+def _may_hide_a_derivative(world: World, follower: Follower, value: object) -> bool:
+    if isinstance(value, LazyArray):
+        return value.dtype.kind not in "biu" and follower.is_active(value)
+    if follower.is_active(value) or any(map(follower.is_active, world.boundary.lazies_in([value]))):
+        return True
+    return not is_inert(value) and follower.is_exposed()
 
 
 def _cut(
