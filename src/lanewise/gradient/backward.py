@@ -48,6 +48,7 @@ class _Backward(Sweep):
                 self.add(each, self.take(each))
             with self._as_arrays() as arrays:
                 self._trace.memory.evaluate(each._storage for each in arrays.values())
+            self._pending = 0
         if node.op == "loop":
             del self.totals[node]
             self._loop(node)
@@ -68,7 +69,6 @@ class _Backward(Sweep):
         yield arrays
         for node, array in arrays.items():
             self.totals[node].whole = self._trace.read(array)
-        self._pending = 0
 
     def _loop(self, node: Node) -> None:
         trace = self._trace
