@@ -131,6 +131,16 @@ def test_the_determinant_of_a_singular_matrix():
     np.testing.assert_allclose(lw.grad(np.linalg.det)(np.array([[1.0, 2], [2, 4]])), [[4, -2], [-2, 1]], atol=1e-14)
 
 
+def test_the_bits_do_not_depend_on_earlier_sizes():
+    def loss(x, grid):
+        return weighed(np.sin((grid * x).mean(1)) * np.exp(x)) + x.std()
+
+    compiled = lw.grad(loss)
+    for n in (10, 11, 13):
+        found = compiled(*(args := arrays((n,), (n, n))))
+    np.testing.assert_equal(found, lw.grad(loss)(*args))
+
+
 def test_new_sizes_and_numbers_replay():
     def loss(x, w, rate):
         return (np.diff(np.tanh(x @ w), axis=0) ** 2).mean() * math.exp(rate) + (x[1:] * x[:-1]).max()

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from lanewise import ir
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, Size, affine, sizes
-from lanewise.ir.guarded import are_same, expression_of
+from lanewise.ir.guarded import Guarded, are_same, expression_of
 
 Addition: TypeAlias = Callable[[Node], Node]
 """Adds to a part of an array."""
@@ -51,12 +51,19 @@ def _inverse(index: IndexMap, domain: Shape, shape: Shape) -> IndexMap | None:
         moving = [k for k, step in enumerate(steps) if step != 0]
         if not moving and are_same(shape[axis], 1):
             continue
-        if len(moving) != 1 or moving[0] in back or not are_same(domain[moving[0]], shape[axis]):
+        if len(moving) != 1 or moving[0] in back:
             return None
-        if not any(are_same((offset, steps[moving[0]]), each) for each in ((0, 1), (shape[axis] - 1, -1))):
+        step = steps[moving[0]]
+        is_from_an_end = are_same((offset, step), (0, 1)) or (are_same(step, -1) and _are_equal(offset, shape[axis] - 1))
+        if not (is_from_an_end and _are_equal(domain[moving[0]], shape[axis])):
             return None
         back[moving[0]] = affine.along(axis, len(shape), steps[moving[0]], offset)
     return tuple([back[axis] for axis in range(len(domain))])
+
+
+def _are_equal(first: Size, second: Size) -> bool:
+    """Worth a guard: the answer sets the order of a sum, whose bits must not depend on which sizes have names."""
+    return bool(first == second) if {type(first), type(second)} <= {int, Guarded} else are_same(first, second)
 
 
 def _additions(values: Node, index: IndexMap, is_at_most: IsAtMost) -> list[Addition]:
