@@ -41,6 +41,10 @@ def transposed(cotangent: Node, index: IndexMap, shape: Shape, is_at_most: IsAtM
     splitting = ir.tensors.splitting(tuple(map(expression_of, shape)), tuple(map(expression_of, cotangent.shape)))
     if splitting is not None and are_same(affine.canonical(splitting, cotangent.shape), index):
         return ir.reshape(cotangent, shape)
+    if len(shape) == 1 and cotangent.ndim > 1 and are_same(index[0].offset, 0):
+        wanted = (sizes.product(cotangent.shape), *sizes.dense_strides(cotangent.shape, 1))
+        if all(map(_are_equal, wanted, (*shape, *index[0].steps))):
+            return ir.reshape(cotangent, shape)
     return _additions(cotangent, index, is_at_most)
 
 
@@ -54,7 +58,9 @@ def _inverse(index: IndexMap, domain: Shape, shape: Shape) -> IndexMap | None:
         if len(moving) != 1 or moving[0] in back:
             return None
         step = steps[moving[0]]
-        is_from_an_end = are_same((offset, step), (0, 1)) or (are_same(step, -1) and _are_equal(offset, shape[axis] - 1))
+        is_from_an_end = are_same((offset, step), (0, 1)) or (
+            are_same(step, -1) and _are_equal(offset, shape[axis] - 1)
+        )
         if not (is_from_an_end and _are_equal(domain[moving[0]], shape[axis])):
             return None
         back[moving[0]] = affine.along(axis, len(shape), steps[moving[0]], offset)

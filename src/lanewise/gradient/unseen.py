@@ -30,7 +30,12 @@ class Watching(Lending):
         return watched
 
     def _after_unknown(
-        self, function: Any, given: Sequence[object], operands: Sequence[StandIn], watched: Mapping[Storage, Node], reason: str
+        self,
+        function: Any,
+        given: Sequence[object],
+        operands: Sequence[StandIn],
+        watched: Mapping[Storage, Node],
+        reason: str,
     ) -> None:
         trace, real = self.trace, value_of(getattr(function, "_register", function))
         for storage, before in watched.items():
