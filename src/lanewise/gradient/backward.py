@@ -12,10 +12,10 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import mapped
 from lanewise.array.registry import FallbackError, Unsupported
-from lanewise.gradient import products, solvers, transforms  # noqa: F401
+from lanewise.gradient import filters, formulas, products, solvers, special, transforms  # noqa: F401
+from lanewise.gradient.deriving import Slot, Stepped
 from lanewise.gradient.links import Links
 from lanewise.gradient.pullbacks import Back
-from lanewise.gradient.steps import Slot, Stepped
 from lanewise.ir import Node, Size
 from lanewise.ops.derivatives import summed_to
 
@@ -44,9 +44,11 @@ class _Backward(Sweep):
     def visit(self, node: Node) -> None:
         self._pending += 1
         if node.op == "bound" and node.shape and self._pending > _MOST_PENDING:
-            self.add(node, self.take(node))
+            for each in [x for x, total in self.totals.items() if total.additions]:
+                self.add(each, self.take(each))
             with self._as_arrays() as arrays:
                 self._trace.memory.evaluate(each._storage for each in arrays.values())
+            self._pending = 0
         if node.op == "loop":
             del self.totals[node]
             self._loop(node)
@@ -67,7 +69,6 @@ class _Backward(Sweep):
         yield arrays
         for node, array in arrays.items():
             self.totals[node].whole = self._trace.read(array)
-        self._pending = 0
 
     def _loop(self, node: Node) -> None:
         trace = self._trace

@@ -1,13 +1,11 @@
-"""Links what a step gives to its active operands: by a pullback, by another spelling, or as having no derivative."""
+"""Watches each call that Python, NumPy or unknown code runs, and links what it gives or marks that as lost."""
 
 from __future__ import annotations
 
 import contextlib
-import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,59 +17,40 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.origin import Origin
-from lanewise.array.registry import Unsupported, find, name_of
-from lanewise.array.stand_in import Held, StandIn, Symbol
+from lanewise.array.registry import Unsupported, name_of
+from lanewise.array.stand_in import Held, Private, Symbol
 from lanewise.capture.ownership import package_of
+from lanewise.gradient.deriving import Deriving
+from lanewise.gradient.distributions import is_distribution
 from lanewise.gradient.lending import INEXACT
 from lanewise.gradient.links import ADVICE
-from lanewise.gradient.pullbacks import Rule, is_sparse_product, rule_for
-from lanewise.gradient.spellings import REPLACEMENTS, spelling_of
-from lanewise.gradient.unseen import Watching, writable
-from lanewise.ir import Node
-from lanewise.ir.dtypes import BFLOAT16, BOOL
-
-Arguments = tuple[Sequence[Any], Mapping[str, Any]]
+from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, key_of
+from lanewise.gradient.spellings import REPLACEMENTS, SPELLINGS
+from lanewise.gradient.unseen import writable
+from lanewise.ir.dtypes import BFLOAT16
+from lanewise.tape import value_of
 
 
-@dataclass(frozen=True)
-class Slot:
-    """In a call's arguments: one of a mark's operands."""
-
-    position: int
-
-
-@dataclass(frozen=True, eq=False)
-class Stepped:
-    """The attribute of the mark on a step's result. Its pullback is made of steps too, so `backward.py` runs it."""
-
-    rule: Rule
-    arguments: Arguments
-    output: int
-    line: str
-
-
-class Follower(Watching):
+class Follower(Deriving):
     def __init__(self, trace: Dispatch, home: frozenset[str]) -> None:
         super().__init__(trace, home)
         self.depth = 0
         """How many differentiations are under way."""
+        self._texts: set[int] = set()
+        """The registers of the strings and bytes that were made of active values."""
 
     def step(
         self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Manner
     ) -> Any:
-        trace = self.trace
-        if isinstance(function, Held) and function._kind.__module__ == "uarray":  # as `scipy.fft` has them
-            function, manner = trace.tape.same(function._register), Manner.PURE
-        if manner is Manner.PURE and any(map(self.is_active, leaves((args, kwargs)))):
+        trace, is_given = self.trace, any(map(self.is_active, leaves((args, kwargs))))
+        if manner is Manner.UNKNOWN:
+            function, args, manner = self._recognised(function, args, is_given)
+        if manner is Manner.PURE and is_given:
             if (given := mapped(self.adopted, arguments := (args, kwargs))) is not arguments:
                 return trace.call(function, *given[0], **given[1])
             if (replacement := REPLACEMENTS.get(function)) is not None:
                 with trace.paused(), contextlib.suppress(Unsupported):
                     return replacement(trace, *args, **kwargs)
-        if manner is Manner.UNKNOWN and _only_holds(function):
-            manner = Manner.EFFECT
-        elif manner is Manner.UNKNOWN and is_sparse_product(function, args):
-            manner = Manner.READING
         watched = self._watch([*trace.boundary.lazies_in((function, args, kwargs))]) if manner is Manner.UNKNOWN else {}
         reason = f"{user_line()}: {self._name(function)} has no derivative; {ADVICE}"
         count, outer = trace.memory.storage_count, (self.operands, self.only_shows)
@@ -83,17 +62,41 @@ class Follower(Watching):
             self.operands, self.only_shows, self.unknown = [], outer[1], None
             is_active = any(map(self._is_source, operands))
             if manner is Manner.UNKNOWN:
-                self._after_unknown(function, operands, watched, reason)
+                self._after_unknown(function, [*leaves((args, kwargs))], operands, watched, reason)
             elif is_active and manner in (Manner.PURE, Manner.DRAW) and callees.may_write(function, args, kwargs):
                 for storage in dict.fromkeys(writable(operands)):
                     self.lose(storage, reason)
             self.operands = outer[0]
-        if is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING):
+        has_text = any(type(each) is Symbol and each._register.number in self._texts for each in operands)
+        if (is_active or has_text) and type(result) is Symbol and issubclass(result._kind, str | bytes):
+            self._texts.add(result._register.number)
+        elif has_text or (is_active and manner in (Manner.PURE, Manner.DRAW, Manner.READING)):
             results = [each if _is_new(each, count) else None for each in self._parts(result, reason)]
-            if any(each is not None for each in results) and not self._followed(function, (args, kwargs), results):
+            if any(x is not None for x in results) and (
+                has_text or not self._followed(function, (args, kwargs), results)
+            ):
                 for each in [x for x in results if x is not None]:
                     self.lose(each if type(each) is Symbol else each._storage, reason)
         return result
+
+    def _recognised(self, function: Any, args: Sequence[Any], is_given: bool) -> tuple[Any, Sequence[Any], Manner]:
+        """Some code that is unknown to `jit` is known here."""
+        tape = self.trace.tape
+        if isinstance(function, Held) and function._kind.__module__ == "uarray":  # as `scipy.fft` has them
+            return tape.same(function._register), args, Manner.PURE
+        if _only_holds(function):
+            return function, args, Manner.EFFECT
+        if key_of(function, args) in (SPARSE_PRODUCT, SPARSE_SOLVE):
+            return function, args, Manner.READING
+        if is_given and function.__class__ is FunctionType:
+            operand = getattr(function, "_register", function)
+            if tape.note(lambda: key_of(value_of(operand)) in SPELLINGS):
+                owner = args[0] if args and isinstance(args[0], Held) else None
+                if owner is not None and tape.ask(is_distribution, owner._register):
+                    args = (tape.same(owner._register), *args[1:])
+                if not any(isinstance(x, Private | Held) and type(x) is not Symbol for x in leaves(args)):
+                    return tape.same(operand), args, Manner.PURE
+        return function, args, Manner.UNKNOWN
 
     def _name(self, function: object) -> str:
         return (
@@ -109,11 +112,6 @@ class Follower(Watching):
         array = self.trace.boundary.take(value._register, Origin("an array", value._is_derived))
         return array if isinstance(array, LazyArray) else value
 
-    def _is_source(self, value: StandIn) -> bool:
-        if isinstance(value, Held) and type(value) is not Symbol:
-            return self.suspicion is not None or self.is_hidden_in(value)
-        return self.is_active(value)
-
     def _parts(self, result: object, reason: str) -> Iterator[Any]:
         """The numbers and arrays in it. Those of a list or a named tuple are known again when they are read."""
         tape, boundary = self.trace.tape, self.trace.boundary
@@ -126,75 +124,11 @@ class Follower(Watching):
             ):
                 for register in [tape.call(operator.getitem, each._register, k) for k in range(n)]:
                     item = boundary.take(register, Origin("an item", True, operands=(), from_data=True))
-                    self.lend(register, item) if isinstance(item, LazyArray | Symbol) else None
+                    for part in [x for x in leaves(item) if isinstance(x, LazyArray | Symbol)]:
+                        self.lend(part._register if type(part) is Symbol else register, part)
                     yield from self._parts(item, reason)
             elif not issubclass(each._kind, np.dtype | range):
                 self.suspect(reason)
-
-    # Calls that have a derivative
-
-    def _followed(self, function: Any, arguments: Arguments, results: Sequence[Any]) -> bool:
-        values = list(leaves(arguments))
-        if any(self._is_source(x) for x in values if isinstance(x, Held) and (type(x) is not Symbol or x.is_array)):
-            return False
-        rule, spelling = rule_for(function, arguments[0]), None if isinstance(function, Held) else spelling_of(function)
-        has_numbers = any(type(x) is Symbol and self.is_active(x) for x in values)
-        try:
-            with self.trace.paused():
-                if spelling is None and has_numbers and (rule or find(function, tuple(arguments[0]))[0]):
-                    spelling = lambda trace, *args, **kwargs: trace.call(function, *args, **kwargs)  # noqa: E731
-                if spelling is not None and (rule is None or has_numbers):
-                    origins = self._spelled(spelling, arguments)
-                elif rule is not None and (isinstance(function, Held) or not callees.may_write(function, *arguments)):
-                    origins = self._marked(rule, function, arguments, results)
-                else:
-                    return False
-                for result, origin in zip(results, origins, strict=True):
-                    if result is not None and origin is not None:
-                        self.link_value(result, origin)
-        except (Unsupported, TypeError):  # it has an option that the spelling lacks, or a type that kernels do
-            return False
-        return True
-
-    def _spelled(self, spelling: Callable[..., Any], arguments: Arguments) -> list[Node | None]:
-        """The nodes of the same call, made on arrays. They are computed only if the way back needs them."""
-        trace = self.trace
-
-        def lazily(value: object) -> object:
-            return trace.new(trace.read(value)) if type(value) is Symbol and self.is_active(value) else value
-
-        args, kwargs = mapped(lazily, arguments)
-        return [trace.read(x) if self.is_active(x) else None for x in leaves(spelling(trace, *args, **kwargs))]
-
-    def _marked(self, rule: Rule, function: Any, arguments: Arguments, results: Sequence[Any]) -> list[Node | None]:
-        trace, nodes = self.trace, list[Node]()
-
-        def slot(value: object) -> object:
-            if not isinstance(value, StandIn):
-                return value
-            nodes.append(trace.read(value) if isinstance(value, LazyArray) else Node("object", (), BOOL, (), value))
-            return Slot(len(nodes) - 1)
-
-        if not isinstance(function, Held):
-            with contextlib.suppress(ValueError):  # keywords become positional where the signature is known
-                bound = inspect.signature(function).bind(*arguments[0], **arguments[1])
-                arguments = bound.args, bound.kwargs
-        inspect.signature(rule).bind(None, *arguments[0], **arguments[1])
-        if any(map(self.is_active, leaves((arguments[1], [x for x in arguments[0] if not isinstance(x, LazyArray)])))):
-            raise Unsupported("an active value is in a list or a keyword")
-        template, line = mapped(slot, arguments), f"{user_line()}: {name_of(function)}"
-        return [
-            None
-            if each is None
-            else Node(
-                "marked",
-                (value := trace.read(each), *nodes),
-                value.dtype,
-                value.shape,
-                Stepped(rule, template, output, line),
-            )
-            for output, each in enumerate(results)
-        ]
 
 
 def _only_holds(function: object) -> bool:
