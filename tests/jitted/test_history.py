@@ -7,6 +7,7 @@ import lanewise as lw
 from lanewise.jitted import cache
 from tests.agreement import assert_same
 from tests.calls import X, programs, traces
+from tests.fuzz import gradients
 
 WIDE = np.linspace(-9, 9, 5000, dtype=np.float32)
 
@@ -96,3 +97,7 @@ def test_a_steady_call_is_replayed_after_the_cache_has_overflowed(monkeypatch):
             compiled(X, type("Kind", (), {}))
     assert sum(len(compiled._replays) for compiled in functions) <= 64
     assert [traces(functions[0], X, float) for _ in range(3)] == [1, 0, 0]
+
+
+def test_small_zeros_give_a_sum_the_same_order_at_a_named_size():
+    gradients.check(47)

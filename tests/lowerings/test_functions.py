@@ -69,7 +69,7 @@ def test_scipys_normalisations_fuse(expression):
         ("np.putmask(x, m, v)", "repeated"),
         ("np.diff(x, append=np.ma.masked_array(np.ones((4, 5, 1)))).data", "MaskedArray"),
         ("special.logsumexp(x, b=-abs(y))", "negative"),
-        ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "flatiter"),
+        ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "not a plain array"),
         ("np.put(x, i, v)", "repeated"),
         ("np.signbit(np.sum(-abs(x * 0), initial=-0.0))", "-0.0"),
         ("np.equal(i, 2**300, casting='equiv')", "too large"),

@@ -25,6 +25,7 @@ def fold(
     operands = list(leaves((args, kwargs)))
     lazies = [x for x in operands if isinstance(x, LazyArray)]
     for storage in [lazy._storage for lazy in lazies] if writes else ():
+        storage.is_uniform = False
         if storage.has_been_read and isinstance(storage.memory, np.ndarray):
             storage.settle(storage.memory.copy("K"))
     reals = {id(lazy): trace.peek(lazy) for lazy in lazies}

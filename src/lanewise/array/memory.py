@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
+
 from lanewise import ir
 from lanewise.array import evaluation, placement
 from lanewise.array.aliases import Aliases
@@ -88,6 +90,11 @@ class Memory:
         for part, whole in placement.wholes(storage.frame, layout):
             if placement.placement(storage.frame, whole) is not None:
                 return part(self.read(storage, whole))
+        if storage.is_uniform and storage.is_constant and layout.dtype == storage.layout.dtype:
+            # With a named size it would be no load either, and the loads of a stage decide the order of its sums.
+            assert isinstance(storage.memory, np.ndarray)
+            self.counts.elements += layout.size
+            return ir.broadcast_to(ir.parameter(storage.memory.flat[0], dtype), layout.shape)
         place = placement.placement(storage.frame, layout)
         if place is None:  # no index map describes the view, so it becomes an input of its own
             if self.follower is not None:

@@ -72,6 +72,8 @@ class Storage:
     """For each of those, when its geometry was last guarded."""
     copied: Layout | None = None
     """For as long as the pending value is a plain copy of a part of another storage's memory: that part."""
+    is_uniform: bool = False
+    """For a constant: whether it is still as `np.zeros` or the like made it."""
     _source: Node | None = None
 
     @classmethod

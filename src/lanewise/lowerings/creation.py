@@ -65,7 +65,9 @@ def _shaped_as(trace: Trace, shape: tuple[int, ...], model: Array, fill: ArrayLi
             filled: Result = trace.fall_back(_filled_copy, (trace.constant(small), fill), None, is_steady=True)
             return filled
         np.copyto(small, 0 if fill is None else fill, "unsafe")
-        return trace.constant(small)
+        result = trace.constant(small)
+        result._storage.is_uniform = fill is not None and not np.ndim(fill)
+        return result
     result = trace.new(ir.empty(shape, dtype), order_in(model), dtype=model.dtype)
     if fill is not None:
         copyto(trace, result, fill, "unsafe")
