@@ -271,8 +271,9 @@ def test_no_argument_is_kept():
 def test_a_table_loses_no_derivative():
     series = X.dropna()
     assert lw.grad(lambda w: (w * series.to_numpy()).sum())(2.0) == series.sum()
+    assert lw.grad(lambda w: (series * w).sum())(2.0) == pytest.approx(series.sum())
     with pytest.raises(lw.FallbackError):
-        lw.grad(lambda w: (series * w).sum())(2.0)
+        lw.grad(lambda w: (series * w).rolling(2).mean().sum())(2.0)
 
 
 def test_explain_changes_no_frame():
