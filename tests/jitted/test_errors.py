@@ -9,6 +9,7 @@ import pytest
 
 import lanewise as lw
 from lanewise.runtime import error_state
+from tests.agreement import assert_same_outcome, outcome
 from tests.calls import X, programs, replaying, traces
 
 
@@ -132,3 +133,14 @@ def test_a_call_with_wrong_types_and_wrong_shapes_raises_for_its_types(function)
         function(np.ones(17), np.ones(4))
     with pytest.raises(wanted.type):
         lw.jit(function)(np.ones(17), np.ones(4))
+
+
+@pytest.mark.parametrize("numbers", [(2**70,), (1, 2, 2**70, 3, -(2**70)), (1.0, 2.0, np.nan)])
+def test_a_number_that_a_flat_iterator_cannot_store_raises_its_error(numbers):
+    def store(x, number):
+        x.flat[0] = number
+        return x + 1
+
+    compiled = lw.jit(store)
+    for number in numbers:
+        assert_same_outcome(*(outcome(each, np.zeros(3, int), number) for each in (compiled, store)))

@@ -1,5 +1,6 @@
 """The `flat` of a lazy array."""
 
+import contextlib
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -31,8 +32,9 @@ class Flat(Private):
             flat = array.reshape(-1)
             shape = geometry(flat[index] if type(index) is slice else index).shape
             if geometry(value).shape in ((), shape):  # NumPy would repeat any other value
-                flat[index] = value
-                return
+                with contextlib.suppress(OverflowError, ValueError):  # for a number that does not fit, it has its own
+                    flat[index] = value
+                    return
         self._call(operator.setitem, index, value)
 
     def _call(self, function: object, *args: object) -> Any:
