@@ -151,3 +151,12 @@ def test_a_graph_takes_and_gives_them(tmp_path):
         wanted["matched"] = np.correlate(z, [1j, 2], "same")
         assert_same(dict(sorted(runtime.run({"z": z}).items())), dict(sorted(wanted.items())), 16)
         assert_same(exported.run({"z": z}), (OK, [*runtime.run({"z": z}).values()]))
+
+
+@pytest.mark.parametrize("initial", [complex(-0.0, -0.0), complex(0.0, -0.0), np.complex64(complex(-0.0, 1.0))])
+def test_a_sum_keeps_the_negative_zeros_of_its_initial_value(initial):
+    def total(z):
+        return np.add.reduce(z, initial=initial)
+
+    z = np.full(5, complex(-0.0, -0.0))
+    assert lw.jit(total)(z).tobytes() == total(z).tobytes()

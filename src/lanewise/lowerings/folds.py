@@ -64,7 +64,8 @@ def reduce(
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
     if type(axis) is list or initial is None or keepdims is _NO_VALUE:
         raise Unsupported("Lanewise has no kernel for it with these arguments")
-    if fold == "add" and isinstance(initial, float | np.floating) and initial == 0 and np.signbit(initial):
+    parts = (initial.real, initial.imag) if isinstance(initial, complex | np.complexfloating) else (initial,)
+    if fold == "add" and any(isinstance(x, float | np.floating) and x == 0 and np.signbit(x) for x in parts):
         raise Unsupported("initial= is -0.0, and kernels start a sum from 0.0")
     axes = () if not x.ndim and axis in (0, -1) else checked_axes(name, axis, x.shape)
     if ufunc.identity is None and initial is _NO_VALUE:
