@@ -98,11 +98,11 @@ class Log:
         return [restore, *drop]
 
     def _moved(self, values: Sequence[Node], sign: int) -> list[Statement]:
-        moves = []
+        moves: list[Statement] = []
         for dtype, count in usage_of(values).items():
             top = self._names.whole(self.tops[dtype])
             moves.append(assignment({top: self.tops[dtype]}, {top: top + ir.size_value(sign * count)}))
-        return [*moves]
+        return moves
 
     def _places(self, values: Sequence[Node]) -> tuple[dict[Node, str], list[tuple[Node, Affine]]]:
         """The inputs for the stacks, and where each value lies just below their tops."""

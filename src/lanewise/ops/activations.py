@@ -8,9 +8,10 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Array, Node
 from lanewise.ir.dtypes import FLOATS
-from lanewise.math import activation, exponential, special
+from lanewise.math import activation, special
 from lanewise.ops.derivatives import logistic, logistic_slope, times, with_partials
 from lanewise.ops.elementwise import elementwise
+from lanewise.ops.exponentials import exp, expm1
 from lanewise.ops.promotion import floating, inexact, option
 from lanewise.ops.record import Bound, Out, Tensor
 from lanewise.ops.special_functions import ndtr, normal_density, normal_distribution
@@ -154,8 +155,7 @@ def _mish_slope(x: Node) -> Node:
 def _decay(x: Node) -> tuple[Node, Node]:
     """`exp(x)` and `expm1(x)` up to 0, and 1 and 0 beyond."""
     x = ir.where(x > 0, 0, x)
-    power = with_partials(exponential.exp(x), [x], lambda y, x: y)
-    return power, with_partials(exponential.expm1(x), [x], lambda y, x: _decay(x)[0])
+    return exp.build(x), expm1.build(x)
 
 
 def _elu_slopes(x: Node, alpha: Node) -> tuple[Node, Node]:
@@ -165,7 +165,7 @@ def _elu_slopes(x: Node, alpha: Node) -> tuple[Node, Node]:
 
 def _celu_slopes(y: Node, x: Node, alpha: Node) -> tuple[Node, Node]:
     ratio = ir.where(x > 0, 0, x / alpha)
-    power = with_partials(exponential.exp(ratio), [ratio], lambda y, x: y)
+    power = exp.build(ratio)
     return power, ir.where(x > 0, 0, y / alpha - times(ratio, power))
 
 

@@ -11,7 +11,7 @@ from lanewise.ir import Node, dtypes
 from lanewise.ir.marks import marked
 from lanewise.math import complex_exponential, complex_logarithm, complex_power
 from lanewise.ops import arithmetic, exponentials, logic, order, powers, predicates, rounding, trigonometry
-from lanewise.ops.derivatives import Partials, over, shares, times
+from lanewise.ops.derivatives import Partials, conjugate, over, times
 from lanewise.ops.elementwise import Elementwise, elementwise
 from lanewise.ops.record import Bound, Out, Tensor
 
@@ -66,7 +66,7 @@ def _power(z: Node, w: Node) -> Node:
 
 
 _BODIES: dict[Elementwise[...], Callable[..., Node]] = {
-    arithmetic.conj: lambda z: ir.make_complex(ir.real(z), -ir.imag(z)),
+    arithmetic.conj: conjugate,
     arithmetic.abs: _modulus,
     arithmetic.sign: _sign,
     arithmetic.reciprocal: complex_power.reciprocal,
@@ -113,17 +113,11 @@ def _power_slopes(result: Node, z: Node, w: Node) -> tuple[Node, Node]:
     return times(w, powers.pow(z, w - 1)), times(result, exponentials.log(z))
 
 
-def _choices(result: Node, z: Node, w: Node) -> tuple[Node, Node]:
-    return shares(ir.equal(z, result), ir.equal(w, result), result)
-
-
 _DERIVATIVES: dict[Elementwise[...], Partials] = {
     arithmetic.reciprocal: lambda y, z: -y * y,
     arithmetic.sqrt: lambda y, z: 0.5 / y,
     powers.pow: _power_slopes,
     powers.float_power: _power_slopes,
-    order.fmax: _choices,
-    order.fmin: _choices,
     exponentials.log2: lambda y, z: math.log2(math.e) / z,
     trigonometry.tan: lambda y, z: arithmetic.square(1 / trigonometry.cos(z)),
     trigonometry.tanh: lambda y, z: arithmetic.square(1 / trigonometry.cosh(z)),

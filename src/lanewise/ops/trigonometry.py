@@ -5,9 +5,10 @@ import numpy as np
 from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT16, FLOAT32, FLOAT64, FLOATS
-from lanewise.math import hyperbolic, inverse_trigonometric, power, trigonometric
-from lanewise.ops.derivatives import logistic_slope, over, with_partials
+from lanewise.math import hyperbolic, inverse_trigonometric, trigonometric
+from lanewise.ops.derivatives import logistic_slope, over
 from lanewise.ops.elementwise import elementwise
+from lanewise.ops.powers import hypot
 from lanewise.ops.record import ELEMENTARY, Out, Tensor, later
 
 
@@ -82,7 +83,7 @@ def tanh(x: Tensor, *, out: Out = None) -> Node:
     onnx="Asinh",
     types=FLOATS,
     bound=ELEMENTARY,
-    derivative=lambda y, x: 1 / _length(x, ir.constant(1, x.dtype)),
+    derivative=lambda y, x: 1 / hypot.build(x, ir.constant(1, x.dtype)),
 )
 def asinh(x: Tensor, *, out: Out = None) -> Node:
     """The inverse hyperbolic sine."""
@@ -134,10 +135,6 @@ def _root(a: Node, b: Node) -> Node:
     return ir.sqrt(a) * ir.sqrt(b)
 
 
-def _length(x: Node, y: Node) -> Node:
-    return with_partials(power.hypot(x, y), (x, y), lambda length, x, y: (over(x, length), over(y, length)))
-
-
 def _angle_slopes(y: Node, x: Node) -> tuple[Node, Node]:
-    length = _length(x, y)
+    length = hypot.build(x, y)
     return over(over(x, length), length), -over(over(y, length), length)
