@@ -4,7 +4,7 @@ BIN := .venv/bin
 FUZZ_SECONDS ?= 60
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard src/lanewise/runtime/native/*)
 
-.PHONY: demo test test-slow test-libraries lint fuzz sanitize bench gpu docs
+.PHONY: demo test test-slow test-libraries test-pythons test-windows test-arm lint fuzz sanitize bench gpu docs
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo.py $(ARGS)
@@ -19,6 +19,9 @@ test-libraries: .venv/libraries.installed
 	$(BIN)/python -m tests.libraries -n auto $(ARGS)
 	$(BIN)/python -m tests.libraries.tables pandas -n auto
 	$(BIN)/python -m tests.libraries.tables xarray -n auto
+
+test-pythons test-windows test-arm: test-%: .venv/dev.installed
+	$(BIN)/python -m tools.platforms.$* $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
