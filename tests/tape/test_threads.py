@@ -105,4 +105,7 @@ def test_threads_trace_and_replay_one_function_at_once():
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(400)))
-    assert traces(work, 400) == 0
+    # If the first trace was the last to end, its replay is tried first, and its constant `k` costs one more trace.
+    for k in range(400, 404):
+        work(k)
+    assert [traces(work, k) for k in range(404, 412)] == [0] * 8
