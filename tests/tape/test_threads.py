@@ -72,7 +72,9 @@ def test_threads_count_their_calls():
     model, x, lock = Model(), np.ones(200_000), threading.Lock()
     with ThreadPoolExecutor(8) as pool:
         assert len({result.tobytes() for result in pool.map(model.step, [x] * 160)}) == 1
-    assert (model.calls, traces(model.step, x)) == (160, 0)
+    assert model.calls == 160
+    model.step(x)  # the first trace, with its constant count, may have been the last to end
+    assert traces(model.step, x) == 0
 
 
 def test_a_replay_loses_no_count_that_python_would_not_lose():
