@@ -38,6 +38,9 @@ class BoundPlan:
 
 def set_thread_limit(count: int, /) -> None: ...
 def get_thread_limit() -> int: ...
+def usable_cpus() -> int:
+    """How many CPUs this process's affinity mask allows, or 0 if that is not known."""
+
 def exchange_works_alone(flag: bool, /) -> bool: ...
 def kept_bytes() -> int:
     """The size of the freed buffers that wait to be reused."""

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 import stat
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,9 +32,8 @@ def read(key: str) -> bytes | None:
             status, content = os.fstat(file.fileno()), file.read()
     except OSError:
         return None
-    private = status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
     checksum, code = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    if not private or checksum != _checksum(key, code):
+    if not _is_private(status) or checksum != _checksum(key, code):
         return None
     with contextlib.suppress(OSError):
         os.utime(_path(key))
@@ -66,6 +66,13 @@ def prune() -> None:
             total += entry.stat().st_size
             if total > MOST_BYTES and entry.name.endswith(".kernel"):
                 os.unlink(entry)
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """Whether only this user can have written the file. On Windows that is left to the folder's access list."""
+    if sys.platform == "win32":
+        return True
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def _path(key: str) -> Path:

@@ -114,4 +114,5 @@ def _release_locks() -> None:
 
 
 _held_for_fork: list[Any] = []
-os.register_at_fork(before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks)
+if sys.platform != "win32":
+    os.register_at_fork(before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks)

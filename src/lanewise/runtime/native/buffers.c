@@ -1,10 +1,9 @@
-/* Page faults on a fresh result cost more than filling it, so freed blocks wait a moment for the next call. */
+/* A cache of freed blocks of memory. Page faults on a fresh result cost more than filling it, so a freed block is kept
+ * for a moment, in case the next call can use it. */
 #include "buffers.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <time.h>
 
 #include "system.h"
 
@@ -14,7 +13,7 @@
 #define NEGLIGIBLE_BYTES ((size_t)4 << 20) /* not worth a thread to give back */
 #define IDLE_NANOSECONDS 1000000000
 
-/* It lies just before the data. */
+/* A block's bookkeeping, which lies just before its data. */
 typedef struct {
     char *base;
     size_t mapped; /* 0 for a block from malloc */
@@ -22,11 +21,11 @@ typedef struct {
     int64_t released_at;
 } Header;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static Mutex mutex;
 static Header *kept[MOST_BLOCKS]; /* the oldest first */
 static int kept_count;
 static size_t kept_bytes;
-static pthread_t sweeper;
+static Thread sweeper;
 static bool sweeping;
 
 static Header *header_of(void *data) { return (Header *)data - 1; }
@@ -37,19 +36,17 @@ static void *allocate(size_t size) {
     if (size > PTRDIFF_MAX) return NULL;
     bool huge = size >= HUGE_PAGE;
     size_t alignment = huge ? HUGE_PAGE : CACHE_LINE, length = sizeof(Header) + alignment + size;
-    char *base = huge ? mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : malloc(length);
-    if (!base || base == MAP_FAILED) return NULL;
+    char *base = huge ? pages_allocate(length) : malloc(length);
+    if (!base) return NULL;
     char *data = align_up(base + sizeof(Header), alignment);
-#ifdef MADV_HUGEPAGE
-    if (huge) madvise(data, size, MADV_HUGEPAGE);
-#endif
+    if (huge) pages_prefer_huge(data, size);
     *header_of(data) = (Header){.base = base, .mapped = huge ? length : 0, .capacity = size};
     return data;
 }
 
 static void give_back(Header *block) {
     if (block->mapped)
-        munmap(block->base, block->mapped);
+        pages_free(block->base, block->mapped);
     else
         free(block->base);
 }
@@ -61,24 +58,24 @@ static Header *take(int position) {
     return block;
 }
 
-static void lock(void) { pthread_mutex_lock(&mutex); }
+static void lock(void) { mutex_lock(&mutex); }
 
-static void unlock(void) { pthread_mutex_unlock(&mutex); }
+static void unlock(void) { mutex_unlock(&mutex); }
 
 static void give_back_older_than(int64_t moment) {
     while (kept_count && kept[0]->released_at <= moment) give_back(take(0));
 }
 
-/* A thread that lives only while there is something to give back. */
-static void *sweep(void *unused) {
+/* The thread that frees idle blocks. It lives only while some are kept. */
+static ThreadResult sweep(void *unused) {
     for (bool more = true; more;) {
-        nanosleep(&(struct timespec){.tv_nsec = IDLE_NANOSECONDS / 4}, NULL);
+        sleep_milliseconds(IDLE_NANOSECONDS / 1000000 / 4);
         lock();
         give_back_older_than(nanoseconds() - IDLE_NANOSECONDS);
         more = sweeping = kept_count > 0;
         unlock();
     }
-    return unused;
+    return 0;
 }
 
 static bool serves(size_t capacity, size_t size) { return capacity >= size && capacity - size <= size / 4; }
@@ -125,11 +122,14 @@ size_t buffers_kept(void) {
     return bytes;
 }
 
-/* A child would have to copy each page that it wrote, and it has no sweeper. */
+/* Frees the kept blocks in a forked child, which has no sweeper and would have to copy each page that it wrote. */
 static void start_afresh(void) {
     give_back_older_than(INT64_MAX);
     sweeping = false;
     unlock();
 }
 
-void buffers_initialize(void) { pthread_atfork(lock, unlock, start_afresh); }
+void buffers_initialize(void) {
+    mutex_initialize(&mutex);
+    at_fork(lock, unlock, start_afresh);
+}

@@ -14,6 +14,8 @@ typedef struct {
 static PyObject *trace_name, *plain_name;
 
 int dispatcher_initialize(void) {
+    /* In a static initialiser on Windows this would be the address of a stub, which `dispatcher_new` would not know. */
+    DispatcherType.tp_call = PyVectorcall_Call;
     trace_name = PyUnicode_InternFromString("_trace");
     plain_name = PyUnicode_InternFromString("_call_plainly");
     return trace_name && plain_name ? 0 : -1;
@@ -117,19 +119,24 @@ static void dispatcher_dealloc(Dispatcher *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
+static PyMemberDef members[] = {{"_ignores_errors", T_BOOL, offsetof(Dispatcher, ignores_errors), 0, NULL}, {0}};
+
+static PyGetSetDef properties[] = {
+    {"_replays", (getter)get_replays, (setter)set_replays, NULL, NULL},
+    {"_lender", (getter)get_lender, (setter)set_lender, NULL, NULL},
+    {0},
+};
+
 PyTypeObject DispatcherType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.Dispatcher",
     .tp_basicsize = sizeof(Dispatcher),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
     .tp_vectorcall_offset = offsetof(Dispatcher, vectorcall),
-    .tp_call = PyVectorcall_Call,
     .tp_new = dispatcher_new,
     .tp_traverse = (traverseproc)dispatcher_traverse,
     .tp_clear = (inquiry)dispatcher_clear,
     .tp_dealloc = (destructor)dispatcher_dealloc,
-    .tp_members = (PyMemberDef[]){{"_ignores_errors", T_BOOL, offsetof(Dispatcher, ignores_errors), 0, NULL}, {0}},
-    .tp_getset = (PyGetSetDef[]){{"_replays", (getter)get_replays, (setter)set_replays, NULL, NULL},
-                                 {"_lender", (getter)get_lender, (setter)set_lender, NULL, NULL},
-                                 {0}},
+    .tp_members = members,
+    .tp_getset = properties,
 };

@@ -3,14 +3,22 @@
 
 typedef enum { LOAD, COPY, ADD, MULTIPLY, DIV, MIN, MAX, AT_MOST, UNEQUAL } Operation;
 
-#define LIMIT (INT64_C(1) << 62) /* stands for more than can be counted */
 #define FEW_SLOTS 256
 
 static const int64_t *words_of(PyObject *bytes) { return (const int64_t *)PyBytes_AS_STRING(bytes); }
 
 static size_t slot_bytes(PyObject *formula) { return (size_t)words_of(formula)[0] * sizeof(int64_t); }
 
-static int64_t clamped(__int128 number) { return number > LIMIT ? LIMIT : number < -LIMIT ? -LIMIT : (int64_t)number; }
+static int64_t clamped(int64_t number) { return Py_MAX(-MOST_COUNTED, Py_MIN(number, MOST_COUNTED)); }
+
+/* The operands of these two have been clamped. */
+static int64_t saturating_add(int64_t a, int64_t b) { return a > 0 && b > MOST_COUNTED - a ? MOST_COUNTED : clamped(a + b); }
+
+static int64_t saturating_multiply(int64_t a, int64_t b) {
+    double estimate = (double)a * (double)b; /* the exact product may overflow */
+    if (fabs(estimate) > 1.5 * (double)MOST_COUNTED) return estimate > 0 ? MOST_COUNTED : -MOST_COUNTED;
+    return clamped(a * b);
+}
 
 /* Fills the slots, and returns whether the bounds hold. */
 static bool evaluate(PyObject *formula, PyObject *const *operands, int64_t *slots) {
@@ -20,14 +28,14 @@ static bool evaluate(PyObject *formula, PyObject *const *operands, int64_t *slot
         int overflow = 0;
         if (code[0] == LOAD) {
             PyObject *operand = operands[code[2]];
-            slots[code[1]] = code[3] < 0 ? clamped(PyLong_AsLongLongAndOverflow(operand, &overflow)) : words_of(operand)[code[3]];
-            if (overflow) slots[code[1]] = overflow * LIMIT;
+            slots[code[1]] = clamped(code[3] < 0 ? PyLong_AsLongLongAndOverflow(operand, &overflow) : words_of(operand)[code[3]]);
+            if (overflow) slots[code[1]] = overflow * MOST_COUNTED;
             continue;
         }
         int64_t a = slots[code[2]], b = slots[code[3]], *result = &slots[code[1]];
         switch ((Operation)code[0]) {
-        case ADD: *result = clamped((__int128)a + b); break;
-        case MULTIPLY: *result = clamped((__int128)a * b); break;
+        case ADD: *result = saturating_add(a, b); break;
+        case MULTIPLY: *result = saturating_multiply(a, b); break;
         case DIV: *result = b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : 0; break;
         case MIN: *result = Py_MIN(a, b); break;
         case MAX: *result = Py_MAX(a, b); break;

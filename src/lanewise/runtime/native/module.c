@@ -1,3 +1,4 @@
+/* The module `_native`, and its few functions that belong to no other file. */
 #define DEFINES_MODULE
 #include "native.h"
 
@@ -12,6 +13,8 @@ static PyObject *set_thread_limit(PyObject *module, PyObject *count) {
 
 static PyObject *get_thread_limit(PyObject *module, PyObject *unused) { return PyLong_FromLong(thread_limit); }
 
+static PyObject *count_usable_cpus(PyObject *module, PyObject *unused) { return PyLong_FromLong(usable_cpus()); }
+
 static PyObject *exchange_works_alone(PyObject *module, PyObject *flag) {
     bool before = works_alone;
     works_alone = Py_IsTrue(flag);
@@ -23,6 +26,7 @@ static PyObject *kept_bytes(PyObject *module, PyObject *unused) { return PyLong_
 static PyMethodDef functions[] = {
     {"set_thread_limit", set_thread_limit, METH_O, NULL},
     {"get_thread_limit", get_thread_limit, METH_NOARGS, NULL},
+    {"usable_cpus", count_usable_cpus, METH_NOARGS, NULL},
     {"exchange_works_alone", exchange_works_alone, METH_O, NULL},
     {"kept_bytes", kept_bytes, METH_NOARGS, NULL},
     {"errors_are_quiet", errors_are_quiet, METH_NOARGS, NULL},

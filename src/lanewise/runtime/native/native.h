@@ -21,6 +21,8 @@
 #define FREE_POINTERS(name) \
     if (name != name##_few) PyMem_Free(name)
 
+#define MOST_COUNTED (INT64_C(1) << 62) /* sizes saturate here: it stands for any greater number too */
+
 /* arrays.c */
 
 #define ANY_SIZE INT64_MIN /* in a guard: any length above 1, or any stride */
@@ -72,7 +74,7 @@ typedef struct {
 extern PyTypeObject PlanType;
 extern PyObject *watchers; /* a list of functions, which a long run calls whenever it looks for an interrupt */
 extern int thread_limit;
-extern _Thread_local bool works_alone; /* this thread's calls leave the pool out */
+extern THREAD_LOCAL bool works_alone; /* this thread's calls leave the pool out */
 
 /* The size of a plan's table: inputs, outputs, the parameter block, the workspace. */
 static inline Py_ssize_t table_size(const Plan *plan) { return plan->inputs.count + plan->outputs.count + 2; }

@@ -5,7 +5,7 @@
 #define NANOSECONDS_BETWEEN_SIGNAL_CHECKS 50000000
 
 int thread_limit = 1;
-_Thread_local bool works_alone;
+THREAD_LOCAL bool works_alone;
 
 typedef struct {
     Run run;
@@ -89,10 +89,8 @@ static PyObject *workspace_new(const Plan *plan, Run *run, char **workspace) {
     static char nothing;
     run->scratch = *workspace = &nothing;
     if (!plan->workspace && !plan->scratch) return Py_NewRef(Py_None);
-    npy_intp scratch, bytes;
-    if (__builtin_mul_overflow(plan->scratch, run->threads, &scratch) ||
-        __builtin_add_overflow(scratch, (uint64_t)plan->workspace + CACHE_LINE, &bytes))
-        return PyErr_NoMemory();
+    if ((double)plan->scratch * run->threads + (double)plan->workspace >= (double)MOST_COUNTED) return PyErr_NoMemory();
+    npy_intp scratch = plan->scratch * run->threads, bytes = scratch + plan->workspace + CACHE_LINE;
     PyArray_Descr *byte = PyArray_DescrFromType(NPY_UINT8);
     PyObject *array = array_new(byte, 1, &bytes, NULL);
     Py_DECREF(byte);
@@ -245,6 +243,12 @@ static void plan_dealloc(Plan *plan) {
     Py_TYPE(plan)->tp_free(plan);
 }
 
+static PyMethodDef methods[] = {
+    {"run", (PyCFunction)plan_run, METH_VARARGS, NULL},
+    {"run_within", (PyCFunction)plan_run_within, METH_VARARGS, NULL},
+    {0},
+};
+
 PyTypeObject PlanType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.BoundPlan",
@@ -252,7 +256,5 @@ PyTypeObject PlanType = {
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = plan_new,
     .tp_dealloc = (destructor)plan_dealloc,
-    .tp_methods = (PyMethodDef[]){{"run", (PyCFunction)plan_run, METH_VARARGS, NULL},
-                                  {"run_within", (PyCFunction)plan_run_within, METH_VARARGS, NULL},
-                                  {0}},
+    .tp_methods = methods,
 };

@@ -9,7 +9,6 @@
 #include "pool.h"
 
 #include <fenv.h>
-#include <stdatomic.h>
 
 #define WORK_PER_THREAD (15 * MICROSECOND)
 #define WORK_WORTH_A_WAKE_UP (130 * MICROSECOND)
@@ -20,12 +19,12 @@
 typedef enum { IDLE, OFFERED, WORKING } State;
 
 typedef struct {
-    _Alignas(CACHE_LINE) _Atomic uint64_t share; /* the units not yet taken: the first in the low half, the end above */
-    _Alignas(CACHE_LINE) _Atomic State state;
-    atomic_int sleepers;
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    pthread_t thread;
+    _Alignas(CACHE_LINE) Atomic share; /* the units not yet taken: the first in the low half, the end above */
+    _Alignas(CACHE_LINE) Atomic state;
+    Atomic sleepers; /* changed only under the mutex */
+    Mutex mutex;
+    Condition changed;
+    Thread thread;
     int shunned_cpu;
 } Worker;
 
@@ -40,54 +39,55 @@ static struct {
 
 static Worker workers[MAX_THREADS];
 static int started = 1; /* the caller counts */
-static atomic_bool taken;
+static Atomic taken; /* whether a caller has the pool */
 static int64_t last_launch_ended;
 
 static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 
+static bool is_in(Worker *worker, State state) { return load_atomic(&worker->state) == state; }
+
+static bool change(Worker *worker, State from, State to) { return compare_and_swap(&worker->state, from, to); }
+
+/* Sets the worker's state, and wakes whoever waits for that. */
 static void announce(Worker *worker, State state) {
-    worker->state = state;
-    if (worker->sleepers) {
-        pthread_mutex_lock(&worker->mutex);
-        pthread_mutex_unlock(&worker->mutex); /* the sleeper is now inside its wait, or has seen the state */
-        pthread_cond_broadcast(&worker->changed);
+    store_atomic(&worker->state, state);
+    if (load_atomic(&worker->sleepers)) {
+        mutex_lock(&worker->mutex);
+        mutex_unlock(&worker->mutex); /* the sleeper is now inside its wait, or has seen the state */
+        condition_broadcast(&worker->changed);
     }
 }
 
 static bool spin_for(Worker *worker, State state) {
-    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; worker->state != state; relax())
+    for (int64_t deadline = nanoseconds() + SPIN_NANOSECONDS; !is_in(worker, state); relax())
         if (nanoseconds() > deadline) return false;
     return true;
 }
 
-/* Until the next announcement, which may have been overtaken by the time this returns. */
+/* Sleeps until the next announcement. The state may have changed again by the time this returns. */
 static void sleep_for(Worker *worker, State state) {
-    pthread_mutex_lock(&worker->mutex);
-    worker->sleepers++;
-    if (worker->state != state) pthread_cond_wait(&worker->changed, &worker->mutex);
-    worker->sleepers--;
-    pthread_mutex_unlock(&worker->mutex);
+    mutex_lock(&worker->mutex);
+    store_atomic(&worker->sleepers, load_atomic(&worker->sleepers) + 1);
+    if (!is_in(worker, state)) condition_wait(&worker->changed, &worker->mutex);
+    store_atomic(&worker->sleepers, load_atomic(&worker->sleepers) - 1);
+    mutex_unlock(&worker->mutex);
 }
 
-static bool change(Worker *worker, State from, State to) {
-    return atomic_compare_exchange_strong(&worker->state, &from, to);
-}
-
-static uint64_t share_of(int64_t first, int64_t end) { return (uint64_t)first | (uint64_t)end << 32; }
+static int64_t share_of(int64_t first, int64_t end) { return first | end << 32; }
 
 /* Takes a bite of `owner`'s share and does it. Returns false if nothing was left. */
 static bool bite(int owner, int self) {
-    uint64_t share = workers[owner].share, rest;
-    int64_t first, units;
+    int64_t share, rest, first, units;
     do {
+        share = load_atomic(&workers[owner].share);
         int64_t front = share & UINT32_MAX, back = share >> 32;
         if (front == back) return false;
         units = lesser(ceil_div(back - front, 3), job.largest_bite);
         first = owner == self ? front : back - units;
         rest = owner == self ? share_of(front + units, back) : share_of(front, first);
-    } while (!atomic_compare_exchange_weak(&workers[owner].share, &share, rest));
+    } while (!compare_and_swap(&workers[owner].share, share, rest));
     const Launch *launch = job.launch;
     int64_t end = lesser((first + units) * job.unit, launch->tasks);
     char *scratch = job.run->scratch + self * job.run->scratch_size;
@@ -102,7 +102,7 @@ static bool work(int self) {
     return true;
 }
 
-static void *serve(void *argument) {
+static ThreadResult serve(void *argument) {
     Worker *worker = argument;
     for (;;) {
         while (!spin_for(worker, OFFERED)) sleep_for(worker, OFFERED);
@@ -111,18 +111,18 @@ static void *serve(void *argument) {
         work((int)(worker - workers));
         announce(worker, IDLE);
     }
-    return NULL;
+    return 0;
 }
 
 /* Returns how many of the wanted threads exist: the system may refuse some. */
 static int hire(int wanted) {
     for (; started < wanted; started++) {
         Worker *worker = &workers[started];
-        worker->state = IDLE;
-        worker->sleepers = 0;
+        store_atomic(&worker->state, IDLE);
+        store_atomic(&worker->sleepers, 0);
         worker->shunned_cpu = NO_CPU;
-        pthread_mutex_init(&worker->mutex, NULL);
-        pthread_cond_init(&worker->changed, NULL);
+        mutex_initialize(&worker->mutex);
+        condition_initialize(&worker->changed);
         if (!start_thread(&worker->thread, serve, worker)) return started;
     }
     return wanted;
@@ -142,7 +142,7 @@ static void offer(Worker *worker) {
 static void recall(Worker *worker) {
     if (change(worker, OFFERED, IDLE) || spin_for(worker, IDLE)) return;
     shun(worker, NO_CPU); /* it may have lost its core to another process, and ours is about to be free */
-    while (worker->state != IDLE) sleep_for(worker, IDLE);
+    while (!is_in(worker, IDLE)) sleep_for(worker, IDLE);
 }
 
 /* How many of `count` equal parts of a launch make up `work`: at least one. */
@@ -158,11 +158,12 @@ static bool launch_together(const Launch *launch, Run *run, int threads) {
     int64_t units = ceil_div(launch->tasks, job.unit);
     job.largest_bite = parts_in(LARGEST_BITE, launch, units);
     fegetenv(&job.environment);
-    for (int k = 0; k < threads; k++) workers[k].share = share_of(units * k / threads, units * (k + 1) / threads);
+    for (int k = 0; k < threads; k++)
+        store_atomic(&workers[k].share, share_of(units * k / threads, units * (k + 1) / threads));
     for (int k = 1; k < threads; k++) offer(&workers[k]);
 
     bool finished = work(0);
-    for (int k = 0; k < threads && !finished; k++) workers[k].share = 0;
+    for (int k = 0; k < threads && !finished; k++) store_atomic(&workers[k].share, 0);
     for (int k = 1; k < threads; k++) recall(&workers[k]);
     return finished;
 }
@@ -199,18 +200,18 @@ static bool drive(const Launch *launch, Run *run) {
 bool pool_launch(const Launch *launch, Run *run) {
     if (launch->tasks == TASKS_OF_A_DRIVER) return drive(launch, run);
     int threads = pool_threads_for(launch, run->threads);
-    if (threads == 1 || atomic_exchange(&taken, true)) return launch_alone(launch, run);
+    if (threads == 1 || !compare_and_swap(&taken, false, true)) return launch_alone(launch, run);
     /* A small launch would be over before a sleeper arrived. But in a quick series, the next one will gain. */
     bool is_shared = launch->work >= WORK_WORTH_A_WAKE_UP || nanoseconds() - last_launch_ended < SPIN_NANOSECONDS;
     bool finished = is_shared ? launch_together(launch, run, hire(threads)) : launch_alone(launch, run);
     last_launch_ended = nanoseconds();
-    taken = false;
+    store_atomic(&taken, false);
     return finished;
 }
 
 static void forget_workers(void) {
     started = 1;
-    taken = false;
+    store_atomic(&taken, false);
 }
 
-void pool_initialize(void) { pthread_atfork(NULL, NULL, forget_workers); }
+void pool_initialize(void) { at_fork(NULL, NULL, forget_workers); }

@@ -265,6 +265,8 @@ static void replay_dealloc(Replay *replay) {
     Py_TYPE(replay)->tp_free(replay);
 }
 
+static PyMemberDef members[] = {{"record", T_OBJECT_EX, offsetof(Replay, record), READONLY, NULL}, {0}};
+
 PyTypeObject ReplayType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "lanewise.runtime._native.Replay",
@@ -273,5 +275,5 @@ PyTypeObject ReplayType = {
     .tp_new = replay_new,
     .tp_traverse = (traverseproc)replay_traverse,
     .tp_dealloc = (destructor)replay_dealloc,
-    .tp_members = (PyMemberDef[]){{"record", T_OBJECT_EX, offsetof(Replay, record), READONLY, NULL}, {0}},
+    .tp_members = members,
 };

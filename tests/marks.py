@@ -1,0 +1,24 @@
+"""Marks for the tests that need something which not every system has. Each reason is shown beside the skip."""
+
+import os
+import shutil
+import signal
+import sys
+
+import pytest
+
+
+def needs(is_there, what):
+    return pytest.mark.skipif(not is_there, reason=f"needs {what}")
+
+
+def needs_programs(*names):
+    return needs(all(map(shutil.which, names)), " and ".join(f"`{name}`" for name in names))
+
+
+needs_fork = needs(hasattr(os, "fork"), "fork, which Windows lacks")
+needs_named_pipes = needs(hasattr(os, "mkfifo"), "a named pipe among files, which Windows lacks")
+needs_cpu_timer = needs(hasattr(signal, "setitimer"), "a timer of CPU time that sends a signal, which Windows lacks")
+needs_file_modes = needs(os.name == "posix", "POSIX's owners and modes of files")
+needs_file_size_limit = needs(os.name == "posix", "POSIX's limit on the size of a file")
+needs_memory_limit = needs(sys.platform == "linux", "Linux's limit on the address space")
