@@ -71,7 +71,7 @@ class SixteenLanes(Cpu):
 
 def test_the_schedules_of_avx512_on_this_cpu():
     host = targets.host()
-    wide = SixteenLanes("sixteen lanes", host.triple, host.cpu, host.features, 64)
+    wide = SixteenLanes("sixteen lanes", host.triple, host.cpu, host.features, 64, host.attributes, host.support)
     for case in schedule_cases().values():
         case.assert_same_bits(case.run(wide), case.run())
 

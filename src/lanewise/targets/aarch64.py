@@ -25,6 +25,8 @@ _INSTRUCTIONS: Mapping[Function, Instruction] = {**half.INSTRUCTIONS, conversion
 
 @dataclass(frozen=True)
 class AArch64(Cpu):
+    architecture = "aarch64"
+
     @property
     def instructions(self) -> Mapping[Function, Instruction]:
         return _INSTRUCTIONS

@@ -26,6 +26,8 @@ _CURRENT_ROUNDING = integer(4, "i32")
 
 @dataclass(frozen=True)
 class X86(Cpu):
+    architecture = "x86_64"
+
     @property
     def has_fma(self) -> bool:
         return self.register_bytes >= 32

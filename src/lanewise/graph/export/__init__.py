@@ -24,7 +24,7 @@ _MOST_LISTED = 10
 def export(segments: Sequence[Segment], folder: Path, name: str, target_name: str | None) -> tuple[Path, Path]:
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ExportError(f"the name of an export begins its C functions' names, so it cannot be {name!r}")
-    target = targets.host() if target_name is None else targets.named(target_name)
+    target = targets.for_export(target_name)
     if causes := [cause for segment in segments for cause in obstacles(segment)]:
         raise _refusal(causes)
     variants = segments[0].variants
@@ -43,7 +43,10 @@ def export(segments: Sequence[Segment], folder: Path, name: str, target_name: st
         launches = [(kernels.setdefault(step.kernel, f"kernel.{len(kernels)}"), step) for step in steps]
         entries.append(entry.Entry(number, variant, plan.workspace, launches))
     regions = [(case.region, programs.index(case.variant)) for case in cases if case.variant is not None]
-    modules = [f"{entry.render(interface, entries)}\n{choice.render(interface, regions)}"]
+    attributes = f"attributes #0 = {{ nounwind {target.attributes} }}"
+    modules = [
+        "\n".join([entry.render(interface, entries), choice.render(interface, regions), target.support, attributes])
+    ]
     modules += [passes.emit(kernel, target, symbol) for kernel, symbol in kernels.items()]
     code = runtime.emit_object(runtime.link(modules, interface.functions), target)
 

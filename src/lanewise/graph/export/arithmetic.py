@@ -58,7 +58,7 @@ class Body:
         return functools.reduce(lambda a, b: self.emit(f"or i1 {a}, {b}"), flags, "false")
 
     def function(self, result: str, name: str, arguments: Sequence[str]) -> str:
-        head = f"define {result} @{name}({', '.join([*self.arguments, *arguments])}) nounwind {{"
+        head = f"define {result} @{name}({', '.join([*self.arguments, *arguments])}) #0 {{"
         return "\n".join([head, *self.lines, "}"])
 
     def return_if_unfit(self, result: str) -> None:

@@ -285,7 +285,8 @@ class _Writer:
         """Calls a function at the start of the run. For an interrupt the first gives true, and the others false."""
         builder = self.builder
         function = builder.load(builder.advance(_RUN, 8 * position), "ptr").name
-        answer = builder.assign(f"call zeroext i1 {function}({', '.join(map(str, (_RUN, *args)))})", "i1")
+        # Not `zeroext`: outside Apple's systems, C on Arm defines only the low byte of a returned bool.
+        answer = builder.assign(f"call i1 {function}({', '.join(map(str, (_RUN, *args)))})", "i1")
         builder.branch(builder.binary("xor", answer, int(position > 0)), lambda: self._end("br label %stop"))
 
     def _burn(self, amount: Value) -> None:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from lanewise.ir import DType, Function, Node
 from lanewise.targets import primitives
@@ -28,7 +28,14 @@ class Machine(Target):
         transposed_rows=16,
     )
 
+    architecture: ClassVar[str]
+    """As a triple spells it."""
+
     register_bytes: int
+    attributes: str = ""
+    """The function attributes that the operating system asks for."""
+    support: str = ""
+    """The IR of functions that LLVM's code generator calls on that system."""
 
     @property
     @abstractmethod

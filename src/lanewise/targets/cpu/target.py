@@ -58,5 +58,5 @@ class Cpu(Machine):
     def _finished(self, module: Module, model: str | None = None) -> str:
         bits, tuning = 8 * self.register_bytes, f' "tune-cpu"="{model}"' if model else ""
         widths = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-        module.add(f"attributes #0 = {{ nounwind {widths}{tuning} }}")
+        module.add(f"{self.support}\nattributes #0 = {{ nounwind {self.attributes} {widths}{tuning} }}")
         return str(module)
