@@ -89,7 +89,7 @@ EACH_USE = pytest.mark.parametrize(
 @EACH_USE
 @pytest.mark.parametrize("least", [0, 50, 120, 300])
 def test_a_selection_can_be_packed_at_any_point(function, least, monkeypatch):
-    monkeypatch.setattr(density, "_LEAST_DEAR_WORK", least)
+    monkeypatch.setattr(density, "_LEAST_WORK", least)
     monkeypatch.setattr(density, "_MOST_WORK_FOR_A_LANE", 0)
     monkeypatch.setattr(density, "SPARSE", 1)
     agree(function, lambda: (grid(7, 6), grid(6, 7).T[::-1].copy()), strict=False)
@@ -377,3 +377,13 @@ def test_a_selection_that_is_packed_late_has_the_values_of_its_time():
         return picks, early, made, made.flags.owndata
 
     agree(function, lambda: (grid(7, 6), grid(6, 7).T[::-1].copy()), strict=False)
+
+
+def _joined_with_nothing(x, y):
+    nothing = x[:0]
+    return x[np.concatenate([x, nothing]) > 0] + x[np.concatenate([y, nothing]) > 0]
+
+
+def test_masks_that_both_read_an_empty_array_may_still_differ():
+    x = np.array([2.0, -1, 3, -4])
+    np.testing.assert_array_equal(lw.jit(_joined_with_nothing)(x, -x), [1, -1])

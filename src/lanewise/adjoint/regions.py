@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from lanewise import ir
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, Size, affine, sizes
-from lanewise.ir.guarded import Guarded, are_same, expression_of
+from lanewise.ir.guarded import are_same, expression_of
+from lanewise.ir.inverse import are_equal, inverse
 
 Addition: TypeAlias = Callable[[Node], Node]
 """Adds to a part of an array."""
@@ -36,40 +37,16 @@ def transposed(cotangent: Node, index: IndexMap, shape: Shape, is_at_most: IsAtM
         else:
             cotangent = ir.reduce("add", cotangent, still)
         index = tuple([Affine(offset, tuple([steps[axis] for axis in moving])) for offset, steps in index])
-    if (back := _inverse(index, cotangent.shape, shape)) is not None:
+    if (back := inverse(index, cotangent.shape, shape)) is not None:
         return ir.view(cotangent, shape, back)
     splitting = ir.tensors.splitting(tuple(map(expression_of, shape)), tuple(map(expression_of, cotangent.shape)))
     if splitting is not None and are_same(affine.canonical(splitting, cotangent.shape), index):
         return ir.reshape(cotangent, shape)
     if len(shape) == 1 and cotangent.ndim > 1 and are_same(index[0].offset, 0):
         wanted = (sizes.product(cotangent.shape), *sizes.dense_strides(cotangent.shape, 1))
-        if all(map(_are_equal, wanted, (*shape, *index[0].steps))):
+        if all(map(are_equal, wanted, (*shape, *index[0].steps))):
             return ir.reshape(cotangent, shape)
     return _additions(cotangent, index, is_at_most)
-
-
-def _inverse(index: IndexMap, domain: Shape, shape: Shape) -> IndexMap | None:
-    """Of a map that only permutes and flips axes. It moves along each axis of its domain."""
-    back: dict[int, Affine] = {}
-    for axis, (offset, steps) in enumerate(index):
-        moving = [k for k, step in enumerate(steps) if step != 0]
-        if not moving and are_same(shape[axis], 1):
-            continue
-        if len(moving) != 1 or moving[0] in back:
-            return None
-        step = steps[moving[0]]
-        is_from_an_end = are_same((offset, step), (0, 1)) or (
-            are_same(step, -1) and _are_equal(offset, shape[axis] - 1)
-        )
-        if not (is_from_an_end and _are_equal(domain[moving[0]], shape[axis])):
-            return None
-        back[moving[0]] = affine.along(axis, len(shape), steps[moving[0]], offset)
-    return tuple([back[axis] for axis in range(len(domain))])
-
-
-def _are_equal(first: Size, second: Size) -> bool:
-    """Worth a guard: the answer sets the order of a sum, whose bits must not depend on which sizes have names."""
-    return bool(first == second) if {type(first), type(second)} <= {int, Guarded} else are_same(first, second)
 
 
 def _additions(values: Node, index: IndexMap, is_at_most: IsAtMost) -> list[Addition]:

@@ -8,6 +8,8 @@ from lanewise.tape import Operand, Register, Roster, Tape
 
 
 class Aliases:
+    """The shared arrays of one trace, and which pairs of them overlap."""
+
     def __init__(self, tape: Tape, device: Device) -> None:
         self._tape, self._device = tape, device
         self._shared: Roster[Register] = Roster(tape)
@@ -24,6 +26,7 @@ class Aliases:
         return type(memory) is Register and memory.number in self._ranks
 
     def among(self, memory: Register, others: Sequence[Register]) -> list[Register]:
+        """Those of `others` that overlap `memory`."""
         found = self._device.overlapping(self._tape, memory, others)
         self._pairs.update((memory.number, other.number) for other in found)
         self._pairs.update((other.number, memory.number) for other in found)

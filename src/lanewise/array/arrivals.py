@@ -13,29 +13,38 @@ from lanewise.tape import ANY_SIZE, Register
 
 
 class _Stride(NamedTuple):
-    """So many times the reach of another axis: its stride times its length. With no axis, it has a name of its own."""
+    """A stride that is `factor` times the extent of another axis, which is that one's stride times its length.
+
+    With no axis, the stride has a name of its own.
+    """
 
     axis: int | None
     factor: int = 1
 
 
 class _Pattern(NamedTuple):
+    """Which lengths and strides of an array are named."""
+
     named: tuple[bool, ...]
     """For each axis, whether its length is named."""
     strides: tuple[tuple[int, _Stride], ...]
-    """Those that are not fixed, each after the one that it follows from."""
+    """The strides that are not fixed, by axis, each after the one that it follows from."""
 
 
 def layout_on_arrival(
     sizes: NamedSizes, register: Register, history: History, key: Hashable, is_computed: bool
 ) -> Layout:
-    """A result that is new to the history was a constant before sizes were named, and so follows from those."""
+    """The guarded layout of an array that enters the trace. Sizes that have changed under this `key` are named.
+
+    A computed array that is new to the history was a constant before sizes were named. So its sizes follow from the
+    named ones, and count as changing at once.
+    """
     is_suspect = is_computed and bool(sizes)
     return _guarded(sizes, register, sizes.tape.note(lambda: _pattern(register.value, history, key, is_suspect)))
 
 
 def layout_again(sizes: NamedSizes, register: Register, before: Layout) -> Layout:
-    """Of an array that other code may have changed in place."""
+    """The guarded layout of an array that other code may have changed in place. Named sizes stay named."""
     named = [*map(is_named, before.shape)], [*map(is_named, before.strides)]
 
     def pattern() -> _Pattern | None:
@@ -57,7 +66,10 @@ def _pattern(array: Array, history: History, key: Hashable, is_suspect: bool) ->
 
 
 def _explained(array: Array, is_changing: list[bool], steps_change: list[bool]) -> _Pattern | None:
-    """Lengths of 0 and 1 stay fixed: they broadcast, and leave their strides free."""
+    """The pattern of an array whose changing lengths and strides are flagged, or None if all stay fixed.
+
+    Lengths of 0 and 1 stay fixed: they broadcast, and leave their strides free.
+    """
     named = tuple([changes and size > 1 for changes, size in zip(is_changing, array.shape, strict=True)])
     strides: dict[int, _Stride] = {}
     inner: int | None = None
@@ -75,6 +87,7 @@ def _explained(array: Array, is_changing: list[bool], steps_change: list[bool]) 
 
 
 def _guarded(sizes: NamedSizes, register: Register, pattern: _Pattern | None) -> Layout:
+    """Guards that the array has this pattern, and gives its layout."""
     tape = sizes.tape
     if pattern is None:
         _, offset, dtype, shape, strides, writeable = tape.geometry(register)

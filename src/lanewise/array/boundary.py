@@ -32,6 +32,8 @@ _LEAVES = frozenset({type(None), bool, int, float, str, type, type(len), Functio
 
 
 class Boundary(Incoming):
+    """Adds the way out to `Incoming`: it turns stand-ins, and containers of them, into the operands of steps."""
+
     def __init__(self, trace: Trace, history: History) -> None:
         super().__init__(trace, history)
         self.escapes = 0
@@ -40,9 +42,9 @@ class Boundary(Incoming):
         self.private_sets: set[int] = set()
         """The registers of real sets that no other code has been given. See `capture/sets.py`."""
         self.open_dicts: dict[int, dict[object, object]] = {}
-        """By `id`: the function's own that have symbols as keys. See `capture/keys.py`."""
+        """By `id`: the function's own dicts that have symbols as keys. See `capture/keys.py`."""
         self.open_keys: list[Symbol] = []
-        """They stay alive, so that a trace which catches up still has their values to hash."""
+        """Those keys. They stay alive, so that a trace which catches up still has their values to hash."""
         self._is_for_untraced_code = False
 
     def close(self) -> None:
@@ -77,11 +79,12 @@ class Boundary(Incoming):
         return value
 
     def register_of(self, value: object) -> Register | None:
-        """That of a constant or a tuple, if it came from the world or has gone there."""
+        """The register of a constant or a tuple that came from other code or has gone there."""
         counterpart = self._counterparts.get(id(value), (None, None))[1]
         return counterpart if type(counterpart) is Register else None
 
     def lazies_in(self, value: object) -> Iterator[LazyArray]:
+        """The lazy arrays anywhere inside the value. Selections are packed on the way."""
         pending, seen = [value], dict[int, object]()
         while pending:
             if type(each := pending.pop()) in _LEAVES or issubclass(type(each), Held):
@@ -94,7 +97,10 @@ class Boundary(Incoming):
                 pending += reversed(parts)
 
     def real(self, value: object, shares: bool) -> Operand:
-        """The operand of a step. No work on its arrays is pending. A callee that `shares` it may keep or change it."""
+        """The value as the operand of a step. Its arrays must have no work pending.
+
+        A callee that `shares` the operand may keep or change it.
+        """
         operand = self._real(value := self.current(value), shares)
         if self._memory.follower is not None:
             self._memory.follower.leaving(value, operand, shares)
@@ -106,7 +112,7 @@ class Boundary(Incoming):
 
     @contextlib.contextmanager
     def for_untraced_code(self, applies: bool = True) -> Iterator[None]:
-        """The values that go out meanwhile are to be worked on, and not only kept."""
+        """Marks the values that leave meanwhile as ones that untraced code will compute with, and not only keep."""
         before = self._is_for_untraced_code
         self._is_for_untraced_code |= applies
         try:
@@ -138,7 +144,10 @@ class Boundary(Incoming):
             return self._escape(value)
 
     def _escape(self, value: object) -> Operand:
-        """It is made first and filled afterwards, since its items may lead back to it."""
+        """Builds the real object for one of the function's own containers or closures.
+
+        The object is made first and filled afterwards, since its items may lead back to it.
+        """
         kind = type(value)
         recipe = value.recipe() if isinstance(value, Private) else self.sets.recipe(value) if kind is set else (kind,)
         operands = [self.real(part, True) for part in recipe]
@@ -186,7 +195,7 @@ class Boundary(Incoming):
 
 
 def is_derived_array(value: object) -> bool:
-    """Whether it stands for an array that depends on an argument."""
+    """Whether the value stands for an array that depends on an argument."""
     if not isinstance(value, LazyArray):
         return type(value) is Symbol and value.is_array and value._is_derived
     if is_open(value):

@@ -61,7 +61,7 @@ _STEADY = frozenset(
 
 
 def is_pure(function: object) -> bool:
-    """Whether it touches nothing but its operands, keeps no hold on them, and gives the same for the same."""
+    """Whether the function touches nothing but its operands, keeps no hold on them, and is deterministic."""
     if id(function) in _LISTED or isinstance(function, Operator):
         return True
     if isinstance(function, Method):
@@ -87,6 +87,7 @@ def can_be_folded(function: object, args: Sequence[object]) -> bool:
 
 
 def may_write(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> bool:
+    """Whether this call of a pure function may write to one of its operands."""
     name = function.name if isinstance(function, Method) else getattr(function, "__name__", "")
     if name in _WRITERS or function in _SORTING_IN_PLACE:
         return True
@@ -99,6 +100,7 @@ def may_write(function: Callable[..., object], args: Sequence[object], kwargs: M
 
 @functools.lru_cache(maxsize=1024)
 def _position_of_out(function: Callable[..., object]) -> float:
+    """The position of the first parameter that can ask for a write, or infinity if there is none."""
     if id(function) in _LISTED or isinstance(function, type):
         return math.inf
     try:
@@ -112,7 +114,7 @@ def _position_of_out(function: Callable[..., object]) -> float:
 
 
 def is_steady(function: object) -> bool:
-    """Whether it gives new arrays, whose shapes follow from those of its operands and not from their values."""
+    """Whether the function gives new arrays whose shapes follow from its operands' shapes, and not their values."""
     name = function.name if isinstance(function, Method) else getattr(function, "__name__", "")
     is_operator = getattr(function, "__module__", None) == "_operator" and name != "getitem"
     is_its_own = isinstance(function, Method) and name in ("conj", "conjugate", "astype")

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 
 REGION_WRITE, ELEMENT_WRITE = 2, 12
-"""What each costs in pieces. Reads fuse, but a write is a stage for the compiler to order."""
+"""What a write adds to `Counts.pieces`. Reads fuse, but a write is a stage for the compiler to order."""
 
 
 @dataclass(slots=True)
 class Counts:
     operations: int = 0
-    """Those that were lowered."""
+    """The calls that became nodes."""
     elements: int = 0
     """Summed over the operations: what NumPy would have read and written."""
     pieces: int = 0
     """Elements and rows picked by an integer, and regions written: what a Python loop over an array does."""
     evaluations: int = 0
     loops: int = 0
-    """Those that are compiled."""
+    """The loops that were compiled."""
     decisions: int = 0
     """Branches that Python took on data."""

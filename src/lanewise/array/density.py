@@ -17,35 +17,36 @@ from lanewise.ir.dtypes import INT32, INT64
 SPARSE = 4
 """A mask is sparse if it selects less than one element in this many."""
 _MOST_WORK_FOR_A_LANE = 32
-"""Simple operations. Counting the mask costs a few, and would be wasted on less."""
-_LEAST_DEAR_WORK = 1 << 22
-"""Simple operations. Less takes no longer than the few calls of NumPy's that follow once a selection is packed."""
+"""In simple operations. Counting the mask costs a few, and would be wasted on less work."""
+_LEAST_WORK = 1 << 22
+"""In simple operations. Less takes no longer than the few calls of NumPy's that follow once a selection is packed."""
 _COSTS = {"apply": 8, "gather": 4, "view": 0, "reshape": 0, "bound": 0, "constant": 0, "parameter": 0, "empty": 0}
-"""Of one element, in simple operations."""
+"""What one element of a node costs, in simple operations. Any other node costs 1."""
 
 
 @dataclass(slots=True)
-class Bill:
+class Cost:
     """The work on whole arrays so far, which a selection shares with those that are made from it."""
 
     work: int = 0
     is_sparse: bool | None = None
     """None until the mask has been counted."""
 
-    def charge(self, results: Iterable[Node], operands: Iterable[Node]) -> None:
+    def add(self, results: Iterable[Node], operands: Iterable[Node]) -> None:
+        """Counts the nodes that lead from the operands to the results."""
         for node in ir.topological(results, operands):
             shape = node.args[0].shape if node.op == "reduce" else node.shape
             self.work += _COSTS.get(node.op, 1) * sizes.estimate_count(shape)
 
     def is_wasteful(self, trace: Trace, mask: LazyArray, work: int) -> bool:
-        """Whether, with this much more, the work is worth a count of the mask, and that finds it sparse.
+        """Whether to pack now: with `work` more, the cost is worth a count of the mask, and the mask is sparse.
 
-        The work on a few packed elements is a fallback, so a strict trace does without.
+        The work on a few packed elements is a fallback, so a strict trace never packs early.
         """
-        return not trace.strict and self.is_dear(mask, work) and self.finds_sparse(trace, mask)
+        return not trace.strict and self.is_high(mask, work) and self.finds_sparse(trace, mask)
 
-    def is_dear(self, mask: LazyArray, work: int = 0) -> bool:
-        return bool(self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_DEAR_WORK))
+    def is_high(self, mask: LazyArray, work: int = 0) -> bool:
+        return bool(self.work + work >= max(_MOST_WORK_FOR_A_LANE * mask.size, _LEAST_WORK))
 
     def finds_sparse(self, trace: Trace, mask: LazyArray) -> bool:
         if self.is_sparse is None:

@@ -39,6 +39,8 @@ class Use(enum.Enum):
 
 
 class Device(Protocol):
+    """The interface of a place where arrays lie: main memory, a GPU, or another library's arrays."""
+
     unrolls_loops: bool
     """Whether every loop is traced, because Python could not run one on these arrays."""
     runs_loops: bool
@@ -48,16 +50,16 @@ class Device(Protocol):
     names_sizes: bool
     """Whether layouts and programs may have named sizes. If not, each size needs a trace of its own."""
     target: Target | None
-    """For a device with memory of its own. None is this CPU, whose kernels can write to NumPy's arrays."""
+    """The target of a device with memory of its own. None is this CPU, whose kernels can write to NumPy's arrays."""
 
     def holds(self, kind: type) -> bool:
         """Whether arrays of this type become lazy arrays."""
 
     def incoming(self, tape: Tape, arrival: Arrival) -> Arrival:
-        """What the trace is to work on, for an array that it `holds`."""
+        """The array that the trace is to work on, in place of one of a type that the device `holds`."""
 
     def outgoing(self, tape: Tape, value: Register, is_used_unseen: bool) -> Register:
-        """What other code gets. A derived array `is_used_unseen` if code that is not traced will work on it."""
+        """The value that other code gets. A derived array `is_used_unseen` if untraced code will work on it."""
 
     def check_attribute(
         self, array: object, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]
@@ -76,15 +78,19 @@ class Device(Protocol):
         inputs: Sequence[Placed],
         outputs: Sequence[Layout],
     ) -> list[Register]:
-        """New arrays with the layouts of `outputs`. An input that is no register is a NumPy array of constants."""
+        """Runs the program, and gives new arrays with the layouts of `outputs`.
 
-    def view(self, tape: Tape, array: Register, layout: Layout) -> Register: ...
+        An input that is no register is a NumPy array of constants.
+        """
+
+    def view(self, tape: Tape, array: Register, layout: Layout) -> Register:
+        """The view of the array that has this layout."""
 
     def copy(self, tape: Tape, array: Operand, layout: Layout) -> Register:
-        """That view of the array, as a new one in C order."""
+        """A copy in C order of the view that has this layout."""
 
     def overlapping(self, tape: Tape, array: Register, others: Sequence[Register]) -> list[Register]:
-        """Those that share a byte with the array, guarded."""
+        """Those of `others` that share a byte with the array. The answer is guarded."""
 
     def scalar(self, tape: Tape, array: Register) -> Register:
         """The NumPy scalar in an array with no axes."""
@@ -92,9 +98,9 @@ class Device(Protocol):
     def outside_kernels(
         self, tape: Tape, function: Operand, use: Use, data: Sequence[Operand], reason: str | None
     ) -> Operand:
-        """What a step calls to do `function` on real values. `data` has those that are not for NumPy to work on anyway.
+        """The callee of a step that does `function` on real values.
 
-        With a `reason`, kernels have declined them.
+        `data` has the memory of the operands that kernels could work on. With a `reason`, kernels have declined them.
         """
 
 
@@ -116,7 +122,7 @@ class Host:
     def check_attribute(
         self, array: object, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]
     ) -> None:
-        """All have NumPy's meaning."""
+        """Refuses none, since each has NumPy's meaning."""
 
     def geometry(self, tape: Tape, array: Register) -> Layout:
         _, offset, dtype, shape, strides, writeable = tape.geometry(array)
@@ -167,7 +173,10 @@ def _window(layout: Layout) -> Window:
 
 
 def _share_a_byte(first: Array, second: Array) -> bool:
-    """Two mappings are taken to be of one file, unless they are known not to be."""
+    """Whether two arrays overlap, also through two mappings of one file.
+
+    Two mappings are taken to be of one file, unless they are known not to be.
+    """
     if not may_overlap(first, second):
         return False
     if np.may_share_memory(first, second):

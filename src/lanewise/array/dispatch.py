@@ -18,8 +18,8 @@ from lanewise.array.messages import name_operation, raise_with_sizes, subject_of
 from lanewise.array.named import note_terms, on_sizes
 from lanewise.array.operands import holds_lazy, leaves, mapped
 from lanewise.array.registry import FallbackError, Lowering, Method, Numbers, Unsupported, find
-from lanewise.array.selection import is_open, pack_old_selections
-from lanewise.array.stand_in import Held, Private, StandIn, Symbol
+from lanewise.array.selection import has_selection, is_open, pack_old_selections
+from lanewise.array.stand_in import UNSTEADY, Held, Private, StandIn, Symbol
 from lanewise.array.stepping import Manner, Stepping, is_held_array
 from lanewise.array.tracer import DEPENDS_ON_DATA
 from lanewise.ir.guarded import Guarded, is_named
@@ -30,7 +30,6 @@ __all__ = ["UNSTEADY", "Dispatch", "Manner", "is_inert"]
 
 _Call: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 
-UNSTEADY = "the length of an operand depends on data"
 
 _CONVERSIONS = frozenset(map(Method, ("item", "tolist", "tobytes", "tofile", "dump", "dumps", "flush"))) | {
     operator.index
@@ -40,6 +39,8 @@ _CONVERTING_MODULES = ("builtins", "math", "cmath")
 
 
 class Dispatch(Stepping):
+    """The complete trace of a jitted call. `Trace` builds nodes, `Stepping` adds steps, and this chooses."""
+
     def _check_index(self, function: Callable[..., object], args: Sequence[object]) -> None:
         if (function is operator.getitem or function is operator.setitem) and len(args) > 1 and type(args[1]) is tuple:
             self.memory.device.check_attribute(args[0], f"__{function.__name__}__", args[1:], {})
@@ -63,7 +64,11 @@ class Dispatch(Stepping):
     def _dispatch_or_raise(
         self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
     ) -> object:
-        """A step raises a lowering's error about named sizes, so that one tape gives each size its own message."""
+        """Dispatches the call. An error whose message has named sizes is raised by a step.
+
+        One tape then gives each size its own message. To find where the sizes stand, the call is lowered again while
+        they print as numbered slots.
+        """
         try:
             return self._dispatch(function, args, kwargs)
         except (ValueError, IndexError) as error:
@@ -83,7 +88,10 @@ class Dispatch(Stepping):
     def _describe(
         self, error: Exception, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
     ) -> None:
-        """A step's error is made anew in each replay. Any other is the same each time."""
+        """Puts the operation's name and shapes in the error's message.
+
+        A step's error is made anew in each replay. Any other must be the same each time, so its sizes are pinned.
+        """
         raised = None if self.tape.abandoned else self.tape.raised.get(id(error))
         if isinstance(error, ValueError) and (subject := subject_of(function, args)) is not None:
             if raised is None:
@@ -94,7 +102,7 @@ class Dispatch(Stepping):
             self._pin_sizes(leaves((args, kwargs)))
 
     def _pin_sizes(self, operands: Iterable[object]) -> None:
-        """An error's message may have any of them."""
+        """Fixes the named sizes of the operands at their values, since an error's message may show any of them."""
         for each in operands if self.sizes else ():
             if isinstance(each, LazyArray):
                 each = each._lanes.whole if is_open(each) else each.settled()
@@ -103,7 +111,10 @@ class Dispatch(Stepping):
                 operator.index(size)
 
     def end_operation(self) -> None:
-        """A fallback is refused only now, so that an operation which NumPy refuses raises NumPy's error."""
+        """Refuses a fallback under `strict`, and frees memory that only pending work keeps.
+
+        A fallback is refused only now, so that an operation which NumPy refuses raises NumPy's error.
+        """
         self.check_strict()
         if self.memory.new_bytes > MOST_ORPHANED_BYTES // 4:
             self.boundary.tidy()
@@ -116,7 +127,7 @@ class Dispatch(Stepping):
             raise FallbackError(self.fallbacks[0])
 
     def current_form(self, value: object) -> object:
-        """What stands for the value now."""
+        """What stands for the value now. An array's layout is guarded again if unknown code has run."""
         if not isinstance(value, LazyArray):
             return self.boundary.current(value)
         return value if is_open(value) else self._refreshed(value.settled())
@@ -180,7 +191,10 @@ class Dispatch(Stepping):
         return result
 
     def _has_data(self, function: object, lazies: Sequence[LazyArray]) -> bool:
-        """Whether the work is for kernels. A new array of named size is asked how small it is only if that decides."""
+        """Whether any operand is data for kernels, as opposed to a small array made from Python's numbers.
+
+        A new array of named size is asked how small it is only if that decides.
+        """
         if any(is_open(x) or not (x._storage.is_host or x._storage.host_limit) for x in lazies):
             return True
         if function not in _VIEWING or len(lazies) > 1:
@@ -189,7 +203,7 @@ class Dispatch(Stepping):
         return not all(x._storage.is_host for x in lazies)
 
     def _fixed(self, lowering: Lowering, call: _Call) -> _Call:
-        """With the values of the symbols that the lowering cannot take."""
+        """The call, with a value or a named size in place of each symbol that the lowering cannot take."""
         kinds = (float, complex, np.inexact, *((int, np.number, np.bool_) if lowering.numbers is Numbers.ALL else ()))
         was_busy, self.is_busy = self.is_busy, True
         try:
@@ -200,6 +214,7 @@ class Dispatch(Stepping):
             self.is_busy = was_busy
 
     def are_errors_watched(self) -> bool:
+        """Whether floating-point errors must be reported, which only NumPy can do. The answer is guarded."""
         if self.errors_may_differ and self.memory.device.target is None:
             self.is_watched, self.errors_may_differ = not self.tape.ask(errors_are_quiet), False
         return self.is_watched
@@ -208,7 +223,7 @@ class Dispatch(Stepping):
         self.are_errors_watched()
         was_busy, self.is_busy, count = self.is_busy, True, len(self.memory.held)
         try:
-            if self.has_selections and masked.has_selection(*call):
+            if self.has_selections and has_selection(*call):
                 result = masked.lower(self, function, lowering, *call)
             else:
                 result = self.lower(lowering, *call)

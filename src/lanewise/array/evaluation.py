@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, cast
 
 from lanewise import ir
-from lanewise.array.placement import inverse
 from lanewise.array.storage import Binding, Storage
 from lanewise.ir import Node, Program, Size, sizes
+from lanewise.ir.inverse import inverse
 from lanewise.ir.marks import unmarked
 from lanewise.ir.writes import chain_of_stores
 from lanewise.tape import Register
@@ -25,17 +25,17 @@ class Batch(NamedTuple):
     symbols: dict[Node, Register]
     """The parameters that a replay gets anew."""
     fresh: list[Storage]
-    """Those that have no memory yet, one for each output."""
+    """The storages that have no memory yet, one for each output."""
     written: list[Storage]
 
 
 def choose(
     asked: Sequence[Storage], waiting: Sequence[Storage], alive: Collection[Storage], is_looping: bool
 ) -> list[Storage]:
-    """What is asked for, and those of the other pending values that are better computed now.
+    """The storages to compute: those that are asked for, and other pending ones that are better computed now.
 
-    Most local variables are never used again, so of the values that the work passes through only the last ones, and
-    the small ones, are kept. In a loop all are, or each round would repeat the rounds before it.
+    Most local variables are never used again, so of the values that the work passes through only the last ones, and the
+    small ones, are kept. In a loop all are, or each round would repeat the rounds before it.
     """
     chosen = dict.fromkeys(asked)
     others = {_core(storage)[0]: storage for storage in waiting if storage not in chosen}
@@ -82,19 +82,20 @@ def _costly_to_keep(
 
 
 def _greatest(counts: Iterable[Size]) -> int:
-    """Of named sizes, it does not ask which is the greatest."""
+    """The greatest count, or 0. It leaves no guard on which of several named sizes that is."""
     nothing: Size = 0
     greatest = functools.reduce(sizes.maximum, counts, nothing)
     return cast(int, greatest)
 
 
 def work_of(chosen: Sequence[Storage]) -> list[Node]:
-    """The nodes of their program. The memory that it writes comes first."""
+    """The nodes that compute these storages, in topological order. The memory that they write comes first."""
     targets = [storage.source for storage in chosen if storage.memory is not None]
     return ir.topological([*targets, *(storage.value for storage in chosen)])
 
 
 def batch(chosen: Sequence[Storage], nodes: Sequence[Node], targets: Sequence[Node]) -> Batch:
+    """Makes a program of the nodes, with inputs and parameters in place of the trace's own leaves."""
     fresh = [storage for storage in chosen if storage.memory is None]
     written = [storage for storage in chosen if storage.memory is not None]
     leaves = [node for node in nodes if node.op == "bound"]
@@ -131,7 +132,7 @@ def commit(work: Batch, outputs: Sequence[Register], rest: Sequence[Storage]) ->
 
 
 def readers(waiting: Sequence[Storage], nodes: Sequence[Node], leaves: Iterable[Node]) -> list[Storage]:
-    """Those whose pending value depends on any of `leaves`. `nodes` are all of their work, in topological order."""
+    """The waiting storages that depend on any of `leaves`. `nodes` are all their work, in topological order."""
     tainted = set(leaves)
     for node in nodes if tainted else ():
         if not tainted.isdisjoint(node.args):
@@ -152,7 +153,10 @@ def _substitute(nodes: Iterable[Node], new: dict[Node, Node]) -> None:
 
 
 def _core(storage: Storage) -> tuple[Node, ir.IndexMap | None]:
-    """The node that readers of a pending storage use, which is in their order of axes, and its view of the memory."""
+    """The node that readers of a pending storage use, and the view of the storage's memory that equals it.
+
+    The two differ where the readers have the axes in another order than memory has.
+    """
     node = storage.value
     if node.op == "view" and (back := inverse(node.attr, node.shape, node.args[0].shape)) is not None:
         return node.args[0], back
@@ -160,7 +164,7 @@ def _core(storage: Storage) -> tuple[Node, ir.IndexMap | None]:
 
 
 def _cores(done: Iterable[Storage], rest: Sequence[Storage]) -> dict[Node, tuple[Storage, ir.IndexMap | None]]:
-    """The nodes that can be read from memory once these are computed."""
+    """The nodes that can be read from memory once the storages in `done` are computed."""
     cores = [(storage, *_core(storage)) for storage in done]
     # Stores that memory still waits for stay stores. Read from a copy, they would be written back whole.
     owed = (

@@ -23,7 +23,7 @@ _FROM_LAYOUT: dict[str, Callable[[Layout], bool]] = {
 
 
 class Flags(Private):
-    """Most follow from the array's layout."""
+    """Stands for `array.flags`. Most flags follow from the layout, and a step reads the others."""
 
     __slots__ = ("_array",)
     _array: Any

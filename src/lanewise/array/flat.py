@@ -13,7 +13,7 @@ from lanewise.array.stand_in import Private
 
 
 class Flat(Private):
-    """Indexing it is indexing the flattened array. For anything else, NumPy's own iterator is made."""
+    """Stands for `array.flat`. An index goes to the flattened array, and any other use makes NumPy's iterator."""
 
     __slots__ = ("_array",)
 

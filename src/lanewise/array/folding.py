@@ -21,7 +21,10 @@ _IMMUTABLE = (type(None), bool, type(...), type, np.dtype, np.finfo, np.iinfo, r
 def fold(
     trace: Trace, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object], writes: bool
 ) -> object:
-    """Raises `Unsupported`, with nothing changed, for a result that cannot be kept."""
+    """Calls the function on constants now, and gives its result with lazy constants for the arrays.
+
+    It raises `Unsupported`, with nothing changed, for a result that cannot be kept.
+    """
     operands = list(leaves((args, kwargs)))
     lazies = [x for x in operands if isinstance(x, LazyArray)]
     for storage in [lazy._storage for lazy in lazies] if writes else ():

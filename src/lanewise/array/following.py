@@ -1,4 +1,4 @@
-"""What a trace tells while a function is being differentiated. `lanewise.gradient` listens."""
+"""The hooks that a trace calls while a function is being differentiated. `lanewise.gradient` implements them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
@@ -10,10 +10,10 @@ from lanewise.tape import Operand, Register
 
 
 class Follower(Protocol):
-    """A value is *active* if it depends on an argument that is being differentiated."""
+    """Keeps track of *active* values: those that depend on an argument that is being differentiated."""
 
     retained: dict[Node, None]
-    """The leaves that the way back will read. Their memory is copied before it is overwritten."""
+    """The leaves that the backward pass will read. Their memory is copied before it is overwritten."""
     has_lent: bool
     """Whether other code has been given an active value to keep."""
 
@@ -21,13 +21,13 @@ class Follower(Protocol):
         """Whether other code has been given an active value, or can reach one."""
 
     def is_active(self, value: object) -> bool:
-        """Of a node, a storage or a stand-in."""
+        """Whether a node, a storage or a stand-in is active."""
 
     def link(self, leaf: Node, origin: Node) -> None:
-        """The leaf has the value of that node."""
+        """Notes that the leaf reads the stored value of `origin`."""
 
     def before_evaluation(self, storages: Iterable[Storage]) -> dict[Storage, Node]:
-        """Gives the values to which their new leaves are to be linked."""
+        """The values of the active storages, to which their new leaves are to be linked once they are computed."""
 
     def parameter(self, symbol: Any, leaf: Node) -> Node:
         """The node for a symbol's number."""
@@ -35,10 +35,10 @@ class Follower(Protocol):
     def step(
         self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Any
     ) -> Any:
-        """`run` takes the other four, and does the step."""
+        """Does a step by calling `run` with the other four arguments, and links its results to its operands."""
 
     def leaving(self, value: object, operand: Operand, is_kept: bool) -> None:
-        """A stand-in has become the operand of a step."""
+        """Notes that a stand-in has become the operand of a step."""
 
     def arriving(self, register: Register, origin: Origin, take: Callable[[Register, Origin], object]) -> object:
         """The stand-in for a real value. `take` gives the usual one."""

@@ -26,14 +26,16 @@ from lanewise.runtime._native import is_new
 from lanewise.tape import Operand, Register
 
 LONGEST_TUPLE = 64
-"""A longer one is not taken apart."""
+"""A tuple with more items is not taken apart."""
 LARGE_ARRAY = 1 << 20
-"""Elements. Work on so many repays a new trace, should its length need one."""
+"""In elements. Work on so many repays a new trace, should its length need one."""
 
 _SINGLETONS = frozenset({type(None), bool, type(...), type(NotImplemented), np.bool_})
 
 
 class Incoming:
+    """Wraps real values, and remembers them, so that the same object always gets the same stand-in."""
+
     def __init__(self, trace: Trace, history: History) -> None:
         self._trace, self._tape, self._memory, self._history = trace, trace.tape, trace.memory, history
         self.wrap: Callable[[Register, type, Origin], object] = lambda register, kind, _: Held(trace, register, kind)
@@ -42,19 +44,20 @@ class Incoming:
         """How many calls of unknown code have been made."""
         self.has_new_classes = False
         self.lengths: Lengths = {1: 1}
-        """Of the axes of the arrays that have come in."""
+        """The lengths of the axes of the arrays that have come in."""
         self.recent: list[Storage] = []
         """Storages of this call's making, kept a while for when other code gives their array back."""
         self._given: list[Storage] = []
         self._storages: weakref.WeakValueDictionary[int, Storage] = weakref.WeakValueDictionary()
-        """By the register of each real array."""
+        """The storage of each real array, by the number of its register."""
         self._registers: dict[int, int] = {}
-        """By the `id` of each real array."""
+        """The number of each real array's register, by its `id`."""
         self._counterparts: dict[int, tuple[object, object]] = {}
         """By its `id`: a value of the trace's, and the register or the held value that the world has for it."""
         self._paths: collections.Counter[str] = collections.Counter()
 
     def take(self, register: Register, origin: Origin) -> object:
+        """The stand-in or the constant that the function gets for the value in this register."""
         if self.has_new_classes and self._tape.ask(may_be_new, register):
             return self.wrap(register, Unguarded, origin)
         follower = self._memory.follower
@@ -138,7 +141,10 @@ class Incoming:
         return self._adopt(register, layout, kind, origin, is_private and not may_overlap_itself(layout))
 
     def _is_steady(self, array: Register, lengths: Lengths) -> bool:
-        """Whether it is large, or has only known lengths. No step runs Python, which a small call would feel."""
+        """Whether a result is worth a lazy array: it is large, or has only known lengths.
+
+        The test is made of steps that run no Python, which a small call would feel.
+        """
         tape = self._tape
         named = [self._trace.sizes.register_of(size) for size in lengths.values() if type(size) is Guarded]
         fixed = frozenset(size for size in lengths if type(size) is int)
@@ -148,12 +154,13 @@ class Incoming:
         return tape.ask(operator.or_, is_known, tape.call(operator.ge, tape.call(getattr, array, "size"), LARGE_ARRAY))
 
     def _unsteady(self, register: Register, kind: type, origin: Origin) -> Symbol:
-        """An array that is left to NumPy."""
+        """Leaves an array to NumPy, as a symbol."""
         if origin.operands and not self._tape.ask(is_new, register, *origin.operands):
             self.share_all(origin.operands)
         return Symbol(self._trace, register, kind, origin.from_data, origin.is_derived)
 
     def _adopt(self, register: Register, layout: Layout, kind: type, origin: Origin, is_private: bool) -> LazyArray:
+        """Makes a storage and a lazy array for a real array that the trace has not seen before."""
         storage = Storage.over(register, layout, Access.PRIVATE if is_private else Access.SHARED)
         storage.is_derived, storage.is_host = origin.is_derived, origin.is_host
         storage.kind = kind if issubclass(kind, np.ndarray) else np.ndarray
@@ -169,12 +176,13 @@ class Incoming:
         return self._standing_for(register, LazyArray(self._trace, storage, layout))
 
     def _number_of(self, array: object) -> int | None:
-        """That of the register in which the trace has this very array."""
+        """The number of the register in which the trace already has this very array, if any."""
         number = self._registers.get(id(array), -1)
         storage = self._storages.get(number)
         return number if storage is not None and storage.arrays[number][0].value is array else None
 
     def _standing_for(self, register: Register, lazy: LazyArray) -> LazyArray:
+        """Notes that the lazy array stands for the real one in this register."""
         lazy._real, lazy._era = register, self.era
         lazy._storage.arrays[register.number] = register, lazy._layout, weakref.ref(lazy)
         lazy._storage.eras.setdefault(register.number, self.era)
@@ -182,7 +190,7 @@ class Incoming:
         return lazy
 
     def refreshed(self, lazy: LazyArray) -> LazyArray:
-        """Unknown code may have given a real array another shape, or other memory."""
+        """Guards the array's layout again if unknown code has run, which may have changed its shape or memory."""
         if lazy._real is None or lazy._era == self.era or type(lazy) is LazyScalar:
             return lazy
         real, storage = lazy._real, lazy._storage
@@ -196,6 +204,7 @@ class Incoming:
         return lazy
 
     def rebind(self, lazy: LazyArray, real: Register, layout: Layout) -> None:
+        """Moves a lazy array to a new storage, after its real array has got this layout in place."""
         storage = lazy._storage
         if self._memory.follower is not None:
             self._memory.follower.refuse(storage, "an array is given another shape in place")
@@ -228,7 +237,7 @@ _LEAST_COUNT = (lambda entry: sys.getrefcount(entry[0]))(([], None))
 
 
 def is_numeric(dtype: DType) -> bool:
-    """Whether an array of it is lazy. Records are, because their fields may be numbers."""
+    """Whether arrays of this dtype become lazy arrays. Records do, because their fields may be numbers."""
     return dtype.kind in "biufc" or dtype == dtypes.BFLOAT16 or (dtype.names is not None and not dtype.hasobject)
 
 

@@ -17,7 +17,7 @@ Order: TypeAlias = tuple[int, ...] | None
 
 
 class Layout(NamedTuple):
-    """Offset and strides are in bytes. The offset counts from the first element of a storage."""
+    """An array's place in a storage. Offset and strides are in bytes, from the storage's first element."""
 
     offset: int
     shape: tuple[int, ...]
@@ -48,12 +48,12 @@ def layout_of(array: Array, offset: int = 0) -> Layout:
 
 
 def are_alike(first: Layout, second: Layout) -> bool:
-    """Unlike `==`, this tells `longlong` from `int64`, and a dtype with metadata from one without."""
+    """Whether two layouts are equal. Unlike `==`, it tells `longlong` from `int64`, and compares metadata."""
     return first == second and (first.dtype.type, first.dtype.metadata) == (second.dtype.type, second.dtype.metadata)
 
 
 def dense(shape: tuple[Any, ...], dtype: DType, order: Order = None) -> Layout:
-    """The layout of a new array. A cache of it would give one dtype for another that is merely equal."""
+    """The layout of a new array. It is not cached, since a cache would mix up dtypes that are merely equal."""
     return Layout(0, shape, _dense_strides(shape, dtype.itemsize, order), dtype)
 
 
@@ -74,7 +74,7 @@ def extent(layout: Layout) -> tuple[int, int]:
 
 @cached
 def may_overlap_itself(layout: Layout) -> bool:
-    """False when each axis steps over all the faster ones, as it does in any slice of a new array."""
+    """Whether two elements may share a byte. Not if each axis steps over all the faster ones, as in a slice."""
     covered = layout.dtype.itemsize
     for stride, size in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
         if size > 1 and stride < covered:
@@ -197,7 +197,7 @@ def intersect(first: Layout, second: Layout) -> bool:
 
 
 def is_dense(layout: Layout) -> bool:
-    """Whether it is that of a new array, in some order of the axes."""
+    """Whether the layout is that of a new array, in some order of the axes."""
     wanted = dense(layout.shape, layout.dtype, stride_order(layout.shape, layout.strides)).strides
     return not layout.size or all(
         size == 1 or a == b for size, a, b in zip(layout.shape, layout.strides, wanted, strict=True)

@@ -57,14 +57,14 @@ class LazyArray(StandIn):
         self._layout = layout
 
     def reshape_in_place(self, shape: object) -> None:
-        """For NumPy's own code, which does so to arrays that it has just made."""
+        """Sets `shape`, as NumPy's own code does to arrays that it has just made."""
         view = self.reshape(shape, copy=False)
         if self._real is not None or type(view) is not LazyArray:
             raise Unsupported("it changes the shape of an array in place")
         self._layout = view._layout
 
     def settled(self) -> StandIn:
-        """What stands for this array where its elements must lie side by side."""
+        """What stands for this array once its elements must lie side by side. A selection packs itself here."""
         return self
 
     # NumPy's protocols
@@ -173,7 +173,7 @@ class LazyScalar(LazyArray):
         raise TypeError(f"'numpy.{self.__class__.__name__}' object does not support item assignment")
 
     def __getattribute__(self, name: str) -> Any:
-        """Code tells scalars from arrays with `hasattr`."""
+        """Hides `__len__` and `__iter__`, since code tells scalars from arrays with `hasattr`."""
         if name in ("__len__", "__iter__"):
             raise AttributeError(name)
         return object.__getattribute__(self, name)

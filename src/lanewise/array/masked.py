@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import operator
-from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
 
 from lanewise import ir
-from lanewise.array import masked_indexing, packing
-from lanewise.array.density import Bill
-from lanewise.array.layout import common_order, geometry
+from lanewise.array import masked_indexing, masked_rules, packing
+from lanewise.array.density import Cost
+from lanewise.array.layout import common_order
 from lanewise.array.lazy import LazyArray
-from lanewise.array.operands import leaves, mapped
-from lanewise.array.placement import supported
-from lanewise.array.registry import LOWERINGS, Body, Lowering, Method, Unsupported, lowers
+from lanewise.array.operands import leaves
+from lanewise.array.registry import Lowering, Method, Unsupported, lowers
 from lanewise.array.selection import (
-    ALL,
     NEEDS_LENGTH,
-    Lanes,
     Positions,
     Selection,
-    aligned,
+    has_selection,
     is_open,
     lanes_of,
     snapshot,
@@ -34,19 +28,7 @@ from lanewise.array.selection import (
 from lanewise.array.stand_in import StandIn
 from lanewise.array.tracer import Trace
 from lanewise.ir import Node
-from lanewise.ir.dtypes import BOOL, FLOAT32, is_half
-from lanewise.ir.tensors import fold_identity
-
-_OnWhole: TypeAlias = Callable[..., LazyArray]
-"""One of NumPy's functions, as it acts on lazy arrays."""
-_Axes: TypeAlias = int | tuple[int, ...] | None
-
-_RULES: dict[object, Callable[..., object]] = {}
-"""For functions that are not element-wise. Each takes the trace, the function, and the call's arguments."""
-
-
-def has_selection(args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
-    return any(map(is_open, leaves((args, kwargs) if kwargs else args)))
+from lanewise.ir.dtypes import BOOL
 
 
 def lower(
@@ -56,40 +38,41 @@ def lower(
     args: tuple[object, ...],
     kwargs: dict[str, object],
 ) -> object:
-    """Selections are packed first where that saves much work."""
+    """Lowers a call on selections. They are packed first where their mask is sparse and that saves much work."""
     if lowering is None:
         raise Unsupported(NEEDS_LENGTH)
     if trace.lanes is not None:
         return _on_whole(trace, function, lowering, args, kwargs)
     operands = [x for x in leaves((args, kwargs)) if isinstance(x, LazyArray)]
     selections = [x for x in operands if is_open(x)]
-    dearest = max(selections, key=lambda x: x._bill.work)
-    bill, mask, size = dearest._bill, dearest._lanes.mask, max(x._lanes.whole.size for x in selections)
-    if not bill.is_wasteful(trace, mask, size):
+    costliest = max(selections, key=lambda x: x._cost.work)
+    cost, mask, size = costliest._cost, costliest._lanes.mask, max(x._lanes.whole.size for x in selections)
+    if not cost.is_wasteful(trace, mask, size):
         before = list(map(_value, operands))
         result = _on_whole(trace, function, lowering, args, kwargs)
         made = [x for x in leaves(result) if isinstance(x, LazyArray)]
-        bill.charge(map(_value, [*made, *selections]), before)
-        grown = _pass_on(bill, mask, made)
+        cost.add(map(_value, [*made, *selections]), before)
+        grown = _pass_on(cost, mask, made)
         # A result that has grown is a new array, so the call has written nothing and can be made again.
-        if trace.strict or grown <= size or not bill.is_wasteful(trace, mask, grown):
+        if trace.strict or grown <= size or not cost.is_wasteful(trace, mask, grown):
             return result
         del result, made
     return _on_packed(trace, lowering, args, kwargs)
 
 
 def _on_packed(trace: Trace, lowering: Lowering, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
+    """Packs the selections and lowers the call. It declines if one is so short that it is left to NumPy."""
     for selection in leaves((args, kwargs)):
         if isinstance(selection, Selection) and selection.settled() is not selection:
             raise Unsupported(NEEDS_LENGTH)
     return trace.lower(lowering, args, kwargs)
 
 
-def _pass_on(bill: Bill, mask: LazyArray, results: list[LazyArray]) -> int:
-    """Gives the bill to the selections along this mask. Returns the size of the largest whole among them."""
+def _pass_on(cost: Cost, mask: LazyArray, results: list[LazyArray]) -> int:
+    """Shares the cost with the results that select by this mask. Gives the size of the largest whole of those."""
     heirs = [x for x in results if isinstance(x, Selection) and is_open(x) and lanes_of(x).mask is mask]
     for heir in heirs:
-        heir._bill = bill
+        heir._cost = cost
     return max((lanes_of(x).whole.size for x in heirs), default=0)
 
 
@@ -105,15 +88,16 @@ def _on_whole(
     args: tuple[object, ...],
     kwargs: dict[str, object],
 ) -> object:
-    """Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules."""
-    is_fold = getattr(function, "__name__", None) == "reduce"
-    rule: Callable[..., object] | None = _fold if is_fold else _RULES.get(function)
+    """Lowers the call by its rule for whole arrays.
+
+    Where no rule applies, the usual lowering packs the selections, unless it is made of calls that have rules.
+    """
     with contextlib.suppress(Unsupported, ValueError, TypeError):
-        if rule is not None:
+        if (rule := masked_rules.rule_for(function)) is not None:
             options = {name: value for name, value in kwargs.items() if value is not np._NoValue}
             return rule(trace, function, *args, **options)
         if lowering.is_elementwise and not (packing.can_pack(trace) and _chooses_order(function, args, kwargs)):
-            return _elementwise(trace, lowering, args, kwargs)
+            return masked_rules.elementwise(trace, lowering, args, kwargs)
     if function in (operator.getitem, operator.setitem):
         return _index(trace, function, lowering, *args)
     return trace.lower(lowering, args, kwargs)
@@ -127,17 +111,9 @@ def _chooses_order(function: object, args: tuple[object, ...], kwargs: dict[str,
     return any(not named.isdisjoint("FA") or (is_c and lanes.axis > 0) for lanes in tables)
 
 
-def _rule(*functions: Callable[..., object]) -> Callable[[Body], Body]:
-    def register(body: Body) -> Body:
-        _RULES.update(dict.fromkeys(functions, body))
-        return body
-
-    return register
-
-
 @lowers(np.nonzero)
 def nonzero(trace: Trace, array: object) -> tuple[Positions, ...]:
-    """Selections of the coordinates."""
+    """For each axis, a selection of the coordinates along it."""
     if not isinstance(array, LazyArray) or not array.ndim:
         raise Unsupported("the operand has no axes")
     is_mask, packed = array.dtype == BOOL, list[StandIn]()
@@ -163,152 +139,3 @@ def _index(trace: Trace, function: object, lowering: Lowering, array: object, in
     if not packing.can_pack(trace):
         raise Unsupported(NEEDS_LENGTH)
     return _on_packed(trace, lowering, (array, index, *value), {})
-
-
-def _elementwise(trace: Trace, lowering: Lowering, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-    selections = [x for x in leaves((args, kwargs)) if is_open(x)]
-    lanes = selections[0]._lanes
-    if not all(out is None or is_open(out) for out in leaves(kwargs.get("out"))):
-        raise Unsupported(NEEDS_LENGTH)
-    whole = functools.partial(_whole, trace, lanes)
-    args, kwargs = tuple(map(whole, args)), {name: whole(value) for name, value in kwargs.items()}
-    with lanes.applied(trace):
-        return mapped(functools.partial(_selected, trace, selections), trace.lower(lowering, args, kwargs))
-
-
-def _whole(trace: Trace, lanes: Lanes, value: object) -> object:
-    if type(value) is tuple and any(map(is_open, value)):
-        return tuple([_whole(trace, lanes, item) for item in value])
-    return aligned(trace, lanes, value) if isinstance(value, np.ndarray | list | tuple) else value
-
-
-def _selected(trace: Trace, selections: list[LazyArray], result: object) -> object:
-    if not isinstance(result, LazyArray):
-        return result
-    same = [x for x in selections if x._lanes.whole is result]
-    lanes = selections[0]._lanes
-    axis = result.ndim - lanes.trailing - lanes.mask.ndim
-    if axis < 0 or result.shape[axis : axis + lanes.mask.ndim] != lanes.mask.shape:
-        raise Unsupported(NEEDS_LENGTH)
-    return same[0] if same else Selection(trace, lanes._replace(whole=result, axis=axis))
-
-
-@_rule(np.where)
-def _where(trace: Trace, function: object, condition: object, chosen: object, otherwise: object) -> object:
-    """With one operand it is not element-wise."""
-    return _elementwise(trace, LOWERINGS[np.where], (condition, chosen, otherwise), {})
-
-
-@_rule(np.select)
-def _select(
-    trace: Trace,
-    function: Callable[..., object],
-    condlist: Sequence[object],
-    choicelist: Sequence[object],
-    default: object = 0,
-) -> object:
-    selections = [x for x in (*condlist, *choicelist, default) if isinstance(x, LazyArray) and is_open(x)]
-    lanes = selections[0]._lanes
-    with lanes.applied(trace):
-        lists = ([_whole(trace, lanes, x) for x in given] for given in (condlist, choicelist))
-        return _selected(trace, selections, function(*lists, _whole(trace, lanes, default)))
-
-
-@_rule(np.interp)
-def _on_first(trace: Trace, function: _OnWhole, array: object, /, *args: object, **kwargs: object) -> object:
-    """For a function that maps each element, or each row, of its first operand."""
-    lanes = lanes_of(array)
-    if has_selection(args, kwargs) or "out" in kwargs:
-        raise Unsupported(NEEDS_LENGTH)
-    with lanes.applied(trace):
-        return Selection(trace, lanes._replace(whole=function(lanes.whole, *args, **kwargs)))
-
-
-@_rule(operator.matmul, np.matmul, np.dot, Method("dot"))
-def _product(trace: Trace, function: _OnWhole, rows: object, matrix: object, /) -> object:
-    if not lanes_of(rows).trailing or is_open(matrix) or len(geometry(matrix).shape) > 2:
-        raise Unsupported(NEEDS_LENGTH)
-    return _on_first(trace, function, rows, matrix)
-
-
-@_rule(np.stack, np.concatenate)
-def _join(trace: Trace, function: Callable[..., Any], arrays: Sequence[LazyArray], axis: int = 0) -> object:
-    lanes = lanes_of(arrays[0])
-    axis = normalize_axis_index(axis, arrays[0].ndim + (function is np.stack))
-    if axis <= lanes.axis or any(lanes_of(x).axis != lanes.axis for x in arrays):
-        raise Unsupported(NEEDS_LENGTH)
-    wholes = [aligned(trace, lanes, x) for x in arrays]
-    with lanes.applied(trace):
-        return Selection(trace, lanes._replace(whole=function(wholes, axis + lanes.mask.ndim - 1)))
-
-
-@_rule(np.column_stack)
-def _columns(trace: Trace, function: object, arrays: Sequence[LazyArray]) -> object:
-    return _join(trace, np.concatenate, [x[:, None] if lanes_of(x) and x.ndim == 1 else x for x in arrays], 1)
-
-
-@_rule(Method("reshape"), Method("ravel"))
-def _reshape(trace: Trace, function: object, array: LazyArray, *shape: object) -> object:
-    """What leaves a selection of single elements flat, or makes it a column."""
-    shape = shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape
-    if not lanes_of(array) or array.ndim != 1 or shape not in [(-1,), (-1, 1)] + [()] * (function == Method("ravel")):
-        raise Unsupported(NEEDS_LENGTH)
-    return array[:, None] if len(shape) == 2 else array[:]
-
-
-@_rule(*(each for name in ("mean", "var", "std") for each in (getattr(np, name), Method(name))))
-def _moment(trace: Trace, function: _OnWhole, array: LazyArray, axis: _Axes = None, **options: object) -> object:
-    return _reduced(trace, function, array, axis, **options)
-
-
-@_rule(np.nanmean, np.nanvar, np.nanstd, np.nanmax, np.nanmin)
-def _skipping_nan(trace: Trace, function: Callable[..., object], array: LazyArray) -> object:
-    lanes = lanes_of(array)
-    if array.dtype.kind not in "fc":
-        return getattr(np, function.__name__.removeprefix("nan"))(array)
-    if function in (np.nanmax, np.nanmin):
-        _require_any(lanes)
-    return function(np.where(trace.new(lanes.spread(trace)), lanes.whole, np.nan))
-
-
-def _fold(
-    trace: Trace,
-    function: _OnWhole,
-    ufunc: np.ufunc,
-    array: LazyArray,
-    axis: _Axes = 0,
-    dtype: object = None,
-    **options: object,
-) -> object:
-    lanes = lanes_of(array)
-    is_across = axis is None or lanes.axis in normalize_axis_tuple(axis, array.ndim)
-    if ufunc.identity is None and is_across and "initial" not in options:
-        if ufunc not in (np.maximum, np.minimum) or dtype is not None:
-            raise Unsupported(NEEDS_LENGTH)
-        _require_any(lanes)
-        kind = supported(array.dtype)
-        options["initial"] = fold_identity(ufunc.__name__, FLOAT32 if is_half(kind) else kind)
-    return _reduced(trace, function, array, axis, dtype=dtype, **options)
-
-
-def _require_any(lanes: Lanes) -> None:
-    if not lanes.mask.any():
-        raise Unsupported("the selection is empty")
-
-
-def _reduced(
-    trace: Trace, function: _OnWhole, array: LazyArray, axis: _Axes, keepdims: object = False, **options: object
-) -> object:
-    whole, mask, first = lanes = lanes_of(array)
-    if any(out is not None for out in leaves(options.get("out"))) or options.pop("where", True) is not True:
-        raise Unsupported(NEEDS_LENGTH)
-    axes = range(array.ndim) if axis is None else normalize_axis_tuple(axis, array.ndim)
-    folded = [axis if axis < first else axis + mask.ndim - 1 for axis in axes if axis != first]
-    if first in axes:
-        folded += range(first, first + mask.ndim)
-        options["where"] = trace.new(lanes.spread(trace))
-    with lanes.applied(trace):
-        result = function(whole, axis=tuple(folded), keepdims=keepdims, **options)
-    if first not in axes:
-        return Selection(trace, Lanes(result, mask, first if keepdims else first - sum(axis < first for axis in axes)))
-    return result[(*[ALL] * first, *[0] * (mask.ndim - 1), ...)].copy("K") if keepdims else result

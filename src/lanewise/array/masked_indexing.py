@@ -46,7 +46,7 @@ def with_masks(array: object, index: object) -> object:
 
 
 def _nested(trace: Trace, array: Selection, index: object) -> Lanes | None:
-    """For `array[index]` with a mask that is itself a selection along the same lanes: the lanes that both select."""
+    """The lanes of `array[index]`, if the index is a selection of booleans along the array's own lanes."""
     outer = array._lanes
     if outer is None or not is_open(array) or not is_open(index) or outer.axis:
         return None
@@ -60,6 +60,7 @@ def _nested(trace: Trace, array: Selection, index: object) -> Lanes | None:
 
 
 def getitem(trace: Trace, array: object, index: object) -> Selection:
+    """`array[index]`, where the array or the index is a selection."""
     entries = index if type(index) is tuple else (index,)
     if not is_open(array):
         return _gather(trace, array, entries)

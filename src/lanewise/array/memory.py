@@ -37,9 +37,9 @@ class Memory:
         self.before_write: Callable[[Storage], None] = lambda storage: None
         self.storage_count = 0
         self.new_bytes = 0
-        """Of the memory that has come since the last look for orphans."""
+        """The memory that has come since `let_go` last looked for orphans."""
         self.constant_bytes = 0
-        """Of the constants that programs read, which the tape keeps."""
+        """The size of the constants that programs read, which the tape keeps."""
         self._aliases = Aliases(tape, device)
         self._storages: Roster[Storage] = Roster(tape)
 
@@ -53,12 +53,15 @@ class Memory:
         return self._storages.alive()
 
     def is_spare(self, binding: Binding) -> bool:
-        """Whether nothing can write to its memory any more."""
+        """Whether nothing can write to the binding's memory any more."""
         is_private = binding.is_constant or not self._aliases.is_shared(binding.memory)
         return is_private and (binding.is_constant or evaluation.is_orphan(binding, self._storages.alive()))
 
     def waiting(self, since: int | None = None) -> list[Storage]:
-        """With `since`, only the work from that serial on. A selection's plain copy is none, and may never be made."""
+        """The storages with work pending.
+
+        With `since`, only those from that serial on, and not a selection's plain copy, which may never be made.
+        """
         pending = [each for each in self._storages.alive() if each.pending is not None]
         return pending if since is None else [each for each in pending if each.serial >= since and each.copied is None]
 
@@ -76,7 +79,10 @@ class Memory:
 
     @contextlib.contextmanager
     def holding(self) -> Iterator[None]:
-        """For reads outside a lowering. An array that stayed held would be copied before its next write."""
+        """Releases, at its end, the nodes that were read inside it. It is for reads outside a lowering.
+
+        An array that stayed held would be copied before its next write.
+        """
         count = len(self.held)
         try:
             yield
@@ -84,6 +90,7 @@ class Memory:
             del self.held[count:]
 
     def read(self, storage: Storage, layout: Layout) -> Node:
+        """The node for this view of the storage, in native byte order."""
         dtype = supported(layout.dtype)
         if 0 in layout.shape:
             return ir.empty(layout.shape, dtype)
@@ -110,7 +117,7 @@ class Memory:
         return node
 
     def read_plain(self, array: Array) -> Node:
-        """A lowering's own array, which it may change before the kernel runs."""
+        """The node for a plain array, which is copied, since a lowering may change it before the kernel runs."""
         dtype, distinct = supported(array.dtype), compact(array)
         if distinct.size == 1:
             self.counts.elements += array.size
@@ -120,6 +127,10 @@ class Memory:
         return ir.broadcast_to(self.read(Storage.over(copy, layout, Access.CONSTANT), layout), array.shape)
 
     def write(self, storage: Storage, layout: Layout, node: Node) -> None:
+        """Stores the node through this view.
+
+        The write stays pending, unless no index map describes the view or another array overlaps the storage.
+        """
         self.counts.elements += layout.size
         place = placement.placement(storage.frame, layout)
         if place is not None and not self._aliases.of(storage.memory) and not may_overlap_itself(storage.frame):
@@ -148,7 +159,7 @@ class Memory:
     # Memory that other code uses
 
     def vary(self, storage: Storage) -> Register:
-        """The memory of a storage with no work pending. A constant first gets a copy of its own in each call."""
+        """The register of a storage with no work pending. A constant first gets a copy of its own in each call."""
         if storage.is_constant:
             assert storage.memory is not None
             self.constant_bytes += 0 if storage.has_been_read else storage.frame.nbytes
@@ -158,12 +169,13 @@ class Memory:
         return storage.memory
 
     def share(self, storage: Storage) -> None:
-        """Other code is about to get hold of a storage with no work pending."""
+        """Makes a storage with no work pending shared, because other code is about to get hold of it."""
         if storage.access is not Access.SHARED:
             self._aliases.add(self.vary(storage))
             storage.access = Access.SHARED
 
     def _meet(self, storage: Storage) -> None:
+        """Adds a shared storage, after the pending writes to memory that it overlaps."""
         assert type(storage.memory) is Register
         memories = {id(each.memory): each for each in self.unwritten}
         overlapping = self._aliases.among(storage.memory, [self.vary(each) for each in self.unwritten])
@@ -205,7 +217,7 @@ class Memory:
             self.evaluate(evaluation.readers(waiting, nodes, orphans))
 
     def bytes_behind(self, arrays: Sequence[Placed]) -> int:
-        """What these arrays keep alive, which for a view is all of its base."""
+        """The bytes that these arrays keep alive. A view keeps all of its base."""
         named = sum(layout.nbytes for _, layout in arrays if has_names(layout))
         return named + self.tape.note(
             lambda: sum(_bytes_kept_by(value_of(each)) for each, _ in arrays) - sizes.hint(named)
@@ -214,7 +226,7 @@ class Memory:
     # Evaluation
 
     def evaluate(self, storages: Iterable[Storage]) -> None:
-        """Brings their memory up to date."""
+        """Does the pending work of these storages, so that their memory is up to date."""
         asked = [storage for storage in dict.fromkeys(storages) if storage.pending is not None]
         if asked:
             alive = dict.fromkeys(self._storages.alive())
@@ -235,7 +247,10 @@ class Memory:
             raise
 
     def _run(self, chosen: list[Storage], rest: Sequence[Storage], is_reusable: bool = True) -> None:
-        """Unless the result `is_reusable`, other code may change it while the rest is pending."""
+        """Computes `chosen` in one program. The pending work of the `rest` then reads the results.
+
+        Unless the result `is_reusable`, other code may change it while the rest is pending, so they do not read it.
+        """
         self.counts.evaluations += 1
         origins = {} if self.follower is None else self.follower.before_evaluation(chosen)
         written = [storage for storage in chosen if storage.memory is not None]
@@ -255,7 +270,7 @@ class Memory:
             layouts = [storage.layout for storage in work.fresh]
             outputs = self.device.run(self.tape, work.program, self.precision, parameters, inputs, layouts)
         except BaseException as error:
-            if self._is_interrupt(error, work.program):  # it leaves them partly written, and not to be again
+            if self._is_interrupt(error, work.program):  # they are partly written, and must not be written again
                 for storage in written:
                     storage.settle()
             raise
@@ -277,7 +292,10 @@ class Memory:
         return lambda binding: any(self._aliases.meet(binding.memory, binding.layout, *each) for each in regions)
 
     def _is_interrupt(self, error: BaseException, program: ir.Program) -> bool:
-        """A signal's handler may raise anything, such as a `TimeoutError`. Kernels raise nothing once begun."""
+        """Whether the error stopped the program part of the way through.
+
+        A signal's handler may raise anything, such as a `TimeoutError`. Kernels raise nothing once begun.
+        """
         if not isinstance(error, Exception):
             return True
         ops, is_of_step = {node.op for node in program.nodes}, self.tape.has_raised(error)
@@ -285,7 +303,7 @@ class Memory:
         return is_of_step and ("loop" in ops or has_only_kernels) and not isinstance(error, FAILURES_TO_BEGIN)
 
     def _detach(self, nodes: Iterable[Node], is_about_to_change: Callable[[Binding], bool]) -> None:
-        """Keeps today's values for the work that reads them."""
+        """Points the leaves whose memory is about to change at copies, so that their readers keep the old values."""
         for binding in [node.attr for node in nodes if node.op == "bound"]:
             if is_about_to_change(binding):
                 binding.memory = self.device.copy(self.tape, binding.memory, binding.layout)
@@ -298,7 +316,7 @@ def _copy_constant(array: Array) -> Array:
 
 
 def _bytes_kept_by(array: Array) -> int:
-    """Its memory may be a part of another array's, or of a buffer's, as after `np.frombuffer`."""
+    """The size of the array or buffer that owns this array's memory, as after a slice or `np.frombuffer`."""
     base = getattr(array, "base", None)
     base = base.obj if type(base) is memoryview else base
     if isinstance(base, bytes | bytearray):

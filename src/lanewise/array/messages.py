@@ -13,7 +13,7 @@ from lanewise.ir import Shape
 
 
 def subject_of(function: Callable[..., object], args: tuple[object, ...]) -> tuple[str, tuple[Shape, ...]] | None:
-    """For one of NumPy's functions or methods: its name, and its operands' shapes."""
+    """The name and the operands' shapes of a call of one of NumPy's functions or methods, or else None."""
     operands = list(leaves(args))
     is_numpys = find(function, args)[0] is not None and getattr(function, "__module__", None) != "_operator"
     if not is_numpys or any(map(callable, operands)):
@@ -28,7 +28,7 @@ def raise_with_sizes(kind: type[Exception], *parts: object) -> None:
 
 
 def name_operation(error: ValueError, name: str, shapes: tuple[Shape, ...]) -> None:
-    """Puts them before the message."""
+    """Puts the operation's name and shapes before the error's message."""
     if str(error).startswith(name):
         return
     subject = f"{name} of shape {', '.join(map(str, shapes))}" if shapes else name

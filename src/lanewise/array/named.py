@@ -18,12 +18,14 @@ from lanewise.runtime.formula import Source, formula
 from lanewise.tape import Register, Tape
 
 LARGEST_NAMED = 1 << 40
-"""A larger integer is no size of anything."""
+"""A larger integer cannot be a size, and is not named."""
 _LARGEST_PRODUCT = 1 << 56
 _MOST_TERMS = 16
 
 
 class NamedSizes(Guards):
+    """The named sizes of one trace, each with the register that holds it. Their bounds become steps."""
+
     def __init__(self, tape: Tape, on_pin: Callable[[int], None]) -> None:
         super().__init__()
         self.tape = tape
@@ -44,13 +46,15 @@ class NamedSizes(Guards):
         self.on_pin(size.value)
 
     def note_data(self, lengths: Iterable[Size]) -> None:
+        """Notes that data decide these lengths."""
         self.of_data.update(name for size in lengths for name in sizes.names(expression_of(size)))
 
     def of_field(self, measures: Register, field: int, least: int = 0) -> int:
-        """A length or a stride in what `measure` gave. Its sign is guarded, unless `least` is known to bound it."""
+        """Names a length or a stride in the result of `measure`. Its sign is guarded, unless `least` bounds it."""
         return self._named(measures, field, array.array("q", measures.value)[field], least)
 
     def of_symbol(self, symbol: Symbol) -> int:
+        """The integer symbol as a named size."""
         if symbol._size is None and (terms := symbol._terms) is not None:
             operands = [self.of_symbol(each) if type(each) is Symbol else each for each in terms.operands]
             symbol._size = _computed(terms.function, operands) if all(map(_is_size, operands)) else None
@@ -77,17 +81,17 @@ class NamedSizes(Guards):
         return signed
 
     def register_of(self, size: Guarded) -> Register:
-        """The size as an int of the call's."""
+        """A register that holds the size, as an int, in each call."""
         operands, sources = self.sources_of([size.expression])
         return self.tape.call(size_of, formula([size.expression], {}, sources), *operands)
 
     def formula_of(self, results: Sequence[Size]) -> tuple[object, ...]:
-        """A formula, and then its operands."""
+        """A formula that computes these sizes, followed by its operands."""
         operands, sources = self.sources_of(expressions := [*map(expression_of, results)])
         return formula(expressions, {}, sources), *operands
 
     def sources_of(self, expressions: Iterable[Size]) -> tuple[list[Register], dict[str, Source]]:
-        """The registers that hold their names, and where each name lies in those. The older names come first."""
+        """The registers that hold the expressions' names, and where each name lies in those. Older names lead."""
         operands: dict[Register, int] = {}
         sources = {}
         for name in sorted(
@@ -98,6 +102,7 @@ class NamedSizes(Guards):
         return list(operands), sources
 
     def _guard(self) -> None:
+        """Writes the bounds that have tightened since the last step on the tape."""
         if self.tightened:
             bounds, self.tightened = self.tightened, {}
             operands, sources = self.sources_of(bounds)
@@ -105,7 +110,7 @@ class NamedSizes(Guards):
 
 
 def is_integer(value: object) -> bool:
-    """Whether it is a symbol that can be a size."""
+    """Whether the value is a symbol that can be a size."""
     return (
         type(value) is Symbol
         and issubclass(value._kind, int | np.integer)
@@ -131,7 +136,7 @@ def _is_size(value: object) -> bool:
 
 
 def _computed(function: object, operands: Sequence[object]) -> object:
-    """None for a product that formulas could not count."""
+    """The result of arithmetic on sizes, or None for a product that could overflow in a formula."""
     result = _ON_SIZES[function][1](*operands)
     if function is operator.mul and type(result) is Guarded:
         bulk = Expression({atoms: abs(factor) for atoms, factor in result.expression.terms.items()})
@@ -142,7 +147,7 @@ def _computed(function: object, operands: Sequence[object]) -> object:
 
 
 def note_terms(result: object, function: Callable[..., object], operands: Sequence[Any]) -> None:
-    """So that `p + 10` is known to be 10 more than `p`, if they come to be used as sizes."""
+    """Remembers how an integer symbol was computed. As sizes, `p + 10` is then known to be 10 more than `p`."""
     is_arithmetic = type(result) is Symbol and _is_arithmetic(function, operands)
     if is_arithmetic and all(
         _is_size(each) or (is_integer(each) and each._kind in (int, np.int64)) for each in operands

@@ -1,4 +1,4 @@
-"""A class that the call has made is another at each call, so a guard on it would never hold.
+"""Recognises the classes that a call makes. Each call has other ones, so a guard on one would never hold.
 
 Once a call has made one, each class that its module does not know by name is taken for new. Such a class, and an
 instance of it, is held with no guard on what it is, and Python does all that is asked of it.
@@ -20,7 +20,7 @@ _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
 class Unguarded:
-    """The kind of such a value. Its members are no functions to follow, which leaves each use of them to Python."""
+    """The type that the trace records for such a value. It has no method to follow, so Python does each use."""
 
     __getattribute__ = __bool__ = None  # type: ignore[assignment, misc]
 
@@ -37,7 +37,10 @@ def makes_class(kind: type, args: Sequence[object]) -> bool:
 
 
 def may_be_new(value: object) -> bool:
-    """A handler needs the very class of an exception, and a device that of an array."""
+    """Whether the value is a class that the call may have made, or an instance of one.
+
+    Exceptions and arrays never count: a handler needs the very class of an exception, and a device that of an array.
+    """
     kind = value if issubclass(type(value), type) else type(value)
     assert isinstance(kind, type)
     if kind.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE or issubclass(kind, BaseException):

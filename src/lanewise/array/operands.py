@@ -1,4 +1,4 @@
-"""Checks of what operations are given."""
+"""Walks the nested arguments of a call, and checks its operands and its `out=`."""
 
 import operator
 from collections.abc import Callable, Collection, Iterator
@@ -9,7 +9,6 @@ import numpy as np
 from lanewise import ir
 from lanewise.array.layout import geometry
 from lanewise.array.lazy import LazyArray, LazyScalar
-from lanewise.array.placement import supported as supported
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Array, DType, Node, Shape
 
@@ -97,7 +96,7 @@ def broadcasts_to(shape: Shape, wanted: Shape) -> bool:
 
 
 def fitted(node: Node, shape: Shape, dtype: DType) -> Node:
-    """The value of an assignment, which may have leading axes of length 1 to spare."""
+    """Casts and broadcasts the value of an assignment, which may have leading axes of length 1 to spare."""
     given = node.shape
     if given != shape:
         extra = max(node.ndim - len(shape), 0)

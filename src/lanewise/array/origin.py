@@ -1,4 +1,4 @@
-"""How a value came to a trace."""
+"""What is known of a real value from the way that it came to a trace."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ Lengths: TypeAlias = dict[Size, Any]
 
 
 class Origin(NamedTuple):
-    """How a value came to the trace."""
+    """Where a value came from."""
 
     path: str
-    """As the user would write it. A number counts as changing if the last trace found another one there."""
+    """The expression that reads it. A number counts as changing if the last trace found another one there."""
     is_derived: bool = False
     """Whether it was reached from an argument."""
     lengths: Lengths | None = None
@@ -23,7 +23,10 @@ class Origin(NamedTuple):
     operands: tuple[Operand, ...] | None = None
     """For the result of a pure function: the arrays that it was given."""
     from_data: bool = False
+    """Whether it was computed from an array, or by code that is not traced."""
     is_host: bool = False
+    """Whether it follows from Python's numbers alone."""
 
     def then(self, step: str) -> Origin:
+        """The origin of an item or an attribute of this value."""
         return tuple.__new__(Origin, (self.path + step, *self[1:]))

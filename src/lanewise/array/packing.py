@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lanewise import ir
-from lanewise.array.density import SPARSE, Bill
+from lanewise.array.density import SPARSE, Cost
 from lanewise.array.layout import Order, miniature, stride_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.stand_in import StandIn, Symbol
@@ -24,13 +24,14 @@ from lanewise.ir.picking import picked
 from lanewise.math import integers
 
 LEAST_MASK = 1 << 13
-"""NumPy is done with a smaller one before a second program has begun."""
+"""In elements. NumPy is done with a smaller mask before a second program has begun."""
 FEW = 1 << 11
-"""Elements."""
+"""A selection of fewer elements is packed into room for so many, and then left to NumPy."""
 
 
 class _Count(NamedTuple):
     room: int
+    """The length that kernels pack into."""
     few: Symbol | None
     """The count, unless that is `room`."""
 
@@ -40,13 +41,14 @@ def can_pack(trace: Trace) -> bool:
 
 
 def is_for_kernels(trace: Trace, mask: LazyArray, whole: LazyArray | None = None) -> bool:
+    """Whether kernels pack this selection. NumPy does so for a small mask, unless costly work is pending."""
     if not can_pack(trace) or not mask.size or (whole is not None and not whole.size):
         return False
     if trace.strict or mask.size >= LEAST_MASK:
         return True
-    bill = Bill()
-    bill.charge([] if whole is None else [whole._storage.value], ())
-    return bill.is_dear(mask)
+    cost = Cost()
+    cost.add([] if whole is None else [whole._storage.value], ())
+    return cost.is_high(mask)
 
 
 def packed(trace: Trace, whole: LazyArray, mask: LazyArray, axis: int) -> StandIn:
@@ -93,7 +95,10 @@ def _read(trace: Trace, array: LazyArray) -> Node:
 
 
 def _counted(trace: Trace, mask: LazyArray, row: int) -> _Count:
-    """Kernels trust the count. So the mask gets memory of its own, which no other thread can change."""
+    """Counts the mask, each element of which selects `row` elements.
+
+    Kernels trust the count. So the mask gets memory of its own, which no other thread can change.
+    """
     total = trace.new(ir.reduce("add", ir.cast(_read(trace, mask), INT64), range(mask.ndim)), scalar=True)
     trace.memory.evaluate([mask._storage, total._storage])
     count: Any = trace.fall_back(int, (total,), None)
@@ -104,6 +109,7 @@ def _counted(trace: Trace, mask: LazyArray, row: int) -> _Count:
 
 
 def _coordinates(mask: Node, room: int) -> list[Node]:
+    """The positions of the mask's true elements, as one node for each axis."""
     steps = sizes.dense_strides(mask.shape, 1)
     rest = ir.pack(ir.view(ir.iota(sizes.product(mask.shape)), mask.shape, (Affine(0, steps),)), mask, room)
     found = []

@@ -10,7 +10,7 @@ from lanewise import ir
 from lanewise.ir import Affine, IndexMap, Node, Shape, affine
 
 PARTIAL = frozenset({"masked", "scattered"})
-"""The first operand of each holds the values."""
+"""The ops of partial writes. The first operand of each holds the values."""
 
 
 def masked(values: Node, mask: Node) -> Node:
@@ -27,7 +27,7 @@ def scattered(shape: Shape, values: Node, indices: list[Node], fold: str | None 
 
 
 def stored(base: Node, partial: Node, values: Node, index: IndexMap) -> Node:
-    """`base` after the write, with `values` in place of its own, to the view of `base` that `index` gives."""
+    """`base` after a partial write to its view `index`. `values` are the write's own, as the storage encodes them."""
     if partial.op == "masked":
         return ir.update(base, values, index, partial.args[1])
     axes = zip(index, base.shape, strict=True)
@@ -36,7 +36,10 @@ def stored(base: Node, partial: Node, values: Node, index: IndexMap) -> Node:
 
 
 def _position(at: Affine, size: ir.Size, indices: tuple[Node, ...], shape: Shape) -> Node:
-    """`at(indices)`. Its coordinates stay one coordinate, which costs nothing and lets threads share the scatter."""
+    """The node for `at(indices)`.
+
+    Indices that are plain coordinates stay one coordinate, which costs nothing and lets threads share the scatter.
+    """
     coordinates = [_as_coordinate(index, len(shape)) for index in indices]
     start = at.after([each or affine.fixed(0, len(shape)) for each in coordinates], len(shape))
     terms = [

@@ -13,6 +13,7 @@ from lanewise.array.layout import Layout, dense, extent, stride_order
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Affine, DType, IndexMap, Node, Shape, affine, dtypes
 from lanewise.ir.guarded import are_same, cached, divide
+from lanewise.ir.inverse import inverse
 from lanewise.ir.marks import identity, marked
 
 _NATIVE: dict[DType, DType] = {either: dtype for dtype in dtypes.ALL for either in (dtype, dtype.newbyteorder())}
@@ -30,7 +31,7 @@ class Placement(NamedTuple):
     dtype: DType
     shape: tuple[int, ...]
     map: IndexMap | None
-    """None where the view is all of them, in order."""
+    """None where the view is all of the elements, in order."""
 
 
 @cached
@@ -65,7 +66,10 @@ def _frames(frame: Layout, view: Layout, dtype: DType) -> Iterator[Layout]:
 
 
 def _whole(frame: Layout, view: Layout) -> Placement | None:
-    """For the array that the storage was made from. It may overlap itself, so that an offset tells no index."""
+    """The placement of the very array that the storage was made from, or None for any other view.
+
+    That array may overlap itself, so that an offset tells no index.
+    """
     order = stride_order(tuple(map(_length, view.shape, view.strides)), view.strides) or range(len(view.shape))
     axes = tuple([(_length(view.shape[k], view.strides[k]), view.strides[k]) for k in order])
     if not are_same(axes, tuple(zip(*frame[1:3], strict=True))):
@@ -131,7 +135,7 @@ def _partly_written(whole: Node, place: Placement, view: Layout, write: Node) ->
 
 
 def supported(dtype: DType) -> DType:
-    """The dtype in native byte order."""
+    """The dtype in native byte order. It raises `Unsupported` for one that kernels lack."""
     if dtype not in _NATIVE:
         raise Unsupported(f"Lanewise has no kernels for {dtype}")
     return _NATIVE[dtype]
@@ -143,22 +147,6 @@ def encoded(value: Node, dtype: DType) -> Node:
         return value
     bits = _swapped(_bitcast(value, RAW[dtype]))
     return marked(bits, [value], identity) if dtype.kind == "f" else bits
-
-
-@cached
-def inverse(index: IndexMap, shape: Shape, source: Shape) -> IndexMap | None:
-    """The map that undoes `index`, if all it does is permute and flip the axes of `source`."""
-    back = [affine.fixed(0, len(source))] * len(shape)
-    left = {axis for axis, size in enumerate(shape) if size != 1}
-    for source_axis, (offset, steps) in enumerate(index):
-        if source[source_axis] == 1:
-            continue
-        moving = [axis for axis, step in enumerate(steps) if step != 0]
-        if len(moving) != 1 or moving[0] not in left or shape[moving[0]] != source[source_axis]:
-            return None
-        left.remove(moving[0])
-        back[moving[0]] = affine.along(source_axis, len(source), steps[moving[0]], offset)
-    return None if left else tuple(back)
 
 
 def _decomposed(frame: Layout, view: Layout) -> IndexMap | None:

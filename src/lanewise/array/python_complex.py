@@ -26,10 +26,12 @@ _TOTAL: dict[object, Callable[[Node], Node]] = {
     operator.neg: operator.neg, operator.pos: lambda z: z, complex: lambda z: z, cmath.phase: ops.angle.build,
     cmath.isnan: ops.isnan.build, cmath.isinf: ops.isinf.build, cmath.isfinite: ops.isfinite.build,
 }  # fmt: skip
-"""These raise for no operand."""
+"""The functions that raise for no operand."""
 
 
 class Outcome(NamedTuple):
+    """The result of one of Python's operations."""
+
     value: Node
     """Of bool, int64, float64 or complex128."""
     fails: Node | None = None
@@ -37,7 +39,7 @@ class Outcome(NamedTuple):
 
 
 def outcome(function: Any, args: Sequence[Any], read: Callable[[object], Node]) -> Outcome | None:
-    """Of `function(*args)`, unless that is no work of Python's on complex numbers."""
+    """The outcome of `function(*args)`, or None if that is not Python's arithmetic on complex numbers."""
     name = args[1] if function is getattr and len(args) == 2 else function.name if type(function) is Method else None
     if type(name) is str and name in _ATTRIBUTES and args[0].__class__ in (int, float, complex):
         return Outcome(_ATTRIBUTES[name](read(args[0])))
@@ -89,6 +91,7 @@ def _binary(function: Any, x: Node, y: Node) -> Outcome | None:
 
 
 def _mixed(function: Any, x: Node, y: Node) -> Node:
+    """Arithmetic on one real and one complex number, as Python does it from 3.14 on."""
     if is_complex(x.dtype):
         is_sum = function in (operator.add, operator.sub)
         return ir.make_complex(function(ir.real(x), y), ir.imag(x) if is_sum else function(ir.imag(x), y))
@@ -109,6 +112,7 @@ def _quotient(z: Node, w: Node) -> Node:
 
 
 def _power(z: Node, w: Node, fixed: complex | None) -> Outcome:
+    """`z ** w`. Python multiplies out a small whole exponent, so this does too if the exponent is `fixed`."""
     if fixed is None or fixed not in range(-_MOST_FACTORS, _MOST_FACTORS + 1):
         value = ops.pow.build(z, w)
         return Outcome(value, ~ops.isfinite.build(value) | (ir.equal(z, 0) & ir.not_equal(ir.imag(w), 0)))

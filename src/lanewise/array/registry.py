@@ -32,6 +32,8 @@ class Numbers(enum.Enum):
 
 
 class Lowering(NamedTuple):
+    """How one function becomes nodes."""
+
     body: Callable[..., object]
     """Takes the trace, and then the call's own arguments."""
     is_elementwise: bool = False
@@ -96,6 +98,7 @@ _SAME_AS_FUNCTION = frozenset(
 
 
 def name_of(function: object) -> str:
+    """What messages call the function."""
     if function.__class__ is not type(function):  # a stand-in
         return str(getattr(function, "_name", function.__class__.__name__))
     name = str(getattr(function, "name", None) or getattr(function, "__name__", type(function).__name__))

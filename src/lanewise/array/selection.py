@@ -14,11 +14,11 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.array import packing, partial
-from lanewise.array.density import Bill
+from lanewise.array.density import Cost
 from lanewise.array.layout import common_order, geometry
 from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import MOST_ORPHANED_BYTES
-from lanewise.array.operands import broadcasts_to
+from lanewise.array.operands import broadcasts_to, leaves
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import StandIn, Symbol
@@ -30,11 +30,11 @@ from lanewise.runtime._native import take_over
 ALL = slice(None)
 NEEDS_LENGTH = "it needs the elements that a mask selects side by side"
 _NEWEST = 3
-"""So many selections are taken to be in use, and stay open whatever they hold."""
+"""So many of the newest selections are taken to be in use, and stay unpacked whatever memory they hold."""
 
 
 class Lanes(NamedTuple):
-    """A selection's one axis of unknown length stands for the axes of `whole` that `mask` spans."""
+    """The parts of a selection. Its `axis` of unknown length stands for the axes of `whole` that `mask` spans."""
 
     whole: LazyArray
     mask: LazyArray
@@ -43,6 +43,7 @@ class Lanes(NamedTuple):
 
     @property
     def trailing(self) -> int:
+        """How many axes follow those of the mask."""
         count: int = self.whole.ndim - self.axis - self.mask.ndim
         return count
 
@@ -61,9 +62,9 @@ class Lanes(NamedTuple):
 
 
 class Selection(LazyArray):
-    """It has no storage or layout until something asks for one. The selected elements are then packed."""
+    """The result of `x[mask]`. It has no storage or layout until something asks for one, and is then packed."""
 
-    __slots__ = ("_bill", "_lanes", "_parent", "_unsteady")
+    __slots__ = ("_cost", "_lanes", "_parent", "_unsteady")
     _trace: Trace
 
     def __init__(self, trace: Trace, lanes: Lanes, parent: tuple[Selection, object] | None = None) -> None:
@@ -73,7 +74,7 @@ class Selection(LazyArray):
         self._lanes: Lanes | None = lanes
         self._parent = parent
         """For a view of another selection: that one, and the index."""
-        self._bill = Bill()
+        self._cost = Cost()
         trace.has_selections = True
         trace.selections.add(self)
 
@@ -146,7 +147,11 @@ class Selection(LazyArray):
 
 
 def selection(whole: Array, mask: Array, axis: int) -> Array:
-    """NumPy picks along a later axis into a transpose, but this may stand for a new array."""
+    """Packs a selection in NumPy.
+
+    NumPy picks along a later axis into a transpose. The result is made to own its data, since it may stand for a new
+    array.
+    """
     index: tuple[slice | Array, ...] = (*[ALL] * axis, mask)
     return take_over(whole[index])
 
@@ -185,15 +190,19 @@ def is_open(value: object) -> bool:
     return (type(value) is Selection or type(value) is Positions) and value._lanes is not None
 
 
+def has_selection(args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
+    return any(map(is_open, leaves((args, kwargs) if kwargs else args)))
+
+
 def lanes_of(value: object) -> Lanes:
-    """Of a selection that has not been packed. Anything else is refused."""
+    """The lanes of a selection that has not been packed. Anything else raises `Unsupported`."""
     if not is_open(value) or not isinstance(value, Selection) or value._lanes is None:
         raise Unsupported(NEEDS_LENGTH)
     return value._lanes
 
 
 def pack_old_selections(trace: Trace) -> None:
-    """An open selection keeps all of its lanes. Once computed, those of a list of them must not pile up."""
+    """Packs the older selections if their whole arrays take too much memory, as those in a list can."""
     opened = [each for each in cast(list[Selection], trace.selections.alive()) if is_open(each)][:-_NEWEST]
     parts = ([part._storage for part in each._lanes[:2]] if each._lanes else [] for each in opened)
     computed = [{each for each in storages if each.memory is not None} for storages in parts]
@@ -207,7 +216,7 @@ def select(trace: Trace, array: LazyArray | Array, mask: LazyArray | Array, axis
 
 
 def snapshot(trace: Trace, array: LazyArray | Array) -> LazyArray:
-    """A copy, which need not be made while the array keeps its values."""
+    """A lazy copy of the array, which need not be made while the array keeps its values."""
     copy = trace.new(trace.read(array), common_order(array), dtype=array.dtype)
     if type(array) is LazyArray and array._storage.pending is None:
         copy._storage.copied = array._layout
@@ -215,7 +224,7 @@ def snapshot(trace: Trace, array: LazyArray | Array) -> LazyArray:
 
 
 def _original(trace: Trace, copy: LazyArray) -> LazyArray:
-    """What NumPy can read in place of a snapshot."""
+    """The array that a snapshot was taken of, if NumPy can still read that in its place. Else the snapshot."""
     if (original := trace.memory.original_of(copy._storage)) is None:
         return copy
     assert copy._storage.copied is not None
@@ -246,6 +255,7 @@ def aligned(trace: Trace, lanes: Lanes, value: Any) -> Any:
 
 
 def are_equal(trace: Trace, first: LazyArray, second: LazyArray) -> bool:
+    """Whether two masks are equal. Their values are compared only if their nodes do not show it."""
     if first is second:
         return True
     if first.shape != second.shape:
@@ -255,16 +265,18 @@ def are_equal(trace: Trace, first: LazyArray, second: LazyArray) -> bool:
 
 
 def _is_same_work(first: Node, second: Node) -> bool:
-    """As in `x[x > 0] = x[x > 0] * 2`, where each mask has nodes of its own."""
+    """Whether two nodes do the same work on the same leaves, as the masks of `x[x > 0] = x[x > 0] * 2` do."""
     stack, seen = [(first, second)], set()
     while stack:
         a, b = pair = stack.pop()
         if a is b or pair in seen:
             continue
         seen.add(pair)
-        if (a.op, a.dtype, a.shape, len(a.args)) != (b.op, b.dtype, b.shape, len(b.args)) or a.op == "empty":
-            return a.op == b.op == "empty" and 0 in a.shape
-        if a.op in ("constant", "parameter"):
+        if (a.op, a.dtype, a.shape, len(a.args)) != (b.op, b.dtype, b.shape, len(b.args)):
+            return False
+        if a.op == "empty":  # memory that is not yet written may hold anything
+            is_same = 0 in a.shape
+        elif a.op in ("constant", "parameter"):
             is_same = a.attr.tobytes() == b.attr.tobytes()
         elif a.op == "bound":
             is_same = a.attr.is_constant and b.attr.is_constant and a.attr.array.tobytes() == b.attr.array.tobytes()

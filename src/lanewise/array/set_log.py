@@ -17,13 +17,15 @@ _Entry: TypeAlias = tuple[int, Callable[..., object], tuple[object, ...], bool]
 
 
 class SetLog:
+    """The calls that made and changed the function's own sets."""
+
     def __init__(self) -> None:
         self._entries: list[_Entry] = []
         self._numbers: dict[int, tuple[object, int]] = {}
-        """By the `id` of each set, which it keeps alive."""
+        """Each set and its number, by its `id`. This keeps the set alive."""
 
     def apply(self, function: Callable[..., object], *operands: object, changes: bool = False) -> object:
-        """A call that gives a new set, or `changes` its first operand. It is given no list and no iterator."""
+        """Does and logs a call that gives a new set, or `changes` its first operand. It gets no list or iterator."""
         noted = tuple([_Earlier(self._number(each)) if type(each) in (set, dict) else each for each in operands])
         try:
             result = function(*operands)

@@ -20,7 +20,7 @@ def run(
     inputs: Sequence[tuple[Operand, Layout]],
     outputs: Sequence[Layout],
 ) -> list[Register] | None:
-    """None if no size of this program's is named."""
+    """Writes the step that runs a program with named sizes. It gives None, and does nothing, if there are none."""
     named: dict[Size, Guarded] = {}
 
     def plain(size: object) -> Size:
@@ -38,11 +38,11 @@ def run(
 
 def view(tape: Tape, array: Operand, layout: Layout) -> Register:
     numbers = layout.offset, *layout.shape, *layout.strides
-    names = next(size.guards for size in numbers if type(size) is Guarded)  # type: ignore[attr-defined, comparison-overlap]
+    names = cast(NamedSizes, next(size.guards for size in cast(Sequence[object], numbers) if type(size) is Guarded))
     return tape.call(sized_view_of, array, (_outline(layout),), *names.formula_of(numbers))
 
 
 def _outline(layout: Layout) -> Window:
-    """All but the numbers, which a formula gives."""
+    """The layout's dtype, rank and flag. A formula gives the numbers in each call."""
     nothing = (0,) * len(layout.shape)
     return 0, 0, layout.dtype, nothing, nothing, layout.writeable

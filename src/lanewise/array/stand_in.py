@@ -15,6 +15,8 @@ from lanewise.ir.guarded import Guarded
 from lanewise.ops.promotion import Varying
 from lanewise.tape import Operand, Register, Tape
 
+UNSTEADY = "the length of an operand depends on data"
+
 
 class Tracer(Protocol):
     """What stand-ins ask of their trace. `tracer.py` says what each does."""
@@ -54,11 +56,13 @@ def _arithmetic(name: str) -> tuple[Callable[[StandIn, object], Any], ...]:
 
 
 def on_value(function: Any) -> Callable[..., Any]:
-    """For what Python requires to be a real number or string. A replay holds only if that comes out the same."""
+    """A special method that Python requires to give a real number or string. That result is guarded."""
     return lambda self, *args: self._trace.known(self._trace.call(function, self, *args))
 
 
 class StandIn:
+    """The base of all stand-ins, which sends Python's operators and NumPy's ufuncs to the trace."""
+
     __slots__ = ("_trace",)
     _trace: Tracer
 
@@ -126,12 +130,15 @@ class Terms(NamedTuple):
     function: Callable[..., object]
     operands: tuple[object, ...]
     length: int
-    """Of the whole expression."""
+    """The number of operations in the whole expression."""
 
 
 class Symbol(Held, Varying):
-    """A number or a string that changes from call to call, or an array whose shape does. Python or NumPy computes with
-    it, in a step of the tape, so it keeps its meaning. In a kernel, a number is a parameter."""
+    """A number or a string that changes from call to call, or an array whose shape does.
+
+    Python or NumPy computes with it, in a step of the tape, so it keeps its meaning. In a kernel, a number is a
+    parameter.
+    """
 
     __slots__ = ("_nodes", "_size", "_terms")
     _register: Register
@@ -147,14 +154,17 @@ class Symbol(Held, Varying):
 
     @classmethod
     def of_size(cls, trace: Tracer, size: Guarded) -> Symbol:
-        """It gets its register when a step first needs it."""
+        """The symbol for a named size. It gets its register when a step first needs it."""
         symbol = cls(trace, cast(Register, None), int, False)
         symbol._size = size
         del symbol._register
         return symbol
 
     def __eq__(self, other: object) -> Any:
-        """The program's own `==` does not come here. Containers do, and to them a NaN equals the very same object."""
+        """Compares as a container does, to which a NaN equals the very same object.
+
+        The program's own `==` does not come here.
+        """
         trace, are_equal = self._trace, super().__eq__(other)
         is_pair = other is not self and other.__class__ is self._kind and type(other) in (Symbol, self._kind)
         if (
@@ -194,7 +204,7 @@ class Symbol(Held, Varying):
     @property
     def _layout(self) -> Layout:
         if self.is_array:
-            raise Unsupported("the length of an operand depends on data")
+            raise Unsupported(UNSTEADY)
         return dense((), np.dtype(self._kind))
 
     def value(self) -> Any:

@@ -40,6 +40,8 @@ class Manner(enum.Enum):
 
 
 class Stepping(Trace):
+    """A trace that can run calls on real values."""
+
     def __init__(self, tape: Tape, device: Device, precision: Precision, history: History, strict: bool) -> None:
         super().__init__(tape, device, precision, strict)
         self.boundary = Boundary(self, history)
@@ -58,7 +60,7 @@ class Stepping(Trace):
         It is told whether the callee may look at the exception that is being handled.
         """
         self.before_unknown: Callable[[Iterable[object]], None] | None = None
-        """Hears of each unknown callee and its real operands."""
+        """Is called with each unknown callee and its real operands."""
 
     def fall_back(
         self, function: Callable[..., object], args: tuple[object, ...], reason: str | None, is_steady: bool = False
@@ -160,30 +162,27 @@ class Stepping(Trace):
     def _origin(
         self, function: object, values: Sequence[object], manner: Manner, lazies: Sequence[LazyArray], has_data: bool
     ) -> Origin:
+        """What is known of a step's result, from its callee and its operands."""
         held = [x for x in leaves(values) if isinstance(x, Held)]
-        is_pure, is_unsteady = (
-            manner is Manner.PURE,
-            any(x._from_data and isinstance(x, np.ndarray | int | np.integer) for x in held),
-        )
+        is_pure = manner is Manner.PURE
+        is_unsteady = any(x._from_data and isinstance(x, np.ndarray | int | np.integer) for x in held)
         is_unsteady |= any(type(x) is LazyScalar and x.dtype.kind in "iu" and not x._storage.is_host for x in lazies)
         from_data = has_data or any(x._from_data for x in held)
         has_shape_rule = manner in (Manner.DRAW, Manner.READING) or (is_pure and callees.is_steady(function))
         is_steady = not is_unsteady and (has_shape_rule or not (from_data or any(map(is_held_array, held))))
-        arrays = [x._real for x in lazies if type(x) is not LazyScalar] + [
-            x._register for x in held if is_held_array(x)
-        ]
+        held_arrays = [x for x in held if is_held_array(x)]
+        arrays = [*(x._real for x in lazies if type(x) is not LazyScalar), *(x._register for x in held_arrays)]
         return Origin(
             f"{name_of(function)}()",
-            is_derived=any(x._storage.is_derived for x in lazies)
-            or any(x._is_derived for x in held if is_held_array(x)),
+            is_derived=any(x._storage.is_derived for x in lazies) or any(x._is_derived for x in held_arrays),
             lengths=None if is_steady or self.strict else self.lengths(values, lazies),
             operands=tuple(arrays) if manner in (Manner.PURE, Manner.DRAW) else None,
             from_data=from_data or not is_pure,
-            is_host=is_pure and not from_data and not any(map(is_held_array, held)),
+            is_host=is_pure and not from_data and not held_arrays,
         )
 
     def lengths(self, values: Sequence[object], lazies: Sequence[LazyArray]) -> Lengths:
-        """Those that a result may have without its shape depending on data."""
+        """The lengths that a result may have without its shape depending on data."""
         numbers = [n + extra for n in leaves(list(values)) if type(n) is int for extra in (0, 1)]
         numbers += [x._size for x in leaves(list(values)) if type(x) is Symbol and x._size is not None]
         sizes = [*numbers, *(size for lazy in lazies for size in lazy._layout.shape)]
@@ -217,5 +216,5 @@ class Stepping(Trace):
 
 
 def is_held_array(value: object) -> bool:
-    """Whether it is held, and an array of any library's."""
+    """Whether the value is held in a register, and is an array of any library's."""
     return isinstance(value, Held) and hasattr(value._kind, "__array__") and not issubclass(value._kind, np.generic)

@@ -48,12 +48,15 @@ class Binding:
 
 @dataclass(slots=True, weakref_slot=True, eq=False)
 class Storage:
-    """Its node has the axes in memory order, since that is how a program lays out its outputs."""
+    """The memory behind some lazy arrays, its pending value, or both.
+
+    Its node has the axes in memory order, since that is how a program lays out its outputs.
+    """
 
     layout: Layout
-    """Of the array that it was made for. The offset counts from the first element of `memory`."""
+    """The layout of the array that it was made for. The offset counts from the first element of `memory`."""
     frame: Layout
-    """Of the node."""
+    """The layout of the node."""
     access: Access
     memory: Register | Array | None = None
     pending: Node | None = None
@@ -66,6 +69,7 @@ class Storage:
     """For a new array of named size: it will count as `is_host` if it has fewer elements than this."""
     kind: type = np.ndarray
     serial: int = 0
+    """How many storages the trace had made before this one."""
     arrays: dict[int, tuple[Register, Layout, weakref.ref[object]]] = field(default_factory=dict)
     """The real arrays on this memory that other code has, by register, each with the lazy array that stands for it."""
     eras: dict[int, int] = field(default_factory=dict)
@@ -117,6 +121,7 @@ class Storage:
         return self.source if self.pending is None else self.pending
 
     def assign(self, value: Node) -> None:
+        """Makes this node the pending value."""
         self.copied = None
         if value is self._source and not value.attr.is_detached:
             self.pending = None
@@ -126,13 +131,13 @@ class Storage:
         self.pending = value
 
     def leave_memory(self) -> None:
-        """The value is to get new memory. No other code may have the old."""
+        """Drops the memory, so that the value gets new memory when it is computed. No other code may have the old."""
         self.pending = self.value
         self.memory, self._source, self.access = None, None, Access.PRIVATE
         self.arrays.clear()
 
     def settle(self, memory: Register | Array | None = None) -> None:
-        """Notes that its memory, or else this, holds the value."""
+        """Notes that the memory holds the value. If `memory` is given, that is the storage's from now on."""
         self.pending = self._source = self.copied = None
         self.memory = self.memory if memory is None else memory
 

@@ -24,7 +24,8 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.locations import user_line
 from lanewise.array.memory import Memory
 from lanewise.array.named import NamedSizes, is_integer
-from lanewise.array.operands import as_plain, check_output, fitted, holds_lazy, leaves, mapped, supported
+from lanewise.array.operands import as_plain, check_output, fitted, holds_lazy, leaves, mapped
+from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Lowering, Unsupported
 from lanewise.array.stand_in import Held, StandIn, Symbol, type_of
 from lanewise.array.storage import Access, Storage
@@ -46,10 +47,14 @@ _AS_A_SIZE = "a number that is used as a size, an index, a key or an option"
 
 
 class Lanes(Protocol):
+    """What a trace needs of `selection.Lanes`."""
+
     def spread(self, trace: Trace) -> Node: ...
 
 
 class Assumption(NamedTuple):
+    """A value that a replay depends on, for `explain`."""
+
     place: str
     what: str
     value: object
@@ -59,6 +64,8 @@ class Assumption(NamedTuple):
 
 
 class Trace(abc.ABC):
+    """What lowerings call to read operands, and to make and write arrays."""
+
     iterate: Callable[[object], Iterator[object]] = staticmethod(iter)  # type: ignore[assignment]
     """Iterates over a value that is held. The recorder sets it."""
     inner: Any = None
@@ -76,7 +83,7 @@ class Trace(abc.ABC):
         self.memory = Memory(tape, device, precision, self.counts)
         self.sizes = NamedSizes(tape, lambda size: self.assume(_AS_A_SIZE, size, is_changing=True))
         self.guards: Guards = self.sizes
-        """Those that its named sizes answer to."""
+        """Where comparisons of its named sizes leave their bounds."""
         self.assumptions: list[Assumption] | None = None
         self.has_selections = False
         self.selections: Roster[LazyArray] = Roster(tape)
@@ -87,7 +94,7 @@ class Trace(abc.ABC):
         self.is_derived = False
         """Whether the present operation has read anything that depends on an argument."""
         self.is_watched = False
-        """Whether the program wants to hear of floating-point errors."""
+        """Whether floating-point errors must raise or be reported, as under `np.errstate`. Kernels cannot do that."""
 
     @staticmethod
     def current() -> Trace | None:
@@ -132,12 +139,15 @@ class Trace(abc.ABC):
         return Node(op, (), dtype, (), attribute)
 
     def check_cast(self, source: DType, target: DType) -> None:
-        """A cast that drops imaginary parts is left to NumPy, for its warning, unless nothing may be."""
+        """Declines a cast that drops imaginary parts, so that NumPy warns of it. A strict trace does the cast."""
         if is_complex(source) and target.kind not in "bc" and not self.strict:
             raise Unsupported("it discards imaginary parts, of which NumPy warns")
 
     def is_worth_contracting(self, terms: int, moved: Sequence[int]) -> bool:
-        """For a matrix product of so many terms, whose operands and result have those sizes. BLAS does the others."""
+        """Whether a kernel, and not BLAS, does a matrix product of so many terms.
+
+        `moved` has the sizes of its operands and its result.
+        """
         return any(terms <= MOST_TERMS_FOR_AN_ELEMENT * count for count in moved)
 
     @property
@@ -146,18 +156,23 @@ class Trace(abc.ABC):
         return not (self.strict or self.only_collects) and self.memory.device.target is None
 
     def satisfies(self, symbol: Symbol, test: Callable[..., bool], *args: object) -> bool:
+        """`test(number, *args)` for the symbol's number. The answer is guarded."""
         if test is ops.pow.depends_on and self.is_active(symbol):  # its short cuts have no derivative by the exponent
             return False
         return self.tape.ask(test, symbol._register, *args)
 
     def is_active(self, value: object) -> bool:
-        """Whether it depends on an argument that is being differentiated."""
+        """Whether the value depends on an argument that is being differentiated."""
         return self.memory.follower is not None and self.memory.follower.is_active(value)
 
     def call_from_numpy(
         self, array: object, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
     ) -> object:
-        """NumPy looks for arrays in any sequence, and would come back for one that we failed to replace."""
+        """Takes a call that comes through `__array_function__`.
+
+        NumPy looks for arrays in any sequence, and would come back for one that we failed to replace. So other
+        sequences become lists, and if that does not help, NumPy's dispatch is passed by.
+        """
         if not any(leaf is array for leaf in leaves((tuple(args), kwargs))):
             args = [list(x) if isinstance(x, Sequence) and not isinstance(x, str | tuple) else x for x in args]
             if not any(leaf is array for leaf in leaves(args)):
@@ -165,6 +180,7 @@ class Trace(abc.ABC):
         return self.call(function, *args, **kwargs)
 
     def lower(self, lowering: Lowering | None, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+        """Runs the lowering. Arguments that do not fit its signature raise `Unsupported`."""
         if lowering is None:
             raise Unsupported("Lanewise has no kernel for it")
         try:
@@ -176,7 +192,7 @@ class Trace(abc.ABC):
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """While a lowering calls the user's code, whose operations are its own."""
+        """Ends the present operation for a while, so that a lowering can call the user's code."""
         state, self.is_busy = (self.is_busy, self.is_derived), False
         try:
             yield
@@ -186,7 +202,7 @@ class Trace(abc.ABC):
     # Values that Python needs
 
     def known(self, value: object) -> Any:
-        """With each symbol's value in its place. A replay holds only for those values."""
+        """The nested value, with each symbol's number in its place. A replay holds only for those numbers."""
         return mapped(self._known, value)
 
     def _known(self, value: object) -> object:
@@ -217,13 +233,13 @@ class Trace(abc.ABC):
         return self.known(symbol) if self.only_collects else self.sizes.of_symbol(symbol)
 
     def length_from_data(self, symbol: Symbol) -> int:
-        """The named size of a result. As ever, 0 and 1 are plain numbers."""
+        """The named size for a length that was computed from data. 0 and 1 stay plain numbers, as everywhere."""
         size: int = self.named(symbol)
         self.sizes.note_data([size])
         return size if size > 1 else int(size == 1)
 
     def exposed(self, value: object) -> Any:
-        """With a symbol in place of each named size."""
+        """The nested value, with a symbol in place of each named size, as the user's function must see it."""
         return mapped(lambda x: Symbol.of_size(self, x) if type(x) is Guarded else x, value) if self.sizes else value
 
     def assume(self, what: str, value: object, is_of_data: bool = False, is_changing: bool = False) -> None:
@@ -232,7 +248,7 @@ class Trace(abc.ABC):
             self.assumptions.append(Assumption(user_line(), what, value, is_of_data, is_changing))
 
     def peek(self, array: LazyArray) -> Array:
-        """The values of a constant, to be read at once and not kept. Any others are for kernels and steps alone."""
+        """The values of a constant, to be read at once and not kept. Any other array raises `Unsupported`."""
         storage = array._storage
         if self.strict and type(array) is LazyScalar and not self.is_active(array):
             return np.asarray(self.value_of(array))
@@ -300,7 +316,7 @@ class Trace(abc.ABC):
         return self.constant(plain)
 
     def constant(self, array: Array) -> LazyArray:
-        """For an array that nothing else refers to."""
+        """A lazy constant that takes over the array, to which nothing else may refer."""
         if not is_dense(layout := layout_of(array)):
             return self.constant(array.copy("K"))
         return LazyArray(self, self.memory.add(Storage.over(array, layout, Access.CONSTANT)), layout)
@@ -331,7 +347,7 @@ class Trace(abc.ABC):
         casting: str = "same_kind",
         dtype: DType | None = None,
     ) -> Any:
-        """The result of an operation that takes `out=`."""
+        """The result of an operation that takes `out=`: that array, after the write, or else a new one."""
         if out is None:
             return self.new(node, order, scalar=True, dtype=dtype)
         check_output(name, out, node.shape, node.dtype, casting)
@@ -351,7 +367,7 @@ class Trace(abc.ABC):
         return array if layout is array._layout else array.with_layout(layout)
 
     def plain_integers(self, value: object) -> object:
-        """For sizes and bounds, which may come as NumPy's integers or as an array of them."""
+        """Turns a NumPy integer, or a list of them in a constant array, into Python's, for a size or a bound."""
         if isinstance(value, np.ndarray | np.integer) and value.dtype.kind in "iu" and value.ndim < 2:
             return (self.peek(value) if isinstance(value, LazyArray) else value).tolist()
         return value

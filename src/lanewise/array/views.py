@@ -35,6 +35,7 @@ def _axes(layout: Layout) -> list[_Axis]:
 
 
 def indexed(layout: Layout, index: Any) -> Layout | None:
+    """`array[index]` for a basic index, or for the names of fields."""
     if layout.dtype.names is not None and isinstance(index, str | list):
         return _fields(layout, index)
     entries = index if type(index) is tuple else (index,)
@@ -75,7 +76,7 @@ def field(layout: Layout, dtype: DTypeLike, offset: int = 0) -> Layout | None:
 
 
 def sliced(cut: slice, size: int) -> tuple[int, int, int] | None:
-    """The start, the length and the step."""
+    """The start, the length and the step of a slice of an axis with this size."""
     if not all(
         each is None or each.__class__ is int or type(each) in (np.int64, np.int32)
         for each in (cut.start, cut.stop, cut.step)
@@ -141,7 +142,7 @@ def diagonal(layout: Layout, offset: int = 0, axis1: int = 0, axis2: int = 1) ->
 
 
 def shape_from(given: Any) -> tuple[int, ...] | None:
-    """What NumPy takes as a shape, if it is a plain one."""
+    """The shape that NumPy would make of this argument, or None if it is no plain one."""
     items = given if type(given) in (tuple, list) else (given,)
     if len(items) > MOST_AXES or not all(each.__class__ is int or type(each) in (np.int64, np.int32) for each in items):
         return None
@@ -149,7 +150,7 @@ def shape_from(given: Any) -> tuple[int, ...] | None:
 
 
 def reshaped(layout: Layout, *given: object, order: str | None = "C", copy: bool = False) -> Layout | None:
-    """With `copy=False`. It raises NumPy's kind of error where the elements would have to move."""
+    """`reshape` with `copy=False`. It raises NumPy's kind of error where the elements would have to move."""
     shape = shape_from(given[0] if len(given) == 1 else given) if given else None
     order = "C" if order is None else ("F" if is_only_fortran(layout) else "C") if order == "A" else order
     if shape is None or order not in ("C", "F"):
@@ -171,7 +172,10 @@ def reshaped(layout: Layout, *given: object, order: str | None = "C", copy: bool
 
 
 def _strides_for(shape: Sequence[int], axes: list[_Axis]) -> list[int] | None:
-    """From the fastest axis on, runs of old axes and of new ones must cover the same elements."""
+    """The strides of a reshape, or None if it needs a copy.
+
+    From the fastest axis on, runs of old axes and of new ones must cover the same elements.
+    """
     strides, covered, available, step = [], 1, 1, axes[-1][1]
     for size in reversed(shape):
         if size != 1 and covered == available:
@@ -197,6 +201,7 @@ def broadcast(layout: Layout, given: object) -> Layout | None:
 
 
 def restrided(layout: Layout, shape: object = None, strides: object = None, writeable: bool = True) -> Layout | None:
+    """`as_strided`."""
     lengths = layout.shape if shape is None else shape_from(shape)
     steps = layout.strides if strides is None else shape_from(strides)
     if lengths is None or steps is None or len(lengths) != len(steps) or any(size < 0 for size in lengths):
@@ -209,6 +214,7 @@ def restrided(layout: Layout, shape: object = None, strides: object = None, writ
 
 
 def retyped(layout: Layout, dtype: DTypeLike | None = None) -> Layout | None:
+    """`array.view(dtype)`."""
     if dtype is None:
         return layout._replace(offset=layout.offset)
     if isinstance(dtype, type) and issubclass(dtype, np.ndarray):
@@ -225,6 +231,7 @@ def retyped(layout: Layout, dtype: DTypeLike | None = None) -> Layout | None:
 
 
 def attribute(layout: Layout, name: str) -> Layout | None:
+    """The attribute `mT`, `real` or `imag`."""
     if name == "mT":
         return swapped(layout, -1, -2) if len(layout.shape) > 1 else None
     part = np.empty(0, layout.dtype).real.dtype

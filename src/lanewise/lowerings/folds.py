@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from lanewise import ir
 from lanewise.array.layout import common_order, geometry, reduced_order
 from lanewise.array.lazy import LazyArray
-from lanewise.array.operands import supported
+from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Unsupported, lowers
 from lanewise.array.stand_in import Symbol
 from lanewise.array.tracer import Trace

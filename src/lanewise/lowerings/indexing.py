@@ -9,10 +9,11 @@ import numpy as np
 from lanewise import ir
 from lanewise.array import partial, selection
 from lanewise.array.counts import ELEMENT_WRITE, REGION_WRITE
-from lanewise.array.density import Bill
+from lanewise.array.density import Cost
 from lanewise.array.layout import Order, geometry, miniature, stride_order
 from lanewise.array.lazy import LazyArray, LazyScalar
-from lanewise.array.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy, supported
+from lanewise.array.operands import PLAIN_ARRAYS, as_plain, fitted, holds_lazy
+from lanewise.array.placement import supported
 from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
 from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
@@ -96,7 +97,7 @@ def _is_wasteful_store(trace: Trace, view: Array, mask: Array) -> bool:
         return False
     if view.size == mask.size:
         return False
-    return Bill().is_wasteful(trace, trace.new(trace.read(mask)), view.size)
+    return Cost().is_wasteful(trace, trace.new(trace.read(mask)), view.size)
 
 
 def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None) -> Node:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from lanewise import ir
 from lanewise.array.layout import common_order, order_of
 from lanewise.array.lazy import LazyArray, LazyScalar
-from lanewise.array.operands import supported
+from lanewise.array.placement import supported
 from lanewise.array.registry import Method, Numbers, Unsupported, lowers
 from lanewise.array.tracer import Trace
 from lanewise.lowerings.arguments import Casting, OrderName, Result, owning

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from lanewise import ir
 from lanewise.array import packing, partial
 from lanewise.array.lazy import LazyArray
-from lanewise.array.operands import broadcasts_to, supported
+from lanewise.array.operands import broadcasts_to
+from lanewise.array.placement import supported
 from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.selection import aligned, is_open, lanes_of
 from lanewise.array.stand_in import Symbol, type_of
