@@ -61,7 +61,14 @@ void condition_wait(Condition *condition, Mutex *mutex) {
 
 void condition_broadcast(Condition *condition) { WakeAllConditionVariable((CONDITION_VARIABLE *)condition); }
 
-int64_t load_atomic(Atomic *atomic) { return ReadAcquire64(atomic); } /* each store is a full barrier */
+/* Each store is a full barrier, so a load need only keep later accesses after it. */
+int64_t load_atomic(Atomic *atomic) {
+#ifdef _MSC_VER
+    return ReadAcquire64(atomic);
+#else
+    return __atomic_load_n(atomic, __ATOMIC_ACQUIRE);
+#endif
+}
 
 void store_atomic(Atomic *atomic, int64_t value) { InterlockedExchange64(atomic, value); }
 

@@ -1,0 +1,106 @@
+"""Runs the tests on Windows's Python under Wine, with the C extension built by Zig. It writes only under `build/`.
+
+python -m tools.platforms.windows [pytest's arguments]
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from tools.platforms.environments import ROOT, environment, run
+
+PYTHON = "3.12"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+WINDOWS_ONLY = ["colorama", "tzdata"]
+"""Dependencies of our dependencies that pip leaves out, since it evaluates their markers for this system."""
+FOLDER = ROOT / "build" / "windows"
+VARIABLES = {
+    "HOME": str(FOLDER),
+    "TMPDIR": str(FOLDER),
+    "WINEPREFIX": str(FOLDER / "wine"),
+    "WINEDEBUG": "-all",
+    # Wine's own C library lacks functions that NumPy calls. The others would open dialogs, or add to the desktop's menus.
+    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
+    "PYTHONPATH": "",
+    "PYTHONPYCACHEPREFIX": f"Z:{FOLDER / 'bytecode'}",
+    "LANEWISE_TEST_CACHE_DIR": f"Z:{FOLDER / 'kernels'}",
+}
+"""Wine's drive Z: is this system's root."""
+
+
+def requirements_of(extra: str) -> Iterator[str]:
+    """What the extra needs on Windows, with the extras that it includes."""
+    for requirement in PROJECT["optional-dependencies"][extra]:
+        if included := re.fullmatch(r"lanewise\[(.*)\]", requirement):
+            for name in included[1].split(","):
+                yield from requirements_of(name)
+        elif "sys_platform == 'linux'" not in requirement:
+            yield requirement
+
+
+def install(folder: Path, requirements: list[str], *options: str) -> None:
+    """Installs wheels into the folder, unless an earlier run installed the same."""
+    record = folder / "requirements.txt"
+    if not record.exists() or record.read_text().splitlines() != requirements:
+        shutil.rmtree(folder, ignore_errors=True)
+        run(sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:",
+            "--target", folder, *options, *requirements)  # fmt: skip
+        record.write_text("\n".join(requirements))
+
+
+def install_lanewise(prefix: Path, packages: Path) -> None:
+    """Copies the package into Windows's Python, and cross-compiles its extension there."""
+    install(FOLDER / "zig", ["ziglang"])
+    shutil.rmtree(packages / "lanewise", ignore_errors=True)
+    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
+    package = shutil.copytree(ROOT / "src" / "lanewise", packages / "lanewise", ignore=ignored)
+    compiler = [FOLDER / "zig" / "ziglang" / "zig", "cc", "-target", "x86_64-windows-gnu", "-shared", "-O2"]
+    standard = ["-std=c11", "-Werror=vla", "-Werror=gnu", "-Werror=pointer-arith"]  # MSVC has none of GCC's extensions
+    includes = ["-isystem", prefix / "include", "-isystem", packages / "numpy" / "_core" / "include"]
+    sources = [*sorted(package.glob("runtime/native/*.c")), prefix / "libs" / f"python{PYTHON.replace('.', '')}.lib"]
+    caches = {f"ZIG_{kind}_CACHE_DIR": str(FOLDER / "zig-cache") for kind in ("GLOBAL", "LOCAL")}
+    command = [*compiler, *standard, *includes, *sources, "-o", package / "runtime" / "_native.pyd"]
+    subprocess.run(command, env=os.environ | caches, check=True)
+
+
+def windows_python() -> Path:
+    """A Python for Windows that has this checkout's Lanewise, and all that its tests need."""
+    prefix = environment("windows", f"python={PYTHON}", platform="win-64")
+    packages = prefix / "Lib" / "site-packages"
+    requirements = [*PROJECT["dependencies"], *requirements_of("test"), *WINDOWS_ONLY]
+    install(packages, requirements, "--platform=win_amd64", f"--python-version={PYTHON}")
+    install_lanewise(prefix, packages)
+    return prefix / "python.exe"
+
+
+@contextlib.contextmanager
+def wine(python: Path) -> Iterator[dict[str, str]]:
+    """Gives the environment for Wine's programs. Afterwards it ends all of them that run in our Wine prefix."""
+    variables = os.environ | VARIABLES | {"WINEPATH": f"Z:{python.parent / 'Library' / 'bin'}"}  # as conda activates it
+    try:
+        if not (FOLDER / "wine").exists():
+            subprocess.run(["wine", "winecfg", "-v", "win10"], env=variables, check=True)
+        yield variables
+    finally:
+        for option in ("--kill", "--wait"):
+            subprocess.run(["wineserver", option], env=variables, check=False)
+
+
+def main() -> None:
+    if missing := [name for name in ("wine", "micromamba") if not shutil.which(name)]:
+        sys.exit(f"the tests for Windows need {' and '.join(missing)}")
+    python = windows_python()
+    options = ["-q", "-rfEs", "--numprocesses=auto", f"--override-ini=cache_dir=Z:{FOLDER / 'pytest'}"]
+    with wine(python) as variables:
+        command = ["wine", python, "-m", "pytest", *options, *sys.argv[1:]]
+        sys.exit(subprocess.run(command, cwd=ROOT, env=variables).returncode)
+
+
+if __name__ == "__main__":
+    main()
