@@ -252,6 +252,7 @@ def test_a_changing_number_meets_bfloat16():
 @pytest.mark.parametrize(
     "function", [lambda x: np.putmask(x, x > 0, np.nan), lambda x: x.min(initial=np.float64(np.nan))]
 )
+@pytest.mark.filterwarnings("error:invalid value encountered in cast:RuntimeWarning")
 def test_nan_is_no_integer(function):
     with pytest.raises(ValueError, match="NaN"):
         lw.jit(function)(np.arange(3))

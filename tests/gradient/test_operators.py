@@ -109,6 +109,24 @@ def test_a_tail_is_accurate_relative_to_the_derivative(name):
     np.testing.assert_allclose(found, _exact_slopes(exact, points), rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    ("function", "exact"),
+    [
+        (np.sinc, mpmath.sincpi),
+        (np.i0, lambda x: mpmath.besseli(0, x)),
+    ],
+)
+def test_an_even_function_has_an_accurate_derivative_near_zero(function, exact):
+    x = np.array([0, 1e-30, -1e-9, 1e-3, 0.49, -0.51, 1.2])
+    value, pullback = lw.vjp(function, x)
+    np.testing.assert_array_equal(value, lw.jit(function)(x))
+    np.testing.assert_allclose(pullback(np.ones_like(x))[0], _exact_slopes(exact, x), rtol=1e-14)
+
+
+def test_sinc_has_its_curvature_at_zero():
+    assert lw.grad(lw.grad(np.sinc))(0.0) == pytest.approx(-(np.pi**2) / 3, rel=1e-15)
+
+
 def test_tails_of_functions_of_several_numbers():
     beta = lw.grad(lambda a: lw.betaln(a, 0.5).sum())(np.array([30, 1e12]))
     np.testing.assert_allclose(beta, _exact_slopes(lambda a: mpmath.log(mpmath.beta(a, 0.5)), [30, 1e12]), rtol=1e-14)

@@ -5,6 +5,7 @@ from types import EllipsisType
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise import ir
 from lanewise.array.layout import Order, geometry, is_contiguous, miniature, stride_order
@@ -17,6 +18,7 @@ from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.storage import Access
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
+from lanewise.ir.dtypes import BOOL
 
 Result: TypeAlias = Array | LazyArray
 Out: TypeAlias = Array | tuple[Array | None, ...] | EllipsisType | None
@@ -39,14 +41,34 @@ def require_cpu(device: object) -> None:
 def has_nothing_to_fuse(trace: Trace, array: object) -> bool:
     """Whether the array is the caller's, so that a kernel saves no pass over it, and NumPy may have the work.
 
-    It goes by whose the memory is and not by what is pending, so that earlier calls cannot change the answer.
+    The answer goes by whose the memory is and not by what is pending, so that earlier calls cannot change it.
     """
     is_callers = type(array) is LazyArray and array._storage.access is Access.SHARED
     return is_callers and trace.may_decline and trace.memory.follower is None
 
 
+def is_integer(value: object) -> bool:
+    """Whether the value is an integer of Python's or NumPy's, or a symbol for one."""
+    return type_of(value) is int or issubclass(type_of(value), np.integer)
+
+
+def copy_mode(copy: bool | np._CopyMode | None) -> bool | None:
+    """The argument `copy=` as always (True), never (False) or if needed (None)."""
+    if not isinstance(copy, np._CopyMode):
+        return copy
+    return None if copy is np._CopyMode.IF_NEEDED else bool(copy)
+
+
+def where_mask(trace: Trace, where: ArrayLike) -> Node:
+    """The node for the argument `where=`."""
+    mask = trace.read(where)
+    if mask.dtype != BOOL:
+        raise Unsupported(f"where= is of {mask.dtype}")
+    return mask
+
+
 def require_lazy(*values: object) -> None:
-    """Work on plain data stays NumPy's: it is done while tracing, and costs a replay nothing."""
+    """Declines a call on plain data alone. NumPy does that while tracing, and it costs a replay nothing."""
     if not holds_lazy(values):
         raise Unsupported("only its options are lazy")
 
@@ -57,7 +79,7 @@ def require_real(*arrays: Result) -> None:
 
 
 def known(trace: Trace, value: object, role: str) -> Any:
-    """An argument that Python has to read, with real arrays in place of lazy constants."""
+    """An argument that Python has to read, with real arrays in place of lazy constants. Data is declined."""
     if any(isinstance(x, LazyArray) and (is_open(x) or not x._storage.is_constant) for x in leaves(value)):
         raise Unsupported(f"{role} depends on data")
     return mapped(lambda x: trace.peek(x).copy() if isinstance(x, LazyArray) else x, value)
@@ -80,7 +102,7 @@ def packed_array(trace: Trace, value: Any) -> Array:
 
 
 def along(array: Array, axis: int | None) -> tuple[Array, int]:
-    """For the functions that flatten their operand when they are given no axis."""
+    """The array and the axis to work along, for the functions that flatten their operand when given no axis."""
     array = array.ravel() if axis is None or array.ndim == 0 else array
     return array, np.lib.array_utils.normalize_axis_index(0 if axis is None else axis, array.ndim)
 
@@ -88,7 +110,7 @@ def along(array: Array, axis: int | None) -> tuple[Array, int]:
 def deliver(
     trace: Trace, name: str, node: Node, out: Array | None, order: Order = None, dtype: DType | None = None
 ) -> Result:
-    """For the functions that have rules of their own for an `out=` of another type or shape."""
+    """As `Trace.deliver`, but it declines an `out=` of another type or shape, for which rules differ."""
     if out is not None and (getattr(out, "dtype", None) != node.dtype or out.shape != node.shape):
         raise Unsupported("out= differs from the result in type or shape")
     result: Result = trace.deliver(name, node, out, order, dtype=dtype)
@@ -103,17 +125,17 @@ def owning(view: Any) -> Result:
 
 
 def native(dtype: DType) -> DType:
-    """In native byte order. Unlike `supported`, it keeps `longlong`."""
+    """The dtype in native byte order. Unlike `supported`, it keeps `longlong`."""
     return np.dtype(dtype.type)
 
 
 def has_long_long(*operands: object) -> bool:
-    """Nodes have one type for it and `int64`, so NumPy has to be asked which of the two a result has."""
+    """Whether an operand is of `longlong`. Nodes take that for `int64`, so NumPy must give the result's type."""
     return any(type(x if isinstance(x, np.dtype) else getattr(x, "dtype", None)) in _LONG_LONG for x in operands)
 
 
 def promoted(node: Node, *operands: object) -> DType | None:
-    """The type of a result that has the operands' common one, where the node's does not say it."""
+    """The operands' common type, if the result has that and the node's dtype cannot say so. Otherwise None."""
     if not has_long_long(*operands):
         return None
     dtype: DType = np.result_type(*(getattr(x, "dtype", None) or type_of(x)() for x in operands if x is not None))
@@ -128,7 +150,7 @@ def tiny(array: object) -> Array:
 
 
 def ask(function: Callable[..., object], *args: object, **kwargs: object) -> Any:
-    """NumPy's result for tiny arguments. If it refuses them, it is given the real ones, for an error about those."""
+    """NumPy's result for tiny arguments. If NumPy refuses them, the call is declined, so it raises for real ones."""
     try:
         with np.errstate(all="ignore"):
             return function(*args, **kwargs)
@@ -141,7 +163,7 @@ def order_in(array: Array) -> Order:
 
 
 def as_element(trace: Trace, number: object, dtype: DType) -> Node:
-    """A scalar as an assignment converts it, with errors of range."""
+    """The node for a scalar, converted as an assignment converts it, with errors of range."""
     if type(number) is Symbol and (number.__class__, dtype.kind) in ((float, "f"), (float, "c"), (complex, "c")):
         return number.node(dtype)
     is_fixed = not isinstance(number, Symbol | LazyArray)

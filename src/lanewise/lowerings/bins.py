@@ -17,25 +17,27 @@ from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from lanewise.ir.guarded import is_named
-from lanewise.lowerings.arguments import ask, packed_array
+from lanewise.lowerings.arguments import ask, is_integer, packed_array
 
 _MOST_BINS = 1 << 22
-"""A float32 can tell the halves of so many."""
+"""A float32 estimate can still tell the halves of so many bins apart."""
 
 
 class Bins(NamedTuple):
+    """The bins along one axis. Each number is a NumPy scalar, or a lazy one if it depends on the call."""
+
     edges: Any
     size: int
     first: Any
-    """Like `last`, a scalar in the type that samples are compared in."""
+    """The first edge. Like `last`, it has the type that samples are compared in."""
     last: Any
     scale: Any
-    """Bins for each unit."""
+    """The number of bins in a unit of length."""
     edge: Callable[[Any], Any]
     """The edges at these positions, which are whole floats."""
 
     def locate(self, trace: Trace, samples: Array) -> Node:
-        """Anything for a sample that is outside. The last bin has both its edges."""
+        """The index of each sample's bin, or anything for a sample outside. The last bin has both its edges."""
         x, top = samples.astype(self.first.dtype), self.size - 1
         k = np.floor(np.clip((x - self.first) * self.scale, 0, top))
         k = np.where(x < self.edge(k), k - 1, np.where((x >= self.edge(k + 1)) & (k < top), k + 1, k))
@@ -47,11 +49,14 @@ def _whole(position: Node) -> Node:
 
 
 def bins_of(trace: Trace, samples: Array, bins: Any, ends: Any, mask: Array | None, is_typed: bool) -> Bins:
-    """`ends` are None to take them from the samples. Computed edges have the samples' type too if `is_typed`."""
+    """The bins for a count or a list of edges. It declines edges that are not evenly spaced.
+
+    `ends` are None to take them from the samples. Computed edges have the samples' type too if `is_typed`.
+    """
     if samples.dtype.kind not in "iuf":
         raise Unsupported(f"the samples are of {samples.dtype}")
     with np.errstate(all="ignore"):
-        if type_of(bins) is int or issubclass(type_of(bins), np.integer):
+        if is_integer(bins):
             count = trace.plain_integers(trace.sized(bins))
             first, last = _extremes(samples, mask) if ends is None else _pair(ends)
             found = _spaced(trace, samples, count, first, last, is_typed)
@@ -93,7 +98,7 @@ def _positions(trace: Trace, like: object, count: int, dtype: DType) -> Any:
 
 
 def _spaced(trace: Trace, samples: Array, count: Any, first: Any, last: Any, is_typed: bool) -> Bins:
-    """As `linspace` makes them."""
+    """`count` bins whose edges are those that `linspace` makes."""
     models = [each.dtype.type() if type(each) is LazyScalar else type_of(each)() for each in (first, last)]
     if is_typed and (whole := np.result_type(*models)).kind in "iu" and int in map(type, models):
         limits = np.iinfo(whole)

@@ -48,10 +48,9 @@ COPIES: _Functions = (
 )
 ARITHMETIC: _Functions = (
     np.diff, np.gradient, np.unwrap, np.outer, np.kron, np.cross, np.tensordot, np.polyval,
-    np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval, np.sinc,
+    np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval,
     np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.isclose, np.allclose, np.array_equal,
     np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot, np.array_equiv, np.ediff1d, np.vander,
-    np.i0,
 )
 REDUCTIONS: _Functions = (
     np.ptp, np.average, np.trapezoid, np.cumulative_sum, np.cumulative_prod, np.nansum, np.nanprod, np.nancumsum,
@@ -65,7 +64,8 @@ def run(function: Callable[..., object], *args: object, **kwargs: object) -> Any
     return _copy(inspect.unwrap(function))(*args, **kwargs)
 
 
-def _lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs: object) -> object:
+def lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs: object) -> Any:
+    """The lowering of each function that is listed above."""
     values = list(leaves((args, kwargs)))
     require_lazy(values)
     if trace.may_decline and _follows_data(trace, function, [*args, *kwargs.values()]):
@@ -94,7 +94,7 @@ def _follows_data(trace: Trace, function: object, args: Sequence[object]) -> boo
 
 for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
     lowers(_function, numbers=Numbers.SIZES if _function in (*VIEWS, np.resize, np.tril, np.triu) else Numbers.FLOATS)(
-        functools.partial(_lower, _function)
+        functools.partial(lower, _function)
     )
 
 
@@ -110,6 +110,8 @@ class _Globals(dict[str, object]):
 
 
 class _Module:
+    """A module, as borrowed code sees it."""
+
     def __init__(self, module: ModuleType) -> None:
         self._module = module
 
@@ -119,6 +121,7 @@ class _Module:
 
 @functools.cache
 def _copy(function: FunctionType) -> FunctionType:
+    """The function with globals that lead to the trace."""
     names = _Globals(importlib.import_module(function.__globals__["__name__"]))
     copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
     copy.__kwdefaults__ = function.__kwdefaults__
@@ -130,6 +133,7 @@ def _length(value: Sized) -> object:
 
 
 def _adapted(value: object) -> object:
+    """What borrowed code gets in place of one of its globals, or of a module's attribute."""
     if isinstance(value, ModuleType):
         return _Module(value) if value.__name__.partition(".")[0] in ("numpy", "operator") else value
     if value is operator.index:
@@ -153,7 +157,7 @@ def _adapted(value: object) -> object:
 
 
 def _decline(*args: object, **kwargs: object) -> None:
-    """For a compiled loop that NumPy also has in Python, for array types that raise this."""
+    """Stands for a compiled loop. On this error NumPy goes on to the same loop in Python."""
     raise TypeError
 
 

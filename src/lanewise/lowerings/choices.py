@@ -16,10 +16,11 @@ from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import Held, Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType
-from lanewise.ir.dtypes import BFLOAT16, BOOL
+from lanewise.ir.dtypes import BFLOAT16
 from lanewise.lowerings import borrowed
 from lanewise.lowerings.arguments import (
     ABSENT,
+    Casting,
     Result,
     as_array,
     ask,
@@ -29,12 +30,13 @@ from lanewise.lowerings.arguments import (
     promoted,
     require_lazy,
     tiny,
+    where_mask,
 )
 from lanewise.ops.shapes import stretch
 
 
 def _operand(trace: Trace, value: object) -> Any:
-    """Numbers stay as they are, since the types of Python's are weak."""
+    """The operand as an array, but a number stays as it is, since the types of Python's numbers are weak."""
     return value if value is None or type_of(value) in np.ScalarType else as_array(trace, value)
 
 
@@ -117,7 +119,9 @@ def piecewise(
 
 
 @lowers(np.copyto, elementwise=True)
-def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_kind", where: ArrayLike = True) -> None:
+def copyto(
+    trace: Trace, dst: ArrayLike, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True
+) -> None:
     require_lazy(dst, src, where)
     if not isinstance(dst, np.ndarray) or not dst.flags.writeable:
         raise Unsupported("the target is not a writeable array")
@@ -138,14 +142,12 @@ def copyto(trace: Trace, dst: ArrayLike, src: ArrayLike, casting: str = "same_ki
         value = ir.cast(trace.read(src), cell.dtype)
     value = ask(stretch, "copyto", "the source", value, dst.shape)
     if where is not True:
-        mask = trace.read(as_array(trace, where))
-        if mask.dtype != BOOL:
-            raise Unsupported("where= is not boolean")
+        mask = where_mask(trace, as_array(trace, where))
         value = partial.masked(value, stretch("copyto", "where", mask, dst.shape))
     trace.write(dst, value)
 
 
-def _copied(number: float, dtype: DType, casting: Any) -> object:
+def _copied(number: float, dtype: DType, casting: Casting) -> object:
     np.copyto(cell := np.zeros((), dtype), number, casting)
     return cell[()]
 
@@ -156,5 +158,5 @@ def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -
         raise Unsupported("the values would be repeated")
     if type_of(values) in (float, complex) and a.dtype.kind != np.dtype(type_of(values)).kind:
         ask(np.array, values, a.dtype)  # `copyto` would let a NaN into integers
-    casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
+    casting: Casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
     copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

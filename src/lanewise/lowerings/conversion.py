@@ -15,7 +15,16 @@ from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.stand_in import StandIn, Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import DType, Node
-from lanewise.lowerings.arguments import Casting, OrderName, Result, as_element, ask, require_cpu, require_lazy
+from lanewise.lowerings.arguments import (
+    Casting,
+    OrderName,
+    Result,
+    as_element,
+    ask,
+    copy_mode,
+    require_cpu,
+    require_lazy,
+)
 
 
 @lowers(np.array)
@@ -29,16 +38,14 @@ def array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Result:
-    if isinstance(copy, np._CopyMode):
-        copy = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
+    copy = copy_mode(copy)
     require_lazy(object)
     if order not in (None, "K", "C", "F") or copy not in (None, True, False):
         raise Unsupported(f"order={order!r} and copy={copy!r}")
     if not isinstance(object, LazyArray):
         dtype = _discovered(object) if dtype is None else np.dtype(dtype)
-        result = trace.new(_assembled(trace, object, supported(dtype)), dtype=dtype).astype(
-            dtype, order or "C", copy=False
-        )
+        assembled = trace.new(_assembled(trace, object, supported(dtype)), dtype=dtype)
+        result = assembled.astype(dtype, order or "C", copy=False)
     elif isinstance(object, np.generic):
         result = trace.new(trace.read(object)).astype(object.dtype if dtype is None else dtype)
     else:
@@ -86,7 +93,7 @@ def asarray_chkfinite(trace: Trace, a: ArrayLike, dtype: DTypeLike | None = None
 
 
 def _discovered(nested: object) -> DType:
-    """The items of a list are promoted one after another, and Python numbers among them are not weak."""
+    """The dtype that NumPy finds for nested lists. It promotes item by item, and Python numbers are not weak."""
     kinds = [geometry(x).dtype for x in leaves(nested)]
     dtype: DType = ask(functools.reduce, np.promote_types, kinds)
     return dtype

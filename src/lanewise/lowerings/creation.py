@@ -34,11 +34,11 @@ from lanewise.lowerings.arguments import (
 from lanewise.lowerings.choices import copyto
 
 _FEWEST_RECORDED = 4096
-"""Elements. NumPy makes a smaller array while tracing, and does all the work that follows from it alone."""
+"""In elements. NumPy makes a smaller array while tracing, and does all the work that follows from it alone."""
 _LEAST_SPARSE = 1 << 29
-"""Bytes. NumPy's zeros take memory only where they are written, and a program with so many may depend on that."""
+"""In bytes. NumPy's zeros take memory only where they are written, and a program with so many may depend on that."""
 _TOO_MANY = 1 << 60
-"""Elements of int64, whose bytes no array can count. NumPy raises the error."""
+"""No array can count the bytes of so many elements of int64. NumPy raises the error."""
 _EXACT_COUNTERS = (INT32, INT64, FLOAT32, FLOAT64)
 
 
@@ -50,7 +50,7 @@ def linspace(trace: Trace, start: ArrayLike, stop: ArrayLike, *args: object, **k
 
 
 def _shaped_as(trace: Trace, shape: tuple[int, ...], model: Array, fill: ArrayLike | None = None) -> Result:
-    """`model` is NumPy's own result for a tiny shape."""
+    """A new array with this shape, and the dtype and order of `model`, which is NumPy's result for a tiny shape."""
     if type(model) is not np.ndarray or model.ndim != len(shape):
         raise Unsupported("it is no plain array of numbers")
     dtype, layout = supported(model.dtype), dense(shape, model.dtype, order_in(model))
@@ -79,6 +79,7 @@ def _filled_copy(model: Array, fill: ArrayLike) -> Array:
 
 
 def _perhaps_small(trace: Trace, array: LazyArray) -> LazyArray:
+    """Lets an array of named size be left to NumPy if it turns out small, as one of fixed size would be."""
     array._storage.host_limit = _FEWEST_RECORDED if has_names(array._layout) and not trace.only_collects else 0
     return array
 
@@ -174,7 +175,7 @@ def full_like(trace: Trace, a: ArrayLike, fill_value: ArrayLike, *args: object, 
 def arange(
     trace: Trace, *bounds: Any, dtype: DTypeLike | None = None, device: Literal["cpu"] | None = None, **named: object
 ) -> Result:
-    """A long count from 0 takes no memory, and as an index it is known to be in range."""
+    """Only a long count from 0 is lowered. It takes no memory, and as an index it is known to be in range."""
     require_cpu(device)
     least = 0 if bounds and type(bounds[0]) is Guarded else _FEWEST_RECORDED
     is_count = not named and len(bounds) == 1 and type_of(bounds[0]) is int and least <= bounds[0] < _TOO_MANY

@@ -1,6 +1,7 @@
 """Convolutions and correlations with few taps, as sums of shifted slices, which fuse like any element-wise work."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +15,14 @@ from lanewise.ir.dtypes import BOOL, is_complex, part_of
 from lanewise.ir.guarded import is_named
 from lanewise.lowerings.arguments import Result, ask, native, packed_array, require_lazy, tiny
 from lanewise.ops.promotion import widened
+from lanewise.ops.shapes import flipped
 
 MOST_TAPS = 64
 _MOST_COMPLEX_TERMS = 8
-"""That are written out. Both parts of the sum need each term's operands, and more would not stay in registers."""
+"""More are summed in a loop. Both parts of the sum need each term's operands, which would not stay in registers."""
 _SLIDING = (Affine(0, (1, 1)),)
-_MODES: dict[object, str] = {"valid": "valid", "same": "same", "full": "full", 0: "valid", 1: "same", 2: "full"}
+MODES: dict[object, str] = {"valid": "valid", "same": "same", "full": "full", 0: "valid", 1: "same", 2: "full"}
+"""The name of each mode that NumPy takes."""
 
 
 @lowers(np.convolve)
@@ -27,7 +30,7 @@ def convolve(trace: Trace, a: ArrayLike, v: ArrayLike, mode: str | int = "full")
     signal, taps, dtype = _operands(trace, np.convolve, a, v, mode)
     if taps.shape[0] > signal.shape[0]:  # type: ignore[operator]
         signal, taps = taps, signal
-    return trace.new(ir.cast(_filtered(signal, _reversed(taps), _MODES[mode]), supported(dtype)), dtype=dtype)
+    return trace.new(ir.cast(_filtered(signal, flipped(taps, 0), MODES[mode]), supported(dtype)), dtype=dtype)
 
 
 @lowers(np.correlate)
@@ -35,18 +38,20 @@ def correlate(trace: Trace, a: ArrayLike, v: ArrayLike, mode: str | int = "valid
     signal, taps, dtype = _operands(trace, np.correlate, a, v, mode)
     taps = ops.conj.build(taps) if is_complex(taps.dtype) else taps
     if taps.shape[0] > signal.shape[0]:  # type: ignore[operator]
-        result = _reversed(_filtered(taps, signal, _MODES[mode]))
+        result = flipped(_filtered(taps, signal, MODES[mode]), 0)
     else:
-        result = _filtered(signal, taps, _MODES[mode])
+        result = _filtered(signal, taps, MODES[mode])
     return trace.new(ir.cast(result, supported(dtype)), dtype=dtype)
 
 
-def _operands(trace: Trace, function: object, a: ArrayLike, v: ArrayLike, mode: object) -> tuple[Node, Node, DType]:
-    """In the type to compute in, and then the result's type. A real operand stays real beside a complex one."""
+def _operands(
+    trace: Trace, function: Callable[..., object], a: ArrayLike, v: ArrayLike, mode: object
+) -> tuple[Node, Node, DType]:
+    """Both operands in the type to compute in, and the result's type. A real one stays real beside a complex one."""
     require_lazy(a, v)
     arrays = [packed_array(trace, each) for each in (a, v)]
-    dtype = native(ask(function, *map(tiny, arrays), mode).dtype)  # type: ignore[arg-type]
-    if type(mode) not in (str, int) or mode not in _MODES or dtype.kind not in "biufc":
+    dtype = native(ask(function, *map(tiny, arrays), mode).dtype)
+    if type(mode) not in (str, int) or mode not in MODES or dtype.kind not in "biufc":
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     taps = min(arrays[1].size, arrays[0].size)
     if taps > MOST_TAPS or (trace.only_collects and is_named(taps)):
@@ -59,12 +64,8 @@ def _operands(trace: Trace, function: object, a: ArrayLike, v: ArrayLike, mode: 
     return line(arrays[0]), line(arrays[1]), dtype
 
 
-def _reversed(line: Node) -> Node:
-    return ir.slice_axis(line, 0, line.shape[0] - 1, line.shape[0], -1)
-
-
 def _filtered(signal: Node, taps: Node, mode: str) -> Node:
-    """The correlation."""
+    """The correlation of the signal with taps that are no longer than it."""
     inner, count = _valid(signal, taps), int(taps.shape[0])  # type: ignore[arg-type]
     if mode == "valid" or count == 1:
         return inner

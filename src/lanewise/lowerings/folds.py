@@ -17,6 +17,7 @@ from lanewise.ir import Array, DType, Node, dtypes, sizes
 from lanewise.ir.dtypes import BOOL, FLOAT32, FLOAT64
 from lanewise.ir.tensors import fold_identity
 from lanewise.lowerings.arguments import (
+    ABSENT,
     Axes,
     Out,
     Result,
@@ -26,12 +27,12 @@ from lanewise.lowerings.arguments import (
     packed_array,
     require_real,
     tiny,
+    where_mask,
 )
 from lanewise.lowerings.segments import fold_segments, longest_plain_sum
 from lanewise.ops.promotion import number_node
 from lanewise.ops.shapes import checked_axes, checked_axis, stretch
 
-_NO_VALUE = np._NoValue
 _FOLDS: dict[np.ufunc, str] = {
     np.add: "add", np.multiply: "multiply", np.maximum: "maximum", np.minimum: "minimum",
     np.logical_and: "and", np.logical_or: "or", np.logical_xor: "xor",
@@ -52,39 +53,34 @@ def reduce(
     dtype: DTypeLike | None = None,
     out: Out = None,
     keepdims: object = False,
-    initial: object = _NO_VALUE,
+    initial: object = ABSENT,
     where: ArrayLike = True,
 ) -> object:
     name, wants_array = f"{ufunc.__name__}.reduce", out is ...
-    out = None if wants_array else out[0] if type(out) is tuple else out
+    out = _target(out)
     array = trace.assembled(array)
     if ufunc in _SKIPPING_NAN and dtype is None and not wants_array:
         options = {"initial": initial, **({} if where is True else {"where": where})}
         return trace.lower(LOWERINGS[_SKIPPING_NAN[ufunc]], (array, axis, out, keepdims), options)
     fold, x, dtype = _prepared(trace, ufunc, array, dtype, out)
-    if type(axis) is list or initial is None or keepdims is _NO_VALUE:
+    if type(axis) is list or initial is None or keepdims is ABSENT:
         raise Unsupported("Lanewise has no kernel for it with these arguments")
     parts = (initial.real, initial.imag) if isinstance(initial, complex | np.complexfloating) else (initial,)
     if fold == "add" and any(isinstance(x, float | np.floating) and x == 0 and np.signbit(x) for x in parts):
         raise Unsupported("initial= is -0.0, and kernels start a sum from 0.0")
     axes = () if not x.ndim and axis in (0, -1) else checked_axes(name, axis, x.shape)
-    if ufunc.identity is None and initial is _NO_VALUE:
+    if ufunc.identity is None and initial is ABSENT:
         if where is not True:
             raise ValueError(f"{name} has no identity, so to use a where mask one has to specify 'initial'")
         if any(x.shape[axis] == 0 for axis in axes):
             raise ValueError(f"{name}: zero-size array of shape {x.shape} to a reduction which has no identity")
     if where is not True:
-        mask = trace.read(where)
-        if mask.dtype != BOOL:
-            raise Unsupported(f"where= is of {mask.dtype}")
+        mask = where_mask(trace, where)
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
-    if initial is not _NO_VALUE:
-        number = (
-            initial
-            if type(initial) is Symbol and (initial._kind, dtype.kind) != (complex, "f") and dtype.kind in "fc"
-            else np.array([initial], dtype).item()
-        )
+    if initial is not ABSENT:
+        is_parameter = type(initial) is Symbol and dtype.kind in "fc" and (initial._kind, dtype.kind) != (complex, "f")
+        number = initial if is_parameter else np.array([trace.known(initial)], dtype).item()
         start = ir.cast(number_node(number, supported(dtype)), x.dtype)
     if start is not None and fold == "multiply" and dtypes.is_float(x.dtype) and axes and 0 not in x.shape:
         # It joins the first factor, as in NumPy: the product of the others alone may be out of range.
@@ -109,7 +105,7 @@ def accumulate(
     dtype: DTypeLike | None = None,
     out: Out = None,
 ) -> object:
-    name, out = f"{ufunc.__name__}.accumulate", None if out is ... else out[0] if type(out) is tuple else out
+    name, out = f"{ufunc.__name__}.accumulate", _target(out)
     array = trace.assembled(array)
     if ufunc in _SKIPPING_NAN and dtype is None and out is None and isinstance(array, LazyArray) and type(axis) is int:
         return _running_extreme_of_numbers(ufunc, array, axis)
@@ -132,7 +128,7 @@ def reduceat(
     dtype: DTypeLike | None = None,
     out: Out = None,
 ) -> object:
-    name, out = f"{ufunc.__name__}.reduceat", None if out is ... else out[0] if type(out) is tuple else out
+    name, out = f"{ufunc.__name__}.reduceat", _target(out)
     array, starts = (packed_array(trace, each) for each in (array, indices))
     if starts.ndim != 1 or not starts.size or starts.dtype.kind not in "iu" or not array.size or type(axis) is not int:
         raise Unsupported("the indices are no list of integers, or the array is empty")
@@ -151,8 +147,15 @@ def reduceat(
     return trace.deliver(name, result, out, order_in(model), "unsafe", dtype)
 
 
+def _target(out: Out) -> Array | None:
+    return None if out is ... else out[0] if isinstance(out, tuple) else out
+
+
 def _check_starts(trace: Trace, shape: tuple[int, ...], starts: Array, axis: int, is_float64_sum: bool) -> bool:
-    """Returns whether a sum may be too long to be taken plainly. Where all is usual, that takes one test of data."""
+    """Declines starts that are out of range or order. Gives whether a sum may be too long to be taken plainly.
+
+    Where neither is so, it takes one test of data.
+    """
     length, steps = shape[axis], starts[1:] - starts[:-1]
     is_wrong = (starts[0] < 0) | (starts[-1] >= length) | (starts[1:] < starts[:-1]).any()
     may_be_long = is_float64_sum and not sizes.provably_le(length, most := longest_plain_sum(shape, starts.size, axis))
@@ -164,6 +167,7 @@ def _check_starts(trace: Trace, shape: tuple[int, ...], starts: Array, axis: int
 
 
 def _running_extreme_of_numbers(ufunc: np.ufunc, array: LazyArray, axis: int) -> Result:
+    """`fmax.accumulate` or `fmin.accumulate`, which skip NaN."""
     extreme, loser = (np.maximum, -np.inf) if ufunc is np.fmax else (np.minimum, np.inf)
     if supported(array.dtype).kind in "biu":
         return extreme.accumulate(array, axis)

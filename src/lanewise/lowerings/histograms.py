@@ -11,11 +11,10 @@ from lanewise.array.layout import Order, common_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.placement import supported
 from lanewise.array.registry import Numbers, Unsupported, lowers
-from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node
 from lanewise.ir.dtypes import FLOAT64, INT64
-from lanewise.lowerings.arguments import known, packed_array, require_lazy
+from lanewise.lowerings.arguments import is_integer, known, packed_array, require_lazy
 from lanewise.lowerings.bins import Bins, bins_of
 from lanewise.lowerings.scatters import binned, samples
 
@@ -28,7 +27,7 @@ def histogram(
 ) -> tuple[Any, Any]:
     require_lazy(a, weights)
     (x, weights), mask = samples(trace, a, weights)
-    is_counted = _is_integer(bins)
+    is_counted = is_integer(bins)
     if weights is not None and (weights.shape != x.shape or weights.dtype.kind not in "iuf" or not is_counted):
         raise Unsupported("the weights are no numbers in the samples' shape, or the edges are listed")
     x, is_density = _lazy(trace, x), bool(known(trace, density, "density"))
@@ -59,10 +58,8 @@ def histogramdd(
         columns = list(np.unstack(table, axis=1)) if table.ndim == 2 else [table]
     (*columns, weights), mask = samples(trace, *columns, weights)
     rank, is_density = len(columns), bool(known(trace, density, "density"))
-    bins, ranges = (
-        [bins] * rank if _is_integer(bins) else _items(bins),
-        [None] * rank if range is None else _items(range),
-    )
+    bins = [bins] * rank if is_integer(bins) else _items(bins)
+    ranges = [None] * rank if range is None else _items(range)
     shapes = [each.shape for each in (*columns, weights) if each is not None]
     if not rank or len(shapes[0]) != 1 or shapes.count(shapes[0]) < len(shapes) or not len(bins) == len(ranges) == rank:
         raise Unsupported("the samples, weights, bins and ranges do not fit together")
@@ -92,14 +89,10 @@ def histogramdd(
 def histogram2d(
     trace: Trace, x: Any, y: Any, bins: Any = 10, range: Any = None, density: object = None, weights: Any = None
 ) -> tuple[Any, Any, Any]:
-    if not _is_integer(bins) and (len(bins) if type(bins) in (list, tuple) else np.size(bins)) > 2:
+    if not is_integer(bins) and (len(bins) if type(bins) in (list, tuple) else np.size(bins)) > 2:
         bins = [edges := packed_array(trace, bins), edges] if np.ndim(bins) == 1 else bins
     counts, found = histogramdd(trace, [x, y], bins, range, density, weights)
     return counts, found[0], found[1]
-
-
-def _is_integer(value: object) -> bool:
-    return type_of(value) is int or issubclass(type_of(value), np.integer)
 
 
 def _items(value: Any) -> list[Any]:
@@ -109,12 +102,12 @@ def _items(value: Any) -> list[Any]:
 
 
 def _lazy(trace: Trace, array: Array) -> Any:
-    """As data, also if it is a constant, so that kernels do the work on it."""
+    """The array as data, also if it is a constant, so that kernels do the work on it."""
     return array if isinstance(array, LazyArray) and not array._storage.is_host else trace.new(trace.read(array))
 
 
 def _transposed(array: Array | None, order: Order) -> Any:
-    """A scatter keeps the order of its axes, so they are put in that of the samples' memory."""
+    """The array with its axes in the order of the samples' memory, since a scatter keeps the order of its axes."""
     return array if array is None else array.transpose(order) if array.ndim else array[None]
 
 
@@ -123,6 +116,6 @@ def _terms(trace: Trace, weights: Array | None, dtype: DType) -> Node:
 
 
 def _with_outliers(trace: Trace, axis: Bins, x: Array) -> Node:
-    """The index, in a row of bins with one more at each end."""
+    """The index of each sample, in a row of bins with one more at each end."""
     is_below, is_above = trace.read(x < axis.first), ~trace.read(x <= axis.last)
     return ir.where(is_below, 0, ir.where(is_above, ir.size_value(axis.size + 1), axis.locate(trace, x) + 1))

@@ -89,7 +89,7 @@ def repeat(trace: Trace, a: ArrayLike, repeats: ArrayLike, axis: int | None = No
 
 @lowers(np.tile, numbers=Numbers.SIZES)
 def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
-    """As one broadcast. NumPy's source repeats a flattened array once for each axis."""
+    """One broadcast and one copy. NumPy's source would repeat a flattened array once for each axis."""
     require_lazy(A)
     a, counts = as_array(trace, A), [as_integer(count) for count in (reps if np.iterable(reps) else [reps])]
     if all(count == 1 for count in counts) or any(count < 0 for count in counts):
@@ -103,7 +103,10 @@ def tile(trace: Trace, A: ArrayLike, reps: ShapeLike) -> object:
 
 @lowers(np.roll, numbers=Numbers.SIZES)
 def roll(trace: Trace, a: ArrayLike, shift: Any, axis: Any = None) -> object:
-    """NumPy's source needs the value of each shift. These are its pieces, so a later sum keeps its order."""
+    """Copies the same pieces as NumPy's source, which itself would need the value of a named shift.
+
+    With the same pieces, a later sum keeps its order.
+    """
     require_lazy(a)
     array, shifts, axes = as_array(trace, a), list(leaves(shift)), list(leaves(axis))
     if Guarded not in map(type, shifts) or {*map(type_of, shifts)} != {int} or len(shifts) not in (1, len(axes)):

@@ -12,7 +12,7 @@ from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.placement import supported
 from lanewise.array.registry import Method, Numbers, Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.lowerings.arguments import Casting, OrderName, Result, owning
+from lanewise.lowerings.arguments import Casting, OrderName, Result, copy_mode, owning
 
 
 def _view_method(method: Method) -> Callable[..., object]:
@@ -27,7 +27,7 @@ for _name in ("transpose", "swapaxes", "squeeze", "diagonal", "view", "getfield"
 
 
 def _like(array: LazyArray, result: LazyArray) -> LazyArray:
-    """A scalar's methods give a scalar where an array's give a 0-d array."""
+    """The result as a scalar if `array` is one: a scalar's methods give a scalar where an array's give a 0-d array."""
     scalar: LazyArray = result[()] if type(array) is LazyScalar and not result.ndim else result
     return scalar
 
@@ -90,8 +90,7 @@ def _is_laid_out(array: LazyArray, order: str | None) -> bool:
 def reshape(
     trace: Trace, array: LazyArray, *shape: object, order: OrderName = "C", copy: bool | np._CopyMode | None = None
 ) -> object:
-    if isinstance(copy, np._CopyMode):
-        copy = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
+    copy = copy_mode(copy)
     if not copy:
         try:
             return _like(array, trace.view(array, Method("reshape"), *shape, order=order, copy=False))

@@ -102,6 +102,8 @@ def _lower(
 
 
 def _of_some(moment: _Moment, x: Node, counted: Node, axes: tuple[int, ...], ddof: float = 0) -> Node:
+    """The moment of the elements that are `counted`, with the reduced axes kept."""
+
     def total(values: Node) -> Node:
         return ir.reduce("add", ir.where(counted, values, 0), axes, keepdims=True)
 

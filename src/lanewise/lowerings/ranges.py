@@ -19,10 +19,11 @@ Range: TypeAlias = tuple[float, float]
 """The least and the greatest value. A float may be NaN as well, which becomes 0 as an integer."""
 
 _NEED_NUMBERS = frozenset({"or", "xor", "shift_left", "shift_right"})
-"""Like work on floats, they would tie a bound that is a named size to its present value."""
+"""Like work on floats, bounds on these ops would tie a named size to its present value."""
 _UNSIGNED, _SIGNED = -1, -2
+"""What `_start` gives for an index that is no `arange`: it has no negative entry, or may have one."""
 _DEPTH = 12
-"""An index is bounded by its last few operations, if at all."""
+"""How far back `value_range` looks. An index is bounded by its last few operations, if at all."""
 
 
 def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
@@ -48,6 +49,7 @@ def checked_index(trace: Trace, index: object, size: int, axis: int) -> Node:
 
 
 def _check(trace: Trace, index: LazyArray | Array, size: int, axis: int) -> None:
+    """Raises NumPy's error for the first index that is out of range, if there is one."""
     if isinstance(index, LazyArray):
         node = ir.cast(trace.read(index), INT64)
         is_outside = (node < ir.parameter(-size, INT64)) | (node >= ir.parameter(size, INT64))
@@ -79,7 +81,7 @@ def first_where(trace: Trace, condition: Node, values: Node) -> LazyArray:
 
 
 def _start(index: Array) -> int:
-    """Of a plain `arange`. For any other index, whether it may have a negative entry."""
+    """The first entry of an index that is a plain `arange`. For any other, `_SIGNED` or `_UNSIGNED`."""
     line = index.ravel()
     if not line.size or line.min() < 0:
         return _SIGNED
@@ -88,6 +90,7 @@ def _start(index: Array) -> int:
 
 
 def value_range(root: Node) -> Range:
+    """Bounds on the node's values, which follow from its operations and its dtype alone."""
     near = level = {root}
     for _ in range(_DEPTH):
         level = {arg for node in level for arg in node.args} - near
@@ -108,6 +111,7 @@ def _limits(dtype: DType) -> Range:
 
 
 def _range(node: Node, args: list[Range]) -> Range | None:
+    """The node's range from those of its operands, or None if nothing is known."""
     if dtypes.is_complex(node.dtype):
         return None
     is_float = dtypes.is_float(node.dtype)

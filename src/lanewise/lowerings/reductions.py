@@ -51,6 +51,7 @@ def _extreme_of_numbers(
     initial: ArrayLike = ABSENT,
     where: ArrayLike = ABSENT,
 ) -> Result:
+    """`nanmax` or `nanmin`."""
     require_lazy(a)
     a = as_array(trace, a)
     if a.dtype.kind in "biu":

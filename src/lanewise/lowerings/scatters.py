@@ -18,14 +18,14 @@ from lanewise.ir import Array, DType, Node, Shape, dtypes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT64
 from lanewise.lowerings.arguments import Result, as_array, ask, packed_array, require_lazy, tiny
 from lanewise.lowerings.folds import fold_of
-from lanewise.lowerings.indexing import picked_by
+from lanewise.lowerings.indices import picked_by
 from lanewise.lowerings.ranges import value_range
 
 _ENTRIES_FOR_A_TERM, _FREE_ENTRIES = 8, 1 << 12
-"""Where a kernel would go over more of a table than these allow, NumPy is faster."""
+"""A kernel goes over the whole table. If that has more entries than these allow, NumPy is faster."""
 _MOST_BINS = 1 << 31
 _SPARE_BINS = 8
-"""They take what is not counted. Were there one, each such term would wait for the last."""
+"""Extra bins for the terms that are not counted. With only one, each such term would wait for the last."""
 
 
 @lowers(np.ufunc.at, numbers=Numbers.ALL)
@@ -58,7 +58,7 @@ def at(trace: Trace, ufunc: np.ufunc, a: Any, indices: object, b: ArrayLike, /) 
 
 
 def _can_cast_first(trace: Trace, values: Any, fold: str, dtype: DType, loop: DType) -> bool:
-    """NumPy does each step in the loop's type and casts the result. Whether a step in `dtype` has the same bits."""
+    """Whether a fold in `dtype` has NumPy's bits. NumPy does each step in the type `loop`, and casts the result."""
     is_extreme = fold in ("maximum", "minimum")
     if dtype.kind in "iu" and loop.kind in "iu":
         (low, high), limits = value_range(trace.read(values)), np.iinfo(dtype)
@@ -108,7 +108,7 @@ def bincount(trace: Trace, x: ArrayLike, /, weights: ArrayLike | None = None, mi
 
 
 def _length(trace: Trace, index: Node, least: int) -> int:
-    """One more than the greatest index, or else `least`."""
+    """The length of `bincount`'s result: one more than the greatest index, and at least `least`."""
     if trace.only_collects and least == 0:
         raise Unsupported("the length of the result depends on data; give a minlength that no value reaches")
     greatest: Any = trace.new(ir.reduce("maximum", ir.bitcast(index, UINT64), range(index.ndim)), scalar=True)

@@ -13,10 +13,11 @@ from lanewise.ir.picking import picked
 from lanewise.ir.tensors import neutral
 
 _BLOCKS = (4096, 512, 128, 32, 8)
+"""The lengths that a block may have."""
 _WIDE_ROW = 16
 """With so many elements after the axis, the vector runs along those."""
 _MOST_PIECES = 48
-"""With the roundings inside a block, so many keep a sum less than 128 deep."""
+"""So many pieces, with the roundings inside a block, keep a sum less than 128 roundings deep."""
 
 
 def _block(shape: Shape, count: Size, axis: int) -> int:
@@ -26,12 +27,12 @@ def _block(shape: Shape, count: Size, axis: int) -> int:
 
 
 def longest_plain_sum(shape: Shape, count: Size, axis: int) -> int:
-    """A longer segment of float64 needs a careful sum."""
+    """The longest segment of float64 that needs no careful sum."""
     return _MOST_PIECES * _block(shape, count, axis)
 
 
 def fold_segments(fold: str, x: Node, starts: Node, axis: int, is_careful: bool) -> Node:
-    """`starts` are in range and in order. A segment that would be empty is the element at its start."""
+    """`reduceat` for `starts` that are in range and in order. An empty segment gives the element at its start."""
     length, count = x.shape[axis], starts.shape[0]
     block = _block(x.shape, count, axis)
     blocks, first = length // block, length % block
@@ -60,7 +61,10 @@ def fold_segments(fold: str, x: Node, starts: Node, axis: int, is_careful: bool)
 
 
 def _careful_sums(terms: Node, indices: list[Node], shape: Shape) -> Node:
-    """Each term is rounded to the last place of a number that is above all of its sum, so those parts add exactly."""
+    """Adds the terms into their places, with an error that does not grow with their number.
+
+    Each term is rounded to the last place of a number that is above all of its sum, so those parts add exactly.
+    """
 
     def sums(values: Node) -> Node:
         return ir.scatter(ir.broadcast_to(neutral("add", FLOAT64), shape), values, indices, "add")
@@ -85,7 +89,7 @@ def _windows(x: Node, axis: int, count: Size, block: int, step: int, first: Size
 
 
 def _folded(fold: str, windows: Node, axis: int, starts: Node | None, stops: Node) -> Node:
-    """Each window's part from its start to its stop."""
+    """Folds each window's part from its start to its stop."""
     shape, position = windows.shape, ir.cast(ir.coordinate(windows.shape, axis + 1), INT32)
     is_inside = position < _along(ir.cast(stops, INT32), shape, axis)
     if starts is not None:

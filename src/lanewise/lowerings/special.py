@@ -1,4 +1,4 @@
-"""The functions of `scipy.special` that are not ufuncs. SciPy is never imported here: they are known when met."""
+"""The functions of `scipy.special` that are not ufuncs. Each is registered when met, so SciPy is never imported."""
 
 import functools
 import math

@@ -115,7 +115,10 @@ def unravel_index(trace: Trace, indices: ArrayLike, shape: ShapeLike) -> tuple[A
 
 
 def _sorted_table(trace: Trace, table: ArrayLike, values: Array) -> Array:
-    """In the type of the values. In an unsorted one, what NumPy finds depends on what it looked for before."""
+    """The table in the type of the values.
+
+    An unsorted one is declined, since what NumPy finds in it depends on what it looked for before.
+    """
     table = as_array(trace, table)
     if not trace.only_collects and table.size > _LARGEST_CHEAP_TABLE and table.size > values.size:
         raise Unsupported("checking the order of the table would take longer than the search")
@@ -131,7 +134,10 @@ def _at(trace: Trace, table: ArrayLike, index: object) -> Result:
 
 
 def _count_before(trace: Trace, table: Array, values: Array, side: str) -> Result:
-    """A binary search that takes the same steps for every value. NaN comes after every number."""
+    """How many entries come before each value, by a binary search that takes the same steps for all.
+
+    NaN comes after every number.
+    """
     count: Any = trace.new(ir.broadcast_to(ir.constant(0, INT64), values.shape))
     left = table.size
     if is_named(left):  # its last entry is repeated up to a round length, so that few traces serve all

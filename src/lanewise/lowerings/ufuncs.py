@@ -1,10 +1,9 @@
-"""Lowers calls of ufuncs, Python's operators, and Lanewise's own operators."""
+"""Lowers calls of ufuncs, and of Lanewise's own operators."""
 
 import contextlib
 import functools
-import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,17 @@ from numpy.typing import ArrayLike, DTypeLike
 from lanewise import ir, ops
 from lanewise.array import partial
 from lanewise.array.layout import Order, common_order, geometry, reduced_order
-from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import broadcasts_to, check_output, mapped
 from lanewise.array.placement import supported
-from lanewise.array.registry import LOWERINGS, Unsupported, lowers
-from lanewise.array.stand_in import Symbol, type_of
+from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.stand_in import type_of
 from lanewise.array.tracer import Trace
 from lanewise.array.views import MOST_AXES
 from lanewise.ir import DType, Node
-from lanewise.ir.dtypes import BOOL, COMPLEX128
-from lanewise.lowerings.arguments import Casting, Out, ask, has_long_long
+from lanewise.ir.dtypes import BOOL
+from lanewise.lowerings.arguments import Casting, Out, ask, has_long_long, where_mask
 from lanewise.lowerings.ranges import first_where
-from lanewise.math.complex_power import plain_product
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
 
@@ -59,7 +57,7 @@ def call(
         for each, to in zip(inputs, loop, strict=False):
             trace.check_cast(geometry(each).dtype, to)
         values = ask(_cast_operands, trace.known(values), loop)
-    mask = None if where is True else _mask(trace, where)
+    mask = None if where is True else where_mask(trace, where)
     with _types_first(ufunc, inputs, dtype, casting, outs):
         nodes = [build(trace, each, values, options, mask) for each in operators]
     kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
@@ -113,7 +111,7 @@ def build(
 
 @functools.lru_cache(maxsize=1024)
 def _operators(ufunc: np.ufunc) -> tuple[tuple[Operator[...], ...], dict[str, Any]]:
-    """One for each result, and the options that make them promote as the ufunc does."""
+    """The operator for each of the ufunc's results, and the options that make them promote as it does."""
     if ufunc in ops.PARTS:
         return ops.PARTS[ufunc], {}
     if isinstance(found := ops.lookup(ufunc), ops.Elementwise):
@@ -132,7 +130,7 @@ def _if_same(dtype: DType | None, node: Node) -> DType | None:
 def _types_first(
     ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting, outs: Sequence[Any]
 ) -> Iterator[None]:
-    """NumPy looks at the types before the shapes. A call that is wrong in both is left to it."""
+    """Leaves a call to NumPy if both its shapes and its types are wrong, since NumPy looks at the types first."""
     try:
         yield
     except ValueError:
@@ -146,6 +144,7 @@ def _types_first(
 def _loop(
     ufunc: np.ufunc, operands: list[Any], dtype: DTypeLike | None, casting: Casting, outs: Sequence[Any] = ()
 ) -> tuple[DType, ...]:
+    """The dtypes of the operands and results of the loop that NumPy would choose."""
     kinds = [type_of(x) if type_of(x) in (int, float, complex) else geometry(x).dtype for x in operands]
     signature = (*[None] * ufunc.nin, *[None if dtype is None else np.dtype(dtype)] * ufunc.nout)
     results = [getattr(out, "dtype", None) for out in outs or [None] * ufunc.nout]
@@ -155,13 +154,6 @@ def _loop(
 def _cast_operands(values: list[object], loop: tuple[DType, ...]) -> list[object]:
     kinds = list(map(supported, loop))
     return [ir.cast(x, to) if type(x) is Node else to.type(x) for x, to in zip(values, kinds, strict=False)]
-
-
-def _mask(trace: Trace, where: ArrayLike) -> Node:
-    mask = trace.read(where)
-    if mask.dtype != BOOL:
-        raise Unsupported(f"where= is of {mask.dtype}")
-    return mask
 
 
 def _order(order: str | None, rank: int, operands: Sequence[object]) -> Order:
@@ -209,54 +201,3 @@ def _operator_order(chosen: Operator[...], operands: Sequence[object], options: 
         return None
     shape = geometry(operands[0]).shape
     return reduced_order(operands[0], checked_axes(chosen.name, axis, shape), keepdims=result.ndim == len(shape))
-
-
-_UFUNCS: dict[str, np.ufunc] = {
-    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,
-    "mod": np.remainder, "pow": np.power, "matmul": np.matmul, "and": np.bitwise_and, "or": np.bitwise_or,
-    "xor": np.bitwise_xor, "lshift": np.left_shift, "rshift": np.right_shift,
-    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal, "ne": np.not_equal,
-    "neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert,
-}  # fmt: skip
-
-
-def _on_complex_scalars(trace: Trace, function: Callable[..., object], first: object, last: object) -> object:
-    """Where scalars do not give what the ufunc does. Otherwise None."""
-    are_scalars = all(isinstance(x, int | float | complex | np.number) for x in (first, last))
-    if not are_scalars or not any(isinstance(x, complex | np.complexfloating) for x in (first, last)):
-        return None
-    if first.__class__ is complex and last.__class__ is np.float64:  # to Python it is a float like any other
-        return trace.call(function, first, trace.call(float, last))
-    is_special = ops.pow.depends_on if function is operator.pow else None
-    if is_special and type(last) is Symbol and last.satisfies(is_special, COMPLEX128):
-        last = last.value()
-    is_square = function is operator.pow and type(last) is int and last == 2
-    if function is not operator.mul and not is_square:
-        return None
-    node = ops.multiply.build(trace.operand(first), trace.operand(first if is_square else last))
-    return trace.new(plain_product(*node.args), scalar=True)
-
-
-def _python_operator(function: Callable[..., object], ufunc: np.ufunc, is_in_place: bool) -> Callable[..., object]:
-    def lowering(trace: Trace, *operands: object) -> object:
-        first, last = operands[0], operands[-1]
-        options: dict[str, Any] = {"out": (first,)} if is_in_place else {}
-        if LazyScalar in (type(first), type(last)) and not {list, tuple}.isdisjoint(map(type, operands)):
-            raise Unsupported("a scalar meets a Python sequence")
-        if len(operands) == 2 and (result := _on_complex_scalars(trace, function, first, last)) is not None:
-            return result
-        if ufunc is np.power and type_of(last) is int and getattr(first, "dtype", None) == BOOL:
-            last = trace.known(last)
-        if ufunc is np.power and type(last) is int and last == 2 and type(first) is not LazyScalar:
-            return call(trace, np.square, first, **options)
-        if ufunc in LOWERINGS:
-            return trace.lower(LOWERINGS[ufunc], operands, options)
-        return call(trace, ufunc, *operands, **options)
-
-    return lowering
-
-
-for _name, _ufunc in _UFUNCS.items():
-    for _prefix in ("", "i"):
-        if _function := getattr(operator, f"__{_prefix}{_name}__", None):
-            lowers(_function, elementwise=_ufunc.signature is None)(_python_operator(_function, _ufunc, bool(_prefix)))

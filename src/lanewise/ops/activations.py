@@ -153,7 +153,7 @@ def _mish_slope(x: Node) -> Node:
 
 
 def _decay(x: Node) -> tuple[Node, Node]:
-    """`exp(x)` and `expm1(x)` up to 0, and 1 and 0 beyond."""
+    """`exp(x)` and `expm1(x)` where `x <= 0`, and 1 and 0 elsewhere."""
     x = ir.where(x > 0, 0, x)
     return exp.build(x), expm1.build(x)
 

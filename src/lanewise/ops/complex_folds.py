@@ -8,11 +8,11 @@ from lanewise.ir.tensors import fold_identity
 from lanewise.ops.rows import extent, over_rows
 
 _MOST_HALVINGS = 48
-"""Enough for any array, where nothing is known of its length."""
+"""Enough for any array. So many are built where nothing is known of the length."""
 
 
 def product(z: Node, axes: Sequence[int], keepdims: bool) -> Node:
-    """Each row's first half is multiplied by its second, until one element is left."""
+    """The product of each row. Its first half is multiplied by its second, until one element is left."""
     kept, length = [k for k in range(z.ndim) if k not in axes], extent(z, axes)
     shape = tuple(1 if k in axes else size for k, size in enumerate(z.shape) if keepdims or k in kept)
     rows, last = ir.reshape(ir.permute(z, [*kept, *axes]), (*(z.shape[k] for k in kept), length)), len(kept)

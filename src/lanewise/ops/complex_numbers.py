@@ -43,7 +43,7 @@ def _is_infinite(z: Node, detect_positive: bool = True, detect_negative: bool = 
 
 
 def _modulus(z: Node) -> Node:
-    """Neither it nor the sign is analytic, so each has a pullback in place of a derivative."""
+    """`|z|`. Like the sign it is not analytic, so it has a pullback in place of a derivative."""
     return marked(complex_power.modulus(z), [z], lambda cotangent, _, z: [_times_real(_sign(z), cotangent)])
 
 
@@ -65,6 +65,7 @@ def _power(z: Node, w: Node) -> Node:
     return complex_power.integer_power(z, ir.real(w)) if is_whole else complex_power.pow(z, w)
 
 
+# Importing this module gives the operators below their complex forms.
 _BODIES: dict[Elementwise[...], Callable[..., Node]] = {
     arithmetic.conj: conjugate,
     arithmetic.abs: _modulus,
@@ -104,7 +105,7 @@ _BODIES: dict[Elementwise[...], Callable[..., Node]] = {
 
 
 def _root(a: Node, b: Node) -> Node:
-    """Of a product, with the branch cuts of its factors."""
+    """The square root of `a * b`, with the branch cuts of the factors' own roots."""
     root: Node = arithmetic.sqrt(a) * arithmetic.sqrt(b)
     return root
 
@@ -126,14 +127,14 @@ _DERIVATIVES: dict[Elementwise[...], Partials] = {
     trigonometry.asinh: lambda y, z: 1 / _root(1 - z * 1j, 1 + z * 1j),
     trigonometry.acosh: lambda y, z: 1 / _root(z - 1, z + 1),
 }
-"""Where that of the real function will not do."""
+"""The derivatives of the operators for which that of the real function will not do."""
 _ON_PRIMITIVES: tuple[Elementwise[...], ...] = (
     arithmetic.add, arithmetic.subtract, arithmetic.multiply, arithmetic.divide, arithmetic.negative,
     arithmetic.positive, arithmetic.square, arithmetic.squared_difference, order.maximum, order.minimum, order.equal,
     order.not_equal, order.less, order.less_equal, order.greater, order.greater_equal, logic.logical_and,
     logic.logical_or, logic.logical_xor, logic.logical_not,
 )  # fmt: skip
-"""Their own bodies are right for complex numbers too."""
+"""The operators whose own bodies are right for complex numbers too."""
 
 for _operator in (*_BODIES, *_ON_PRIMITIVES):
     _operator.take_complex(_BODIES.get(_operator), _DERIVATIVES.get(_operator))

@@ -1,4 +1,4 @@
-"""What the operators' derivatives are written with.
+"""The chain rule, and the functions that the operators' derivatives are written with.
 
 In the chain rule, zero times anything is zero. So a value that does not reach the result adds nothing to a gradient,
 even where its own derivative is NaN, and a norm has the derivative 0 at the origin.
@@ -22,16 +22,21 @@ bool for one that is 0 or 1."""
 
 
 def with_partials(value: Node, operands: Sequence[Node], partials: Partials) -> Node:
+    """Marks an element-wise value with its derivatives by these operands."""
     return marked(value, operands, functools.partial(chain_rule, partials))
 
 
 def chain_rule(partials: Partials, cotangent: Node, result: Node, *operands: Node) -> list[Node | None]:
+    """The cotangent of each operand of an element-wise result."""
     found = partials(result, *operands)
     return [scaled(cotangent, each) for each in (found if isinstance(found, Sequence) else [found])]
 
 
 def scaled(cotangent: Node, factor: Operand) -> Node | None:
-    """None is zero. The cotangent of `x + iy` is that of `x` plus i times that of `y`, so it meets the conjugate."""
+    """The cotangent times a partial derivative, or None for zero.
+
+    The cotangent of `x + iy` is that of `x` plus i times that of `y`, so it is multiplied by the conjugate.
+    """
     if not isinstance(factor, Node):
         return None if factor == 0 else cotangent if factor == 1 else cotangent * factor
     if factor.dtype == BOOL:
@@ -83,7 +88,7 @@ def _over(a: Node, b: Node) -> Node:
 
 
 def summed_to(cotangent: Node, shape: ir.Shape) -> Node:
-    """Along the axes over which an operand of this shape was broadcast."""
+    """The cotangent, summed along the axes over which an operand of this shape was broadcast."""
     if (extra := cotangent.ndim - len(shape)) > 0:
         cotangent = ir.reduce("add", cotangent, range(extra))
     axes = [k for k, n in enumerate(cotangent.shape) if are_same(shape[k - cotangent.ndim], 1) and n != 1]
@@ -97,7 +102,10 @@ def shares(is_first: Node, is_second: Node, like: Node) -> tuple[Node, Node]:
 
 
 def gaussian(x: Node, decay: float = 1.0) -> Node:
-    """`exp(-decay * x**2)` for a power of two. The rounding of the square, which would show in the tail, is undone."""
+    """`exp(-decay * x**2)`, where `decay` is a power of two.
+
+    The rounding of the square, which would show in the tail, is undone.
+    """
     size = ir.minimum(abs(x), 100)
     square = size * size
     rough = exponential.exp(square * -decay)

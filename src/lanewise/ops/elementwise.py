@@ -17,7 +17,10 @@ Shortcut: TypeAlias = Callable[[Node, Any], Node | None]
 
 
 class Elementwise(Operator[Signature]):
-    """The body never sees a 16-bit float: such operands are widened to float32, and the result is rounded once."""
+    """An operator that promotes and broadcasts as a ufunc does.
+
+    The body never sees a 16-bit float: such operands are widened to float32, and the result is rounded once.
+    """
 
     widens = True
 
@@ -26,23 +29,26 @@ class Elementwise(Operator[Signature]):
         self.rule: Rule = rule or (self.numpy[0] if self.numpy else common)
         self._shortcut: Shortcut | None = None
         self.depends_on: Callable[[float, DType], bool] | None = None
-        """Whether the shortcut for this number, in this type, changes the result. For no other may it."""
+        """Whether the shortcut for a number, in a type, changes the result's bits. For any other it must not."""
         self._complex_body: Callable[..., Node] | None = None
         self._complex_derivative: Partials | None = None
         self._loops: dict[object, tuple[DType, ...]] = {}
 
     def by_number(self, shortcut: Shortcut) -> Shortcut:
-        """Decorates `f(x, number)`: a cheaper graph for some values of a second operand that is a number, or None."""
+        """Registers a shortcut `f(x, number)` for a second operand that is a number: a cheaper graph, or None."""
         self._shortcut = shortcut
         return shortcut
 
     def take_complex(self, body: Callable[..., Node] | None, derivative: Partials | None = None) -> None:
-        """From now on it takes complex numbers, with this body and this derivative, or else with its own."""
+        """Lets the operator take complex numbers, with this body and this derivative, or else with its own."""
         self._complex_derivative = derivative or self.derivative
         self.types, self._complex_body = self.types + dtypes.COMPLEX, body
 
     def build(self, *operands: Any, dtype: DType | None = None, like: np.ufunc | None = None, **options: Any) -> Node:
-        """`dtype` is a ufunc's. `like` is a ufunc to promote as, for SciPy's, whose types are not always ours."""
+        """The operator's graph. `dtype` means what it does to a ufunc.
+
+        `like` is a ufunc to promote as. It is for SciPy's, whose types are not always ours.
+        """
         kinds = tuple([x.dtype if type(x) is Node else given(self.name, x) for x in operands])
         key = (like, dtype, kinds)  # `float` equals float64, but their hashes keep the two keys apart
         loop = self._loops.get(key) or self._loops.setdefault(key, self._resolve(kinds, dtype, like or self.rule))
@@ -68,6 +74,7 @@ class Elementwise(Operator[Signature]):
         return ir.cast(result, loop[0]) if is_half and result.dtype == FLOAT32 else result
 
     def _resolve(self, kinds: tuple[Given, ...], dtype: DType | None, rule: Rule) -> tuple[DType, ...]:
+        """The dtype that each operand is converted to."""
         if not isinstance(rule, np.ufunc):
             loop = (rule(*kinds) if dtype is None else np.dtype(dtype),) * len(kinds)
         else:
@@ -90,7 +97,7 @@ class Elementwise(Operator[Signature]):
 
 
 class Comparison(Elementwise[Signature]):
-    """An integer may be compared with any Python integer. One that is out of its range is as good as an infinity."""
+    """An operator that compares an integer with any Python integer. One out of its range acts as an infinity."""
 
     def build(self, *operands: Any, **options: Any) -> Node:
         try:
@@ -102,7 +109,7 @@ class Comparison(Elementwise[Signature]):
 
 
 class OnBits(Elementwise[Signature]):
-    """The body gets 16-bit floats as they are, since their own precision is its subject."""
+    """An operator whose body gets 16-bit floats as they are, since its result depends on their precision."""
 
     widens = False
 

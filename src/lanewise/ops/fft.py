@@ -23,10 +23,12 @@ from lanewise.ops.trigonometry import cos, sin
 
 _RADICES = (4, 2, 3, 5, 7, 11, 13, 17, 19, 23)
 _NAMED_STAGES = 4
-"""Their radix is the fourth root of the length, and so a size too."""
+"""The stages for a named length. Their radix is the fourth root of the length, and so a named size too."""
 
 
 class Complex(NamedTuple):
+    """An array of complex numbers, as a node for each part."""
+
     real: Node
     imaginary: Node | None
     """None is 0."""
@@ -68,7 +70,10 @@ def transformed(x: Complex, sign: int, kept: Size, supplies: ir.Supplies) -> Com
 
 
 def _factors(length: int) -> list[int] | None:
-    """The two largest come first and last, where real input and a one-sided result halve the work."""
+    """The radices of a length, or None if it has a large prime factor.
+
+    The two largest come first and last, where real input and a one-sided result halve the work.
+    """
     found = []
     for radix in _RADICES:
         while length % radix == 0:
@@ -79,6 +84,7 @@ def _factors(length: int) -> list[int] | None:
 
 
 def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], supplies: ir.Supplies) -> Complex:
+    """The transform for a fixed length, with a constant table of factors for each stage."""
     (outer, length, lanes), dtype = x.real.shape, x.real.dtype
     done, left = 1, length * lanes
     for radix in radices:
@@ -99,7 +105,10 @@ def _by_tables(x: Complex, sign: int, kept: int, radices: list[int], supplies: i
 
 
 def _by_sums(radix: Size, x: Complex, sign: int) -> Complex:
-    """For a named radix. The twiddle factors get a pass of their own, which leaves one long axis for the product."""
+    """The transform for a named radix.
+
+    The twiddle factors get a pass of their own, which leaves one long axis for the product.
+    """
     (outer, length, lanes), dtype = x.real.shape, x.real.dtype
     roots, rest = _unit(ir.iota(length), sign * 2, length, dtype), sizes.product([radix] * (_NAMED_STAGES - 1))
     steps = ir.coordinate((radix, radix), 0) * ir.coordinate((radix, radix), 1)
@@ -128,7 +137,10 @@ def _unit(steps: Node, half_turns: int, period: Size, dtype: DType) -> Complex:
 def _convolved(
     x: Complex, sign: int, kept: Size, padded: Size, transform: Callable[[Complex, int], Complex]
 ) -> Complex:
-    """Since `2kn = k**2 + n**2 - (k - n)**2`, the transform is a convolution with a chirp, between two more."""
+    """Bluestein's transform.
+
+    Since `2kn = k**2 + n**2 - (k - n)**2`, the transform is a convolution with a chirp, between two more.
+    """
     length, dtype = x.real.shape[1], x.real.dtype
 
     def chirp(n: Node, sign: int) -> Complex:

@@ -1,4 +1,4 @@
-"""Where each sample of a resized axis lies, and which elements it takes with which weights.
+"""The filters of `resize`: where each new sample lies, and which elements it takes with which weights.
 
 These are tables as long as the axis, so they are computed in float64 whatever the data's type.
 """
@@ -22,7 +22,10 @@ def real(size: Size) -> Node:
 
 
 def positions(coordinates: str, old: Size, new: Size, scale: Node | None = None) -> Node:
-    """Of the new samples, among the old ones. They have the type of `scale`, which is `new / old` by default."""
+    """Where the new samples lie among the old ones.
+
+    The positions have the type of `scale`, which is `new / old` by default.
+    """
     dtype = FLOAT64 if scale is None else scale.dtype
     count, n, m = (ir.cast(x, dtype) for x in (ir.iota(new), ir.size_value(old), ir.size_value(new)))
 
@@ -40,12 +43,14 @@ def positions(coordinates: str, old: Size, new: Size, scale: Node | None = None)
 
 
 class Axis(NamedTuple):
+    """An axis that is to be resampled."""
+
     axis: int
     positions: Node
     coordinates: str
-    """The rule that gave them."""
+    """The rule that gave the positions."""
     scale: Node | None = None
-    """Where it is not the ratio of the lengths. It then differs from that by the rounding of the new length."""
+    """None if it is the ratio of the lengths. Otherwise it differs from that by the rounding of the new length."""
 
     @property
     def length(self) -> Size:
@@ -53,6 +58,8 @@ class Axis(NamedTuple):
 
 
 class Tap(NamedTuple):
+    """For each new sample, one element that it takes, and the weight of that."""
+
     place: Node
     """It may lie outside the axis, where a gather takes the nearest end."""
     weight: Node
@@ -111,5 +118,5 @@ class Filter(NamedTuple):
 
 
 def reciprocal(total: Node) -> Node:
-    """Of a sum of weights, which is 0 where all taps were excluded."""
+    """One over a sum of weights, and 1 where that is 0 because all taps were excluded."""
     return 1 / ir.where(ir.equal(total, 0), 1, total)

@@ -14,6 +14,7 @@ from lanewise.ir.marks import marked
 from lanewise.ops.fft import Complex, transformed
 
 _LANES = 16
+"""The signals of a *bundle*, which are transformed together, one in each lane of a vector."""
 _MOST_SINGLES = 5
 """So many transforms take no longer one by one than a bundle takes."""
 _LONG = 512
@@ -21,7 +22,7 @@ _LONG = 512
 
 
 def transform(x: Node, length: Size, is_inverse: bool, is_one_sided: bool, name: str, line: str = "") -> Node:
-    """Of a signal of this length, for which `x` is cut or padded. It is called `name` in reports.
+    """The transform of a signal of this length, for which `x` is cut or padded. It is called `name` in reports.
 
     `x` has one part or two. A signal with a one-sided spectrum is real, and has one.
     """
@@ -43,7 +44,7 @@ def _resized(x: Node, length: Size) -> Node:
 
 
 def _pullback(is_inverse: bool, is_one_sided: bool, cotangent: Node, result: Node, x: Node) -> list[Node]:
-    """But for a factor, the transpose of a transform is the opposite one."""
+    """The transpose of a transform is the opposite transform, but for a factor."""
     length = (result if is_inverse else x).shape[-2]
     count = ir.cast(ir.size_value(length), x.dtype)
     y = transform(cotangent, length, not is_inverse, is_inverse and is_one_sided, "a transform's derivative")
@@ -53,12 +54,12 @@ def _pullback(is_inverse: bool, is_one_sided: bool, cotangent: Node, result: Nod
 
 
 def _is_single(frequency: Node, length: Size) -> Node:
-    """Whether it is its own mirror image, as the first and the middle one are."""
+    """Whether a frequency is its own mirror image, as the first and the middle one are."""
     return ir.equal(frequency, 0) | ir.equal(frequency * 2, ir.size_value(length))
 
 
 def _numbers(x: Array) -> Array:
-    """Real or complex, without the axis of parts."""
+    """The array as real or complex numbers, without the axis of parts."""
     return (x if x.shape[-1] == 1 else np.ascontiguousarray(x).view(f"c{2 * x.itemsize}"))[..., 0]
 
 
@@ -68,7 +69,7 @@ def _in_numpy(function: Callable[..., object], x: Array, out: Array) -> None:
 
 
 def _by_rows(call: Node, transform: Callable[[Complex], Sequence[Node | None]]) -> Node:
-    """`transform` gets bundles of signals, one in each lane of a vector, and gives the parts of their results."""
+    """The nodes for a call. `transform` gets bundles of signals, and gives the parts of their results."""
     (x,) = call.args
     *lead, length, count = x.shape
     rows, rank, kept = sizes.product(lead), x.ndim - 1, call.shape[-2]
@@ -126,7 +127,7 @@ def _inverse_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
 
 
 def _real_in_nodes(call: Node, supplies: ir.Supplies) -> Node:
-    """A frequency's mirror image adds as much again to the real part."""
+    """The inverse of a one-sided transform. A frequency's mirror image adds as much again to the real part."""
     length = call.shape[-2]
 
     def signal(x: Complex) -> Complex:
@@ -143,4 +144,4 @@ _WAYS = {
     (True, False): (functools.partial(_in_numpy, np.fft.ifft), _inverse_in_nodes),
     (True, True): (functools.partial(_in_numpy, np.fft.irfft), _real_in_nodes),
 }
-"""In a run and in an object, by whether the transform is inverse and whether it is one-sided."""
+"""How a run and an exported object do a transform, by whether it is inverse and whether it is one-sided."""

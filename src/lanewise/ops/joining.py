@@ -23,7 +23,7 @@ def _parts(name: str, arrays: Sequence[Tensor]) -> list[Node]:
 
 
 def _matched(name: str, parts: list[Node], but: int | None) -> list[Node]:
-    """The parts, known to have one shape but along one axis."""
+    """The parts, which are required to have the same shape except along the axis `but`."""
     first, matched = parts[0].shape, []
     for part in parts:
         message = f"{name}: the shapes {first} and {part.shape} differ" + ("" if but is None else f" off axis {but}")

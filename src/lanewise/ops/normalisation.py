@@ -19,7 +19,7 @@ from lanewise.ops.spread import Spread
 
 
 def _exponent_type(dtype: DType) -> DType:
-    """What `exp` gives, and so SciPy's `softmax`."""
+    """The dtype that `exp` gives, and so SciPy's `softmax` too."""
     return dtype if is_float(dtype) else common(dtype, FLOAT16)
 
 
@@ -68,7 +68,7 @@ def softmax(x: Tensor, axis: Axes = -1, *, out: Out = None) -> Node:
 
 
 def _softmax_pullback(axes: tuple[int, ...], cotangent: Node, result: Node, x: Node) -> list[Node]:
-    """Only differences of the cotangent count. Taken from that of a weight near 1, they do not cancel."""
+    """Only differences within a row of the cotangent count. Taken from the entry of a weight near 1, none cancels."""
     cotangent = cotangent - _row_sums(ir.where(result > 0.75, cotangent, 0), axes)
     return [times(result, cotangent - _row_sums(times(cotangent, result), axes))]
 

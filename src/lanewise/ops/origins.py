@@ -22,7 +22,7 @@ def cheap_chain(x: Node) -> list[Node]:
 
 
 def is_large(x: Node) -> bool:
-    """Unless it is a scalar, or is broadcast along some axis."""
+    """Whether the node is neither a scalar nor broadcast along any axis."""
     if x.op != "view":
         return bool(x.shape)
     return all(size == 1 or any(at.steps[k] != 0 for at in x.attr) for k, size in enumerate(x.shape))

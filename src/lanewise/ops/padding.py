@@ -46,10 +46,11 @@ def pad(
 
 
 def _widths(x: Node, given: object) -> _Widths:
+    """The widths before and after each axis."""
     listed: list[object] = []
 
     def positions(part: Any) -> object:
-        """NumPy arranges these, since it would take a named size for its value."""
+        """The same nesting, with indices into `listed`. NumPy would take a named size for its value."""
         if np.iterable(part) and not isinstance(part, str):
             return [positions(each) for each in part]
         listed.append(part)
@@ -66,7 +67,7 @@ def _widths(x: Node, given: object) -> _Widths:
 
 
 def _with_constants(x: Node, widths: _Widths, given: Tensor) -> Node:
-    """Each element is written once. A corner takes the value of its last axis, as in NumPy."""
+    """`x` with a constant border. Each element is written once, and a corner has its last axis's value."""
     values = stretch("pad", "constant_values", ir.cast(as_node("pad", given), x.dtype), (x.ndim, 2))
     shape = tuple(before + size + after for size, (before, after) in zip(x.shape, widths, strict=True))
 
@@ -106,7 +107,7 @@ def _extended(x: Node, axis: int, before: Size, after: Size, mode: _Mode) -> Nod
 
 
 def _repeated(x: Node, axis: int, before: Size, after: Size, mode: _Mode) -> Node:
-    """For a border that may be longer than the array, which then recurs in it."""
+    """Pads one axis with a border that may be longer than the array, which then recurs in it."""
     length, skipped = x.shape[axis], int(mode == "reflect")
     period = ir.size_value(length if mode == "wrap" else 2 * (length - skipped))
     shape = (*x.shape[:axis], before + length + after, *x.shape[axis + 1 :])

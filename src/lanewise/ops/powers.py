@@ -33,7 +33,10 @@ def pow(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 @pow.by_number
 def _small_power(x: Node, exponent: float) -> Node | None:
-    """Two roundings keep a cube within 1.5 ULP, which is enough for float32, but a fourth power only within 1.92."""
+    """The shortcuts for common exponents.
+
+    Two roundings keep a cube within 1.5 ULP, which is enough for float32, but a fourth power only within 1.92.
+    """
     if is_complex(x.dtype):
         return _complex_power(x, exponent)
     if (exponent, x.dtype) in ((3, FLOAT64), (4, FLOAT32), (4, FLOAT64)):
@@ -93,7 +96,10 @@ def hypot(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
 
 
 def _power_slopes(result: Node, x: Node, y: Node) -> tuple[Node, Node]:
-    """Where `y - 1` is rounded, the result over `x` is the more accurate, unless it has left the range."""
+    """The derivatives of `x ** y`.
+
+    `y - 1` may be rounded, so the result over `x` is more accurate than `x ** (y - 1)`, unless it has left the range.
+    """
     size, limits = abs(result), np.finfo(result.dtype)
     is_tame = (size >= limits.smallest_normal) & (size <= limits.max)
     return times(y, ir.where(is_tame, result / x, pow(x, y - 1))), times(result, log(x))

@@ -14,11 +14,11 @@ from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import broadcast_shapes
 
 FEW_TERMS = 4
-"""A product with so few for each element fuses with its neighbours."""
+"""A product with so few terms for each element fuses with its neighbours."""
 _ROWS = 4
-"""That share each load of the right operand."""
+"""So many rows share each load of the right operand."""
 _TERMS = 8
-"""That are added to each other before they are added to a sum."""
+"""So many terms are added to each other before they are added to a sum."""
 
 
 def matmul(a: Node, b: Node, name: str = "matmul", line: str = "") -> Node:
@@ -62,7 +62,10 @@ def _in_nodes(call: Node, supplies: ir.Supplies) -> Node:
 
 
 class _Product:
-    """Its terms have the axes of the stack, then rows, the inner axis and columns. A vector is one row or column."""
+    """A matrix product in nodes.
+
+    Its terms have the axes of the stack, then rows, the inner axis and columns. A vector is one row or column.
+    """
 
     def __init__(self, call: Node) -> None:
         a, b = call.args
@@ -75,14 +78,14 @@ class _Product:
         self.add, self.multiply = ("or", "and") if call.dtype == BOOL else ("add", "multiply")
 
     def whole(self) -> Node:
-        """For a few terms, as element-wise nodes."""
+        """The product as element-wise nodes, for a short inner axis."""
         assert isinstance(self.inner, int)
         zero = ir.broadcast_to(ir.constant(0, self.call.dtype), (*self.stack, self.rows, 1, self.columns))
         terms = [self._terms(0, self.rows, 1, k, 1) for k in range(self.inner)]
         return ir.reshape(self._added([zero, *terms]), self.call.shape)
 
     def blocked(self) -> Node:
-        """Sums of one shape share a loop, so a block of rows stays in registers."""
+        """The product as sums for a block of rows at a time. They share a loop, so the block stays in registers."""
         if 1 in (self.rows, self.columns):
             return ir.reshape(self._reduced(self._terms(0, self.rows, 1, 0, self.inner)), self.call.shape)
         if self.b.op == "view":  # a copy, so that vectors run along its rows
@@ -106,7 +109,7 @@ class _Product:
         return ir.reduce(self.add, terms, [len(self.stack) + 1])
 
     def _terms(self, row: Size, rows: Size, row_step: Size, inner: Size, count: Size) -> Node:
-        """For a slice of the rows, and `count` of the inner axis from `inner` on."""
+        """The terms for a slice of the rows, and for `count` positions of the inner axis from `inner` on."""
         shape, rank = (*self.stack, rows, count, self.columns), len(self.stack) + 3
         along = affine.along(rank - 2, rank, 1, inner)
 

@@ -38,7 +38,10 @@ class Varying:
 
 
 def inside_or_fixed(operand: Any, dtype: DType) -> Any:
-    """For the operators that treat a Python integer in their own way past the limits of an integer type."""
+    """The operand, but the very number for a changing Python integer that lies outside the range of `dtype`.
+
+    It is for the operators that treat such an integer in their own way.
+    """
     if isinstance(operand, Varying) and isinstance(operand, int) and dtype.kind in "iu":
         limits = np.iinfo(dtype)
         return operand if operand.satisfies(range(limits.min, limits.max + 1).__contains__) else operand.value()
@@ -46,6 +49,7 @@ def inside_or_fixed(operand: Any, dtype: DType) -> Any:
 
 
 def given(name: str, operand: Any) -> Given:
+    """The operand's type, as promotion takes it. `name` is the operator's, for errors."""
     kind = operand.__class__
     if kind is Node:
         dtype: DType = operand.dtype
@@ -72,12 +76,12 @@ def common(*kinds: Given) -> DType:
 
 
 def floating(*kinds: Given) -> DType:
-    """For what has a meaning for floats alone: a Python integer counts as a float, an array of integers does not."""
+    """The common type for an operator on floats. A Python integer counts as a float, an array of integers does not."""
     return common(float, *kinds) if all(isinstance(kind, type) for kind in kinds) else common(*kinds)
 
 
 def inexact(*kinds: Given) -> DType:
-    """Integers are taken as float64, as most of SciPy and NumPy's `mean` take them."""
+    """The common type, with float64 for integers, as most of SciPy and NumPy's `mean` take them."""
     dtype = common(*kinds)
     return FLOAT64 if dtype.kind in "biu" else dtype
 

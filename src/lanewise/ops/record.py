@@ -83,6 +83,8 @@ class Call(NamedTuple):
 
 
 class Operator(Generic[Signature]):
+    """A public operator. Calling it builds nodes, goes to the trace of a lazy operand, or runs at once."""
+
     run_at_once: ClassVar[Callable[[Operator[...], tuple[Any, ...], dict[str, Any]], Any]]
     """Runs an operator on plain arrays. The layer that has `jit` sets it."""
     is_view: ClassVar[bool] = False
@@ -103,13 +105,13 @@ class Operator(Generic[Signature]):
         self.types = facts.get("types", dtypes.ALL if kind is Kind.LAYOUT else dtypes.REAL)
         """The types that it computes in. Promotion may bring others to one of them."""
         self.bound = facts.get("bound")
-        """None where the result has the reference's bits, the order of sums aside."""
+        """The error bound, or None where the result has the reference's bits, the order of sums aside."""
         self.reference = facts.get("reference", self.numpy[0] if self.numpy else None)
-        """The same in NumPy. With a bound, it is given float64. None leaves it to SciPy's function."""
+        """The same function in NumPy, or None to use SciPy's. With a bound, it is given float64."""
         self.checks_data = facts.get("checks_data", False)
         """Whether `build` may report a `Fault`."""
         self.derivative = facts.get("derivative")
-        """Of an element-wise one. With none, it is that of the nodes which the body builds, or of their marks."""
+        """The partials of an element-wise operator. Without them, the nodes of the body are differentiated."""
 
         self.signature = inspect.signature(body)
         parameters = self.signature.parameters.values()
@@ -206,7 +208,7 @@ def operator(kind: Kind, **facts: Unpack[Facts]) -> Callable[[Callable[Signature
 
 
 def later(name: str, *operands: Node) -> Node:
-    """For a derivative that uses an operator whose record comes after its own."""
+    """Builds the operator of this name, for a derivative that needs one which is defined further on."""
     return OPERATORS[name].build(*operands)
 
 
@@ -216,16 +218,13 @@ def lookup(function: object) -> Operator[...] | None:
 
 
 def describe(types: tuple[DType, ...]) -> str:
-    """In words: "bool, integers" """
+    """The types in words, such as "bool, integers"."""
     words, left = [], set(types)
-    groups = [
+    for word, group in [
         ("all types", dtypes.ALL),
         ("real types", dtypes.REAL),
         ("bool", (dtypes.BOOL,)),
         ("integers", dtypes.INTEGERS),
-    ]
-    for word, group in [
-        *groups,
         ("floats", dtypes.FLOATS),
         ("complex", dtypes.COMPLEX),
         *((str(dtype), (dtype,)) for dtype in types),

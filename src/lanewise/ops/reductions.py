@@ -25,6 +25,7 @@ def _operand(name: str, x: Tensor, axis: Axes) -> tuple[Node, tuple[int, ...]]:
 
 
 def _filled_operand(name: str, x: Tensor, axis: Axes) -> tuple[Node, tuple[int, ...]]:
+    """As `_operand`, for a reduction that has no identity, and so needs an element in each row."""
     x, axes = _operand(name, x, axis)
     for size in (x.shape[k] for k in axes):
         if not sizes.provably_le(1, size):
@@ -76,7 +77,7 @@ def mean(
 def _variance(
     name: str, x: Tensor, axis: Axes, keepdims: bool, ddof: float, dtype: DTypeLike | None
 ) -> tuple[Node, DType]:
-    """In at least float32, and the type to round it to."""
+    """The variance in at least float32, and the type to round it to."""
     x = as_node(name, x)
     axes = checked_axes(name, axis, x.shape)
     result = dtypes.part_of(inexact(x.dtype)) if dtype is None else checked_dtype(name, dtype)
@@ -137,7 +138,7 @@ def _extreme(fold: str, x: Node, axes: tuple[int, ...], keepdims: bool) -> Node:
 
 
 def _positions(x: Node, axes: tuple[int, ...]) -> Node:
-    """Each element's, in its row."""
+    """Each element's position in its row."""
     row = tuple(size if k in axes else 1 for k, size in enumerate(x.shape))
     return ir.broadcast_to(ir.reshape(ir.iota(extent(x, axes)), row), x.shape)
 

@@ -42,7 +42,7 @@ def ldexp(x: Tensor, power: Tensor, *, out: Out = None) -> Node:
 
 
 def _next(x: Node, y: Node) -> Node:
-    """For a `y` that differs from `x`."""
+    """The float next to `x` in the direction of a `y` that differs from it."""
     pattern = bits.to_bits(x)
     step = ir.where((x < y) ^ (x < 0), pattern + 1, pattern - 1)
     return ir.bitcast(ir.where(ir.equal(x, 0), bits.to_bits(y) & np.iinfo(pattern.dtype).min | 1, step), x.dtype)

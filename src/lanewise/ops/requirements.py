@@ -18,7 +18,7 @@ class Fault(NamedTuple):
     """With `{}` for the value."""
 
     def exception(self, condition: Array, culprit: Array) -> Exception:
-        """Given the values of the two nodes."""
+        """The error, from the computed values of the two nodes."""
         return self.kind(self.message.format(culprit[condition].flat[0]))
 
 
@@ -31,7 +31,10 @@ class Equality(NamedTuple):
 
 
 class Requirements:
-    """Collects for the operators built inside its `with`. Outside one, faults are dropped and sizes must be equal."""
+    """Collects the faults and equalities of the operators that are built inside its `with`.
+
+    Outside one, faults are dropped and sizes must be equal.
+    """
 
     def __init__(self, is_at_most: Callable[[Size, Size], bool] = sizes.provably_le) -> None:
         """A front end that can lower again for other sizes may answer `is_at_most` for the present ones."""
@@ -63,7 +66,7 @@ def is_at_most(left: Size, right: Size) -> bool:
 
 
 def require_equal(left: Size, right: Size, message: str) -> Size:
-    """The size that both are: the plain integer, if one is."""
+    """Requires two sizes to be equal, now or in each run. Gives the one that is a plain integer, if either is."""
     if left == right:
         return left
     requirements = _collecting.get()

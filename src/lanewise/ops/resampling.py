@@ -61,7 +61,7 @@ def resampled(x: Node, axes: Sequence[Axis], chosen: Filter) -> Node:
 
 
 def _repeats(x: Node, axes: Sequence[Axis], chosen: Filter) -> dict[int, Size] | None:
-    """By axis, where the nearest elements are just each element a few times over."""
+    """How often each element is repeated along each axis, if nearest resampling does no more than that."""
     counts = {}
     for along in axes:
         count = sizes.exact_div(expression_of(along.length), expression_of(x.shape[along.axis]))
@@ -74,6 +74,7 @@ def _repeats(x: Node, axes: Sequence[Axis], chosen: Filter) -> dict[int, Size] |
 
 
 def _pass(x: Node, along: Axis, chosen: Filter, is_first: bool) -> Node:
+    """Resamples one axis."""
     axis, old = along.axis, x.shape[along.axis]
     shape = (*x.shape[:axis], along.length, *x.shape[axis + 1 :])
     if not chosen.antialias or is_at_most(old + (along.scale is not None), along.length):

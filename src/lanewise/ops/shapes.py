@@ -60,6 +60,11 @@ def along_axis(name: str, role: str, values: Node, shape: Shape, axis: int) -> N
     return ir.view(values, shape, (affine.along(axis, len(shape)),))
 
 
+def flipped(x: Node, axis: int) -> Node:
+    """`x` in reverse order along an axis."""
+    return ir.slice_axis(x, axis, x.shape[axis] - 1, x.shape[axis], -1)
+
+
 def integer(name: str, role: str, value: int) -> int:
     try:
         number: int = as_integer(value)
@@ -69,7 +74,7 @@ def integer(name: str, role: str, value: int) -> int:
 
 
 def checked_axis(name: str, axis: int, shape: Shape, added: int = 0) -> int:
-    """Counted from 0, among the axes of `shape` and `added` new ones."""
+    """The axis counted from 0, among the axes of `shape` and `added` new ones."""
     axis, rank = int(integer(name, "an axis", axis)), len(shape) + added
     if not -rank <= axis < rank:
         raise AxisError(axis, rank, f"{name} of shape {shape}")
@@ -77,7 +82,7 @@ def checked_axis(name: str, axis: int, shape: Shape, added: int = 0) -> int:
 
 
 def checked_axes(name: str, axes: Axes, shape: Shape, added: int = 0) -> tuple[int, ...]:
-    """None is all of them."""
+    """The axes counted from 0. None means all of them."""
     if axes is None:
         return tuple(range(len(shape)))
     found = tuple([checked_axis(name, axis, shape, added) for axis in (axes if isinstance(axes, Sequence) else [axes])])

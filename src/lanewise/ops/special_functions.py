@@ -188,7 +188,7 @@ def _hazard(x: Node) -> Node:
 
 
 def _tetragamma(trigamma: Node, x: Node) -> Node:
-    """By the recurrence and the asymptotic series, and reflected below 0."""
+    """The derivative of trigamma, by the recurrence and the asymptotic series, and by reflection below 0."""
     start, angle = ir.where(x < 0, 1 - x, x), math.pi * (x - ir.rint(x))
     inverse = 1 / (start + 16)
     square = inverse * inverse
@@ -211,12 +211,12 @@ def _digamma_gap(a: Node, b: Node) -> Node:
 
 
 def _over_argument(y: Node, x: Node) -> Node:
-    """For a Bessel function of order 1."""
+    """`y / x`, with its limit at 0, where `y` is a Bessel function of order 1."""
     return ir.where(abs(x) < 2.0**-60, 0.5, y / x)
 
 
 def _beyond_cancelling(order: int, x: Node, plain: Node) -> Node:
-    """The derivative of `i0e` or `i1e`: far out, that of Hankel's series."""
+    """The derivative of `i0e` or `i1e`: `plain` near 0, and that of Hankel's series where `plain` cancels."""
     ratios = [((2 * k - 1) ** 2 - 4 * order**2) / (8 * k) for k in range(1, 18)]
     terms = itertools.accumulate(ratios, operator.mul, initial=1.0)
     inverse = 1 / abs(x)

@@ -15,7 +15,7 @@ from lanewise.ops.rows import count, over_rows
 
 
 class Moments(NamedTuple):
-    """Of each row of `x * scale`, where the scale is a power of two."""
+    """The moments of each row of `x * scale`, where the scale is a power of two."""
 
     scale: Node
     mean: Node
@@ -33,7 +33,10 @@ class Moments(NamedTuple):
 
 
 class Spread:
-    """Of the rows of `x`, about their means or else about 0. An underflow counts only if it would show beside `eps`."""
+    """The spread of each row of `x`, about its mean or else about 0.
+
+    An underflow counts only if it would show beside `eps`.
+    """
 
     def __init__(self, x: Node, axes: Sequence[int], eps: Node, is_centred: bool = True) -> None:
         self._x, self._eps, self._length = x, eps, count(x, axes, x.dtype)
@@ -49,7 +52,7 @@ class Spread:
         self._again = sums(x * over_rows(_scale(self._total, self._squares), x), self._is_extreme)[1:]
 
     def moments(self) -> Moments:
-        """The scale is 1 for all but the extreme rows."""
+        """The rows' moments. The scale is 1 for all but the extreme rows."""
         plain = ir.constant(1, self._x.dtype), self._total, self._squares
         rescaled = _scale(self._total, self._squares), *self._again
         scale, total, squares = (ir.where(self._is_extreme, a, b) for a, b in zip(rescaled, plain, strict=True))
@@ -64,12 +67,12 @@ class Spread:
 
 
 def _is_large(squares: Node) -> Node:
-    """Or NaN, which is what sums that overflow both ways give."""
+    """Whether a sum of squares is near overflow, or is NaN, as it is where sums overflow both ways."""
     return ~(squares < float(np.finfo(squares.dtype).max) / 2)
 
 
 def _scale(total: Node, squares: Node) -> Node:
-    """For an extreme row. One with no deviations and a large total is constant, and would overflow if scaled up."""
+    """The factor for an extreme row. One with no deviations and a large total is constant, and must not grow."""
     factor = ir.constant(2.0 ** (np.finfo(squares.dtype).maxexp * 3 // 4), squares.dtype)
     return ir.where(_is_large(squares), 1 / factor, ir.where(abs(total) < 1, factor, 1))
 

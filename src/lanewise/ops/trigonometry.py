@@ -131,7 +131,7 @@ def degrees(x: Tensor, *, out: Out = None) -> Node:
 
 
 def _root(a: Node, b: Node) -> Node:
-    """Of a product that may overflow."""
+    """The square root of `a * b`, which itself may overflow."""
     return ir.sqrt(a) * ir.sqrt(b)
 
 

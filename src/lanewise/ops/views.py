@@ -11,13 +11,13 @@ from lanewise.ir.dtypes import BOOL
 from lanewise.ops.promotion import as_node
 from lanewise.ops.record import Facts, Kind, Operator, Out, Signature, Tensor
 from lanewise.ops.requirements import require_equal
-from lanewise.ops.shapes import Axes, checked_axes, checked_axis, integer, stretch
+from lanewise.ops.shapes import Axes, checked_axes, checked_axis, flipped, integer, stretch
 
 Sizes: TypeAlias = Size | Sequence[Size]
 
 
 class _View(Operator[Signature]):
-    """On a plain array there is nothing to compile: NumPy makes the view."""
+    """An operator that gives a view. On a plain array there is nothing to compile, and NumPy makes the view."""
 
     is_view = True
 
@@ -119,5 +119,5 @@ def flip(x: Tensor, axis: Axes = None, *, out: Out = None) -> Node:
     """In reverse order along the given axes, or along all."""
     x = as_node("flip", x)
     for k in checked_axes("flip", axis, x.shape):
-        x = ir.slice_axis(x, k, x.shape[k] - 1, x.shape[k], -1)
+        x = flipped(x, k)
     return x
