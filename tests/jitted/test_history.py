@@ -50,6 +50,36 @@ def test_bits_do_not_depend_on_earlier_calls(function, number, precision):
     assert len(bits) == 1
 
 
+def in_columns(*shape):
+    return np.asfortranarray(np.random.default_rng(0).standard_normal(shape, np.float32))
+
+
+def centred_twice(x, t):
+    return np.exp(x - x.mean()).sum(0), np.exp(x - x.mean()) * t
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (lambda x, t: (np.exp(x * t).sum(0), np.exp(x * t) / t), in_columns(5, 20)),
+        (lambda x, t: ((y := x / t / t).sum(1), (y * t).copy()), in_columns(12, 100)),
+        (lambda x, t: (x / t / t / t / t / t / t / t / t / t / t / t / t).sum(0), in_columns(5, 300).T),
+        (centred_twice, in_columns(5, 20)),
+    ],
+)
+def test_a_sum_keeps_its_order_when_numbers_and_sizes_become_symbols(function, x):
+    compiled = lw.jit(function, strict=True)
+
+    def bits():
+        return np.concatenate(compiled(x, 2.0), axis=None).tobytes()
+
+    first = bits()
+    compiled(x, 3.0)
+    compiled(np.tile(x, (2, 2)), 5.0)
+    compiled._replays = ()
+    assert bits() == first
+
+
 def test_calls_that_print_do_not_end_replays():
     compiled = lw.jit(lambda x, verbose: print(x.shape) if verbose else x * 2 + 1)
     assert [traces(compiled, X, verbose) for verbose in (True, True, False, False, True)] == [1, 0, 1, 0, 0]

@@ -21,6 +21,7 @@ from lanewise.ir.elementwise import (
     real,
     rint,
     sqrt,
+    times_reciprocal,
     trunc,
     where,
 )
@@ -110,6 +111,7 @@ __all__ = [
     "slab",
     "slice_axis",
     "sqrt",
+    "times_reciprocal",
     "topological",
     "trunc",
     "update",

@@ -18,6 +18,9 @@ from lanewise.ir.dtypes import (
 )
 from lanewise.ir.node import Node, Number, Operand, as_nodes, common_shape, primitive
 
+FOR_DIVISION = "for a division"
+"""The attribute of a `multiply` that stands for a division."""
+
 
 def equal(a: Operand, b: Operand) -> Node:
     return primitive("equal", a, b)
@@ -41,6 +44,14 @@ def isnan(x: Node) -> Node:
 def fma(a: Operand, b: Operand, c: Operand) -> Node:
     """`a * b + c`, rounded once."""
     return primitive("fma", a, b, c)
+
+
+def times_reciprocal(x: Node, reciprocal: Node) -> Node:
+    """`x * reciprocal`, in place of a division that gives the same bits.
+
+    The passes plan as for the division, which a later trace may have here, so that sums keep their order.
+    """
+    return Node("multiply", (x, reciprocal), x.dtype, x.shape, FOR_DIVISION)
 
 
 def sqrt(x: Node) -> Node:

@@ -43,7 +43,7 @@ def _divide_by_power_of_two(x: Node, divisor: float | complex) -> Node | None:
         return None
     fraction, exponent = math.frexp(divisor)
     has_exact_reciprocal = math.fabs(fraction) == 0.5 and -126 < exponent < 126
-    return x * ir.parameter(1 / divisor, x.dtype) if has_exact_reciprocal else None
+    return ir.times_reciprocal(x, ir.parameter(1 / divisor, x.dtype)) if has_exact_reciprocal else None
 
 
 @elementwise(numpy=np.negative, onnx="Neg", types=NUMBERS)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from lanewise.ir import Node, Shape, sizes
 from lanewise.ir.complex_parts import in_parts
+from lanewise.ir.elementwise import FOR_DIVISION
 from lanewise.ir.function import Application, expansion
 from lanewise.ir.node import PARTS
 
@@ -27,6 +28,8 @@ def is_slight(shape: Shape) -> bool:
 
 
 def cost(node: Node) -> int:
+    if node.attr is FOR_DIVISION:
+        return _COSTS["divide"]
     application = node.attr if node.op == "apply" else in_parts(node)
     return _COSTS.get(node.op, 1) if application is None else _function_cost(application)
 

@@ -18,9 +18,19 @@ def simplify(program: Program) -> Program:
 
     def apply_rules(node: Node) -> Node:
         rule = _RULES.get(node.op)
-        return intern(node if rule is None else rule(node))
+        node = node if rule is None else rule(node)
+        return node if any(map(_is_number, node.args)) else intern(node)
 
     return program.rewritten(apply_rules)
+
+
+def _is_number(node: Node) -> bool:
+    """Whether it is a user's number, or a size that serves as one. Equal nodes that use it are not merged here.
+
+    Until the number has been seen to change, each use has a parameter of its own. To merge them afterwards would change
+    what is stored, and with that the order of sums. They still merge where they meet in one stage.
+    """
+    return node.op == "parameter" or (node.op == "cast" and node.args[0].op == "size")
 
 
 def _view(node: Node) -> Node:

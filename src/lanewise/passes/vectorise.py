@@ -3,12 +3,16 @@
 An access that is not contiguous along that loop has one of three ways out, best first: it is one of a few interleaved
 channels, which shuffles take apart; it is contiguous along the next loop out, and goes through a transposed block; or
 it is taken a lane at a time.
+
+The choice decides the order in which a float sum adds. So for such a stage it rests neither on the target nor on the
+form that the user's numbers take, which depends on earlier calls.
 """
 
 from collections import Counter
+from collections.abc import Container
 from typing import NamedTuple
 
-from lanewise.ir import Node, Size, sizes
+from lanewise.ir import Node, Size, dtypes, sizes
 from lanewise.ir.stage import ADDRESSED, WRITES, Stage, jumps_of, mask_of
 from lanewise.passes.axes import can_coalesce
 from lanewise.passes.cost import TINY_AXIS, cost, is_slight
@@ -17,10 +21,12 @@ from lanewise.targets import Grain
 
 NOMINAL_LANES = 16
 """Not the target's: the choice decides the order of sums, which is the same everywhere."""
-SHORT_ROW, LONG_ROW = 32, 256
+TYPICAL_SHORT_ROW, SHORT_ROW, LONG_ROW = 12, 32, 256
 """Lengths count only as tiny, short or long, so that a new shape seldom needs a new kernel."""
 STORE_STALL = 48
 """In place, the load of a short row overlaps the masked store of the last, and waits for it."""
+NOMINAL_ARITHMETIC = 4
+"""The primitives that a float sum is taken to spend on each term."""
 
 
 class Run(NamedTuple):
@@ -38,13 +44,10 @@ class Run(NamedTuple):
 
     @property
     def nominal_length(self) -> int:
-        return (
-            LONG_ROW
-            if not self.is_short
-            else 12
-            if sizes.estimate(self.span) > TINY_AXIS
-            else sizes.estimate(self.span)
-        )
+        """The length that the cost model takes it to have."""
+        if not self.is_short:
+            return LONG_ROW
+        return TYPICAL_SHORT_ROW if (span := sizes.estimate(self.span)) > TINY_AXIS else span
 
 
 class Order(NamedTuple):
@@ -73,7 +76,35 @@ def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order
     # A scatter keeps the order of the axes along which two points may write one element.
     free = [run for run in runs[:-1] if not stage.scatters or (run.grid is not None and run.length == 1)]
     orders = (_order_for(stage, runs, vector, grain) for vector in reversed([*free, runs[-1]]))
-    return min(orders, key=lambda order: _cost(stage, order))
+    counted, arithmetic = (_steady_work(stage), NOMINAL_ARITHMETIC) if _rounds(stage) else (set(stage.nodes), 0)
+    return min(orders, key=lambda order: _cost(stage, order, counted, arithmetic))
+
+
+def _rounds(stage: Stage) -> bool:
+    """Whether it has a float sum or product, whose result depends on the order of its terms."""
+    return any(
+        x.op == "reduce" and x.attr.fold in ("add", "multiply") and dtypes.is_float(x.dtype) for x in stage.stores
+    )
+
+
+def _steady_work(stage: Stage) -> set[Node]:
+    """The accesses to arrays and the float functions of them, one of each kind. Earlier calls change none of these.
+
+    They do change the rest. A number is a load, or a cast of a size. `x / 2` is a multiplication until the divisor has
+    been seen to change. And `exp(x * t)`, written twice, is computed once when `t` has become a symbol.
+    """
+    axes: dict[Node, frozenset[int]] = {}
+    kinds: dict[object, Node] = {}
+    for node in stage.nodes:
+        steps = node.attr.address.steps if node.op in ADDRESSED else ()
+        axes[node] = frozenset(k for k, step in enumerate(steps) if step != 0).union(*[axes[x] for x in node.args])
+        if node.op in WRITES or (axes[node] and (node.op == "load" or _is_float_function(node))):
+            kinds[node.op, node.attr, axes[node]] = node
+    return set(kinds.values())
+
+
+def _is_float_function(node: Node) -> bool:
+    return node.op == "apply" and dtypes.is_float(node.dtype)
 
 
 def _order_for(stage: Stage, runs: list[Run], vector: Run, grain: Grain) -> Order:
@@ -107,21 +138,23 @@ def _lane_steps(stage: Stage, axis: int) -> dict[Node, int | None]:
     return {node: lane_step(node) for node in stage.addressed}
 
 
-def _cost(stage: Stage, order: Order) -> float:
-    """Instructions for each element."""
+def _cost(stage: Stage, order: Order, counted: Container[Node], arithmetic: float) -> float:
+    """Instructions for each element: those of the `counted` nodes, and `arithmetic` more for each vector."""
     *_, rows, vector = order.runs
     is_along = vector.axis in stage.folded
     varying: set[Node] = set()
-    per_vector, per_row = 0.0, 8.0 + 24 * is_along
+    per_vector, per_row = arithmetic, 8.0 + 24 * is_along
     written = {store.attr for store in stage.stores}
     if vector.is_short and any(node.op == "load" and node.attr in written for node in stage.addressed):
         per_row += STORE_STALL
     for node in stage.nodes:
-        if varying.isdisjoint(node.args) and order.lane_steps.get(node, 0) == 0 and node.op not in WRITES:
-            per_row += cost(node) / 2
+        if not varying.isdisjoint(node.args) or order.lane_steps.get(node, 0) != 0 or node.op in WRITES:
+            varying.add(node)
+        if node not in counted:
             continue
-        varying.add(node)
-        if node.op not in ADDRESSED or node.op == "index":
+        if node not in varying:
+            per_row += cost(node) / 2
+        elif node.op not in ADDRESSED or node.op == "index":
             per_vector += cost(node)
         elif node.op == "scan" and is_along:
             per_vector += 2 * NOMINAL_LANES
