@@ -205,3 +205,18 @@ def test_a_call_of_very_many_helpers_leaves_the_last_to_python(monkeypatch):
     monkeypatch.setattr("lanewise.capture.loops.unrolled.ALLOWANCE", 50)
     monkeypatch.setattr("lanewise.tape.writer.MOST_STEPS", 2000)
     agrees(spreads)
+
+
+def _calling_itself(x, depth):
+    seen = []
+    for text in [str(k) for k in range(3000)]:
+        seen.append(text)
+        if depth and text == "2999":
+            x = _calling_itself(x, depth - 1)
+    return x + 1
+
+
+def test_a_loop_that_python_runs_may_call_its_own_function():
+    jitted = lw.jit(_calling_itself)
+    assert [jitted(np.zeros(1), 2).item() for _ in range(2)] == [3, 3]
+    assert jitted.explain(np.zeros(1), 2).fallbacks

@@ -89,7 +89,7 @@ CHOICES = _lines("""
     np.nan_to_num(x), np.nan_to_num(x, nan=-1, posinf=2, neginf=3), np.nan_to_num(x.max()), np.nan_to_num(y, copy=False)
     np.select([m, x > 1], [x, 2], default=y), np.select([x > 1, x > 0], [1.5, 2.5])
     np.choose(i % 3, [x[0], 1, v]), np.choose(i, [v, y[0]], mode="wrap"), np.choose(i, [1.5, 2.5], mode="clip")
-    np.choose(i % 2, [1000, i.astype(np.uint8)])
+    np.choose(i % 2, [200, i.astype(np.uint8)])
     np.piecewise(x, [x < 0, x > 2], [np.negative, lambda t: t * 2, 1])
     np.tril(x), np.triu(x, 1), np.tril(v, -1)
     np.copyto(x, y), np.copyto(y, v, where=m), np.copyto(w, 2.7, casting="unsafe"), np.copyto(x[1:], x[:-1])

@@ -46,6 +46,8 @@ _PARTIAL = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos sinh 
 _PARTIAL += " lgamma"
 _MATH = {getattr(math, name): ops.lookup(getattr(np, name, name)) for name in (_TOTAL + " " + _PARTIAL).split()}
 _MATH[math.lgamma] = ops.gammaln
+_FMA = getattr(math, "fma", None)
+"""From Python 3.13."""
 _EXACT = 2**53
 _LARGEST = 2.0**63 - 4096
 """A product that is less as a float fits an int64."""
@@ -75,6 +77,11 @@ def calculated(trace: BodyTrace, function: Callable[..., Any], args: Sequence[An
         return _converted(trace, function, args[0])
     if function is math.log and len(args) == 2:
         return trace.call(operator.truediv, *(trace.call(math.log, each) for each in args))
+    if function is _FMA and len(args) == 3:
+        node = ir.fma(*(_widest(trace, _node(trace, each), FLOAT64) for each in args))
+        result = trace.number(node)
+        trace.forbid(~(abs(node) < math.inf))
+        return result
     if function in _MATH:
         return _math(trace, function, [_widest(trace, _node(trace, each), FLOAT64) for each in args])
     if isinstance(function, type) and issubclass(function, np.number | np.bool_) and len(args) == 1:

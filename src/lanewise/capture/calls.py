@@ -18,12 +18,12 @@ from lanewise.array.new_classes import MAKING_CLASSES, makes_class
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, callers, keys, methods, operators
+from lanewise.capture.hooks import FRAME
 from lanewise.capture.operands import for_call, snapshot
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, is_own, package_named, package_of
 from lanewise.capture.procedure import READING_FRAMES, definition_of
-from lanewise.capture.rewrite import FRAME
 from lanewise.capture.standard import HANDLERS
-from lanewise.capture.values import Bound, Closure, OutsideCell, Partial
+from lanewise.capture.values import Bound, Closure, OutsideCell, Partial, is_placeholder
 from lanewise.capture.world import Outside, Traced, World
 from lanewise.lowerings import recognise
 from lanewise.runtime._native import Dispatcher
@@ -50,8 +50,8 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
         return follower.inline(function, None, args, kwargs)
     if kind is Bound:
         return world.call(function.function, function.owner, *args, **kwargs)
-    if kind is Partial:
-        return world.call(function.function, *function.args, *args, **{**function.keywords, **kwargs})
+    if kind is Partial and (positional := _partial_arguments(function.args, args)) is not None:
+        return world.call(function.function, *positional, **{**function.keywords, **kwargs})
     if kind is Method:
         return methods.call_method(world, function, args[0], args[1:], kwargs)
     if isinstance(function, Outside):
@@ -97,6 +97,14 @@ def _accepts(handler: Callable[..., object], count: int, keywords: tuple[str, ..
     return True
 
 
+def _partial_arguments(given: Arguments, args: Arguments) -> Arguments | None:
+    """What a `functools.partial` passes by position, or None if `args` are too few to fill its placeholders."""
+    rest = list(args)
+    if sum(map(is_placeholder, given)) > len(rest):
+        return None
+    return (*[rest.pop(0) if is_placeholder(each) else each for each in given], *rest)
+
+
 def _call_object(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> object:
     kind = function._kind
 
@@ -115,9 +123,9 @@ def _call_object(world: World, follower: Following, function: Outside, args: Arg
             return world.call(Method(name), owner, *args, **kwargs)
     member = world.member(kind, "__call__")
     if member is vars(functools.partial)["__call__"]:
-        leading, keywords = tuple(part("args")), snapshot(world, part("keywords"))
-        if keywords is not None and not any(each.__class__.__name__ == "_PlaceholderType" for each in leading):
-            return world.call(part("func"), *leading, *args, **{**keywords, **kwargs})
+        positional, keywords = _partial_arguments(tuple(part("args")), args), snapshot(world, part("keywords"))
+        if keywords is not None and positional is not None:
+            return world.call(part("func"), *positional, **{**keywords, **kwargs})
     if attributes.is_function(member):
         return world.call(member, function, *args, **kwargs)
     return world.unknown(function, args, kwargs, "it is compiled code, which needs real arrays")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import importlib
 from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Any
@@ -98,6 +99,10 @@ class Frame(Variables):
 
     def text(self, *parts: object) -> object:
         return operators.text(self.world, "".join, parts)
+
+    def template(self, name: str, *parts: object) -> object:
+        """A template string or one of its interpolations, by the name of its class."""
+        return self.world.unknown(_template, (name, *parts), {}, "a template string holds real values")
 
     def keywords(self, mapping: Any) -> Any:
         mapping = self.world.outside(mapping) if isinstance(mapping, Postponed) else mapping
@@ -221,12 +226,22 @@ def _needs_call(value: object) -> bool:
     return issubclass(value, BaseException) and value.__module__ != "builtins"
 
 
+def _template(name: str, *parts: object) -> object:
+    return getattr(importlib.import_module("string.templatelib"), name)(*parts)
+
+
+def _fail_to_enter(manager: Any) -> None:
+    """Raises the error for an object that is no context manager. Each Python words it differently."""
+    with manager:
+        pass
+
+
 class _Context:
     def __init__(self, frame: Frame, manager: object) -> None:
         self._frame, self._manager, world = frame, manager, frame.world
         self._enter, self._exit = (world.member(manager.__class__, name) for name in ("__enter__", "__exit__"))
         if self._enter is ABSENT or self._exit is ABSENT:
-            raise TypeError(f"'{manager.__class__.__name__}' object does not support the context manager protocol")
+            world.unknown(_fail_to_enter, (manager,), {})
 
     def __enter__(self) -> object:
         return self._call(self._enter, "__enter__")

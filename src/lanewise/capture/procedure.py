@@ -12,8 +12,9 @@ import weakref
 from types import CodeType
 
 from lanewise.capture import scopes
+from lanewise.capture.hooks import FRAME
 from lanewise.capture.loops.liveness import Liveness
-from lanewise.capture.rewrite import FRAME, Rewriter
+from lanewise.capture.rewrite import Rewriter
 from lanewise.capture.source import tree_of
 from lanewise.capture.unpacking import split_targets
 from lanewise.ir.caching import cached_property
@@ -23,7 +24,6 @@ _NOT_FOLLOWED = {
     "AsyncFunctionDef": "defines a coroutine",
     "TryStar": "has an `except*`",
     "TypeAlias": "has a `type` statement",
-    "TemplateStr": "has a template string",
 }
 READING_FRAMES = frozenset(
     {"evaluate", "re_evaluate", "eval", "query", "dmatrix", "dmatrices", "from_formula", "set_trace", "embed"}
@@ -112,10 +112,13 @@ class Procedure:
 
     def _define(self, node: ast.FunctionDef | ast.Lambda | scopes.Comprehension) -> int:
         tree, visible = scopes.as_function(node, self.globals), {*self.variables, *self.code.co_freevars}
-        if sys.version_info >= (3, 12) and isinstance(node, _INLINED) and _reads_frame(node):
+        is_inlined = sys.version_info >= (3, 12) and isinstance(node, _INLINED)
+        if is_inlined and _reads_frame(node):
             hidden = {*self.globals, *scopes.bound_names(tree.body), *scopes.parameter_names(tree.args)}
             tree.body[:0] = [scopes.located(ast.Nonlocal([name]), node) for name in sorted(visible - hidden)]
-        code = scopes.compiled(tree, sorted(visible), self.code, f"{self.code.co_qualname}.<locals>.{tree.name}")
+        qualname = self.code.co_qualname if is_inlined else f"{self.code.co_qualname}.<locals>.{tree.name}"
+        code = scopes.compiled(tree, sorted(visible), self.code, qualname)
+        code = scopes.as_part(code.replace(co_name=self.code.co_name)) if is_inlined else code
         self.definitions.append(Definition(code, tree, isinstance(node, ast.GeneratorExp)))
         return len(self.definitions) - 1
 

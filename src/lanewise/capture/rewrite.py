@@ -1,4 +1,4 @@
-"""Instruments the body of one function. Control flow stays Python's own; all else becomes a call of the frame.
+"""Instruments the body of one function. Control flow stays Python's own; all else becomes a call of a `Frame`.
 
     y = self.gain * x          f["y"] = f.operate("mul", f.attribute(f["self"], "gain"), f["x"])
 
@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 
 from lanewise.capture.hooks import FRAME, hook, variable
 from lanewise.capture.rewrite_match import Case
-from lanewise.capture.scopes import Comprehension, annotator, load, located, parameters_named, store
+from lanewise.capture.scopes import Comprehension, annotator, call_method, load, located, parameters_named, store
 
-__all__ = ["FRAME", "Rewriter", "hook", "variable"]
+__all__ = ["FRAME", "OPERATORS", "Rewriter"]
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod",
@@ -29,23 +29,32 @@ _TESTS: dict[type, tuple[str, bool]] = {
 _LITERAL = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.Load)
 
 
-def _method(holder: str, name: str) -> ast.Call:
-    return ast.Call(ast.Attribute(load(holder), name, ast.Load()), [], [])
+def _placed_at_name(new: ast.expr, node: ast.expr, attribute: ast.expr) -> ast.expr:
+    """In a chain that spans lines, Python places an attribute or a method call at the line of its name."""
+    ast.copy_location(new, node)
+    if isinstance(attribute, ast.Attribute) and attribute.end_lineno and attribute.end_lineno > node.lineno:
+        new.lineno, new.col_offset = attribute.end_lineno, max((attribute.end_col_offset or 0) - len(attribute.attr), 0)
+    return new
 
 
 class Rewriter(ast.NodeTransformer):
+    """Builds the instrumented tree. It leaves the original as it is, since plain code is compiled from that too."""
+
     def __init__(
         self,
         define: Callable[[ast.FunctionDef | ast.Lambda | Comprehension], int],
         loop: Callable[[ast.For | ast.While], int],
         annotates_at_once: bool = True,
     ) -> None:
-        """Each takes a part of the tree as it was written, and gives the number that the frame knows it by."""
+        """`define` and `loop` register a nested function and a loop, and give the number that the frame knows it by.
+
+        `annotates_at_once` says whether a `def` evaluates its annotations, as it does before Python 3.14.
+        """
         self._define, self._loop, self._annotates_at_once = define, loop, annotates_at_once
         self._temporaries = (f".{k}" for k in itertools.count())
 
     def visit(self, node: ast.AST) -> object:
-        """The tree is left as it is, since plain code is compiled from it too."""
+        """Rewrites a shallow copy of the node. The result keeps the node's position."""
         new = super().visit(copy.copy(node))
         for each in new if isinstance(new, list) else [new]:
             if not hasattr(each, "lineno"):
@@ -53,6 +62,7 @@ class Rewriter(ast.NodeTransformer):
         return new
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
+        """The base class changes lists in place, so it is given copies."""
         for field, value in ast.iter_fields(node):
             if isinstance(value, list):
                 setattr(node, field, list(value))
@@ -75,7 +85,7 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         if isinstance(node.ctx, ast.Load):
-            return hook("attribute", self.value(node.value), node.attr)
+            return _placed_at_name(hook("attribute", self.value(node.value), node.attr), node, node)
         return ast.Subscript(hook("attributes", self.value(node.value)), ast.Constant(node.attr), node.ctx)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
@@ -83,6 +93,7 @@ class Rewriter(ast.NodeTransformer):
         return ast.Subscript(hook("items", holder), self.value(node.slice), node.ctx)
 
     def _written(self, node: ast.expr, method: str | None = None) -> ast.expr:
+        """An object that is about to be changed. Extensions hear of it if it is part of another, as `table["a"]` is."""
         value = self.value(node)
         return hook("before_write", value, method) if isinstance(node, ast.Subscript | ast.Attribute) else value
 
@@ -152,16 +163,17 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         args = [
-            self._generator(each, True) if isinstance(each, ast.GeneratorExp) else self.value(each)
+            self._generator(each, is_unnamed=True) if isinstance(each, ast.GeneratorExp) else self.value(each)
             for each in node.args
         ]
         call = hook("call", self._callee(node), *args)
         for each in node.keywords:
             value = self.value(each.value)
             call.keywords.append(ast.keyword(each.arg, value if each.arg else hook("named", value)))
-        return call
+        return _placed_at_name(call, node, node.func)
 
     def _callee(self, node: ast.Call) -> ast.expr:
+        """A method that is called with `inplace=True` writes to its object."""
         is_in_place = any(each.arg == "inplace" and getattr(each.value, "value", 0) is True for each in node.keywords)
         if not (is_in_place and isinstance(function := node.func, ast.Attribute)):
             return self.value(node.func)
@@ -203,13 +215,25 @@ class Rewriter(ast.NodeTransformer):
         )
 
     def _unpacked(self, node: ast.expr) -> ast.expr:
-        return hook("drawn", self._generator(node, True)) if isinstance(node, ast.GeneratorExp) else self.value(node)
+        """An iterable that Python is about to unpack. A generator expression then runs under the trace."""
+        if isinstance(node, ast.GeneratorExp):
+            return hook("drawn", self._generator(node, is_unnamed=True))
+        return self.value(node)
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
         return hook("text", *map(self.value, node.values))
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
         return hook("formatted", self.value(node.value), node.conversion, self.value(node.format_spec))
+
+    def visit_TemplateStr(self, node: ast.JoinedStr) -> ast.expr:
+        """`t"..."`, from Python 3.14. Its nodes have the fields of an f-string's, and the text of each expression."""
+        return hook("template", "Template", *map(self.value, node.values))
+
+    def visit_Interpolation(self, node: ast.FormattedValue) -> ast.expr:
+        conversion = chr(node.conversion) if node.conversion >= 0 else None
+        specification = self.value(node.format_spec) if node.format_spec else ""
+        return hook("template", "Interpolation", self.value(node.value), vars(node)["str"], conversion, specification)
 
     # Functions
 
@@ -241,28 +265,32 @@ class Rewriter(ast.NodeTransformer):
     visit_SetComp = visit_DictComp = visit_ListComp
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
-        return self._generator(node, False)
+        return self._generator(node, is_unnamed=False)
 
     def _generator(self, node: ast.GeneratorExp, is_unnamed: bool) -> ast.expr:
+        """It `is_unnamed` if it goes straight to a call or an unpacking, so that no variable holds it."""
         return located(hook("generator", self._define(node), self.value(node.generators[0].iter), is_unnamed), node)
 
     # Control
 
     def visit_For(self, node: ast.For) -> ast.stmt:
         name = next(self._temporaries)
-        rounds = ast.NamedExpr(store(name), hook("loop", self._loop(node), self.value(node.iter)))
+        rounds = located(ast.NamedExpr(store(name), hook("loop", self._loop(node), self.value(node.iter))), node.iter)
         return ast.For(self.value(node.target), rounds, self.block(node.body), self._ending(name, node))
 
     def visit_While(self, node: ast.While) -> list[ast.stmt]:
         name = next(self._temporaries)
-        test = ast.BoolOp(ast.And(), [_method(name, "goes_on"), self.value(node.test)])
+        test = ast.BoolOp(ast.And(), [call_method(name, "goes_on"), self.value(node.test)])
         start = ast.Assign([store(name)], hook("loop", self._loop(node)))
         return [start, ast.While(test, self.block(node.body), self._ending(name, node))]
 
     def _ending(self, name: str, node: ast.For | ast.While) -> list[ast.stmt]:
-        """Python may run the rest of the rounds, and those may return or break."""
-        returned = ast.If(_method(name, "finish"), [ast.Return(_method(name, "result"))], [])
-        return [returned, *([ast.If(_method(name, "has_run_out"), self.block(node.orelse), [])] if node.orelse else [])]
+        """The loop's new `else`. Its rounds may have run as plain or compiled code, which returned or broke."""
+        returned = ast.If(call_method(name, "finish"), [ast.Return(call_method(name, "result"))], [])
+        return [
+            returned,
+            *([ast.If(call_method(name, "has_run_out"), self.block(node.orelse), [])] if node.orelse else []),
+        ]
 
     def visit_withitem(self, node: ast.withitem) -> ast.withitem:
         manager = located(hook("context", self.value(node.context_expr)), node.context_expr)
@@ -273,7 +301,7 @@ class Rewriter(ast.NodeTransformer):
         return ast.Expr(hook("throw", *operands)) if operands else node
 
     def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        return ast.Assert(self.value(node.test), node.msg and hook("fail", self.value(node.msg)))
+        return ast.Assert(self.value(node.test), node.msg and located(hook("fail", self.value(node.msg)), node.test))
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
         kind, body = node.type and self.value(node.type), self.block(node.body)

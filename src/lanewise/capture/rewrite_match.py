@@ -8,11 +8,13 @@ from lanewise.capture.scopes import load, located, store
 
 
 class Case:
-    """The test of one case. It binds its variables only when the whole pattern has matched."""
+    """Builds the test of one case, which binds the case's variables only when the whole pattern has matched."""
 
     def __init__(self, value: Callable[[ast.expr], ast.expr], temporaries: Iterator[str]) -> None:
+        """`value` instruments an expression, and `temporaries` gives unused names."""
         self._value, self._temporaries = value, temporaries
         self._captured: dict[str, str] = {}
+        """For each variable that the pattern binds, the temporary that holds its value until then."""
 
     def test(self, case: ast.match_case, subject: str) -> ast.expr:
         matches = self._test(case.pattern, load(subject))
@@ -49,6 +51,7 @@ class Case:
         return self._parts(parts, [*pattern.patterns, *pattern.kwd_patterns])
 
     def _parts(self, parts: ast.expr, patterns: list[ast.pattern]) -> ast.expr:
+        """Tests that `parts` gives a list and not None, and that each of its items matches its pattern."""
         name = next(self._temporaries)
         is_found = ast.Compare(ast.NamedExpr(store(name), parts), [ast.IsNot()], [ast.Constant(None)])
         subjects = (ast.Subscript(load(name), ast.Constant(k), ast.Load()) for k in range(len(patterns)))
@@ -69,7 +72,7 @@ def _all(*tests: ast.expr) -> ast.expr:
 
 
 def _done(action: ast.expr) -> ast.expr:
-    """True, whatever the action gives."""
+    """An expression that evaluates `action`, and is true whatever that gives."""
     return ast.List([action], ast.Load())
 
 

@@ -1,12 +1,12 @@
 """What the names in a syntax tree refer to, and plain code for the parts of a function that Python must run itself."""
 
-import __future__
-
 import ast
 import copy
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from types import CodeType
 from typing import TypeAlias, TypeVar
+
+from lanewise.capture.source.compiling import compile_function
 
 Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Located = TypeVar("Located", bound=ast.AST)
@@ -15,6 +15,7 @@ ITERATOR, RESULT, STATE, LOCALS, ENDING = ".iterator", ".result", ".state", ".lo
 """No program can spell these names."""
 TURN = ".turn"
 """The variable of a loop of ours that is always unrolled."""
+_ITEM = ".unpacked"
 
 _PART = object()
 
@@ -31,6 +32,15 @@ def load(name: str) -> ast.Name:
 
 def store(name: str) -> ast.Name:
     return ast.Name(name, ast.Store())
+
+
+def call_method(holder: str, name: str, *args: ast.expr) -> ast.Call:
+    """`(True and holder.name)(*args)`.
+
+    A traceback would show a plain method call at the last line of the user's code that it stands for, not the first.
+    """
+    method = ast.BoolOp(ast.And(), [ast.Constant(True), ast.Attribute(load(holder), name, ast.Load())])
+    return ast.Call(method, list(args), [])
 
 
 def parameters_named(names: Iterable[str]) -> ast.arguments:
@@ -91,15 +101,7 @@ def annotator(node: ast.FunctionDef, is_eager: bool) -> ast.FunctionDef | None:
 
 def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast.FunctionDef:
     """A function of the first iterator, with loops."""
-    body: list[ast.stmt]
-    match node:
-        case ast.GeneratorExp():
-            body = [ast.Expr(ast.Yield(node.elt))]
-        case ast.DictComp():
-            body = [_on_result("__setitem__", node.key, node.value)]
-        case _:
-            body = [_on_result("append" if isinstance(node, ast.ListComp) else "add", node.elt)]
-    located(body[0], node.key if isinstance(node, ast.DictComp) else node.elt)
+    body = [located(_adding_item(node), node.key if isinstance(node, ast.DictComp) else node.elt)]
     first = load(ITERATOR)
     vars(first)["stands_for"] = node.generators[0].iter
     for clause in reversed(node.generators):
@@ -115,6 +117,24 @@ def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast
     outer = sorted({each.target.id for each in _within(body, True) if isinstance(each, ast.NamedExpr)})
     body[:0] = [(ast.Global if name in declared_global else ast.Nonlocal)([name]) for name in outer]
     return function(_NAMES.get(type(node), "<genexpr>"), parameters_named([ITERATOR]), body, node)
+
+
+def _adding_item(node: Comprehension) -> ast.stmt:
+    """The statement in the innermost loop. From Python 3.15 an item may be unpacked, as in `[*row for row in rows]`."""
+    match node:
+        case ast.GeneratorExp(ast.Starred(items)):
+            return ast.For(store(_ITEM), items, [ast.Expr(ast.Yield(load(_ITEM)))], [])
+        case ast.GeneratorExp(item):
+            return ast.Expr(ast.Yield(item))
+        case ast.DictComp(key, ast.expr() as value):
+            return _on_result("__setitem__", key, value)
+        case ast.DictComp(mapping):
+            return _on_result("update", ast.Dict([None], [mapping]))
+        case ast.ListComp(ast.Starred() as items):
+            return _on_result("extend", ast.List([items], ast.Load()))
+        case ast.SetComp(ast.Starred(items)):
+            return _on_result("update", items)
+    return _on_result("append" if isinstance(node, ast.ListComp) else "add", node.elt)
 
 
 def _on_result(method: str, *args: ast.expr) -> ast.stmt:
@@ -159,13 +179,10 @@ def declared(body: Sequence[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> 
 
 def compiled(definition: ast.FunctionDef, visible: Collection[str], model: CodeType, qualname: str) -> CodeType:
     """Its code, within a function whose variables are `visible`."""
-    around = function("<scope>", parameters_named(visible), [definition], definition)
-    code: CodeType = compile(
-        ast.Module([around], []), model.co_filename, "exec", model.co_flags & __future__.annotations.compiler_flag, True
-    )
-    for _ in range(2):
-        code = next(each for each in code.co_consts if isinstance(each, CodeType))
-    return _renamed(code, code.co_qualname, qualname)
+    hidden = [] if definition.name in visible else [ast.Global([definition.name])]  # a recursive call means the global
+    around = function("<scope>", parameters_named(visible), [*hidden, definition], definition)
+    code = compile_function(ast.Module([around], []), model)
+    return _renamed(code, code.co_qualname, qualname, model.co_filename)
 
 
 def as_part(code: CodeType) -> CodeType:
@@ -177,10 +194,11 @@ def is_part(code: CodeType) -> bool:
     return bool(code.co_consts) and code.co_consts[-1] is _PART
 
 
-def _renamed(code: CodeType, old: str, new: str) -> CodeType:
+def _renamed(code: CodeType, old: str, new: str, filename: str) -> CodeType:
     """The qualified names of the functions within begin with its own."""
-    constants = [_renamed(each, old, new) if isinstance(each, CodeType) else each for each in code.co_consts]
-    return code.replace(co_qualname=code.co_qualname.replace(old, new, 1), co_consts=tuple(constants))
+    constants = [_renamed(each, old, new, filename) if isinstance(each, CodeType) else each for each in code.co_consts]
+    qualname = code.co_qualname.replace(old, new, 1)
+    return code.replace(co_qualname=qualname, co_filename=filename, co_consts=tuple(constants))
 
 
 def _statement(text: str, model: ast.AST, **names: str) -> ast.stmt:

@@ -128,6 +128,11 @@ class Partial(Callee):
         return _partial, self.function, self.args, tuple(self.keywords.items())
 
 
+def is_placeholder(value: object) -> bool:
+    """Whether it is `functools.Placeholder`, of Python 3.14."""
+    return hasattr(functools, "Placeholder") and value.__class__ is type(functools.Placeholder)
+
+
 def _partial(
     function: Callable[..., object], args: tuple[object, ...], keywords: tuple[tuple[str, object], ...]
 ) -> object:

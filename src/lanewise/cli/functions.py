@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import importlib.util
-import inspect
 import re
 import sys
 import traceback
@@ -18,7 +17,7 @@ from lanewise.graph import ExportError, Graph, Runtime, Value
 from lanewise.graph.recipe import Input
 from lanewise.graph.tracing.results import Place, with_parts
 from lanewise.ir import Precision, sizes
-from lanewise.jitted import Jitted
+from lanewise.jitted.jit import Jitted, signature_of
 
 _SUBJECT = re.compile(r"(.+\.py)(?::([^:/\\]*))?")
 _DECLARATION = re.compile(r"(\w+):([^:=/\\]*):(\w+)")
@@ -59,7 +58,7 @@ class Function:
 
     def bound(self, inputs: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """By name. A lone input with no parameter's name is the first argument."""
-        signature = inspect.signature(self.jitted)
+        signature = signature_of(self.jitted)
         try:
             is_by_name = len(inputs) != 1 or inputs.keys() <= signature.parameters.keys()
             bound = signature.bind(**inputs) if is_by_name else signature.bind(*inputs.values())

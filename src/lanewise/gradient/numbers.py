@@ -4,6 +4,7 @@ import cmath
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ def _through(function: Callable[..., Any]) -> Spelling:
 
 
 _NAMES = """sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
-    fabs copysign fmod degrees radians pow ldexp erf erfc""".split()  # noqa: SIM905
+    fabs copysign fmod degrees radians pow ldexp erf erfc fmax fmin""".split()  # noqa: SIM905
 _OTHERS: dict[object, Any] = {abs: np.abs, pow: np.power, divmod: np.divmod, round: np.round}
 _OTHERS |= {math.lgamma: ops.gammaln, math.modf: np.modf, math.frexp: np.frexp, cmath.phase: np.angle}
 _OTHERS |= {getattr(module, x): getattr(ops, x) for module in (math, cmath) for x in _NAMES if hasattr(module, x)}
@@ -86,6 +87,21 @@ def _sum(trace: Trace, items: Sequence[Any], start: Any = 0.0) -> Any:
 @spells(math.prod)
 def _prod(trace: Trace, items: Sequence[Any], start: Any = 1.0) -> Any:
     return functools.reduce(operator.mul, items, start)
+
+
+if sys.version_info >= (3, 12):
+
+    @spells(math.sumprod)
+    def _sumprod(trace: Trace, p: Any, q: Any) -> Any:
+        return np.sum(_row(trace, p) * _row(trace, q))
+
+
+if sys.version_info >= (3, 13):
+
+    @spells(math.fma)
+    def _fma(trace: Trace, x: Any, y: Any, z: Any) -> Any:
+        x, y, z = floats(trace, x, y, z)
+        return x * y + z
 
 
 def _row(trace: Trace, items: Any) -> Any:

@@ -7,6 +7,7 @@ All that it reads is guarded, so a later call only replays the guards.
 import dis
 import functools
 import operator
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
@@ -18,6 +19,7 @@ from lanewise.capture.ownership import is_own, package_of
 from lanewise.ir import dtypes
 from lanewise.jitted import Jitted
 from lanewise.runtime._native import ABSENT, Dispatcher, Replay, cell_value
+from lanewise.tape import LAZY_IMPORT
 from lanewise.tape.steps import Operation
 
 DATA = frozenset({type(None), bool, int, float, complex, str, bytes, np.ndarray, *(each.type for each in dtypes.ALL)})
@@ -134,6 +136,8 @@ class _Walk:
         if isinstance(value, ModuleType):
             if self._is_followed(guards.same(read).__name__.partition(".")[0]):
                 self._namespaces.append((functools.partial(guards.item, vars(value)), set()))
+        elif type(value) is LAZY_IMPORT:  # only its text names the module, and to follow it would run the import
+            self._met += re.findall(r"'(\w+)", guards.equal(guards.call(repr, read)))
         elif isinstance(value, FunctionType):
             yield from self._parts_of_function(read)
         elif isinstance(value, type):

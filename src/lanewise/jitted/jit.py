@@ -44,6 +44,9 @@ from lanewise.runtime._native import Dispatcher, Replay
 from lanewise.runtime.error_state import errstate_is_quiet
 from lanewise.tape import Progress, Record
 
+if sys.version_info >= (3, 14):
+    import annotationlib
+
 Parameters = ParamSpec("Parameters")
 Rest = ParamSpec("Rest")
 Result = TypeVar("Result")
@@ -64,6 +67,8 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
     ) -> None:
         self.__name__ = self.__qualname__ = type(function).__name__
         functools.update_wrapper(self, function, updated=() if not inspect.isfunction(function) else ("__dict__",))
+        if sys.version_info >= (3, 14):  # `update_wrapper` no longer copies them
+            self.__annotations__ = annotationlib.get_annotations(function, format=annotationlib.Format.FORWARDREF)
         subject = _subject_of(function, self.__name__, precision, strict)
         self._subject = subject._replace(
             jit_for=functools.cache(functools.partial(_for_rounds, precision, subject.home))
@@ -241,9 +246,16 @@ def _for_rounds(precision: Precision, home: frozenset[str], site: object) -> Cal
     return jitted
 
 
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """From Python 3.14 annotations are evaluated on demand, and may name what is not defined."""
+    if sys.version_info >= (3, 14):
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def _subject_of(function: Callable[..., object], name: str, precision: Precision, strict: bool) -> Subject:
     try:
-        parameters = inspect.signature(function).parameters
+        parameters = signature_of(function).parameters
     except ValueError:  # compiled code that does not say
         return Subject(function, name, precision, strict, not isinstance(function, np.ufunc), home_of(function))
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())

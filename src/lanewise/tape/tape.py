@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from lanewise.runtime.schedules import Schedules
 from lanewise.tape.steps import ANY_SIZE, Operand, Operation, Register, Step, Window, value_of
 from lanewise.tape.writer import Writer
 
+LAZY_IMPORT = getattr(types, "LazyImportType", None)
+"""The class of what `lazy import` leaves in a module's namespace until the name is first used, from Python 3.15."""
 _WRITEABLE = 0x400
 """In `flags.num`. Reading `flags.writeable` warns for the results of `np.broadcast_arrays`."""
 
@@ -51,6 +54,9 @@ class Tape(Writer):
         (result,) = self._do(Operation.LOOKUP, (namespace, name), lambda: (dict.get(namespace, name, ABSENT),), 1)
         if self.journal is not None:
             self.journal.append((result, dict.get, namespace, name, ABSENT))
+        if type(result.value) is LAZY_IMPORT:
+            self.kind(result)
+            return self.call(eval, name, namespace, commits=True)  # Python imports it, and updates the namespace
         return result
 
     def run(

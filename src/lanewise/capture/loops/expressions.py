@@ -159,7 +159,7 @@ class Expressions(BodyWorld):
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[object]:
         names, activation = scopes.bound_names([each.target for each in node.generators]), self.activation
         own, hidden = activation.own, {name: self.values[name] for name in names if name in self.values}
-        results = []
+        results: list[object] = []
 
         def fill(clauses: list[ast.comprehension], items: object) -> None:
             for item in self.iterate(items):
@@ -167,9 +167,10 @@ class Expressions(BodyWorld):
                 if any(type(self.test(each)) is not bool for each in clauses[0].ifs):
                     raise Refusal("the length of a list depends on data")
                 if all(self.test(each) for each in clauses[0].ifs):
-                    fill(clauses[1:], self.value(clauses[1].iter)) if clauses[1:] else results.append(
-                        self.value(node.elt)
-                    )
+                    if clauses[1:]:
+                        fill(clauses[1:], self.value(clauses[1].iter))
+                    else:
+                        results.extend(self._spread([node.elt]))
 
         first, activation.own = self.value(node.generators[0].iter), own | names
         try:

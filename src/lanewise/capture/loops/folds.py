@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lanewise import ir
-from lanewise.body.code import Refusal
+from lanewise.array.python_sum import python_sum
 from lanewise.body.facts import Bounds
 from lanewise.body.outlines import Either
 from lanewise.body.trace import BodyTrace
@@ -61,10 +60,10 @@ def _any(world: BodyWorld, function: Callable[..., object], items: object) -> ob
 
 
 def _sum(world: BodyWorld, function: Callable[..., object], items: object, start: object = 0) -> object:
-    items = list(world.iterate(items))
-    if sys.version_info >= (3, 12) and sum(each.__class__ is float for each in (*items, start)) > 2:
-        raise Refusal("Python's own sum of floats is compensated")
-    return functools.reduce(functools.partial(world.operate, "add"), items, start)
+    items, trace = list(world.iterate(items)), world.trace
+    if all(each.__class__ in (bool, int, float, complex) and not trace.is_varying(each) for each in (*items, start)):
+        return trace.call(sum, items, start)
+    return python_sum(items, start, functools.partial(world.operate, "add"), trace.read, trace.number)
 
 
 FOLDS: dict[object, Callable[..., object]] = {

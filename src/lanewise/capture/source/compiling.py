@@ -15,7 +15,7 @@ from typing import TypedDict
 
 Definition = ast.FunctionDef | ast.Lambda
 
-_FILENAME = "<lanewise proof>"
+_FILENAME = "<lanewise>"
 _IGNORE = ("ignore", None, Warning, re.compile(_FILENAME), 0)
 _LOAD_METHOD, _LOAD_ATTR = dis.opmap.get("LOAD_METHOD", 256), dis.opmap["LOAD_ATTR"]
 _LOADS_A_NAME = {op for name, op in dis.opmap.items() if re.search("LOAD_(FAST|GLOBAL|DEREF|NAME|.*_OR_|CLASSD)", name)}
@@ -27,7 +27,7 @@ class _Position(TypedDict):
 
 
 def parse(text: str) -> ast.Module | None:
-    with _quietly(), contextlib.suppress(SyntaxError, ValueError):
+    with _without_warnings(), contextlib.suppress(SyntaxError, ValueError):
         return ast.parse(text, _FILENAME)
     return None
 
@@ -45,12 +45,18 @@ def recompile(tree: Definition, code: CodeType) -> CodeType | None:
     cells = ast.arguments([], [ast.arg(name, **here) for name in code.co_freevars], None, [], [], None, [])
     imports = [ast.Import([ast.alias(name, **here)], **here) for name in _imported_names(code)]
     module = ast.Module([*imports, ast.FunctionDef("<cells>", cells, body, [], **here)], [])
-    flags = code.co_flags & __future__.annotations.compiler_flag
-    with _quietly(), contextlib.suppress(SyntaxError, ValueError, TypeError):
-        (wrapper,) = _nested(compile(module, _FILENAME, "exec", flags, dont_inherit=True))
-        (function,) = _nested(wrapper)
-        return function
+    with contextlib.suppress(SyntaxError, ValueError, TypeError):
+        return compile_function(module, code)
     return None
+
+
+def compile_function(module: ast.Module, model: CodeType) -> CodeType:
+    """The code of the function within the module's one function, with the `__future__` flags of `model`."""
+    flags = model.co_flags & __future__.annotations.compiler_flag
+    with _without_warnings():
+        (wrapper,) = _nested(compile(module, _FILENAME, "exec", flags, dont_inherit=True))
+    (function,) = _nested(wrapper)
+    return function
 
 
 def with_nested(code: CodeType) -> Iterator[CodeType]:
@@ -77,8 +83,11 @@ def _imported_names(code: CodeType) -> set[str]:
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """Python has warned of this text once already. `catch_warnings` would silence other threads too."""
+def _without_warnings() -> Iterator[None]:
+    """Ignores the compiler's warnings, which are repeats or concern code of ours.
+
+    `warnings.catch_warnings` would silence other threads too.
+    """
     # From 3.14, a context may have filters of its own.
     filters = warnings._get_filters() if hasattr(warnings, "_get_filters") else vars(warnings)["filters"]
     filters.insert(0, _IGNORE)

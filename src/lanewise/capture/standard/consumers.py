@@ -73,7 +73,7 @@ def _sum(world: World, iterable: object, /, start: object = 0) -> object:
         return NotImplemented
     total, numbers = start, list[object]()
     for item in items:
-        if total.__class__ in (int, float) and item.__class__ in (int, float):
+        if {total.__class__, item.__class__} <= {bool, int, float, complex}:
             numbers.append(item)  # Python's own sum of floats is compensated
         else:
             total = world.operate("add", world.trace.call(sum, numbers, total) if numbers else total, item)

@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -86,6 +87,14 @@ def _map(function: Any, world: World, callee: object, *values: object) -> Iterat
     parts = [iterate(world, value) for value in values]
     native = function(None if callee is None else functools.partial(world.call, callee), *parts)
     return Combined(world, native, parts, lambda _: (function, callee, *parts))
+
+
+if sys.version_info >= (3, 14):
+    _strict_map = functools.partial(map, strict=True)
+
+    @handles(map)
+    def _map_with_option(world: World, callee: object, *values: object, strict: object = False) -> Iteration:
+        return _map(_strict_map if strict else map, world, callee, *values)
 
 
 @handles(itertools.chain)

@@ -17,7 +17,7 @@ from lanewise.array.stand_in import Private, StandIn
 from lanewise.capture import attributes, keys, sets
 from lanewise.capture.extensions import Postponed
 from lanewise.capture.standard.registry import handles
-from lanewise.capture.values import Callee, Partial, Super
+from lanewise.capture.values import Callee, Partial, Super, is_placeholder
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
 
@@ -115,7 +115,8 @@ def _super(world: World, kind: object, owner: object) -> object:
 
 @handles(functools.partial)
 def _partial(world: World, function: object, /, *args: object, **kwargs: object) -> object:
-    return Partial(world, function, args, kwargs) if _callable(world, function) else NotImplemented
+    is_valid = _callable(world, function) and not any(map(is_placeholder, (*args[-1:], *kwargs.values())))
+    return Partial(world, function, args, kwargs) if is_valid else NotImplemented
 
 
 @handles(slice)

@@ -18,6 +18,7 @@ from lanewise import ir
 from lanewise.array import python_complex
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves
+from lanewise.array.python_sum import python_sum
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.graph.tracing.formulas import bit_length
@@ -37,6 +38,7 @@ _ARITHMETIC: dict[object, np.ufunc] = {
     operator.lt: np.less, operator.le: np.less_equal, operator.gt: np.greater, operator.ge: np.greater_equal,
     operator.eq: np.equal, operator.ne: np.not_equal,
 }  # fmt: skip
+_PYTHONS = (bool, int, float, complex)
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
 _GROWING: dict[np.ufunc, Callable[..., Any]] = {each: each for each in (np.add, np.subtract, np.multiply, np.power)}
 _GROWING[np.left_shift] = lambda number, count: number * np.exp2(count)
@@ -101,7 +103,7 @@ def _is_scalar(value: Any) -> bool:
 
 
 def _scalar(trace: GraphTrace, value: Any, dtype: ir.DType | None = None) -> Any:
-    node = ir.parameter(value, np.result_type(value)) if type(value) in (int, float, bool) else trace.read(value)
+    node = ir.parameter(value, np.result_type(value)) if type(value) in _PYTHONS else trace.read(value)
     return trace.new(ir.cast(node, dtype or node.dtype), scalar=True)
 
 
@@ -154,7 +156,9 @@ def _math(trace: GraphTrace, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
 def _folded(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
     if function in (sum, math.prod):
         start = args[1] if len(args) > 1 else int(function is math.prod)
-        return functools.reduce(operator.add if function is sum else operator.mul, args[0], start)
+        if function is sum:
+            return python_sum(args[0], start, operator.add, lambda x: trace.read(_scalar(trace, x)), trace.number)
+        return functools.reduce(operator.mul, args[0], start)
     items = args[0] if len(args) == 1 else args
     return functools.reduce(functools.partial(_extreme, trace, function), items)
 

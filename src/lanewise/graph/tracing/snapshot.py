@@ -19,7 +19,7 @@ import numpy as np
 from lanewise.capture.ownership import is_own, package_of
 from lanewise.jitted import Jitted
 from lanewise.runtime._native import cell_value, class_member
-from lanewise.tape import ABSENT, Operand, Register, Tape, value_of
+from lanewise.tape import ABSENT, LAZY_IMPORT, Operand, Register, Tape, value_of
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...)})
 _MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
@@ -167,7 +167,8 @@ class SnapshotTape(Tape):
         return self._register(value)
 
     def lookup(self, namespace: dict[str, object], name: str) -> Register:
-        return self.holding(self.snapshot.entry(namespace, name, lambda: namespace.get(name, ABSENT)))
+        value: Any = self.snapshot.entry(namespace, name, lambda: namespace.get(name, ABSENT))
+        return self.holding(self.snapshot.taken(value.resolve()) if type(value) is LAZY_IMPORT else value)
 
     def call(
         self,
