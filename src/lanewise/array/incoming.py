@@ -229,8 +229,10 @@ class Incoming:
     def tidy(self) -> None:
         """Forgets the values that the function has dropped, so that their memory is freed."""
         self.recent.clear()
-        for key in [key for key, entry in self._counterparts.items() if sys.getrefcount(entry[0]) <= _LEAST_COUNT]:
-            del self._counterparts[key]
+        pairs = self._counterparts
+        while dropped := [key for key, entry in pairs.items() if sys.getrefcount(entry[0]) <= _LEAST_COUNT]:
+            for key in dropped:  # a tuple among them may be all that holds another
+                del pairs[key]
 
 
 _LEAST_COUNT = (lambda entry: sys.getrefcount(entry[0]))(([], None))

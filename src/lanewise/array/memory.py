@@ -35,6 +35,8 @@ class Memory:
         self.unwritten: dict[Storage, None] = {}
         """The shared storages with a write pending. None of them overlaps another that is in use."""
         self.before_write: Callable[[Storage], None] = lambda storage: None
+        self.watchers: list[Callable[[], object]] = []
+        """The callbacks that `watch` has been given, and that have not been called yet."""
         self.storage_count = 0
         self.new_bytes = 0
         """The memory that has come since `let_go` last looked for orphans."""
@@ -142,6 +144,7 @@ class Memory:
             for written in (storage, node):
                 self.follower.refuse(written, "it writes to an array that shares memory with another")
         self.held.append(node)
+        self.tell_watchers()
         self.evaluate([storage, *(self.unwritten if storage.access is Access.SHARED else ())])
         self.vary(storage)
         self.before_write(storage)
@@ -157,6 +160,19 @@ class Memory:
         return bool(self._aliases.of(storage.memory))
 
     # Memory that other code uses
+
+    def watch(self, storage: Storage, callback: Callable[[], object]) -> Register:
+        """Has the callback called once, before anything may write to a shared storage's memory.
+
+        The watch lasts while the caller keeps the result. That is an alias, so no write to the memory stays pending.
+        """
+        self.watchers.append(callback)
+        self._aliases.add(alias := self.tape.call(np.ndarray.view, storage.memory))
+        return alias
+
+    def tell_watchers(self) -> None:
+        while self.watchers:
+            self.watchers.pop()()
 
     def vary(self, storage: Storage) -> Register:
         """The register of a storage with no work pending. A constant first gets a copy of its own in each call."""

@@ -149,6 +149,9 @@ class Stepping(Trace):
             self.memory.evaluate(self.memory.unwritten)  # it may be a view of any shared array
             writes, manner = False, Manner.UNKNOWN if callees.may_write(function, args, kwargs) else manner
         if writes or manner is Manner.UNKNOWN:
+            self.memory.tell_watchers()
+            if self.boundary.escapes:  # the callee could notice an object that only the trace keeps alive
+                self.boundary.tidy()
             self.memory.release(arrays if writes else None)
             for storage in arrays:
                 self.memory.before_write(storage)

@@ -24,7 +24,7 @@ CALLS += [((), named) for named in ({"axis": 0}, {"axis": -1, "keepdims": True},
 def values_of(function, *args):
     """None if the call is refused."""
     with contextlib.suppress(TypeError, ValueError, IndexError, RuntimeError, AttributeError):
-        return [np.array(each) for each in leaves([function(*args), args[0]])]
+        return [np.asarray(each).copy() for each in leaves([function(*args), args[0]])]
     return None
 
 

@@ -1,4 +1,5 @@
 import gc
+import itertools
 import warnings
 import weakref
 
@@ -118,6 +119,65 @@ def test_results_share_no_memory_that_pandas_does_not_know_of():
     for k, result in enumerate(results):
         result.iloc[0] = 99
         assert_identical([frame, results[k + 1 :]], [FRAME, wanted[k + 1 :]])
+
+
+@pandas_3
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "t = s.fillna(0); v = t.values; t[t > 1] = 9; return v, s, t",
+        "v = s.values; t = s.fillna(0); s[s > 1] = 9; return v, s, t * 2",
+        "y = s * 2; v = y.values; t = y.clip(-9, 9).fillna(0); y[y > 1] = 9; return v, y, t",
+        "y = s * 2; v = y.to_numpy(); y = y.where(y > -9, 0); y[y > 1] = 9; return v, y",
+        "r = s.ffill(limit=1) + 0; v = r.values; r = r.replace(np.nan, 0); r[r > 1] = 9; return v, r",
+        "y = s * 2; t = y.fillna(0); u = y.rename('u'); del y; v = np.asarray(u); u.iloc[0] = 9; return v, t, u",
+        "t = s.fillna(0); t[t > 3] = 9; v = s.values; s.iloc[0] = 7; return v, t",
+        "y = s * 2; t = y.fillna(0); y += 1; v = t.values; t.iloc[0] = 9; return v, y",
+        "m = s.fillna(0).rolling(2).sum(); v = s.values; s.iloc[0] = 9; return v, m",
+        "a = np.array(s); t = pd.Series(a, copy=False).fillna(0); a[0] = 9; return t * 2",
+    ],
+)
+def test_an_earlier_view_shows_a_write_where_pandass_does(statements):
+    f = define(f"def f(s):\n    {statements}", pd=pd)
+    compiled, gaps = lw.jit(f), pd.Series([1.5, np.nan, np.nan, 0.0, 4.0] * 16)
+    for series in (gaps.fillna(2), gaps, gaps.fillna(5), gaps.fillna(2).clip(0, 2)):
+        assert_identical(compiled(series.copy()), f(series.copy()))
+
+
+@pandas_3
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x.fillna(0)",
+        "x.fillna(x.min())",
+        "x.clip(-9, 9).mask(x < -1, 0)",
+        "x.replace([4], 1)",
+        "x.astype(float).copy()",
+    ],
+)
+def test_a_result_shares_memory_where_pandass_does(expression):
+    def shared(tables):
+        columns = [[column.values for _, column in pd.DataFrame(table).items()] for table in tables]
+        return [[*map(np.shares_memory, *pair)] for pair in itertools.combinations(columns, 2)]
+
+    f = define(
+        f"def f(x):\n    first = {expression}\n    given, x = x, x * 1\n    return given, first, x, {expression}"
+    )
+    compiled, full = lw.jit(f), X.fillna(1).abs().clip(0, 3)
+    partly = pd.DataFrame({"x": X, "y": full}, copy=False)
+    for table in (X, full, partly, partly.copy(), pd.DataFrame({"x": full, "y": full})):
+        got, wanted = compiled(table), f(table)
+        assert_identical([got, shared(got)], [wanted, shared(wanted)])
+
+
+def test_a_result_that_may_be_a_view_fuses_and_replays_whatever_the_data():
+    def f(s):
+        filled = s.fillna(0).clip(-3, 3)
+        filled[filled < 0] = 0
+        return filled
+
+    compiled, counts = agrees(f, (X,), (X.fillna(1).clip(0, 1),))
+    assert counts == [1, 0] and programs(compiled) == 1
 
 
 @pandas_3

@@ -25,7 +25,7 @@ from lanewise.interop.tables.labels import Irregular, Labels
 from lanewise.interop.tables.libraries import OLDEST, Chained, is_table, library_in, library_of
 from lanewise.interop.tables.operation import Trivial, is_number, require
 from lanewise.interop.tables.steps import look, set_column
-from lanewise.interop.tables.table import DTYPES, Library, Table, contents
+from lanewise.interop.tables.table import DTYPES, Library, Table, contents, owner_of
 from lanewise.runtime._native import class_member
 from lanewise.tape import ABSENT, value_of
 
@@ -76,6 +76,8 @@ class Tables:
             is_known = method in library.rules or method in library.idioms or name in library.views
             is_original = member.__module__.partition(".")[0] in OLDEST
             return Bound(world, method, holder, name) if is_known and is_original else NotImplemented
+        if name == "values":
+            holder = _viewed(world, holder)
         if type(holder) is Table:
             return library.properties[name](holder) if name in library.properties else NotImplemented
         is_view = member is ABSENT or name in library.views
@@ -128,6 +130,8 @@ class Tables:
         owner, *rest = args
         if (library := library_of(owner)) is None:
             return NotImplemented
+        if method.name == "to_numpy" and kwargs.get("copy") is not True:
+            args = (owner := _viewed(world, owner), *rest)
         result: object = NotImplemented
         member = None if type(owner) is Chained else getattr(owner.__class__, method.name)
         if type(owner) is Chained:
@@ -201,6 +205,8 @@ class Tables:
     def _converted(self, world: World, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> object:
         if not any(map(is_table, leaves((args, kwargs)))) or not _can_fuse(world) or not args:
             return NotImplemented
+        if function is np.asarray and is_table(world.current(args[0])):
+            args = _viewed(world, world.current(args[0])), *args[1:]
         if type(first := world.current(args[0])) is Outside and function in (np.asarray, np.array) and is_table(first):
             return look(world, ".values", function, first, args[1:], kwargs)
         if "out" in kwargs or "copy" in kwargs or len(args) > 3 or (function in _ON_SEQUENCES and is_table(first)):
@@ -230,6 +236,14 @@ def _can_fuse(world: World) -> bool:
     """Under `grad`, a real table might hold an active value once other code has one, and would lose its derivative."""
     device, follower = world.trace.memory.device, world.trace.memory.follower
     return type(device) is Host and not world.trace.only_collects and not (follower and follower.is_exposed())
+
+
+def _viewed(world: World, table: Any) -> Any:
+    """Notes that the function takes an array on a table's memory, and gives what stands for the table from now on."""
+    if type(table) is Table and table.family is not None and table.family.make_real():
+        table = world.current(table)
+    (table.owner if type(table) is Table else owner_of(table)).is_viewed = True
+    return table
 
 
 def _is_long(table: Any) -> bool:

@@ -16,7 +16,7 @@ from lanewise.array.registry import Unsupported
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.capture.world import World
 from lanewise.interop.tables.labels import Form, Label, Labels, Original, is_unchanged, new_original
-from lanewise.interop.tables.table import DTYPES, Library, Table
+from lanewise.interop.tables.table import DTYPES, Library, Owner, Table
 from lanewise.ir import Array, DType
 from lanewise.runtime._native import as_tuple
 
@@ -128,6 +128,10 @@ class Operation(abc.ABC):
 
     def replace(self, table: Table, result: Table) -> Table:
         """For an operation in place."""
+        if table.arrays[0]._storage is not result.arrays[0]._storage:
+            table.owner = Owner()
+        if table.family is not None:
+            table.family.remove(table)
         table.form, table.arrays = result.form, result.arrays
         return table
 

@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.labels import Form, Irregular, Label, Labels, Test
 from lanewise.ir import Array
 from lanewise.tape import Operand, Register
+
+if TYPE_CHECKING:
+    from lanewise.interop.tables.sharing import Family
 
 DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))  # noqa: SIM905
 
@@ -66,6 +69,18 @@ class Library:
     """Whether NumPy gets a table's own memory even if it asks for a copy."""
     lost_write: Callable[[World, str | None], tuple[str, type[Warning]] | None] = lambda *_: None
     """The warning for a store to a table that nothing keeps, or for that method with `inplace=True`."""
+    share: Callable[..., None] | None = None
+    """Under copy-on-write, lets the real tables of a `Family` share memory."""
+
+
+@dataclass(slots=True)
+class Owner:
+    """Who else has a table's memory."""
+
+    real: Operand = None
+    """The real table, if there is one."""
+    is_viewed: bool = False
+    """Whether the function has taken an array on that memory, as `.values` does."""
 
 
 def _compared(name: str) -> Callable[[Table, object], Any]:
@@ -76,11 +91,16 @@ class Table(Postponed):
     """Its special methods are for Python's own containers and statements."""
 
     def __init__(
-        self, world: World, library: Library, form: Form, arrays: Sequence[Any], is_real: bool = False
+        self, world: World, library: Library, form: Form, arrays: Sequence[Any], owner: Owner | None = None
     ) -> None:
         self.world, self.library, self.form, self.arrays = world, library, form, tuple(arrays)
-        self.is_real = is_real
-        """Whether it only shows what a real table holds. The function never gets such a one."""
+        self.owner = owner or Owner()
+        self.family: Family | None = None
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it only shows a rule what a real table holds. The function never gets such a stand-in."""
+        return self.owner.real is not None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -92,6 +112,11 @@ class Table(Postponed):
         if (follower := self.world.trace.memory.follower) is not None:
             follower.has_lent |= any(map(follower.is_active, self.arrays))
         return make, *self.arrays, *sources
+
+    def aftermath(self, real: object) -> tuple[object, ...]:
+        if type(real) is Outside and self.owner.is_viewed:
+            owner_of(real).is_viewed = True
+        return () if self.family is None else self.family.sharing_call(self, real)
 
     def maker(self) -> tuple[Callable[..., Any], list[Operand]]:
         """A function of real arrays and then of these operands, which gives the real table."""
@@ -162,11 +187,28 @@ def form_in(parts: Register, labels: Labels) -> Form | None:
 
 def contents(world: World, library: Library, labels: Labels, real: Outside) -> Table | None:
     """What a real table holds now."""
-    moment = world.boundary.era, world.effects
-    if real._seen is None or real._seen[0] != moment:
-        real._seen = moment, _taken_apart(world, library, labels, real)
-    table: Table | None = real._seen[1]
-    return table
+    moment, seen = (world.boundary.era, world.effects), _seen_of(real)
+    if seen.moment != moment:
+        seen.moment, seen.table = moment, _taken_apart(world, library, labels, real)
+    return seen.table
+
+
+def owner_of(real: Outside) -> Owner:
+    return _seen_of(real).owner
+
+
+@dataclass(slots=True)
+class _Seen:
+    """What is known of a real table: its contents, and when it had them."""
+
+    owner: Owner
+    moment: tuple[int, int] | None = None
+    table: Table | None = None
+
+
+def _seen_of(real: Outside) -> _Seen:
+    real._seen = seen = real._seen or _Seen(Owner(real._register))
+    return seen
 
 
 def _taken_apart(world: World, library: Library, labels: Labels, real: Outside) -> Table | None:
@@ -177,7 +219,7 @@ def _taken_apart(world: World, library: Library, labels: Labels, real: Outside) 
     arrays, origin = tape.call(operator.getitem, parts, 2), Origin(f"{real._name}.values", real._is_derived)
     count = tape.equal(tape.call(len, arrays))
     lazies = [world.boundary.take(tape.call(operator.getitem, arrays, k), origin) for k in range(count)]
-    return Table(world, library, form, lazies, is_real=True) if {*map(type, lazies)} == {LazyArray} else None
+    return Table(world, library, form, lazies, owner_of(real)) if {*map(type, lazies)} == {LazyArray} else None
 
 
 def checked(array: object) -> Array:

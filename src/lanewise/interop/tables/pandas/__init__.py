@@ -62,4 +62,5 @@ LIBRARY = Library(
     is_declined=shortcuts.is_declined,
     ignores_copy=pd.__version__.startswith("2.2."),
     lost_write=_lost_write,
+    share=forms.share,
 )

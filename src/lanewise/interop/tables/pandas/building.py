@@ -38,7 +38,7 @@ def assign(world: World, frame: object, /, *args: object, **columns: object) -> 
 def pipe(world: World, table: object, /, *args: object, **kwargs: object) -> object:
     """Under copy-on-write, the function gets a copy."""
     if args and is_function(args[0]) and copies_on_write(world):
-        table = world.call(Method("copy"), table, **({"deep": False} if type(table) is Outside else {}))
+        table = world.call(Method("copy"), table, deep=False)
     return steps.pipe(world, table, *args, **kwargs)
 
 

@@ -5,7 +5,7 @@ Only then is `.values` a copy, which can be written to.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,35 @@ def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original
     if (original := originals[at_original]).value is None:
         original.fill(labels[at].view(), _state_of)
     return original.value
+
+
+def share(tables: Sequence[Any], paths: Sequence[Sequence[int]], changes: Sequence[tuple[Any, bool]]) -> None:
+    """Makes each table, or each of its columns, a view of the first one that has been through the same changes.
+
+    A table's path has the positions in `changes` of those that lead to it from the first table.
+    """
+    flags = [flag for flag, _ in changes]
+    if not any(map(np.ndim, flags)):
+        for table, source in _with_sources(tables, paths, flags):
+            manager = source._mgr.copy(deep=False)
+            manager.axes = [*table._mgr.axes]
+            table._mgr = manager
+        return
+    blocks = tables[0]._mgr.blknos
+    flags = [np.broadcast_to(flag, blocks.shape) for flag in flags]
+    for k, (_, is_by_column) in enumerate(changes):
+        if not is_by_column and blocks.any():  # of one block, only a split result has a flag for each column
+            flags[k] = np.isin(blocks, blocks[flags[k]])
+    for column in range(len(blocks)):
+        for table, source in _with_sources(tables, paths, [flag[column] for flag in flags]):
+            table.isetitem(column, source.iloc[:, column])
+
+
+def _with_sources(tables: Sequence[Any], paths: Sequence[Sequence[int]], flags: Sequence[object]) -> Iterator[Any]:
+    sources: dict[frozenset[int], Any] = {}
+    for table, path in zip(tables, paths, strict=True):
+        if (source := sources.setdefault(frozenset(k for k in path if flags[k]), table)) is not table:
+            yield table, source
 
 
 def index_of(table: Table) -> object:

@@ -10,8 +10,10 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.stand_in import type_of
 from lanewise.interop.tables.operation import is_nan, is_number, require
 from lanewise.interop.tables.pandas.arithmetic import kind_of
+from lanewise.interop.tables.pandas.forms import values_of
 from lanewise.interop.tables.pandas.operation import OnPandas
-from lanewise.interop.tables.pandas.versions import IS_PANDAS_2
+from lanewise.interop.tables.pandas.versions import IS_PANDAS_2, copies_on_write
+from lanewise.interop.tables.sharing import Change
 from lanewise.interop.tables.table import Rules, Table
 
 RULES = Rules()
@@ -42,7 +44,9 @@ def _replaced(keeps: bool, op: OnPandas, table: Table, cond: object, other: obje
         require(op.holds((~mask if keeps else mask).any()), "nothing is replaced, so the integers stay")
         x, value = x.astype(op.dtype), np.nan
     _require_room(x, value)
-    return op.result(np.where(mask, x, value) if keeps else np.where(mask, value, x))
+    if keeps:
+        return op.replaced(table, np.where(mask, x, value), ~mask)
+    return op.replaced(table, np.where(mask, value, x), mask)
 
 
 rule("where")(functools.partial(_replaced, True))
@@ -56,6 +60,9 @@ def _store(op: OnPandas, table: Table, key: object, value: object) -> None:
     x, mask, number = op.aligned(table, key, value)
     require(type(mask) is LazyArray and mask.dtype == bool and is_number(number), "it is no number through a mask")
     _require_room(x, number)
+    if (family := table.family) is not None:
+        require(not (family.is_viewed and family.make_real()), "pandas decides whether an earlier view shows it")
+        family.note_store(table, Change(mask.any(), False))
     np.copyto(x, number, where=mask)
 
 
@@ -72,8 +79,14 @@ def _clip(op: OnPandas, table: Table, lower: Any = None, upper: Any = None, *, a
             low, high = np.where(upper < lower, upper, lower), np.where(upper <= lower, lower, upper)
         elif upper <= lower:
             low, high = (upper if upper < lower else lower), lower
-    result = x if low is None else np.where(x < low, low, x)
-    return op.result(result if high is None else np.where((result if is_number(upper) else x) > high, high, result))
+    result, masks = x, []
+    if low is not None:
+        masks.append(x < low)
+        result = np.where(masks[-1], low, x)
+    if high is not None:
+        masks.append((result if is_number(upper) else x) > high)
+        result = np.where(masks[-1], high, result)
+    return op.replaced(table, result, *masks)
 
 
 @rule("fillna")
@@ -85,7 +98,8 @@ def _fillna(op: OnPandas, table: Table, value: object) -> Any:
     if type(value) is Table and x.ndim == 2:
         require(filling.ndim == 1 and table.read(table.form[2][1], "", _is_unique), "it goes by the columns' labels")
     _require_room(x, filling)
-    return op.result(np.where(np.isnan(x), filling, x))
+    is_missing = np.isnan(x)
+    return op.replaced(table, np.where(is_missing, filling, x), is_missing, is_by_column=type(value) is Table)
 
 
 _is_unique = operator.attrgetter("is_unique")
@@ -96,8 +110,8 @@ def _replace(op: OnPandas, table: Table, to_replace: Any, value: Any) -> Any:
     (x,), olds = op.aligned(table), to_replace if type(to_replace) is list else [to_replace]
     require(x.dtype == np.float64 and olds, "the dtype may depend on the values")
     require(all(type_of(each) in (int, float) for each in (*olds, value)), "a value is no number")
-    found = [np.isnan(x) if is_nan(old) else x == old for old in olds]
-    return op.result(np.where(functools.reduce(operator.or_, found), value, x))
+    found = functools.reduce(operator.or_, [np.isnan(x) if is_nan(old) else x == old for old in olds])
+    return op.replaced(table, np.where(found, value, x), found)
 
 
 @rule("isna", "isnull")
@@ -147,7 +161,10 @@ def _rename(op: OnPandas, table: Table, index: object = None) -> Any:
 
 
 @rule("copy")
-def _copy(op: OnPandas, table: Table) -> Any:
+def _copy(op: OnPandas, table: Table, deep: object = True) -> Any:
+    if op.known(deep):
+        return op.result(values_of(table))
+    require(copies_on_write(op.world), "a write to either table would show in both")
     return op.unchanged(table)
 
 

@@ -1,6 +1,7 @@
 """Operands that pandas would pair by position anyway, and results in the form that it gives them."""
 
 import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from lanewise.array.registry import Method, Unsupported
 from lanewise.interop.tables.labels import Form, Label, Original, are_identical
 from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, Trivial, is_number, require, tiny, with_labels
 from lanewise.interop.tables.pandas.forms import MIXED, is_mixed, put_together, values_of
-from lanewise.interop.tables.pandas.versions import is_infinity_missing
+from lanewise.interop.tables.pandas.versions import copies_on_write, is_infinity_missing
+from lanewise.interop.tables.sharing import Change, Family
 from lanewise.interop.tables.table import Table
 from lanewise.ir import DType
 
@@ -102,10 +104,20 @@ class OnPandas(Operation):
         return Table(self.world, self.library, form, [data.copy("K") if is_shared else data])
 
     def unchanged(self, table: Table) -> Any:
-        """Under copy-on-write, a copy means the same as a view."""
+        """The result of an operation that keeps all values. Under copy-on-write, pandas gives a view."""
         if table.is_real:
             raise Trivial
-        return self.result(values_of(table))
+        return self.replaced(table, values_of(table))
+
+    def replaced(self, table: Table, data: Any, *masks: Any, is_by_column: bool = False) -> Any:
+        """The result of an operation that replaces what the masks select. If that is nothing, pandas gives a view."""
+        result = self.result(data)
+        is_alike = data.dtype == table.arrays[0].dtype and (result.form[5] or not table.form[5])
+        if is_alike and self.trace.memory.follower is None and copies_on_write(self.world):
+            axis = 0 if data.ndim == 2 and (is_by_column or table.form[5]) else None
+            changes = [Change(functools.reduce(operator.or_, masks).any(axis), is_by_column)] if masks else []
+            Family.relate(table, result, changes)
+        return result
 
 
 def _model_axis(place: int) -> Any:
