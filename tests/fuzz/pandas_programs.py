@@ -25,7 +25,7 @@ STATEMENTS = """
     !<f>["w"] = <s>; !<f>["x"] = <o>; !<s>.iloc[0] = 1; !<s>.name = "q"; !<t>.attrs["unit"] = "s"; !<s>.index.name = "i"
     !<s>[<b>] = 0; !<f>.loc[<b>, "x"] = 1; !<t> += <o>; !<t> *= 2
     pd.Series(np.where(<b>, <s>, <n>), index=<s>.index); np.select([<b>], [<s>], 0); np.nan_to_num(<s>)
-    np.asarray(<t>) + 1
+    np.asarray(<t>) + 1; <s>.values; <s>.to_numpy()
     pd.DataFrame({"x": <s>, "y": <s>.values * 2, "z": <s>}); pd.Series(<s>.values, name="v"); <s>.index
     <t>.to_numpy() * 2; <t>.to_numpy(float, True); <t>.values.copy(); (<s>.name, <t>.shape, len(<t>), <s>.dtype)
     <t>.dropna(); <t>[1:]; <s>[<b>]; <s>.sort_index(); <s>.astype("Float64"); <t>.ffill(); type(<t>)

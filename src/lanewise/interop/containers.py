@@ -9,13 +9,14 @@ Container: TypeAlias = tuple[object, ...] | list[object] | dict[object, object]
 
 
 def is_container(value: object) -> TypeGuard[Container]:
+    """Whether it is a plain tuple, list or dict, or a named tuple with no attributes of its own."""
     return type(value) in (tuple, list, dict) or (
         isinstance(value, tuple) and hasattr(value, "_make") and not type(value).__dictoffset__
     )
 
 
 def items_of(container: Container) -> list[object]:
-    """A dict's items are its keys and values in turn."""
+    """The container's items. A dict's are its keys and values in turn."""
     if isinstance(container, dict):
         return list(itertools.chain.from_iterable(container.items()))
     return list(container)

@@ -22,7 +22,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 class Location(NamedTuple):
-    """It holds for as long as the array keeps its memory."""
+    """Where an array's elements lie. It holds for as long as the array keeps its memory."""
 
     device_type: int
     address: int
@@ -53,7 +53,10 @@ def view(array: Any) -> Array:
 
 
 def can_be_shared(array: Array, with_gaps: bool) -> bool:
-    """PyTorch has no read-only tensors and no negative strides. Other libraries may have no strides at all."""
+    """Whether another library can use the array's memory as it is.
+
+    PyTorch has no read-only tensors and no negative strides, but takes arrays `with_gaps`. Others may have no strides.
+    """
     is_forward = all(stride >= 0 and not stride % array.itemsize for stride in array.strides)
     is_regular = is_forward if with_gaps else array.flags.c_contiguous
     return is_regular and array.flags.writeable and array.flags.aligned and array.dtype.isnative

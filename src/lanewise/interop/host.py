@@ -31,6 +31,8 @@ _RUNS_LATER = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect
 
 
 class OnHost:
+    """The adapter for DLPack arrays in main memory."""
+
     def takes(self, value: object) -> bool:
         return type(value) is Marked or _is_on_host(value)
 
@@ -38,7 +40,7 @@ class OnHost:
         return tensors.hidden_from_dynamo(_call)(jitted, subject, args, kwargs)
 
     def explain(self, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> Report:
-        arrays, others = _sorted(args, kwargs)
+        arrays, others = _partitioned(args, kwargs)
         if arrays and uses_library(None, subject, others, arrays[0]):
             note = "Not replayed: calls run as they would without jit."
             return Report(title_of(subject, args, kwargs), [], [_own_meaning(subject, arrays[0])], False, note)
@@ -47,7 +49,7 @@ class OnHost:
 
 
 def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> object:
-    (arrays, others), lender = _sorted(args, kwargs), TensorCall(subject.home, [])
+    (arrays, others), lender = _partitioned(args, kwargs), TensorCall(subject.home, [])
     is_operator = isinstance(subject.function, Operator)
     if not arrays:  # code that is not traced has passed on an array from a tensor, during a call or after it
         if is_operator or CURRENT.get() is None:
@@ -75,9 +77,8 @@ def _call(jitted: Function, subject: Subject, args: tuple[object, ...], kwargs: 
 
 
 def _is_on_host(value: object) -> bool:
-    if (locate := getattr(type(value), "__dlpack_device__", None)) is None or isinstance(
-        value, np.ndarray | np.generic
-    ):
+    locate = getattr(type(value), "__dlpack_device__", None)
+    if locate is None or isinstance(value, np.ndarray | np.generic):
         return False
     if tensors.is_tensor(value):
         return value.is_cpu
@@ -87,7 +88,7 @@ def _is_on_host(value: object) -> bool:
         return False
 
 
-def _sorted(args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[list[object], list[object]]:
+def _partitioned(args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[list[object], list[object]]:
     """The DLPack arrays among the arguments, and all the rest."""
     arrays: list[object] = []
     others: list[object] = []
@@ -108,7 +109,7 @@ def _namespace(array: object) -> ModuleType:
 
 
 def _packages(array: object) -> set[str]:
-    """Those of its type and of its functions, as JAX has two."""
+    """The packages of an array's type and of its functions. For JAX those are two."""
     if tensors.is_tensor(array):
         return {"torch"}
     return {package_of(type(array)), getattr(_namespace(array), "__name__", "").partition(".")[0]}
@@ -134,7 +135,7 @@ def _like(lender: TensorCall, model: object, value: object) -> object:
 
 
 def _check_not_truncated(ours: Array, theirs: Array, library: str) -> None:
-    """Unless it is told otherwise, JAX casts all that has 64 bits to 32."""
+    """Refuses a result that lost values on its way out. By default, JAX casts all that has 64 bits to 32."""
     if theirs.dtype != ours.dtype and not np.array_equal(theirs, ours, equal_nan=True):
         hint = ", or turn on `jax_enable_x64`" * (library == "jax")
         raise TypeError(
@@ -144,7 +145,7 @@ def _check_not_truncated(ours: Array, theirs: Array, library: str) -> None:
 
 
 def uses_library(jitted: Function | None, subject: Subject, arguments: list[object], array: object) -> bool:
-    """Such a function was written for that library's arrays, and must be given them."""
+    """Whether the function may use the array's library. It was then written for such arrays, and must get them."""
     if isinstance(subject.function, Operator):
         return False
     if tensors.is_tensor(array) and any(test(subject.function) for test in _RUNS_LATER):
@@ -161,6 +162,7 @@ def _own_meaning(subject: Subject, array: object) -> str:
 def _call_as_written(
     lender: TensorCall, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]
 ) -> object:
+    """Calls the plain function on the library's arrays. Only `out=`, which is ours, gets a NumPy view."""
     if not subject.adds_out or "out" not in kwargs:
         return subject.function(*args, **kwargs)
 

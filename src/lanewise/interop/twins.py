@@ -1,4 +1,7 @@
-"""Calls with another library's arrays have replays of their own: one that was made for NumPy's was never checked."""
+"""A *twin* is a copy of a jitted function, with replays of its own, for calls with another library's arrays.
+
+A replay that was made for NumPy's arrays has not made the checks that such a call needs.
+"""
 
 import weakref
 
@@ -10,7 +13,7 @@ TWINS: weakref.WeakKeyDictionary[Function, dict[Device, tuple[Subject, Function]
 
 
 def twin_of(jitted: Function, subject: Subject, device: Device) -> Function:
-    """IPython's autoreload may give `jitted` a new subject."""
+    """The function's twin for the device. It is made again when IPython's autoreload gives `jitted` a new subject."""
     twins = TWINS.setdefault(jitted, {})
     if device not in twins or twins[device][0] is not subject:
         twins[device] = subject, jitted.on_device(device)

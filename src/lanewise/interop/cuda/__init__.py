@@ -18,6 +18,8 @@ from lanewise.report.explain import explain
 
 
 class OnGpu:
+    """The adapter for arrays on a GPU."""
+
     def takes(self, value: object) -> bool:
         return home_of(value) is not None
 

@@ -11,13 +11,13 @@ from lanewise.report.copies import Copies
 
 
 class GpuCopies(Copies):
-    """They keep their strides, and the arguments overlap as the originals do."""
+    """Copies on the GPU, with the originals' strides. Copies of arguments overlap as the originals do."""
 
     def __init__(self, home: frozenset[str], stream: Stream) -> None:
         super().__init__(home)
         self._stream = stream
         self._on_gpu: dict[int, tuple[object, object]] = {}
-        """By the `id` of an original or a copy: the two."""
+        """The original and its copy, by the `id` of either."""
 
     def of_arguments(self, arguments: Sequence[object]) -> list[object]:
         self._copy_together(operands.leaves(list(arguments)))
@@ -39,7 +39,7 @@ class GpuCopies(Copies):
 
 
 def _overlapping(arrays: Iterable[GpuArray]) -> list[list[GpuArray]]:
-    """In groups whose bounds overlap, each in the order of memory."""
+    """The arrays in groups whose bounds overlap, each in the order of memory."""
     groups: list[list[GpuArray]] = []
     end = 0
     for array in sorted(arrays, key=lambda array: array.bounds):

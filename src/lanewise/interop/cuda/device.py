@@ -1,6 +1,6 @@
 """A GPU as a trace's device. Registers hold the library's own arrays, and each launch is a step that calls Python.
 
-NumPy's arrays are tables: NumPy does the work on them, and a kernel that reads one gets a copy on the GPU.
+NumPy's arrays stay on the host: NumPy does the work on them, and a kernel that reads one gets a copy on the GPU.
 """
 
 import functools
@@ -27,7 +27,7 @@ def refusal(reason: str) -> FallbackError:
 
 
 class Gpu(Host):
-    """For use while it is the library's current one."""
+    """One GPU of one library. It may be used only while it is that library's current device."""
 
     runs_loops = names_sizes = False
 
@@ -41,8 +41,8 @@ class Gpu(Host):
         return issubclass(kind, self.library.array_type) or super().holds(kind)
 
     def incoming(self, tape: Tape, arrival: Arrival) -> Arrival:
-        is_table = issubclass(arrival.kind, np.ndarray)
-        return arrival._replace(is_derived=not is_table, is_host=is_table)
+        is_numpys = issubclass(arrival.kind, np.ndarray)
+        return arrival._replace(is_derived=not is_numpys, is_host=is_numpys)
 
     def check_attribute(
         self, array: object, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]
@@ -51,7 +51,7 @@ class Gpu(Host):
             check_stand_in(array, name, args, kwargs)
 
     def geometry(self, tape: Tape, array: Register) -> Layout:
-        if _is_table(tape, array):
+        if _is_numpys(tape, array):
             return super().geometry(tape, array)
         shape, strides, dtype = tape.equal(tape.call(self._geometry, array))
         return Layout(0, shape, strides, dtype)
@@ -75,13 +75,13 @@ class Gpu(Host):
         return [tape.call(list.__getitem__, results, k) for k in range(len(outputs))]
 
     def view(self, tape: Tape, array: Operand, layout: Layout) -> Register:
-        return super().view(tape, array, layout) if _is_table(tape, array) else tape.call(self._view, array, layout)
+        return super().view(tape, array, layout) if _is_numpys(tape, array) else tape.call(self._view, array, layout)
 
     def _view(self, array: object, layout: Layout) -> object:
         return self.stream().view(array, layout)
 
     def copy(self, tape: Tape, array: Operand, layout: Layout) -> Register:
-        if _is_table(tape, array):
+        if _is_numpys(tape, array):
             return super().copy(tape, array, layout)
         return tape.call(self._copy, array, layout, commits=True)
 
@@ -91,9 +91,9 @@ class Gpu(Host):
     def overlapping(self, tape: Tape, array: Register, others: Sequence[Register]) -> list[Register]:
         if not others:
             return []
-        is_table = _is_table(tape, array)
-        others = [other for other in others if _is_table(tape, other) == is_table]
-        if is_table or not others:
+        is_numpys = _is_numpys(tape, array)
+        others = [other for other in others if _is_numpys(tape, other) == is_numpys]
+        if is_numpys or not others:
             return super().overlapping(tape, array, others)
         return [others[k] for k in tape.equal(tape.call(self._overlapping, array, *others))]
 
@@ -111,7 +111,10 @@ class Gpu(Host):
     def outside_kernels(
         self, tape: Tape, function: Operand, use: Use, data: Sequence[Operand], reason: str | None
     ) -> Operand:
-        """An effect or a class of the user's gets the library's arrays, and Python may have single numbers."""
+        """Refuses a step that needs a GPU's array on the host.
+
+        An effect or a class of the user's gets the library's arrays, and Python may have single numbers.
+        """
         if not data or use is Use.KEEP:
             return function
         if reason is not None:
@@ -136,7 +139,7 @@ class Gpu(Host):
         return stream.read(address, layout.dtype).reshape(layout.shape) if layout.size else np.empty(*layout[1:4:2])
 
 
-def _is_table(tape: Tape, array: Operand) -> bool:
+def _is_numpys(tape: Tape, array: Operand) -> bool:
     return type(array) is not Register or issubclass(tape.kind(array), np.ndarray)
 
 
@@ -152,15 +155,15 @@ class _Launch:
         written = dict(program.writes)
         self._written = [k for k, node in enumerate(program.inputs) if node in written]
         self._uploads: dict[int, tuple[tuple[int, bytes], GpuArray]] = {}
-        """For each table: the stream and the contents with which it was last uploaded, and the copy."""
+        """For each NumPy input: the stream and the contents with which it was last uploaded, and the copy."""
 
     def __call__(self, parameters: bytes, /, *arrays: object) -> list[object]:
         library, stream = self._gpu.library, self._gpu.stream()
         if any(isinstance(arrays[k], np.ndarray) for k in self._written):
             raise refusal("the function writes a GPU's values to a NumPy array")
-        tables = {k: self._uploaded(stream, k, x) for k, x in enumerate(arrays) if isinstance(x, np.ndarray)}
+        uploads = {k: self._uploaded(stream, k, x) for k, x in enumerate(arrays) if isinstance(x, np.ndarray)}
         addresses = [
-            tables[k].address if k in tables else library.address(array) + self._layouts[k].offset
+            uploads[k].address if k in uploads else library.address(array) + self._layouts[k].offset
             for k, array in enumerate(arrays)
         ]
         outputs = stream.run(self._plan, addresses, parameters)
@@ -172,10 +175,10 @@ class _Launch:
         ]
 
     def _uploaded(self, stream: Stream, position: int, array: Array) -> GpuArray:
-        table = window(array, self._layouts[position])
-        key = stream.handle, table.tobytes() if self._may_change[position] else b""
+        values = window(array, self._layouts[position])
+        key = stream.handle, values.tobytes() if self._may_change[position] else b""
         if (upload := self._uploads.get(position)) is None or upload[0] != key:
-            upload = self._uploads[position] = key, stream.upload(table)
+            upload = self._uploads[position] = key, stream.upload(values)
         return upload[1]
 
 

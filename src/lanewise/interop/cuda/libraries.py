@@ -15,6 +15,8 @@ Own = TypeVar("Own")
 
 
 class LibraryOf(ABC, Generic[Own]):
+    """A library of GPU arrays, whose array type is `Own`."""
+
     name: ClassVar[str]
     type_name: ClassVar[str]
     has_negative_strides: ClassVar[bool]
@@ -35,7 +37,7 @@ class LibraryOf(ABC, Generic[Own]):
 
     @abstractmethod
     def using(self, ordinal: int) -> AbstractContextManager[object]:
-        """Makes a GPU the current one, which the other methods mean."""
+        """A context in which that GPU is the current one. The other methods work on the current one."""
 
     @abstractmethod
     def stream(self) -> int: ...
@@ -52,7 +54,7 @@ class LibraryOf(ABC, Generic[Own]):
 
     @abstractmethod
     def exportable(self, array: Own) -> Own:
-        """Refuses an array of which DLPack would not tell the whole story."""
+        """The array in a form that DLPack describes in full. Raises if it has none."""
 
     def note_write(self, array: Own) -> None:
         """Tells the library that a kernel has changed the array."""

@@ -14,10 +14,12 @@ from lanewise.ir.dtypes import UINT8
 from lanewise.runtime import cuda
 
 _NO_WAITING = -1
-"""To DLPack, in place of a stream. We use the library's own, which needs no synchronisation."""
+"""Tells DLPack not to synchronise. We use the library's own stream, so there is no need."""
 
 
 class GpuArray(NamedTuple):
+    """A library's array, and where its elements lie."""
+
     owner: object
     """The library's array."""
     address: int
@@ -25,12 +27,13 @@ class GpuArray(NamedTuple):
 
     @property
     def bounds(self) -> tuple[int, int]:
+        """The address of the first byte, and of the one after the last."""
         before, after = extent(self.layout)
         return self.address - before, self.address + after * bool(self.layout.size)
 
 
 class Stream:
-    """For use while its GPU is the library's current one."""
+    """A library's current stream. It may be used only while its GPU is that library's current device."""
 
     def __init__(self, library: Library, ordinal: int) -> None:
         self.library, self.ordinal, self.handle = library, ordinal, library.stream()
@@ -56,7 +59,10 @@ class Stream:
         return GpuArray(array, self.library.address(array), dense(shape, dtype))
 
     def run(self, plan: cuda.DevicePlan, addresses: Sequence[int], parameters: bytes) -> list[GpuArray]:
-        """The outputs. The workspace is released at once, since whatever reuses it is queued behind our kernels."""
+        """Queues a plan, and gives its outputs.
+
+        The workspace is released at once, since whatever reuses it is queued behind our kernels.
+        """
         outputs = [self.empty(shape, dtype) for dtype, shape in plan.outputs]
         workspace = self.empty((plan.workspace,), UINT8) if plan.workspace else None
         start = 0 if workspace is None else workspace.address
@@ -68,12 +74,12 @@ class Stream:
         return cuda.bind(runtime.prepare(program, precision, self.device.target), self.device)
 
     def copy(self, address: int, layout: Layout) -> GpuArray:
-        """In C order."""
+        """A copy in C order of the array at that address."""
         source = ir.placeholder(layout.dtype, layout.shape, layout.strides)
         return self.run(self.plan(Program((source,), (source,))), [address], b"")[0]
 
     def upload(self, array: Array) -> GpuArray:
-        """A copy with the same strides."""
+        """A copy on the GPU of a NumPy array, with the same strides."""
         before, after = extent(layout := layout_of(array))
         memory = self.empty((before + after,), UINT8)
         if array.size:
@@ -82,7 +88,7 @@ class Stream:
         return GpuArray(memory.owner, memory.address + before, layout)
 
     def read(self, address: int, dtype: DType) -> Array:
-        """One element, once all the work that is queued has been done."""
+        """Downloads one element, once all the work that is queued has been done."""
         with self.device as device:
             device.download(value := np.empty((), dtype), address, self.handle)
         return value

@@ -11,6 +11,8 @@ from lanewise.report import Report
 
 
 class OnDask:
+    """The adapter for Dask's arrays."""
+
     def takes(self, value: object) -> bool:
         return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
 

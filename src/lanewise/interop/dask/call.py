@@ -61,6 +61,8 @@ def _run(
 
 
 class _Copies(Copies):
+    """What `explain` works on. An assignment changes a Dask array in place, so those are copied too."""
+
     def __init__(self, home: frozenset[str]) -> None:
         super().__init__(home)
         self._arrays: dict[int, tuple[da.Array, da.Array]] = {}
@@ -73,4 +75,5 @@ class _Copies(Copies):
 
 
 def _like_a_chunk(value: Value) -> Array:
+    """An array with the dtype and the shape of the value's first chunk."""
     return np.ones([1024 if math.isnan(sizes[0]) else int(sizes[0]) for sizes in value.chunks], value.dtype)

@@ -44,10 +44,14 @@ class Conversion:
 
     @property
     def is_shared(self) -> bool:
+        """Whether the array is a view, or has one."""
         return self._base is not None or bool(self._views)
 
     def realise(self) -> Array:
-        """All the views are taken before anything is written, since a reshape may turn out to be a copy."""
+        """Computes the ndarray, and all its views.
+
+        They are taken before anything is written, since a reshape may turn out to be a copy.
+        """
         if self.real is None:
             if self._base is None:
                 self._spread(self._make())
@@ -76,7 +80,7 @@ def gives_views(step: Step) -> bool:
 
 
 def is_numpys_alone(step: Step) -> bool:
-    """Whether it uses a method or an attribute that Dask's arrays lack, or writes other than to its `targets_of`."""
+    """Whether the call needs an attribute that Dask's arrays lack, or writes other than to its `targets_of`."""
     if step.function is np.nan_to_num and not step.kwargs.get("copy", step.args[1] if step.args[1:] else True):
         return True
     if not targets_of(step) and _has_positional_out(step):

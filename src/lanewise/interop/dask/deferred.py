@@ -11,15 +11,18 @@ from lanewise.interop.dask.values import Layers, Value
 
 @dataclass(eq=False)
 class Deferred:
-    """As with Dask's array, `y += 1` gives `y` a new array. With a `conversion` it stands for an ndarray instead."""
+    """A variable that holds a `Value`. As with Dask's array, `y += 1` gives it a new one.
+
+    With a `conversion` it stands for an ndarray instead.
+    """
 
     layers: Layers
     value: Value
     conversion: Conversion | None = None
     shared: da.Array | None = None
-    """The very array that it stands for, once other code has that. An assignment changes it in place."""
+    """The very Dask array that it stands for, once other code has that. An assignment changes it in place."""
     _agreed: Value | None = None
-    """The value that the two last had in common."""
+    """The value that this and `shared` last had in common."""
 
     def share(self, array: da.Array | None = None) -> da.Array:
         """Dask's array, with all that has been assigned. `array` is one that has the value already."""

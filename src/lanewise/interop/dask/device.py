@@ -15,7 +15,7 @@ from lanewise.tape import Operand, Register, Tape
 
 
 class Chunked(Host):
-    """No tape is kept, so it may look at the registers' values."""
+    """The device of a call on Dask's arrays. No tape is kept, so it may look at the registers' values."""
 
     unrolls_loops, runs_loops, makes_arrays, names_sizes = True, False, False, False
 

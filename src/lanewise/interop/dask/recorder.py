@@ -30,16 +30,18 @@ _GEOMETRY = ("shape", "dtype", "ndim", "chunks")
 
 
 class Recorder:
+    """Does each operation of one call: in a stage if a rule allows, and else by Dask's own function."""
+
     def __init__(self, layers: Layers) -> None:
         self.left_to_dask: list[str] = []
         self._layers, self._fuser = layers, Fuser(layers.array_of)
         self._shared: dict[int, Deferred] = {}
-        """By the `id` of each of Dask's arrays that other code has."""
+        """The deferred array for each of Dask's arrays that other code has, by that array's `id`."""
 
     # Dask's own arrays
 
     def deferred(self, value: object) -> object:
-        """For a value that other code has."""
+        """The deferred array for one of Dask's that other code has. Any other value stays as it is."""
         if not isinstance(value, da.Array):
             return value
         if id(value) not in self._shared:
@@ -48,6 +50,7 @@ class Recorder:
         return self._shared[id(value)]
 
     def share(self, deferred: Deferred) -> da.Array:
+        """Dask's array for a deferred one, to be given to other code."""
         self._shared[id(array := deferred.share())] = deferred
         return array
 
@@ -57,7 +60,7 @@ class Recorder:
             deferred.share()
 
     def finished(self, value: object) -> object:
-        """A part of the function's result."""
+        """What the caller gets for a part of the function's result."""
         value = _current(value)
         return self.share(value) if type(value) is Deferred else value
 
@@ -88,12 +91,13 @@ class Recorder:
         return self._in_numpy(step, conversions)
 
     def _in_numpy(self, step: Step, conversions: list[Conversion]) -> object:
+        """Computes the converted operands, and makes the call on the ndarrays."""
         for conversion in conversions:
             conversion.realise()
         return self.call(step.function, *step.args, **step.kwargs)
 
     def _on_converted(self, step: Step, conversions: list[Conversion]) -> object:
-        """For a call that only reads, and whose deferred operands all stand for ndarrays. So do its results."""
+        """Makes a call that only reads, and whose deferred operands all stand for ndarrays. So do its results."""
         (function, args, kwargs), is_view = step, gives_views(step)
         if is_view and not (len(conversions) == 1 and args and type(args[0]) is Deferred):
             return self._in_numpy(step, conversions)
@@ -157,6 +161,7 @@ class Recorder:
         )
 
     def deliver(self, name: str, out: object, compute: Callable[[], object]) -> object:
+        """Assigns the results of `compute` to the deferred arrays in `out`."""
         outs = out if isinstance(out, tuple) else (out,)
         if any(type(each) is not Deferred for each in outs):
             raise TypeError(f"{name}: the result is a Dask array, so out must be one too; or use its `store` method")
@@ -176,6 +181,7 @@ class Recorder:
         return operands.mapped(lambda _: next(remaining), result)
 
     def _operand(self, operand: object) -> object:
+        """A deferred operand's value. Its stage is ended if it is too deep, or has other annotations."""
         if type(operand) is not Deferred:
             return operand
         if operand.value.depth >= DEEPEST_STAGE or operand.value.annotations != dask.get_annotations():
@@ -183,7 +189,7 @@ class Recorder:
         return operand.value
 
     def _in_dask(self, function: Callable[..., object], step: Step) -> object:
-        """The function may change Dask's arrays in place, as an assignment does."""
+        """Calls the function on Dask's own arrays. It may change them in place, as an assignment does."""
         lent: list[tuple[Deferred, da.Array]] = []
 
         def inward(value: object) -> object:
@@ -209,6 +215,7 @@ def _current(value: object) -> object:
 
 
 def _can_stay_lazy(function: Callable[..., object], target: object) -> bool:
+    """Whether the function can write to the target by giving it a new value."""
     if type(target) is not Deferred or target.conversion is None:
         return type(target) is Deferred
     is_assignment = function is operator.setitem or isinstance(function, Operator | np.ufunc)

@@ -30,7 +30,10 @@ _OPTIONS = (type(None), type, np.dtype, np.generic, int, float, str)
 
 
 class Fuser:
-    """Each method raises `Unsupported` to leave a call to Dask. Among the operands, each of Dask's is a `Value`."""
+    """Turns a call into a step of a stage, or raises `Unsupported` to leave it to Dask.
+
+    Among the operands, each of Dask's arrays is a `Value`.
+    """
 
     def __init__(self, array_of: Callable[[Value], da.Array]) -> None:
         self._array_of = array_of
@@ -96,7 +99,7 @@ class Fuser:
         return self._by_rows(step, x, axes, function.kind is ops.Kind.REDUCTION, node)
 
     def _by_rows(self, step: Step, x: Value, axes: Collection[int], reduces: bool, sample: Array | ir.Node) -> Value:
-        """For work on `x` that needs the whole of `axes`. `sample` has the result's dtype and number of axes."""
+        """The value of work on `x` that needs the whole of `axes`. `sample` has the result's dtype and rank."""
         kept = [k for k in range(x.ndim) if sample.ndim == x.ndim or k not in axes]
         chunks = tuple((1,) if reduces and k in axes else x.chunks[k] for k in kept)
 
@@ -110,7 +113,7 @@ class Fuser:
     def _result(
         self, step: Step, chunks: Chunks, dtype: DType, axes_of: Callable[[Value | Array], Axes] | None = None
     ) -> Value:
-        """By default the operands are broadcast."""
+        """The step's value, with its operands rechunked to match. Without `axes_of`, they are broadcast."""
 
         def use(operand: object) -> object:
             if not _is_array(operand):
@@ -172,7 +175,7 @@ def _is_array(operand: object) -> TypeGuard[Value | Array]:
 
 
 def _as_operand(value: object) -> object:
-    """Plain data is copied, since Python may change it before the stage runs."""
+    """An operand that a stage can keep. Plain data is copied, since Python may change it before the stage runs."""
     if type(value) in (list, tuple, np.ndarray, np.memmap):
         return np.array(value)
     if type(value) is not Value and not isinstance(value, _OPTIONS):

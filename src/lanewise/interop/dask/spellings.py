@@ -1,4 +1,4 @@
-"""The same call in other words: those that the rules for stages know, or those that Dask knows."""
+"""Rewrites a call as an equivalent one: in the form that the rules for stages know, or that Dask knows."""
 
 import inspect
 import operator
@@ -34,6 +34,7 @@ def with_out(call: Step) -> Step:
 
 
 def for_stage(call: Step) -> Step:
+    """The call with a method as NumPy's function, and SciPy's function as our operator."""
     function, args, kwargs = call
     if function == Method("astype") and len(args) == 2 and kwargs.keys() <= {"copy"}:
         return Step(np.astype, args, {})
@@ -47,7 +48,10 @@ def for_stage(call: Step) -> Step:
 
 
 def _as_function(method: Method, args: tuple[object, ...], kwargs: dict[str, object]) -> Step:
-    """Dask's methods order their parameters in their own way, and some say how to work across chunks."""
+    """A method of Dask's as NumPy's function.
+
+    Dask orders the parameters in its own way, and some only say how to work across chunks.
+    """
     bound = inspect.signature(getattr(da.Array, method.name)).bind(*args, **kwargs)
     options = {name: value for name, value in bound.arguments.items() if name not in ("split_every", "method")}
     x = options.pop("self")
@@ -59,7 +63,7 @@ def _as_function(method: Method, args: tuple[object, ...], kwargs: dict[str, obj
 
 
 def for_numpy(call: Step) -> Step:
-    """For an array that stands for an ndarray, whose methods have NumPy's parameters."""
+    """A method of a converted array as NumPy's function, since it has NumPy's parameters and not Dask's."""
     method, args, kwargs = call
     if not isinstance(method, Method) or method not in _FUNCTIONS or method.name == "clip":
         return call

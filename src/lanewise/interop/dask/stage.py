@@ -23,6 +23,8 @@ class Slot(NamedTuple):
 
 
 class Step(NamedTuple):
+    """A call: a function and its arguments."""
+
     function: Callable[..., object]
     args: tuple[object, ...]
     kwargs: dict[str, object]
@@ -30,6 +32,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Stage:
+    """The function of a task. It takes one chunk of each source, and gives the result of its last step."""
+
     steps: tuple[Step, ...] = field(compare=False)
     token: str
     """Dask's hash of the steps. A worker gets a new copy of the stage with each task, and knows it by this."""
@@ -46,13 +50,14 @@ class Stage:
 
 
 def _unlisted(chunk: object) -> object:
-    """Dask puts a chunk in a list for each of its axes that the result does not share."""
+    """The chunk itself. Dask puts it in a list for each of its axes that the result does not share."""
     while type(chunk) is list:
         (chunk,) = chunk
     return chunk
 
 
 def _results(stage: Stage, chunks: Sequence[object], call: Callable[..., object]) -> object:
+    """Runs the steps through `call`, and gives the last one's result."""
     values = list(chunks)
 
     def found(operand: object) -> object:
@@ -69,7 +74,7 @@ def _evaluate(stage: Stage, *chunks: object) -> object:
 
 @lowers(_evaluate, numbers=Numbers.ALL, creates=True, calls_back=True)
 def _evaluate_lazily(trace: Trace, stage: Held, *chunks: object) -> object:
-    """A stage never changes, so that it is the same one is all that a replay needs to know."""
+    """Traces a stage's steps. A stage never changes, so a replay only guards that it is the same one."""
     with trace.paused():
         return _results(trace.tape.same(stage._register), chunks, trace.call)
 

@@ -26,10 +26,12 @@ _serials = itertools.count()
 
 @dataclass(eq=False)
 class Value:
+    """A chunked array: one of Dask's, or the result of a step that is in no stage yet."""
+
     chunks: Chunks
     dtype: DType
     step: Step | None = None
-    """It makes each chunk from one chunk of each `Use` among its operands."""
+    """The call that makes each chunk, from one chunk of each `Use` among its operands."""
     array: da.Array | None = None
     """Dask's array, once there is one."""
     depth: int = 0
@@ -37,9 +39,9 @@ class Value:
     meta: object = None
     """An empty chunk, if the chunks are something other than ndarrays, such as masked arrays."""
     annotations: dict[str, object] = field(default_factory=lambda: dict(dask.get_annotations()))
-    """Those of `dask.annotate` when the step was taken. All the steps of a stage have the same."""
+    """What `dask.annotate` had set when the step was taken. All the steps of a stage have the same."""
     serial: int = field(default_factory=_serials.__next__)
-    """Greater than that of any operand."""
+    """A number that is greater than that of any operand."""
 
     @classmethod
     def of(cls, array: da.Array) -> Value:
@@ -65,6 +67,8 @@ class Value:
 
 
 class Use(NamedTuple):
+    """A value as an operand, and how its chunks pair with those of the result."""
+
     value: Value
     axes: Axes
 
@@ -88,7 +92,10 @@ def with_operands(step: Step, change: Callable[[object], object]) -> Step:
 
 
 def steps_to(value: Value) -> tuple[tuple[Step, ...], list[Use]]:
-    """The steps from arrays that Dask has, and those arrays. One whose chunks are paired in two ways comes twice."""
+    """The steps that make the value from arrays that Dask has, and those arrays.
+
+    One whose chunks are paired in two ways comes twice.
+    """
     pending = [Use.along(value, tuple(range(value.ndim)))]
     found = dict.fromkeys(pending)
     while pending:
@@ -125,7 +132,7 @@ class Layers:
 
 
 def _layer(stage: Stage, sources: list[Use], value: Value) -> da.Array:
-    """With one task for each chunk."""
+    """Adds the stage to Dask's graph, with one task for each chunk."""
     spare = itertools.count(value.ndim)
     operands: list[object] = []
     for source, axes in sources:

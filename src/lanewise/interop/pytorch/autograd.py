@@ -1,4 +1,4 @@
-"""A call with tensors that require gradients is one node of PyTorch's autograd. Both ways are jitted functions."""
+"""Makes a call with tensors that require gradients one node of autograd. Forward and backward are jitted functions."""
 
 import functools
 import sys
@@ -22,6 +22,8 @@ _NESTS = (tuple, list, dict, slice)
 
 
 class WithAutograd:
+    """The adapter for tensors that require gradients."""
+
     def takes(self, value: object) -> bool:
         return is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled()
 
@@ -29,7 +31,7 @@ class WithAutograd:
         return hidden_from_dynamo(_call)(jitted, subject, args, kwargs)
 
     def explain(self, subject: Subject, args: tuple[object, ...], kwargs: dict[str, object]) -> Report:
-        """Of the way forward."""
+        """The report of the forward pass."""
         with sys.modules["torch"].no_grad():
             adapter = adapter_for(args, kwargs)
             assert adapter is not None
@@ -67,7 +69,7 @@ def _check_no_out(subject: Subject, kwargs: dict[str, object]) -> None:
 
 
 def _add_node(subject: Subject, forward: Transformed, inputs: list[Tensor], /, *args: Any, **kwargs: Any) -> object:
-    """`inputs` has the tensors among the arguments that require gradients, once each."""
+    """Makes the call as a node of autograd. `inputs` has each tensor argument that requires a gradient, once."""
     _check_no_out(subject, kwargs)
     holders, nested, tensor = [], [], sys.modules["torch"].Tensor
     for position, value in enumerate((*args, *kwargs.values())):
@@ -90,7 +92,10 @@ def _add_node(subject: Subject, forward: Transformed, inputs: list[Tensor], /, *
 
 
 def _record(subject: Subject, world: World, holders: Any, inputs: Any, /, *args: object, **kwargs: object) -> object:
-    """`holders` has the positions of the arguments that are among the `inputs`, or hold any."""
+    """Traces the forward pass, and gives its result, its pullback and the residuals that this needs.
+
+    `holders` has the positions of the arguments that are among the `inputs`, or hold any.
+    """
     given, inputs = [*args, *kwargs.values()], list(world.iterate(inputs))
     borrowed = [each._storage for each in world.boundary.lazies_in(given) if each._storage.is_derived]
     with following(world) as follower:
@@ -109,11 +114,11 @@ def _record(subject: Subject, world: World, holders: Any, inputs: Any, /, *args:
 
 
 _TENSOR = object()
-"""In a tree, where a tensor was."""
+"""Marks the place of a tensor in a result, or among the residuals."""
 
 
 class _Node:
-    """What one call keeps for the way back, but for tensors, which autograd keeps and watches."""
+    """What one call keeps for the backward pass, other than tensors. Autograd keeps those, and watches them."""
 
     __slots__ = ("forward", "pullback", "residuals", "result")
     pullback: Transformed
@@ -126,6 +131,7 @@ class _Node:
 
 @functools.cache
 def _function() -> Any:
+    """Our subclass of `torch.autograd.Function`. It is made on first use, since PyTorch is never imported."""
     torch = sys.modules["torch"]
     tensor = torch.Tensor
 

@@ -31,17 +31,19 @@ class TensorCall:
         self.lent = lent
         """Tensors and their arrays, in turn."""
         self.checksums: dict[int, int] = {}
+        """For each loan that may have been written to: the checksum that it had before."""
         self._reported: set[int] = set()
 
     def run(self, body: Callable[[], object]) -> object:
         return run_lending(CURRENT, self, self.lent, body)
 
     def array_for(self, tensor: Tensor) -> Array:
+        """Lends a tensor, and gives NumPy's view of it."""
         self.lent += (tensor, array := tensors.array_of(tensor))
         return array
 
     def result_for(self, value: Array | np.generic) -> object:
-        """A tensor, which is PyTorch's own view if the array lies in one that was lent."""
+        """The tensor for a result. It is PyTorch's own view if the array lies in a tensor that was lent."""
         if value.dtype.kind in "OSUmM":
             return value
         array = np.asarray(unmarked(value))
@@ -57,16 +59,21 @@ class TensorCall:
         return tensors.of_array(array)
 
     def view_for(self, tensor: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
-        """For a view that has the tensor's type. Strides and the offset are in elements."""
+        """PyTorch's view of a tensor, with the same dtype. Strides and the offset are in elements. C calls this."""
         whole = tensor.detach() if tensor.requires_grad else tensor
         return whole.as_strided(shape, strides, tensor.storage_offset() + offset)
 
     def note_write(self, arrays: Sequence[Array]) -> None:
+        """Tells autograd of a write to each tensor that overlaps one of the arrays."""
         for loan in self._unwritten(arrays):
             self._report(loan)
 
     def note_possible_write(self, arrays: Sequence[Array] | None = None) -> None:
-        """To these, or else to any. Only the contents can tell; where no graph can mind, we just say that it is one."""
+        """Notes that a step may write to these arrays, or with None to any.
+
+        Only the contents can tell, so a checksum is taken. A large tensor that no graph has saved just counts as
+        written.
+        """
         for loan in set(self._unwritten(arrays)) - self.checksums.keys():
             tensor, array = self.lent[loan : loan + 2]
             if array.nbytes <= _ALWAYS_COMPARED_BYTES or tensors.may_be_saved(tensor):
@@ -75,13 +82,13 @@ class TensorCall:
                 self._report(loan)
 
     def report_changes(self) -> None:
-        """At the end of a call that has `checksums`."""
+        """Tells autograd of the tensors whose checksums have changed. C calls this when the call ends."""
         for loan in self.checksums.keys() - self._reported:
             if _checksum(self.lent[loan + 1]) != self.checksums[loan]:
                 self._report(loan)
 
     def secure(self, tensor: Tensor) -> None:
-        """For one whose array outlives the call: a `resize_` would free the memory under it."""
+        """Locks a tensor whose array outlives the call: a `resize_` would free the memory under it. C calls this."""
         tensors.forbid_resizing(tensor)
 
     def _unwritten(self, arrays: Sequence[Array] | None) -> list[int]:
@@ -105,6 +112,7 @@ def _meets(whole: Array, arrays: Sequence[Array]) -> bool:
 
 
 def _holds(tensor: Tensor, array: Array) -> bool:
+    """Whether the array lies within the tensor's storage."""
     (low, high), storage = np.lib.array_utils.byte_bounds(array), tensor.untyped_storage()
     return storage.data_ptr() <= low and high <= storage.data_ptr() + storage.nbytes()
 

@@ -13,7 +13,10 @@ from lanewise.tape import Operand, Register, Tape
 
 
 class WithTensors(Host):
-    """An array is derived if it depends on a tensor. One of NumPy's among the arguments counts as a global does."""
+    """The device of a call with CPU tensors.
+
+    An array counts as derived if it depends on a tensor. One of NumPy's among the arguments counts as a global does.
+    """
 
     def holds(self, kind: type) -> bool:
         return kind is Marked or super().holds(kind)

@@ -1,6 +1,7 @@
-"""The usual call on tensors, which the C extension takes without Python once a function has had one.
+"""The fast path for calls on plain tensors, which the C extension takes without Python from the second call on.
 
-C asks these questions at every call. If one has another answer, the adapters get the call, and accept or refuse it.
+C asks the questions in `Terms` at every call. If one has an unusual answer, the adapters get the call, and accept or
+refuse it.
 """
 
 import functools
@@ -27,12 +28,13 @@ _Questions: TypeAlias = tuple[tuple[Callable[..., object] | str, object], ...]
 
 
 class Terms(NamedTuple):
-    """`runtime/native/lender.c` reads the fields by position."""
+    """What C needs to lend a function's tensors. `runtime/native/lender.c` reads the fields by position."""
 
     kinds: frozenset[type]
     modes: _Questions
+    """Questions about PyTorch's state."""
     properties: _Questions
-    """Of each tensor."""
+    """Questions about each tensor."""
     dtypes: dict[object, DType]
     takers: dict[DType, Callable[[Array], object]]
     """What makes a tensor of a new array."""
@@ -44,11 +46,11 @@ class Terms(NamedTuple):
     function: object
     twin: Function
     record: Callable[..., object] | None = None
-    """Takes the tensors that are to get gradients, and then the call's own arguments."""
+    """Makes a call as a node of autograd. It takes the tensors that are to get gradients, and then the arguments."""
 
 
 def terms_for(jitted: Function, subject: Subject) -> Terms:
-    """The function's own, which serve its next call."""
+    """The function's terms. Once it has them, its next call takes the fast path."""
     if jitted._lender is None:
         is_operator = isinstance(subject.function, Operator)
         jitted._lender = Terms(
@@ -65,6 +67,7 @@ def terms_for(jitted: Function, subject: Subject) -> Terms:
 
 
 def reach_of(jitted: Function, subject: Subject, packages: frozenset[str]) -> Reach:
+    """The function's test for whether it may use these packages."""
     if packages not in (reaches := jitted._adapted):
         reaches[packages] = Reach(packages, subject.home)
     reach: Reach = reaches[packages]
@@ -73,7 +76,7 @@ def reach_of(jitted: Function, subject: Subject, packages: frozenset[str]) -> Re
 
 @functools.cache
 def _usual() -> tuple[frozenset[type], _Questions, _Questions, Any, Any, Callable[[], bool]]:
-    """No call that `tensors.check_plain` refuses may have these answers."""
+    """The fields of `Terms` that all functions share. No call that `tensors.check_plain` refuses may pass them."""
     torch = sys.modules["torch"]
     core = torch._C
     modes = (

@@ -1,4 +1,4 @@
-"""An ndarray that says that it comes from a tensor, so that code which is not traced cannot misread it either."""
+"""The ndarray that untraced code gets for a tensor. It refuses the methods that mean something else in PyTorch."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -17,7 +17,10 @@ CURRENT: ContextVar[Any] = ContextVar("lanewise_tensor_call", default=None)
 
 
 class Marked(np.ndarray[Any, Any]):
-    """What is computed from one is one too, until the call ends. Only the user's code is checked, not a library's."""
+    """An array that comes from a tensor.
+
+    What is computed from one is marked too, until the call ends. Only the user's code is checked, not a library's.
+    """
 
     original: Array | None = None
     """The plain array that it was made for."""
@@ -71,6 +74,7 @@ def _is_checked(reader: FrameType) -> bool:
 
 
 def _checked(name: str) -> property:
+    """A property that checks each use of the ndarray's attribute of that name."""
     member = getattr(np.ndarray, name)
 
     def get(array: Marked) -> object:

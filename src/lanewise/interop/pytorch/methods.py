@@ -16,11 +16,13 @@ _Test: TypeAlias = Callable[[Array, Sequence[object], Mapping[str, object]], boo
 
 
 class Dispute(NamedTuple):
+    """An attribute with two meanings."""
+
     in_numpy: str
     in_pytorch: str
     """Each meaning, spelled with NumPy's functions."""
     applies: _Test | None = None
-    """To a call on this array with these arguments. None for an attribute that is disputed as soon as it is read."""
+    """Tests whether a call with these arguments has two meanings. None if merely reading the attribute has."""
 
     def error(self, name: str) -> TypeError:
         what = f"`x.{name}`" if self.applies is None else f"this call of `x.{name}`"
@@ -99,7 +101,7 @@ DISPUTES = {
 
 
 def check_index(array: Array, index: tuple[object, ...], value: object = None) -> None:
-    """For an array that comes from a tensor. With a `value`, that is assigned."""
+    """Raises if PyTorch would read the index of a tensor's array differently. `value` is what is assigned, if any."""
     picking = [k for k, entry in enumerate(index) if not (entry is None or entry is ... or type(entry) is slice)]
     if not picking or picking[-1] - picking[0] < len(picking) or isinstance(value, int | float | np.generic):
         return
@@ -124,14 +126,14 @@ def _axes_picked(entry: object) -> int:
 
 
 def check_attribute(array: Array, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]) -> None:
-    """For an array that comes from a tensor. With `args` the attribute is called, and without it is read."""
+    """Raises if this use of a tensor's array has two meanings. With `args` the attribute is called, and else read."""
     dispute = DISPUTES[name]
     if dispute.applies is None or (args is not None and dispute.applies(array, args, kwargs)):
         raise dispute.error(name)
 
 
 def check_stand_in(array: object, name: str, args: Sequence[object] | None, kwargs: Mapping[str, object]) -> None:
-    """In a trace whose derived arrays are those that come from tensors."""
+    """The same checks for a lazy array, in a trace whose derived arrays are those that come from tensors."""
     if name in DISPUTES and is_derived_array(array):
         check_attribute(cast(Array, array), name, args, kwargs)
     elif name in ("__getitem__", "__setitem__") and args and type(args[0]) is tuple and is_derived_array(array):

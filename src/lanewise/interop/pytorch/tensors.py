@@ -1,4 +1,4 @@
-"""Which tensors are no more than their memory, and views in both directions."""
+"""Checks that a tensor is plain memory, and makes views between tensors and NumPy's arrays."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from lanewise.runtime._native import tensor_memory
 
 _DTYPES = {f"torch.{dtype.name}": dtype for dtype in dtypes.ALL}
 _HIDDEN: dict[object, object] = {}
-"""Dynamo would warn of `functools.cache`, and look through it."""
+"""The results of `hidden_from_dynamo`. Dynamo would warn of `functools.cache`, and look through it."""
 
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -27,7 +27,7 @@ class Storage(Protocol):
 
 
 class Tensor(Protocol):
-    """What we use of one. PyTorch need not be installed."""
+    """The part of `torch.Tensor` that we use. PyTorch need not be installed."""
 
     shape: Sequence[int]
     dtype: object
@@ -60,7 +60,10 @@ def is_tensor(value: object) -> TypeGuard[Tensor]:
 
 
 def hidden_from_dynamo(function: Function) -> Function:
-    """`torch.compile` then breaks its graph at the call. It would go on to compile our tracer and our compiler."""
+    """The function, wrapped so that `torch.compile` breaks its graph there.
+
+    It would otherwise go on to compile our tracer and our compiler.
+    """
     if "torch._dynamo" not in sys.modules:
         return function
     if function not in _HIDDEN:
@@ -69,7 +72,7 @@ def hidden_from_dynamo(function: Function) -> Function:
 
 
 def check_not_traced(tensor: Tensor) -> None:
-    """Refuses a tensor whose use PyTorch wants to hear of."""
+    """Refuses a tensor whose use PyTorch is recording or transforming."""
     torch = sys.modules["torch"]
     if _is_being_traced(torch) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         raise TypeError(
@@ -81,7 +84,7 @@ def check_not_traced(tensor: Tensor) -> None:
 
 
 def check_plain(tensor: Tensor) -> None:
-    """Refuses a tensor whose memory is not the whole story."""
+    """Refuses a tensor that means more than the strided memory that it points to."""
     torch = sys.modules["torch"]
     check_not_traced(tensor)
     if tensor.requires_grad and torch.is_grad_enabled():
@@ -98,7 +101,7 @@ def check_plain(tensor: Tensor) -> None:
 
 
 def _is_being_traced(torch: ModuleType) -> bool:
-    """By `torch.jit.trace`, `make_fx` or `torch.export`. The ONNX exporters are built on those."""
+    """Whether `torch.jit.trace`, `make_fx` or `torch.export` is running. The ONNX exporters are built on those."""
     core = torch._C
     if core._is_tracing() or core._dispatch_tls_is_dispatch_key_included(core.DispatchKey.PreDispatch):
         return True
@@ -107,7 +110,7 @@ def _is_being_traced(torch: ModuleType) -> bool:
 
 
 def array_of(tensor: Tensor) -> Array:
-    """A CPU tensor's memory, for as long as a call lasts."""
+    """NumPy's view of a CPU tensor. It is valid for as long as the call lasts."""
     check_plain(tensor)
     if (dtype := _DTYPES.get(str(tensor.dtype))) is None:
         raise TypeError(f"Lanewise has no kernels for {tensor.dtype}")
@@ -122,11 +125,12 @@ def of_array(array: Array) -> Tensor:
 
 
 def forbid_resizing(tensor: Tensor) -> None:
+    """Makes `resize_` raise. PyTorch does that to any storage of which `numpy()` has been taken."""
     _nothing_of(tensor.detach()).view(sys.modules["torch"].uint8).numpy()
 
 
 def view(tensor: Tensor, layout: Layout) -> Tensor:
-    """One that autograd knows to share the tensor's memory. The layout's offset counts from the first element."""
+    """A view that autograd knows to share the tensor's memory. The layout's offset counts from the first element."""
     size, dtype = layout.dtype.itemsize, getattr(sys.modules["torch"], layout.dtype.name)
     start, strides = tensor.storage_offset() * tensor.element_size() + layout.offset, layout.strides
     if start % size or any(stride % size for stride in strides):

@@ -1,4 +1,4 @@
-"""Sorts the operations on tables: those with a rule, those that only look, and the rest, which get real tables."""
+"""Routes each operation on a table: to a rule that fuses it, to a step that only reads, or to the library itself."""
 
 from __future__ import annotations
 
@@ -30,33 +30,37 @@ from lanewise.runtime._native import class_member
 from lanewise.tape import ABSENT, value_of
 
 LEAST_COMPUTED = 64
-"""Rows. A shorter table whose length may depend on data is its library's, as 0 and 1 would each need a trace."""
+"""A table with fewer rows is left to its library if its length may depend on data: 0 and 1 would each need a trace."""
 
 _ON_SEQUENCES = (np.select, np.stack, np.column_stack)
 _CONVERTING = (np.where, np.interp, np.digitize, np.average, np.dot, np.nan_to_num, np.asarray, np.array)
 _CONVERTING += (np.nansum, np.nanmean, np.nanvar, np.nanstd, *_ON_SEQUENCES)  # type: ignore[assignment]
-"""These begin by making arrays of their operands, and drop the labels."""
 _CONVERTING_IDS = frozenset(map(id, _CONVERTING))
+"""NumPy's functions that begin by making arrays of their operands, and drop the labels."""
 _REFUSALS = (Unsupported, Irregular, TypeError, ValueError, OverflowError)
-"""The library then makes the call, and raises its own error if there is one."""
+"""What a rule raises to decline. The library then makes the call, and raises its own error if there is one."""
 
 
 def _chain(first: str, second: str, count: int, /, *args: object, **kwargs: object) -> object:
+    """Calls method `first` with `count` of the arguments, and method `second` of its result with the rest."""
     return Method(second)(Method(first)(*args[:count]), *args[count:], **kwargs)
 
 
 class Tables:
-    """The `Extension`."""
+    """The `capture.extensions.Extension` for tables. One serves a single recording."""
 
     def __init__(self) -> None:
         self._labels: dict[Library, Labels] = {}
         self._eras: dict[Library, int] = {}
-        """When each one's options were last guarded."""
+        """For each library, the boundary's era in which its options were last guarded."""
         self._is_picking = False
-        """Whether the latest item or attribute was a table's."""
+        """Whether the item or attribute that was read last came from a table."""
 
     def before_write(self, world: World, target: object, method: str | None) -> None:
-        """pandas warns of `frame["a"][mask] = 0` by counting references, and a tape has one of its own."""
+        """Gives pandas's warning for `frame["a"][mask] = 0`.
+
+        pandas finds that case by counting references, and a tape has one of its own.
+        """
         library = library_of(target) if self._is_picking and is_table(target) else None
         if library is not None and (warning := library.lost_write(world, method)) is not None:
             world.trace.step(warnings.warn, warning, {}, Manner.REPORT)
@@ -157,6 +161,7 @@ class Tables:
         args: Sequence[Any],
         kwargs: Mapping[str, object],
     ) -> object:
+        """Does the call by the library's rule for `key`. Gives `NotImplemented` if there is none, or it declines."""
         if (rule := library.rules.get(key)) is None or library.is_declined(world, key, args):
             return NotImplemented
         try:
@@ -172,6 +177,7 @@ class Tables:
         return look(world, "", function, args[0], args[1:], kwargs) if is_trivial else NotImplemented
 
     def _is_worth_it(self, world: World, args: Sequence[Any]) -> bool:
+        """False if floating-point errors are watched, or if all the tables are short and of unsteady length."""
         tables: list[Any] = [each for each in map(world.current, args) if is_table(each)]
         is_steady = any(type(each) is Table or each._origin.lengths is None for each in tables)
         return not world.trace.are_errors_watched() and (
@@ -187,7 +193,7 @@ class Tables:
         return self._labels.setdefault(library, Labels(world.tape, library.are_equal))
 
     def _taken(self, world: World, library: Library, value: Any) -> object:
-        """An operand as rules get it."""
+        """An operand as rules get it, with a real table taken apart. Raises `Unsupported` if no rule takes its kind."""
         value = world.current(value)
         if isinstance(value, LazyArray):
             value = world.trace.current_form(value.settled())
@@ -203,6 +209,7 @@ class Tables:
         return value
 
     def _converted(self, world: World, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, object]) -> object:
+        """Calls one of NumPy's converting functions on the tables' lazy arrays."""
         if not any(map(is_table, leaves((args, kwargs)))) or not _can_fuse(world) or not args:
             return NotImplemented
         if function is np.asarray and is_table(world.current(args[0])):
@@ -220,6 +227,7 @@ class Tables:
         return world.call(function, *args, **kwargs)
 
     def _values(self, world: World, function: object, value: object) -> object:
+        """A table's lazy array, or any other value as it is."""
         if (library := library_of(value := world.current(value))) is None:
             return value
         require(not (library.ignores_copy and function in (np.array, np.nan_to_num)), "it would share the memory")
@@ -233,7 +241,10 @@ _FUNCTIONS = (FunctionType, type(len), type(np.sum), np.ufunc, type)
 
 
 def _can_fuse(world: World) -> bool:
-    """Under `grad`, a real table might hold an active value once other code has one, and would lose its derivative."""
+    """Whether this trace fuses tables at all.
+
+    Under `grad`, once other code has an active value, a real table might hold it and would lose its derivative.
+    """
     device, follower = world.trace.memory.device, world.trace.memory.follower
     return type(device) is Host and not world.trace.only_collects and not (follower and follower.is_exposed())
 
@@ -252,11 +263,13 @@ def _is_long(table: Any) -> bool:
 
 
 def _is_column(holder: Outside, name: object, value: object) -> bool:
+    """Whether `holder[name] = value` sets a column of a DataFrame, or a variable of a Dataset."""
     is_value = is_table(value) or type(value) is LazyArray or is_number(value)
     return is_table(holder) and hasattr(holder._kind, "assign") and name.__class__ is str and is_value
 
 
 def _measured(world: World, library: Library, function: Callable[..., object], table: Any) -> object:
+    """`len(table)` or `float(table)`."""
     if type(table) is Outside:
         return look(world, ".length", len, table, (), {}) if function is len else NotImplemented
     values = library.properties["values"](table)
@@ -265,7 +278,7 @@ def _measured(world: World, library: Library, function: Callable[..., object], t
 
 
 def _hand_over(world: World, values: Sequence[object]) -> object:
-    """Makes the real tables, for an operation that is left to the usual way."""
+    """Makes real tables of the stand-ins among the values, and gives `NotImplemented`, so the library is called."""
     if postponed := [each for each in map(world.current, values) if type(each) in (Table, Chained)]:
         world.trace.reals(postponed, shares=True)
     return NotImplemented

@@ -15,21 +15,21 @@ Test: TypeAlias = Callable[[Any, Any], bool | None]
 
 
 class Labels:
-    """Those of one library in one trace."""
+    """Makes and compares the labels of one library's tables in one trace."""
 
     def __init__(self, tape: Tape, are_equal: Test) -> None:
         self.tape, self.are_equal = tape, are_equal
         self._answers: dict[Hashable, bool | None] = {}
 
     def within(self, form: Form, source: Register) -> Form:
-        """The form with a label for each position."""
+        """The form, with a `Label` for each position in the tuple that `source` holds."""
         return mapped(lambda x: Label(self, source, x) if type(x) is int else x, form)
 
     def constant(self, value: object) -> Label:
         return Label(self, (value,), 0)
 
     def ask(self, test: Test, first: Label, second: Label) -> bool | None:
-        """A replay holds if the answer is the same."""
+        """Compares two labels by `test`, and guards the answer."""
         if first is second:
             return True
         places = first.source, first.position, second.source, second.position
@@ -79,11 +79,13 @@ class Original:
         self.value, self._describe, self._state = value, describe, describe(value)
 
     def is_unchanged(self, are_same: Callable[[Any, Any], object] = operator.is_) -> bool:
+        """Whether the parts that can be changed in place, such as an index's name, are as they were."""
         state = self._describe(self.value)
         return len(state) == len(self._state) and all(map(are_same, state, self._state))
 
 
 def new_original() -> tuple[Original]:
+    """An empty `Original`, in a tuple so that a `Label` can point to it."""
     return (Original(),)
 
 
@@ -102,19 +104,20 @@ def listed(mapping: Mapping[Any, object] | None, labels: list[object]) -> tuple[
 
 
 def placed(value: object, labels: list[object]) -> int:
+    """Adds the value to `labels`, and gives its position."""
     labels.append(value)
     return len(labels) - 1
 
 
 def named(name: object, labels: list[object]) -> int | None:
-    """The form of a table's name. Those of other types have rules of their own for being equal."""
+    """The form of a table's name, which is added to `labels`. Only strings and integers compare plainly."""
     if name is not None and not isinstance(name, str | int | Label):
         raise Irregular
     return None if name is None else placed(name, labels)
 
 
 def are_identical(first: Any, second: Any) -> bool:
-    """Whether either of two pandas indexes would do for a result's."""
+    """Whether two pandas indexes are so alike that either would do for a result's."""
     if first is second:
         return True
     is_alike = type(first) is type(second) and first.dtype == second.dtype and first.name == second.name

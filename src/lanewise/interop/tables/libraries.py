@@ -13,6 +13,7 @@ from lanewise.capture.world import Outside, World
 from lanewise.interop.tables.table import Library, Table
 
 OLDEST = {"pandas": (2, 2), "xarray": (2025, 1)}
+"""The oldest release of each package whose tables are fused."""
 
 
 @functools.cache
@@ -28,12 +29,13 @@ def _library_named(package: str) -> Library | None:
 
 
 def library_in(kind: type) -> Library | None:
+    """The library that defines the class, if its tables are fused."""
     package = str(getattr(kind, "__module__", "")).partition(".")[0]
     return _library_named(package) if package in OLDEST else None
 
 
 def library_of(value: object) -> Library | None:
-    """For a table, or for something that is indexed in place of one."""
+    """The library of a table, or of a helper of one such as `.loc` or `.weighted(w)`. None for other values."""
     if type(value) is Table or type(value) is Chained:
         return value.library
     if type(value) is not Outside:
@@ -47,7 +49,7 @@ def is_table(value: object) -> bool:
 
 
 class Chained(Own):
-    """What a method gives that only serves to call another, as `weighted` does."""
+    """The stand-in for an object that only serves to call a further method, such as the result of `weighted`."""
 
     def __init__(self, world: World, library: Library, name: str, operands: tuple[object, ...]) -> None:
         self.world, self.library, self.name, self.operands = world, library, name, operands

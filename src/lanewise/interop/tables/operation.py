@@ -21,15 +21,18 @@ from lanewise.ir import Array, DType
 from lanewise.runtime._native import as_tuple
 
 MODEL_LENGTH = 2
-"""Of each axis. An array of length 1 would pass for a scalar."""
+"""The length of each axis of a model. An array of length 1 would pass for a scalar."""
 
 
 class Trivial(Unsupported):
-    """The library only makes a view."""
+    """Raised by a rule when the library only makes a view, so that its own call is no fallback."""
 
 
 class Operation(abc.ABC):
-    """Any method raises `Unsupported` to leave the call to the library."""
+    """The operands of one call, and the means to ask the library about it.
+
+    Any method raises `Unsupported` to leave the call to the library.
+    """
 
     def __init__(
         self,
@@ -44,9 +47,9 @@ class Operation(abc.ABC):
         self.function, self._call = function, (tuple(args), dict(kwargs))
         self.tables: list[Table] = [each for each in leaves(self._call) if type(each) is Table]
         self._meanings: dict[int, object] = {}
-        """By `id`: what the model gets for a symbol."""
+        """By the `id` of a symbol: what the call on models gets in its place."""
         self._originals: dict[int, tuple[Original, Label]] = {}
-        """By the `id` of a model's index or coordinate."""
+        """By the `id` of a model's index or coordinate: its state before the call, and the label it stands for."""
 
     @abc.abstractmethod
     def model_of(self, table: Table) -> object:
@@ -54,13 +57,14 @@ class Operation(abc.ABC):
 
     @abc.abstractmethod
     def label_of(self, value: object) -> Label:
-        """The one that an axis of a model stands for."""
+        """The label that an index or a coordinate of a model stands for."""
 
     @abc.abstractmethod
-    def originals_in(self, form: Form) -> list[Label]: ...
+    def originals_in(self, form: Form) -> list[Label]:
+        """The form's labels that are `Original`s, in the order in which `take_apart` lists them."""
 
     def known(self, value: object) -> Any:
-        """An option. A replay holds only for this value."""
+        """The real value of an option, such as an axis. A replay holds only for this value."""
         if any(isinstance(each, LazyArray | Table) for each in leaves(value)):
             raise Unsupported("an option is an array")
         symbols = [each for each in leaves(value) if type(each) is Symbol]
@@ -68,7 +72,10 @@ class Operation(abc.ABC):
         return mapped(lambda each: self._meanings.get(id(each), each), value)
 
     def holds(self, test: object) -> bool:
-        """For a test on data that seldom changes its answer. Unlike a branch, it keeps no loop from being unrolled."""
+        """Computes and guards a test on data that seldom changes its answer.
+
+        Unlike a branch, it keeps no loop from being unrolled.
+        """
         return self.trace.tape.ask(operator.truth, *self.trace.reals([test], shares=False))
 
     def as_label(self, value: object) -> None:
@@ -79,7 +86,10 @@ class Operation(abc.ABC):
             raise Unsupported("a label is no string or number")
 
     def on_models(self) -> Any:
-        """What the library gives. If it raises, it will do so on the real tables too, in its own words."""
+        """The library's result for the call on models.
+
+        If it raises, it will do so on the real tables too, in its own words.
+        """
         args, kwargs = mapped(self._sample, self._call)
         try:
             with np.errstate(all="ignore"):
@@ -100,6 +110,7 @@ class Operation(abc.ABC):
         return model
 
     def _sample(self, value: Any) -> object:
+        """What the call on models gets for an operand."""
         if type(value) is Table:
             return self._model(value)
         if isinstance(value, LazyArray):
@@ -111,7 +122,7 @@ class Operation(abc.ABC):
         return value._kind(math.nan if is_nan(value) else 1) if is_number(value) else self.known(value)
 
     def described(self, model: object) -> tuple[Form, list[DType]]:
-        """The form of a result, and its arrays' dtypes."""
+        """The form of a model that the library has returned, and its arrays' dtypes."""
         if type(model) not in self.library.kinds:
             raise Unsupported("the result is no table")
         form, values, arrays = self.library.take_apart(model)
@@ -127,7 +138,7 @@ class Operation(abc.ABC):
         return self.labels.constant(value) if value is None or type(value) in _CONSTANTS else self.label_of(value)
 
     def replace(self, table: Table, result: Table) -> Table:
-        """For an operation in place."""
+        """Gives `table` the result's contents, for an operation in place."""
         if table.arrays[0]._storage is not result.arrays[0]._storage:
             table.owner = Owner()
         if table.family is not None:
@@ -140,12 +151,15 @@ _CONSTANTS = (str, int, float, bool)
 
 
 def tiny(rank: int, dtype: DType) -> Array:
-    """No operation on it divides by zero, and as a condition it has both values."""
+    """A model's array. No operation on it divides by zero, and as a condition it has both values."""
     return np.resize(np.array([True, False] if dtype.kind == "b" else [1, 2], dtype), (MODEL_LENGTH,) * rank)
 
 
 def with_labels(form: Form, models: Mapping[int, object]) -> tuple[Form, list[object]]:
-    """For `put_together`. `models` has, by `id`, what stands for each label that is an axis, or an original."""
+    """The form and the labels that `put_together` takes to make a model.
+
+    `models` has, by the `id` of each label that is an axis or an original, what stands for it.
+    """
     values: list[object] = []
 
     def position(label: object) -> object:
@@ -158,13 +172,13 @@ def with_labels(form: Form, models: Mapping[int, object]) -> tuple[Form, list[ob
 
 
 def is_number(value: object) -> bool:
-    """Whether it is one number, of a type that tables have."""
+    """Whether the value is one number, of a type that tables have."""
     kind = value.dtype.type if type(value) is LazyScalar else type_of(value)
     return kind in (bool, int, float) or (issubclass(kind, np.number | np.bool_) and np.dtype(kind) in DTYPES)
 
 
 def is_nan(value: object) -> bool:
-    """For a number that needs no kernel to be known."""
+    """Whether a Python or NumPy number is NaN. False for one that only a kernel could tell."""
     if type(value) is LazyScalar or not issubclass(type_of(value), float | np.floating):
         return False
     return value.satisfies(math.isnan) if type(value) is Symbol else math.isnan(value)  # type: ignore[arg-type]
@@ -176,5 +190,6 @@ def require_elementwise(ufunc: Any, operands: Sequence[object]) -> None:
 
 
 def require(condition: object, reason: str) -> None:
+    """Declines the call unless the condition holds. `reason` says what is wrong otherwise."""
     if not condition:
         raise Unsupported(reason)

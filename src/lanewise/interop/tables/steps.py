@@ -1,4 +1,4 @@
-"""The library's own calls on real tables, where it is known what they do. They end no pending work."""
+"""Steps that call the library on real tables, where it is known what the call does. So they end no pending work."""
 
 import operator
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from lanewise.capture.world import Outside, World
 def look(
     world: World, path: str, function: object, real: Outside, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> Any:
-    """For a call that only reads the table. Gives `NotImplemented` unless its other operands are plain values."""
+    """Makes a call that only reads a real table. Gives `NotImplemented` unless its other operands are plain values."""
     args, kwargs = for_numpy(world, (args, kwargs), takes_tables=False)
     if "inplace" in kwargs or not all(map(_is_plain, leaves((args, kwargs)))):
         return NotImplemented
@@ -42,19 +42,19 @@ def _is_plain(value: object) -> bool:
 
 
 def set_column(world: World, real: Outside, name: object, value: object) -> None:
-    """The table gets another array, and none is written to."""
+    """`real[name] = value`. The table gets another array, and none is written to."""
     world.effects += 1
     world.trace.step(operator.setitem, (real, name, value), {}, Manner.EFFECT)
 
 
 def collect(world: World, function: object, source: object, options: Mapping[str, object]) -> object:
-    """For a call that makes a table of others, whose pending work then shares a program."""
+    """Makes a call that builds a table of others. Their pending work shares one program."""
     origin = Origin(f"{name_of(function)}()", is_derived=True)
     return world.trace.step(function, (source,), options, Manner.EFFECT, origin=origin)
 
 
 def pipe(world: World, table: object, /, *args: object, **kwargs: object) -> object:
-    """`table.pipe(function, ...)`, with the function followed."""
+    """`table.pipe(function, ...)`, with the function traced."""
     if not args or not is_function(args[0]):
         return NotImplemented
     return world.call(args[0], table, *args[1:], **kwargs)

@@ -31,6 +31,8 @@ Rule: TypeAlias = Callable[..., object]
 
 
 class Rules(dict[object, Rule]):
+    """A library's rules, by the function or method that each stands for."""
+
     def register(self, *keys: object) -> Callable[[Rule], Rule]:
         """A decorator. A string stands for the method of that name."""
 
@@ -43,28 +45,31 @@ class Rules(dict[object, Rule]):
 
 @dataclass(frozen=True, eq=False)
 class Library:
+    """All that the extension knows of pandas, or of xarray."""
+
     kinds: Collection[type]
+    """The classes of its tables."""
     take_apart: Callable[[Any], Parts]
-    """Raises `Irregular`."""
+    """Gives a real table's parts, or raises `Irregular`."""
     put_together: Callable[[Form, Sequence[Any], Sequence[Any]], object]
     are_equal: Test
-    """For names and attributes."""
+    """Compares two names, or the values of two attributes."""
     options: Callable[[], object]
-    """The settings that can change a result."""
+    """Reads the settings that can change a result."""
     operation: Callable[..., Any]
     """Its subclass of `Operation`."""
     rules: Mapping[object, Rule]
     """By method, function or operator; `np.ufunc` stands for all other ufuncs. Each takes an `Operation` first."""
     idioms: Mapping[object, Rule]
-    """For calls that are made of other calls. Each takes the world first, and may give `NotImplemented`."""
+    """Rules for calls that are made of other calls. Each takes the world first, and may give `NotImplemented`."""
     properties: Mapping[str, Callable[[Table], object]]
-    """What a stand-in knows. Each may give `NotImplemented`."""
+    """The attributes that a stand-in can answer itself. Each may give `NotImplemented`."""
     views: Collection[str]
     """The attributes and methods that change nothing and run no code of the user's."""
     indexers: Collection[type]
-    """Classes that are only there to be indexed."""
+    """The classes that are only there to be indexed, such as that of `.iloc`."""
     is_declined: Callable[[World, object, Sequence[Any]], bool] = lambda *_: False
-    """A quick test of a rule's key and operands, which may miss some."""
+    """A quick test of whether the rule for a key would decline these operands. It may miss some."""
     ignores_copy: bool = False
     """Whether NumPy gets a table's own memory even if it asks for a copy."""
     lost_write: Callable[[World, str | None], tuple[str, type[Warning]] | None] = lambda *_: None
@@ -88,7 +93,7 @@ def _compared(name: str) -> Callable[[Table, object], Any]:
 
 
 class Table(Postponed):
-    """Its special methods are for Python's own containers and statements."""
+    """A table as a form and lazy arrays. Its special methods are for Python's own containers and statements."""
 
     def __init__(
         self, world: World, library: Library, form: Form, arrays: Sequence[Any], owner: Owner | None = None
@@ -134,7 +139,7 @@ class Table(Postponed):
         return functools.partial(_make, self.library.put_together, form, places, len(self.arrays)), [*sources.values()]
 
     def read(self, label: Label | None, path: str, change: Callable[[Any], object] | None = None) -> object:
-        """The label's value, as the function gets it."""
+        """A label's value, after `change` if there is one, as the traced function gets it."""
         if label is None:
             return None
         tape = self.world.tape
@@ -158,12 +163,12 @@ class Table(Postponed):
 
 
 def of_array(name: str) -> Callable[[Table], object]:
-    """A property that is its array's."""
+    """A property that the table takes from its array, such as `shape`."""
     return lambda table: table.world.attribute(table.arrays[0], name)
 
 
 def only_of(kind: type, get: Callable[[Table], object]) -> Callable[[Table], object]:
-    """A property of one class of tables."""
+    """A property that only one class of tables has."""
     return lambda table: get(table) if table.__class__ is kind else NotImplemented
 
 
@@ -172,6 +177,7 @@ def _make(put_together: Rule, form: Form, places: list[tuple[int, int]], count: 
 
 
 def parts_of(take_apart: Callable[[Any], Parts], table: object) -> Parts | tuple[None]:
+    """The step that takes a table apart. An irregular one has the form None."""
     try:
         return take_apart(table)
     except Irregular:
@@ -179,14 +185,14 @@ def parts_of(take_apart: Callable[[Any], Parts], table: object) -> Parts | tuple
 
 
 def form_in(parts: Register, labels: Labels) -> Form | None:
-    """Guards the form in what `parts_of` has given."""
+    """Guards the form in a result of `parts_of`, and gives it with its labels."""
     tape = labels.tape
     form = tape.equal(tape.call(operator.getitem, parts, 0))
     return None if form is None else labels.within(form, tape.call(operator.getitem, parts, 1))
 
 
 def contents(world: World, library: Library, labels: Labels, real: Outside) -> Table | None:
-    """What a real table holds now."""
+    """What a real table holds now, or None if it is irregular. It is taken apart again after each effect."""
     moment, seen = (world.boundary.era, world.effects), _seen_of(real)
     if seen.moment != moment:
         seen.moment, seen.table = moment, _taken_apart(world, library, labels, real)
@@ -223,7 +229,7 @@ def _taken_apart(world: World, library: Library, labels: Labels, real: Outside) 
 
 
 def checked(array: object) -> Array:
-    """For `take_apart`. Empty tables have rules of their own."""
+    """The array, if it can be a table's. Empty tables have rules of their own, so they are irregular too."""
     if type(array) is not np.ndarray or array.dtype not in DTYPES or not array.size:
         raise Irregular
     return array

@@ -17,7 +17,8 @@ else:
 
 
 def _values(table: Table) -> object:
-    if table.form[5]:
+    """`.values`: a copy if the columns lie apart, and else a view, which copy-on-write makes read-only."""
+    if table.form[forms.IS_SPLIT]:
         return forms.values_of(table).copy("F")
     view = table.arrays[0].view()
     if versions.copies_on_write(table.world):
@@ -53,7 +54,7 @@ LIBRARY = Library(
     properties={
         "values": _values,
         "index": forms.index_of,
-        "name": only_of(pd.Series, lambda table: table.read(table.form[1], ".name")),
+        "name": only_of(pd.Series, lambda table: table.read(table.form[forms.NAME], ".name")),
         "dtype": only_of(pd.Series, of_array("dtype")),
         **{name: of_array(name) for name in ("shape", "ndim", "size")},
     },

@@ -1,4 +1,4 @@
-"""Operators, their methods, and ufuncs."""
+"""The rules for pandas's operators, their methods, and ufuncs."""
 
 import functools
 import operator
@@ -24,15 +24,16 @@ _LOGIC = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _COMPARISONS = {
     "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal, "ne": np.not_equal,
 }  # fmt: skip
+_ALIASES = {"div": "truediv", "divide": "truediv", "rdiv": "rtruediv", "multiply": "mul", "subtract": "sub"}
 
 
 def kind_of(value: Any) -> str:
-    """That of the dtype of an array or a number."""
+    """The `dtype.kind` of an array or a number."""
     return str((value.dtype if isinstance(value, LazyArray) else np.dtype(type_of(value))).kind)
 
 
 def _weak(op: OnPandas, value: Any, other: Any) -> Any:
-    """pandas computes with a NumPy scalar as with a Python number."""
+    """The operand as pandas uses it beside `other`. It computes with a NumPy scalar as with a Python number."""
     if type(value) is LazyArray or kind_of(value) == "b" or type_of(value) in (int, float):
         return value
     if type(value) is LazyScalar:
@@ -56,7 +57,10 @@ def _binary(name: str, op: OnPandas, first: object, second: object, axis: object
 
 
 def _in_place(name: str, op: OnPandas, first: Any, second: object) -> Table:
-    """The object gets a new array. Only pandas 2 writes to the old one, if it is a Series's and keeps its dtype."""
+    """`first += second` and the like, which give the object a new array.
+
+    Only pandas 2 writes to the old one, if it is a Series's and keeps its dtype.
+    """
     require(type(first) is Table and not first.is_real and first is op.lead, "other code has the table")
     result = _binary(name, op, first, second)
     (old,), (new,) = first.arrays, result.arrays
@@ -99,11 +103,4 @@ for _name, _ufunc_itself in (_ARITHMETIC | _LOGIC | _COMPARISONS).items():
         RULES[Method(_name)] = functools.partial(_method, _name, False)
     if _name in _ARITHMETIC:
         RULES[Method(f"r{_name}")] = functools.partial(_method, _name, True)
-for _alias, _name in {
-    "div": "truediv",
-    "divide": "truediv",
-    "rdiv": "rtruediv",
-    "multiply": "mul",
-    "subtract": "sub",
-}.items():
-    RULES[Method(_alias)] = RULES[Method(_name)]
+RULES |= {Method(alias): RULES[Method(name)] for alias, name in _ALIASES.items()}

@@ -16,7 +16,7 @@ from lanewise.interop.tables.table import DTYPES, Table
 
 
 def assign(world: World, frame: object, /, *args: object, **columns: object) -> object:
-    """A function among the values is followed. It sees the columns before its own."""
+    """`frame.assign(...)`. A function among the values is traced, and sees the columns before its own."""
     functions = [name for name, each in columns.items() if is_function(each)]
     if args or not all(name in functions or _is_column(each) for name, each in columns.items()):
         return NotImplemented
@@ -36,7 +36,7 @@ def assign(world: World, frame: object, /, *args: object, **columns: object) -> 
 
 
 def pipe(world: World, table: object, /, *args: object, **kwargs: object) -> object:
-    """Under copy-on-write, the function gets a copy."""
+    """`table.pipe(function, ...)`. Under copy-on-write, the function gets a shallow copy."""
     if args and is_function(args[0]) and copies_on_write(world):
         table = world.call(Method("copy"), table, deep=False)
     return steps.pipe(world, table, *args, **kwargs)
@@ -51,7 +51,10 @@ def _has_levels(frame: Any) -> bool:
 
 
 def construct(kind: type, world: World, /, *args: Any, **options: Any) -> object:
-    """A Series would copy its array. A copy of pending work costs nothing, so it is given that to keep."""
+    """`pd.Series(array)` or `pd.DataFrame({...})`.
+
+    A Series would copy its array. A copy of pending work costs nothing, so it is given such a copy to keep.
+    """
     if len(args) != 1 or options.keys() - {"index", "name"} or not isinstance(options.get("name", ""), str):
         return NotImplemented
     if "index" in options and not isinstance(options["index"], pd.Index):

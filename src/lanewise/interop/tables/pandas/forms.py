@@ -1,7 +1,7 @@
 """Series and DataFrames as forms, labels and arrays.
 
-A form is the class, the name, the axes, the attributes, the axes' originals, and whether a frame's columns lie apart.
-Only then is `.values` a copy, which can be written to.
+A form is a tuple of the class, the name, the axes, the attributes, the axes' originals, and whether a frame is *split*:
+whether its columns lie in several arrays. Only then is `.values` a copy, which can be written to.
 """
 
 import copy
@@ -17,15 +17,16 @@ from lanewise.interop.tables.labels import Form, Irregular, Original, listed, na
 from lanewise.interop.tables.pandas.versions import IS_PANDAS_2
 from lanewise.interop.tables.table import Parts, Table, checked
 
+NAME, AXES, ORIGINALS, IS_SPLIT = 1, 2, 4, 5
+"""Positions in a form. It is a plain tuple, because each call makes and compares one."""
 MOST_COLUMNS = 32
-"""Of a frame whose columns lie apart. Each is an input of the kernel."""
+"""The most columns that a split frame may have, since each is an input of the kernel."""
 MIXED = (np.dtype(np.float64), np.dtype(np.int64))
 """The only dtypes that a frame may mix. Work on it fuses where pandas begins by converting the integers."""
-_NONE: tuple[int, ...] = ()
 
 
 def take_apart(table: Any) -> Parts:
-    """The labels are copies, since the function may go on to change the table's."""
+    """The table's parts. The labels are copies, since the function may go on to change the table's own."""
     labels: list[object] = []
     if not table.flags.allows_duplicate_labels:
         raise Irregular
@@ -33,7 +34,8 @@ def take_apart(table: Any) -> Parts:
         name, arrays = named(table.name, labels), [checked(table._values)]
     else:
         name, arrays = None, _arrays_of(table)
-    axes = originals = _NONE
+    axes: tuple[int, ...] = ()
+    originals = axes
     for axis in table.axes:
         axes, originals = (*axes, len(labels)), (*originals, len(labels) + 1)
         labels += axis.view(), Original(axis, _state_of)
@@ -42,11 +44,12 @@ def take_apart(table: Any) -> Parts:
 
 
 def _state_of(index: Any) -> tuple[object, ...]:
+    """The parts of an index that can be changed in place."""
     return tuple(index.names) if type(index) is pd.MultiIndex else (index.name, getattr(index, "freq", None))
 
 
 def _arrays_of(frame: Any) -> list[Any]:
-    """One with both axes, or else one for each column."""
+    """A frame's numbers: one array with both axes, or else one for each column."""
     blocks = frame._mgr.blocks
     if len(blocks) == 1:
         checked(blocks[0].values)
@@ -60,11 +63,11 @@ def _arrays_of(frame: Any) -> list[Any]:
 
 
 def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> object:
-    """The array is the table's alone, so pandas needs to know of no other that shares it."""
+    """The table with these parts. The arrays become its own; `share` is what links it to other tables."""
     kind, name, axes, attributes, originals, is_split = form
     indexes = [_index(labels, k, labels, j) for k, j in zip(axes, originals, strict=True)]
     if kind is pd.Series:
-        table = kind._from_mgr(SingleBlockManager.from_array(arrays[0], *indexes), indexes)  # a third of the time
+        table = kind._from_mgr(SingleBlockManager.from_array(arrays[0], *indexes), indexes)  # 3x as fast as Series()
         object.__setattr__(table, "_name", None if name is None else labels[name])
     elif is_split:
         columns = [*(arrays if len(arrays) > 1 else arrays[0].T)]
@@ -78,6 +81,7 @@ def put_together(form: Form, labels: Sequence[Any], arrays: Sequence[Any]) -> ob
 
 
 def _index(labels: Sequence[Any], at: int, originals: Sequence[Any], at_original: int) -> Any:
+    """The index that tables share for an axis. A new one is made from its label when it is first needed."""
     if (original := originals[at_original]).value is None:
         original.fill(labels[at].view(), _state_of)
     return original.value
@@ -106,6 +110,7 @@ def share(tables: Sequence[Any], paths: Sequence[Sequence[int]], changes: Sequen
 
 
 def _with_sources(tables: Sequence[Any], paths: Sequence[Sequence[int]], flags: Sequence[object]) -> Iterator[Any]:
+    """Each table for which an earlier one has the same true flags on its path, together with that one."""
     sources: dict[frozenset[int], Any] = {}
     for table, path in zip(tables, paths, strict=True):
         if (source := sources.setdefault(frozenset(k for k in path if flags[k]), table)) is not table:
@@ -113,13 +118,14 @@ def _with_sources(tables: Sequence[Any], paths: Sequence[Sequence[int]], flags: 
 
 
 def index_of(table: Table) -> object:
-    """As the function gets it."""
-    label, original = table.form[2][0], table.form[4][0]
+    """`table.index`, as the traced function gets it."""
+    label, original = table.form[AXES][0], table.form[ORIGINALS][0]
     index = table.world.tape.call(_index, label.source, label.position, original.source, original.position)
     return table.world.boundary.take(index, Origin("a table's index", is_derived=True))
 
 
 def values_of(table: Table) -> Any:
+    """The table's numbers as one lazy array."""
     return table.arrays[0] if len(table.arrays) == 1 else np.stack(table.arrays).T
 
 

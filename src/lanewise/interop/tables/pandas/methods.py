@@ -10,7 +10,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.stand_in import type_of
 from lanewise.interop.tables.operation import is_nan, is_number, require
 from lanewise.interop.tables.pandas.arithmetic import kind_of
-from lanewise.interop.tables.pandas.forms import values_of
+from lanewise.interop.tables.pandas.forms import AXES, values_of
 from lanewise.interop.tables.pandas.operation import OnPandas
 from lanewise.interop.tables.pandas.versions import IS_PANDAS_2, copies_on_write
 from lanewise.interop.tables.sharing import Change
@@ -21,7 +21,10 @@ rule = RULES.register
 
 
 def _require_room(x: Any, value: Any) -> None:
-    """Otherwise pandas's dtype depends on the values, and on whether any is replaced."""
+    """Declines unless the dtype of `x` can hold the value.
+
+    Otherwise pandas's dtype depends on the values, and on whether any is replaced.
+    """
     kinds, is_python = x.dtype.kind + kind_of(value), type_of(value) in (int, float)
     if is_python and kinds in ("ii", "ui"):
         fits = np.iinfo(x.dtype).min <= value <= np.iinfo(x.dtype).max
@@ -37,6 +40,7 @@ def _require_room(x: Any, value: Any) -> None:
 
 
 def _replaced(keeps: bool, op: OnPandas, table: Table, cond: object, other: object = np.nan) -> Any:
+    """`where` if it `keeps` the elements that the condition selects, and else `mask`."""
     require(table is op.lead, "a Series meets a frame")
     x, mask, value = op.aligned(table, cond, other)
     require(type(mask) is LazyArray and mask.dtype == bool, "the condition is no array of bools")
@@ -56,7 +60,7 @@ rule("mask")(functools.partial(_replaced, False))
 @rule(operator.setitem)
 def _store(op: OnPandas, table: Table, key: object, value: object) -> None:
     """`series[mask] = number`"""
-    require(type(table) is Table and not table.is_real and len(op.lead.form[2]) == 1, "other code has the table")
+    require(type(table) is Table and not table.is_real and len(op.lead.form[AXES]) == 1, "other code has the table")
     x, mask, number = op.aligned(table, key, value)
     require(type(mask) is LazyArray and mask.dtype == bool and is_number(number), "it is no number through a mask")
     _require_room(x, number)
@@ -68,7 +72,10 @@ def _store(op: OnPandas, table: Table, key: object, value: object) -> None:
 
 @rule("clip", np.clip)
 def _clip(op: OnPandas, table: Table, lower: Any = None, upper: Any = None, *, axis: object = None) -> Any:
-    """A NaN is no bound. Two numbers are put in order. An upper array is compared with the values as they were."""
+    """As in pandas, a NaN is no bound, and two numbers are put in order.
+
+    An upper bound that is an array is compared with the values as they were.
+    """
     require(table is op.lead and not (lower is None and upper is None), "nothing is clipped")
     x, *bounds = op.aligned(table, *[each for each in (lower, upper) if each is not None], axis=axis)
     for bound in bounds:
@@ -96,7 +103,7 @@ def _fillna(op: OnPandas, table: Table, value: object) -> Any:
     require(table is op.lead and type(value) is not LazyArray, "pandas takes no such value")
     x, filling = op.aligned(table, value, axis="columns")
     if type(value) is Table and x.ndim == 2:
-        require(filling.ndim == 1 and table.read(table.form[2][1], "", _is_unique), "it goes by the columns' labels")
+        require(filling.ndim == 1 and table.read(table.form[AXES][1], "", _is_unique), "it goes by the columns' labels")
     _require_room(x, filling)
     is_missing = np.isnan(x)
     return op.replaced(table, np.where(is_missing, filling, x), is_missing, is_by_column=type(value) is Table)
@@ -155,7 +162,7 @@ def _astype(op: OnPandas, table: Table, dtype: object) -> Any:
 
 @rule("rename")
 def _rename(op: OnPandas, table: Table, index: object = None) -> Any:
-    require(len(table.form[2]) == 1, "it renames rows")
+    require(len(table.form[AXES]) == 1, "it renames rows")
     op.as_label(index)
     return op.unchanged(table)
 
@@ -214,6 +221,7 @@ def _pct_change(op: OnPandas, table: Table, periods: object = 1, *, fill_method:
 
 
 def _running(ufunc: np.ufunc, neutral: float, op: OnPandas, table: Table, *, skipna: object = True) -> Any:
+    """`cumsum` and the like. A NaN stays where it is, and counts as `neutral` for what follows."""
     (x,) = op.aligned(table)
     if x.dtype.kind != "f" or not op.known(skipna):
         return op.result(ufunc.accumulate(x))

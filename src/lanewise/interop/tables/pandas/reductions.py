@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.interop.tables.operation import require
-from lanewise.interop.tables.pandas.forms import is_mixed
+from lanewise.interop.tables.pandas.forms import AXES, is_mixed
 from lanewise.interop.tables.pandas.operation import OnPandas
 from lanewise.interop.tables.table import Rule, Rules, Table
 
@@ -23,7 +23,7 @@ _FOLDS: dict[str, tuple[Any, Any]] = {
     "any": (np.any, lambda x, axis: np.where(np.isnan(x), 0, x).any(axis)),
     "all": (np.all, np.all),
 }
-"""Over all elements, and over those that are not NaN."""
+"""For each reduction: a function over all elements, and one over those that are not NaN."""
 
 
 def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True) -> Any:
@@ -39,18 +39,19 @@ def _reduce(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: 
 
 
 def _is_all_nan(op: OnPandas, series: Table, mean: Any) -> bool:
-    """To look at a real Series ends no kernel."""
+    """Guards whether the Series has only NaNs. A real one is looked at by a step, which ends no kernel."""
     if series.is_real:
         return op.trace.tape.ask(_has_no_number, *op.trace.reals(series.arrays, shares=False))
     return op.holds(np.isnan(mean)) and op.holds(np.isnan(series.arrays[0]).all())
 
 
 def _has_no_number(x: Any) -> bool:
+    """Whether all elements are NaN. A few samples settle the usual case."""
     return bool(math.isnan(x[-1]) and math.isnan(x[len(x) // 2]) and np.isnan(x[::64]).all() and np.isnan(x).all())
 
 
 def _spread(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: object = True, ddof: object = 1) -> Any:
-    """pandas sums in float64, and rounds the variance before it takes the root."""
+    """`var` or `std`. pandas sums in float64, and rounds the variance before it takes the root."""
     (x,), along, lost = op.aligned(table, converts=True), op.axis(axis), op.known(ddof)
     require(x.shape[along] > lost, "no degree of freedom is left")
     is_float = x.dtype.kind == "f"
@@ -60,8 +61,8 @@ def _spread(name: str, op: OnPandas, table: Table, axis: object = 0, *, skipna: 
 
 
 def _of_series(body: Rule, options: dict[str, object], op: OnPandas, table: Table) -> object:
-    """For NumPy's function of the same name, which calls the method."""
-    require(len(table.form[2]) == 1, "it reduces both axes")
+    """The rule for NumPy's function of the same name, which calls the method."""
+    require(len(table.form[AXES]) == 1, "it reduces both axes")
     return body(op, table, **options)
 
 

@@ -11,7 +11,7 @@ _MODE, _FUTURE = _global_config["mode"], _global_config["future"]
 
 
 def options() -> tuple[object, ...]:
-    """The first two decide whether a reduction gives a Python number."""
+    """The options that can change a result. The first two decide whether a reduction gives a Python number."""
     return _FUTURE.get("python_scalars"), nanops._USE_BOTTLENECK, is_infinity_missing()
 
 

@@ -16,7 +16,10 @@ from lanewise.interop.tables.xarray.rules import RULES
 
 
 def _rename(world: World, table: Any, /, *args: object, **kwargs: object) -> object:
-    """The result holds the very same variable, so that a change to either's attributes shows in both."""
+    """`rename`, done by xarray.
+
+    The result holds the very same variable, so a change to either's attributes shows in both.
+    """
     real: Any = world.outside(table)
     return look(world, ".rename()", table.__class__.rename, real, args, kwargs)
 
@@ -29,7 +32,7 @@ def _to_numpy(op: OnXarray, table: Table) -> object:
 _PROPERTIES: dict[str, Callable[[Table], object]] = {
     "values": lambda table: table.arrays[0],
     "data": lambda table: table.arrays[0],
-    "name": lambda table: table.read(table.form[1], ".name"),
+    "name": lambda table: table.read(table.form[forms.NAME], ".name"),
     "dims": lambda table: forms.dimensions_of(table.form)[None],
     "T": lambda table: table.world.call(Method("transpose"), table),
     **{name: of_array(name) for name in ("dtype", "shape", "ndim", "size")},

@@ -1,8 +1,8 @@
 """DataArrays and Datasets as forms, labels and arrays.
 
-A form is the class, the name, the variables in their order, and a Dataset's own dimensions, attributes and encoding.
-A variable is its name, dimensions, attributes and encoding, then None for data, and for a coordinate its label,
-whether it is indexed, and its original.
+A form is a tuple of the class, the name, the variables in their order, and a Dataset's own dimensions, attributes and
+encoding. A variable is its name, dimensions, attributes, encoding and role. The role is None for data; for a coordinate
+it is its label, whether it is indexed, and its original.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,9 +18,12 @@ from xarray.core.utils import equivalent
 from lanewise.interop.tables.labels import Form, Irregular, Original, are_identical, listed, named, placed
 from lanewise.interop.tables.table import Parts, Table, checked
 
+NAME, VARIABLES = 1, 2
+"""Positions in a form. It is a plain tuple, because each call makes and compares one."""
+
 
 class Coordinate(NamedTuple):
-    """The label of one. An operation may transpose it, so the form's dimensions can have another order."""
+    """The label of a coordinate. An operation may transpose it, so the form's dimensions can have another order."""
 
     kind: type
     dims: tuple[Hashable, ...]
@@ -60,12 +63,16 @@ def take_apart(table: Any) -> Parts:
 
 
 def _state_of(variable: Any) -> tuple[object, ...]:
+    """The parts of a coordinate that can be changed in place."""
     attributes, encoding = variable._attrs or {}, variable._encoding or {}
     return *attributes, *attributes.values(), None, *encoding, *encoding.values()
 
 
 def _array_of(variable: Any) -> Any:
-    """Dask's arrays stay lazy, and a file is read only when xarray reads it."""
+    """A data variable's array, if it is in memory.
+
+    Dask's arrays stay lazy, and a file is read only when xarray reads it.
+    """
     if type(variable._data) is not np.ndarray and not variable._in_memory:
         raise Irregular
     if len(set(variable.dims)) < len(variable.dims):
@@ -103,17 +110,18 @@ def _filled(entries: Sequence[tuple[str, int]], labels: Sequence[Any]) -> dict[s
 
 
 def dimensions_of(form: Form) -> dict[str | None, tuple[str, ...]]:
-    """Of each data variable. A DataArray's has no name."""
-    return {key: dims for key, dims, _, _, role in form[2] if role is None}
+    """The dimensions of each data variable, by its name. A DataArray's has the name None."""
+    return {key: dims for key, dims, _, _, role in form[VARIABLES] if role is None}
 
 
 def variables_of(table: Table) -> dict[str | None, tuple[tuple[str, ...], Any]]:
+    """The dimensions and the lazy array of each data variable, by its name."""
     pairs = zip(dimensions_of(table.form).items(), table.arrays, strict=True)
     return {key: (dims, array) for (key, dims), array in pairs}
 
 
 def are_same(first: Coordinate, second: Coordinate) -> bool | None:
-    """Whether either would do for a result's. None if that, or its opposite, is for xarray to say."""
+    """Whether two coordinates are so alike that either would do for a result's. None if only xarray can say."""
     if first.pandas_index is not None:
         one, other = first.pandas_index, second.pandas_index
         return one is other or (one.coord_dtype == other.coord_dtype and are_identical(one.index, other.index)) or None

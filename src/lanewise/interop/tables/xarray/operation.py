@@ -13,12 +13,19 @@ from lanewise.array.operands import broadcasts_to
 from lanewise.interop.tables.labels import Form, Label, Original
 from lanewise.interop.tables.operation import MODEL_LENGTH, Operation, is_number, require, tiny, with_labels
 from lanewise.interop.tables.table import Table
-from lanewise.interop.tables.xarray.forms import Coordinate, are_same, dimensions_of, put_together, variables_of
+from lanewise.interop.tables.xarray.forms import (
+    VARIABLES,
+    Coordinate,
+    are_same,
+    dimensions_of,
+    put_together,
+    variables_of,
+)
 from lanewise.ir import DType
 
 
 class Variable(NamedTuple):
-    """One of the result's."""
+    """A data variable of the result."""
 
     name: str | None
     dims: tuple[str, ...]
@@ -26,6 +33,8 @@ class Variable(NamedTuple):
 
 
 class OnXarray(Operation):
+    """An operation on DataArrays and Datasets."""
+
     @functools.cached_property
     def sizes(self) -> dict[str, Any]:
         sizes: dict[str, Any] = {}
@@ -37,12 +46,12 @@ class OnXarray(Operation):
 
     @functools.cached_property
     def _coordinates(self) -> tuple[list[Label], dict[int, int]]:
-        """The distinct ones, and by the `id` of each label its number among those."""
+        """The operands' distinct coordinates, and by the `id` of each label, its number among those."""
         self.trace.memory.evaluate(self.trace.memory.unwritten)  # a coordinate may be among the arrays
         distinct: list[Label] = []
         rivals: dict[tuple[str, bool], list[int]] = {}
         numbers: dict[int, int] = {}
-        for key, _, _, _, role in (entry for table in self.tables for entry in table.form[2] if entry[-1]):
+        for key, _, _, _, role in (entry for table in self.tables for entry in table.form[VARIABLES] if entry[-1]):
             label, is_indexed, _ = role
             for number in rivals.setdefault((key, is_indexed), []):
                 require((answer := self.labels.ask(are_same, distinct[number], label)) is not None, "it needs aligning")
@@ -58,7 +67,7 @@ class OnXarray(Operation):
         numbers = self._coordinates[1]
         coordinates = {
             id(role[0]): _model_coordinate(numbers[id(role[0])], dims, role[1])
-            for _, dims, _, _, role in table.form[2]
+            for _, dims, _, _, role in table.form[VARIABLES]
             if role
         }
         arrays = [tiny(array.ndim, array.dtype) for array in table.arrays]
@@ -66,7 +75,7 @@ class OnXarray(Operation):
         return put_together(*with_labels(table.form, models), arrays)
 
     def originals_in(self, form: Form) -> list[Label]:
-        return [role[2] for *_, role in form[2] if role]
+        return [role[2] for *_, role in form[VARIABLES] if role]
 
     def label_of(self, value: Any) -> Label:
         require(type(value) is Coordinate, "the result has a new label")
@@ -102,7 +111,7 @@ class OnXarray(Operation):
         return operand
 
     def each(self, compute: Callable[[Variable], Any]) -> Table:
-        """The result, if each variable comes out as xarray has it."""
+        """The result, with `compute` giving each variable. Declines unless xarray gives the same dtypes and shapes."""
         arrays = []
         for variable in self.variables():
             array = compute(variable)
@@ -125,6 +134,7 @@ def arranged(own: Sequence[str], array: Any, dims: Sequence[str]) -> Any:
 
 
 def _model_coordinate(number: int, dims: tuple[str, ...], is_indexed: bool) -> Coordinate:
+    """A model's coordinate, whose values tell `number`."""
     if not is_indexed:
         return Coordinate(xr.Variable, dims, np.full((MODEL_LENGTH,) * len(dims), number * MODEL_LENGTH), None)
     index = PandasIndex(np.arange(MODEL_LENGTH) + number * MODEL_LENGTH, dims[0])

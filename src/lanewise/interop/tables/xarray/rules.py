@@ -39,7 +39,7 @@ def _ufunc(op: OnXarray, *operands: object) -> object:
 
 @rule(*[getattr(operator, f"i{name}") for name in _BINARY])
 def _in_place(op: OnXarray, table: Any, other: object) -> Table:
-    """It writes to the array, which views of the table share."""
+    """`table += other` and the like. xarray writes to the array, which views of the table share."""
     require(type(table) is Table and not table.is_real and table.__class__ is xr.DataArray, "other code has the table")
     result = op.each(lambda variable: arranged(*op.part(table, variable), variable.dims))
     (variable,) = op.variables()
@@ -48,6 +48,8 @@ def _in_place(op: OnXarray, table: Any, other: object) -> Table:
 
 
 def _chosen(op: OnXarray, condition: Callable[[Any], Any], tested: object, first: object, second: object) -> Table:
+    """`first` where `condition(tested)` holds, and `second` elsewhere."""
+
     def compute(variable: Variable) -> Any:
         mask, *sides = (op.broadcast(each, variable, variable.dims) for each in (tested, first, second))
         require(isinstance(mask, LazyArray) and all(side is not None for side in sides), "an operand is no array")
@@ -157,7 +159,7 @@ def _zeroed(x: Any) -> Any:
 
 
 def _reduced(op: OnXarray, fold: Callable[..., Any], *tables: Table) -> Table:
-    """`fold` gets the axes that the result lacks, and the arrays."""
+    """A reduction. `fold` gets the axes that the result lacks, and the arrays."""
 
     def compute(variable: Variable) -> Any:
         parts = [op.part(table, variable) for table in tables]
@@ -182,7 +184,7 @@ _FOLDS: dict[str, tuple[Any, Any]] = {
     "all": (np.all, np.all),
     "count": (lambda x, axes: np.count_nonzero(~np.isnan(x), axes),) * 2,
 }
-"""Over all elements, and over those that are not NaN."""
+"""For each reduction: a function over all elements, and one over those that are not NaN."""
 
 
 def _reduce(
@@ -229,7 +231,7 @@ def _weighted_moment(
     skipna: object = None,
     keep_attrs: object = None,
 ) -> Table:
-    """An element that is NaN has no weight."""
+    """`table.weighted(weights).mean(dim)` and the like. An element that is NaN has no weight."""
     require(op.known(skipna) in (None, True, False) and weights.arrays[0].dtype.kind in "fi", "an option is rare")
     spans = [{*dims} for dims in dimensions_of(table.form).values()]
     require(all(dims.issuperset(dimensions_of(weights.form)[None]) for dims in spans), "xarray sums the weights first")

@@ -1,4 +1,7 @@
-"""Slices of a table that has not been made. Their labels are new, so xarray slices a hollow table in each call."""
+"""Slices of a table that has not been made.
+
+Their labels are new, so in each call xarray slices a table with no data.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -34,6 +37,7 @@ def isel(op: OnXarray, table: Table, indexers: Any = None, drop: object = False,
 
 
 def _labels_of_slice(make: Callable[..., Any], shapes: Any, places: Any, drop: bool, *sources: object) -> object:
+    """The step that gives the slice's form and labels."""
     hollow = make(*[np.broadcast_to(0.0, shape) for shape in shapes], *sources)
     return parts_of(take_apart, hollow.isel(places, drop=drop))
 
