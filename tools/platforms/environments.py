@@ -1,10 +1,16 @@
 """Pythons from conda-forge, for this machine or another, each in a folder of its own under `build/`."""
 
+import re
+import shutil
 import subprocess
+import sys
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENTS = ROOT / "build" / "environments"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 
 
 def environment(name: str, *packages: str, platform: str | None = None) -> Path:
@@ -24,6 +30,26 @@ def environment(name: str, *packages: str, platform: str | None = None) -> Path:
             *packages,
         )
     return prefix
+
+
+def requirements_of(extra: str) -> Iterator[str]:
+    """What the extra needs, with the extras that it includes. CUDA's bindings, which are for Linux only, are left out."""
+    for requirement in PROJECT["optional-dependencies"][extra]:
+        if included := re.fullmatch(r"lanewise\[(.*)\]", requirement):
+            for name in included[1].split(","):
+                yield from requirements_of(name)
+        elif "sys_platform == 'linux'" not in requirement:
+            yield requirement
+
+
+def install(folder: Path, requirements: list[str], *options: str) -> None:
+    """Installs wheels into the folder, unless an earlier run installed the same."""
+    record = folder / "requirements.txt"
+    if not record.exists() or record.read_text().splitlines() != requirements:
+        shutil.rmtree(folder, ignore_errors=True)
+        run(sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:",
+            "--target", folder, *options, *requirements)  # fmt: skip
+        record.write_text("\n".join(requirements))
 
 
 def run(*command: str | Path) -> None:
