@@ -34,6 +34,18 @@ def tool(*command, folder):
     return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def convention_of(target):
+    """What tells a C compiler for Linux how to call this target's functions."""
+    return "__attribute__((ms_abi))" if target.architecture == "x86_64" and "windows" in target.triple else ""
+
+
+def emulator_for(target):
+    """The command that runs a Linux program with this target's code. There is none if this machine can start it."""
+    if any(own.cpu == target.cpu for own in targets.runnable().values()):
+        return ()
+    return f"qemu-{target.architecture}", "-cpu", "max"
+
+
 class Standalone:
     def __init__(self, cases, target, folder):
         self.target, self.folder = target, folder
@@ -52,14 +64,13 @@ class Standalone:
         memory = np.memmap(self.folder / "memory", mode="w+", shape=self.size)
         for window, array in self.contents:
             np.ndarray(buffer=memory, **window)[...] = array
-        declarations = (f"void {name}(char **, int64_t *, int64_t, int64_t, char *);" for name in self.kernels.values())
+        parameters = "char **, int64_t *, int64_t, int64_t, char *"
+        declarations = (f"void {convention_of(self.target)} {name}({parameters});" for name in self.kernels.values())
         source = MAIN.format(declarations="\n".join(declarations), size=self.size, calls="\n".join(self.calls))
         (self.folder / "main.c").write_text(source)
-        machine = self.target.triple.partition("-")[0]
-        emulator = () if self.target.name in targets.runnable() else (f"qemu-{machine}", "-cpu", "max")
         (self.folder / "kernels.s").write_text("".join(map(self._linked, self.kernels.values())))
-        tool(f"{machine}-linux-gnu-gcc", "-static", "main.c", "kernels.s", "-o", "main", folder=self.folder)
-        tool(*emulator, self.folder / "main", folder=self.folder)
+        tool(f"{self.target.architecture}-linux-gnu-gcc", "-static", "main.c", "kernels.s", "-o", "main", folder=self.folder)
+        tool(*emulator_for(self.target), self.folder / "main", folder=self.folder)
         return [[np.ndarray(buffer=memory, **window) for window in each] for each in self.windows]
 
     def _linked(self, name):
