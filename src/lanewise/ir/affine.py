@@ -15,7 +15,7 @@ class Affine(NamedTuple):
     steps: tuple[Size, ...]
 
     def after(self, inner: Sequence[Affine], rank: int) -> Affine:
-        """This function of the index that `inner` computes from one of `rank` axes."""
+        """The composition of this function with `inner`, which computes its index from one of `rank` axes."""
         offset: Size = self.offset
         steps: list[Size] = [0] * rank
         for step, index in zip(self.steps, inner, strict=True):
@@ -27,7 +27,7 @@ class Affine(NamedTuple):
         return Affine(offset, tuple(steps))
 
     def within(self, shape: Shape) -> Affine:
-        """With no step along an axis of length 1, so that functions that agree on `shape` compare equal."""
+        """This function with no step along an axis of length 1, so that two that agree on `shape` compare equal."""
         if 1 not in shape:
             return self
         return Affine(self.offset, tuple(0 if size == 1 else s for s, size in zip(self.steps, shape, strict=True)))
@@ -52,6 +52,7 @@ def along(axis: int, rank: int, step: Size = 1, offset: Size = 0) -> Affine:
 
 
 def fixed(offset: Size, rank: int) -> Affine:
+    """The function that is `offset` at every index."""
     return Affine(offset, (0,) * rank)
 
 
@@ -60,8 +61,10 @@ def identity(rank: int) -> IndexMap:
 
 
 def canonical(index: IndexMap, shape: Shape) -> IndexMap:
+    """The map with no step along an axis of length 1: see `Affine.within`."""
     return tuple(each.within(shape) for each in index) if 1 in shape else index
 
 
 def compose(outer: IndexMap, inner: IndexMap, rank: int) -> IndexMap:
+    """`outer(inner(index))`, for an index of `rank` axes."""
     return tuple(index.after(inner, rank) for index in outer)

@@ -1,4 +1,4 @@
-"""What each element-wise node of complex numbers means, said in real and imaginary parts.
+"""The meaning of each element-wise node of complex numbers, in terms of real and imaginary parts.
 
 The interpreter runs these functions, and `passes/complex_parts.py` puts them in the place of the nodes.
 """
@@ -36,19 +36,22 @@ class Splitter:
             body = expansion(application)
             new = dict(zip(body.arguments, node.args, strict=True))
             for each in body.nodes:
-                new[each] = self.rule(each.with_args(tuple([new[arg] for arg in each.args])))
+                new[each] = self.rule(each.rebuilt(new))
             return new[body.result]
         if is_complex(node.dtype) and node.op != "complex":
             return make_complex(self._intern(self.part(node, 0)), self._intern(self.part(node, 1)))
         return self._intern(node)
 
     def part(self, node: Node, position: int) -> Node:
-        """Of a complex node that is not element-wise."""
+        """The real (0) or imaginary (1) part of a complex constant. A subclass knows other leaves."""
         return constant(node.attr.imag if position else node.attr.real, part_of(node.dtype))
 
 
 def without_complex(result: Node) -> Node:
-    """For the body of a function of real numbers, which no pass looks into, if it has complex ones on the way."""
+    """The same graph on real numbers alone.
+
+    A function of real numbers needs this if its body uses complex ones, since no pass looks into a body.
+    """
     return rewrite(topological([result]), [result], Splitter().rule)[0]
 
 
@@ -103,7 +106,7 @@ def _not_equal(z: Node, w: Node) -> Node:
 
 
 def _ordered(z: Node, w: Node, by_imag: Node) -> Node:
-    """By the real parts first. Nothing is in order with a NaN."""
+    """Compares by the real parts, and where those are equal by `by_imag`. Nothing is in order with a NaN."""
     return where(equal(real(z), real(w)), by_imag, (real(z) < real(w)) & ~isnan(imag(z)) & ~isnan(imag(w)))
 
 

@@ -37,12 +37,12 @@ _FLOATS, _HALVES = frozenset(FLOATS), frozenset(HALVES)
 
 
 def is_float(dtype: DType) -> bool:
-    """Unlike `dtype.kind == "f"`, this knows bfloat16."""
+    """Whether the type is a real float. Unlike `dtype.kind == "f"`, this counts bfloat16."""
     return dtype in _FLOATS
 
 
 def is_inexact(dtype: DType) -> bool:
-    """Whether its values have derivatives."""
+    """Whether the type is a real or complex float, whose values have derivatives."""
     return dtype in _FLOATS or dtype.kind == "c"
 
 

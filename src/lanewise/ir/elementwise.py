@@ -31,7 +31,7 @@ def not_equal(a: Operand, b: Operand) -> Node:
 
 
 def differ(a: Node, b: Node) -> Node:
-    """In their bits."""
+    """Whether the bits of two values differ. So -0.0 differs from 0.0, and a NaN does not differ from itself."""
     if is_complex(a.dtype):
         return differ(real(a), real(b)) | differ(imag(a), imag(b))
     return not_equal(*(bitcast(x, signed_like(x.dtype)) if is_float(x.dtype) else x for x in (a, b)))
@@ -79,7 +79,7 @@ def copysign(magnitude: Operand, sign: Operand) -> Node:
 
 
 def maximum(a: Operand, b: Operand) -> Node:
-    """NaN if either is. One instruction on x86 where one side is a constant or a parameter, otherwise three."""
+    """The greater, or NaN if either is. On x86 it is one instruction beside a constant or a parameter, else three."""
     return primitive("maximum", a, b)
 
 

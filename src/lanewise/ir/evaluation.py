@@ -1,4 +1,4 @@
-"""Works out many sizes at once, for values of the names that change from run to run.
+"""Evaluates many sizes at once, for values of the names that change from run to run.
 
 The arithmetic is written out as one Python function, in which each shared part is computed once. Its text has only
 names of our own: the sizes' names and numbers are its globals.
@@ -28,6 +28,8 @@ def _varies(item: object) -> bool:
 
 
 class _Writer:
+    """Collects the lines and the globals of the function."""
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.globals: dict[str, Any] = {}
@@ -43,6 +45,7 @@ class _Writer:
         return name
 
     def _variable(self, root: Expression) -> str:
+        """The variable that holds an expression, after lines for it and for those of its parts that have none yet."""
         stack: list[Atom | Expression] = [root]  # a workspace's size nests as deeply as its plan is long
         while stack:
             if pending := [part for part in _parts(stack[-1]) if part not in self._variables]:
@@ -53,7 +56,7 @@ class _Writer:
         return self._variables[root]
 
     def _value(self, part: Atom | Expression) -> str:
-        """Its own parts have their variables."""
+        """The text that computes an expression or an atom from the variables of its parts."""
         if isinstance(part, str):
             return f"named[{self._constant(part)}]"
         if isinstance(part, Expression):

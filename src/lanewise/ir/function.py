@@ -37,7 +37,8 @@ class Function:
     def shortcut(self, body: Shortcut) -> Shortcut:
         """Decorates a cheaper way to the same bits, for targets with no instruction for a function that the body calls.
 
-        It gives a condition and a value. Where the condition holds, which should be seldom, the value may be anything.
+        A shortcut gives a condition and a value. The condition should seldom hold, and where it does the value may be
+        anything.
         """
         self.shortcut_body = body
         return body
@@ -55,6 +56,8 @@ class Function:
 
 
 class Application(NamedTuple):
+    """A function with the dtypes of its operands and its keywords: all that its expansion depends on."""
+
     function: Function
     dtypes: tuple[DType, ...]
     options: tuple[tuple[str, Hashable], ...] = ()
@@ -74,13 +77,14 @@ class Expansion(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def expansion(application: Application, fast: bool = False) -> Expansion:
+    """The function's body for these dtypes and keywords. `fast` takes the body for `precision="fast"`."""
     function = application.function
     return _expanded(function.fast_body if fast else function.body, application)
 
 
 @functools.lru_cache(maxsize=4096)
 def shortcut_expansion(application: Application, shortcut: Shortcut) -> Expansion:
-    """Its result is a `rarely`, which falls back on the function itself."""
+    """The expansion of a shortcut. Its result is a `rarely` node, which falls back on the function itself."""
 
     def body(*arguments: Node, **options: Hashable) -> Node:
         is_unusual, value = shortcut(*arguments, **options)

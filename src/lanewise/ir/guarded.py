@@ -28,7 +28,7 @@ _IN_USE: contextvars.ContextVar[Guards | None] = contextvars.ContextVar("lanewis
 
 @dataclass(slots=True)
 class Bound:
-    """On an expression that has no constant term."""
+    """The values that an expression may take. The expression has no constant term."""
 
     least: float = -math.inf
     greatest: float = math.inf
@@ -41,10 +41,10 @@ class Guards:
     def __init__(self) -> None:
         self.bounds: dict[Expression, Bound] = {}
         self.tightened: dict[Expression, Bound] = {}
-        """Those that have changed since the owner last cleared this."""
+        """The bounds that have changed since the owner last cleared this."""
         self.values: dict[str, int] = {}
         self.shown: list[Guarded] | None = None
-        """If there is one, a size that is put in a message joins it, and shows as its position between two NULs."""
+        """While this is a list, `repr` adds a size to it, and gives the size's position between two NULs."""
         self._least: dict[str, int] = {}
 
     @property
@@ -60,19 +60,20 @@ class Guards:
             _IN_USE.reset(token)
 
     def name(self, name: str, value: int, least: int = 0) -> Any:
-        """The owner makes sure that it is never below `least`, which is not negative."""
+        """A new named size. The owner makes sure that it is never below `least`, which is not negative."""
         self.values[name], self._least[name] = value, least
         self.bounds[expression := sizes.named(name)] = Bound(least)
         return Guarded(self, expression, value)
 
     def size(self, expression: Size, value: int) -> Any:
+        """A `Guarded` for an expression that has this value now. A plain integer stays one."""
         return Guarded(self, expression, value) if type(expression) is Expression else expression
 
     def note_pin(self, size: Guarded) -> None:
-        """Code has needed the very value."""
+        """A hook for subclasses, called when code needs the exact value of a size."""
 
     def answer(self, gap: Size, relation: Literal[">=", "=="], holds: bool) -> bool:
-        """Whether `gap` stands so to zero. `holds` says whether it does at the present values."""
+        """Returns `holds`, the present truth of `gap >= 0` or `gap == 0`, and bounds the names to keep it so."""
         if relation == "==":
             self.require(gap, "==" if holds else "!=")
         else:
@@ -80,7 +81,7 @@ class Guards:
         return holds
 
     def require(self, gap: Size, relation: Literal[">=", "==", "!="]) -> None:
-        """Keeps to the values at which `gap` stands so to zero."""
+        """Bounds the names to the values at which `gap >= 0`, `gap == 0` or `gap != 0`."""
         if not isinstance(gap, Expression):
             return
         constant, divisor = gap.terms.get((), 0), math.gcd(*(factor for atoms, factor in gap.terms.items() if atoms))
@@ -105,7 +106,7 @@ class Guards:
         self.bounds[key] = bound
 
     def _least_of(self, expression: Expression) -> float:
-        """What follows from the names' own least values."""
+        """The lower bound on an expression that follows from the least values of its names."""
         atoms = {atom for term in expression.terms for atom in term}
         if all(isinstance(atom, str) for atom in atoms):
             shifted = sizes.substitute(
@@ -118,6 +119,7 @@ class Guards:
 
 
 def _parts(other: object) -> tuple[Size, int] | None:
+    """The expression and the value of a size or an integer, and None for anything else."""
     if type(other) is Guarded:
         return other.expression, other.value
     is_integer = type(other) in (int, bool) or issubclass(type(other), np.integer)
@@ -127,6 +129,8 @@ def _parts(other: object) -> tuple[Size, int] | None:
 def _arithmetic(
     function: Callable[[Any, Any], Any], on_parts: Callable[[Guards, Size, int, Size, int], Any]
 ) -> tuple[Any, Any]:
+    """An operator's method and its reflection. Both use `on_parts` for sizes, and `function` for floats and arrays."""
+
     def apply(self: Guarded, other: object, is_reflected: bool) -> Any:
         if (parts := _parts(other)) is None:
             if type(other) is not float and not issubclass(type(other), np.ndarray | np.generic):
@@ -156,7 +160,7 @@ def _remainder(guards: Guards, dividend: Size, x: int, divisor: Size, y: int) ->
 
 
 def _order(sign: int, margin: int, function: Callable[[Any, Any], bool]) -> Callable[[Guarded, object], Any]:
-    """`sign * (self - other) >= margin`"""
+    """A comparison's method, which asks whether `sign * (self - other) >= margin`."""
 
     def compare(self: Guarded, other: object) -> Any:
         if type(other) is float:
@@ -172,13 +176,16 @@ def _order(sign: int, margin: int, function: Callable[[Any, Any], bool]) -> Call
 
 
 def _pinned(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that needs the exact value, and so bounds the names to it."""
     return lambda self, *args: function(self.__index__(), *args)
 
 
 class Guarded(Hinted):
+    """An expression over names, with its present value. It passes for an int, and records comparisons in `guards`."""
+
     __slots__ = ("expression", "guards", "value")
     __array_priority__ = 100
-    """NumPy's integers leave their arithmetic with it to this class."""
+    """Makes NumPy's integers leave their arithmetic with a size to this class."""
 
     def __init__(self, guards: Guards, expression: Expression, value: int) -> None:
         self.guards, self.expression, self.value = guards, expression, value
@@ -202,7 +209,7 @@ class Guarded(Hinted):
         return int(self) != other if issubclass(type(other), np.ndarray) else not self == other
 
     def __hash__(self) -> int:
-        """As its value's, so that a set finds equal sizes equal. It learns nothing of those that it finds unequal."""
+        """The value's hash, so that a set finds equal sizes equal. Sizes that a set finds unequal leave no bound."""
         return hash(self.value)
 
     def __bool__(self) -> bool:
@@ -224,7 +231,7 @@ class Guarded(Hinted):
         return other // self, other % self
 
     def __repr__(self) -> str:
-        """It leaves no guard, since most messages are made before it is known whether they are needed."""
+        """The value, with no guard, since most messages are made before it is known whether they are needed."""
         if (shown := self.guards.shown) is None:
             return repr(self.value)
         shown.append(self)
@@ -265,7 +272,7 @@ def are_named() -> bool:
 
 
 def cached(function: Function) -> Function:
-    """For a function of sizes. With named ones it must run, since it leaves guards."""
+    """`lru_cache` for a function of sizes. While sizes are named it is off, since the function leaves guards."""
     remembered = functools.lru_cache(maxsize=4096)(function)
     return cast(Function, functools.wraps(function)(lambda *args: (function if are_named() else remembered)(*args)))
 
@@ -284,7 +291,7 @@ def expression_of(size: Any) -> Size:
 
 
 def are_same(first: Any, second: Any) -> bool:
-    """Whether two sizes, or tuples of them, are equal at all values. For a short cut, which is not worth a guard."""
+    """Whether two sizes, or tuples of them, are equal at all values. It leaves no guard, so use it for short cuts."""
     if isinstance(first, tuple):
         return isinstance(second, tuple) and len(first) == len(second) and all(map(are_same, first, second))
     return bool(expression_of(first) == expression_of(second))

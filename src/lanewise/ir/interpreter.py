@@ -20,7 +20,7 @@ from lanewise.ir.writes import STORING, chain_of_stores
 def interpret(
     program: Program, arrays: Sequence[Array], named: Mapping[str, int] | None = None, precision: Precision = "accurate"
 ) -> list[Array]:
-    """The outputs. The program's writes are done to `arrays`. Sums are in NumPy's order, not the compiler's."""
+    """Runs a program: does its writes to `arrays`, and gives its outputs. Sums are in NumPy's order, not ours."""
     given = dict(zip(program.inputs, arrays, strict=True))
     values = {node: array.copy() for node, array in given.items()}
     left: dict[Node, list[Array]] = {}

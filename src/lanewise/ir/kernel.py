@@ -19,7 +19,7 @@ from lanewise.ir.stage import mask_of
 Slot: TypeAlias = int
 
 SUM_BYTES = 64
-"""A float sum along the vector loop has as many accumulators as fill this, whatever the registers hold."""
+"""The bytes that the accumulators of a float sum along the vector loop fill, whatever the registers hold."""
 SUM_DEPTH = 64
 """How many terms an accumulator takes before it is added to the compensated total."""
 MAY_SKIP = "may skip"
@@ -27,6 +27,8 @@ MAY_SKIP = "may skip"
 
 
 class GridAxis(NamedTuple):
+    """An axis that is cut into tiles: its length, the length of a tile, and the number of tiles."""
+
     extent: Slot
     tile: Slot
     tiles: Slot
@@ -34,9 +36,10 @@ class GridAxis(NamedTuple):
 
 class Loop(NamedTuple):
     extent: Slot
-    """How often it runs; for each point of the tile, if it has a `grid` axis."""
+    """The number of turns. With a `grid` axis, the number for each point of the tile along that axis."""
     grid: int | None
     folded: bool
+    """Whether a reduce or a scan runs along this loop."""
 
 
 class Stream(NamedTuple):
@@ -50,20 +53,22 @@ class Stream(NamedTuple):
     lane_step: int | None
     """The vector loop's step in bytes, where it is small enough to be worth code of its own."""
     is_transposed: bool = False
-    """It is contiguous along the loop just outside the vector loop, and goes through a transposed block of rows."""
+    """Whether the stream goes through a transposed block of rows, being contiguous along the next loop out."""
 
 
 class Site(NamedTuple):
+    """Where an addressed node of a kernel reads or writes."""
+
     stream: Stream
     member: int = 0
-    """In elements from the stream's address: interleaved channels share a stream."""
+    """The distance from the stream's address, in elements. Interleaved channels share a stream."""
     is_parameter: bool = False
-    """Then it is never NaN."""
+    """Whether a parameter is loaded here, which is never NaN."""
     fold: str | None = None
     carry: Stream | None = None
     """Where a fold that runs across the vector loop keeps a row of state between blocks."""
     bypass: Slot | None = None
-    """Not zero when the store should go round the cache."""
+    """The slot of a number that is not zero when the store should be non-temporal."""
 
 
 class Routine(NamedTuple):
@@ -73,11 +78,13 @@ class Routine(NamedTuple):
     arguments: tuple[Node, ...]
     result: Node
     is_general: bool = False
-    """Whether it is right where the condition fails too, so that a vector needs either it or the usual value."""
+    """Whether the routine is right in every lane, so that its result need not be blended with the usual value."""
 
 
 @dataclass(frozen=True, eq=False)
 class Nest:
+    """One stage's loops over a tile, and its body."""
+
     loops: tuple[Loop, ...]
     """Outermost first: those that are not folded, those that are, and last the vector loop, which may be either."""
     stores: tuple[Node, ...]
@@ -86,7 +93,7 @@ class Nest:
     is_short: bool = False
     """Whether the vector loop is started often, and is over within a few registers."""
     scatters: bool = False
-    """Then two points may write one element, and the later must win."""
+    """Whether two points may write one element. The later must then win."""
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -94,13 +101,15 @@ class Nest:
 
     @cached_property
     def conditions(self) -> list[Node]:
-        """The masks, if it has masked reduces and no other work. It need not run where they are all false."""
+        """The masks of a nest that has masked reduces and no other work. It need not run where they are all false."""
         masks = [mask for store in self.stores if store.op == "reduce" and (mask := mask_of(store)) is not None]
         return masks if len(masks) == len(self.stores) else []
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
+    """Kernels compare by structure, so that equal ones share their machine code."""
+
     grid: tuple[GridAxis, ...]
     nests: tuple[Nest, ...]
     precision: Precision

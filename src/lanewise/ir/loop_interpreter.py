@@ -15,7 +15,7 @@ Interpreter = Callable[[Program, Sequence[Array], Mapping[str, int]], object]
 
 
 def run_loop(node: Node, operands: Sequence[Array], named: Mapping[str, int], interpret: Interpreter) -> Array:
-    """The node's value. Its writes are done to the operands."""
+    """Runs a `loop` node, does its writes to the operands, and gives its value."""
     loop: Loop = node.attr
     bound = {name: sizes.evaluate(size, named) for name, size in zip(loop.names, loop.values, strict=True)}
     memory = {

@@ -30,36 +30,40 @@ class CompileFailure(RuntimeError):
 
 
 FAILURES_TO_BEGIN = CompileFailure, MemoryError, OverflowError
-"""After these, a program has written nothing. The last is of a size that no memory could hold."""
+"""Errors after which a program has written nothing. An `OverflowError` is of a size that no memory could hold."""
 
 
 class Variable(NamedTuple):
     dtype: DType
     capacity: Size | None = None
-    """In elements. A scalar has none."""
+    """The most elements that an array holds. A scalar has None."""
 
 
 @dataclass(frozen=True)
 class Assign:
-    """Does a program's writes. Each input is the start of a variable, in C order."""
+    """A statement that does a program's writes. Each input of the program is the start of a variable, in C order."""
 
     program: Program
     variables: tuple[str, ...]
 
     @cached_property
     def writes(self) -> dict[str, Node]:
+        """The new value of each variable that the statement writes."""
         names = dict(zip(self.program.inputs, self.variables, strict=True))
         return {names[target]: value for target, value in self.program.writes}
 
     @cached_property
     def names(self) -> set[str]:
-        """Those in its sizes."""
+        """The names in the program's sizes."""
         return {name for size in self.program.sizes() for name in sizes.names(size)}
 
 
 @dataclass(frozen=True)
 class Start:
-    """What an `Assign` is compiled to, one for each launch. Its table has the variables, then the loop's workspace."""
+    """The launch of a kernel within a loop. An `Assign` compiles to these.
+
+    The table has the variables, and then the loop's workspace.
+    """
 
     kernel: Kernel | Driver
     numbers: tuple[Size, ...]
@@ -68,7 +72,7 @@ class Start:
     table: tuple[str, ...]
 
     def position(self, slot: int) -> int:
-        """In the table, of the array that the kernel finds through this one of its numbers."""
+        """The position in the table of the array that the kernel finds through this slot."""
         position = self.numbers[slot]
         assert isinstance(position, int)
         return position
@@ -76,7 +80,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Repeat:
-    """The counter starts at 0. With no count, only a `Leave` or an `Exit` ends it."""
+    """A loop whose counter starts at 0. With no count, only a `Leave` or an `Exit` ends it."""
 
     counter: str
     count: Size | None
@@ -101,13 +105,15 @@ class If:
 
 @dataclass(frozen=True)
 class Block:
+    """Statements that a `Leave` with this label can jump out of."""
+
     label: int
     body: Statements
 
 
 @dataclass(frozen=True)
 class Leave:
-    """Goes on after the block of that label, which is around it."""
+    """A jump to the end of the enclosing block with this label."""
 
     label: int
 
@@ -135,31 +141,34 @@ class Home(NamedTuple):
 
 @dataclass(frozen=True)
 class Driver:
-    """In its sizes, the name `#3` stands for the fourth of the launch's numbers."""
+    """A compiled loop: statements that launch kernels, and the homes of their variables.
+
+    In its sizes, the name `#3` stands for the fourth of the launch's numbers.
+    """
 
     statements: Statements
     homes: tuple[Home, ...]
     counter: str | None = None
-    """If it has one, it is called as a kernel is, and does its statements once for each task."""
+    """With a counter, the driver is called as a kernel is, and does its statements once for each task."""
     may_give_up: bool = False
-    """Then it sets its state to true where it would exit, and when a few tasks take too long."""
+    """Whether the driver stops and sets its state to true where it would exit, and when a few tasks take too long."""
 
     @property
     def kernels(self) -> Iterator[Kernel | Driver]:
-        """Each after those that it starts."""
+        """The kernels and drivers that this one launches, each after those that it launches itself."""
         for kernel in (each.kernel for each in walk(self.statements) if type(each) is Start):
             yield from (*(kernel.kernels if isinstance(kernel, Driver) else ()), kernel)
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """Every path through it ends at an `Exit`."""
+    """The statements of a `loop` node, and their variables. Every path through them ends at an `Exit`."""
 
     statements: Statements
     variables: Mapping[str, Variable]
     operands: tuple[str, ...]
     limits: Mapping[str, Size]
-    """For the names of which it is known: the greatest value, in names that are no variables."""
+    """The greatest value of each name for which one is known, in names that are not variables."""
     unseen: frozenset[str] = frozenset()
     """The operands that no one will look at if the loop raises."""
     faults: frozenset[int] = frozenset()
@@ -167,7 +176,7 @@ class Body:
 
     @cached_property
     def written(self) -> tuple[int, ...]:
-        """The positions of the operands that it writes."""
+        """The positions of the operands that the loop writes."""
         names = {name for each in walk(self.statements) if type(each) is Assign for name in each.writes}
         return tuple(position for position, name in enumerate(self.operands) if name in names)
 
@@ -204,7 +213,7 @@ class Loop(NamedTuple):
 
 
 def loop(body: Body, operands: Sequence[Node], bound: Mapping[str, Size]) -> Node:
-    """Each operand is a scalar or has one axis."""
+    """A `loop` node. Each operand is a scalar or has one axis, and `bound` has the sizes that the body names."""
     exits = [each for each in walk(body.statements) if type(each) is Exit]
     length = max((words_of([body.variables[name].dtype for name in each.scalars])[-1] for each in exits), default=1)
     return Node("loop", tuple(operands), INT64, (length,), Loop(body, tuple(bound), tuple(bound.values())))
@@ -226,21 +235,24 @@ def is_variable(name: str) -> bool:
 
 
 def varies(size: Size) -> bool:
+    """Whether a size names a variable, and so may change from round to round."""
     return any(map(is_variable, sizes.names(size)))
 
 
 def parts_of(statement: Statement) -> tuple[Statements, ...]:
+    """The lists of statements directly inside a statement."""
     if isinstance(statement, If):
         return statement.then, statement.otherwise
     return (statement.body,) if isinstance(statement, Repeat | Skew | Block) else ()
 
 
 def with_parts(statement: Statement, change: Callable[[Statements], Statements]) -> Statement:
+    """The statement with `change` applied to each of its `parts_of`."""
     if isinstance(statement, If):
         return If(statement.condition, change(statement.then), change(statement.otherwise))
-    return (
-        replace(statement, body=change(statement.body)) if isinstance(statement, Repeat | Skew | Block) else statement
-    )
+    if isinstance(statement, Repeat | Skew | Block):
+        return replace(statement, body=change(statement.body))
+    return statement
 
 
 def with_sizes(statements: Statements, change: Callable[[Size], Size]) -> Statements:
@@ -255,6 +267,7 @@ def with_sizes(statements: Statements, change: Callable[[Size], Size]) -> Statem
 
 
 def walk(statements: Statements) -> Iterator[Statement]:
+    """All statements, each before those inside it."""
     for statement in statements:
         yield statement
         for part in parts_of(statement):
@@ -289,6 +302,7 @@ def variables_in(statements: Statements) -> set[str]:
 
 
 def used_by(statement: Statement) -> set[str]:
+    """The variables and names that a statement itself uses, without the statements inside it."""
     match statement:
         case Assign():
             return {*statement.variables, *statement.names}

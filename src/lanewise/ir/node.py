@@ -30,7 +30,7 @@ An operand of an element-wise node, like an index, has the node's shape or is a 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -82,6 +82,11 @@ class Node:
         return len(self.shape)
 
     def with_args(self, args: tuple[Node, ...]) -> Node:
+        return self if args == self.args else Node(self.op, args, self.dtype, self.shape, self.attr)
+
+    def rebuilt(self, new: Mapping[Node, Node]) -> Node:
+        """This node over what `new` has for its operands. It is the node itself if none has changed."""
+        args = tuple(map(new.__getitem__, self.args))
         return self if args == self.args else Node(self.op, args, self.dtype, self.shape, self.attr)
 
     def __repr__(self) -> str:
@@ -172,6 +177,7 @@ def as_nodes(operands: Sequence[Operand]) -> tuple[Node, ...]:
 
 
 def common_shape(args: Iterable[Node]) -> Shape:
+    """The one shape of those operands that are not scalars."""
     shape: Shape = ()
     for arg in args:
         if arg.shape != shape and arg.shape:

@@ -19,11 +19,13 @@ from lanewise.ir.sizes import Shape, Size
 from lanewise.ir.tensors import HostFunction
 
 ALIGNMENT = 64
-"""Of the workspace and of scratch memory. Outputs gain from it too; inputs need none."""
+"""The alignment of the workspace and of scratch memory. Outputs gain from it too; inputs need none."""
 
 
 @dataclass(frozen=True)
 class Launch:
+    """A step that runs a kernel's tasks, or a loop's driver."""
+
     kernel: Kernel | Driver
     """Hashable, and free of sizes: launches with equal kernels share their machine code."""
     numbers: tuple[Size, ...]
@@ -34,9 +36,9 @@ class Launch:
     work: Size
     """A guess at the whole launch's time on one thread, in picoseconds."""
     traffic: Size
-    """Bytes read from and written to memory other than scratch."""
+    """Bytes read from and written to memory other than scratch. For a loop they are not known, and this is 0."""
     operators: tuple[str, ...]
-    """The names of what was fused into it, for reports."""
+    """The names of what was fused into the kernel, for reports."""
     reads: tuple[str, ...]
     """The names of buffers, for reports: `input0`, `output1`, `temporary2`."""
     writes: tuple[str, ...]
@@ -54,6 +56,8 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class HostCall:
+    """A step that NumPy does."""
+
     function: HostFunction
     operands: tuple[Window, ...]
     result: Window

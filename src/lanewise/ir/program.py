@@ -17,7 +17,7 @@ Precision: TypeAlias = Literal["accurate", "fast"]
 @dataclass(frozen=True, eq=False)
 class Program:
     inputs: tuple[Node, ...]
-    """In the order of the arrays given at run time."""
+    """The `input` nodes, in the order of the arrays given at run time."""
     outputs: tuple[Node, ...]
     """Each goes to a C-contiguous array of its own, which shares no memory with an input."""
     writes: tuple[tuple[Node, Node], ...] = ()
@@ -45,22 +45,24 @@ class Program:
         return b"".join([node.attr.tobytes().ljust(8, b"\0") for node in self.parameters])
 
     def fingerprint(self) -> Hashable:
-        """Equal for two programs that differ only in their parameters' values, and so can share a plan."""
+        """A key that is equal for programs that differ only in their parameters' values, and so can share a plan."""
         return structure(self.nodes, (*self.outputs, *chain(*self.writes))), len(self.outputs)
 
     def rewritten(self, rule: Callable[[Node], Node]) -> "Program":
-        """With each node replaced by what `rule` makes of it. The rule must leave inputs as they are."""
+        """The program with each node replaced by what `rule` makes of it. The rule must leave inputs as they are."""
         return self.with_nodes(dict(zip(self.roots, rewrite(self.nodes, self.roots, rule), strict=True)))
 
     def with_sizes(self, change: Callable[[Size], Size]) -> "Program":
-        """With each size in its shapes, strides and index maps replaced."""
+        """The program with `change` applied to each size in its shapes, strides and index maps."""
         new: dict[Node, Node] = {}
         for node in self.nodes:
             attr = node.attr
             if node.op in ("view", "update"):
                 attr = tuple([Affine(change(offset), tuple(map(change, steps))) for offset, steps in attr])
-            elif node.op in ("input", "size"):
-                attr = change(attr) if node.op == "size" else tuple(map(change, attr))
+            elif node.op == "input":
+                attr = tuple(map(change, attr))
+            elif node.op == "size":
+                attr = change(attr)
             elif node.op == "loop":
                 attr = attr.with_sizes(change)
             args, shape = tuple([new[arg] for arg in node.args]), tuple(map(change, node.shape))
@@ -69,14 +71,22 @@ class Program:
         return Program(tuple(new[node] for node in self.inputs), tuple(new[node] for node in self.outputs), writes)
 
     def sizes(self) -> Iterator[Size]:
-        for node in self.nodes:
-            yield from node.shape
-            if node.op in ("view", "update"):
-                yield from (size for offset, steps in node.attr for size in (offset, *steps))
-            elif node.op in ("input", "size", "loop"):
-                yield from node.attr if node.op == "input" else [node.attr] if node.op == "size" else node.attr.values
+        return chain.from_iterable(map(sizes_of, self.nodes))
 
     def with_nodes(self, new: Mapping[Node, Node]) -> "Program":
-        """With its outputs and the values that it writes replaced."""
+        """The program with its outputs and the values that it writes replaced."""
         writes = tuple((target, new[value]) for target, value in self.writes)
         return Program(self.inputs, tuple(new[node] for node in self.outputs), writes)
+
+
+def sizes_of(node: Node) -> Iterator[Size]:
+    """The sizes in a node's shape and attribute."""
+    yield from node.shape
+    if node.op in ("view", "update"):
+        yield from (size for offset, steps in node.attr for size in (offset, *steps))
+    elif node.op == "input":
+        yield from node.attr
+    elif node.op == "size":
+        yield node.attr
+    elif node.op == "loop":
+        yield from node.attr.values

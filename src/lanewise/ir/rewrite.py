@@ -8,21 +8,24 @@ _UNIQUE = frozenset({"input", "parameter", "empty"})
 
 
 def rewrite(nodes: Iterable[Node], roots: Iterable[Node], rule: Callable[[Node], Node]) -> tuple[Node, ...]:
-    """The roots, once `rule` has replaced each of `nodes`, which come in order, after its operands."""
+    """Rebuilds each of `nodes` on its new operands, replaces it by `rule`, and gives the new roots.
+
+    The nodes must come in topological order.
+    """
     new: dict[Node, Node] = {}
     for node in nodes:
-        new[node] = rule(node.with_args(tuple([new[arg] for arg in node.args])))
+        new[node] = rule(node.rebuilt(new))
     return tuple([new[root] for root in roots])
 
 
 def attribute_key(node: Node) -> Hashable:
-    """What, of a node's attribute, compiled code depends on. Constants go by their bits: -0.0 is not 0.0."""
+    """The part of a node's attribute that compiled code depends on. Constants go by their bits: -0.0 is not 0.0."""
     key: Hashable = node.attr.tobytes() if node.op == "constant" else None if node.op == "parameter" else node.attr
     return key
 
 
 def structure(nodes: Sequence[Node], roots: Iterable[Node]) -> Hashable:
-    """Equal for two graphs that differ only in their parameters' values."""
+    """A key that is equal for two graphs that differ only in their parameters' values."""
     number = {node: position for position, node in enumerate(nodes)}
     lines = [(n.op, n.dtype, n.shape, attribute_key(n), *[number[arg] for arg in n.args]) for n in nodes]
     return tuple(lines), tuple([number[root] for root in roots])

@@ -1,4 +1,4 @@
-"""What each element-wise node means, said in NumPy. Compiled code gives these bits, a NaN's sign and payload aside."""
+"""The meaning of each element-wise node, in NumPy. Compiled code gives these bits, a NaN's sign and payload aside."""
 
 from collections.abc import Callable, Sequence
 from fractions import Fraction

@@ -123,12 +123,13 @@ class Expression:
 
 
 class Hinted:
-    """A size that has a value too, and passes for an int: see `guarded.py`."""
+    """The base of sizes that have a present value too, and pass for ints: see `guarded.py`."""
 
     __slots__ = ()
     value: int
 
     def extreme(self, op: Literal["min", "max"], other: Size) -> Size:
+        """The lesser or the greater of two sizes, found with no comparison and so with no guard."""
         raise NotImplementedError
 
 
@@ -142,7 +143,7 @@ def named(name: str) -> Expression:
 
 
 def is_guarded(size: Size) -> bool:
-    """Whether any of its integers is `Hinted`, as within a loop over arrays of named sizes."""
+    """Whether any integer in a size is `Hinted`, as within a loop over arrays of named sizes."""
     terms = terms_of(size).items()
     return any(isinstance(n, Hinted) or any(type(x) is Opaque and x.is_guarded for x in atoms) for atoms, n in terms)
 
@@ -172,7 +173,7 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def exact_div(dividend: Size, divisor: Size) -> Size | None:
-    """The quotient, where long division leaves no remainder."""
+    """The quotient, or None if long division leaves a remainder."""
     if divisor == 0:
         return None
     if isinstance(dividend, int) and isinstance(divisor, int):
@@ -191,7 +192,7 @@ def exact_div(dividend: Size, divisor: Size) -> Size | None:
 
 
 def divided(dividend: Size, divisor: Size) -> tuple[Size, Size]:
-    """A quotient and a rest: the terms that a divisor of one term divides are taken out."""
+    """A quotient and a remainder. The quotient has the terms that the divisor divides, if that has one term."""
     if len(terms := terms_of(divisor)) != 1 or divisor == 0:
         return 0, dividend
     parts = [
@@ -217,7 +218,7 @@ def floor_div(dividend: Size, divisor: Size) -> Size:
 
 
 def ceil_div(dividend: Size, divisor: Size) -> Size:
-    """For a positive divisor."""
+    """The quotient rounded up. The divisor must be positive."""
     quotient = None if isinstance(dividend, int) else exact_div(dividend, divisor)
     return floor_div(dividend + divisor - 1, divisor) if quotient is None else quotient
 
@@ -285,16 +286,17 @@ def names(size: Size) -> set[str]:
 
 
 def estimate(size: Size) -> int:
-    """A likely value, for choices that affect only speed. That of an expression is positive."""
+    """A likely value of a size, for heuristics. That of an expression is positive."""
     return size if isinstance(size, int) else max(1, abs(evaluate(size, dict.fromkeys(names(size), TYPICAL))))
 
 
 def hint(size: Size) -> int:
-    """As `estimate`, for choices that cannot change a bit of the result, and so need no guard."""
+    """As `estimate`, but comparing it leaves no guard. It is for choices that cannot change a bit of the result."""
     return size.value if isinstance(size, Hinted) else estimate(size)
 
 
 def estimate_count(shape: Iterable[Size]) -> int:
+    """A likely number of elements."""
     return math.prod(map(estimate, shape))
 
 

@@ -10,6 +10,8 @@ A stage is one loop nest, in no order yet. Its body is a graph of scalar nodes, 
 | reduce | a value, perhaps a mask | folds the value over the stage's `folded` axes, and writes the result |
 | scan | a value | folds it along the one `folded` axis, and writes every step |
 
+A jump is an offset that is computed from data, as in a gather.
+
 The attribute of each is an `Access`. At each point of the nest, all loads come before all stores. A scatter is a store
 whose access has a reach. If that has a fold too, the value is folded into what the element holds. The fold `PACK`
 takes a mask and perhaps then a jump, and puts each selected value after the one before.
@@ -36,11 +38,13 @@ PACK = "pack"
 
 @dataclass(eq=False)
 class Buffer:
+    """A block of memory: an input, an output, a temporary or the parameters. Buffers compare by identity."""
+
     name: str
     position: int | None = None
-    """In the plan's table. A temporary has none."""
+    """The position in the plan's table. A temporary has none."""
     size: Size = 0
-    """In bytes, for a buffer that is ours: an output or a temporary."""
+    """The bytes of an output or a temporary. For an input it is 0."""
     holds_parameters: bool = False
 
     def __repr__(self) -> str:
@@ -48,6 +52,8 @@ class Buffer:
 
 
 class Access(NamedTuple):
+    """Where an addressed node of a stage reads or writes. An `index` node has no buffer."""
+
     buffer: Buffer | None
     address: Affine
     """In bytes, as a function of the stage's axes."""
@@ -67,6 +73,8 @@ class Footprint(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
+    """A loop nest over `extents`, whose body ends in `stores`. Reduces and scans run along the `folded` axes."""
+
     extents: Shape
     stores: tuple[Node, ...]
     folded: frozenset[int] = frozenset()
@@ -86,7 +94,7 @@ class Stage:
 
     @property
     def scatters(self) -> bool:
-        """Then two points may write one element, so the nest must keep its order."""
+        """Whether two points may write one element, so that the nest must keep its order."""
         return any(store.attr.reach is not None for store in self.stores)
 
     @property
@@ -98,6 +106,7 @@ class Stage:
         return any(store.op == "scan" for store in self.stores)
 
     def rewritten(self, rule: Callable[[Node], Node]) -> Stage:
+        """The stage with each node replaced by what `rule` makes of it, and equal nodes merged."""
         intern = Interner()
         return replace(self, stores=rewrite(self.nodes, self.stores, lambda node: intern(rule(node))))
 
@@ -121,6 +130,8 @@ class Chunks(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HostStage:
+    """A call of NumPy."""
+
     function: HostFunction
     footprints: list[Footprint]
     """The operands, then the result."""
@@ -128,18 +139,20 @@ class HostStage:
 
 @dataclass(frozen=True, eq=False)
 class LoopStage:
+    """A `loop` node, which is compiled on its own."""
+
     node: Node
     footprints: list[Footprint]
     """The operands, then those of them that are written, then the result."""
 
 
 Opaque: TypeAlias = HostStage | LoopStage
-"""The passes know what it touches, and no more."""
+"""A step of which the passes know only the memory that it touches."""
 Step: TypeAlias = Stage | Opaque
 
 
 def jumps_of(access: Node) -> tuple[Node, ...]:
-    """The jump of an addressed node, if it has one."""
+    """The jump of an addressed node, as a tuple that is empty if it has none."""
     return tuple([arg for arg in access.args[access.op in WRITES :] if arg.dtype != BOOL])
 
 
@@ -148,4 +161,5 @@ def mask_of(store: Node) -> Node | None:
 
 
 def readdress(node: Node, access: Access) -> Node:
+    """An addressed node with another access."""
     return Node(node.op, node.args, node.dtype, (), access)

@@ -15,12 +15,12 @@ from lanewise.ir.sizes import Shape, Size
 
 
 class Supplies(Protocol):
-    """What nodes cannot make for themselves."""
+    """What a host function's `in_nodes` may need beside nodes: constant arrays, and square roots of sizes."""
 
     def constant(self, array: Array) -> Node: ...
 
     def square_root(self, size: Size) -> Size:
-        """Rounded down."""
+        """The square root of a size, rounded down."""
 
 
 class HostFunction(NamedTuple):
@@ -29,7 +29,7 @@ class HostFunction(NamedTuple):
     name: str
     run: Callable[..., object]
     line: str = ""
-    """Of the user's code, if it is known."""
+    """The line of the user's code, if it is known."""
     in_nodes: Callable[[Node, Supplies], Node] | None = None
     """Given the call, the same value without NumPy, but for the order of sums. An exported object needs it."""
 
@@ -101,7 +101,7 @@ def slice_axis(x: Node, axis: int, start: Size, length: Size, step: Size = 1) ->
 
 
 def reshape(x: Node, shape: Shape) -> Node:
-    """In C order. It is a view where it only splits axes, or adds and drops those of length 1."""
+    """`x` in another shape, in C order. It is a view where it only splits axes, or adds and drops those of length 1."""
     if x.op == "reshape" and x.args[0].dtype == x.dtype:
         x = x.args[0]
     if x.shape == shape:
@@ -167,7 +167,7 @@ def fold_identity(op: str, dtype: DType) -> np.generic:
 
 
 def neutral(op: str, dtype: DType) -> Node:
-    """What a fold can take with no change to any value. For a float sum that is -0.0."""
+    """The constant that a fold can take with no change to any value. For a float sum that is -0.0."""
     if op == "add" and is_complex(dtype):
         return constant(complex(-0.0, -0.0), dtype)
     return constant(-0.0 if op == "add" and dtype.kind == "f" else fold_identity(op, dtype), dtype)

@@ -9,7 +9,7 @@ from lanewise.ir.dtypes import BOOL, INT64, is_half
 from lanewise.ir.loops import Assign, Block, Exit, If, Leave, Loop, Repeat, Statement, Statements, Variable, parts_of
 from lanewise.ir.node import COMPARISONS, ELEMENTWISE, FOLDS, PRIMITIVES, Node
 from lanewise.ir.program import Program
-from lanewise.ir.sizes import Shape
+from lanewise.ir.sizes import Shape, Size
 
 _KNOWN = frozenset(dtypes.ALL)
 
@@ -33,9 +33,7 @@ def verify(program: Program) -> None:
 
 
 def _is_valid(node: Node) -> bool:
-    if node.dtype not in _KNOWN or not all(
-        type(n) is sizes.Expression or (n.__class__ is int and n >= 0) for n in node.shape
-    ):
+    if node.dtype not in _KNOWN or not all(map(_is_length, node.shape)):
         return False
     if node.op in ELEMENTWISE:
         return _fit(node.args, node.shape) and _has_valid_types(node)
@@ -72,8 +70,12 @@ def _is_valid(node: Node) -> bool:
     return node.op == "call"
 
 
+def _is_length(size: Size) -> bool:
+    return type(size) is sizes.Expression or (size.__class__ is int and size >= 0)
+
+
 def _can_loop(loop: Loop, operands: tuple[Node, ...]) -> bool:
-    """The programs of its statements are verified as they are compiled."""
+    """Whether a loop's body suits its operands. The programs of its statements are verified as they are compiled."""
     body = loop.body
     given = [(body.variables[name].dtype, int(body.variables[name].capacity is not None)) for name in body.operands]
     return given == [(x.dtype, x.ndim) for x in operands] and _are_sound(body.statements, loop, frozenset())
@@ -142,7 +144,7 @@ def _can_index(source: Node, indices: tuple[Node, ...], shape: Shape) -> bool:
 
 
 def _stays_inside(index: IndexMap, domain: Shape, shape: Shape) -> bool:
-    """As far as plain integers tell: named sizes are the front end's to guard."""
+    """Whether a map keeps `domain` within `shape`, as far as plain integers tell. The front end guards named sizes."""
     if len(index) != len(shape) or any(len(steps) != len(domain) for _, steps in index):
         return False
     if 0 in domain:

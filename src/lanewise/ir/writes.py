@@ -8,7 +8,7 @@ STORING = frozenset({"update", "scatter", "after"})
 
 
 def is_regrouping(node: Node) -> bool:
-    """Whether it is its operand's bytes in the same order."""
+    """Whether a node is its operand's bytes in the same order: a reshape, or a view that only splits axes."""
     if node.op != "view":
         return node.op == "reshape"
     index = splitting(node.args[0].shape, node.shape)

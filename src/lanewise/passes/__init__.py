@@ -37,7 +37,7 @@ T = TypeVar("T", bound=Printable)
 def compile_program(
     program: Program, target: Target, precision: Precision, log: Callable[[str, str], None] | None = None
 ) -> Plan:
-    """`log` is given the name of each pass that changed something, and the result as text."""
+    """Runs the passes. `log` is given the name of each pass that changed something, and the result as text."""
     verify(program)
     show, grain, parameters = _Log(log), target.grain, program.parameters
     show("program", program)
@@ -72,6 +72,8 @@ def emit(kernel: Kernel | Driver, target: Target, name: str = "kernel") -> str:
 
 
 class _Log:
+    """Hands each result on, and logs it if its text differs from the last one's."""
+
     def __init__(self, log: Callable[[str, str], None] | None) -> None:
         self._log, self._last = log, ""
 

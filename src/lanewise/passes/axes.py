@@ -8,6 +8,7 @@ from lanewise.ir.stage import Buffer, Stage, Step
 
 
 def normalise_axes(steps: list[Step]) -> list[Step]:
+    """Drops the empty stages, sorts the others' axes by stride, and splits the axes that a reshape has merged."""
     steps = [step for step in steps if not isinstance(step, Stage) or 0 not in step.extents]
     steps = [_in_memory_order(step) if isinstance(step, Stage) else step for step in steps]
     strides: defaultdict[Buffer | None, dict[Size, None]] = defaultdict(dict)
@@ -20,7 +21,7 @@ def normalise_axes(steps: list[Step]) -> list[Step]:
 
 
 def select_axes(stage: Stage, order: Sequence[int]) -> Stage:
-    """With these axes, in this order, and the others at index 0."""
+    """The stage over these of its axes, in this order, with the others at index 0."""
     rank = len(order)
     if list(order) == list(range(len(stage.extents))):
         return stage
@@ -33,7 +34,7 @@ def select_axes(stage: Stage, order: Sequence[int]) -> Stage:
 
 
 def _in_memory_order(stage: Stage) -> Stage:
-    """Axes of length 1 go, and an axis moves outside another where most accesses take longer steps along it."""
+    """Drops the axes of length 1, and moves an axis outside another where most accesses take longer steps along it."""
     order: list[int] = []
     for axis, extent in enumerate(stage.extents):
         if extent == 1 and not (stage.scans and axis in stage.folded):
@@ -49,13 +50,14 @@ def _in_memory_order(stage: Stage) -> Stage:
 
 
 def _votes_for_outside(stage: Stage, axis: int, other: int) -> int | None:
+    """The accesses with longer steps along `axis` than along `other`, less the rest. None if none moves on both."""
     pairs = [(a.address.steps[axis], a.address.steps[other]) for a, _, _ in stage.footprints]
     votes = [1 if abs(sizes.estimate(a)) > abs(sizes.estimate(b)) else -1 for a, b in pairs if a != 0 and b != 0]
     return sum(votes) if votes else None
 
 
 def _refined(stage: Stage, strides: dict[Buffer | None, dict[Size, None]]) -> Stage:
-    """An axis that a reshape merged is split again, where another stage steps through the same buffer."""
+    """Splits an axis that a reshape has merged, where another stage steps through the same buffer."""
     while not stage.scans and (split := _find_split(stage, strides)):
         axis, outer, inner = split
         rank = len(stage.extents) + 1
@@ -67,6 +69,7 @@ def _refined(stage: Stage, strides: dict[Buffer | None, dict[Size, None]]) -> St
 
 
 def _find_split(stage: Stage, strides: dict[Buffer | None, dict[Size, None]]) -> tuple[int, Size, Size] | None:
+    """An axis that one of the buffers' strides divides, and the lengths of its outer and inner parts."""
     for access, extents, _ in stage.footprints:
         for stride in sorted(strides.get(access.buffer, ()), key=sizes.estimate, reverse=True):
             for axis, step in enumerate(access.address.steps):
@@ -79,7 +82,7 @@ def _find_split(stage: Stage, strides: dict[Buffer | None, dict[Size, None]]) ->
 
 
 def can_coalesce(stage: Stage, outer: int, inner: int) -> bool:
-    """Whether one loop can do the work of these two."""
+    """Whether one loop can walk both axes."""
     if (outer in stage.folded) != (inner in stage.folded):
         return False
     extent = stage.extents[inner]
@@ -98,7 +101,7 @@ def runs_of_axes(stage: Stage) -> list[list[int]]:
 
 
 def coalesced(stage: Stage, runs: Sequence[Sequence[int]]) -> Stage:
-    """With one axis for each run."""
+    """The stage with one axis for each run of axes."""
     innermost = select_axes(stage, [run[-1] for run in runs])
     extents = tuple(sizes.product(stage.extents[axis] for axis in run) for run in runs)
     return Stage(extents, innermost.stores, innermost.folded)

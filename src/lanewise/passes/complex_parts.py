@@ -25,6 +25,8 @@ def _split(stage: Stage) -> Stage:
 
 
 class _StageSplitter(Splitter):
+    """Also splits loads, stores and sums."""
+
     def part(self, node: Node, position: int) -> Node:
         if node.op not in ADDRESSED:
             return super().part(node, position)

@@ -10,9 +10,9 @@ from lanewise.ir.function import Application, expansion
 from lanewise.ir.node import PARTS
 
 LARGEST_BODY = 600
-"""Past this a stage is cut in two: LLVM's time grows faster than the length of a block."""
+"""The greatest cost of a stage. A larger one is cut in two, since LLVM's time grows faster than a block's length."""
 TINY_AXIS = 4
-"""An axis no longer is unrolled, where it would otherwise be the vector's."""
+"""An innermost axis of at most this length is unrolled, so that the vector can run along another."""
 
 _COSTS = {
     **dict.fromkeys(["constant", "parameter", "size", "empty", "view", "reshape", "bitcast", *PARTS], 0),
@@ -23,7 +23,7 @@ _COSTS = {
 
 
 def is_slight(shape: Shape) -> bool:
-    """So little work that it may as well run in the kernel that larger shapes get, and compile none of its own."""
+    """Whether a shape has so few elements that it may as well use the kernel of larger ones, and compile no other."""
     return sizes.estimate_count(shape) <= 1024 and all(isinstance(size, int) for size in shape)
 
 

@@ -18,7 +18,7 @@ from lanewise.passes.fuse import choose_stored
 MOST_BOXES = 9
 MOST_PIECES = 16
 LONGEST_BODY = 100
-"""It is compiled once for each box. With `MOST_PIECES`, this bounds how deep `read` calls itself."""
+"""The greatest cost of work that is compiled once for each box. With `MOST_PIECES`, it bounds `read`'s recursion."""
 
 Cuts: TypeAlias = set[tuple[int, int]]
 """Each axis and position at which one piece ends and another begins."""
@@ -41,7 +41,7 @@ def distribute(program: Program) -> Program:
     costs: dict[Node, int] = {}
     new: dict[Node, Node] = {}
     for node in program.nodes:
-        new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
+        new[node] = node.rebuilt(new)
         body = cost(node) + sum(costs.get(arg, 0) for arg in set(node.args))
         costs[node] = 0 if node in stored else body
         if node in pieces:
@@ -63,6 +63,7 @@ def distribute(program: Program) -> Program:
 
 
 def is_fixed(node: Node) -> bool:
+    """Whether all of a node's sizes are integers."""
     index = node.attr if node.op in ("view", "update") else ()
     return all(
         isinstance(size, int) for size in (*node.shape, *(x for offset, steps in index for x in (offset, *steps)))
@@ -95,6 +96,7 @@ def sides_of(index: IndexMap, domain: Node) -> list[Side] | None:
 
 
 def _by_boxes(root: Node, cuts: dict[Node, Cuts], pieces: dict[Node, list[Side]], new: dict[Node, Node]) -> Node:
+    """`root` as updates of an empty array, one for each box between its cuts. With too many boxes it stays whole."""
     edges = [
         sorted({0, size} | {edge for k, edge in cuts[root] if k == axis and 0 < edge < size})
         for axis, size in enumerate(cast(tuple[int, ...], root.shape))

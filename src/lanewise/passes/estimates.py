@@ -1,4 +1,4 @@
-"""What a launch does, for the thread pool and for reports."""
+"""Estimates a launch's time and memory traffic for the thread pool, and names its operations for reports."""
 
 from lanewise.ir import Node, Size, sizes, topological
 from lanewise.ir.stage import ADDRESSED, PACK, Stage, jumps_of
@@ -32,7 +32,7 @@ def _bytes_by_buffer(stage: Stage) -> dict[tuple[object, bool], Size]:
 
 
 def work(group: Tiled, traffic: Size) -> Size:
-    """Picoseconds on one thread."""
+    """A guess at a launch's time on one thread, in picoseconds."""
     computing: Size = 0
     for stage in group.stages:
         width = max(node.dtype.itemsize for node in stage.nodes)
@@ -47,6 +47,7 @@ def _computing(stage: Stage) -> list[Node]:
 
 
 def operators(group: Tiled) -> tuple[str, ...]:
+    """The names of the operations in a launch, for reports."""
     names: dict[str, None] = {}
     for node in (node for stage in group.stages for node in _computing(stage)):
         if node.op in ("reduce", "scan"):

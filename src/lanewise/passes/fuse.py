@@ -19,17 +19,19 @@ ROUND_TRIP = 10
 LONG_ROW = 128
 """Work that is the same along a row this long is done once before the row's loop, and need not be stored."""
 MOST_COPIES = 12
+"""A node with more uses is stored, unless it costs less than a round trip."""
 LEAST_BROADCAST = 12
 """Work that serves so many elements each is stored or done outside their loop, unless it is cheap."""
 
 
 class Use(NamedTuple):
-    """A stage, with the extents of its loops, reads a node at an index."""
+    """One read of a node: by which stage, with loops of which extents, and at which index."""
 
     stage: Hashable
     extents: Shape
     at: IndexMap
     is_rare: bool = False
+    """Whether the stage is a masked reduce, which seldom runs."""
 
 
 def choose_stored(program: Program) -> set[Node]:
@@ -68,7 +70,10 @@ def _addressed_operands(node: Node) -> tuple[Node, ...]:
 
 
 def _memory_behind(node: Node, reader: Node) -> Node:
-    """A gather reads through a view with more axes, such as a sliding window, which may be far larger."""
+    """The node to store so that `reader` can address `node`, which may be a view.
+
+    A gather reads through a view with more axes than its source, such as a sliding window, which may be far larger.
+    """
     if node.op != "view":
         return node
     (source,) = node.args
@@ -76,6 +81,7 @@ def _memory_behind(node: Node, reader: Node) -> Node:
 
 
 def _operand_uses(node: Node, uses: set[Use]) -> list[tuple[Node, set[Use]]]:
+    """For each operand that is computed on demand, the uses that follow from those of the node."""
     match node.op:
         case "loop" | "after":
             return []
@@ -107,6 +113,7 @@ def _is_broadcast(node: Node) -> bool:
 
 
 def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:
+    """Whether computing a node again at each use costs more than storing it."""
     if len(uses) > MOST_COPIES:
         return element_cost > ROUND_TRIP
     count = sizes.estimate_count(node.shape)
@@ -117,6 +124,7 @@ def _is_repeated(node: Node, uses: set[Use], element_cost: int) -> bool:
 
 
 def _evaluations(use: Use) -> int:
+    """How many elements a use computes, given that work is hoisted out of long inner loops."""
     varying = max((axis + 1 for _, steps in use.at for axis, step in enumerate(steps) if step != 0), default=0)
     is_hoisted = sizes.estimate_count(use.extents[varying:]) >= LONG_ROW
     return sizes.estimate_count(use.extents[:varying] if is_hoisted else use.extents)

@@ -23,6 +23,8 @@ MOST_WRITES = 24
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """The stages of one kernel. Their common parallel axes are its grid."""
+
     stages: tuple[Stage, ...]
     axes: tuple[tuple[int, ...], ...]
     """For each stage, its axis for each axis of the grid."""
@@ -37,7 +39,7 @@ class Group:
 
     @cached_property
     def largest(self) -> int:
-        """The position of the stage in chunks, or else of that with the most elements."""
+        """The position of the stage that is cut into chunks, or else of the one with the most elements."""
         ranks = [(bool(stage.chunks), sizes.estimate_count(stage.extents)) for stage in self.stages]
         return ranks.index(max(ranks))
 
@@ -56,6 +58,7 @@ def _grouped(steps: list[Step], grain: Grain) -> list[Group | Opaque]:
 
 
 def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Group | None:
+    """One group for both, or None if that would be wrong or slower."""
     if not isinstance(first, Group) or not isinstance(second, Group):
         return None
     stages = first.stages + second.stages
@@ -91,7 +94,7 @@ def _joined(first: Group | Opaque, second: Group | Opaque, grain: Grain) -> Grou
 
 
 def _shares_chunks(group: Group, grain: Grain) -> bool:
-    """Whether it sums a matrix along its rows and down its columns, so that a chunk of rows is fetched once."""
+    """Whether a group sums a matrix along its rows and down its columns, so that a chunk of rows is fetched once."""
     downs = [(stage, axes) for stage, axes in zip(group.stages, group.axes, strict=True) if stage.chunks]
     (down, _), lengths = downs[0], {stage.chunks.length for stage, _ in downs if stage.chunks}
     if grain.has_firm_budget or set(group.axes) != {(0,)} or len(lengths) > 1 or any(x.scatters for x in group.stages):

@@ -1,4 +1,4 @@
-"""Makes one pass of several that each change most of a temporary, as in `y[1:] += a; y[:-1] -= b; y[:, 1:] += c`.
+"""Fuses updates that each change most of a temporary, as in `y[1:] += a; y[:-1] -= b; y[:, 1:] += c`, into one pass.
 
 The array is cut into boxes that each slice covers wholly or not at all. A box takes its changes in the program's order.
 """
@@ -33,14 +33,14 @@ def flatten_layers(program: Program) -> Program:
             stacks[node] = [node]
     new: dict[Node, Node] = {}
     for node in program.nodes:
-        new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
+        new[node] = node.rebuilt(new)
         if LEAST_LAYERS <= len(stacks.get(node, ())) <= MOST_PIECES:
             new[node] = _by_boxes(stacks[node], new)
     return program.with_nodes(new)
 
 
 def _is_layer(update: Node, users: Counter[Node]) -> bool:
-    """Whether it replaces a slice that is most of a large array by an element-wise function of that slice."""
+    """Whether an update replaces a slice that is most of a large array by an element-wise function of that slice."""
     base, value, *mask = update.args
     count, sides = sizes.estimate_count(base.shape), sides_of(update.attr, value)
     if mask or count < LEAST_ELEMENTS or 2 * sizes.estimate_count(value.shape) < count or sides is None:
@@ -51,7 +51,7 @@ def _is_layer(update: Node, users: Counter[Node]) -> bool:
 
 
 def _is_old(node: Node, update: Node) -> bool:
-    """Whether it is what the update overwrites."""
+    """Whether a node is a view of what the update overwrites."""
     return node.op == "view" and node.args[0] is update.args[0] and node.attr == update.attr
 
 

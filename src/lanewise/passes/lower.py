@@ -13,6 +13,7 @@ from lanewise.passes.timeline import Timeline
 
 
 def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) -> list[Step]:
+    """The steps that compute the `stored` nodes in their order, and then put the results in their places."""
     timeline = Timeline(program, set(stored))
     block = Buffer("parameters", len(program.inputs) + len(program.outputs), holds_parameters=True)
     for position, node in enumerate(parameters):
@@ -26,9 +27,8 @@ def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) 
         if node.op == "call":
             timeline.call(node, place)
         elif node.op == "loop":
-            _loop(
-                timeline, node, place, [each for each in program.nodes if each.op == "after" and each.args[1] is node]
-            )
+            results = [each for each in program.nodes if each.op == "after" and each.args[1] is node]
+            _loop(timeline, node, place, results)
         elif node.op in ("reduce", "scan"):
             _fold(timeline, node, place)
         elif node.op in ("update", "scatter"):
@@ -48,12 +48,13 @@ def lower(program: Program, stored: Sequence[Node], parameters: Sequence[Node]) 
 
 
 def _copy(timeline: Timeline, node: Node, place: Place) -> None:
+    """Adds a stage that computes a node into `place`, unless it is there already."""
     if node.op != "empty" and not timeline.was_defined_at(node, place):
         _store(timeline, Access(*place, node.dtype), node)
 
 
 def _loop(timeline: Timeline, node: Node, place: Place, results: Sequence[Node]) -> None:
-    """The loop works in the memory of its results, which first gets the operands that it writes."""
+    """Adds a loop. It works in the memory of its results, so the operands that it writes are first copied there."""
     placement = timeline.placement
     places = {result.attr: placement.places[result] for result in results}
     places |= {k: placement.temporary(node.args[k]) for k in node.attr.body.written if k not in places}
@@ -105,7 +106,7 @@ def _pack(timeline: Timeline, node: Node, place: Place) -> None:
 
 
 def _is_surely_inside(index: Node, size: Size) -> bool:
-    """As a byte is, in a table of 256."""
+    """Whether an index needs no clamping by its type alone, as a byte in a table of 256."""
     narrow = index.args[0].dtype if index.op == "cast" else INT64
     return narrow.kind == "u" and sizes.provably_le(1 << 8 * narrow.itemsize, size)
 
@@ -188,6 +189,7 @@ class _Body:
         return access._replace(reach=(least, greatest)), (sum(jumps[1:], jumps[0]),)
 
     def _is_coordinate(self, index: Node, size: Size) -> bool:
+        """Whether an index is an affine function of the stage's axes that stays in range."""
         bounds = overlap.window(Footprint(index.attr, self.extents, False)) if index.op == "index" else None
         return (
             bounds is not None

@@ -19,6 +19,7 @@ def merge_stages(steps: list[Step]) -> list[Step]:
 
 
 def _merged(first: Step, second: Step) -> Step | None:
+    """One stage that does the work of both, or None if they cannot share a loop."""
     if not isinstance(first, Stage) or not isinstance(second, Stage) or not _have_one_shape(first, second):
         return None
     if len({store.attr for store in (*first.stores, *second.stores)}) > MOST_STORES:
@@ -65,13 +66,14 @@ def _have_one_shape(first: Stage, second: Stage) -> bool:
 
 
 def _can_scatter_together(first: Stage, second: Stage) -> bool:
-    """If they have an array in common, and threads can still share the work."""
+    """Whether two stages have an array in common, and threads could still share the work of both."""
     ours, theirs = ({footprint.access.buffer for footprint in each.footprints} for each in (first, second))
     are_related = any(buffer and not buffer.holds_parameters for buffer in ours & theirs)
     return are_related and all(not _folds(each) and has_small_tables(each) for each in (first, second))
 
 
 def _is_skippable(stage: Stage) -> bool:
+    """Whether a stage has only masked reduces, which a kernel can skip."""
     return all(store.op == "reduce" and mask_of(store) is not None for store in stage.stores)
 
 
@@ -80,6 +82,7 @@ def _folds(stage: Stage) -> bool:
 
 
 def _without_dead_stores(steps: list[Step]) -> list[Step]:
+    """Drops the stores to temporaries that no later step reads, and the stages that are left with none."""
     read: set[Buffer | None] = set()
     live: list[Step] = []
     for step in reversed(steps):

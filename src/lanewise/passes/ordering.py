@@ -27,6 +27,7 @@ def join_greedily(items: Iterable[T], join: Callable[[T, T], T | None]) -> list[
         return next(conflicts(earlier.footprints, later.footprints), None) is not None
 
     def join_once(position: int) -> int | None:
+        """Joins the item at this position to one partner, and gives its new position."""
         item = done[position]
         needed: list[T] = [item]
         for partner in reversed(range(max(0, position - LOOK_BACK), position)):

@@ -9,7 +9,7 @@ from lanewise.ir.stage import Access, Footprint
 
 
 def conflicts(earlier: Iterable[Footprint], later: Iterable[Footprint]) -> Iterator[tuple[Footprint, Footprint]]:
-    """The pairs whose order matters."""
+    """The pairs of footprints whose order matters: they may overlap, and at least one writes."""
     by_kind: dict[tuple[object, bool], list[Footprint]] = {}
     for first in earlier:
         by_kind.setdefault((first.access.buffer, first.writes), []).append(first)
@@ -26,7 +26,10 @@ def is_same_element(a: Footprint, b: Footprint) -> bool:
 
 
 def are_disjoint(a: Footprint, b: Footprint) -> bool:
-    """By their ranges, or by their ranges modulo a step: `x[:, 0]` and `x[:, 1]` interleave but never meet."""
+    """Whether two footprints in one buffer have no byte in common.
+
+    The proof is by their ranges, or by their ranges modulo a step: `x[:, 0]` and `x[:, 1]` interleave but never meet.
+    """
     distance = b.access.address.offset - a.access.address.offset
     return distance != 0 and _are_disjoint_at(distance, *_outline(a), *_outline(b))
 
@@ -38,7 +41,7 @@ def _outline(footprint: Footprint) -> tuple[Hashable, ...]:
 
 @cached
 def _are_disjoint_at(distance: Size, *outlines: Any) -> bool:
-    """A loop that writes row after row asks the same few questions again and again."""
+    """`are_disjoint` by the distance alone, since a loop that writes row after row repeats the same few questions."""
     a, b = (
         Footprint(Access(None, Affine(offset, steps), dtype, reach), extents, False)
         for offset, (steps, dtype, reach, extents) in ((0, outlines[:4]), (distance, outlines[4:]))
@@ -75,13 +78,15 @@ def are_separated(a: Footprint, a_axis: int, b: Footprint, b_axis: int) -> bool:
     shift = second[0] - first[0]
     if period is not None and (isinstance(shift, int) == isinstance(period, int) or isinstance(period, int)):
         shift = (shift + width) % period - width if shift != 0 else 0
-    return sizes.provably_le(shift + second[1] - second[0], width) and sizes.provably_le(
-        first[1] - first[0] - shift, width
-    )
+    overhangs = shift + second[1] - second[0], first[1] - first[0] - shift
+    return all(sizes.provably_le(each, width) for each in overhangs)
 
 
 def window(footprint: Footprint, period: Size | None = None, skipped: int | None = None) -> tuple[Size, Size] | None:
-    """The first byte touched and the one past the last, but for one axis and those that move by whole periods."""
+    """The first byte that a footprint touches and the one past its last, or None if a step's sign is unknown.
+
+    The axis `skipped` is left out, and so are those that move by whole periods.
+    """
     access = footprint.access
     least, greatest = (access.address.offset + jump for jump in access.reach or (0, 0))
     for axis, (step, extent) in enumerate(zip(access.address.steps, footprint.extents, strict=True)):
@@ -98,7 +103,7 @@ def window(footprint: Footprint, period: Size | None = None, skipped: int | None
 
 
 def magnitude(step: Size, footprint: Footprint) -> Size | None:
-    """`abs(step)`, where its sign is known. A factor that is one of the extents cannot be negative."""
+    """`abs(step)`, or None if its sign is unknown. A factor that is one of the extents cannot be negative."""
     if isinstance(step, int):
         return abs(step)
     rest: Size = step

@@ -9,7 +9,7 @@ from lanewise.targets import Grain
 
 
 def parallel_axes(stage: Stage) -> tuple[int, ...]:
-    """Those along which no point depends on another."""
+    """The axes along which no point of a stage depends on another."""
     if stage.chunks and stage.scatters:
         return (stage.chunks.axis,)
     if stage.chunks:
@@ -25,12 +25,13 @@ def parallel_axes(stage: Stage) -> tuple[int, ...]:
 
 
 def is_small(stage: Stage, grain: Grain) -> bool:
+    """Whether a stage has so few elements that it may as well be one task."""
     elements: Size = sizes.product(stage.extents)
     return isinstance(elements, int) and elements <= grain.small
 
 
 def shares_well(stage: Stage, axes: Sequence[int], grain: Grain) -> bool:
-    """Whether tiles cut along these axes alone are many enough, for their size."""
+    """Whether cutting a stage along these axes alone gives threads enough tiles, or a few that are small enough."""
     if is_small(stage, grain):
         return True
     tiles = sizes.estimate_count(stage.extents[axis] for axis in axes)

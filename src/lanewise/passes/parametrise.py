@@ -21,10 +21,12 @@ Homes: TypeAlias = Mapping[Buffer | None, tuple[int, Size]]
 STREAMED_ROWS = 8
 """A fold across the vector loop reads this many rows side by side; more would leave the prefetcher behind."""
 BYPASS_BYTES = 32 << 20
-"""A launch that moves this much would push its own results out of a typical last cache, so it writes round it."""
+"""A launch that moves this much would push its own results out of a typical last cache, so it bypasses it."""
 
 
 class KernelWriter:
+    """Makes a group's kernel, and gathers the launch's `numbers` and `scratch_size` as it does so."""
+
     def __init__(self, group: Tiled, homes: Homes, grain: Grain, traffic: Size) -> None:
         self._group, self._homes, self._grain, self._traffic = group, homes, grain, traffic
         self._bases: dict[Buffer | None, Slot] = {}
@@ -88,6 +90,7 @@ class KernelWriter:
         return Nest(loops, rewrite(stage.nodes, stage.stores, sited), block, is_short, stage.scatters)
 
     def _block_rows(self, stage: Stage, order: Order) -> int:
+        """How many rows a nest takes at a time, when it folds across the vector loop or transposes."""
         if order.transposed:
             return self._grain.transposed_rows
         is_streamed = any(
@@ -96,7 +99,7 @@ class KernelWriter:
         return STREAMED_ROWS if is_streamed else SUM_DEPTH
 
     def _may_bypass(self, node: Node, stream: Stream) -> bool:
-        """For a result that is written in whole cache lines, and that the kernel does not come back to."""
+        """Whether a store may be non-temporal: it fills cache lines of a result that the kernel does not revisit."""
         if (
             node.op != "store"
             or node.attr.reach
@@ -125,6 +128,7 @@ class KernelWriter:
         return Stream(self._bases.get(buffer), self._slot(offset), tuple(map(self._step_slot, tile_steps)), *walk)
 
     def _carry(self, store: Node, order: Order) -> Stream:
+        """A new row of scratch memory, for the state that a fold across the vector loop keeps between blocks."""
         *outer, vector = order.runs
         itemsize, tiles = store.dtype.itemsize, self._group.tiles
         length = vector.length * (1 if vector.grid is None else tiles[vector.grid])

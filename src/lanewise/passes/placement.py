@@ -1,7 +1,7 @@
 """Gives each stored node its memory.
 
 A result is computed where it must end up, and an update happens in its base's memory, so that writing one row costs one
-row. Whoever still needs the old value gets a copy of the part that it reads: `lower` sees to that.
+row. Whoever still needs the old value gets a copy of the part that it reads: `timeline.py` sees to that.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from lanewise.ir.tensors import splitting
 from lanewise.ir.writes import STORING, chain_of_stores, is_regrouping
 
 _NEEDS_OWN_MEMORY = frozenset({"reduce", "scan", "pack", "call", "loop"})
-"""These write while they still read, so they cannot go straight into an input."""
+"""Operations that write while they still read, so that they cannot go straight into an input."""
 
 
 class Place(NamedTuple):
@@ -22,6 +22,8 @@ class Place(NamedTuple):
 
 
 class Placement:
+    """The `places` of the stored nodes, and in `results` those at which the outputs and the writes must end up."""
+
     def __init__(self, program: Program, stored: set[Node]) -> None:
         self._stored = stored
         self._temporaries = 0
@@ -47,7 +49,7 @@ class Placement:
         return _dense(f"temporary{self._temporaries}", None, like)
 
     def _claim(self, node: Node, place: Place) -> None:
-        """Puts `node` there if it is free to go, then likewise the value whose memory it continues."""
+        """Gives `node` this place if it has none yet, and then likewise the value that it updates or reshapes."""
         while (node in self._stored or is_regrouping(node)) and node not in self.places:
             if node.op in _NEEDS_OWN_MEMORY and place.buffer in self._inputs:
                 return

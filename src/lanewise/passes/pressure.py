@@ -14,9 +14,9 @@ from lanewise.ir.stage import Buffer, Step
 from lanewise.ir.writes import chain_of_stores
 
 MOST_WAITING = 4
-"""So many temporaries may wait for one stage, however large they are."""
+"""The number of temporaries that may wait for one stage, however large they are."""
 FREE_BYTES = 1 << 24
-"""And so may any number that take no more than this."""
+"""Any number of temporaries may wait if together they take no more than this."""
 
 
 def relieve(program: Program, stored: set[Node]) -> list[Node]:
@@ -55,7 +55,7 @@ def relieve(program: Program, stored: set[Node]) -> list[Node]:
 
 
 def phases(steps: Sequence[Step]) -> list[list[Step]]:
-    """Runs of steps. Each can reuse the memory of those before it, as long as no step is joined to another run's."""
+    """Cuts the steps into runs, within which alone steps may be joined. Each run can reuse the earlier ones' memory."""
     counts = Counter(access.buffer for access in {each.access for step in steps for each in step.footprints})
     # One that is written and read in the same way is likely to end up in a register, or as a tile in cache.
     uses = [{b for (b, *_), _, _ in step.footprints if b and b.position is None and counts[b] > 1} for step in steps]
@@ -82,14 +82,17 @@ def _total(counts: Collection[Size]) -> int:
 
 
 def _is_crowd(counts: Collection[Size], most: int, free: int) -> bool:
-    """Whether these take more than `free` bytes, and more than `most` of the largest would."""
+    """Whether temporaries of these sizes take more than `free` bytes, and more than `most` of the largest would."""
     if len(counts) <= most or (total := _total(counts)) <= free:
         return False
     return most * sizes.estimate(functools.reduce(sizes.maximum, counts)) < total
 
 
 def _frugally(nodes: Sequence[Node], reads: dict[Node, frozenset[Node]], partials: set[Node]) -> Iterator[Node]:
-    """Depth first, from the longest chain of partial results. Those and reductions come as soon as they can."""
+    """The nodes in an order that keeps few alive: depth first, from the longest chain of partial results.
+
+    Partial results and reductions come as soon as their operands are there.
+    """
     depths: dict[Node, tuple[int, int]] = {}
     eager: defaultdict[Node, list[Node]] = defaultdict(list)
     for position, node in enumerate(nodes):

@@ -19,11 +19,11 @@ from lanewise.passes.cost import TINY_AXIS
 from lanewise.passes.simplify import folded_in_order
 
 GROUP = 6
-"""So many factors are multiplied as they are, since taking one apart costs more. In float64, any float32s can be."""
+"""Factors that are multiplied as they are, since taking one apart costs more. So many float32s fit in a float64."""
 BLOCK = 960
-"""So many significands, each below 2, have a finite product."""
+"""The significands in one product. Each is below 2, so that it stays finite."""
 MOST_CUTS = 3
-"""Of one axis into blocks. That serves some `BLOCK**4` elements along it, which is terabytes."""
+"""How often one axis is cut into blocks. That serves some `BLOCK**4` elements along it, which is terabytes."""
 _BEYOND_RANGE = 2000
 
 
@@ -74,7 +74,7 @@ def _taken_apart(x: Node) -> Factors:
 
 
 def _of_groups(x: Node, axis: int) -> Factors:
-    """With one factor along the axis for each `GROUP` of those in `x`."""
+    """Multiplies each `GROUP` of elements along the axis, and takes the products apart."""
     length, members = x.shape[axis], []
     count = sizes.ceil_div(length, GROUP)
     for wanted in (count * k for k in range(GROUP) if not sizes.provably_le(length, count * k)):
@@ -94,6 +94,7 @@ def _of_groups(x: Node, axis: int) -> Factors:
 
 @ir.Function
 def _of_extremes(*members: Node, part: int) -> Node:
+    """One part of the product of a group whose partial products leave the range: each member is taken apart first."""
     significands, exponents = zip(*map(_taken_apart, members), strict=True)
     significand, carry = _taken_apart(functools.reduce(Node.__mul__, significands))
     return Factors(significand, functools.reduce(Node.__add__, exponents, carry))[part]
@@ -106,13 +107,13 @@ def _put_together(factors: Factors) -> Node:
 
 
 def _multiplied(factors: Factors, axes: Sequence[int]) -> Factors:
-    """Over axes that have `BLOCK` elements at the most. They stay, with length 1."""
+    """The product over axes that have `BLOCK` elements at the most. They stay, with length 1."""
     significands, carries = _taken_apart(ir.reduce("multiply", factors.significands, axes, keepdims=True))
     return Factors(significands, ir.reduce("add", factors.exponents, axes, keepdims=True) + carries)
 
 
 def _by_blocks(factors: Factors, axis: int) -> Factors:
-    """With one factor along the axis for each whole block, and one for the rest."""
+    """The product of each whole block along the axis, and then that of the rest."""
     before, (length, *after) = factors.shape[:axis], factors.shape[axis:]
     count = sizes.floor_div(length, BLOCK)
     whole = (ir.slice_axis(x, axis, 0, count * BLOCK) for x in factors)

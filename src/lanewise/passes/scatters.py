@@ -17,14 +17,15 @@ from lanewise.passes.parallel import parallel_axes, shares_well
 from lanewise.targets import Grain
 
 TERMS_FOR_AN_ENTRY = 8
-"""In a chunk, so that to clear and fold its table costs little."""
+"""The least terms in a chunk for each entry of its table, so that to clear and fold the table costs little."""
 LEAST_ISOLATED = 1 << 17
+"""A scatter of no more terms stays in its base."""
 _TABLES_APART = 64
-"""Elements. No two chunks then write to one cache line."""
+"""Tables begin at multiples of so many elements, so that no two chunks write to one cache line."""
 
 
 def isolate_scatters(program: Program) -> Program:
-    """A long scatter gets a new table, which is then folded into its base. Two into one array can share a loop so."""
+    """Gives a long scatter a new table, which is then folded into its base. Two into one array can so share a loop."""
     return program.rewritten(_isolated) if any(node.op == "scatter" for node in program.nodes) else program
 
 
@@ -42,7 +43,7 @@ def _isolated(node: Node) -> Node:
 
 
 def _has_any_order(fold: str | None, node: Node) -> bool:
-    """The parts of a float product could leave the range."""
+    """Whether a fold may be done in parts. A float product may not, since its parts could leave the range."""
     return fold not in (None, PACK) and not (fold == "multiply" and dtypes.is_float(node.dtype))
 
 
@@ -51,17 +52,18 @@ def _is_small(entries: Size, terms: int) -> bool:
 
 
 def _entries(store: Node) -> Size:
-    """0 for an input, whose size is not ours to know."""
+    """The elements of a scatter's table. For an input, whose size is not known, it is 0."""
     return store.attr.buffer.size // store.dtype.itemsize  # type: ignore[no-any-return]
 
 
 def has_small_tables(stage: Stage) -> bool:
-    """Whether each of its scatters could be done in chunks."""
+    """Whether each of a stage's scatters could be done in chunks."""
     terms, scatters = sizes.estimate_count(stage.extents), (x for x in stage.stores if x.attr.reach is not None)
     return all(_has_any_order(x.attr.fold, x) and _is_small(_entries(x), terms) for x in scatters)
 
 
 def split_scatters(steps: list[Step], grain: Grain) -> list[Step]:
+    """Cuts into chunks the scatters and packs that have too few parallel axes for threads."""
     result: list[Step] = []
     for step in steps:
         is_serial = isinstance(step, Stage) and step.scatters and not shares_well(step, parallel_axes(step), grain)

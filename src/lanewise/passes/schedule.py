@@ -23,7 +23,7 @@ def schedule(
     precision: Precision,
     compile: Callable[[Program], Plan],
 ) -> Plan:
-    """`compile` is for the statements of loops."""
+    """The plan of these steps. `compile` compiles the statements of loops."""
     offsets, size = allocate([[b for b in _shared_buffers(step) if b.position is None] for step in steps])
     workspace = len(program.inputs) + len(program.outputs) + 1
 
@@ -36,10 +36,9 @@ def schedule(
         homes: Homes = {buffer: locate(buffer) for buffer in _shared_buffers(step)}
         if isinstance(step, LoopStage):
             windows, spare = _windows(step, homes), Window(workspace, size, UINT8, (), ())
+            operands, state = windows[: len(step.node.args)], windows[-1]
             try:
-                launch, needed = compile_loop(
-                    step.node.attr, windows[: len(step.node.args)], windows[-1], spare, compile
-                )
+                launch, needed = compile_loop(step.node.attr, operands, state, spare, compile)
             except Exception as error:
                 raise CompileFailure.because_of(error) from error
             reads, writes = _buffer_names(step, homes)
@@ -51,6 +50,7 @@ def schedule(
 
 
 def _shared_buffers(step: Tiled | Opaque) -> list[Buffer]:
+    """The buffers that a step uses outside the threads' scratch memory."""
     scratch = step.scratch if isinstance(step, Tiled) else ()
     return [buffer for (buffer, *_), _, _ in step.footprints if buffer and buffer not in scratch]
 
@@ -84,7 +84,7 @@ def _call(step: HostStage, homes: Homes) -> HostCall:
 
 
 def _buffer_names(step: Tiled | Opaque, homes: Homes) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Of the arrays whose earlier contents are read, and of those that are written."""
+    """The names of the arrays whose earlier contents a step reads, and of those that it writes."""
     reads: dict[str, None] = {}
     writes: dict[str, None] = {}
     for (buffer, *_), _, is_write in step.footprints:

@@ -25,7 +25,7 @@ def simplify(program: Program) -> Program:
 
 
 def _is_number(node: Node) -> bool:
-    """Whether it is a user's number, or a size that serves as one. Equal nodes that use it are not merged here.
+    """Whether a node is a user's number, or a size that serves as one. Equal nodes that use it are not merged here.
 
     Until the number has been seen to change, each use has a parameter of its own. To merge them afterwards would change
     what is stored, and with that the order of sums. They still merge where they meet in one stage.
@@ -80,6 +80,7 @@ def folded_in_order(node: Node) -> Node:
 
 
 def fold_terms(op: str, terms: list[Node]) -> Node:
+    """The terms folded in order by element-wise nodes."""
     result = functools.reduce(functools.partial(ir.primitive, op), terms)
     return result + 0.0 if op == "add" and result.dtype.kind not in "biu" else result  # as in NumPy, no sum is -0.0
 

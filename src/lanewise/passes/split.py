@@ -11,11 +11,11 @@ from lanewise.passes.parallel import parallel_axes, shares_well
 from lanewise.targets import Grain
 
 LEAST_ROWS = 64
-"""So that the chunks' results are small beside what they were made from."""
+"""The least rows in a chunk, so that the chunks' results are small beside what they were made from."""
 SHARED_ROWS = 8
-"""Fewer, so that a chunk stays in cache from stage to stage."""
+"""The least rows in a chunk that several stages share. They are fewer, so that it stays in cache."""
 LARGEST_CHUNK = 1 << 25
-"""Elements. Ctrl-C waits for the chunk in hand."""
+"""The most elements in a chunk, since Ctrl-C waits for the one in hand."""
 
 
 def split_reductions(steps: list[Step], grain: Grain) -> list[Step]:
@@ -26,7 +26,7 @@ def split_reductions(steps: list[Step], grain: Grain) -> list[Step]:
 
 
 def _crosses_rows(step: Step, steps: Sequence[Step], grain: Grain) -> TypeGuard[Stage]:
-    """Whether it sums down the columns of an array that others sum along its rows, as a norm's gradient does.
+    """Whether a step sums down the columns of an array that others sum along its rows, as a norm's gradient does.
 
     In chunks of a few rows it can share their pass.
     """
@@ -46,7 +46,7 @@ def _crosses_rows(step: Step, steps: Sequence[Step], grain: Grain) -> TypeGuard[
 
 
 def _by_rows(step: Step, leads: Collection[Shape]) -> Step:
-    """With one axis for the rows, where it has those of a stage that crosses them."""
+    """The step with its leading axes coalesced, if they are those of a stage that crosses rows."""
     for rank in [len(lead) for lead in leads if isinstance(step, Stage) and step.extents[: len(lead)] == lead]:
         assert isinstance(step, Stage)
         if rank > 1 and all(can_coalesce(step, k, k + 1) for k in range(rank - 1)):
@@ -59,6 +59,7 @@ def _is_reduction(step: Step) -> TypeGuard[Stage]:
 
 
 def _split(stage: Step, number: int, grain: Grain, crosses_rows: bool) -> Iterator[Step]:
+    """A reduction as two stages, one over the chunks and one over their results. Any other step stays as it is."""
     if not _is_reduction(stage) or (not crosses_rows and shares_well(stage, parallel_axes(stage), grain)):
         yield stage
         return

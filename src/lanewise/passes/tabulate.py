@@ -8,7 +8,7 @@ from lanewise.passes.cost import cost
 
 LEAST_ELEMENTS = 1 << 12
 LOOKUP_COST = 200
-"""In instructions times the bytes of their elements: a lookup goes a lane at a time."""
+"""The cost of a lookup, which goes a lane at a time, in instructions times the bytes of their elements."""
 
 
 def tabulate(program: Program) -> Program:
@@ -22,7 +22,7 @@ def tabulate(program: Program) -> Program:
     new: dict[Node, Node] = {}
     tables: dict[Node, Node] = {}
     for node in program.nodes:
-        new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
+        new[node] = node.rebuilt(new)
         if node in sources:
             known = {sources[node]: ir.bitcast(codes, sources[node].dtype)}
             operands = [tables[x] if x in sources else known.get(x, new[_unbroadcast(x)]) for x in node.args]
@@ -33,7 +33,7 @@ def tabulate(program: Program) -> Program:
 
 
 def _chains(program: Program) -> tuple[dict[Node, Node], dict[Node, int]]:
-    """The nodes that are a function of one large 8-bit array: that array, and the cost of the way from it."""
+    """For each node that is a function of one large 8-bit array: that array, and the cost of the way from it."""
     sources: dict[Node, Node] = {}
     costs: dict[Node, int] = {}
     for node in program.nodes:

@@ -16,6 +16,8 @@ CACHE_LINE = 64
 
 @dataclass(frozen=True, eq=False)
 class Tiled(Group):
+    """A group with the length of a tile along each axis of its grid."""
+
     tiles: Shape
     scratch: tuple[Buffer, ...]
     """The temporaries that each thread has a tile's worth of."""
@@ -28,7 +30,7 @@ def tile_groups(groups: list[Group | Opaque], grain: Grain) -> list[Tiled | Opaq
 
 
 def _with_fewest_axes(group: Group) -> Group:
-    """The grid in the largest stage's order, with neighbours made one axis wherever every stage allows it."""
+    """Puts the grid in the largest stage's order, and coalesces neighbouring axes wherever every stage allows it."""
     runs: list[list[int]] = []
     for g in sorted(range(len(group.grid)), key=group.axes[group.largest].__getitem__):
         members = zip(group.stages, group.axes, strict=True)
@@ -64,7 +66,7 @@ def _moved(stage: Stage, old: Buffer, new: Buffer, addresses: dict[Affine, Affin
 
 
 def _tile_sizes(group: Group, grain: Grain) -> Shape:
-    """Each axis starts at the least that is efficient, and grows into the budget, the innermost first."""
+    """The tile's shape. Each axis starts at the least that is efficient, and grows into the budget, innermost first."""
     stage, axes = group.stages[group.largest], group.axes[group.largest]
     order, point_bytes = order_loops(stage, axes, grain), sizes.maximum(_bytes_per_point(group), 1)
     least: list[Size] = [1] * len(axes)
@@ -99,6 +101,7 @@ def _tile_sizes(group: Group, grain: Grain) -> Shape:
 
 
 def _least_tile(stage: Stage, order: Order, run: Run, grain: Grain) -> int:
+    """The shortest tile along a loop that uses vectors and cache lines well."""
     vector = order.runs[-1]
     if run == vector and stage.folded and not stage.chunks and len(stage.extents) == len(stage.folded) + 1:
         return grain.strip // 4  # the only axis that threads can share
@@ -111,7 +114,7 @@ def _least_tile(stage: Stage, order: Order, run: Run, grain: Grain) -> int:
 
 
 def _bytes_per_point(group: Group) -> Size:
-    """What the stages touch at one point of the grid; and a byte for each element, so that work counts too."""
+    """The bytes that the stages touch at one point of the grid, and one for each element, so that work counts too."""
     touched: dict[Buffer | None, Size] = {}
     for stage, axes in zip(group.stages, group.axes, strict=True):
         inner = [axis for axis in range(len(stage.extents)) if axis not in axes]
@@ -128,7 +131,7 @@ def _bytes_per_point(group: Group) -> Size:
 
 
 def _shrunk(group: Group, buffer: Buffer, tiles: Shape) -> tuple[Buffer, list[dict[Affine, Affine]]] | None:
-    """The buffer with each grid axis cut to a tile, and each stage's new addresses; if all agree on those axes."""
+    """The buffer with each grid axis cut to a tile, and each stage's new addresses. None unless all stages agree."""
     users = [
         (position, footprint, axes)
         for position, (stage, axes) in enumerate(zip(group.stages, group.axes, strict=True))
@@ -157,7 +160,7 @@ def _shrunk(group: Group, buffer: Buffer, tiles: Shape) -> tuple[Buffer, list[di
 
 
 def _cut(footprint: Footprint, axis: int, stride: Size, extent: Size, tile: Size) -> Footprint | None:
-    """With `tile` in place of `extent` rows of `stride` bytes, if the access keeps to its own row."""
+    """The footprint in a buffer of `tile` rows of `stride` bytes, not `extent`. None unless it keeps to its own row."""
     period, (offset, steps) = stride * extent, footprint.access.address
     whole = offset // period if isinstance(offset, int) and isinstance(period, int) and period else 0
     bounds = overlap.window(footprint, period, axis)

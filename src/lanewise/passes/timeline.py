@@ -39,10 +39,13 @@ class Timeline:
         self._steps.append(step)
 
     def call(self, node: Node, place: Place) -> None:
+        """Adds a call of NumPy."""
         operands = [Footprint(Access(*self.read_whole(arg), arg.dtype), arg.shape, False) for arg in node.args]
         self.append(HostStage(node.attr, [*operands, Footprint(Access(*place, node.dtype), node.shape, True)]))
 
     def loop(self, node: Node, written: Mapping[int, Place], place: Place) -> None:
+        """Adds a loop. An operand that is not dense, or that shares memory with a written one, is copied first."""
+
         def whole(of: Node, at: Place, writes: bool) -> Footprint:
             return Footprint(Access(*at, of.dtype, reach=(0, 0)), of.shape, writes)
 
@@ -50,21 +53,19 @@ class Timeline:
         for position, arg in enumerate(node.args):
             home = written.get(position) or self.read_whole(arg)
             is_in_the_way = position not in written and any(each.access.buffer is home.buffer for each in writes)
-            if is_in_the_way or home.address.within(arg.shape).steps not in (
-                (),
-                (0,) * (arg.shape == (1,)),
-                (arg.dtype.itemsize,),
-            ):
+            dense = (), (0,) * (arg.shape == (1,)), (arg.dtype.itemsize,)
+            if is_in_the_way or home.address.within(arg.shape).steps not in dense:
                 assert position not in written, "a loop writes to elements that lie side by side"
                 home = self._copy(arg, home, None)
             reads.append(whole(arg, home, False))
         self.append(LoopStage(node, [*reads, *writes, whole(node, place, True)]))
 
     def define(self, node: Node, place: Place) -> None:
+        """Notes that a node's value is complete at this place."""
         self._versions[node] = _Version(place, len(self._steps))
 
     def define_reshape(self, node: Node) -> None:
-        """In the source's memory where the strides allow, and otherwise in a dense copy."""
+        """Defines a reshape in its source's memory where the strides allow, and otherwise in a dense copy."""
         source = node.args[0]
         place, time = self._version(source)
         address = restride(place.address, source, node)
@@ -97,18 +98,20 @@ class Timeline:
         return Access(buffer, Affine(0, steps), node.dtype)
 
     def read_whole(self, node: Node, pending: Footprint | None = None) -> Place:
-        """For a reader that may touch any element at any time."""
+        """Where a reader that may touch any element at any time finds a node."""
         place, time = self._version(node)
         anywhere = Footprint(Access(*place, node.dtype, reach=(0, 0)), node.shape, False)
         return self._snapshot(node) if self._is_overwritten(anywhere, time, pending) else place
 
     def _version(self, node: Node) -> _Version:
+        """The place and time of a defined node, or of a view of one."""
         if node in self._versions:
             return self._versions[node]
         (buffer, address), time = self._versions[node.args[0]]
         return _Version(Place(buffer, address.after(node.attr, node.ndim)), time)
 
     def _is_overwritten(self, read: Footprint, since: int, pending: Footprint | None) -> bool:
+        """Whether a write since that time, or the `pending` one, may have changed what is read."""
         buffer = read.access.buffer
         for time, write in reversed(self._writes[buffer]):
             if time < since:

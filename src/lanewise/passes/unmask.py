@@ -1,4 +1,4 @@
-"""Makes a select of each masked update that no one else can see. A select fuses, and its plain store suits every CPU.
+"""Turns into a select each masked update that no one else can see. That fuses, and its store suits every CPU.
 
 The updates that keep their mask are those of an input's own memory, where another thread may own the other elements.
 """
@@ -15,7 +15,7 @@ def unmask(program: Program) -> Program:
         return program
     new: dict[Node, Node] = {}
     for node in program.nodes:
-        new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
+        new[node] = node.rebuilt(new)
         if node in private:
             base, value, mask = new[node].args
             new[node] = ir.update(base, ir.where(mask, value, ir.view(base, value.shape, node.attr)), node.attr)

@@ -20,23 +20,23 @@ from lanewise.passes.unroll import MOST_CHANNELS
 from lanewise.targets import Grain
 
 NOMINAL_LANES = 16
-"""Not the target's: the choice decides the order of sums, which is the same everywhere."""
+"""The lanes that the cost model assumes. They are not the target's, since the order of sums is the same everywhere."""
 TYPICAL_SHORT_ROW, SHORT_ROW, LONG_ROW = 12, 32, 256
 """Lengths count only as tiny, short or long, so that a new shape seldom needs a new kernel."""
 STORE_STALL = 48
-"""In place, the load of a short row overlaps the masked store of the last, and waits for it."""
+"""The cost of each short row that is updated in place, whose load waits for the masked store of the row before."""
 NOMINAL_ARITHMETIC = 4
 """The primitives that a float sum is taken to spend on each term."""
 
 
 class Run(NamedTuple):
-    """One loop, with the steps of `axis`. It runs `length` times; for each point of the tile, if it has a `grid`."""
+    """One loop, with the steps of `axis`. It has `length` turns; with a `grid` axis, for each point of a tile."""
 
     axis: int
     length: Size
     grid: int | None
     span: Size
-    """Its length over all tiles."""
+    """The length over all tiles."""
 
     @property
     def is_short(self) -> bool:
@@ -44,7 +44,7 @@ class Run(NamedTuple):
 
     @property
     def nominal_length(self) -> int:
-        """The length that the cost model takes it to have."""
+        """The length that the cost model assumes."""
         if not self.is_short:
             return LONG_ROW
         return TYPICAL_SHORT_ROW if (span := sizes.estimate(self.span)) > TINY_AXIS else span
@@ -52,13 +52,15 @@ class Run(NamedTuple):
 
 class Order(NamedTuple):
     runs: list[Run]
-    """Those that are not folded, those that are, then the vector loop; otherwise in the order of memory."""
+    """The loops that are not folded, those that are, and then the vector loop; otherwise in the order of memory."""
     lane_steps: dict[Node, int | None]
     """For each addressed node, its step along the vector loop, if vector code has a short way to take it."""
     transposed: set[Node]
+    """The accesses that go through a transposed block of rows."""
 
 
 def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order:
+    """The cheapest order of a stage's loops, given which of its axes are cut into tiles."""
     runs: list[Run] = []
     for axis, extent in enumerate(stage.extents):
         if axis in grid_axes:
@@ -81,7 +83,7 @@ def order_loops(stage: Stage, grid_axes: tuple[int, ...], grain: Grain) -> Order
 
 
 def _rounds(stage: Stage) -> bool:
-    """Whether it has a float sum or product, whose result depends on the order of its terms."""
+    """Whether a stage has a float sum or product, whose result depends on the order of its terms."""
     return any(
         x.op == "reduce" and x.attr.fold in ("add", "multiply") and dtypes.is_float(x.dtype) for x in stage.stores
     )
@@ -108,6 +110,7 @@ def _is_float_function(node: Node) -> bool:
 
 
 def _order_for(stage: Stage, runs: list[Run], vector: Run, grain: Grain) -> Order:
+    """The order in which this loop is the vector's."""
     outer = sorted((run for run in runs if run != vector), key=lambda run: run.axis in stage.folded)
     steps = _lane_steps(stage, vector.axis)
     strided = [node for node, step in steps.items() if step is None and node.op != "index" and not node.attr.reach]
@@ -120,7 +123,7 @@ def _order_for(stage: Stage, runs: list[Run], vector: Run, grain: Grain) -> Orde
 
 
 def family(node: Node) -> object:
-    """Equal for accesses that differ only in their offset, and so may be neighbouring channels."""
+    """A key that is equal for accesses that differ only in their offset, and so may be neighbouring channels."""
     return node.op, node.attr.buffer, node.dtype, node.attr.address.steps, node.attr.reach
 
 

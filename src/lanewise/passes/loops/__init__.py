@@ -4,6 +4,8 @@
 |---|---|
 | `tidy.py` | drops what nothing reads, and fuses neighbouring statements |
 | `rounds.py` | makes one statement of independent rounds, where it can |
+| `batching.py` | gives the graph of one round an axis for all rounds |
+| `independence.py` | proves that rounds keep to their own parts of an array |
 | `threads.py` | finds the other independent rounds, for threads to share |
 | `skew.py` | finds the loops whose rounds can take turns on a tile while it is in cache |
 | `assemble.py` | writes the driver |
@@ -22,7 +24,7 @@ from lanewise.passes.loops.rounds import vectorise_rounds
 from lanewise.passes.loops.tidy import tidy
 
 _MUCH_WORK = 1 << 40
-"""No one knows how long a loop will run, so it gets every thread and releases the GIL."""
+"""The work of a loop's launch. Its true time is not known, so it gets every thread and releases the GIL."""
 
 
 class CompiledLoop(NamedTuple):
@@ -33,6 +35,7 @@ class CompiledLoop(NamedTuple):
 def compile_loop(
     loop: Loop, operands: Sequence[Window], state: Window, workspace: Window, compile: Callable[[Program], Plan]
 ) -> CompiledLoop:
+    """A loop's launch, and the bytes that it needs from `workspace` on. `state` is where the node's value goes."""
     body, values = loop.body, dict(zip(loop.names, loop.values, strict=True))
 
     def bound(size: Size) -> Size:

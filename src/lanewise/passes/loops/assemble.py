@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 from lanewise import ir
 from lanewise.ir import Size, sizes
@@ -32,11 +33,13 @@ from lanewise.passes.loops.threads import Sharing, sharing_of
 _MOST_FIXED_ROUNDS = 8
 """A larger count is a number of the launch, so that a new one compiles nothing."""
 
-Place = tuple[Size | None, Size]
+Place: TypeAlias = tuple[Size | None, Size]
 """A position in the table, or None for the thread's scratch memory, and an offset."""
 
 
 class Assembler:
+    """Compiles statements for one driver, and gathers its `numbers` and the `workspace` and `scratch` that it needs."""
+
     def __init__(self, context: Context, may_share: bool) -> None:
         self._context, self._may_share = context, may_share
         self._slots: dict[Size, Size] = {}
@@ -46,13 +49,14 @@ class Assembler:
         self.scratch: Size = 0
 
     def number(self, size: Size) -> Size:
+        """Adds a size to the launch's numbers, and gives the name that the driver knows it by."""
         self.numbers.append(size)
         return sizes.named(f"#{len(self.numbers) - 1}")
 
     def driver(
         self, compiled: Statements, source: Statements, places: Mapping[str, Place], spare: Place
     ) -> tuple[Driver, Size]:
-        """Arrays that have no place get one in the spare memory. It also gives how much of that they need."""
+        """The driver, and the bytes of `spare` memory that it needs for the arrays that have no place."""
         size, used = _aligned(self.workspace), variables_in(source) | self._flags
         homes = [Home(STATE, None, *places[STATE]), Home(WORKSPACE, None, *spare)]
         for name, (dtype, capacity) in self._context.variables.items():
@@ -103,7 +107,7 @@ class Assembler:
         return Start(launch.kernel, tuple(numbers), tasks, work, _table(assign))
 
     def _shared(self, repeat: Repeat, sharing: Sharing) -> Statements:
-        """A driver of its own, whose tasks are the rounds. If one gives up, the loop runs again as it was."""
+        """Launches a second driver, whose tasks are the rounds. If one gives up, the loop runs again on one thread."""
         assert repeat.count is not None
         flag, clearing = self._context.scalar(ir.constant(False, BOOL), {})
         self._flags.add(flag)
@@ -116,16 +120,14 @@ class Assembler:
         self.scratch = sizes.maximum(self.scratch, start + size)
         driver = replace(driver, counter=repeat.counter, may_give_up=sharing.may_give_up)
         count = self._count(repeat.count)
-        launch = Start(
-            driver, tuple(map(self._slotted, inner.numbers)), count, count * self.number(sharing.work), table
-        )
-        again = (
-            [If(flag, (Repeat(repeat.counter, count, self.statements(repeat.body)),))] if sharing.may_give_up else []
-        )
-        return [*self._statement(clearing), launch, *again]
+        numbers = tuple(map(self._slotted, inner.numbers))
+        shared: list[Statement] = [Start(driver, numbers, count, count * self.number(sharing.work), table)]
+        if sharing.may_give_up:
+            shared.append(If(flag, (Repeat(repeat.counter, count, self.statements(repeat.body)),)))
+        return [*self._statement(clearing), *shared]
 
     def _slotted(self, size: Size) -> Size:
-        """With a number of the launch for each factor that is neither a variable nor a plain integer."""
+        """The size with a number of the launch for each factor that is neither a variable nor a plain integer."""
         factors: dict[tuple[Atom, ...], Size] = {}
         for atoms, factor in sizes.terms_of(size).items():
             moving = tuple([atom for atom in atoms if varies(Expression({(atom,): 1}))])

@@ -3,22 +3,22 @@
 import functools
 import operator
 from collections.abc import Collection, Mapping
-from typing import Any, cast
 
 from lanewise import ir
 from lanewise.ir import Affine, IndexMap, Node, Size, affine, sizes
 from lanewise.ir.dtypes import INT64
 from lanewise.ir.node import ELEMENTWISE
+from lanewise.ir.program import sizes_of
 from lanewise.math import integers
 from lanewise.passes.loops.independence import linear
 
 
 class Declined(Exception):
-    pass
+    """The rounds cannot become one statement, and stay a loop."""
 
 
 def size_node(size: Size, values: Mapping[str, Node]) -> Node:
-    """As arithmetic on the nodes that some of its names stand for."""
+    """A size as a node. It is computed from the nodes in `values`, which stand for some of its names."""
 
     def of_atom(atom: sizes.Atom) -> Node:
         if isinstance(atom, str):
@@ -38,19 +38,23 @@ def size_node(size: Size, values: Mapping[str, Node]) -> Node:
 
 
 def batched(roots: Collection[Node], counter: str, count: Size, shared: Collection[Node]) -> dict[Node, Node]:
-    """A node that differs between rounds gains a first axis. But the `shared` updates of all rounds go to one array."""
+    """The new node for each that the roots need. One that differs between rounds gains a first axis.
+
+    The `shared` updates gain none: all rounds write to one array.
+    """
     new: dict[Node, Node] = {}
 
     def is_batched(node: Node) -> bool:
         return new[node].ndim > node.ndim
 
     def spread(node: Node, shape: ir.Shape) -> Node:
-        """It has that shape, or is a scalar."""
+        """The node for all rounds, broadcast to this shape. It has the shape already, or is a scalar."""
         if not is_batched(node):
             return ir.broadcast_to(new[node], (count, *shape))
         return ir.view(new[node], (count, *shape), affine.identity(len(shape) + 1)[: node.ndim + 1])
 
     def moving(index: IndexMap) -> IndexMap:
+        """The map with a first axis for the counter, in which its offsets must be linear."""
         parts = [linear(offset, counter) for offset, _ in index]
         if None in parts or any(counter in sizes.names(step) for _, steps in index for step in steps):
             raise Declined
@@ -62,15 +66,8 @@ def batched(roots: Collection[Node], counter: str, count: Size, shared: Collecti
         args, shape = node.args, (count, *node.shape)
         if any(counter in sizes.names(size) for size in node.shape):
             raise Declined
-        offsets = (
-            [offset for offset, _ in node.attr] if node.op in ("view", "update") else [node.attr] * (node.op == "size")
-        )
-        if (
-            node not in shared
-            and not any(map(is_batched, args))
-            and not any(counter in sizes.names(x) for x in offsets)
-        ):
-            new[node] = node.with_args(tuple([new[arg] for arg in args]))
+        if not (node in shared or any(map(is_batched, args)) or _names(node, counter)):
+            new[node] = node.rebuilt(new)
         elif node.op == "size":
             new[node] = size_node(node.attr, {counter: ir.iota(count)})
         elif node.op in ELEMENTWISE:
@@ -88,9 +85,19 @@ def batched(roots: Collection[Node], counter: str, count: Size, shared: Collecti
             first_index = [ir.coordinate(shape, 0)] * is_batched(args[0])
             new[node] = ir.gather(new[args[0]], [*first_index, *(spread(x, node.shape) for x in args[1:])])
         elif node.op in ("reduce", "scan", "reshape"):
-            fold, axes = cast(Any, node.attr or (None, 0))
-            attr = node.attr and (fold, tuple([axis + 1 for axis in axes]) if node.op == "reduce" else axes + 1)
-            new[node] = Node(node.op, tuple([spread(x, x.shape) for x in args]), node.dtype, shape, attr)
+            new[node] = Node(node.op, tuple([spread(x, x.shape) for x in args]), node.dtype, shape, _shifted(node))
         else:
             raise Declined
     return new
+
+
+def _names(node: Node, counter: str) -> bool:
+    return any(counter in sizes.names(size) for size in sizes_of(node))
+
+
+def _shifted(node: Node) -> object:
+    """The attribute of a reduce, a scan or a reshape, once its operand has gained a first axis."""
+    if node.op == "reshape":
+        return None
+    fold, along = node.attr
+    return fold, tuple([axis + 1 for axis in along]) if node.op == "reduce" else along + 1

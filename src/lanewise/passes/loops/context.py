@@ -28,6 +28,7 @@ class Context:
         self._uses: Counter[str] = Counter()
 
     def plan(self, assign: Assign) -> Plan:
+        """The plan of a statement's program. Equal programs are compiled once."""
         if (key := assign.program.fingerprint()) not in self._plans:
             self._plans[key] = self._compile(assign.program)
         return self._plans[key]
@@ -36,7 +37,7 @@ class Context:
         return greatest(size, self.limits)
 
     def fits(self, assign: Assign) -> bool:
-        """Whether what it keeps between kernels is not much more than what it is given."""
+        """Whether the memory that a statement needs between its kernels is not much more than that of its inputs."""
         given = sum(sizes.product(node.shape) * node.dtype.itemsize for node in assign.program.inputs)
         needed = self.greatest(self.plan(assign).workspace)
         return sizes.estimate(needed) <= sizes.estimate(self.greatest(given)) + _SPARE_BYTES
@@ -51,7 +52,7 @@ class Context:
         self._uses = _uses(statements) + Counter(self.body.operands)
 
     def private_to(self, statement: Statement) -> set[str]:
-        """The variables that are used nowhere else."""
+        """The variables that only this statement uses, as of the last `count_uses`."""
         return {name for name, count in _uses([statement]).items() if self._uses[name] == count}
 
 

@@ -19,19 +19,19 @@ class Region(NamedTuple):
 
 
 def region_of(node: Node) -> Region:
-    """For a view of a flat array, or an update of one."""
+    """The region of a view of a flat array, or of an update of one."""
     return Region(node.attr[0], node.args[1].shape if node.op == "update" else node.shape, node.op == "update")
 
 
 def linear(size: Size, name: str) -> tuple[Size, Size] | None:
-    """The size where the name is 0, and what it gains when that gains 1, if that is always the same."""
+    """The `start` and `step` of a size that is `start + step * name`, and None for any other."""
     start = sizes.substitute(size, {name: 0})
     step = sizes.exact_div(size - start, sizes.named(name))
     return None if step is None or name in sizes.names(step) else (start, step)
 
 
 def are_independent(regions: Sequence[Region], counter: str, count: Size, inner: Mapping[str, Size | None]) -> bool:
-    """`inner` has the names that are set within a round, each with its limit."""
+    """Whether no round touches what another writes. `inner` has the names that a round sets, each with its limit."""
     footprints = [_footprint(region, counter, count, inner) for region in dict.fromkeys(regions)]
     return all(
         a is not None and b is not None and (overlap.are_separated(a, 0, b, 0) or overlap.are_disjoint(a, b))
@@ -42,7 +42,7 @@ def are_independent(regions: Sequence[Region], counter: str, count: Size, inner:
 
 
 def _footprint(region: Region, counter: str, count: Size, inner: Mapping[str, Size | None]) -> Footprint | None:
-    """With the rounds as its first axis, and each inner name as one more."""
+    """A region over all rounds, which are its first axis. Each inner name is one more. None if it is not affine."""
     (offset, steps), shape, writes = region
     if _mentions(steps, {counter, *inner}) or _mentions(shape, [counter, *(x for x in inner if inner[x] is None)]):
         return None

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 
 from lanewise import ir
-from lanewise.ir import Node, Program, Size, sizes
+from lanewise.ir import Node, Size, sizes
 from lanewise.ir.dtypes import BOOL
 from lanewise.ir.guarded import are_same
 from lanewise.ir.loops import (
@@ -27,6 +27,7 @@ from lanewise.ir.loops import (
     with_parts,
 )
 from lanewise.ir.node import ELEMENTWISE
+from lanewise.ir.program import sizes_of
 from lanewise.ir.writes import chain_of_stores
 from lanewise.passes.loops.batching import Declined, batched, size_node
 from lanewise.passes.loops.context import Context
@@ -34,9 +35,9 @@ from lanewise.passes.loops.independence import are_independent, region_of
 from lanewise.passes.loops.tidy import assignment
 
 FEWEST_ROUNDS = 12
-"""Of a loop of scalars. Fewer do not repay a launch."""
+"""The fewest rounds of a loop of scalars that repay a launch."""
 MOST_IN_A_BRANCH = 32
-"""Elements. A select does the work of a branch in every round, however few take it."""
+"""The most elements of an array within a branch. A select does a branch's work in every round, however few take it."""
 _ALWAYS, _NEVER = ir.constant(True, BOOL), ir.constant(False, BOOL)
 
 
@@ -59,11 +60,8 @@ def vectorise_rounds(statements: Statements, context: Context) -> Statements:
         whole.repeat(rest, count)
         inputs = {node: name for name, node in whole.inputs.items()}
         work = assignment(inputs, {whole.inputs[name]: value for name, value in whole.values.items()})
-        if (
-            not whole.values
-            or not fits(work)
-            or (whole.is_scalar and not varies(count) and sizes.hint(count) < FEWEST_ROUNDS)
-        ):
+        is_short = whole.is_scalar and not varies(count) and sizes.hint(count) < FEWEST_ROUNDS
+        if not whole.values or is_short or not fits(work):
             raise Declined
         fast: list[Statement] = [work]
         if whole.fault is not _NEVER:
@@ -121,6 +119,10 @@ def _either(first: Node, second: Node) -> Node:
     return second if first is _NEVER else first if second is _NEVER else first | second
 
 
+def _is_fixed(count: Size) -> bool:
+    return not varies(count) and (not isinstance(count, int) or count > 0)
+
+
 class _Round:
     """Statements as one graph over the values that the variables had before them."""
 
@@ -135,7 +137,7 @@ class _Round:
         self._read_first: set[str] = set()
         self._counters: set[str] = set()
         self._gone: set[str] = set()
-        """Those that hold what the last round of an inner loop left."""
+        """The variables that hold what the last round of an inner loop left, which no node computes."""
 
     def _value(self, name: str, like: Node | None = None) -> Node:
         if name in self._gone:
@@ -151,6 +153,7 @@ class _Round:
         return value
 
     def block(self, statements: Statements) -> None:
+        """Adds statements to the graph. `_active` is the condition under which a round gets to each."""
         for statement in statements:
             match statement:
                 case Assign():
@@ -175,13 +178,10 @@ class _Round:
                     self._active = before if leaves.isdisjoint(self._left) else ended
                 case Leave(label) if label in self._left:
                     self._active, self._left[label] = _NEVER, _either(self._left[label], self._active)
-                case Repeat(_, count) if count is not None and self._active is _ALWAYS and self._is_fixed(count):
+                case Repeat(_, count) if count is not None and self._active is _ALWAYS and _is_fixed(count):
                     self.repeat(statement, sizes.maximum(count, 0))
                 case _:
                     raise Declined
-
-    def _is_fixed(self, count: Size) -> bool:
-        return not varies(count) and (not isinstance(count, int) or count > 0)
 
     def _assign(self, assign: Assign) -> None:
         program = assign.program
@@ -192,7 +192,7 @@ class _Round:
         named = {name: self._value(name) for name in sorted(assign.names) if name in self.values or name in self._gone}
         self._read_first |= assign.names - self._written
         for node in program.nodes[len(program.inputs) :]:
-            new[node] = _with_names(node.with_args(tuple([new[arg] for arg in node.args])), named)
+            new[node] = _with_names(node.rebuilt(new), named)
             self.is_scalar &= not node.shape or node.op == "update"
             is_work = node.op == "view" or node.op in ELEMENTWISE
             if self._active is not _ALWAYS and is_work and sizes.estimate(sizes.product(node.shape)) > MOST_IN_A_BRANCH:
@@ -208,6 +208,7 @@ class _Round:
             self._written.add(name)
 
     def _stored(self, target: Node, value: Node, new: dict[Node, Node]) -> Node:
+        """The updates that lead from an array to its new value, masked to the rounds that are active."""
         chain = chain_of_stores(target, value)
         if target.ndim != 1 or not chain or any(node.op != "update" for node in chain):
             raise Declined
@@ -220,6 +221,7 @@ class _Round:
         return result
 
     def repeat(self, repeat: Repeat, count: Size) -> None:
+        """Adds all rounds of an inner loop at once."""
         inner = _Round(self._private, self._variables, self)
         inner.block(repeat.body)
         if inner._read_first & inner._written & self._private or inner._written & self._written & self._private:
@@ -248,12 +250,8 @@ class _Round:
 
 
 def _with_names(node: Node, values: dict[str, Node]) -> Node:
-    """The node, where the names that were set in this round are these nodes. An element that one picks is gathered."""
-    if not values or values.keys().isdisjoint(
-        name
-        for size in Program((), (Node(node.op, (), node.dtype, node.shape, node.attr),)).sizes()
-        for name in sizes.names(size)
-    ):
+    """The node with `values` for the names that this round has set. A view that they move becomes a gather."""
+    if not values or values.keys().isdisjoint(name for size in sizes_of(node) for name in sizes.names(size)):
         return node
     if node.op == "size":
         return size_node(node.attr, values)

@@ -15,7 +15,7 @@ from lanewise.ir.plan import Launch
 from lanewise.ir.stage import WRITES, jumps_of
 
 LEAST_BYTES = 24 << 20
-"""That a launch moves."""
+"""The least that one of a round's launches must move."""
 MOST_LAUNCHES = 4
 
 
@@ -31,7 +31,7 @@ class _Reach(NamedTuple):
 
 
 def can_skew(launches: Sequence[tuple[Launch, tuple[str, ...]]]) -> bool:
-    """Each comes with the variables in its table."""
+    """Whether the launches of a round can take turns on a tile. Each comes with the variables in its table."""
     numbers: list[Size] = [n for launch, _ in launches for n in (launch.traffic, launch.tasks, *launch.numbers)]
     if not 0 < len(launches) <= MOST_LAUNCHES or not all(isinstance(each, int) for each in numbers):
         return False
@@ -45,6 +45,7 @@ def can_skew(launches: Sequence[tuple[Launch, tuple[str, ...]]]) -> bool:
 
 
 def _are_neighbours(a: _Reach, b: _Reach) -> bool:
+    """Whether a task of `a` meets at most the task of `b` with its own number and the two next to that."""
     if a.step == b.step > 0 and max(a.end - b.first, b.end - a.first) <= 2 * a.step:
         return True
     ends = [each.end + (each.tasks - 1) * each.step for each in (a, b)]
@@ -52,6 +53,7 @@ def _are_neighbours(a: _Reach, b: _Reach) -> bool:
 
 
 def _reaches(launch: Launch, table: tuple[str, ...]) -> Iterator[_Reach | None]:
+    """The reach of each access to a variable, with None for one that is not known."""
     kernel, numbers = launch.kernel, cast(tuple[int, ...], launch.numbers)
     if not isinstance(kernel, Kernel) or not kernel.grid or any(numbers[axis.tiles] != 1 for axis in kernel.grid[1:]):
         yield None
@@ -70,18 +72,12 @@ def _reaches(launch: Launch, table: tuple[str, ...]) -> Iterator[_Reach | None]:
                 start = numbers[stream.offset] + node.attr.member * node.dtype.itemsize
                 first, last = (start + sum(pick(span, 0) for span in spans) for pick in (min, max))
                 step = 0 if stream.tile_steps[0] is None else numbers[stream.tile_steps[0]]
-                yield _Reach(
-                    table[numbers[stream.base]],
-                    first,
-                    last + node.dtype.itemsize,
-                    step,
-                    cast(int, launch.tasks),
-                    node.op in WRITES,
-                )
+                variable, tasks = table[numbers[stream.base]], cast(int, launch.tasks)
+                yield _Reach(variable, first, last + node.dtype.itemsize, step, tasks, node.op in WRITES)
 
 
 def without_bypass(launch: Launch) -> Launch:
-    """Its results are to stay in cache."""
+    """The launch with no non-temporal stores, so that its results stay in cache."""
     assert isinstance(launch.kernel, Kernel)
     slots = {store.attr.bypass for nest in launch.kernel.nests for store in nest.stores}
     return replace(launch, numbers=tuple([0 if slot in slots else n for slot, n in enumerate(launch.numbers)]))

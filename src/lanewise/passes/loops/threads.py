@@ -19,22 +19,25 @@ from lanewise.passes.loops.independence import Region, are_independent, region_o
 from lanewise.passes.loops.tidy import read_first
 
 LEAST_WORK = 60_000_000
-"""Picoseconds, of all rounds."""
+"""The picoseconds that all rounds must take for threads to pay."""
 LONGEST_ROUND = 2_000_000_000
-"""The kernels of a longer one are shared in its place."""
+"""In picoseconds. Threads share the kernels within a longer round, and not the rounds."""
 _A_LAUNCH, _A_NODE = 10_000, 150
+"""The picoseconds of starting a kernel, and of a scalar instruction."""
 _SOME_ROUNDS = 16
-"""What a loop of unknown length is taken to have."""
+"""The rounds that a loop of unknown length is taken to have."""
 
 
 class Sharing(NamedTuple):
     private: set[str]
+    """The variables of which each thread has its own."""
     work: Size
-    """Of one round."""
+    """The picoseconds of one round."""
     may_give_up: bool
 
 
 def sharing_of(repeat: Repeat, context: Context) -> Sharing | None:
+    """How threads can share a loop's rounds, or None if they cannot or it would not pay."""
     inside = list(walk(repeat.body))
     labels = {each.label for each in inside if isinstance(each, Block)}
     if repeat.counter not in context.limits or any(isinstance(x, Leave) and x.label not in labels for x in inside):
@@ -42,11 +45,8 @@ def sharing_of(repeat: Repeat, context: Context) -> Sharing | None:
     assigns, count = [each for each in inside if isinstance(each, Assign)], context.limits[repeat.counter] + 1
     written = {name for each in assigns for name in each.writes} | {x.counter for x in inside if isinstance(x, Repeat)}
     arrays = written - context.private_to(repeat) - {each.counter for each in inside if isinstance(each, Repeat)}
-    if (
-        not arrays
-        or any(repeat is each for each in context.rare)
-        or not read_first(repeat.body).isdisjoint(written - arrays)
-    ):
+    is_rare = any(repeat is each for each in context.rare)
+    if not arrays or is_rare or not read_first(repeat.body).isdisjoint(written - arrays):
         return None
     inner, is_repeatable = {name: context.limits.get(name) for name in written - arrays}, True
     for name in sorted(arrays):
@@ -65,7 +65,7 @@ def sharing_of(repeat: Repeat, context: Context) -> Sharing | None:
 
 
 def _regions(name: str, assigns: list[Assign]) -> list[Region] | None:
-    """None if it is used otherwise than through views."""
+    """The regions of an array that the statements touch, or None if they use it otherwise than through views."""
     regions: list[Region] = []
     for assign in [each for each in assigns if name in each.variables]:
         source = assign.program.inputs[assign.variables.index(name)]
@@ -84,17 +84,16 @@ def _regions(name: str, assigns: list[Assign]) -> list[Region] | None:
 
 
 def _work(statements: Statements, context: Context) -> Size:
+    """A guess at the picoseconds that the statements take."""
     total: Size = 0
     for statement in statements:
         match statement:
             case Assign():
-                total += sum(
-                    _of_launch(step, context) for step in context.plan(statement).steps if isinstance(step, Launch)
-                )
+                steps = context.plan(statement).steps
+                total += sum(_of_launch(step, context) for step in steps if isinstance(step, Launch))
             case Repeat(counter, _, body):
-                total += (context.limits[counter] + 1 if counter in context.limits else _SOME_ROUNDS) * _work(
-                    body, context
-                )
+                rounds = context.limits[counter] + 1 if counter in context.limits else _SOME_ROUNDS
+                total += rounds * _work(body, context)
             case If(_, then, otherwise):
                 total += _work([*then, *otherwise], context)
             case Block(_, body):

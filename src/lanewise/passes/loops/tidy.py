@@ -30,19 +30,22 @@ def tidy(body: Body) -> Statements:
 
 
 def read_first(statements: Statements) -> set[str]:
-    """The variables whose values from before the statements may matter to them. They leave no block around them."""
+    """The variables whose earlier values may matter to the statements, which must not leave a block around them."""
     written = {name for each in walk(statements) if isinstance(each, Assign) for name in each.writes}
     return _Liveness(written).pruned(statements, set())[1]
 
 
 def assignment(inputs: Mapping[Node, str], writes: Mapping[Node, Node]) -> Assign:
-    """Of those inputs, it has the ones that it needs."""
+    """The statement that does these writes. Of `inputs`, which names the variables, it keeps those that it needs."""
     needed = [node for node in topological([*writes, *writes.values()]) if node.op == "input"]
     return Assign(Program(tuple(needed), (), tuple(writes.items())), tuple([inputs[node] for node in needed]))
 
 
 def _flattened(statements: Statements, ending: frozenset[int] = frozenset()) -> Statements:
-    """`ending` has the labels of the blocks that end where these statements do."""
+    """Drops jumps to the next statement, blocks that nothing leaves, and empty branches.
+
+    `ending` has the labels of the blocks that end where these statements do.
+    """
     result: list[Statement] = []
     for position, each in enumerate(statements):
         around = ending if position == len(statements) - 1 and not isinstance(each, Repeat) else frozenset()
@@ -58,13 +61,15 @@ def _flattened(statements: Statements, ending: frozenset[int] = frozenset()) -> 
 
 
 class _Liveness:
+    """Drops the writes that nothing reads, but for those to the `kept` variables."""
+
     def __init__(self, kept: set[str]) -> None:
         self._kept = kept
         self._after: dict[int, set[str]] = {}
         self._at_heads: dict[str, set[str]] = {}
 
     def pruned(self, statements: Statements, live: set[str]) -> tuple[Statements, set[str]]:
-        """Given the variables that are read after the statements, it gives those that are read from their start on."""
+        """The statements without dead writes, and the variables that are live before them, given those live after."""
         result = []
         for each in reversed(statements):
             new, live = self._statement(each, live)
@@ -83,11 +88,9 @@ class _Liveness:
                 return new, live.difference(new.writes) | read | new.names
             case If(condition, then, otherwise):
                 (then, first), (otherwise, second) = self.pruned(then, live), self.pruned(otherwise, live)
-                return (
-                    (If(condition, then, otherwise), first | second | {condition})
-                    if then or otherwise
-                    else (None, live)
-                )
+                if not then and not otherwise:
+                    return None, live
+                return If(condition, then, otherwise), first | second | {condition}
             case Block(label, body):
                 self._after[label] = live
                 body, live = self.pruned(body, live)
@@ -114,6 +117,7 @@ def _merged(statements: Statements) -> Statements:
 
 
 def _joined(first: Assign, second: Assign) -> Assign | None:
+    """One statement for two in a row, or None if a size of one depends on what the other writes."""
     if not (second.names.isdisjoint(first.writes) and first.names.isdisjoint(second.writes)):
         return None
     targets = dict(zip(first.variables, first.program.inputs, strict=True))
@@ -123,6 +127,6 @@ def _joined(first: Assign, second: Assign) -> Assign | None:
             return None
         new[node] = first.writes.get(name, targets[name])
     for node in second.program.nodes[len(new) :]:
-        new[node] = node.with_args(tuple([new[arg] for arg in node.args]))
+        new[node] = node.rebuilt(new)
     writes = first.writes | {name: new[value] for name, value in second.writes.items()}
     return assignment({node: name for name, node in targets.items()}, {targets[name]: x for name, x in writes.items()})
