@@ -84,6 +84,6 @@ def check(seed):
             continue
         if got is None and status == BAD_SIZES and ".shape" in case:
             continue  # a slice was cut short, and its shape had been used
-        assert got is not None and status in (OK, BAD_SIZES), case
+        assert got is not None and status == OK, case
         for result in (got["y"], *outputs):
             np.testing.assert_array_equal(result, wanted, case, strict=True)

@@ -140,6 +140,20 @@ def test_matrix_products_export(product, tmp_path):
         np.testing.assert_array_equal(y, product(x, weights), strict=True)
 
 
+@pytest.mark.parametrize("mode", ["edge", "reflect"])
+def test_an_empty_axis_may_be_padded_by_a_computed_width_of_zero(mode, tmp_path):
+    g = lw.Graph()
+    x = g.input("x", ("n", "m"), "float32")
+    g.output("y", lw.pad(x, ((0, -x.shape[0] % 4), (0, 1)), mode))
+    exported = Exported(g.compile(), tmp_path)
+    for rows in (0, 4, 5):
+        x = np.arange(rows * 3, dtype=np.float32).reshape(rows, 3)
+        status, (y,) = exported.run({"x": x})
+        assert status == OK
+        np.testing.assert_array_equal(y, np.pad(x, ((0, -rows % 4), (0, 1)), mode), strict=True)
+    assert exported.run({"x": np.ones((4, 0), np.float32)})[0] == BAD_SIZES
+
+
 def test_refusals_name_their_cause_and_write_nothing(tmp_path):
     with pytest.raises(ExportError, match=r"'\.\./up'"):
         mixed().export(tmp_path, "../up")

@@ -69,7 +69,15 @@ class Standalone:
         source = MAIN.format(declarations="\n".join(declarations), size=self.size, calls="\n".join(self.calls))
         (self.folder / "main.c").write_text(source)
         (self.folder / "kernels.s").write_text("".join(map(self._linked, self.kernels.values())))
-        tool(f"{self.target.architecture}-linux-gnu-gcc", "-static", "main.c", "kernels.s", "-o", "main", folder=self.folder)
+        tool(
+            f"{self.target.architecture}-linux-gnu-gcc",
+            "-static",
+            "main.c",
+            "kernels.s",
+            "-o",
+            "main",
+            folder=self.folder,
+        )
         tool(*emulator_for(self.target), self.folder / "main", folder=self.folder)
         return [[np.ndarray(buffer=memory, **window) for window in each] for each in self.windows]
 

@@ -152,13 +152,19 @@ def bench(
             typer.echo(f"\n{graph.profile(given)}")
 
 
+_TARGET_HELP = (
+    f"The CPU is one of {', '.join(targets.NAMES)}, and the system one of {', '.join(targets.systems.OBJECTS)}. "
+    "By default each is this machine's."
+)
+
+
 @app.command()
 def export(
     subject: Subject,
     inputs: Declarations = None,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = Path(),
     name: Annotated[str | None, typer.Option(help="Of the files and C functions; by default the subject's.")] = None,
-    target: Annotated[str | None, typer.Option(help=f"{', '.join(targets.NAMES)}; by default this CPU.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="CPU[-SYSTEM]", help=_TARGET_HELP)] = None,
     precision: Precision = PrecisionChoice.accurate,
 ) -> None:
     """Write NAME.o and NAME.h, which need neither Python nor LLVM.

@@ -121,7 +121,8 @@ class Runtime:
     def export(self, folder: str | os.PathLike[str], name: str, target: str | None = None) -> tuple[Path, Path]:
         """Writes `name.o` and `name.h`, which need neither Python nor LLVM, and returns their paths.
 
-        `target` is "aarch64" or a level of x86-64 such as "x86-64-v3"; by default it is this machine's.
+        `target` is a CPU and a system, such as "x86-64-v3-windows" or "aarch64-android". A CPU alone, such as
+        "x86-64-v3", means this machine's system. By default the CPU is this machine's too.
         """
         return export(self._segments, Path(folder), name, target)
 

@@ -40,7 +40,8 @@ def pad(
     if constant_values is not None:
         raise ValueError(f"pad: the mode {mode!r} takes no constant_values")
     for axis, (before, after) in enumerate(widths):
-        if (before, after) != (0, 0):
+        # A width that is computed from a named size may be 0 where the axis is empty, which is no error.
+        if (before, after) != (0, 0) and not (is_at_most(x.shape[axis], 0) and is_at_most(before + after, 0)):
             x = _extended(x, axis, before, after, mode)
     return x
 

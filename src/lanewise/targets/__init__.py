@@ -10,19 +10,18 @@ from lanewise.targets.aarch64 import AARCH64
 from lanewise.targets.cpu import Cpu
 from lanewise.targets.target import Grain, Target
 
-__all__ = ["EXPORT_NAMES", "NAMES", "Grain", "Target", "for_export", "host", "named", "runnable"]
+__all__ = ["NAMES", "Grain", "Target", "for_export", "host", "named", "runnable", "systems"]
 
 _CPUS: dict[str, Cpu] = {cpu.name: cpu for cpu in (*map(x86.x86, x86.LEVELS), AARCH64)}
 NAMES = tuple(_CPUS)
-"""The CPUs."""
+"""The names of the CPUs, which `LANEWISE_TARGET` takes."""
 _EXPORTS = {
     f"{cpu.name}-{system}": (cpu, system)
     for system, abis in systems.OBJECTS.items()
     for cpu in _CPUS.values()
     if cpu.architecture in abis
 }
-EXPORT_NAMES = tuple(_EXPORTS)
-"""Each CPU with each system that runs on it, such as `aarch64-android`."""
+"""Each CPU with each system that runs on it, by names such as `aarch64-android`."""
 
 
 def named(name: str, system: str = systems.HOST) -> Cpu:
@@ -54,10 +53,10 @@ def for_export(name: str | None) -> Cpu:
         cpu, system = _host_cpus()[host().name], systems.HOST
     elif name in NAMES:
         cpu, system = _CPUS[name], systems.HOST
-    elif name in EXPORT_NAMES:
+    elif name in _EXPORTS:
         cpu, system = _EXPORTS[name]
     else:
-        known = f"{', '.join(NAMES)} for this system, and {', '.join(EXPORT_NAMES)}"
+        known = f"{', '.join(NAMES)} for this system, and {', '.join(_EXPORTS)}"
         raise ValueError(f"unknown target {name!r}; the targets are {known}")
     return dataclasses.replace(systems.OBJECTS[system][cpu.architecture].applied_to(cpu), name=f"{cpu.name}-{system}")
 

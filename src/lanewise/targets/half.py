@@ -1,4 +1,4 @@
-"""float16 conversions, for targets that have them."""
+"""Conversions between float32 and the bits of a float16, for targets that have instructions for them."""
 
 from collections.abc import Callable, Mapping
 

@@ -34,7 +34,7 @@ _INTRINSICS = {
 
 
 def primitive(builder: Builder, op: str, dtype: DType, *args: Value) -> Value:
-    """`dtype` is that of the operands."""
+    """Writes the primitive `op` on operands of type `dtype`."""
     x, kind = args[0], {"f": 0, "i": 1}.get(dtype.kind, 2)
     if op == "where":
         return builder.select(*args)
@@ -52,6 +52,7 @@ def primitive(builder: Builder, op: str, dtype: DType, *args: Value) -> Value:
 
 
 def convert(builder: Builder, x: Value, source: DType, result: DType) -> Value:
+    """Writes a conversion between types. A float that does not fit the integer type gives an unspecified value."""
     element, is_signed = element_type(result), source.kind == "i"
     if source.kind == "f" and result.kind == "f":
         return builder.convert("fpext" if result.itemsize > source.itemsize else "fptrunc", x, element)
@@ -65,5 +66,5 @@ def convert(builder: Builder, x: Value, source: DType, result: DType) -> Value:
 
 
 def _frozen(builder: Builder, x: Value) -> Value:
-    """Our "any value" must not be LLVM's poison, which would spread."""
+    """Makes a result that may be LLVM's poison an unspecified value. Poison would spread to all that depends on it."""
     return builder.assign(f"freeze {x}", x.element, x.lanes)

@@ -10,24 +10,24 @@ from lanewise.ir.loops import Driver
 
 
 class Grain(NamedTuple):
-    """How finely work is cut into tasks. It decides the order of sums, so all CPUs have the same."""
+    """The sizes by which work is cut into tiles and tasks. They decide the order of sums, so all CPUs share one set."""
 
     small: int
-    """A stage with so few elements may as well be one task."""
+    """A stage with at most this many elements is not worth cutting into tasks."""
     strip: int
     """The narrowest tile worth having along the innermost axis, in elements."""
     many_tiles: int
-    """Enough to keep the machine busy."""
+    """A number of tiles that keeps the whole machine busy."""
     largest_tile: int
-    """In elements, where there are fewer."""
+    """Fewer tiles are enough too, if each has at most this many elements."""
     reused_bytes: int
-    """What a tile may touch when a later stage comes back to it."""
+    """The bytes that a tile may touch if a later stage reads them again."""
     streamed_bytes: int
-    """And when none does."""
+    """The bytes that a tile may touch if no later stage reads them again."""
     most_chunks: int
-    """Of a reduction that is split."""
+    """The most chunks that a reduction is split into."""
     least_chunk: int
-    """In elements."""
+    """The fewest elements of such a chunk."""
     transposed_rows: int = 0
     """How many rows of an operand are transposed at a time, if the target does that."""
     has_firm_budget: bool = False
@@ -36,6 +36,8 @@ class Grain(NamedTuple):
 
 @dataclass(frozen=True)
 class Target(ABC):
+    """A machine that kernels are rendered for. `triple`, `cpu` and `features` are as LLVM takes them."""
+
     grain: ClassVar[Grain]
 
     name: str
@@ -49,12 +51,12 @@ class Target(ABC):
 
     @abstractmethod
     def has_instruction(self, node: Node) -> bool:
-        """Whether this call of a function is left for `render`, which gives the same bits as its body."""
+        """Whether the machine has an instruction for this call of a math function, with the same bits as its body."""
 
     @abstractmethod
     def render(self, kernel: Kernel, name: str) -> str:
         """An LLVM module for a kernel that has been expanded. Its other symbols are internal, and begin with `name`."""
 
     def render_driver(self, driver: Driver, name: str) -> str:
-        """The same for a loop, with its kernels."""
+        """An LLVM module for a loop's driver and the kernels that it calls."""
         raise NotImplementedError(f"{self.name} runs no loops")

@@ -1,4 +1,8 @@
-"""Writes a graph as an object file and a C header. The object holds the plans that `Runtime.run` runs, unrolled."""
+"""Writes a graph as an object file and a C header.
+
+The object holds the same plans that `Runtime.run` runs, each as a function that calls its kernels in order. `cases.py`
+finds the plans, `entry.py` writes those functions, and `choice.py` writes the public ones, which pick a plan.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,13 +11,12 @@ from pathlib import Path
 from lanewise import passes, runtime, targets
 from lanewise.graph.export import choice, entry, header
 from lanewise.graph.export.cases import Found, all_cases
-from lanewise.graph.export.compiled import compiled
 from lanewise.graph.export.interface import Interface
 from lanewise.graph.export.obstacles import ADVICE, COUNTED, IN_NUMPY, numpy_steps, obstacles
+from lanewise.graph.export.without_numpy import without_numpy
 from lanewise.graph.files import replacing
 from lanewise.graph.refusal import ExportError
 from lanewise.graph.segments import Segment
-from lanewise.graph.variant import Variant
 from lanewise.ir.kernel import Kernel
 from lanewise.ir.loops import Driver
 from lanewise.ir.plan import Launch
@@ -22,6 +25,7 @@ _MOST_LISTED = 10
 
 
 def export(segments: Sequence[Segment], folder: Path, name: str, target_name: str | None) -> tuple[Path, Path]:
+    """Writes both files or neither, and gives their paths."""
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         raise ExportError(f"the name of an export begins its C functions' names, so it cannot be {name!r}")
     target = targets.for_export(target_name)
@@ -36,8 +40,9 @@ def export(segments: Sequence[Segment], folder: Path, name: str, target_name: st
     kernels: dict[Kernel | Driver, str] = {}
     entries = []
     for number, variant in enumerate(programs):
-        _check_steps(variant)
-        variant = compiled(variant)
+        if calls := numpy_steps(variant.program.outputs):
+            raise _refusal(calls)
+        variant = without_numpy(variant)
         plan = runtime.prepare(variant.program, variant.precision, target).plan
         steps = [step for step in plan.steps if isinstance(step, Launch)]
         launches = [(kernels.setdefault(step.kernel, f"kernel.{len(kernels)}"), step) for step in steps]
@@ -58,12 +63,8 @@ def export(segments: Sequence[Segment], folder: Path, name: str, target_name: st
     return paths
 
 
-def _check_steps(variant: Variant) -> None:
-    if calls := numpy_steps(variant.program.outputs):
-        raise _refusal(calls)
-
-
 def _check_types(interface: Interface, cases: Sequence[Found]) -> None:
+    """Refuses a graph in which an output's type depends on the sizes, since the header declares one type."""
     for _, variant, points in cases:
         for (name, general), own in zip(interface.outputs.items(), variant.results if variant else (), strict=False):
             if own.dtype != general.dtype and 0 not in own.shape:

@@ -1,4 +1,4 @@
-"""Size expressions as LLVM IR, with every overflow noticed."""
+"""Writes the LLVM IR that computes sizes when an exported function is called, with a check for every overflow."""
 
 import functools
 from collections.abc import Sequence
@@ -30,8 +30,10 @@ class Body:
         self.arguments = [f"i64 %size{position}" for position in range(len(names))]
         self._values: dict[Atom | Size, str] = {name: f"%size{position}" for position, name in enumerate(names)}
         self._faults = [self.emit(f"icmp slt i64 {self._values[name]}, 0") for name in names]
+        """The flags of negative sizes and overflows that no branch has tested yet."""
 
     def emit(self, instruction: str) -> str:
+        """Appends an instruction, and gives the register of its result."""
         register = f"%v{len(self.lines)}"
         self.lines.append(f"{register} = {instruction}")
         return register
@@ -58,23 +60,24 @@ class Body:
         return functools.reduce(lambda a, b: self.emit(f"or i1 {a}, {b}"), flags, "false")
 
     def function(self, result: str, name: str, arguments: Sequence[str]) -> str:
+        """The whole definition. The module must define the attributes `#0`."""
         head = f"define {result} @{name}({', '.join([*self.arguments, *arguments])}) #0 {{"
         return "\n".join([head, *self.lines, "}"])
 
     def return_if_unfit(self, result: str) -> None:
-        """If a size so far was negative or overflowed."""
+        """Writes a return of `result`, taken if any size so far was negative or overflowed."""
         self.return_if(self._faults, result)
         self._faults = []
 
     def return_if(self, faults: Sequence[str], result: str) -> None:
-        """If any of `faults` is true."""
+        """Writes a return of `result`, taken if any of the flags is true."""
         fault = self.any(faults)
         label = len(self.lines)
         self.lines += [f"br i1 {fault}, label %fail{label}, label %go{label}", f"fail{label}:", f"ret {result}"]
         self.lines.append(f"go{label}:")
 
     def checked(self, op: str, operands: Sequence[str]) -> str:
-        """The operands folded with "sadd" or "smul"."""
+        """The sum ("sadd") or the product ("smul") of the operands. An overflow is noted for `return_if_unfit`."""
         result = operands[0]
         for operand in operands[1:]:
             pair = self.emit(f"call {{i64, i1}} @llvm.{op}.with.overflow.i64(i64 {result}, i64 {operand})")
@@ -95,6 +98,7 @@ class Body:
         return self._values[atom]
 
     def _whole_part(self, formula: Formula) -> str:
+        """A float formula's value as an integer, clamped between 0 and `GREATEST`. NaN gives 0."""
         value = self._formula(formula)
         if formula.dtype.kind == "b":
             return self.emit(f"zext i1 {value} to i64")
@@ -124,13 +128,16 @@ class Body:
         return self.emit(f"select i1 {wins}, {kind} {first}, {kind} {second}")
 
     def _floor_div(self, dividend: str, divisor: str) -> str:
-        """0 for a divisor of 0. The least integer, whose division by -1 would trap, counts as an overflow."""
+        """Python's `//`, but 0 for a divisor of 0.
+
+        A dividend that is the least integer counts as an overflow, since its division by -1 would trap.
+        """
         is_least = self.emit(f"icmp eq i64 {dividend}, {-(2**63)}")
         self._faults.append(is_least)
         is_zero = self.emit(f"icmp eq i64 {divisor}, 0")
-        is_void = self.emit(f"or i1 {is_least}, {is_zero}")
-        dividend = self.emit(f"select i1 {is_void}, i64 0, i64 {dividend}")
-        divisor = self.emit(f"select i1 {is_void}, i64 1, i64 {divisor}")
+        is_undefined = self.emit(f"or i1 {is_least}, {is_zero}")
+        dividend = self.emit(f"select i1 {is_undefined}, i64 0, i64 {dividend}")
+        divisor = self.emit(f"select i1 {is_undefined}, i64 1, i64 {divisor}")
         quotient = self.emit(f"sdiv i64 {dividend}, {divisor}")
         remainder = self.emit(f"srem i64 {dividend}, {divisor}")
         signs_differ = self.emit(f"ashr i64 {self.emit(f'xor i64 {remainder}, {divisor}')}, 63")

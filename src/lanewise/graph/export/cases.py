@@ -1,4 +1,7 @@
-"""All the cases of a graph, since an object cannot make one when it is called."""
+"""Finds all the cases of a graph ahead of time, since an object cannot compile one when it is called.
+
+A case is a region of sizes, with the one program that serves them. The general case is that of large, unrelated sizes.
+"""
 
 import collections
 from collections.abc import Hashable
@@ -19,21 +22,23 @@ from lanewise.ir import Size
 MOST_CASES = 1024
 MOST_PROGRAMS = 256
 _MOST_NUMBERS = 64
-"""Where a size must be a number, it may be so large, and a line may need twice so many different ones."""
+"""Where Python needs a size as a plain number, each value up to this gets a case. A line may have twice as many."""
 _LONGEST_RUN = 6
-"""Of larger numbers that follow each other. Lengths of 0, 1 and 2 next to a bound make a shorter one."""
+"""So many consecutive larger values show that a line needs every size. Lengths of 0 to 2 near a bound give fewer."""
 
 
 class Found(NamedTuple):
+    """A case that the search has found."""
+
     region: Region
     variant: Variant | None
     """None for sizes that do not fit."""
     points: Points
-    """Some of the region's."""
+    """Samples of the region's sizes."""
 
 
 def all_cases(variants: Variants) -> list[Found]:
-    """The general one comes first. The last has the sizes that were not reached, if there are too many cases."""
+    """The cases, with the general one first. The last entry has any sizes that the search had to leave out."""
     case, search = variants.general, Search(variants.recipe.shapes, variants.general.sample)
     programs: dict[Hashable, Variant] = {}
     demands = collections.defaultdict[tuple[str, Size], set[Demand]](set)
@@ -56,7 +61,7 @@ def _key(variant: Variant) -> Hashable:
 
 
 def _check_demands(case: Case, demands: collections.defaultdict[tuple[str, Size], set[Demand]]) -> None:
-    """Refuses a line that has asked for so many different numbers that there can be no end of them."""
+    """Refuses a line of the user's that needs a size as a plain number, once its cases clearly have no end."""
     for key, demand in case.scope.path.demands.items():
         demands[key].add(demand)
         large = {each.least for each in demands[key] if each.is_for_value and abs(each.least) > _MOST_NUMBERS}

@@ -10,15 +10,18 @@ _WORD = 64
 
 
 def render(interface: Interface, regions: Sequence[tuple[Region, int]]) -> str:
-    """Each region comes with the number of its program."""
+    """The three public functions. `regions` pairs each region of sizes with the number of its program."""
     numbers = sorted({number for _, number in regions})
     refusals = "i64 -1", f"i32 {Status.BAD_SIZES}", f"i32 {Status.BAD_SIZES}"
     signatures = zip(interface.functions, interface.arguments, refusals, strict=True)
-    return "\n".join([_choose(interface, regions), *(_passing(interface, numbers, *each) for each in signatures)])
+    return "\n".join([_choose(interface, regions), *(_forwarder(interface, numbers, *each) for each in signatures)])
 
 
 def _choose(interface: Interface, regions: Sequence[tuple[Region, int]]) -> str:
-    """It gives -1 where there is none. After the general region, each condition is tested once, for a bit of a word."""
+    """The function that gives the number of the program for its sizes, or -1 if there is none.
+
+    It tests the general region first. Then it tests each condition of the others once, and keeps the answers as bits.
+    """
     (general, first), *others = regions
     body = Body(interface.sizes)
     body.return_if_unfit("i32 -1")
@@ -42,7 +45,8 @@ def _choose(interface: Interface, regions: Sequence[tuple[Region, int]]) -> str:
     return body.function("i32", "program.for.sizes", [])
 
 
-def _passing(interface: Interface, numbers: Sequence[int], name: str, arguments: Sequence[str], refusal: str) -> str:
+def _forwarder(interface: Interface, numbers: Sequence[int], name: str, arguments: Sequence[str], refusal: str) -> str:
+    """The public function `name`, which calls the chosen program's own, or returns the typed value `refusal`."""
     body, kind = Body(interface.sizes), refusal.split()[0]
     number = body.emit(f"call i32 @program.for.sizes({', '.join(body.arguments)})")
     targets = " ".join(f"i32 {k}, label %program{k}" for k in numbers)

@@ -1,4 +1,6 @@
-"""The functions of one program, as LLVM IR. No name that a user chose appears in it but the export's, an identifier.
+"""Writes each program's three functions as LLVM IR: its workspace size, its output shapes, and its run.
+
+The export's name, which is an identifier, is the only text of the user's in that IR.
 
 The caller's workspace holds the plan's, then one thread's scratch memory, then a flag for each check on data.
 """
@@ -64,7 +66,7 @@ def _aligned(size: Size) -> Size:
 
 
 def _workspace_size(interface: Interface, entry: Entry) -> str:
-    """It computes every size that the others do, so it alone decides whether one overflows."""
+    """The function for the workspace's size. It checks every size that the other two use for overflow."""
     body, (_, variant, workspace, launches) = Body(interface.sizes), entry
     for node in _arrays(interface, entry):
         for size in (*node.shape, sizes.product(node.shape)):
@@ -75,14 +77,14 @@ def _workspace_size(interface: Interface, entry: Entry) -> str:
             body.size(size)
         scratch = body.emit(f"call i64 @llvm.smax.i64(i64 {scratch}, i64 {body.size(launch.scratch)})")
     total = body.checked("sadd", [scratch, body.size(_aligned(workspace) + len(variant.faults) + ALIGNMENT)])
-    belies = _belies_header(interface, variant, body)
+    contradicts = _contradicts_header(interface, variant, body)
     body.return_if_unfit("i64 -1")
-    body.return_if([belies], "i64 -1")
+    body.return_if([contradicts], "i64 -1")
     body.lines.append(f"ret i64 {total}")
     return _function(interface, entry, 0, body)
 
 
-def _belies_header(interface: Interface, variant: Variant, body: Body) -> str:
+def _contradicts_header(interface: Interface, variant: Variant, body: Body) -> str:
     """Whether the header gives a shape for these sizes that an output does not have."""
     if not interface.usual.is_whole or not (differences := interface.differences(variant.results)):
         return "false"
@@ -93,7 +95,7 @@ def _belies_header(interface: Interface, variant: Variant, body: Body) -> str:
 
 
 def _checked_body(interface: Interface, entry: Entry) -> tuple[Body, str]:
-    """A function that has returned if the sizes do not fit, and the size of the workspace."""
+    """The start of a function that returns `BAD_SIZES` for sizes that do not fit, and the workspace's size in it."""
     body = Body(interface.sizes)
     needed = body.emit(f"call i64 @{interface.functions[0]}.{entry.number}({', '.join(body.arguments)})")
     body.return_if([body.emit(f"icmp slt i64 {needed}, 0")], f"i32 {Status.BAD_SIZES}")
@@ -113,7 +115,7 @@ def _output_shapes(interface: Interface, entry: Entry) -> str:
 
 
 def _run(interface: Interface, entry: Entry, data: Sequence[str]) -> str:
-    """`data` has the symbols of the constants, and then that of the parameters."""
+    """The function that checks the memory and calls the kernels. `data` names the constants, then the parameters."""
     _, variant, workspace, launches = entry
     body, needed = _checked_body(interface, entry)
     nodes = _arrays(interface, entry)
@@ -158,6 +160,6 @@ def _offset(body: Body, pointer: str, offset: str) -> str:
 
 
 def _store(body: Body, array: str, values: Sequence[str]) -> None:
-    """Typed values of eight bytes each."""
+    """Stores typed values, of eight bytes each, at the start of the array."""
     for position, value in enumerate(values):
         body.lines.append(f"store {value}, ptr {_offset(body, array, str(8 * position))}")

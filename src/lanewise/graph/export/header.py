@@ -84,6 +84,7 @@ def render(interface: Interface, target: str) -> str:
 
 
 def _conditions(interface: Interface, words: Words) -> list[str]:
+    """The lines of the comment that say which sizes are accepted, and at which the listed shapes hold."""
     lines, asking = [], f"NumPy's shapes, which {interface.functions[1]} gives."
     if conditions := interface.fitting.lines(words):
         title = "The sizes must satisfy:" if interface.is_complete else "The sizes are accepted where:"
@@ -99,13 +100,13 @@ def _conditions(interface: Interface, words: Words) -> list[str]:
 
 
 def _short(identifier: str) -> str:
-    """A size's name in the comment, unless it could be taken for a number."""
+    """A size's identifier without its prefix, for the comment, unless it would then look like a number."""
     name = identifier.removeprefix("size_")
     return identifier if name[0].isdigit() else name
 
 
 def _identifiers(prefix: str, names: Iterable[str]) -> dict[str, str]:
-    """All different. The prefix keeps them clear of keywords, of macros and of the other kinds of argument."""
+    """A distinct C identifier for each name. The prefix avoids keywords, macros and other kinds of argument."""
     found: dict[str, str] = {}
     for name in names:
         identifier = "_".join([prefix, *re.findall("[A-Za-z0-9]+", name)])
@@ -116,7 +117,7 @@ def _identifiers(prefix: str, names: Iterable[str]) -> dict[str, str]:
 
 
 def _c_type(dtype: DType) -> str:
-    """C has no portable 16-bit float, so those go by their bits. A complex number is its two parts in turn."""
+    """The C type of an array's elements: of their parts if complex, and `uint16_t` for 16-bit floats, which C lacks."""
     dtype = dtypes.part_of(dtype)
     if dtype.kind in "iu":
         return f"{dtype}_t"

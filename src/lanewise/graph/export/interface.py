@@ -33,13 +33,13 @@ class Interface(NamedTuple):
     fitting: Description
     """The sizes that the object accepts."""
     is_complete: bool
-    """Whether it has every case. If not, `fitting` has only the sizes of the general one."""
+    """Whether the object has every case. If not, `fitting` describes only the sizes of the general one."""
     usual: Description
-    """Those at which the outputs have the general shapes. Callers allocate by it, so the object checks it."""
+    """The sizes at which the outputs have the general shapes. Callers allocate by this, so the object checks it."""
 
     @classmethod
     def of(cls, name: str, recipe: Recipe, cases: Sequence[Found]) -> Self:
-        """The first case is the general one."""
+        """The interface of a graph with these cases, of which the first is the general one."""
         served = [(case.variant.results, case.points) for case in cases if case.variant is not None]
         general, regions = served[0][0], [case.region for case in cases]
         ranks = tuple(max(results[k].ndim for results, _ in served) for k in range(len(general)))
@@ -60,6 +60,7 @@ class Interface(NamedTuple):
         )
 
     def shapes(self, results: Iterable[Node]) -> list[Shape]:
+        """The results' shapes, with leading 1s up to the ranks that the header declares."""
         return [(1,) * (rank - node.ndim) + node.shape for node, rank in zip(results, self.ranks, strict=True)]
 
     def differences(self, results: Sequence[Node]) -> list[tuple[Size, Size]]:
@@ -77,6 +78,6 @@ class Interface(NamedTuple):
 
 
 def _differences(results: Sequence[Node], general: Sequence[Node]) -> list[tuple[Size, Size]]:
-    """The sizes of the results that are not the very same as the general ones, each with that one."""
+    """The pairs of a result's length and the general case's along the same axis, where their expressions differ."""
     shapes = [(own.shape[::-1], listed.shape[::-1]) for own, listed in zip(results, general, strict=True)]
     return [(a, b) for pair in shapes for a, b in itertools.zip_longest(*pair, fillvalue=1) if a != b]

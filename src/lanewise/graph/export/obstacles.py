@@ -1,4 +1,4 @@
-"""Why a graph cannot be exported: all that needs Python in it, so that one error lists it."""
+"""Finds every step of a graph that needs Python, so that one error can list all the reasons for refusing an export."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -18,20 +18,22 @@ ADVICE = "Cut the model before that with `onnx.utils.extract_model`, and do the 
 
 
 def numpy_steps(results: Sequence[Node]) -> list[str]:
+    """Describes the calls of NumPy that no nodes can replace."""
     calls = [node.attr for node in ir.topological(results) if node.op == "call"]
     return [f"{call.name} {IN_NUMPY}" for call in calls if call.in_nodes is None]
 
 
 def obstacles(segment: Segment) -> list[str]:
+    """Describes each step that needs Python in the segment's general case."""
     variants, finds = segment.variants, [f"{step.label} {COUNTED}" for step in segment.finds.values()]
     if isinstance(general := variants.general.outcome, Variant):
         return numpy_steps(general.program.outputs) + finds
     cause = general.description if isinstance(general, Question) else str(general)
-    return _past(variants.recipe, variants.general.sample, cause) + finds
+    return _obstacles_after(variants.recipe, variants.general.sample, cause) + finds
 
 
-def _past(recipe: Recipe, sample: Mapping[str, int], first: str) -> list[str]:
-    """For a graph whose general lowering stopped at `first`.
+def _obstacles_after(recipe: Recipe, sample: Mapping[str, int], first: str) -> list[str]:
+    """The obstacles of a graph whose general lowering stopped at the obstacle `first`.
 
     To look past a step that cannot be lowered, its first operand stands in for its results. That has their type but not
     their shape, so a later step may fail for no fault of its own, and is then passed over too.

@@ -10,7 +10,7 @@ from lanewise.targets.cuda.render import render
 from lanewise.targets.target import Grain, Target
 
 ARCHITECTURES = (75, 80)
-"""The driver compiles PTX for any later GPU, and nothing that we use is newer than these."""
+"""The compute capabilities that we write PTX for. We use nothing newer, and the driver compiles for later GPUs."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Cuda(Target):
 
 
 def cuda(capability: int) -> Cuda:
-    """The target for a GPU of this compute capability, in tenths."""
+    """The target for a GPU of this compute capability, in tenths: 75 is 7.5."""
     usable = [architecture for architecture in ARCHITECTURES if architecture <= capability]
     if not usable:
         raise RuntimeError(f"Lanewise needs a GPU of compute capability 7.5 or later, and this has {capability / 10}")

@@ -17,7 +17,7 @@ WHOLE_WARP = ir.constant(2**WARP - 1, UINT32)
 
 
 class Fold:
-    """One reduce or scan of a nest."""
+    """The arithmetic of one reduction or scan of a nest."""
 
     def __init__(self, store: Node) -> None:
         self.store, self.term = store, store.args[0]
@@ -29,7 +29,7 @@ class Fold:
 
     @property
     def empty_total(self) -> Nodes:
-        """A total is its value and, for a float sum, what that has lost to rounding."""
+        """The total of no terms. A total is a value and, for a float sum, what that value has lost to rounding."""
         return [self.identity] * (1 + self.is_compensated)
 
     def add(self, total: Nodes, term: Node) -> Nodes:
@@ -42,14 +42,17 @@ class Fold:
         return [rounded, ir.where(abs(lost) < float("inf"), lost, 0)]
 
     def masked(self, terms: Nodes, is_inside: Nodes) -> Nodes:
+        """The lanes' terms, with the identity for those past the end. The first lane is always inside."""
         return [terms[0], *map(ir.where, is_inside[1:], terms[1:], itertools.repeat(self.identity))]
 
     def of_lanes(self, terms: Nodes) -> Node:
+        """Folds one thread's lanes, in a tree."""
         while len(terms) > 1:
             terms = [*map(self.combine, terms[::2], terms[1::2])]
         return terms[0]
 
     def scanned(self, running: Node, terms: Nodes) -> Nodes:
+        """The running value after each of the terms."""
         return [*itertools.accumulate(terms, self.combine, initial=running)][1:]
 
     def of_threads(self, writer: Writer, values: Nodes, low: Node, high: Node) -> Nodes:
@@ -67,11 +70,12 @@ class Fold:
         return writer.branch(step < stop, lambda: self._of_warps(writer, values, is_first, step, stop), lambda: values)
 
     def _of_warps(self, writer: Writer, values: Nodes, is_first: Node, step: Node, stop: Node) -> Nodes:
+        """Folds the results of several warps, which they exchange through shared memory."""
         raw = UINT8 if self.store.dtype == BOOL else self.store.dtype
 
         def add_warp(distance: Node, totals: Nodes) -> Nodes:
             others = writer.load("shared", (THREAD + distance) * VECTOR_BYTES, raw, len(values))
-            return [self.combine(total, _converted(x, total)) for total, x in zip(totals, others, strict=True)]
+            return [self.combine(total, _from_bits(x, total)) for total, x in zip(totals, others, strict=True)]
 
         writer.store("shared", THREAD * VECTOR_BYTES, [ir.convert(x, raw) for x in values])
         writer.barrier()
@@ -87,8 +91,8 @@ def shuffled(writer: Writer, x: Node, thread: Node, members: Node = WHOLE_WARP) 
     word = ir.convert(writer.shuffle(members, ir.convert(bits, UINT32), lane), bits.dtype)
     if bits.dtype == UINT64:
         word |= ir.convert(writer.shuffle(members, ir.convert(bits >> 32, UINT32), lane), UINT64) << 32
-    return _converted(word, x)
+    return _from_bits(word, x)
 
 
-def _converted(bits: Node, like: Node) -> Node:
+def _from_bits(bits: Node, like: Node) -> Node:
     return ir.not_equal(bits, 0) if like.dtype == BOOL else ir.bitcast(bits, like.dtype)

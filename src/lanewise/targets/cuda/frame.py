@@ -39,7 +39,7 @@ class Frame:
         return self.number(loop.extent) * ir.minimum(tile, extent - self._coordinates[loop.grid] * tile)
 
     def full_extent(self, loop: Loop) -> Node:
-        """In a tile that is not cut short."""
+        """The loop's extent in a whole tile. The last tile of an axis may be shorter."""
         extent = self.number(loop.extent)
         return extent if loop.grid is None else extent * self.number(self.grid[loop.grid].tile)
 
@@ -56,7 +56,7 @@ class Frame:
 
 
 def unravel(position: Node, extents: Sequence[Node]) -> list[Node]:
-    """The index at this position, in C order."""
+    """The index of the element at this position of an array with these extents, in C order."""
     index = []
     for extent in reversed(extents[1:]):
         outer = ir.primitive("quotient", position, extent)

@@ -20,11 +20,11 @@ from lanewise.targets.cuda.scope import Span, is_contiguous
 from lanewise.targets.cuda.simt import BLOCK_BITS, THREAD, VECTOR_BYTES, WARP_BITS, Nodes, integer
 
 LONGEST_BODY = 2000
-"""In nodes, over all of a thread's lanes. A longer one costs registers and compile time, and waits for no memory."""
+"""The most nodes of a loop's body over all lanes. More lanes cost registers, and such a body is not bound by memory."""
 
 
 class Loops:
-    """Several loops, walked as one."""
+    """Several loops of a nest, flattened into one."""
 
     def __init__(self, frame: Frame, nest: Nest, positions: list[int]) -> None:
         self.positions = positions
@@ -38,6 +38,8 @@ class Loops:
 
 
 class Layout:
+    """The calling thread's row, part and column in a nest, and how many elements (lanes) it takes at a time."""
+
     def __init__(self, frame: Frame, nest: Nest) -> None:
         *outer, vector = range(len(nest.loops))
         self.rows = Loops(frame, nest, [k for k in outer if not nest.loops[k].folded])
@@ -62,7 +64,7 @@ class Layout:
         self.row_shift = self.column_bits if scans or not self.parts.positions else self.column_bits + part_bits
 
         self.columns, self.team = integer(1) << self.column_bits, integer(1) << self.row_shift
-        """A team is the threads that share a row."""
+        """The number of threads along the vector loop, and that of a team: the threads that share a row."""
         self.column, self.part = THREAD & (self.columns - 1), (THREAD & (self.team - 1)) >> self.column_bits
         self.row = THREAD >> self.row_shift
 
@@ -77,6 +79,7 @@ class Layout:
         frame.writer.compute([self.part, self.row, self._gap, self.first, self.stride])
 
     def span(self, first: Node) -> Span:
+        """The thread's lanes in the turn of the vector loop that begins at the element `first`."""
         left = ir.convert(ir.minimum(self.elements.count - first, self.stride), UINT32)
         distances, is_inside = [ir.constant(0, UINT32)], [ir.constant(True, BOOL)]
         for lane in range(1, self.lanes):
@@ -85,6 +88,7 @@ class Layout:
         return Span(first, distances, is_inside, self._is_packed & is_inside[-1] if self._has_runs else None)
 
     def _rows_align(self, frame: Frame, runs: Nodes) -> Node:
+        """Whether the strides between rows of these contiguous accesses are multiples of a wide access."""
         remainders = (
             frame.number(slot) & (self.lanes * node.dtype.itemsize - 1)
             for node in runs

@@ -14,7 +14,7 @@ from lanewise.targets.cuda.simt import BLOCK, BLOCKS, THREAD, THREADS, WARP, Nod
 
 
 def lower(kernel: Kernel) -> ThreadProgram:
-    """For a kernel that has been expanded."""
+    """The program of each thread, for a kernel whose math functions have been expanded."""
     writer = Writer()
     frame = Frame(writer, kernel.grid)
 
@@ -41,24 +41,28 @@ def _write_nest(frame: Frame, nest: Nest) -> None:
 
 
 def _scatter(frame: Frame, nest: Nest) -> None:
-    """Of a warp's threads that aim at one element the last alone writes, and warps take turns. That keeps the order."""
+    """Writes a scatter that keeps the order of its points.
+
+    Warps take turns. Of a warp's threads that have the same address, only the last one writes.
+    """
     writer, scope, points = frame.writer, Scope(frame, nest), Loops(frame, nest, [*range(len(nest.loops))])
     # Only scatters that fold share a loop with other work. One that assigns complex numbers has a store for each part.
     stores = [store for store in nest.stores if store.attr.fold is not None] or [*nest.stores]
     plain = [store for store in nest.stores if store not in stores]
 
-    def aim(point: Node) -> Nodes:
+    def destinations(point: Node) -> Nodes:
+        """The address and the value for each store."""
         inner = scope.inside(points.indices(point))
         inner.write({store: inner.lanes(store.args[0]) for store in plain})
         return [each for store in stores for each in (*inner.addresses(store), *inner.lanes(store.args[0]))]
 
     def turn(start: Node, _: Nodes) -> None:
         point, nowhere = start + THREAD, [x for store in stores for x in (integer(-1), ir.constant(0, store.dtype))]
-        aims = writer.branch(point < points.count, lambda: aim(point), lambda: nowhere)
-        peers = [*map(writer.match, aims[::2])]
+        pairs = writer.branch(point < points.count, lambda: destinations(point), lambda: nowhere)
+        peers = [*map(writer.match, pairs[::2])]
 
         def write() -> None:
-            for each in zip(stores, aims[::2], aims[1::2], peers, strict=True):
+            for each in zip(stores, pairs[::2], pairs[1::2], peers, strict=True):
                 _write(writer, *each)
 
         def warp(first: Node, _: Nodes) -> None:
@@ -71,7 +75,10 @@ def _scatter(frame: Frame, nest: Nest) -> None:
 
 
 def _write(writer: Writer, store: Node, address: Node, value: Node, peers: Node) -> None:
-    """The whole warp takes part. `peers` are the lanes with the same address, which is -1 for one with no point."""
+    """Stores or folds one warp's values. The whole warp takes part.
+
+    `peers` is the mask of the lanes with the same address. A lane with no point has the address -1.
+    """
     wins = ir.not_equal(address, -1) & ir.equal(peers >> ir.convert(THREAD & (WARP - 1), UINT32), 1)
     result, space = value, space_of(store)
 

@@ -26,7 +26,7 @@ def render(program: simt.ThreadProgram, name: str) -> str:
 
 
 class _Renderer:
-    """Of one block. It calls itself for the blocks within, which are a few deep."""
+    """Renders one block of statements. Inner blocks are rendered by recursion, since they nest only a few deep."""
 
     def __init__(self, builder: Builder, known: dict[Node, Value], routines: dict[Routine, str]) -> None:
         self.builder, self.known, self.routines = builder, known, routines
@@ -78,7 +78,7 @@ class _Renderer:
         self.known.update(zip(registers, values, strict=True))
 
     def record(self, block: simt.Block) -> Value | None:
-        """A block's results as one value."""
+        """Renders a block, and packs its results into one struct, since a branch gives only one value."""
         values = self.inner(block)
         record = Value("poison", f"{{{', '.join(value.type for value in values)}}}")
         for position, value in enumerate(values):
@@ -130,6 +130,7 @@ class _Renderer:
         return primitives.primitive(builder, node.op, node.args[-1].dtype, *args)
 
     def call(self, routine: Routine, args: list[Value]) -> Value:
+        """Calls a math function's rare path, which is written once for the module."""
         element = element_type(routine.result.dtype)
         if routine not in self.routines:
             self.routines[routine] = name = f"@{self.builder.module.prefix}.{routine.name}{len(self.routines)}"

@@ -1,4 +1,4 @@
-"""The loops of one nest. `layout.py` says which threads share a row, within which it has one of these forms:
+"""Writes the loops of one nest. `layout.py` says which threads share a row. Each row has one of these forms:
 
     element-wise, or folded across the vector       folded along the vector
     for the thread's columns:                       for the thread's parts:
@@ -6,7 +6,8 @@
       fold the team's parts                         fold the whole team
       store                                         store
 
-A scan keeps NumPy's order. So across the vector it has one part, and along it the threads load together and take turns.
+A scan keeps NumPy's order. One across the vector has a single part. In one along it, the threads load at once and then
+take turns.
 """
 
 import functools
@@ -35,7 +36,7 @@ class Rows:
         layout, writer = self.layout, self.writer
         is_along, step = self.nest.loops[-1].folded, integer(THREADS) >> layout.row_shift
         if any(store.op == "reduce" for store in self.nest.stores):
-            # A team may fold at barriers, so one that has no row left goes round all the same.
+            # A team may fold at barriers, so a team with no row left must still run the loop.
             reduce = self.reduce_along if is_along else self.reduce_across
             writer.loop((0, layout.rows.count, step), lambda start, _: reduce(start + layout.row))
         else:
@@ -58,7 +59,7 @@ class Rows:
         return self.writer.loop(bounds, lambda first, x: body(scope.inside({}, layout.span(first)), x), initial)
 
     def columns(self, scope: Scope) -> None:
-        """Element-wise work, and scans across the vector."""
+        """Writes a row of element-wise work, or of scans across the vector."""
 
         def turn(inner: Scope, _: Nodes) -> None:
             self.accumulate_lanes(inner)
@@ -81,7 +82,7 @@ class Rows:
         return self.where_needed(scope, folds, lambda empty: self.over_parts(scope, turn, empty))
 
     def where_needed(self, scope: Scope, folds: Sequence[Fold], accumulate: Callable[[Nodes], Nodes]) -> Nodes:
-        """The folds' values. `accumulate` adds to their empty totals, unless the nest's conditions are all false."""
+        """The folds' values after `accumulate`, which is skipped where none of the nest's conditions holds."""
         empty, flags = _empty_totals(folds), [lane for node in self.nest.conditions for lane in scope.lanes(node)]
         if flags:
             flat = self.writer.branch(functools.reduce(operator.or_, flags), lambda: accumulate(empty), lambda: empty)
@@ -90,6 +91,7 @@ class Rows:
         return [total[0] for total in _totals(folds, flat)]
 
     def by_fold(self, lanes: Nodes) -> dict[Node, Nodes]:
+        """Splits a flat list into the lanes of each fold's store."""
         remaining = iter(lanes)
         return {fold.store: [*islice(remaining, self.layout.lanes)] for fold in self.folds}
 
@@ -179,5 +181,6 @@ def _empty_totals(folds: Sequence[Fold]) -> Nodes:
 
 
 def _totals(folds: Sequence[Fold], flat: Nodes) -> list[Nodes]:
+    """Splits a loop's carried values into the total of each fold."""
     parts = iter(flat)
     return [[*islice(parts, len(fold.empty_total))] for fold in folds]

@@ -26,10 +26,10 @@ class Span(NamedTuple):
 
     first: Node
     distances: Nodes
-    """From the first, as uint32. A lane past the end repeats the one before it, so its accesses need no guard."""
+    """Each lane's distance from `first`, as uint32. One past the end repeats the one before, and needs no guard."""
     is_inside: Nodes
     is_run: Node | None
-    """Whether all are inside and side by side, if they can be."""
+    """Whether all lanes are inside and adjacent, so that one wide access serves them. None if that can never be."""
 
 
 class Scope:
@@ -42,7 +42,7 @@ class Scope:
         self._compute()
 
     def at(self, indices: Mapping[int, Node], span: Span | None = None) -> Scope:
-        """The addresses of one turn of these loops, and with a span of the vector loop too."""
+        """A scope with the addresses at these indices of loops. Given a span, it is inside the vector loop too."""
         inner = copy.copy(self)
         inner.span, inner._addresses = span or self.span, dict(self._addresses)
         inner._open_loops |= {*indices, len(self.nest.loops) - 1} if span else {*indices}
@@ -53,7 +53,7 @@ class Scope:
         return inner
 
     def inside(self, indices: Mapping[int, Node], span: Span | None = None) -> Scope:
-        """The same with the values that can be computed there."""
+        """Like `at`, and computes all the values that can be computed there."""
         inner = self.at(indices, span)
         inner._values = dict(self._values)
         inner._compute()
@@ -64,7 +64,7 @@ class Scope:
         return values if self.span is None or len(values) > 1 else [*values] * len(self.span.distances)
 
     def addresses(self, node: Node) -> Nodes:
-        """Of a load or a store, for each lane that has one of its own."""
+        """The addresses of a load or a store: one for each lane, or a single one if all lanes share it."""
         stream, jumps = node.attr.stream, [self._values[jump] for jump in jumps_of(node)]
         addresses = [self._addresses[stream] + node.attr.member * node.dtype.itemsize]
         if self.span is not None and (slot := stream.steps[-1]) is not None:
@@ -167,7 +167,7 @@ class Scope:
 
 
 def is_contiguous(access: Node) -> bool:
-    """Whether its elements lie side by side in memory along the vector loop."""
+    """Whether a load's or store's elements are adjacent in memory along the vector loop."""
     has_jump = bool(jumps_of(access))
     return access.attr.stream.lane_step == access.dtype.itemsize and not has_jump and not access.attr.is_parameter
 
@@ -189,6 +189,6 @@ def _in_memory(dtype: DType) -> DType:
 
 
 def _by_lane(operands: list[Nodes]) -> list[tuple[Node, ...]]:
-    """An operand with one value has it in every lane."""
+    """The operands of each lane. An operand with a single value has it in every lane."""
     count = max(map(len, operands), default=1)
     return [tuple(values[lane % len(values)] for values in operands) for lane in range(count)]

@@ -29,18 +29,18 @@ VECTOR_BYTES = 16
 THREAD, BLOCK, BLOCKS, SHARED = (Node(op, (), INT64) for op in ("thread", "block", "blocks", "shared"))
 
 Space: TypeAlias = Literal["global", "shared", "generic"]
-"""An address in shared memory counts from its start. A generic one may lie in either."""
+"""An address space. A shared address counts from the start of shared memory, and a generic one may be in either."""
 Nodes: TypeAlias = Sequence[Node]
 
 
 class Compute(NamedTuple):
-    """Keeps work out of the loops that follow."""
+    """Computes the nodes here, so that the loops that follow do not repeat that work."""
 
     nodes: Nodes
 
 
 class Load(NamedTuple):
-    """Of consecutive elements, aligned to their whole size."""
+    """Reads consecutive elements. The address must be aligned to their total size."""
 
     space: Space
     address: Node
