@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import integrate, linalg, ndimage, signal, sparse, special, stats
+from scipy import fft, integrate, linalg, ndimage, signal, sparse, special, stats
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
@@ -47,8 +47,15 @@ MATRICES = {
     ),
     "lfilter": lambda x, y: signal.lfilter(y[:3], [2, -y[4] / 2, 0.1], x, axis=0),
     "out": into,
+    "eigenvectors' phases": lambda x, y: sum(np.linalg.eigh(definite(x), side)[1] ** 2 for side in "LU"),
+    "transforms' axes": lambda x, y: np.fft.fft2(x, axes=None) + fft.fftn(x, axes=0) + fft.rfftn(x.real, 8),
+    "items": lambda x, y: x.item(1, 2) * x.item((0, 3)) * x.item(7),
+    "covariance with a row": lambda x, y: np.cov(x, y[None], rowvar=False),
 }
 VECTORS = {
+    "modes by number": lambda x, y: np.concatenate(
+        [f(np.tile(x, 15), np.tile(y, 14), mode) for f, mode in [(np.convolve, 0), (np.convolve, 1), (np.correlate, 2)]]
+    ),
     "polyfit": lambda x, y: np.polyfit(x, y, 2),
     "sampling": lambda x, y: ndimage.map_coordinates(np.outer(x, y), [x * 4 - 2.5, y * 4 - 1], order=1),
     "distances": lambda x, y: cdist(x[:4].reshape(2, 2), y[:4].reshape(2, 2)),
@@ -117,6 +124,16 @@ def test_points_at_which_the_value_takes_a_short_cut():
     knots = np.arange(4.0)
     np.testing.assert_equal(lw.grad(lambda x: np.interp(x, knots, knots**2).sum())(knots), [1, 3, 5, 5])
     np.testing.assert_allclose(lw.grad(lambda b: special.logsumexp(knots[:2], b=b))(np.array([1.0, 0])), [1, math.e])
+
+
+def test_even_functions_have_accurate_derivatives_near_zero():
+    assert lw.grad(special.i0)(1e-12) == pytest.approx(5e-13, rel=1e-14, abs=0)
+    assert lw.grad(lambda x: stats.logistic.logpdf(x))(1e-12) == pytest.approx(-5e-13, rel=1e-14, abs=0)
+
+
+def test_a_transform_that_takes_an_axis_twice_is_refused():
+    with pytest.raises(lw.FallbackError, match="an axis twice"):
+        lw.grad(lambda x: np.fft.fftn(x, (2, 6), (0, 0)).real.sum())(GRID)
 
 
 def test_a_running_total_of_16_bit_floats():

@@ -30,7 +30,10 @@ def _reached(starts: Collection[str], edges: Collection[tuple[str, str]]) -> set
 
 
 def adjoint_of(assign: Assign, cotangents: Mapping[str, str], is_at_most: IsAtMost) -> Assign | None:
-    """It reads the variables as they were before the assignment."""
+    """The assignment that updates the cotangents, or None if it changes none.
+
+    It reads the variables as they were before the assignment. `cotangents` has the name of each one's cotangent.
+    """
     names = dict(zip(assign.program.inputs, assign.variables, strict=True))
     partners = {
         node: ir.placeholder(cotangent_type(node.dtype), node.shape)

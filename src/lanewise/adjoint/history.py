@@ -14,7 +14,7 @@ from lanewise.ir.writes import chain_of_stores
 from lanewise.passes.loops.tidy import assignment
 
 Usage: TypeAlias = dict[DType, Size]
-"""Elements of each stack."""
+"""A number of elements for each stack."""
 
 
 class Entry(NamedTuple):
@@ -27,7 +27,10 @@ class Entry(NamedTuple):
 
 
 def entries_of(assign: Assign, needed: Container[str]) -> list[list[Entry]]:
-    """In groups. The variables that its sizes name are in the last, since the others' places depend on them."""
+    """What to log for the assignment's writes to the `needed` variables, in groups that are pushed in turn.
+
+    The variables that its sizes name are in the last group, since the others' places depend on them.
+    """
     groups: list[list[Entry]] = [[], []]
     names = dict(zip(assign.program.inputs, assign.variables, strict=True))
     for target, value in assign.program.writes:
@@ -39,8 +42,12 @@ def entries_of(assign: Assign, needed: Container[str]) -> list[list[Entry]]:
 def _entries(target: Node, value: Node) -> list[Entry]:
     stores = [node for node in chain_of_stores(target, value) if node.op in ("update", "scatter")]
     if not stores or any(store.dtype != target.dtype for store in stores):
-        return [Entry(target, [target], lambda now, old: old)]
+        return [_whole(target)]
     return [_entry(target, store) for store in stores]
+
+
+def _whole(target: Node) -> Entry:
+    return Entry(target, [target], lambda now, old: old)
 
 
 def _entry(target: Node, store: Node) -> Entry:
@@ -64,8 +71,10 @@ def usage_of(values: Sequence[Node]) -> Usage:
 
 
 class Log:
+    """Writes the statements that push values on the stacks, and pop them."""
+
     def __init__(self, names: Names, capacities: Usage, is_dry: bool = False) -> None:
-        """One that `is_dry` stores nothing, and only counts."""
+        """A log that `is_dry` stores nothing, and only counts."""
         self._names, self.is_dry = names, is_dry
         self._stacks = {dtype: names.new(dtype, capacity) for dtype, capacity in capacities.items() if not is_dry}
         self.tops = {dtype: names.new() for dtype in capacities}
@@ -83,7 +92,7 @@ class Log:
         return [*self._moved(values, 1), assignment(inputs | stacks, writes)]
 
     def pop(self, entries: Sequence[Entry], inputs: dict[Node, str]) -> tuple[Assign, list[Statement]]:
-        """What undoes the stores, and what then takes them off the stacks."""
+        """The assignment that undoes the stores, and the statements that then take their values off the stacks."""
         values = [value for entry in entries for value in entry.values]
         stacks, places = self._places(values)
         logged = iter([ir.view(stack, x.shape, (at,)) for x, (stack, at) in zip(values, places, strict=True)])
@@ -94,7 +103,7 @@ class Log:
 
     def pop_into(self, name: str) -> list[Statement]:
         target = self._names.whole(name)
-        restore, drop = self.pop([Entry(target, [target], lambda now, old: old)], {target: name})
+        restore, drop = self.pop([_whole(target)], {target: name})
         return [restore, *drop]
 
     def _moved(self, values: Sequence[Node], sign: int) -> list[Statement]:

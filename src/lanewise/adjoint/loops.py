@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from lanewise import ir
 from lanewise.adjoint.assignments import adjoint_of, carriers
@@ -19,27 +19,30 @@ from lanewise.ir.guarded import Guarded
 from lanewise.ir.loops import Assign, Body, Exit, Loop, Statement, Variable, greatest, used_by, variables_in, with_sizes
 from lanewise.passes.loops.tidy import assignment
 
-Measure = Callable[[Node], Sequence[Size]]
+Measure: TypeAlias = Callable[[Node], Sequence[Size]]
 """Runs a loop now, and gives the integers that it ends with."""
 
 _LONGEST_WHOLE_LOG = 1 << 25
-"""Bytes. A longer one is cut into segments, at the price of one more run."""
+"""In bytes. A longer log is cut into segments, at the price of one more run."""
 
 
 class Needs(NamedTuple):
     """What a log must hold."""
 
     rounds: Size
-    """Of all the outermost loops together."""
+    """The rounds of all the outermost loops together."""
     each_round: Usage
     outside: Usage
+    """What the statements outside those loops log."""
 
 
 class _Unbounded(Exception):
-    pass
+    """A count has no known bound."""
 
 
 class LoopAdjoint:
+    """Builds the loop node that gives the cotangents of another's operands."""
+
     def __init__(
         self, node: Node, active: Collection[int], cotangents: Mapping[str, Node], measure: Measure | None
     ) -> None:
@@ -78,13 +81,13 @@ class LoopAdjoint:
         return Reversal(self._names, log, lambda assign: self._adjoints[id(assign)], self._needed)
 
     def cotangents(self) -> list[Node | None]:
-        """Of the loop's operands."""
+        """The cotangent of each of the loop's operands, with None for zero."""
         if not self._partners:
             return []
         names, needs = self._names, self._needs()
         segments = self._segments(needs)
         length = needs.rounds if segments is None else segments.length
-        capacities = {x: (needs.outside[x] + length * needs.each_round[x]) for x in needs.outside}
+        capacities = {x: needs.outside[x] + length * needs.each_round[x] for x in needs.outside}
         log = Log(names, capacities)
         reversal = self._reversal(log)
         if segments is None:
@@ -135,7 +138,11 @@ class LoopAdjoint:
     # The size of the log
 
     def _segments(self, needs: Needs) -> Segments | None:
-        """About the square root of the number of states that the log is worth, which takes the least memory."""
+        """How to cut the outermost loops for checkpoints, or None if the whole log is small enough.
+
+        Memory is least where the number of segments is the square root of the log's size, counted in checkpoints. A
+        size cannot be a root, so the least of some of its tangents stands for it.
+        """
         whole = needs.rounds * sum(count * dtype.itemsize for dtype, count in needs.each_round.items())
         outermost = [part for part in parts_in(self._parts) if isinstance(part, Rounds)]
         kept = [self._names.variables[name] for name in written_by(outermost)]
@@ -165,9 +172,9 @@ class LoopAdjoint:
         outside = self._usage(self._parts, outermost)
         inside = [self._usage(rounds.body) for rounds in outermost]
         return Needs(
-            (sum(self._greatest(rounds.count) for rounds in outermost)),
-            {x: (functools.reduce(sizes.maximum, [0, *(each.get(x, 0) for each in inside)])) for x in dtypes},
-            {x: (outside.get(x, 0)) + (x == INT64) for x in dtypes},
+            sum(self._greatest(rounds.count) for rounds in outermost),
+            {x: functools.reduce(sizes.maximum, [0, *(each.get(x, 0) for each in inside)]) for x in dtypes},
+            {x: outside.get(x, 0) + (x == INT64) for x in dtypes},
         )
 
     def _greatest(self, size: Size | None) -> Size:
@@ -176,7 +183,10 @@ class LoopAdjoint:
         return bound
 
     def _usage(self, parts: Parts, outermost: list[Rounds] | None = None) -> Usage:
-        """At the most. The rounds of the `outermost` loops are left out, and those loops are added to that list."""
+        """The most that these parts log.
+
+        If `outermost` is a list, the outermost loops are added to it, and their rounds are left out.
+        """
         uses: list[Usage] = []
         for part in parts:
             if isinstance(part, Assign):
@@ -194,7 +204,7 @@ class LoopAdjoint:
         return {dtype: sum(use.get(dtype, 0) for use in uses) for use in uses for dtype in use}
 
     def _measured(self, dtypes: Sequence[ir.DType]) -> Needs:
-        """By a run that only counts. Each outermost round leaves the log as it found it."""
+        """Finds the needs by a run that only counts. Each outermost round leaves the log as it found it."""
         assert self._measure is not None
         names, log = self._names, Log(self._names, dict.fromkeys(dtypes, 0), is_dry=True)
         reversal, total = self._reversal(log), names.new()
@@ -225,7 +235,7 @@ def _with_sizes(body: Body, change: Callable[[Size], Size]) -> Body:
 
 
 def _in_names(bound: dict[str, Size], size: Any) -> Size:
-    """With no named size that passes for an int. `bound` gets their names."""
+    """The size as a plain expression. Each named size in it becomes its names, which are added to `bound`."""
     if type(size) is Guarded:
         guards = size.guards
         bound |= {

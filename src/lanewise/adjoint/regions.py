@@ -11,9 +11,9 @@ from lanewise.ir.guarded import are_same, expression_of
 from lanewise.ir.inverse import are_equal, inverse
 
 Addition: TypeAlias = Callable[[Node], Node]
-"""Adds to a part of an array."""
+"""Takes a cotangent, and gives it with something added to a part."""
 IsAtMost: TypeAlias = Callable[[Size, Size], bool]
-"""False means only that no proof was found."""
+"""Whether the first size is at most the second. False means only that no proof was found."""
 
 _LONGEST_UNROLLED_WINDOW = 16
 
@@ -28,7 +28,7 @@ def is_zero(node: Node) -> bool:
 
 
 def transposed(cotangent: Node, index: IndexMap, shape: Shape, is_at_most: IsAtMost) -> Node | list[Addition]:
-    """What a view with this map passes on to its source, which has `shape`."""
+    """The cotangent that a view with this map passes on to its source, which has `shape`."""
     moving = [axis for axis in range(cotangent.ndim) if any(at.steps[axis] != 0 for at in index)]
     if len(moving) < cotangent.ndim:
         still = [axis for axis in range(cotangent.ndim) if axis not in moving]
@@ -50,6 +50,7 @@ def transposed(cotangent: Node, index: IndexMap, shape: Shape, is_at_most: IsAtM
 
 
 def _additions(values: Node, index: IndexMap, is_at_most: IsAtMost) -> list[Addition]:
+    """Adds `values` through a view. Where its elements overlap, short axes are unrolled, or a scatter adds."""
     if not (doubtful := _colliding_axes(index, values.shape, is_at_most)):
         return [functools.partial(_added, values, index)]
     lengths = {axis: length for axis in doubtful if type(length := values.shape[axis]) is int}
@@ -66,7 +67,10 @@ def _additions(values: Node, index: IndexMap, is_at_most: IsAtMost) -> list[Addi
 
 
 def _colliding_axes(index: IndexMap, shape: Shape, is_at_most: IsAtMost) -> list[int]:
-    """Those whose position may not follow from the place. One's does if its step is beyond the reach of the rest."""
+    """The axes along which two elements of the view may share a place.
+
+    An axis is clear if its step is beyond the reach of the others that are not.
+    """
 
     def size_of(step: Size) -> Size | None:
         return step if is_at_most(0, step) else -step if is_at_most(step, 0) else None
@@ -93,7 +97,7 @@ def _scattered(values: Node, index: IndexMap, total: Node) -> Node:
 
 
 def region_of(whole: Node, shape: Shape, index: IndexMap) -> Node:
-    """A view that looks past the updates of other regions, so that the pieces of a concatenation need no clearing."""
+    """A view of a cotangent. It skips updates of other regions, so a concatenation's pieces need no clearing."""
     while whole.op == "update" and any(
         _are_apart(_span(first, whole.args[1].shape), _span(second, shape))
         for first, second in zip(whole.attr, index, strict=True)

@@ -1,7 +1,7 @@
 """Writes the two halves of a loop's adjoint: the statements that run it again with a log, and those that go back.
 
-With checkpoints, an outermost `Rounds` is cut into segments. The way forward keeps only the state at the start of each,
-and the way back runs each again, with a log, just before it needs that.
+With checkpoints, an outermost `Rounds` is cut into segments. The forward pass keeps only the state at the start of
+each, and the backward pass runs each again, with a log, just before it needs that.
 """
 
 from collections.abc import Callable, Container, Sequence
@@ -31,13 +31,16 @@ def written_by(parts: Parts) -> list[str]:
 
 
 class Reversal:
+    """Turns the parts of a body into the statements of the forward and of the backward pass."""
+
     def __init__(
         self, names: Names, log: Log, adjoint: Callable[[Assign], Assign | None], needed: Container[str]
     ) -> None:
-        """The way back reads the variables that are `needed`."""
+        """`needed` has the variables that the backward pass reads."""
         self._names, self._log, self._adjoint, self._needed = names, log, adjoint, needed
 
     def of(self, parts: Parts, outermost: Callable[[Rounds], Halves] | None = None) -> Halves:
+        """The halves of these parts. If they lie outside all loops, `outermost` gives those of each loop."""
         halves = [self._part(part, outermost) for part in parts]
         return Halves([x for each in halves for x in each.forward], [x for each in halves[::-1] for x in each.backward])
 
@@ -59,7 +62,7 @@ class Reversal:
         return Halves([If(part.condition, then, otherwise)], [*back, If(way, arms[0].backward, arms[1].backward)])
 
     def _assign(self, assign: Assign, needed: Container[str] | None) -> Halves:
-        """Outside the rounds all is logged, since a segment that runs again may read it."""
+        """Logs the `needed` variables. Outside the loops those are all, since a segment may run again."""
         inputs = dict(zip(assign.program.inputs, assign.variables, strict=True))
         groups = entries_of(assign, self._needed if needed is None else needed)
         pushes = [x for group in groups for x in self._log.push([v for entry in group for v in entry.values], inputs)]
@@ -72,7 +75,7 @@ class Reversal:
         return Halves([*pushes, assign], [*backward, *([adjoint] if adjoint else []), *drop])
 
     def rounds(self, rounds: Rounds, first: Size = 0, around: Halves | None = None) -> Halves:
-        """The counter starts at `first`. `around` has statements for the start and the end of each round."""
+        """The halves of a loop whose counter starts at `first`. `around` has statements for each round's ends."""
         names, inner = self._names, self.of(rounds.body)
         body = inner.forward if around is None else [*around.forward, *inner.forward, *around.backward]
         if not inner.backward:
@@ -104,6 +107,7 @@ class Reversal:
     # Checkpoints
 
     def _plainly(self, parts: Parts) -> list[Statement]:
+        """The statements of these parts, with no log."""
         statements: list[Statement] = []
         for part in parts:
             if isinstance(part, Rounds):
@@ -115,6 +119,7 @@ class Reversal:
         return statements
 
     def in_segments(self, segments: Segments, rounds: Rounds) -> Halves:
+        """The halves of a loop that keeps a checkpoint for each segment, in place of a log."""
         names = self._names
         segment, done = names.new(limit=segments.number), names.new(limit=segments.number)
         first = sizes.named(segment) * segments.length
@@ -130,7 +135,7 @@ class Reversal:
         return Halves(forward, [backward, *_with_counter(restore, segment, 0)])
 
     def _checkpoints(self, variables: Sequence[str], count: Size, number: Size) -> Halves:
-        """The statements that save them under this number, and those that restore them."""
+        """The statements that save the variables as checkpoint `number` of `count`, and that restore them."""
         inputs: dict[Node, str] = {}
         saves, restores = dict[Node, Node](), dict[Node, Node]()
         for name in variables:

@@ -2,19 +2,25 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from lanewise import ir, ops
 from lanewise.adjoint.regions import Addition, region_of, zeros
 from lanewise.ir import DType, Node, affine, sizes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64, is_half
 from lanewise.ops.derivatives import Partials, chain_rule, conjugate, over, scaled, shares, times
+from lanewise.ops.shapes import flipped
 
-Cotangents = Sequence[Node | list[Addition] | None]
+Cotangents: TypeAlias = Sequence[Node | list[Addition] | None]
+"""For each operand: a whole cotangent, additions to parts of it, or None for zero."""
 RULES: dict[str, Callable[[Node, Node], Cotangents]] = {}
 
 
 def cotangent_type(dtype: DType) -> DType:
-    """Those of 16-bit floats are rounded once, at the end. An unsigned integer holds a byte-swapped float."""
+    """The dtype of a cotangent.
+
+    That of a 16-bit float is float32, and is rounded once, at the end. An unsigned integer holds a byte-swapped float.
+    """
     if dtype.kind == "u":
         return FLOAT64 if dtype.itemsize == 8 else FLOAT32
     return FLOAT32 if is_half(dtype) else dtype
@@ -22,10 +28,6 @@ def cotangent_type(dtype: DType) -> DType:
 
 def _rule(*names: str) -> Callable[[Callable[[Node, Node], Cotangents]], None]:
     return lambda rule: RULES.update(dict.fromkeys(names, rule))
-
-
-def _sign_of(x: Node) -> Node:
-    return ir.copysign(1, x)
 
 
 _PARTIALS: dict[str, Partials] = {
@@ -36,7 +38,7 @@ _PARTIALS: dict[str, Partials] = {
     "fma": lambda y, a, b, c: (b, a, 1),
     "sqrt": lambda y, a: 0.5 / y,
     "abs": lambda y, a: ops.sign(a),
-    "copysign": lambda y, a, b: (ops.sign(a) * _sign_of(b), 0),
+    "copysign": lambda y, a, b: (ops.sign(a) * ir.copysign(1, b), 0),
     "maximum": lambda y, a, b: shares(a >= b, b >= a, y),
     "minimum": lambda y, a, b: shares(a <= b, b <= a, y),
     "where": lambda y, condition, a, b: (0, condition, ~condition),
@@ -72,7 +74,7 @@ def _complex(node: Node, cotangent: Node) -> Cotangents:
 
 @_rule("reshape")
 def _reinterpreted(node: Node, cotangent: Node) -> Cotangents:
-    """Between complex numbers and their parts."""
+    """For a reshape between complex numbers and their parts. The sweep does the others itself."""
     return [ir.reinterpret(cotangent, node.args[0].dtype, node.args[0].shape)]
 
 
@@ -133,7 +135,7 @@ def _scatter(node: Node, cotangent: Node) -> Cotangents:
 
 
 def _of_a_factor(x: Node, product: Node, zero_count: Node) -> Node:
-    """`product` leaves the zeros out."""
+    """The cotangent of one factor. `product` is the result's cotangent times all the factors that are not 0."""
     is_zero = ir.equal(x, 0)
     return ir.where(ir.equal(zero_count, ir.cast(is_zero, x.dtype)), over(product, ir.where(is_zero, 1, x)), 0)
 
@@ -152,11 +154,11 @@ def _reduce(node: Node, cotangent: Node) -> Cotangents:
 
 
 def _products_of_the_others(x: Node, axes: Sequence[int]) -> Node:
-    """Those before times those after, so that nothing is divided by zero."""
+    """For each element, the product of the rest of its row: those before times those after, with no division."""
     if not axes:
         return ir.constant(1, x.dtype)
     axis, *rest = axes
-    before, after = _products_before(x, axis), _flipped(_products_before(_flipped(x, axis), axis), axis)
+    before, after = _products_before(x, axis), flipped(_products_before(flipped(x, axis), axis), axis)
     others = _products_of_the_others(ir.reduce("multiply", x, [axis], keepdims=True), rest)
     return times(times(before, after), ir.broadcast_to(others, x.shape))
 
@@ -167,12 +169,8 @@ def _products_before(x: Node, axis: int) -> Node:
     return ir.slice_axis(ir.update(ones, ir.scan("multiply", x, axis), ir.slab(x.ndim, axis, 1)), axis, 0, length)
 
 
-def _flipped(x: Node, axis: int) -> Node:
-    return ir.slice_axis(x, axis, x.shape[axis] - 1, x.shape[axis], -1)
-
-
 def _sums_from_here_on(x: Node, axis: int) -> Node:
-    return _flipped(ir.scan("add", _flipped(x, axis), axis), axis)
+    return flipped(ir.scan("add", flipped(x, axis), axis), axis)
 
 
 @_rule("scan")

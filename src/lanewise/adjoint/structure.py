@@ -47,6 +47,8 @@ class Rounds:
 
 @dataclass(frozen=True)
 class Branch:
+    """An `If` whose arms have no jumps."""
+
     condition: str
     then: Parts
     otherwise: Parts = ()
@@ -81,6 +83,7 @@ class Names:
         return name
 
     def greatest(self, size: Size | None) -> Size | None:
+        """A bound on the size, from the limits of the variables that it names, or None."""
         try:
             return None if size is None else sizes.maximum(greatest(size, self.limits), 0)
         except KeyError:
@@ -97,8 +100,10 @@ class Names:
 
 
 class Structure:
+    """A body as `parts` with no jumps, but for the exits of failed checks."""
+
     def __init__(self, body: Body, names: Names, keeps_checks: bool) -> None:
-        """It need not keep the checks if the loop is known to have passed them."""
+        """The checks need not be kept if the loop is known to have passed them."""
         self._names, self._faults, self._keeps_checks = names, body.faults, keeps_checks
         self._flags: dict[int, str] = {}
         self._all = tidy(body)
@@ -109,7 +114,7 @@ class Structure:
         return ends_so and not self._left_by(statements)
 
     def _left_by(self, statements: Statements) -> list[int]:
-        """The blocks around them that they may leave."""
+        """The labels of the enclosing blocks that these statements may leave."""
         inside = list(walk(statements))
         labels = {each.label for each in inside if type(each) is Leave}
         labels |= {_END for each in inside if type(each) is Exit and each.code not in self._faults}
@@ -147,7 +152,7 @@ class Structure:
         return self._names.set(self._flags[label], ir.constant(value, BOOL))
 
     def _rounds(self, repeat: Repeat) -> Parts:
-        """Afterwards the counter is a name in its own body alone, and nothing there changes the count."""
+        """A `Repeat` as `Rounds`, whose counter only its own body names, and whose count that cannot change."""
         names, counter, count, body = self._names, repeat.counter, repeat.count, self._sequence(repeat.body)
         inside = list(walk(repeat.body))
         uses = [sum(counter in used_by(each) for each in part) for part in (inside, walk(self._all))]

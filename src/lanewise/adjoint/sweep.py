@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from lanewise import ir
 from lanewise.adjoint.regions import Addition, transposed, zeros
@@ -10,20 +11,20 @@ from lanewise.adjoint.rules import RULES, Cotangents, cotangent_type
 from lanewise.ir import Node, Size, sizes
 from lanewise.ir.dtypes import is_inexact, part_of
 
-Links = Mapping[Node, Node]
+Links: TypeAlias = Mapping[Node, Node]
 """For a node that stands for a value computed earlier, the graph of that value."""
 
 _STEPWISE = frozenset({"floor", "ceil", "trunc", "rint"})
 _MOVES = frozenset({"marked", "update", "where", "gather", "pack"})
-"""These may work on the bits of a byte-swapped float."""
+"""The ops that only move elements, and so may work on the bits of a byte-swapped float."""
 
 
 class NoDerivative(Exception):
-    """Something on the way to the result has none."""
+    """An operation on the way to the result has no derivative."""
 
 
 def unknown(dtype: ir.DType, shape: ir.Shape, reason: str) -> Node:
-    """Stands, in a link, for a value that depends on the inputs in a way that we cannot follow."""
+    """A node that stands, in a link, for a value that depends on the inputs in a way that we cannot follow."""
     return Node("unknown", (), dtype, shape, reason)
 
 
@@ -42,7 +43,7 @@ def sources(node: Node, links: Links) -> Sequence[Node]:
 
 
 def in_order(roots: Iterable[Node], links: Links, known: Container[Node] = ()) -> list[Node]:
-    """Each node after its sources. The walk stops short of those that are `known`."""
+    """The nodes that the roots' derivatives pass through, each after its sources, but for those that are `known`."""
     order: list[Node] = []
     seen: set[Node] = set()
     stack = [(root, False) for root in roots]
@@ -57,6 +58,7 @@ def in_order(roots: Iterable[Node], links: Links, known: Container[Node] = ()) -
 
 
 def dependents(order: Iterable[Node], seeds: Collection[Node], links: Links) -> set[Node]:
+    """The seeds, and the nodes in `order` that may depend on one."""
     found = set(seeds)
     for node in order:
         if node.op == "unknown" or not found.isdisjoint(sources(node, links)):
@@ -66,13 +68,15 @@ def dependents(order: Iterable[Node], seeds: Collection[Node], links: Links) -> 
 
 @dataclass(slots=True)
 class Total:
-    """A cotangent so far."""
+    """A node's cotangent so far: a value for all of it, and additions to its parts."""
 
     whole: Node | None = None
     additions: list[Addition] = field(default_factory=list)
 
 
 class Sweep:
+    """One backward pass. The *seeds* are the nodes by which the derivative is taken."""
+
     def __init__(
         self, seeds: Sequence[Node], links: Links, is_at_most: Callable[[Size, Size], bool] = sizes.provably_le
     ) -> None:
@@ -105,7 +109,7 @@ class Sweep:
         total.whole = cotangent if total.whole is None else total.whole + cotangent
 
     def take(self, node: Node) -> Node:
-        """Its cotangent, once it is complete."""
+        """Removes and gives a node's cotangent, once that is complete."""
         total = self.totals.pop(node)
         whole = zeros(node.shape, cotangent_type(node.dtype)) if total.whole is None else total.whole
         return functools.reduce(lambda so_far, addition: addition(so_far), total.additions, whole)
@@ -120,7 +124,7 @@ class Sweep:
                 self.add(arg, cotangent)
 
     def _reshape(self, node: Node) -> None:
-        """Additions to a part stay so."""
+        """Passes a cotangent through a reshape. Additions to a part stay additions to a part."""
         source, total = node.args[0], self.totals.pop(node)
 
         def reshaped(addition: Addition, whole: Node) -> Node:

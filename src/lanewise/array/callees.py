@@ -101,7 +101,7 @@ def may_write(function: Callable[..., object], args: Sequence[object], kwargs: M
 @functools.lru_cache(maxsize=1024)
 def _position_of_out(function: Callable[..., object]) -> float:
     """The position of the first parameter that can ask for a write, or infinity if there is none."""
-    if id(function) in _LISTED or isinstance(function, type):
+    if id(function) in _LISTED or isinstance(function, type) or function == Method("item"):
         return math.inf
     try:
         parameters = inspect.signature(function).parameters.values()

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from lanewise.gradient.transformed import Transformed
 from lanewise.ir import Node, Precision
 from lanewise.jitted.jit import Jitted, JittedMethod, home_of
 
-Positions = int | Sequence[int]
+Positions: TypeAlias = int | Sequence[int]
 
 
 def grad(function: Callable[..., Any], argnums: Positions = 0, has_aux: bool = False) -> Jitted[..., Any]:
@@ -65,7 +65,7 @@ def _options(function: Callable[..., Any]) -> tuple[Precision, bool]:
     return (inner._subject.precision, inner._subject.strict) if isinstance(inner, Jitted) else ("accurate", False)
 
 
-def _positions(name: str, argnums: Any) -> int | tuple[int, ...]:
+def _positions(name: str, argnums: Positions) -> int | tuple[int, ...]:
     try:
         return tuple(map(operator.index, argnums)) if isinstance(argnums, Sequence) else operator.index(argnums)
     except TypeError:
@@ -80,7 +80,10 @@ def _jitted(name: str, function: Callable[..., Any], argnums: Positions, has_aux
 
 
 @handles(grad, value_and_grad, with_function=True)
-def _within_a_trace(kind: Any, world: World, function: object, argnums: Any = 0, has_aux: object = False) -> Partial:
+def _within_a_trace(
+    kind: Callable[..., object], world: World, function: object, argnums: Positions = 0, has_aux: object = False
+) -> Partial:
+    """`grad` or `value_and_grad`, called by a function that is itself being traced."""
     argnums = _positions(
         kind.__name__, world.trace.known(tuple(world.iterate(argnums)) if isinstance(argnums, Sequence) else argnums)
     )
@@ -89,13 +92,13 @@ def _within_a_trace(kind: Any, world: World, function: object, argnums: Any = 0,
 
 @functools.lru_cache(maxsize=256)
 def _derivative(name: str, argnums: int | tuple[int, ...], has_aux: bool) -> Transformed:
-    """It takes the function as its first argument."""
+    """A jitted gradient that takes the function to differentiate as its first argument."""
     return Transformed(Traced(functools.partial(_gradient, name, argnums, has_aux), name))
 
 
 @functools.lru_cache(maxsize=256)
 def _forward(key: Hashable, precision: Precision, strict: bool, home: frozenset[str]) -> Transformed:
-    """Each function has one, for its replays."""
+    """The jitted forward pass of `vjp`. Each function has its own, under `key`, so that its calls replay."""
     jitted = Transformed(Traced(_vjp, "vjp"), precision, strict)
     jitted._subject = jitted._subject._replace(home=home)
     return jitted
@@ -111,6 +114,7 @@ def _gradient(
     *args: object,
     **kwargs: object,
 ) -> object:
+    """Traces a call of the function, and then its backward pass."""
     positions = (argnums,) if isinstance(argnums, int) else argnums
     if any(not -len(args) <= k < len(args) for k in positions):
         raise TypeError(f"{name}: argnums is {argnums}, but the call has {len(args)} positional arguments")

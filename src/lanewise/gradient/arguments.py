@@ -1,8 +1,8 @@
 """Starts a differentiation, and turns arguments into seeds and cotangents into gradients."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,10 @@ from lanewise.ir.marks import ARE_LEFT
 
 @contextlib.contextmanager
 def following(world: World) -> Iterator[Follower]:
-    """Differentiations that nest share one follower. All that can be traced is, since a step may have no derivative."""
+    """Follows active values while it lasts. Differentiations that nest share one follower.
+
+    The trace is strict meanwhile, since a call that is left to NumPy may have no derivative.
+    """
     trace = world.trace
     if not trace.memory.device.makes_arrays:
         raise FallbackError(f"{user_line()}: these arrays have no derivatives; compute them into NumPy's first")
@@ -52,8 +55,8 @@ class Form(NamedTuple):
     order: Order = None
 
 
-def node_of(follower: Follower, value: Any) -> Node | None:
-    """Of a float, or an array of floats."""
+def node_of(follower: Follower, value: object) -> Node | None:
+    """The node of a float or complex number, or of an array of those. None for any other value."""
     value = follower.adopted(follower.trace.current_form(value))
     if isinstance(value, LazyArray | np.generic):
         is_float = value.dtype in RAW and is_inexact(value.dtype.newbyteorder("="))
@@ -62,14 +65,17 @@ def node_of(follower: Follower, value: Any) -> Node | None:
     return follower.trace.read(value) if is_float else None
 
 
-def described(value: Any) -> str:
+def described(value: object) -> str:
     if isinstance(value, LazyArray) and type(value) is not LazyScalar:
         return f"an array of {value.dtype} with shape {value.shape}"
     return "None" if value is None else f"of type {value.__class__.__name__}"
 
 
-def seeded(follower: Follower, name: str, path: str, value: Any) -> tuple[object, Node, Form]:
-    """What the function gets in an argument's place. It is a copy, so the caller's stays as it is."""
+def seeded(follower: Follower, name: str, path: str, value: object) -> tuple[object, Node, Form]:
+    """What the function gets in an argument's place, its seed and its form.
+
+    The function gets a copy, so the caller's value stays as it is.
+    """
     trace = follower.trace
     if (node := node_of(follower, value)) is None:
         raise TypeError(
@@ -87,8 +93,10 @@ def seeded(follower: Follower, name: str, path: str, value: Any) -> tuple[object
     return symbol, seed, Form(value.__class__)
 
 
-def gradients(follower: Follower, seeds: list[Node], forms: list[Form], cotangents: list[Node | None]) -> list[Any]:
-    """Python's numbers are still scalars here, so that all can be computed together: see `as_numbers`."""
+def gradients(
+    follower: Follower, seeds: list[Node], forms: list[Form], cotangents: list[Node | None]
+) -> Sequence[object]:
+    """The gradients as lazy values. Python's numbers are still scalars, so that all can be computed together."""
     follower.trace.is_derived = True
     return [
         follower.trace.new(
@@ -100,8 +108,8 @@ def gradients(follower: Follower, seeds: list[Node], forms: list[Form], cotangen
     ]
 
 
-def as_numbers(world: World, values: list[Any], forms: list[Form], others: object) -> list[Any]:
-    """`others` holds more results, which are computed in the same kernels."""
+def as_numbers(world: World, values: Sequence[object], forms: list[Form], others: object) -> Sequence[object]:
+    """Turns the gradients by Python's numbers into such numbers. `others` are computed in the same kernels."""
     if any(form.kind in (float, complex) for form in forms) and not world.trace.only_collects:
         world.trace.memory.evaluate(each._storage for each in world.boundary.lazies_in([values, others]))
     pairs = zip(values, forms, strict=True)

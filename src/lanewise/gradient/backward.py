@@ -1,7 +1,8 @@
-"""The way back, as further work of the same trace. Its nodes fuse with each other, and with the way forward."""
+"""The backward pass, as further work of the same trace. Its nodes fuse with each other, and with the forward pass."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from lanewise import ir
 from lanewise.adjoint.loops import LoopAdjoint
@@ -12,20 +13,21 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.locations import user_line
 from lanewise.array.operands import mapped
 from lanewise.array.registry import FallbackError, Unsupported
-from lanewise.gradient import filters, formulas, products, solvers, special, transforms  # noqa: F401
+from lanewise.gradient import filters, formulas, products, solvers, special, transforms  # noqa: F401  # their rules
 from lanewise.gradient.deriving import Slot, Stepped
 from lanewise.gradient.links import Links
 from lanewise.gradient.pullbacks import Back
-from lanewise.ir import Node, Size
+from lanewise.ir import Array, Node, Size
 from lanewise.ops.derivatives import summed_to
 
 _MOST_PENDING = 256
-"""Nodes. After more, the way back stops where the way forward did, so that its kernels repeat too."""
+"""After so many nodes, the backward pass evaluates where the forward pass did, so that its kernels repeat too."""
 
 
 def pull_back(
     follower: Links, seeds: Sequence[Node], results: Sequence[tuple[Node, Node]], links: Origins
 ) -> list[Node | None]:
+    """The cotangents of the seeds, from pairs of a result and its cotangent. None is zero."""
     follower.retain(node for pair in results for node in pair)
     try:
         return _Backward(follower, seeds, links).run(results)
@@ -35,6 +37,8 @@ def pull_back(
 
 
 class _Backward(Sweep):
+    """A sweep that also goes through loops and steps, and may evaluate on the way."""
+
     def __init__(self, follower: Links, seeds: Sequence[Node], links: Origins) -> None:
         super().__init__(seeds, links)
         self._follower, self._trace = follower, follower.trace
@@ -63,7 +67,7 @@ class _Backward(Sweep):
 
     @contextlib.contextmanager
     def _as_arrays(self) -> Iterator[dict[Node, LazyArray]]:
-        """Around an evaluation, which then stores those of the cotangents that it passes through."""
+        """Holds the cotangents so far as lazy arrays, so that an evaluation stores those that it computes."""
         wholes = {node: total.whole for node, total in self.totals.items() if total.whole is not None}
         arrays = {node: self._follower.array_of(whole) for node, whole in wholes.items()}
         yield arrays
@@ -88,7 +92,7 @@ class _Backward(Sweep):
         trace, array_of, (result, *operands) = self._trace, self._follower.array_of, node.args
         values = [each.attr if each.op == "object" else array_of(each) for each in operands]
         args, kwargs = mapped(lambda x: values[x.position] if type(x) is Slot else x, step.arguments)
-        back, found = Back(trace, array_of(cotangent), array_of(result), step.output, 0), {}
+        back, found = Back(trace, cast(Array, array_of(cotangent)), cast(Array, array_of(result)), step.output, 0), {}
         with self._as_arrays():
             for position, slot in enumerate(step.arguments[0]):
                 if type(slot) is Slot and operands[slot.position] in self.active:

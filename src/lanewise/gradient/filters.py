@@ -6,18 +6,24 @@ import operator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise.array.registry import Unsupported
 from lanewise.array.tracer import Trace
+from lanewise.gradient.decompositions import decomposes, floats
 from lanewise.gradient.pullbacks import Back, as_arrays, conjugate, pulls_back, scipy
-from lanewise.gradient.spellings import floats, spells
+from lanewise.ir import Array
+from lanewise.lowerings.filters import MODES
 
 
-def _filter(is_convolution: bool, back: Back, a: Any, v: Any, mode: str | None = None) -> Any:
-    (a, v), mode = as_arrays(back, a, v), mode or ("full" if is_convolution else "valid")
+def _filter(is_convolution: bool, back: Back, a: ArrayLike, v: ArrayLike, mode: str | int | None = None) -> Array:
+    """The pullback of `np.convolve` or `np.correlate`."""
+    (a, v), mode = as_arrays(back, a, v), ("full" if is_convolution else "valid") if mode is None else mode
+    if (mode := MODES.get(back.trace.known(mode))) is None:
+        raise Unsupported("write the mode in full")
     taps, shorter = v if is_convolution else conjugate(v)[::-1], min(a.size, v.size)
     middle = (shorter - 1) // 2 if is_convolution or v.size <= a.size else shorter // 2
-    start = {"full": 0, "same": middle, "valid": shorter - 1}[back.trace.known(mode)]
+    start = {"full": 0, "same": middle, "valid": shorter - 1}[mode]
     full = back.trace.call(np.zeros, a.size + v.size - 1, back.cotangent.dtype)
     full[start : start + back.cotangent.size] = back.cotangent
     result = np.correlate(full, a if back.position else taps, "valid")
@@ -30,7 +36,7 @@ pulls_back(np.correlate)(functools.partial(_filter, False))
 
 @pulls_back("signal.convolve", "signal.fftconvolve", "signal.oaconvolve", "signal.convolve2d")
 def _convolve(back: Back, a: Any, b: Any, mode: Any = "full", *, method: object = None) -> Any:
-    """Each mode keeps the middle of the full result."""
+    """The pullback of SciPy's convolutions. Each mode keeps the middle of the full result."""
     (a, b), cotangent = as_arrays(back, a, b), back.cotangent
     shape = [m + n - 1 for m, n in zip(a.shape, b.shape, strict=True)]
     middle = [slice((n - kept) // 2, (n + kept) // 2) for n, kept in zip(shape, cotangent.shape, strict=True)]
@@ -40,7 +46,7 @@ def _convolve(back: Back, a: Any, b: Any, mode: Any = "full", *, method: object 
 
 
 @pulls_back("signal.lfilter")
-def _lfilter(back: Back, b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
+def _lfilter(back: Back, b: ArrayLike, a: ArrayLike, x: ArrayLike, axis: int = -1) -> object:
     """The transpose of a filter is the same filter, run from the end."""
     trace, (b, a, x) = back.trace, as_arrays(back, b, a, x)
     numerator = conjugate(b) if back.position == 2 else [1.0]
@@ -54,7 +60,7 @@ def _lfilter(back: Back, b: Any, a: Any, x: Any, axis: Any = -1) -> Any:
     return lagged.reshape(-1, count).sum(0)
 
 
-@spells("ndimage.map_coordinates")
+@decomposes("ndimage.map_coordinates")
 def _map_coordinates(
     trace: Trace, image: Any, points: Any, *, order: Any = 3, mode: Any = "constant", cval: Any = 0.0
 ) -> Any:

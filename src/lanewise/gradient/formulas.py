@@ -1,4 +1,4 @@
-"""The spellings of NumPy's and SciPy's tables, integrals, order statistics and chains of products."""
+"""The decompositions of NumPy's and SciPy's tables, integrals, order statistics and chains of products."""
 
 import functools
 import operator
@@ -7,18 +7,29 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
 
 from lanewise import ir, ops
 from lanewise.array.registry import Unsupported
 from lanewise.array.tracer import Trace
-from lanewise.gradient.spellings import floats, spells
+from lanewise.gradient.decompositions import decomposes, floats
+from lanewise.ir import Array
 from lanewise.ir.dtypes import is_half
+from lanewise.ops.shapes import Axes
 
 # Tables, grids and totals
 
 
-@spells(np.interp)
-def _interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+@decomposes(np.interp)
+def _interp(
+    trace: Trace,
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: ArrayLike | None = None,
+    right: ArrayLike | None = None,
+    period: float | None = None,
+) -> object:
     x, xp, fp = floats(trace, x, xp, fp)
     if period is not None:
         order, x, left, right = np.argsort(xp % period), x % period, None, None
@@ -31,31 +42,40 @@ def _interp(trace: Trace, x: Any, xp: Any, fp: Any, left: Any = None, right: Any
     return np.where(x < xp[0], first, np.where(x > xp[-1], last, np.where(x == xp[-1], fp[-1], inside)))
 
 
-@spells(np.logspace)
-def _logspace(trace: Trace, start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+@decomposes(np.logspace)
+def _logspace(
+    trace: Trace, start: ArrayLike, stop: ArrayLike, num: int = 50, endpoint: bool = True, base: ArrayLike = 10.0
+) -> object:
     if np.ndim(base):
         raise Unsupported("it has several bases")
     return trace.call(np.power, base, trace.call(np.linspace, start, stop, num, endpoint))
 
 
-@spells(np.geomspace)
-def _geomspace(trace: Trace, start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
+@decomposes(np.geomspace)
+def _geomspace(trace: Trace, start: ArrayLike, stop: ArrayLike, num: int = 50, endpoint: bool = True) -> object:
     start, stop = floats(trace, start, stop)
     return start * np.exp(trace.call(np.linspace, 0.0, np.log(stop / start), num, endpoint))
 
 
-@spells(np.fft.fftfreq, np.fft.rfftfreq, with_function=True)
-def _frequencies(function: Callable[..., Any], trace: Trace, n: Any, d: Any) -> Any:
+@decomposes(np.fft.fftfreq, np.fft.rfftfreq, with_function=True)
+def _frequencies(function: Callable[..., Any], trace: Trace, n: int, d: ArrayLike) -> object:
     return trace.call(np.divide, trace.call(function, n), d)
 
 
-@spells("integrate.trapezoid")
-def _trapezoid(trace: Trace, *args: Any, **kwargs: Any) -> Any:
+@decomposes("integrate.trapezoid")
+def _trapezoid(trace: Trace, *args: Any, **kwargs: Any) -> object:
     return trace.call(np.trapezoid, *args, **kwargs)
 
 
-@spells("integrate.cumulative_trapezoid")
-def _running_trapezoid(trace: Trace, y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None) -> Any:
+@decomposes("integrate.cumulative_trapezoid")
+def _running_trapezoid(
+    trace: Trace,
+    y: ArrayLike,
+    x: ArrayLike | None = None,
+    dx: Array | float = 1.0,
+    axis: int = -1,
+    initial: float | None = None,
+) -> object:
     y = np.moveaxis(floats(trace, y)[0], axis, -1)
     if x is not None:
         (x,) = floats(trace, x)
@@ -64,7 +84,7 @@ def _running_trapezoid(trace: Trace, y: Any, x: Any = None, dx: Any = 1.0, axis:
     return np.moveaxis(areas, -1, axis)
 
 
-@spells("spatial.cdist")
+@decomposes("spatial.cdist")
 def _cdist(trace: Trace, a: Any, b: Any, metric: Any = "euclidean") -> Any:
     (a, b), metric = floats(trace, a, b), trace.known(metric)
     if metric not in ("euclidean", "sqeuclidean", "cityblock"):
@@ -74,27 +94,34 @@ def _cdist(trace: Trace, a: Any, b: Any, metric: Any = "euclidean") -> Any:
     return np.sqrt(total) if metric == "euclidean" else total
 
 
-@spells(np.add.accumulate, np.multiply.accumulate, with_function=True)
+@decomposes(np.add.accumulate, np.multiply.accumulate, with_function=True)
 def _running_total(
-    function: Callable[..., Any], trace: Trace, x: Any, axis: Any = 0, dtype: Any = None, out: None = None
-) -> Any:
-    """NumPy runs those of 16-bit floats."""
+    function: Callable[..., Any],
+    trace: Trace,
+    x: Array,
+    axis: int = 0,
+    dtype: DTypeLike | None = None,
+    out: None = None,
+) -> object:
+    """A running total of 16-bit floats, which NumPy runs, as one of float32."""
     if not is_half(x.dtype) or out is not None:
         raise Unsupported("it has another type, or out=")
     return function(x.astype(np.float32), axis)
 
 
-@spells(np.logaddexp.reduce)
-def _log_sum(trace: Trace, x: Any, axis: Any = 0, *, keepdims: bool = False) -> Any:
+@decomposes(np.logaddexp.reduce)
+def _log_sum(trace: Trace, x: ArrayLike, axis: int = 0, *, keepdims: bool = False) -> object:
     return ops.logsumexp(floats(trace, x)[0], axis=axis, keepdims=keepdims)
 
 
 # Order statistics
 
 
-@spells(np.quantile)
-def _quantile(trace: Trace, a: Any, q: Any, axis: Any = None, *, keepdims: bool = False, method: str = "linear") -> Any:
-    a, q = trace.call(np.asarray, a), trace.call(np.asarray, q)
+@decomposes(np.quantile)
+def _quantile(
+    trace: Trace, a: ArrayLike, q: ArrayLike, axis: Axes = None, *, keepdims: bool = False, method: str = "linear"
+) -> object:
+    a, q = floats(trace, a, q)
     axes = normalize_axis_tuple(range(a.ndim) if axis is None else trace.known(axis), a.ndim)
     kept = [1 if k in axes else n for k, n in enumerate(a.shape) if keepdims or k not in axes]
     rows = np.sort(np.moveaxis(a, axes, range(len(axes))).reshape(-1, *kept), axis=0)
@@ -107,42 +134,52 @@ def _quantile(trace: Trace, a: Any, q: Any, axis: Any = None, *, keepdims: bool 
     return rows[below] * (1 - share) + rows[np.minimum(below + 1, last)] * share
 
 
-@spells(np.percentile)
-def _percentile(trace: Trace, a: Any, q: Any, *args: Any, **kwargs: Any) -> Any:
+@decomposes(np.percentile)
+def _percentile(trace: Trace, a: Array, q: ArrayLike, *args: Any, **kwargs: Any) -> object:
     return _quantile(trace, a, trace.call(np.asarray, q) / 100, *args, **kwargs)
 
 
-@spells(np.median)
-def _median(trace: Trace, a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+@decomposes(np.median)
+def _median(trace: Trace, a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> object:
     return _quantile(trace, a, 0.5, axis, keepdims=keepdims)
 
 
 # Products
 
 
-@spells(np.linalg.multi_dot)
-def _multi_dot(trace: Trace, arrays: Sequence[Any]) -> Any:
+@decomposes(np.linalg.multi_dot)
+def _multi_dot(trace: Trace, arrays: Sequence[Array]) -> object:
     return functools.reduce(operator.matmul, arrays)
 
 
-@spells(np.linalg.matrix_power)
-def _matrix_power(trace: Trace, a: Any, n: int) -> Any:
+@decomposes(np.linalg.matrix_power)
+def _matrix_power(trace: Trace, a: Array, n: int) -> Array:
     if (n := trace.known(n)) < 2:
         return _matrix_power(trace, np.linalg.inv(a), -n) if n < 0 else a * n
     half = _matrix_power(trace, a @ a, n // 2)
     return half @ a if n % 2 else half
 
 
-@spells(np.cov)
-def _cov(trace: Trace, m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+@decomposes(np.cov)
+def _cov(
+    trace: Trace,
+    m: ArrayLike,
+    y: ArrayLike | None = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: int | None = None,
+) -> Array:
     parts = [trace.call(np.asarray, each) for each in (m, y) if each is not None]
+    parts[1:] = [x[0] if x.ndim == 2 and x.shape[0] == 1 else x for x in parts[1:]]  # NumPy keeps such a row a row
     rows = np.concatenate([x[None] if x.ndim == 1 else x if rowvar else x.T for x in parts])
     rows = rows - rows.mean(axis=1, keepdims=True)
-    return np.squeeze(rows @ rows.conj().T / trace.exposed(rows.shape[1] - ((not bias) if ddof is None else ddof)))
+    freedom: int = trace.exposed(rows.shape[1] - ((not bias) if ddof is None else ddof))
+    covariance: Array = np.squeeze(rows @ rows.conj().T / freedom)
+    return covariance
 
 
-@spells(np.corrcoef)
-def _corrcoef(trace: Trace, x: Any, y: Any = None, rowvar: bool = True) -> Any:
+@decomposes(np.corrcoef)
+def _corrcoef(trace: Trace, x: Array, y: Array | None = None, rowvar: bool = True) -> object:
     covariance = _cov(trace, x, y, rowvar)
     if not covariance.ndim:
         return 1.0

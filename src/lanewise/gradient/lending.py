@@ -34,19 +34,21 @@ _FIXED_MODULES = ("numpy", "math", "cmath")
 
 
 class Lending(Links):
+    """Knows active values again when they come back from other code, and suspects all that may hide one."""
+
     def __init__(self, trace: Dispatch) -> None:
         super().__init__(trace)
         self.has_lent = False
         self.suspicion: str | None = None
-        """Why new values from outside may be active."""
+        """Why new values from outside may be active, or None if they cannot."""
         self.suspects_names = False
         """Whether that goes for globals and cells too, which a library does not set."""
         self.operands: list[StandIn] = []
-        """Those of the step that is under way."""
+        """The operands of the step that is under way."""
         self.only_shows = False
         """Whether that step keeps nothing, although it may look at any shared array."""
         self.unknown: str | None = None
-        """If it is code that we do not see: why what it gives has no derivative."""
+        """If that step runs code that is not traced: why its result has no derivative."""
         self._lent: dict[int, tuple[Register, StandIn]] = {}
 
     def leaving(self, value: object, operand: Operand, is_kept: bool) -> None:
@@ -56,6 +58,7 @@ class Lending(Links):
                 self.lend(operand, value)
 
     def lend(self, register: Register, value: StandIn) -> None:
+        """Notes that other code has this active value, as the object in the register."""
         self._lent[register.number], self.has_lent = (register, value), True
 
     def suspect(self, reason: str) -> None:

@@ -22,12 +22,14 @@ ADVICE = "write it with operations that have one, or give it `lw.stop_gradient(x
 
 
 class Links:
+    """The links from leaves to the nodes that computed them, and which nodes are active."""
+
     def __init__(self, trace: Dispatch) -> None:
         self.trace = trace
         self.links: dict[Node, Node] = {}
         self.retained: dict[Node, None] = {}
         self.refusal: str | None = None
-        """It is raised again at the end, since the function may have caught it."""
+        """The first refusal's message. It is raised again at the end, since the function may have caught it."""
         self._numbers: dict[int, Node] = {}
         """By register: what each active symbol was computed from."""
         self._active: set[Node] = set()
@@ -38,7 +40,7 @@ class Links:
         self._active.add(node := marked(value, [value], identity))
         return node
 
-    def is_active(self, value: Any) -> bool:
+    def is_active(self, value: object) -> bool:
         if type(value) is Symbol and self.trace.only_collects:
             value = value._size is None and value._register.value
         elif type(value) is Symbol:
@@ -65,6 +67,7 @@ class Links:
             raise FallbackError(refusal)
 
     def retain(self, roots: Iterable[Node]) -> None:
+        """Notes that the backward pass may read these nodes, so the memory of their leaves must keep its values."""
         pending = list(roots)
         while pending:
             if (node := pending.pop()) not in self._walked:
@@ -80,6 +83,7 @@ class Links:
             self._active.add(leaf)
 
     def origin_of(self, node: Node) -> Node:
+        """The node that a chain of links ends at."""
         while node in self.links:
             node = self.links[node]
         return node
@@ -89,8 +93,8 @@ class Links:
         self.retain(values.values())
         return values
 
-    def link_value(self, value: Any, origin: Node) -> None:
-        """For a number or a new array, which a step has given. The node has its shape."""
+    def link_value(self, value: LazyArray | Symbol, origin: Node) -> None:
+        """Links a number or a new array that a step has given to a node, which has its shape."""
         if type(value) is Symbol:
             if self.is_active(origin):
                 self.retain([origin])
@@ -108,9 +112,9 @@ class Links:
             self.link(storage.source, placement.written(blank, place, layout, origin))
             storage.is_host = False
 
-    def lose(self, value: Any, reason: str) -> None:
+    def lose(self, value: Storage | Symbol, reason: str) -> None:
         """The symbol or the storage now has a value whose derivative we do not know."""
-        if type(value) is Symbol:
+        if not isinstance(value, Storage):
             self.link_value(value, unknown(ir.dtypes.FLOAT64, (), reason))
         elif value.frame.dtype.kind not in "biu" or not value.layout.dtype.isnative:
             value.settle()
@@ -125,7 +129,7 @@ class Links:
         return leaf
 
     def array_of(self, node: Node) -> LazyArray:
-        """An array to read at once. It shares the memory that holds the node, if there is any."""
+        """The node as an array that is to be read at once. It shares the memory that holds the node, if any does."""
         trace, leaf = self.trace, node.args[0] if node.op == "view" else node
         if leaf.op != "bound" or not node.shape or 0 in node.shape:
             trace.is_derived = True

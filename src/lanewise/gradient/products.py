@@ -4,9 +4,9 @@ import functools
 import operator
 import string
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanewise.array.registry import Method, Unsupported
 from lanewise.gradient.pullbacks import BY_NUMPY, Back, adjoint, as_arrays, conjugate, pulls_back
@@ -15,7 +15,7 @@ from lanewise.lowerings.products import product_of_a_stack
 
 
 def _with_strong_zeros(multiply: Callable[..., Array], operands: Sequence[Array]) -> Array:
-    """A term with a factor of 0 is 0, whatever its other factors are."""
+    """A product in which a term with a factor of 0 is 0, even if another factor is infinite or NaN."""
     with np.errstate(all="ignore"):
         result = multiply(*operands)
         if not result.size or not np.isnan(result.min()):
@@ -30,18 +30,18 @@ def dot(a: Array, b: Array) -> Array:
 
 
 def einsum(subscripts: str, *operands: Array) -> Array:
-    return np.array(
-        _with_strong_zeros(functools.partial(np.einsum, subscripts, optimize=True), operands),
-        copy=len(operands) == 1 or None,
-    )
+    result = _with_strong_zeros(functools.partial(np.einsum, subscripts, optimize=True), operands)
+    return np.array(result, copy=len(operands) == 1 or None)  # of one operand, it may be a view
 
 
-def product(back: Back, a: Any, b: Any) -> Any:
-    return back.trace.fall_back(dot, (a, b), BY_NUMPY)
+def product(back: Back, a: Array, b: Array) -> Array:
+    """`a @ b` for a pullback, with that rule for zeros."""
+    result: Array = back.trace.fall_back(dot, (a, b), BY_NUMPY)
+    return result
 
 
 @pulls_back(np.matmul, np.linalg.matmul, operator.matmul, product_of_a_stack, dot)
-def _matmul(back: Back, a: Any, b: Any) -> Any:
+def _matmul(back: Back, a: ArrayLike, b: ArrayLike) -> object:
     (a, b), cotangent = as_arrays(back, a, b), back.cotangent
     right, cotangent = (b[:, None], cotangent[..., None]) if b.ndim == 1 else (b, cotangent)
     left, cotangent = (a[None], cotangent[..., None, :]) if a.ndim == 1 else (a, cotangent)
@@ -54,7 +54,7 @@ def _matmul(back: Back, a: Any, b: Any) -> Any:
 
 
 @pulls_back(np.dot, Method("dot"))
-def _dot(back: Back, a: Any, b: Any) -> Any:
+def _dot(back: Back, a: ArrayLike, b: ArrayLike) -> object:
     a, b = as_arrays(back, a, b)
     if a.ndim and b.ndim in (1, 2):
         return _matmul(back, a, b)
@@ -62,13 +62,13 @@ def _dot(back: Back, a: Any, b: Any) -> Any:
 
 
 @pulls_back(np.inner)
-def _inner(back: Back, a: Any, b: Any) -> Any:
+def _inner(back: Back, a: ArrayLike, b: ArrayLike) -> object:
     a, b = as_arrays(back, a, b)
     return _summed_along(back, a, b, b.ndim - 1)
 
 
-def _summed_along(back: Back, a: Any, b: Any, axis: int) -> Any:
-    """For a product along the last axis of `a` and this one of `b`."""
+def _summed_along(back: Back, a: Array, b: Array, axis: int) -> object:
+    """The pullback of a product along the last axis of `a` and this axis of `b`."""
     first, second = string.ascii_lowercase[: a.ndim], string.ascii_uppercase[: b.ndim]
     inner = first[-1] if first and second else "."
     second = second.replace(second[axis], inner) if inner != "." else second
@@ -89,7 +89,9 @@ def _spelled_out(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]
 
 
 @pulls_back(np.einsum, einsum)
-def _einsum(back: Back, subscripts: Any, *operands: Any, optimize: object = False, dtype: object = None) -> Any:
+def _einsum(
+    back: Back, subscripts: object, *operands: ArrayLike, optimize: object = False, dtype: object = None
+) -> object:
     if not isinstance(subscripts, str):
         raise Unsupported("give the subscripts as a string")
     trace, arrays = back.trace, as_arrays(back, *operands)

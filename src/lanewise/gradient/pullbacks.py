@@ -12,33 +12,36 @@ import numpy as np
 
 from lanewise import ir
 from lanewise.array.dispatch import Dispatch
-from lanewise.array.registry import name_of
+from lanewise.array.registry import Body, name_of
 from lanewise.array.stand_in import Held
 from lanewise.capture.ownership import package_of
+from lanewise.ir import Array
 
 
 class Back(NamedTuple):
+    """What a pullback is given besides the call's arguments."""
+
     trace: Dispatch
-    cotangent: Any
-    result: Any
+    cotangent: Array
+    result: Array
     output: int
     """Which of the call's results those belong to."""
     position: int
-    """Of the argument whose cotangent is wanted."""
+    """The position of the argument whose cotangent is wanted."""
 
 
-Rule: TypeAlias = Callable[..., Any]
+Rule: TypeAlias = Callable[..., object]
 _RULES: dict[object, Rule] = {}
-"""By `key_of` the function."""
+"""The pullbacks, by the `key_of` each function."""
 SPARSE_PRODUCT, SPARSE_SOLVE = "a sparse product", "sparse.spsolve"
-BY_NUMPY = "NumPy runs it on the way back"
+BY_NUMPY = "NumPy runs it in the backward pass"
 
 
 def is_sparse(value: object) -> bool:
     return isinstance(value, Held) and value._kind.__module__.startswith("scipy.sparse")
 
 
-def key_of(function: Any, args: Sequence[object] = ()) -> object:
+def key_of(function: object, args: Sequence[object] = ()) -> object:
     """The function itself, or a name such as "linalg.solve" for one of SciPy's, which is never imported here."""
     is_its_own = isinstance(function, Held) or package_of(function) in ("scipy", "_operator")
     if is_its_own and any(map(is_sparse, args)) and name_of(function).rpartition(".")[2] in ("matmul", "mul", "dot"):
@@ -61,23 +64,26 @@ def rule_for(key: object) -> Rule | None:
     return _RULES.get(key)
 
 
-def pulls_back(*functions: object) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def pulls_back(*functions: object) -> Callable[[Body], Body]:
+    """Declares the pullback of these functions, or of those with these keys."""
+
+    def register(rule: Body) -> Body:
         _RULES.update(dict.fromkeys(functions, rule))
         return rule
 
     return register
 
 
-def conjugate(x: Any) -> Any:
+def conjugate(x: Array) -> Array:
     return x.conj() if x.dtype.kind == "c" else x
 
 
-def adjoint(x: Any) -> Any:
+def adjoint(x: Array) -> Array:
+    """The conjugate transpose."""
     return conjugate(x).mT
 
 
-def as_arrays(back: Back, *values: object) -> list[Any]:
+def as_arrays(back: Back, *values: object) -> list[Array]:
     return [back.trace.call(np.asarray, each) for each in values]
 
 
@@ -85,18 +91,21 @@ def as_arrays(back: Back, *values: object) -> list[Any]:
 
 
 @pulls_back(np.sort)
-def _sort(back: Back, a: Any, axis: Any = -1, kind: object = None, *, stable: object = None) -> Any:
+def _sort(back: Back, a: Array, axis: int | None = -1, kind: object = None, *, stable: object = None) -> object:
     return _unsorted(back, a, axis, back.cotangent)
 
 
 @pulls_back(np.partition)
-def _partition(back: Back, a: Any, kth: object, axis: Any = -1) -> Any:
+def _partition(back: Back, a: Array, kth: object, axis: int | None = -1) -> object:
     along = -1 if axis is None else axis
     return _unsorted(back, a, axis, np.take_along_axis(back.cotangent, np.argsort(back.result, along), along))
 
 
-def _unsorted(back: Back, a: Any, axis: Any, cotangent: Any) -> Any:
-    """A scatter of nodes, since `put_along_axis` would end the kernel to check its indices."""
+def _unsorted(back: Back, a: Array, axis: int | None, cotangent: Array) -> object:
+    """Moves the cotangent of a sorted array back to where its elements came from.
+
+    It is a scatter of nodes, since `put_along_axis` would end the kernel to check its indices.
+    """
     trace, values = back.trace, back.trace.read(cotangent)
     indices = [ir.coordinate(values.shape, k) for k in range(values.ndim)]
     indices[0 if axis is None else trace.known(axis)] = trace.read(np.argsort(a, axis, kind="stable"))

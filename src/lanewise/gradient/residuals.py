@@ -1,11 +1,10 @@
-"""The way back as a function of its own. Its graph is a constant, and what that reads are its arguments."""
+"""The backward pass as a function of its own. Its graph is a constant, and what that reads are its arguments."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -28,11 +27,13 @@ _RESIDUALS = frozenset({"bound", "symbol", "object", "operand"})
 
 
 @dataclass(frozen=True, eq=False)
-class Way:
+class Detached:
+    """A graph that has been cut from its trace, with a `residual` node in place of each leaf."""
+
     program: Program
     """Its outputs are the seeds, the results that have a derivative, and then each link's two ends."""
     names: tuple[str, ...]
-    """In its sizes."""
+    """The names in its sizes."""
     arguments: Tree
     forms: list[Form]
     results: Tree
@@ -55,8 +56,8 @@ def detached(
                 "return arrays, or tuples, lists and dicts of them"
             )
     program, names, residuals = _cut(seeds.follower, seeds.nodes, [x for x in nodes if x is not None], borrowed)
-    way = Way(program, names, seeds.tree, seeds.forms, tree, [node is not None for node in nodes])
-    return Transformed(Traced(functools.partial(pull, way), name="pullback"), world.trace.memory.precision), residuals
+    graph = Detached(program, names, seeds.tree, seeds.forms, tree, [node is not None for node in nodes])
+    return Transformed(Traced(functools.partial(pull, graph), name="pullback"), world.trace.memory.precision), residuals
 
 
 def _may_hide_a_derivative(world: World, follower: Follower, value: object) -> bool:
@@ -70,6 +71,7 @@ def _may_hide_a_derivative(world: World, follower: Follower, value: object) -> b
 def _cut(
     follower: Follower, seeds: Sequence[Node], results: Sequence[Node], borrowed: Collection[Storage]
 ) -> tuple[Program, tuple[str, ...], tuple[object, ...]]:
+    """The graph of the results as a program, the names in its sizes, and the values of its leaves and names."""
     trace, links = follower.trace, follower.links
     active = dependents(order := in_order(results, links, set(seeds)), seeds, links)
     ends = [end for node in order if node in links and node in active for end in (node, links[node])]
@@ -99,26 +101,30 @@ def _cut(
     return program, names, (*map(residual, leaves), *trace.exposed(lengths))
 
 
-def pull(way: Way, world: World, residuals: Any, cotangent: object) -> object:
+def pull(graph: Detached, world: World, residuals: object, cotangent: object) -> object:
     """A gradient for each argument of the call that `lw.vjp` made, for this cotangent of its result."""
     with following(world) as follower:
         trace, values = world.trace, list(world.iterate(residuals))
-        lengths = dict(zip(way.names, trace.sized(values[len(values) - len(way.names) :]), strict=True))
-        nodes = _attached(way.program, lambda size: sizes.substitute(size, lengths), values, trace.read)
-        count, total = len(way.forms), len(way.forms) + sum(way.are_floats)
-        given = way.results.leaves_of(world, cotangent, "the cotangent")
+        lengths = dict(zip(graph.names, trace.sized(values[len(values) - len(graph.names) :]), strict=True))
+        nodes = _attached(graph.program, lambda size: sizes.substitute(size, lengths), values, trace.read)
+        count, total = len(graph.forms), len(graph.forms) + sum(graph.are_floats)
+        given = graph.results.leaves_of(world, cotangent, "the cotangent")
         pairs = zip(
-            nodes[count:total], [x for x, is_float in zip(given, way.are_floats, strict=True) if is_float], strict=True
+            nodes[count:total],
+            [x for x, is_float in zip(given, graph.are_floats, strict=True) if is_float],
+            strict=True,
         )
         results = [(node, _cotangent(world, node, *each)) for node, each in pairs if each[1] is not None]
         links = dict(zip(nodes[total::2], nodes[total + 1 :: 2], strict=True))
-        found = gradients(follower, nodes[:count], way.forms, pull_back(follower, nodes[:count], results, links))
-    return way.arguments.filled(world, iter(as_numbers(world, found, way.forms, ())))
+        found = gradients(follower, nodes[:count], graph.forms, pull_back(follower, nodes[:count], results, links))
+    return graph.arguments.filled(world, iter(as_numbers(world, found, graph.forms, ())))
 
 
 def _attached(
     program: Program, change: Callable[[Size], Size], values: Sequence[object], read: Callable[[object], Node]
 ) -> list[Node]:
+    """The program's outputs, with new leaves for these values in place of its residuals."""
+
     def leaf(node: Node) -> Node:
         if node.op != "residual":
             return node
@@ -128,7 +134,7 @@ def _attached(
     return list(program.with_sizes(change).rewritten(leaf).outputs)
 
 
-def _cotangent(world: World, result: Node, path: str, value: Any) -> Node:
+def _cotangent(world: World, result: Node, path: str, value: object) -> Node:
     array = world.call(np.asarray, value)
     if not isinstance(array, LazyArray) or array.shape != result.shape or array.dtype.kind == "c" != result.dtype.kind:
         raise (ValueError if isinstance(array, LazyArray) and array.shape != result.shape else TypeError)(

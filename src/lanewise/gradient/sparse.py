@@ -8,6 +8,7 @@ import numpy as np
 from lanewise.array.dispatch import Manner
 from lanewise.array.registry import Unsupported
 from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, Back, pulls_back, scipy
+from lanewise.ir import Array
 
 _ARRAYS = ("data", "indices", "indptr", "offsets", "coords")
 
@@ -17,7 +18,7 @@ def entries_of(matrix: Any) -> object:
 
 
 def copy_of(matrix: Any, earlier: Any) -> object:
-    """The earlier copy serves if nothing has changed, so that a loop keeps only one."""
+    """A copy of the matrix. The `earlier` one serves if nothing has changed, so that a loop keeps only one."""
     is_same = type(earlier) is type(matrix) and matrix.format not in ("lil", "dok") and earlier.shape == matrix.shape
     if is_same and all(np.array_equal(getattr(matrix, x), getattr(earlier, x)) for x in _ARRAYS if hasattr(matrix, x)):
         return earlier
@@ -33,13 +34,13 @@ def _adjoint(back: Back, matrix: object) -> object:
 
 
 @pulls_back(SPARSE_PRODUCT)
-def _product(back: Back, a: Any, b: Any) -> Any:
+def _product(back: Back, a: Array, b: Array) -> object:
     operands = (back.cotangent, _adjoint(back, b)) if back.position == 0 else (_adjoint(back, a), back.cotangent)
     return back.trace.step(operator.matmul, operands, {}, Manner.READING)
 
 
 @pulls_back(SPARSE_SOLVE)
-def _solve(back: Back, a: Any, b: Any) -> Any:
+def _solve(back: Back, a: Array, b: Array) -> object:
     if back.position == 0:
         raise Unsupported("the matrix must be constant")
     solve = scipy("sparse.linalg").spsolve

@@ -1,38 +1,40 @@
-"""The spellings of special functions that have no kernel, in those that have one."""
+"""The decompositions of special functions that have no kernel, in those that have one."""
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from lanewise import ops
-from lanewise.gradient.spellings import floats, spells
+from lanewise.gradient.decompositions import decomposes, floats
+from lanewise.ir import Array
 
 
-def _gamma(x: Any) -> Any:
-    return np.where((x < 0) & (np.floor(x) % 2 == 1), -1, 1) * np.exp(ops.gammaln(x))
+def _gamma(x: Array) -> Array:
+    size: Array = np.exp(ops.gammaln(x))
+    return np.where((x < 0) & (np.floor(x) % 2 == 1), -size, size)
 
 
-def _beta(a: Any, b: Any) -> Any:
+def _beta(a: Array, b: Array) -> object:
     return np.sign(_gamma(a)) * np.sign(_gamma(b)) * np.sign(_gamma(a + b)) * np.exp(ops.betaln(a, b))
 
 
-def _box_cox(logarithm: Any, power: Any) -> Any:
-    """Near a power of 0 the quotient's derivative would cancel."""
+def _box_cox(logarithm: Array, power: Array) -> object:
+    """`expm1(power * logarithm) / power`, by its series near a power of 0, where the derivative would cancel."""
     t = power * logarithm
     return logarithm * np.where(abs(t) < 1e-3, 1 + t / 2 * (1 + t / 3 * (1 + t / 4 * (1 + t / 5))), np.expm1(t) / t)
 
 
-def _relative_entropy(x: Any, y: Any) -> Any:
-    return -ops.entr(x) - ops.xlogy(x, y)
+def _relative_entropy(x: Array, y: Array) -> Array:
+    entropy: Array = -ops.entr(x) - ops.xlogy(x, y)
+    return entropy
 
 
-_FORMULAS: dict[str, Callable[..., Any]] = {
+_FORMULAS: dict[str, Callable[..., object]] = {
     "gamma": _gamma,
     "loggamma": ops.gammaln,
     "beta": _beta,
-    "i0": lambda x: ops.i0e(x) * np.exp(abs(x)),
+    "i0": np.i0,
     "i1": lambda x: ops.i1e(x) * np.exp(abs(x)),
     "log_expit": lambda x: -ops.softplus(-x),
     "rel_entr": _relative_entropy,
@@ -44,4 +46,4 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
 }
 
 for _key, _formula in [(math.gamma, _gamma), *((f"special.{name}", each) for name, each in _FORMULAS.items())]:
-    spells(_key)(lambda trace, *args, formula=_formula: formula(*floats(trace, *args)))
+    decomposes(_key)(lambda trace, *args, formula=_formula: formula(*floats(trace, *args)))

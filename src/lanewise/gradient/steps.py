@@ -6,7 +6,7 @@ import contextlib
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -20,18 +20,20 @@ from lanewise.array.origin import Origin
 from lanewise.array.registry import Unsupported, name_of
 from lanewise.array.stand_in import Held, Private, Symbol
 from lanewise.capture.ownership import package_of
+from lanewise.gradient.decompositions import DECOMPOSITIONS, REPLACEMENTS
 from lanewise.gradient.deriving import Deriving
 from lanewise.gradient.distributions import is_distribution
 from lanewise.gradient.lending import INEXACT
 from lanewise.gradient.links import ADVICE
 from lanewise.gradient.pullbacks import SPARSE_PRODUCT, SPARSE_SOLVE, key_of
-from lanewise.gradient.spellings import REPLACEMENTS, SPELLINGS
 from lanewise.gradient.unseen import writable
 from lanewise.ir.dtypes import BFLOAT16
 from lanewise.tape import value_of
 
 
 class Follower(Deriving):
+    """Implements the hooks of `array/following.py`."""
+
     def __init__(self, trace: Dispatch, home: frozenset[str]) -> None:
         super().__init__(trace, home)
         self.depth = 0
@@ -40,7 +42,12 @@ class Follower(Deriving):
         """The registers of the strings and bytes that were made of active values."""
 
     def step(
-        self, run: Callable[..., Any], function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], manner: Manner
+        self,
+        run: Callable[..., Any],
+        function: Any,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        manner: Manner,
     ) -> Any:
         trace, is_given = self.trace, any(map(self.is_active, leaves((args, kwargs))))
         if manner is Manner.UNKNOWN:
@@ -79,8 +86,10 @@ class Follower(Deriving):
                     self.lose(each if type(each) is Symbol else each._storage, reason)
         return result
 
-    def _recognised(self, function: Any, args: Sequence[Any], is_given: bool) -> tuple[Any, Sequence[Any], Manner]:
-        """Some code that is unknown to `jit` is known here."""
+    def _recognised(
+        self, function: Any, args: Sequence[object], is_given: bool
+    ) -> tuple[Any, Sequence[object], Manner]:
+        """The call as a known one, for the code that is unknown to `jit` but has a rule here."""
         tape = self.trace.tape
         if isinstance(function, Held) and function._kind.__module__ == "uarray":  # as `scipy.fft` has them
             return tape.same(function._register), args, Manner.PURE
@@ -90,7 +99,7 @@ class Follower(Deriving):
             return function, args, Manner.READING
         if is_given and function.__class__ is FunctionType:
             operand = getattr(function, "_register", function)
-            if tape.note(lambda: key_of(value_of(operand)) in SPELLINGS):
+            if tape.note(lambda: key_of(value_of(operand)) in DECOMPOSITIONS):
                 owner = args[0] if args and isinstance(args[0], Held) else None
                 if owner is not None and tape.ask(is_distribution, owner._register):
                     args = (tape.same(owner._register), *args[1:])
@@ -105,15 +114,15 @@ class Follower(Deriving):
             else name_of(function)
         )
 
-    def adopted(self, value: Any) -> Any:
+    def adopted(self, value: object) -> object:
         """An array that was left to NumPy, since its length depends on data, as a lazy one."""
         if type(value) is not Symbol or not value.is_array or self.is_active(value):
             return value
         array = self.trace.boundary.take(value._register, Origin("an array", value._is_derived))
         return array if isinstance(array, LazyArray) else value
 
-    def _parts(self, result: object, reason: str) -> Iterator[Any]:
-        """The numbers and arrays in it. Those of a list or a named tuple are known again when they are read."""
+    def _parts(self, result: object, reason: str) -> Iterator[object]:
+        """The numbers and arrays in a result. Those of a list or a named tuple are known again when they are read."""
         tape, boundary = self.trace.tape, self.trace.boundary
         for each in leaves(result):
             if not isinstance(each, Held) or type(each) is Symbol:
@@ -132,14 +141,14 @@ class Follower(Deriving):
 
 
 def _only_holds(function: object) -> bool:
-    """Whether it makes an object that keeps its arguments, and does nothing else."""
+    """Whether the callee is a class whose instances keep their arguments, and do nothing else."""
     if not issubclass(type(function), type):
         return False
     return function is SimpleNamespace or "_fields" in vars(function) or issubclass(function, BaseException)  # type: ignore[arg-type]
 
 
-def _is_new(value: Any, count: int) -> bool:
-    """Whether it can have a derivative, and is the step's own."""
+def _is_new(value: object, count: int) -> TypeGuard[LazyArray | Symbol]:
+    """Whether a result can have a derivative, and was made by the step, before which there were `count` storages."""
     if type(value) is Symbol:
         return issubclass(value._kind, INEXACT | np.ndarray) or value._kind is BFLOAT16.type
     return isinstance(value, LazyArray) and value._storage.serial >= count and value.dtype.kind not in "biu"

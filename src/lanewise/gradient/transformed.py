@@ -10,7 +10,7 @@ from lanewise.jitted.jit import Jitted, Stopped
 
 
 class Transformed(Jitted[..., Any]):
-    """Its kernels report no floating-point errors, whatever `np.errstate` says."""
+    """A gradient or a pullback. Its kernels report no floating-point errors, whatever `np.errstate` says."""
 
     def __init__(
         self, function: Callable[..., object], precision: Precision = "accurate", strict: bool = False

@@ -1,45 +1,79 @@
 """The pullbacks of the Fourier transforms. Each is the transform the other way, with the other scale."""
 
 import functools
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from lanewise import ir
+from lanewise.array.registry import Unsupported
 from lanewise.gradient.pullbacks import Back, pulls_back
+from lanewise.ir import Array
+from lanewise.lowerings.arguments import as_array
 
-_OTHER_SCALE = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
+_Several: TypeAlias = int | Sequence[int] | None
+"""Lengths or axes. SciPy takes a number for a list of one."""
+_Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
+_OTHER_SCALE: dict[_Norm, _Norm] = {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}
 
 
 def _along_one(
-    name: str, back: Back, x: Any, n: Any = None, axis: int = -1, norm: Any = None, *, workers: Any = None
-) -> Any:
+    name: str,
+    back: Back,
+    x: Array,
+    n: int | None = None,
+    axis: int = -1,
+    norm: _Norm = None,
+    *,
+    workers: int | None = None,
+) -> object:
     return _transposed(name, back, x, None if n is None else [n], [axis], norm)
 
 
 def _along_two(
-    name: str, back: Back, x: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None, *, workers: Any = None
-) -> Any:
-    return _transposed(name, back, x, s, axes, norm)
+    name: str,
+    back: Back,
+    x: Array,
+    s: _Several = None,
+    axes: _Several = (-2, -1),
+    norm: _Norm = None,
+    *,
+    workers: int | None = None,
+) -> object:
+    return _along_any(name, back, x, s, axes, norm)
 
 
 def _along_any(
-    name: str, back: Back, x: Any, s: Any = None, axes: Any = None, norm: Any = None, *, workers: Any = None
-) -> Any:
-    return _transposed(name, back, x, s, range(-(x.ndim if s is None else len(s)), 0) if axes is None else axes, norm)
+    name: str,
+    back: Back,
+    x: Array,
+    s: _Several = None,
+    axes: _Several = None,
+    norm: _Norm = None,
+    *,
+    workers: int | None = None,
+) -> object:
+    lengths, listed = ([each] if isinstance(each, int | np.integer) else each for each in (s, axes))
+    last = range(-(x.ndim if lengths is None else len(lengths)), 0)
+    return _transposed(name, back, x, lengths, last if listed is None else listed, norm)
 
 
-def _transposed(name: str, back: Back, x: Any, lengths: Any, axes: Any, norm: Any) -> Any:
+def _transposed(
+    name: str, back: Back, x: Array, lengths: Sequence[int] | None, axes: Sequence[int], norm: _Norm
+) -> object:
     trace, cotangent = back.trace, back.cotangent
     axes, norm = trace.known(tuple(axes)), _OTHER_SCALE[trace.known(norm)]
+    if len({axis % x.ndim for axis in axes}) < len(axes):
+        raise Unsupported("it takes an axis twice")
     last = axes[-1]
-    result: Any
+    result: Array
 
-    def copies(half: Any, length: Any) -> Any:
+    def copies(half: Array, length: int) -> Array:
         """How many bins of the whole spectrum each of this half stands for."""
         bins = ir.coordinate(half.shape, last % half.ndim)
         is_mirrored = (bins > 0) & (bins * 2 < ir.size_value(length))
-        return trace.new(ir.where(is_mirrored, ir.constant(2, np.finfo(half.dtype).dtype), 1))
+        return as_array(trace, trace.new(ir.where(is_mirrored, ir.constant(2, np.finfo(half.dtype).dtype), 1)))
 
     if name == "rfft":
         given = None if lengths is None else trace.sized(lengths[-1])

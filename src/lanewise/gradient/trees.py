@@ -20,6 +20,7 @@ class Tree:
     children: tuple["Tree", ...] = ()
 
     def filled(self, world: World, leaves: Iterator[object]) -> Any:
+        """The structure with the next of these leaves in it."""
         if self.kind is None:
             return next(leaves)
         items = [child.filled(world, leaves) for child in self.children]
@@ -27,8 +28,11 @@ class Tree:
             return dict(zip(self.keys, items, strict=True))
         return self.kind(items) if self.kind in (list, tuple) else world.call(self.kind, *items)
 
-    def leaves_of(self, world: World, value: object, path: str) -> list[tuple[str, Any]]:
-        """For a value that must have this structure. A list will do for a tuple, and keys may come in any order."""
+    def leaves_of(self, world: World, value: object, path: str) -> list[tuple[str, object]]:
+        """The leaves of a value that must have this structure, with their paths.
+
+        A list will do for a tuple, and keys may come in any order.
+        """
         if self.kind is None:
             return [(path, value)]
         found = _items(world, value)
@@ -39,16 +43,15 @@ class Tree:
         return [leaf for key, child in pairs for leaf in child.leaves_of(world, found[key], f"{path}[{key!r}]")]
 
 
-def taken_apart(world: World, value: object, path: str, depth: int = 0) -> tuple[Tree, list[tuple[str, Any]]]:
-    """Each leaf comes with its path, for messages."""
+def taken_apart(world: World, value: object, path: str, depth: int = 0) -> tuple[Tree, list[tuple[str, object]]]:
+    """The value's structure, and its leaves. Each leaf comes with its path, for messages."""
     if (items := _items(world, value := world.current(value))) is None:
         return Tree(), [(path, value)]
     if depth == _DEEPEST:
         raise TypeError(f"{path[:40]}... is nested more than {_DEEPEST} deep, or holds itself")
     parts = [taken_apart(world, item, f"{path}[{key!r}]", depth + 1) for key, item in items.items()]
-    return Tree(value.__class__, tuple(items), tuple([tree for tree, _ in parts])), [
-        x for _, each in parts for x in each
-    ]
+    tree = Tree(value.__class__, tuple(items), tuple([child for child, _ in parts]))
+    return tree, [leaf for _, leaves in parts for leaf in leaves]
 
 
 def _items(world: World, value: Any) -> dict[object, object] | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from types import FunctionType, MethodType
-from typing import Any
 
 from lanewise.array.dispatch import Dispatch
 from lanewise.array.lazy import LazyArray, LazyScalar
@@ -11,17 +10,19 @@ from lanewise.array.storage import Storage
 from lanewise.capture.ownership import is_own, package_of
 from lanewise.capture.values import Closure
 from lanewise.gradient.lending import Lending
-from lanewise.ir import Node
+from lanewise.ir import Array, Node
 from lanewise.tape import value_of
 
 
 class Watching(Lending):
+    """Finds out, around a call of unknown code, which arrays have lost their derivative."""
+
     def __init__(self, trace: Dispatch, home: frozenset[str]) -> None:
         super().__init__(trace)
         self._home = home
 
     def _watch(self, lazies: Sequence[LazyArray]) -> dict[Storage, Node]:
-        """The active arrays that it can reach, with what they hold now. They are copied before it runs."""
+        """The active arrays that the callee can reach, with their values now, which are copied before it runs."""
         storages = [each._storage for each in lazies if type(each) is not LazyScalar]
         self.trace.memory.evaluate([*storages, *self.trace.memory.unwritten])
         watched = {each: each.source for each in (*storages, *self.shared()) if self.is_active(each)}
@@ -31,12 +32,13 @@ class Watching(Lending):
 
     def _after_unknown(
         self,
-        function: Any,
+        function: object,
         given: Sequence[object],
         operands: Sequence[StandIn],
         watched: Mapping[Storage, Node],
         reason: str,
     ) -> None:
+        """Marks the arrays that the callee has changed, or may have filled with active values, as lost."""
         trace, real = self.trace, value_of(getattr(function, "_register", function))
         for storage, before in watched.items():
             views = [
@@ -69,5 +71,5 @@ def writable(operands: Sequence[StandIn]) -> list[Storage]:
     ]
 
 
-def _are_equal(first: Any, second: Any) -> bool:
+def _are_equal(first: Array, second: Array) -> bool:
     return bool(first.tobytes() == second.tobytes())
