@@ -48,7 +48,9 @@ class Family:
         if first.is_real:
             real = first.owner.real
             # A frame may be given another column, which is no write to its memory.
-            self._anchor = real if first.arrays[0].ndim == len(first.arrays) == 1 else self._tape.call(Method("copy"), real, False)
+            self._anchor = (
+                real if first.arrays[0].ndim == len(first.arrays) == 1 else self._tape.call(Method("copy"), real, False)
+            )
             self._watches = [trace.memory.watch(array._storage, self.make_real) for array in first.arrays]
         else:
             self._anchor = Table(first.world, first.library, first.form, first.arrays) if self.is_viewed else None
