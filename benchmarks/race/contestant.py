@@ -1,6 +1,7 @@
 """An engine in a process of its own, which is pinned to as many cores as the workload has threads."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import statistics
@@ -54,6 +55,7 @@ class Runner:
         workload = WORKLOADS[name]
         inputs = workload.inputs(np.random.default_rng(0))
         self._call = call = self._engine.prepare(workload.function, inputs, workload.threads)
+        gc.collect()  # or the call would pay for freeing the arrays that recording the workload has left
         start = time.perf_counter()
         result = call()
         seconds = time.perf_counter() - start

@@ -85,12 +85,13 @@ class Procedure:
         split_targets(tree.body)
         self.code, self.tree = code, tree
         self.parameters = scopes.parameter_names(tree.args)
-        self.globals = scopes.declared(tree.body, ast.Global)
-        outer = self.globals | scopes.declared(tree.body, ast.Nonlocal)
+        statements = [node for node in scopes.nodes_of(tree.body) if isinstance(node, ast.stmt)]
+        self.globals = scopes.declared(statements, ast.Global)
+        outer = self.globals | scopes.declared(statements, ast.Nonlocal)
         self.variables = frozenset({*self.parameters, *scopes.bound_names(tree.body)} - outer)
         self.definitions: list[Definition] = []
         self.loops: list[LoopSite] = []
-        self.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in scopes.nodes_of(tree.body))
+        self.has_handlers = any(isinstance(node, ast.Try | ast.With) for node in statements)
         if "__class__" in code.co_freevars and self.parameters:
             _spell_out_super(tree, self.parameters[0])
         annotates_at_once = sys.version_info < (3, 14) and not code.co_flags & __future__.annotations.compiler_flag

@@ -173,14 +173,15 @@ def bound_names(body: Sequence[ast.AST]) -> set[str]:
     return {name for name in names if name}
 
 
-def declared(body: Sequence[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
-    return {name for node in nodes_of(body) if isinstance(node, kind) for name in node.names}
+def declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for node in nodes if isinstance(node, kind) for name in node.names}
 
 
 def compiled(definition: ast.FunctionDef, visible: Collection[str], model: CodeType, qualname: str) -> CodeType:
     """Its code, within a function whose variables are `visible`."""
     hidden = [] if definition.name in visible else [ast.Global([definition.name])]  # a recursive call means the global
-    around = function("<scope>", parameters_named(visible), [*hidden, definition], definition)
+    around = function("<scope>", parameters_named(visible), hidden, definition)
+    around.body.append(definition)  # it has its positions already, and to walk it again would be slow
     code = compile_function(ast.Module([around], []), model)
     return _renamed(code, code.co_qualname, qualname, model.co_filename)
 

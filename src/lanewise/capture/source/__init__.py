@@ -33,8 +33,10 @@ def tree_of(code: CodeType) -> Definition | None:
             if is_identical(recompile(tree, code), code):
                 return tree if __debug__ else _without_assertions(tree)
     with contextlib.suppress(Exception):  # the decompiler checks nothing, and trips over what it does not know
-        if IS_KNOWN_BYTECODE and is_equivalent(recompile(tree := decompile(code), code), code):
-            return tree
+        if IS_KNOWN_BYTECODE:
+            candidate = recompile(tree := decompile(code), code)
+            if is_identical(candidate, code) or is_equivalent(candidate, code):  # the first is much the quicker
+                return tree
     return None
 
 
