@@ -16,7 +16,10 @@ _EXCHANGES = 8
 def rational_minimax(
     function: Callable[[mpfr], mpfr], limit: float, degree: int, dtype: DType, weight: Callable[[mpfr], mpfr]
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """P and Q, of `degree - 1` and `degree`, for a function of `[0, limit]` that decays. `P / Q` is exact at 0."""
+    """P and Q, of `degree - 1` and `degree`, for a function of `[0, limit]` that decays.
+
+    The leading coefficient of Q is 1, which saves a product. `P / Q` is exact at 0, for a power of two there.
+    """
     start, unknowns = nearest(function(mpfr(0)), dtype), 2 * degree - 1
     count = _POINTS_PER_TERM * (unknowns + 1)
     # Such a function changes most near 0, so the points are Chebyshev's in log(1 + x).
@@ -42,7 +45,8 @@ def rational_minimax(
         reference = extremes(errors, unknowns + 1)
 
     # P is fitted again to the rounded Q, and so makes up for that rounding.
-    rounded = tuple(nearest(coefficient, dtype) for coefficient in q)
+    rounded = tuple(nearest(coefficient / q[-1], dtype) for coefficient in q)
+    start *= rounded[0]
     rest = minimax(
         lambda x: (function(x) * _evaluate(rounded, x) - start) / x,
         (0, limit),

@@ -5,7 +5,15 @@ import math
 from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
-from lanewise.math.bits import HEADROOM, exponent_bias, fraction_bits, nearest_power, scale
+from lanewise.math.bits import (
+    HEADROOM,
+    add_exponent,
+    exponent_bias,
+    fraction_bits,
+    nearest_exponent,
+    nearest_power,
+    scale,
+)
 from lanewise.math.exponential import (
     exp_near_zero,
     exp_nonpositive,
@@ -45,18 +53,22 @@ def _below_plateau(x: Node) -> Node:
     return ir.minimum(x, (fraction_bits(x) + 4) * math.log(2))
 
 
-@ir.Function
-def sigmoid(x: Node) -> Node:
-    """exp(x) as a fraction n / d, which needs half the terms of a polynomial; then n / (n + d).
+def _exp_as_fraction(x: Node) -> tuple[Node, Node]:
+    """The numerator, with headroom, and the denominator. With `c = r * coth(r / 2)`, `exp(r) = (c + r) / (c - r)`.
 
-    With `c = r * coth(r / 2)`, `exp(r) = (c + r) / (c - r)`.
+    For a NaN the numerator is any number.
     """
-    x = _below_plateau(_above_floor(x))
-    power, factor = nearest_power(x, math.log(2), HEADROOM)
+    power, field = nearest_exponent(x, math.log(2), HEADROOM)
     r = remainder(x, power)
     c = horner(r * r, (2, *_COTANGENT[x.dtype]))
-    numerator = (c + r) * factor
-    return numerator / ir.fma(c - r, 2.0**HEADROOM, numerator)
+    return add_exponent(c + r, field), c - r
+
+
+@ir.Function
+def sigmoid(x: Node) -> Node:
+    """exp(x) as a fraction n / d, which needs half the terms of a polynomial; then n / (n + d)."""
+    numerator, denominator = _exp_as_fraction(_below_plateau(_above_floor(x)))
+    return numerator / ir.fma(denominator, 2.0**HEADROOM, numerator)
 
 
 @sigmoid.fast
@@ -73,13 +85,9 @@ def _fast_sigmoid(x: Node) -> Node:
 @ir.Function
 def sigmoid_slope(x: Node) -> Node:
     """n d / (n + d)**2 for the sigmoid's own fraction, taken at -|x|, where it keeps its digits."""
-    x = _above_floor(-abs(x))
-    power, factor = nearest_power(x, math.log(2), HEADROOM)
-    r = remainder(x, power)
-    c = horner(r * r, (2, *_COTANGENT[x.dtype]))
-    numerator = (c + r) * factor
-    total = ir.fma(numerator, 2.0**-HEADROOM, c - r)
-    return numerator * (c - r) / (total * total) * 2.0**-HEADROOM
+    numerator, denominator = _exp_as_fraction(_above_floor(-abs(x)))
+    total = ir.fma(numerator, 2.0**-HEADROOM, denominator)
+    return numerator * denominator / (total * total) * 2.0**-HEADROOM
 
 
 @ir.Function

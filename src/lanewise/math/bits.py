@@ -54,6 +54,17 @@ def nearest_power(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
     return shifted - shifter, ir.bitcast(to_bits(shifted) << fraction, x.dtype)
 
 
+def nearest_exponent(x: Node, step: float, headroom: int = 0) -> tuple[Node, Node]:
+    """As `nearest_power`, with the power as an integer for `add_exponent`."""
+    power, field = nearest_power(x, step, headroom - exponent_bias(x))
+    return power, to_bits(field)
+
+
+def add_exponent(x: Node, field: Node) -> Node:
+    """`x` times a power of two, by an integer sum, which leaves the multipliers free. Defined for normal numbers."""
+    return ir.bitcast(to_bits(x) + field, x.dtype)
+
+
 def rough_quotient(numerator: float, x: Node) -> Node:
     """`numerator / x` within a tenth, in one instruction: enough to scale a rounding error. The numerator is 1/8 to 1.
 

@@ -14,7 +14,16 @@ from lanewise import ir
 from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import extended
-from lanewise.math.bits import bits_of, exponent_bias, fraction_bits, nearest_power, power_of_two, scale, to_bits
+from lanewise.math.bits import (
+    add_exponent,
+    bits_of,
+    exponent_bias,
+    fraction_bits,
+    nearest_exponent,
+    power_of_two,
+    scale,
+    to_bits,
+)
 from lanewise.math.polynomial import horner
 
 LN2 = {
@@ -107,8 +116,7 @@ def reduce(x: Node, low: Node | None = None) -> Reduced:
 
 
 def _power(x: Node) -> Node:
-    """With no bias added, so that `_exponent_field` shares its work."""
-    return nearest_power(x, math.log(2), -exponent_bias(x))[0]
+    return nearest_exponent(x, math.log(2))[0]
 
 
 def exp_near_zero(r: Node) -> Node:
@@ -161,13 +169,8 @@ def is_extreme(x: Node) -> Node:
     return to_bits(abs(x)) > bits_of((exponent_bias(x) - 2) * math.log(2), x)
 
 
-def _unless_extreme(x: Node, mantissa: Node, exponent_field: Node) -> tuple[Node, Node]:
-    """A shortcut for `scale`, where exp is normal. It is all integer work, which leaves the multipliers free."""
-    return is_extreme(x), ir.bitcast(to_bits(mantissa) + exponent_field, x.dtype)
-
-
 def _exponent_field(x: Node) -> Node:
-    return to_bits(nearest_power(x, math.log(2), -exponent_bias(x))[1])
+    return nearest_exponent(x, math.log(2))[1]
 
 
 def precise_exp_parts(x: Node, low: Node) -> Scaled:
@@ -217,7 +220,7 @@ def exp(x: Node) -> Node:
 @exp.shortcut
 def _moderate_exp(x: Node) -> tuple[Node, Node]:
     field = _exponent_field(x) if x.dtype == FLOAT32 else _nearest_quarter(x, math.log2(math.e))[1] << 50 & -1 << 52
-    return _unless_extreme(x, _best_parts(x).mantissa, field)
+    return is_extreme(x), add_exponent(_best_parts(x).mantissa, field)
 
 
 @exp.fast
@@ -229,7 +232,7 @@ def _fast_exp(x: Node) -> Node:
 
 @_fast_exp.shortcut
 def _moderate_fast_exp(x: Node) -> tuple[Node, Node]:
-    return _unless_extreme(x, _fast_exp_parts(x, is_rough=x.dtype == FLOAT32).mantissa, _exponent_field(x))
+    return is_extreme(x), add_exponent(_fast_exp_parts(x, is_rough=x.dtype == FLOAT32).mantissa, _exponent_field(x))
 
 
 @ir.Function

@@ -77,14 +77,28 @@ def _below_plateau(x: Node) -> Node:
     return ir.minimum(abs(x), (fraction_bits(x) + 4) * math.log(2) / 2)
 
 
-def _tanh_guess(size: Node) -> tuple[Node, Node]:
-    """A guess within 6% (float32: 32%) and what it lacks of 1, with so few digits that the two add up exactly."""
-    if size.dtype == FLOAT32:
-        lack = ir.maximum(1 - size, 0)
-        return 1 - lack, lack
+def _single_tanh(size: Node) -> Node:
+    """The guess is the argument itself, up to a cap."""
+    (_, half, h), guess = _reduced(size, -1), ir.minimum(size, 15 / 16)
+    b, square = half + 0.5, h * h
+    # The factor of h is `of_c + 1 + guess`, so both parts of the fraction can be written in `c + h - 1`.
+    of_c, growth = ir.fma(-b, guess, b - 1), ir.fma(square, horner(square, _COTANGENT[FLOAT32]), h)
+    return guess + ir.fma(h, guess, ir.fma(of_c, growth, h + of_c)) / ir.fma(b, growth, b - h)
+
+
+def _double_tanh(size: Node) -> Node:
+    """The guess is within 6%, and has so few digits that what it lacks of 1 is exact."""
     root, shifter = ir.maximum(ir.fma(size, -0.5, 1), 0), 2.0**10
     shifted = ir.fma(root, root, shifter)
-    return (shifter + 1) - shifted, shifted - shifter
+    guess, lack = (shifter + 1) - shifted, shifted - shifter
+    power, half, h = _reduced(size, -1)
+    a, b, square = half - 0.5, half + 0.5, h * h
+    c_less_one = square * horner(square, _COTANGENT[FLOAT64])
+    # These are a - guess * b and b - guess * a, also where a and b have lost their halves.
+    of_c, of_h = ir.fma(b, lack, -1), ir.fma(b, lack, guess)
+    # The low word of ln 2 matters only for a small k, where `of_h` is about 1.45.
+    numerator = ir.fma(power, -1.45 * LN2[FLOAT64][1] / 2, ir.fma(h, of_h, of_c))
+    return guess + ir.fma(c_less_one, of_c, numerator) / ir.fma(c_less_one, b, ir.fma(h, a, b))
 
 
 @ir.Function
@@ -93,16 +107,7 @@ def tanh(x: Node) -> Node:
 
     With `c = h * coth(h)` and `a, b = (2**k - 1) / 2, (2**k + 1) / 2`, tanh is `(a * c + b * h) / (b * c + a * h)`.
     """
-    size = _below_plateau(x)
-    (power, half, h), (guess, lack) = _reduced(size, -1), _tanh_guess(size)
-    a, b, square = half - 0.5, half + 0.5, h * h
-    c_less_one = square * horner(square, _COTANGENT[x.dtype])
-    # These are a - guess * b and b - guess * a, also where a and b have lost their halves.
-    of_c, of_h = ir.fma(b, lack, -1), ir.fma(b, lack, guess)
-    numerator = ir.fma(h, of_h, of_c)
-    if x.dtype == FLOAT64:  # The low word of ln 2 matters only for a small k, where `of_h` is about 1.45.
-        numerator = ir.fma(power, -1.45 * LN2[FLOAT64][1] / 2, numerator)
-    return with_sign(guess + ir.fma(c_less_one, of_c, numerator) / ir.fma(c_less_one, b, ir.fma(h, a, b)), x)
+    return with_sign((_single_tanh if x.dtype == FLOAT32 else _double_tanh)(_below_plateau(x)), x)
 
 
 @tanh.fast

@@ -12,8 +12,9 @@ from lanewise.ir import Node
 from lanewise.ir.dtypes import FLOAT64
 from lanewise.math import special_tables as tables
 from lanewise.math.activation import sigmoid
-from lanewise.math.bits import fraction_bits, to_bits, with_sign
-from lanewise.math.exponential import CURVATURE
+from lanewise.math.bits import add_exponent, nearest_exponent, with_sign
+from lanewise.math.exponential import CURVATURE, LN2
+from lanewise.math.extended import two_product
 from lanewise.math.piecewise import find_piece
 from lanewise.math.polynomial import horner
 
@@ -23,21 +24,21 @@ _UNDO_HEADROOM = 2.0**-_HEADROOM_LOG2
 
 
 def _gaussian(size: Node, decay: float) -> Node:
-    """`exp(-decay * size**2)` with headroom, for a decay that is a power of two. The square is reduced unrounded."""
-    fraction, (ln2, ln2_low) = fraction_bits(size), tables.SHORT_LN2[size.dtype]
-    shifter = 1.5 * 2.0**fraction + _HEADROOM_LOG2
-    shifted = ir.fma(size * size, -decay / math.log(2), shifter)
-    power = shifted - shifter
-    r = ir.fma(power, ln2_low / decay, ir.fma(size, size, power * (ln2 / decay)))
-    mantissa = horner(r, [c * (-decay) ** n for n, c in enumerate((1, 1, *CURVATURE[size.dtype]))])
-    return ir.bitcast(to_bits(mantissa) + (to_bits(shifted) << fraction), size.dtype)
+    """`2**(-decay * size**2 / L)` with headroom, where `L` is ln 2 rounded and the decay is a power of two.
+
+    The square is reduced unrounded. The tails' fractions are fitted to make up for the rounding of `L`.
+    """
+    square, ln2 = two_product(size, size), LN2[size.dtype][0]
+    power, field = nearest_exponent(square.high, -ln2 / decay, _HEADROOM_LOG2)
+    r = ir.fma(power, ln2 / decay, square.high) + square.low
+    return add_exponent(horner(r, [c * (-decay) ** n for n, c in enumerate((1, 1, *CURVATURE[size.dtype]))]), field)
 
 
 def _tail(x: Node, decay: float, table: tables.Tail, *, times_size: bool = False) -> Node:
     """`exp(-decay * x**2) / (slope * |x| + P / Q)`, with headroom."""
     (limit, slope), p, q = table
     size = ir.minimum(abs(x), limit)
-    denominator = horner(size, q)
+    denominator = horner(size, (*q[:-1], size + q[-1]))
     linear = size * denominator
     return _gaussian(size, decay) * ((linear if times_size else denominator) / ir.fma(linear, slope, horner(size, p)))
 

@@ -26,17 +26,11 @@ def _normal_tail(x: mpfr) -> mpfr:
 
 def _tail(function: Function, decay: float, slope: mpfr, limit: float, dtype: DType) -> Table:
     def divisor(x: mpfr) -> mpfr:
-        return gmpy2.exp(-decay * x**2) / function(x)
+        return gmpy2.exp2(-decay * x**2 / nearest(gmpy2.log(2), dtype)) / function(x)
 
     slope, degree = nearest(slope, dtype), 4 if dtype == FLOAT32 else 10
-    fraction = rational_minimax(lambda x: divisor(x) - slope * x, limit, degree, dtype, lambda x: 1 / divisor(x))
-    return (limit, slope), *fraction
-
-
-@generates("SHORT_LN2")
-def short_ln2(dtype: DType) -> tuple[float, float]:
-    high = float(mpfr(gmpy2.log(2), 16 if dtype == FLOAT32 else 42))
-    return high, nearest(gmpy2.log(2) - high, dtype)
+    p, q = rational_minimax(lambda x: divisor(x) - slope * x, limit, degree, dtype, lambda x: 1 / divisor(x))
+    return (limit, slope), p, q[:-1]
 
 
 @generates("ERFC_TAIL")
