@@ -31,6 +31,8 @@ LEAST_VERSION = 17
 """The first with a model of the Neoverse V2."""
 
 _STEP = re.compile(r"^.* = add nsw i64 %\w+, (\S+)$", re.MULTILINE)
+_PHASE = re.compile(r"^usual\d+:\n", re.MULTILINE)
+_TRAP = "call void @llvm.debugtrap()\n"
 _MARK = re.compile(r"int3|brk\s")
 
 
@@ -51,15 +53,20 @@ def inner_loop(kernel, nest, target):
     steps = list(_STEP.finditer(module, module.index("define void @kernel")))
     vector = next(step for step in steps if step[1].isdecimal() and step[1] != "1")
     at = (vector if nest.block is None else steps[0]).start()
-    marked = f"{module[:at]}call void @llvm.debugtrap()\n{module[at:]}declare void @llvm.debugtrap()\n"
-    return shortest_cycle(llvm.emit_assembly(marked, target)), int(vector[1])
+    # A pipelined loop has a mark in each phase, since the shortest way round would skip them all.
+    marked = _PHASE.sub(rf"\g<0>{_TRAP}", module) if _PHASE.search(module) else module[:at] + _TRAP + module[at:]
+    return shortest_cycle(llvm.emit_assembly(f"{marked}declare void @llvm.debugtrap()\n", target)), int(vector[1])
 
 
 def shortest_cycle(assembly):
-    """From the mark back to it. That leaves out the rare paths, which are longer."""
+    """From each mark to the nearest. That leaves out the rare paths, which are longer."""
     lines = [re.split(r"\s(?:# |//)", line)[0].strip() for line in assembly.splitlines()]
+    return [step for k, line in enumerate(lines) if _MARK.match(line) for step in _path_to_a_mark(lines, k + 1)]
+
+
+def _path_to_a_mark(lines, start):
     labels = {line[:-1]: k for k, line in enumerate(lines) if line.endswith(":")}
-    queue, seen = [(0, next(k for k, line in enumerate(lines) if _MARK.match(line)) + 1, ())], set()
+    queue, seen = [(0, start, ())], set()
     while True:
         length, k, path = heapq.heappop(queue)
         words = lines[k].split() or ["."]

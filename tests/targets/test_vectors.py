@@ -63,3 +63,37 @@ def test_interleaved_bytes_are_widened_up_to_the_end_of_their_array(target, step
 
     for k, got in zip(channels, case_of(planes, x).run(target), strict=False):
         np.testing.assert_array_equal(got, x[:, k].astype(np.float32), strict=True)
+
+
+def _hardswish(x, scale, shift):
+    y = ops.add(ops.multiply(x, scale), shift)
+    return ops.divide(ops.multiply(y, ops.clip(ops.subtract(y, -3), 0, 6)), 6)
+
+
+def _some_halves(*shape):
+    """Any bits in a third of the places, and ordinary numbers in the others."""
+    generator = np.random.default_rng(sum(shape))
+    anything = generator.integers(0, 1 << 16, shape, np.uint16).view(np.float16)
+    return np.where(generator.random(shape) < 1 / 3, anything, generator.standard_normal(shape).astype(np.float16))
+
+
+@pytest.mark.parametrize("along_rows", [False, True])
+@pytest.mark.parametrize("gap", [0, 3])
+def test_a_pipelined_loop_takes_rows_of_any_length(target, along_rows, gap):
+    """Without a gap, short rows with an operand for each column are joined."""
+    for length in (33, 63, 64, 65, 96, 128, 197, 319, 320, 321, 400, 1000):
+        x = _some_halves(211, length + gap)[:, :length]
+        scale, shift = _some_halves(2, 211, 1) if along_rows else _some_halves(2, length)
+        with np.errstate(all="ignore"):
+            y = x * scale + shift
+            wanted = y * np.clip(y - -3, 0, 6) / 6
+        assert_identical(single(_hardswish, x, scale, shift).run(target)[0], wanted, length, signed_zeros=False)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+def test_a_clipped_float_saturates_whatever_its_bound(target, dtype):
+    x = np.resize(np.float32([np.nan, np.inf, -np.inf, 3e9, -3e9, 2.0**31 - 128, 300.7, -1.5, 7e4]), (6, 300))
+    bounds = np.float32([255, 2.0**31 - 128, 2.0**31, np.inf, np.nan, -4e9])[:, None]
+    got = single(lambda x, bound: ops.astype(ops.minimum(x, bound), dtype), x, bounds).run(target)[0]
+    clipped = np.nan_to_num(np.minimum(x, bounds).astype(float)).clip(-(2**31), 2**31 - 1)
+    np.testing.assert_array_equal(got, clipped.astype(np.int32).astype(dtype), strict=True)

@@ -8,6 +8,7 @@ from lanewise import ir
 from lanewise.ir import DType, Node, dtypes
 from lanewise.ir.dtypes import FLOAT32, INT32, INT64
 from lanewise.ir.kernel import MAY_SKIP, Nest
+from lanewise.math.conversion import saturate, truncate_or_least
 
 _PICKS_AN_OPERAND = frozenset({"maximum", "minimum", "negative", "abs", "copysign", "floor", "ceil", "trunc", "rint"})
 _LOOK_BACK = 3
@@ -26,9 +27,24 @@ def exact_peephole(node: Node) -> Node:
         return Node("index", (), INT32, (), source.attr)  # it wraps the same, in twice the lanes
     if source.op == "cast" and dtypes.is_half(source.dtype) and source.args[0].dtype == node.dtype == FLOAT32:
         return source.args[0] if _fits(source.args[0], source.dtype, _LOOK_BACK) else node
+    if source.op == "minimum" and source.dtype == FLOAT32 and node.dtype.kind in "iu" and node.dtype.itemsize < 4:
+        return _clipped_to_integer(node)
     if source.dtype.kind in "iu" and source.dtype.itemsize < 4 and node.dtype in (FLOAT32, dtypes.FLOAT64):
         return ir.convert(ir.convert(source, INT32), node.dtype)  # only signed conversions are native everywhere
     return node
+
+
+def _clipped_to_integer(cast: Node) -> Node:
+    """`clip(x, 0, 255).astype(uint8)` needs no test of each lane for saturation, unless the bound is huge."""
+    (x,) = cast.args
+    if not _is_row_constant(bound := x.args[1]):
+        return cast
+    return ir.rarely(bound >= 2.0**31, saturate(x, dtype=cast.dtype), ir.convert(truncate_or_least(x), cast.dtype))
+
+
+def _is_row_constant(x: Node) -> bool:
+    """Whether it is loaded once for all lanes of the vector loop."""
+    return x.op == "load" and not x.args and x.attr.stream.lane_step == 0
 
 
 def _before_rounding(x: Node, half: DType, depth: int = _LOOK_BACK) -> Node:
@@ -58,8 +74,7 @@ def divide_samples(node: Node) -> Node:
         return node
     x, divisor = node.args
     is_sample = x.op == "cast" and x.args[0].dtype.kind in "iu" and x.args[0].dtype.itemsize <= 2
-    is_number = divisor.op == "load" and not divisor.args and divisor.attr.stream.lane_step == 0
-    if not is_sample or not is_number or x.args[0].op != "load" or x.args[0].attr.stream.lane_step == 0:
+    if not is_sample or not _is_row_constant(divisor) or x.args[0].op != "load" or x.args[0].attr.stream.lane_step == 0:
         return node
     reciprocal, is_moderate = 1.0 / divisor, (abs(divisor) > 2.0**-60) & (abs(divisor) < 2.0**60)
     guess = x * reciprocal

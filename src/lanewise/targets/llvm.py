@@ -253,6 +253,16 @@ class Builder:
         self.begin(after)
         return self._phi(results) if results else Value("", "void")
 
+    def when(self, condition: Value, then: Callable[[], Sequence[Value]], otherwise: Sequence[Value]) -> list[Value]:
+        """`then() if condition else otherwise`, for a condition that nearly always holds."""
+        arm, after = self.fresh("usual"), self.fresh("after")
+        self.do(f'br {condition}, label %{arm}, label %{after}, !prof !{{!"branch_weights", i32 1000, i32 1}}')
+        before = self.begin(arm)
+        results = then()
+        self.do(f"br label %{after}")
+        last = self.begin(after)
+        return [self._phi({before: old, last: new}) for old, new in zip(otherwise, results, strict=True)]
+
     def begin(self, label: str) -> str:
         """Starts a block, and gives the label of the one that has ended."""
         ended, self._block = self._block, label

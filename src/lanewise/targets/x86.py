@@ -46,6 +46,14 @@ class X86(Cpu):
         return "x86.sse.sfence"
 
     @property
+    def registers(self) -> int:
+        return 32 if self.register_bytes == 64 else 16
+
+    @property
+    def converts_on_adders(self) -> bool:
+        return self.has_fma  # They do on Zen. Intel's cores take a sum and a fused multiply-add at the same rate.
+
+    @property
     def keeps_nan(self) -> bool:
         return False
 

@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Sequence
 
+import numpy as np
+
 from lanewise.ir import Node, dtypes, topological
 from lanewise.ir.kernel import Routine
 from lanewise.math.conversion import widen_float16
@@ -33,7 +35,25 @@ def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Valu
         case "maximum" | "minimum" if any(map(_is_never_nan, node.args)):
             operands = args if _is_never_nan(node.args[1]) else args[::-1]
             return machine.primitive(builder, node.op, node.dtype, *operands, ordered=True)
+        case "add" | "subtract" if machine.converts_on_adders and any(map(_is_rounded_to_half, node.args)):
+            return _sum_by_multiplier(builder, node.op, *args)
     return machine.primitive(builder, node.op, node.args[-1].dtype, *args)
+
+
+def _is_rounded_to_half(node: Node) -> bool:
+    """Whether it is a float32 that has just been converted to float16 and back."""
+    if node.op != "apply" or node.attr.function is not widen_float16:
+        return False
+    (source,) = node.args
+    while source.op == "bitcast":
+        (source,) = source.args
+    return source.op == "apply"
+
+
+def _sum_by_multiplier(builder: Builder, op: str, a: Value, b: Value) -> Value:
+    """`a + 1 * b` has the bits of the sum. The factor is loaded, since LLVM would see through a literal."""
+    factor = builder.load(builder.module.constant(np.float32(1 if op == "add" else -1).tobytes()), "float")
+    return builder.overloaded("fma", b, builder.splat(factor, b.lanes), a)
 
 
 def _is_never_nan(node: Node) -> bool:
@@ -84,9 +104,16 @@ def _evaluate(frame: Frame, routine: Routine, *args: Value) -> Value:
 
 
 def run_routine(frame: Frame, routine: Routine, *args: Value) -> Value:
+    return (_evaluate if _is_inlined(routine) else _call)(frame, routine, *args)
+
+
+def makes_call(node: Node) -> bool:
+    return node.op == "rarely" and not _is_inlined(node.attr)
+
+
+def _is_inlined(routine: Routine) -> bool:
     nodes = topological([routine.result])
-    is_short = len(nodes) <= LONGEST_INLINED and all(node.op != "rarely" for node in nodes)
-    return (_evaluate if is_short else _call)(frame, routine, *args)
+    return len(nodes) <= LONGEST_INLINED and all(node.op != "rarely" for node in nodes)
 
 
 def _call(frame: Frame, routine: Routine, *args: Value) -> Value:

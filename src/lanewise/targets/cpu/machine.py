@@ -50,6 +50,16 @@ class Machine(Target):
         return primitives.primitive(builder, op, dtype, *args)
 
     @property
+    def registers(self) -> int:
+        """How many vector registers it has."""
+        return 32
+
+    @property
+    def converts_on_adders(self) -> bool:
+        """Whether float16 conversions may take the ports that add, and leave those that multiply idle."""
+        return False
+
+    @property
     def keeps_nan(self) -> bool:
         """Whether its own maximum and minimum give NaN for a NaN in either operand."""
         return True

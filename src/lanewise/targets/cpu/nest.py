@@ -16,6 +16,7 @@ from lanewise.targets.cpu.along import write_along
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.loops import Loops
 from lanewise.targets.cpu.prefetch import Prefetches
+from lanewise.targets.cpu.rows import can_join, write_rows
 from lanewise.targets.cpu.scope import Scope
 from lanewise.targets.llvm import Value, integer
 
@@ -30,7 +31,10 @@ def write_nest(frame: Frame, nest: Nest, ahead: Prefetches) -> None:
 
     def write(scope: Scope) -> None:
         loops = Loops(scope)
-        loops.scalar(scope, outer, lambda inner, _: form(loops, inner))
+        if loops.phases and can_join(nest):
+            loops.scalar(scope, outer[:-1], lambda inner, _: write_rows(loops, inner))
+        else:
+            loops.scalar(scope, outer, lambda inner, _: form(loops, inner))
 
     if nest.conditions:  # the loops get a scope of their own, so that a tile that skips them finds no addresses
         frame.builder.branch(_is_needed(scope, Loops(scope)), lambda: write(Scope(frame, nest, ahead)), is_rare=True)

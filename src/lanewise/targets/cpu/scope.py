@@ -6,7 +6,7 @@ A value is computed in the outermost loop that it does not change within. Outsid
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import NamedTuple
 
 from lanewise.ir import Node, dtypes
@@ -53,24 +53,37 @@ class Scope:
         self._cursors = {store: new_cursor(self.builder) for store in nest.stores if store.attr.fold == PACK}
         self._ahead = ahead
         self._itemsizes: dict[Stream, int] = {}
+        self._wraps: dict[Stream, Callable[[Value], Value]] = {}
         self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
         rare = set[Node]().union(*self._rare_rows.values())
         self._guards = find_guards([*filter(self.is_vector, nest.nodes)], rare)
         self._pairs = find_pairs(filter(self.is_vector, nest.nodes), frame.machine)
         self._entries: dict[Pairs, list[Value]] = {}
-        self._guarded = rare.union(*(guard.nodes for guard in self._guards.values()))
-        self._compute()
+        self.guarded = rare.union(*(guard.nodes for guard in self._guards.values()))
+        self._compute(nest.nodes)
 
     def inside(self, loop: int, index: Value, span: Span | None = None) -> Scope:
         """The scope of one turn of a loop. The vector loop's has a span."""
+        inner = self._moved(loop, index, span)
+        inner._compute(self.nest.nodes)
+        return inner
+
+    def in_phase(self, index: Value, span: Span, nodes: Container[Node], given: Mapping[Node, Value]) -> Scope:
+        """The scope of a turn of the vector loop that computes only these nodes, from the values given."""
+        inner = self._moved(len(self.nest.loops) - 1, index, span)
+        inner.values.update(given)
+        inner._compute(node for node in self.nest.nodes if node in nodes)
+        return inner
+
+    def _moved(self, loop: int, index: Value, span: Span | None) -> Scope:
         inner = self._child()
         inner.open_loops |= 1 << loop
         inner.span = span or self.span
         for stream, address in self.addresses.items():
             if (slot := stream.steps[loop]) is not None:
                 step = self.lane_step(stream) if span else self._steps[slot]
-                inner.addresses[stream] = self.builder.advance(address, self.builder.binary("mul", index, step))
-        inner._compute()
+                position = self._wraps[stream](index) if stream in self._wraps else index
+                inner.addresses[stream] = self.builder.advance(address, self.builder.binary("mul", position, step))
         return inner
 
     def widened(self, lanes: int) -> Scope:
@@ -87,6 +100,12 @@ class Scope:
         moved.addresses = self.addresses | {stream: block.origin for stream, block in blocks.items()}
         moved._steps = self._steps | {stream.steps[-2]: block.pitch for stream, block in blocks.items()}
         moved._itemsizes = {stream: block.itemsize for stream, block in blocks.items()}
+        return moved
+
+    def repeating(self, copies: dict[Stream, Value], wrap: Callable[[Value], Value]) -> Scope:
+        """With these streams read from other addresses, at the position that `wrap` makes of the vector loop's."""
+        moved = copy.copy(self)
+        moved.addresses, moved._wraps = self.addresses | copies, dict.fromkeys(copies, wrap)
         return moved
 
     def is_vector(self, node: Node) -> bool:
@@ -171,10 +190,10 @@ class Scope:
     def _memory(self, node: Node) -> Memory:
         return Memory(self.builder, self.frame.machine, node.dtype, self.span if self.is_vector(node) else ONE)
 
-    def _compute(self) -> None:
-        for node in self.nest.nodes:
+    def _compute(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
             is_ready = node.op not in WRITES and not self.loops_of[node] & ~self.open_loops
-            if is_ready and node not in self.values and node not in self._guarded:
+            if is_ready and node not in self.values and node not in self.guarded:
                 self._evaluate(node)
 
     def _evaluate(self, node: Node) -> None:
