@@ -2,11 +2,19 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 
-_mprotect = ctypes.CDLL(None, use_errno=True).mprotect
-_mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+PAGE_NOACCESS = 1
+
+
+def _forbid(address, size):
+    where = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        assert ctypes.windll.kernel32.VirtualProtect(*where, PAGE_NOACCESS, ctypes.byref(ctypes.c_ulong()))
+    else:
+        assert ctypes.pythonapi.mprotect(*where, 0) == 0
 
 
 def guarded(x, at_end=True):
@@ -16,7 +24,7 @@ def guarded(x, at_end=True):
     room = -(-span // page) * page
     memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
     for offset in (0, page + room):
-        assert _mprotect(memory.ctypes.data + offset, page, 0) == 0
+        _forbid(memory.ctypes.data + offset, page)
     start = page + (room - span) * at_end
     copy = np.ndarray(x.shape, x.dtype, memory, start + (x.ctypes.data - low) * bool(x.size), x.strides)
     copy[...] = x

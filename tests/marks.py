@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import sys
 
 import pytest
@@ -18,7 +17,6 @@ def needs_programs(*names):
 
 needs_fork = needs(hasattr(os, "fork"), "fork, which Windows lacks")
 needs_named_pipes = needs(hasattr(os, "mkfifo"), "a named pipe among files, which Windows lacks")
-needs_cpu_timer = needs(hasattr(signal, "setitimer"), "a timer of CPU time that sends a signal, which Windows lacks")
 needs_file_modes = needs(os.name == "posix", "POSIX's owners and modes of files")
 needs_file_size_limit = needs(os.name == "posix", "POSIX's limit on the size of a file")
 needs_memory_limit = needs(sys.platform == "linux", "Linux's limit on the address space")

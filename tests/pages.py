@@ -1,7 +1,6 @@
 """Tells which pages of an array were stored to, even with the bytes that they already held."""
 
 import mmap
-import os
 import tempfile
 
 import numpy as np
@@ -29,5 +28,6 @@ class Watched:
         """The array's values, and the numbers of the pages that were stored to."""
         values, firsts = self.array.copy(), self._bytes[::PAGE].copy()
         with self._file:
-            os.pwrite(self._file.fileno(), ~self._bytes, 0)
+            self._file.seek(0)
+            self._file.write(~self._bytes)
         return values, set(np.flatnonzero(self._bytes[::PAGE] == firsts).tolist())

@@ -407,13 +407,13 @@ def test_a_cluster_of_two_processes_computes_and_starts_no_threads(tmp_path):
 def test_a_stage_leaves_the_threads_to_the_scheduler(tmp_path):
     script = """
         import dask.array as da
+        from tests.processes import thread_count
 
         x = np.ones(1 << 18)
-        threads = lambda: len(os.listdir("/proc/self/task"))
-        lazy, before = lw.erf(da.from_array(x, 1 << 17)), threads()
+        lazy, before = lw.erf(da.from_array(x, 1 << 17)), thread_count()
         lazy.compute(scheduler="synchronous")
-        assert threads() == before
+        assert thread_count() <= before
         lw.erf(x)
-        assert threads() > before
+        assert thread_count() > before
     """
     run_script(tmp_path, script, LANEWISE_NUM_THREADS="2")

@@ -117,7 +117,7 @@ def test_pools_of_processes_after_the_parent_has_used_its_threads(tmp_path):
         if __name__ == "__main__":
             parts, wanted = [np.full(1 << 18, k, float) for k in range(3)], [0, 1 << 18, 1 << 20]
             assert [*map(energy, parts)] == wanted
-            with multiprocessing.get_context("fork").Pool(2) as pool:
+            with multiprocessing.get_context("fork" if hasattr(os, "fork") else "spawn").Pool(2) as pool:
                 assert pool.map(energy, parts) == wanted and pool.map(lw.max, parts) == [0, 1, 2]
             with joblib.parallel_config("loky", inner_max_num_threads=1), joblib.Parallel(n_jobs=2) as parallel:
                 assert parallel(map(joblib.delayed(energy), parts)) == wanted  # they arrive as read-only memmaps

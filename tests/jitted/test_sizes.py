@@ -1,7 +1,5 @@
 """A size that has changed becomes a name, so that one trace serves the others."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -9,6 +7,7 @@ import lanewise as lw
 from tests.agreement import assert_same, leaves
 from tests.calls import define, traces
 from tests.jitted.sized_calls import ON_MATRICES, ON_VECTORS
+from tests.marks import needs_memory_limit
 from tests.processes import run_script
 
 
@@ -132,15 +131,14 @@ def test_a_short_loop_asks_nothing_about_sizes():
     assert count_traces(smooth, vectors(40, least=5, most=100_000)) == 2
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@needs_memory_limit
 def test_a_view_of_a_large_array_reserves_no_address_space(tmp_path):
     script = """
-        import resource
+        from tests.processes import limit_memory
         f = lw.jit(lambda x: x[::4096, 1:].T.reshape(15, -1, 2)[..., 0] + 1)
         f(np.zeros((1 << 14, 16)))
         x = np.zeros((1 << 24, 16))
-        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 29),) * 2)
+        limit_memory(1 << 29)
         assert f(x).shape == lw.jit(f.__wrapped__)(x).shape == (15, 2048)
     """
     run_script(tmp_path, script)

@@ -1,7 +1,6 @@
 """What is rare in a compiled loop is left to Python, which goes on from the middle of the round."""
 
 import math
-import signal
 import threading
 import time
 import traceback
@@ -12,6 +11,7 @@ import pytest
 
 import lanewise as lw
 from tests.agreement import assert_same, outcome
+from tests.alarms import alarm
 from tests.calls import define
 
 
@@ -125,20 +125,15 @@ def test_an_interrupt_ends_an_endless_loop(body):
     compiled = lw.jit(define(f"def f(x, end):\n    k = 0\n    while x[1] < end:\n        {body}", math=math))
     x, rang = np.zeros(100), []
 
-    def ring(*_):
+    def ring():
         rang.append(time.process_time())
         raise KeyboardInterrupt
 
     for end in (-1.0, -2.0):
         compiled(x, end)
-    before = signal.signal(signal.SIGVTALRM, ring)
-    try:
-        due = time.process_time() + 0.1
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
-        with pytest.raises(KeyboardInterrupt):
-            compiled(x, 5.0)
-    finally:
-        signal.signal(signal.SIGVTALRM, before)
+    due = time.process_time() + 0.1
+    with pytest.raises(KeyboardInterrupt), alarm(ring, 0.1, math.inf):
+        compiled(x, 5.0)
     assert rang[0] < due + 1
 
 
@@ -155,7 +150,7 @@ def test_a_loop_that_a_signal_has_ended_does_not_run_again(kind, is_replayed):
         except kind:
             return y.shape, y + 1
 
-    def ring(*_):
+    def ring():
         if x[0]:
             rang.append(x[0])
             raise kind
@@ -163,13 +158,8 @@ def test_a_loop_that_a_signal_has_ended_does_not_run_again(kind, is_replayed):
     compiled, x, calls, rang = lw.jit(f), np.zeros(2), np.zeros(1), []
     for end in (-1.0, -2.0) * is_replayed:
         compiled(x, np.zeros(1), end)
-    before = signal.signal(signal.SIGVTALRM, ring)
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2, 0.2)
+    with alarm(ring, 0.2, 0.2):
         assert compiled(x, calls, math.inf)[0] == (2,)
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
     assert [x[0]] == rang and calls[0] == 1
 
 

@@ -1,10 +1,7 @@
-import mmap
-from pathlib import Path
-
 import numpy as np
-import pytest
 
 import lanewise as lw
+from tests.processes import resident_bytes
 
 
 def test_each_call_gets_new_arrays_of_its_own():
@@ -27,18 +24,14 @@ def test_work_on_small_new_arrays_is_done_once():
     assert transform.explain(points).replayed
 
 
-@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux's count of resident pages")
 def test_a_vast_array_of_zeros_takes_memory_only_where_it_is_written():
-    def resident():
-        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-
     @lw.jit(strict=True)
     def embed(row):
         canvas = np.zeros((1 << 16, len(row)))
         canvas[5] = 2 * row
         return canvas
 
-    before = resident()
+    before = resident_bytes()
     first, second = embed(np.ones(2048)), embed(np.full(2048, 3.0))
     assert (first[4:7, 0].tolist(), second[4:7, 0].tolist()) == ([0, 2, 0], [0, 6, 0])
-    assert resident() - before < first.nbytes / 4
+    assert resident_bytes() - before < first.nbytes / 4

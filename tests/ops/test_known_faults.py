@@ -11,6 +11,7 @@ from ml_dtypes import bfloat16
 from numpy import inf, nan
 
 import lanewise as lw
+from tests.marks import needs_fork
 from tests.ops.support import assert_identical
 
 
@@ -124,6 +125,7 @@ def test_captured_values_are_read_anew():
     assert scale(f64(1, 1)).tolist() == [53, 23]
 
 
+@needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threads_and_fork():
     x = np.arange(1 << 22)

@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import os
-import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,6 +13,7 @@ from lanewise import runtime, targets
 from lanewise.runtime import disk_cache, loader
 from lanewise.runtime._native import cpu_features
 from lanewise.targets import x86
+from tests.marks import needs_file_modes, needs_file_size_limit
 from tests.runtime.handwritten import Host, module
 
 
@@ -38,20 +38,27 @@ def test_code_comes_from_memory_then_disk_then_llvm(cache):
     assert load(target=targets.host()) == (1, 0)
 
 
-@pytest.mark.parametrize("fault", ["a full disk", "a failed rename"])
-def test_a_failed_write_leaves_nothing(cache, fault):
-    key, limits = disk_cache.key_of("kernel"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    entries = [cache / "kernels" / f"{key}.kernel"] if fault == "a failed rename" else []
-    for entry in entries:
-        entry.mkdir(parents=True)
-    resource.setrlimit(resource.RLIMIT_FSIZE, limits if entries else (100, limits[1]))
+@needs_file_size_limit
+def test_a_full_disk_leaves_nothing(cache):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        disk_cache.write(key, bytes(1000))
+        disk_cache.write(disk_cache.key_of("kernel"), bytes(1000))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert list((cache / "kernels").iterdir()) == entries
+    assert not list((cache / "kernels").iterdir())
 
 
+def test_a_failed_rename_leaves_nothing(cache):
+    key = disk_cache.key_of("kernel")
+    (obstacle := cache / "kernels" / f"{key}.kernel").mkdir(parents=True)
+    disk_cache.write(key, bytes(1000))
+    assert list((cache / "kernels").iterdir()) == [obstacle]
+
+
+@needs_file_modes
 def test_the_cache_is_private(cache):
     load()
     assert [path.stat().st_mode & 0o077 for path in (cache, *cache.rglob("*"))] == [0, 0, 0]
@@ -64,7 +71,7 @@ def test_the_cache_is_private(cache):
         lambda path, other: path.write_bytes(path.read_bytes()[:-9]),
         lambda path, other: path.write_bytes(path.read_bytes().replace(b"ELF", b"ELG")),
         lambda path, other: path.write_bytes(other.read_bytes()),
-        lambda path, other: path.chmod(0o666),
+        pytest.param(lambda path, other: path.chmod(0o666), marks=needs_file_modes),
     ],
     ids=["empty", "cut", "changed", "another kernel's", "writable by others"],
 )

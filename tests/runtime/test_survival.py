@@ -1,30 +1,52 @@
 """What a long-lived process meets. Each test has a process of its own."""
 
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from tests.marks import needs_fork, needs_memory_limit
 from tests.processes import run_script
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the scripts read /proc")
 
 
 def test_import_is_light_and_a_warm_cache_compiles_nothing(tmp_path):
     script = """
-        assert "llvmlite" not in sys.modules and len(os.listdir("/proc/self/task")) == 1
+        assert "llvmlite" not in sys.modules
         assert lw.jit(lambda x: np.exp(x).sum())(np.zeros(100)) == 100
         print(lw.stats().kernels_compiled, lw.stats().kernels_loaded, "llvmlite.binding" in sys.modules)
     """
-    environment = {"LANEWISE_CACHE_DIR": str(tmp_path / "cache"), "OPENBLAS_NUM_THREADS": "1"}
-    outputs = [run_script(tmp_path, script, **environment).stdout.strip() for _ in range(2)]
+    outputs = [
+        run_script(tmp_path, script, LANEWISE_CACHE_DIR=str(tmp_path / "cache")).stdout.strip() for _ in range(2)
+    ]
     assert outputs == ["1 0 True", "0 1 False"]
 
 
+def test_import_starts_no_thread():
+    script = (
+        "import numpy; from tests.processes import *; n = thread_count(); import lanewise; assert thread_count() <= n"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=True)
+
+
+def test_exit_during_calls(tmp_path):
+    script = """
+        lw.set_num_threads(3)
+        total, x = lw.jit(lambda x: (x * 2).sum(), strict=True), np.arange(1 << 20)
+        assert total(x) == 2 * x.sum()
+        threading.Thread(target=lambda: [total(x) for _ in range(10**9)], daemon=True).start()
+        time.sleep(0.01)
+    """
+    run_script(tmp_path, script)
+
+
+@needs_fork
 def test_fork_during_calls_and_compiles_and_exit_during_both(tmp_path):
     run_script(
         tmp_path,
         """
         import itertools
+        from tests.processes import thread_count
 
         def forever(action):
             threading.Thread(target=lambda: [action(k) for k in itertools.count(1)], daemon=True).start()
@@ -49,7 +71,7 @@ def test_fork_during_calls_and_compiles_and_exit_during_both(tmp_path):
             if (child := os.fork()) == 0:
                 signal.alarm(20)
                 call(k)
-                assert len(os.listdir("/proc/self/task")) >= 3
+                assert thread_count() >= 3
                 compile_one(30 + k)
                 os._exit(0)
             assert os.waitpid(child, 0)[1] == 0
@@ -61,10 +83,11 @@ def test_ctrl_c_in_a_long_run_and_in_a_compile(tmp_path):
     run_script(
         tmp_path,
         """
+        from tests.processes import press_ctrl_c
         from tests.runtime.handwritten import SECOND, check, plan
 
         def interrupt(action):
-            threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+            press_ctrl_c(0.1)
             try:
                 action()
             except KeyboardInterrupt:
@@ -89,16 +112,16 @@ def test_ctrl_c_in_a_long_run_and_in_a_compile(tmp_path):
     )
 
 
+@needs_memory_limit
 def test_a_failed_allocation_raises_and_the_process_goes_on(tmp_path):
     run_script(
         tmp_path,
         """
-        import resource
+        from tests.processes import limit_memory
 
         double, x = lw.jit(lambda x: x * 2), np.broadcast_to(np.ones(1), 1 << 24)
         assert double(x)[-1] == 2  # its 128 MB are kept for reuse, and must make way
-        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20), -1))
+        limit_memory(100 << 20)
         assert lw.add(x[: 1 << 23], 1.0)[-1] == 2
         kept = []
         try:
@@ -113,9 +136,11 @@ def test_a_failed_allocation_raises_and_the_process_goes_on(tmp_path):
 
 RESIDENT = """
         import gc
+        from tests.processes import resident_bytes
+
         def megabytes():
             gc.collect()
-            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+            return resident_bytes() / 2**20
 """
 
 

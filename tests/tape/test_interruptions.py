@@ -8,6 +8,7 @@ import pytest
 import lanewise as lw
 from tests.array.tracing import Traced
 from tests.calls import X, traces
+from tests.marks import needs_memory_limit
 from tests.processes import run_script
 
 
@@ -68,6 +69,8 @@ def test_ctrl_c_in_a_long_kernel_keeps_the_steps_before_it(tmp_path):
     run_script(
         tmp_path,
         """
+        from tests.processes import press_ctrl_c
+
         class Simulation:
             u, steps = np.zeros(1_000_000), 0
 
@@ -76,7 +79,7 @@ def test_ctrl_c_in_a_long_kernel_keeps_the_steps_before_it(tmp_path):
                 for _ in range(3):
                     self.u += 1
                     self.steps += 1
-                threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+                press_ctrl_c(0.3)
                 return np.sin(self.u[:, None] + self.u).sum()
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -104,11 +107,12 @@ def test_a_memory_error_keeps_the_earlier_writes(make):
         assert x.tolist() == (X + calls).tolist()
 
 
+@needs_memory_limit
 def test_a_memory_error_in_a_replay_keeps_the_earlier_writes(tmp_path):
     run_script(
         tmp_path,
         """
-        import resource
+        from tests.processes import limit_memory
 
         @lw.jit
         def work(count, x):
@@ -117,8 +121,7 @@ def test_a_memory_error_in_a_replay_keeps_the_earlier_writes(tmp_path):
 
         count, x = np.zeros(3), np.broadcast_to(np.ones(1), 1 << 25)
         kept = [work(count, x), work(count, x)]
-        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20), -1))
+        limit_memory(100 << 20)
         try:
             work(count, x)
         except MemoryError:

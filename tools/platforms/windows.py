@@ -25,8 +25,9 @@ VARIABLES = {
     "TMPDIR": str(FOLDER),
     "WINEPREFIX": str(FOLDER / "wine"),
     "WINEDEBUG": "-all",
-    # Wine's own C library lacks functions that NumPy calls. The others would open dialogs, or add to the desktop's menus.
-    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
+    # Wine's own C library lacks functions that NumPy calls, and its WMI crashes when Python's `platform` queries it.
+    # The others would open dialogs, or add to the desktop's menus.
+    "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox=d;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
     "PYTHONPATH": "",
     "PYTHONPYCACHEPREFIX": f"Z:{FOLDER / 'bytecode'}",
     "LANEWISE_TEST_CACHE_DIR": f"Z:{FOLDER / 'kernels'}",
@@ -49,8 +50,8 @@ def install(folder: Path, requirements: list[str], *options: str) -> None:
     record = folder / "requirements.txt"
     if not record.exists() or record.read_text().splitlines() != requirements:
         shutil.rmtree(folder, ignore_errors=True)
-        run(sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:",
-            "--target", folder, *options, *requirements)  # fmt: skip
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts"]
+        run(*pip, "--only-binary=:all:", "--target", folder, *options, *requirements)
         record.write_text("\n".join(requirements))
 
 

@@ -5,11 +5,11 @@ trouble with the folder costs a compile and nothing else.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import stat
 import sys
-import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -46,13 +46,14 @@ def write(key: str, code: bytes) -> None:
         for folder in (cache_folder(), path.parent):
             folder.mkdir(0o700, parents=True, exist_ok=True)
         # No fsync: the checksum catches what a crash leaves. `prune` clears the draft of a killed process.
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=path.suffix)
+        # Not `mkstemp`: on Windows it tries two billion names in a folder that refuses new files.
+        draft = path.with_stem(os.urandom(16).hex())
         try:
-            with open(descriptor, "wb") as file:
+            with open(draft, "xb", opener=functools.partial(os.open, mode=0o600)) as file:
                 file.write(_checksum(key, code) + code)
-            os.replace(draft, path)
+            os.replace(draft, path)  # Windows refuses while a reader has the entry open, and the entry then stays
         finally:
-            Path(draft).unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
     if int(key, 16) % 64 == 0:  # listing the folder is too slow to do at every write
         prune()
 

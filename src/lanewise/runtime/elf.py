@@ -70,7 +70,7 @@ _FIELDS: dict[tuple[int, int], Callable[[int, int, int], int]] = {
 _CALLS = {(_X86_64, 4), (_AARCH64, 282), (_AARCH64, 283)}
 _STUBS = {_X86_64: bytes.fromhex("ff2502000000 cccc"), _AARCH64: bytes.fromhex("50000058 00021fd6")}
 """They jump to the address that follows them: `jmp *2(%rip)`, and `ldr x16, .+8; br x16`."""
-_C_LIBRARIES = ("ucrtbase", "ntdll") if sys.platform == "win32" else (None,)
+_C_LIBRARY = "ucrtbase" if sys.platform == "win32" else None
 """None is the process itself."""
 
 
@@ -114,8 +114,7 @@ def image_of(code: bytes, name: str) -> tuple[bytearray, int]:
 
 
 def _address_of(name: str, is_called: bool) -> int:
-    """The address of a function of the C library, or of Windows's stack probe."""
-    for library in _C_LIBRARIES if is_called else ():
-        if function := getattr(ctypes.CDLL(library), name, None):
-            return ctypes.cast(function, ctypes.c_void_p).value or 0
-    raise RuntimeError(f"a kernel uses `{name}`, which is no function of this process")
+    """The address of a function of the C library."""
+    if not is_called or (function := getattr(ctypes.CDLL(_C_LIBRARY), name, None)) is None:
+        raise RuntimeError(f"a kernel uses `{name}`, which is no function of this process")
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -37,7 +37,7 @@ def working_alone() -> Iterator[None]:
 def default_num_threads() -> int:
     setting = os.environ.get("LANEWISE_NUM_THREADS", "").strip()
     if not setting:
-        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cpus = _native.usable_cpus() or os.cpu_count() or 1
         quotas = cpu_quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
         return min([cpus, _native.MAX_THREADS, *quotas, *_worker_share()])
     if not (setting.isdecimal() and 1 <= int(setting) <= _native.MAX_THREADS):

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lanewise.capture.source import tree_of
+from tests.marks import needs_named_pipes
 
 # A local annotation leaves no trace in the code, so a tree that has one came from the text.
 MARKED = "def f(x):\n    y: int = x + 1\n    return y\n"
@@ -146,6 +147,7 @@ def test_assertions_that_do_not_run_are_left_out(tmp_path):
     assert output == "pass\nreturn x\n"
 
 
+@needs_named_pipes
 def test_a_pipe_is_not_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     exec(compile(MARKED, str(tmp_path / "pipe"), "exec"), namespace := {})

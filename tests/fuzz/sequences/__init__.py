@@ -11,7 +11,6 @@ import contextlib
 import gc
 import itertools
 import linecache
-import signal
 from random import Random
 from unittest import mock
 
@@ -22,6 +21,7 @@ from lanewise.capture.loops import replayed
 from lanewise.capture.loops import unrolled as loops
 from lanewise.jitted import Jitted, cache
 from tests.agreement import outcome
+from tests.alarms import alarm
 from tests.fuzz.sequences.expressions import HELPERS
 from tests.fuzz.sequences.grammar import Writer
 from tests.fuzz.sequences.snapshot import snapshot
@@ -88,18 +88,12 @@ def limited(seconds):
     """Of processor time. A program may swallow the exception."""
     alarms = []
 
-    def interrupt(*_):
+    def interrupt():
         alarms.append(Endless())
         raise alarms[-1]
 
-    before = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.01)
-    try:
-        with collecting(0):
-            yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
+    with alarm(interrupt, seconds, 0.01), collecting(0):
+        yield
     if alarms:
         raise alarms[0]
 
