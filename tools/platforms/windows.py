@@ -3,7 +3,7 @@
 python -m tools.platforms.windows [pytest's arguments]
 """
 
-import contextlib
+import functools
 import os
 import re
 import shutil
@@ -80,17 +80,21 @@ def windows_python() -> Path:
     return prefix / "python.exe"
 
 
-@contextlib.contextmanager
-def wine(python: Path) -> Iterator[dict[str, str]]:
-    """Gives the environment for Wine's programs. Afterwards it ends all of them that run in our Wine prefix."""
+def run_under_wine(python: Path, *arguments: str) -> int:
+    """Gives Python's exit status. Afterwards it ends every process of our Wine prefix, and of no other."""
     variables = os.environ | VARIABLES | {"WINEPATH": f"Z:{python.parent / 'Library' / 'bin'}"}  # as conda activates it
-    try:
-        if not (FOLDER / "wine").exists():
-            subprocess.run(["wine", "winecfg", "-v", "win10"], env=variables, check=True)
-        yield variables
-    finally:
-        for option in ("--kill", "--wait"):
-            subprocess.run(["wineserver", option], env=variables, check=False)
+    # Under Wine, Python cannot start with a file as a standard stream, so its output goes through a pipe.
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as relay:
+        call = functools.partial(
+            subprocess.run, cwd=ROOT, env=variables, input=b"", stdout=relay.stdin, stderr=relay.stdin
+        )
+        try:
+            if not (FOLDER / "wine").exists():
+                call(["wine", "winecfg", "-v", "win10"], check=True)
+            return call(["wine", python, *arguments]).returncode
+        finally:
+            call(["wineserver", "--kill"])
+            call(["wineserver", "--wait"])
 
 
 def main() -> None:
@@ -98,9 +102,7 @@ def main() -> None:
         sys.exit(f"the tests for Windows need {' and '.join(missing)}")
     python = windows_python()
     options = ["-q", "-rfEs", "--numprocesses=auto", f"--override-ini=cache_dir=Z:{FOLDER / 'pytest'}"]
-    with wine(python) as variables:
-        command = ["wine", python, "-m", "pytest", *options, *sys.argv[1:]]
-        sys.exit(subprocess.run(command, cwd=ROOT, env=variables).returncode)
+    sys.exit(run_under_wine(python, "-m", "pytest", *options, *sys.argv[1:]))
 
 
 if __name__ == "__main__":
