@@ -152,5 +152,7 @@ class FakeDriver:
 
     @entry
     def cuMemcpyDtoHAsync(self, target, source, size, stream):
+        """A copy to pageable memory is complete when the call returns, so the caller may free that memory."""
         assert self.contexts
-        self.queue(stream, lambda: np.copyto(host_bytes(target, size), self.memory.view(source, size)))
+        self.wait(stream)
+        np.copyto(host_bytes(target, size), self.memory.view(source, size))

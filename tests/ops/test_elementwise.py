@@ -146,6 +146,8 @@ def test_result_types_are_numpys(ufunc):
         try:
             with np.errstate(all="ignore"):
                 wanted = ufunc(*operands).dtype
+            if ufunc is np.positive and wanted.kind == "b":
+                raise TypeError("only recent releases of NumPy take it, and `jit` leaves it to them")
         except TypeError:
             with pytest.raises(TypeError, match=f"{ops.lookup(ufunc).name} does not take"):
                 ops.lookup(ufunc).build(*nodes)

@@ -51,12 +51,13 @@ def test_a_host_call_may_raise_and_keep_its_arrays():
         raise KeyError(workspace)
 
     x = np.arange(4)
+    references = sys.getrefcount(x)
     bound = BoundPlan((vector(4),), (), 1 << 23, ((fail, (vector(1 << 20, 2, written=True),)),))
     with pytest.raises(KeyError) as caught:
         bound.run((x,), b"")
     check(plan(1 << 20), 1 << 20)
     assert (caught.value.args[0] == 7).all()
-    assert sys.getrefcount(x) == 2
+    assert sys.getrefcount(x) == references
 
 
 @pytest.mark.parametrize(("outputs", "workspace"), [((vector(4), vector(1 << 55)), 0), ((), 1 << 58), ((), 2**63 - 1)])

@@ -65,12 +65,20 @@ def _power(z: Node, w: Node) -> Node:
     return complex_power.integer_power(z, ir.real(w)) if is_whole else complex_power.pow(z, w)
 
 
+def _reciprocal(z: Node) -> Node:
+    """The reciprocal of 0 has an infinite real part in recent releases of NumPy, and NaN in older ones."""
+    with np.errstate(all="ignore"):
+        of_zero = np.reciprocal(np.zeros(1, z.dtype))[0]
+    value = complex_power.reciprocal(z)
+    return ir.where(ir.equal(z, 0), ir.constant(of_zero, z.dtype), value) if np.isinf(of_zero) else value
+
+
 # Importing this module gives the operators below their complex forms.
 _BODIES: dict[Elementwise[...], Callable[..., Node]] = {
     arithmetic.conj: conjugate,
     arithmetic.abs: _modulus,
     arithmetic.sign: _sign,
-    arithmetic.reciprocal: complex_power.reciprocal,
+    arithmetic.reciprocal: _reciprocal,
     arithmetic.sqrt: complex_logarithm.sqrt,
     powers.rsqrt: lambda z: 1 / complex_logarithm.sqrt(z),
     powers.pow: _power,

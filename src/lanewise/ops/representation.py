@@ -51,7 +51,9 @@ def _next(x: Node, y: Node) -> Node:
 @on_bits(numpy=np.nextafter, types=FLOATS, derivative=lambda z, x, y: (1, 0))
 def nextafter(x: Tensor, y: Tensor, *, out: Out = None) -> Node:
     """The float next to `x` in the direction of `y`."""
-    keeps_x = ~ir.isnan(y) if x.dtype == FLOAT16 else ir.isnan(x)  # as in NumPy, where this shows in a zero's sign
+    # Of two equal operands, older releases of NumPy give the first in float16. That shows in a zero's sign.
+    prefers_x = x.dtype == FLOAT16 and np.signbit(np.nextafter(np.float16(-0.0), np.float16(0.0)))
+    keeps_x = ~ir.isnan(y) if prefers_x else ir.isnan(x)
     return ir.where((x < y) | (x > y), _next(x, y), ir.where(keeps_x, x, y))
 
 
