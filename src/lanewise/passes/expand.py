@@ -20,6 +20,7 @@ _cast = Function(expand_cast)
 
 
 def expand_driver(driver: Driver, target: Target) -> Driver:
+    """Expands each kernel of a loop. They share their routines."""
     routines: dict[Application, Routine] = {}
     new: dict[Kernel | Driver, Kernel | Driver] = {}
 
@@ -38,6 +39,7 @@ def expand_driver(driver: Driver, target: Target) -> Driver:
 
 
 def expand(kernel: Kernel, target: Target, routines: dict[Application, Routine] | None = None) -> Kernel:
+    """The kernel after the peephole rewrites, with only primitives and the target's own instructions left."""
     is_fast, routines = kernel.precision == "fast", {} if routines is None else routines
     nests = []
     for nest in kernel.nests:
@@ -49,7 +51,7 @@ def expand(kernel: Kernel, target: Target, routines: dict[Application, Routine] 
 
 
 class _Expander:
-    """It calls itself for a function within a function, which is as deep as the math library nests and no deeper."""
+    """Inlines functions and folds constants. It recurses only as deeply as the math library's functions nest."""
 
     def __init__(self, target: Target, is_fast: bool, routines: dict[Application, Routine]) -> None:
         self.target, self.is_fast, self.routines = target, is_fast, routines
@@ -65,9 +67,8 @@ class _Expander:
         if node.op == "apply" and not self.target.has_instruction(node):
             return self.apply(node.attr, node.args)
         if node.op == "cast":
-            return self.inline(
-                expansion(Application(_cast, (node.args[0].dtype,), (("dtype", node.dtype),))), node.args
-            )
+            application = Application(_cast, (node.args[0].dtype,), (("dtype", node.dtype),))
+            return self.inline(expansion(application), node.args)
         if node.op == "fma" and not self.target.has_fma:
             return self.inline(expansion(emulated_fma(*node.args).attr), node.args)
         if node.op == "rarely":
@@ -85,7 +86,7 @@ class _Expander:
     def inline(self, body: Expansion, args: Sequence[Node]) -> Node:
         new = dict(zip(body.arguments, args, strict=True))
         for node in body.nodes:
-            new[node] = self.rule(node.with_args(tuple([new[arg] for arg in node.args])))
+            new[node] = self.rule(node.rebuilt(new))
         return new[body.result]
 
     def routine(self, application: Application) -> Routine:

@@ -43,12 +43,15 @@ def _clipped_to_integer(cast: Node) -> Node:
 
 
 def _is_row_constant(x: Node) -> bool:
-    """Whether it is loaded once for all lanes of the vector loop."""
+    """Whether a node is loaded once for all lanes of the vector loop."""
     return x.op == "load" and not x.args and x.attr.stream.lane_step == 0
 
 
 def _before_rounding(x: Node, half: DType, depth: int = _LOOK_BACK) -> Node:
-    """Rounding keeps order, so the operands of a maximum that will be rounded need not be."""
+    """`x`, which is about to be rounded to 16 bits, without earlier roundings that cannot change the result.
+
+    Rounding keeps order, so the operands of a maximum or a minimum need none.
+    """
     if depth and x.op in ("maximum", "minimum"):
         return x.with_args(tuple([_before_rounding(arg, half, depth - 1) for arg in x.args]))
     is_rounded = x.op == "cast" and x.args[0].op == "cast" and x.args[0].dtype == half
@@ -66,9 +69,10 @@ def _fits(x: Node, half: DType, depth: int) -> bool:
 
 
 def divide_samples(node: Node) -> Node:
-    """An integer of up to 16 bits over a number, as in `image / 255`, by a reciprocal and one correction (Markstein's).
+    """Divides an integer of up to 16 bits by a number, as in `image / 255`, with a reciprocal and one correction.
 
-    It has the bits of the division for every such integer and every significand, and leaves the divider free.
+    That is Markstein's method. It has the bits of the division for every such integer and every significand, and leaves
+    the divider free.
     """
     if node.op != "divide" or node.dtype != FLOAT32:
         return node
@@ -88,7 +92,7 @@ def fast_peephole(nest: Nest) -> tuple[Node, ...]:
     varying: set[Node] = set()
     products: set[Node] = set()
     for old in nest.nodes:
-        node = old.with_args(tuple([new[arg] for arg in old.args]))
+        node = old.rebuilt(new)
         if (old.op in ("load", "index") and old.attr.stream.lane_step != 0) or not varying.isdisjoint(old.args):
             varying.add(old)
         if node.op == "cast" and node.dtype == FLOAT32:
@@ -106,7 +110,7 @@ def fast_peephole(nest: Nest) -> tuple[Node, ...]:
 
 
 def _divided_by_reciprocal(x: Node, divisor: Node) -> Node:
-    """But for a divisor whose reciprocal would overflow or lose digits."""
+    """`x * (1 / divisor)`, but a true division where the reciprocal would overflow or lose digits."""
     limits, size = np.finfo(x.dtype), abs(divisor)
     is_extreme = (size < limits.smallest_normal) | (size > 1 / limits.smallest_normal)
     return ir.rarely(is_extreme, _divide(x, divisor), x * (1.0 / divisor))
@@ -118,6 +122,7 @@ def _divide(x: Node, y: Node) -> Node:
 
 
 def _contracted(node: Node, products: set[Node]) -> Node:
+    """An addition or a subtraction as an `fma`, if an operand is one of these products."""
     left, right = node.args
     if left in products:
         return ir.fma(left.args[0], left.args[1], right if node.op == "add" else -right)

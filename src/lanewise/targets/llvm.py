@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
@@ -13,8 +14,12 @@ from lanewise.ir import DType, dtypes
 OPTIMISED = '"lanewise-optimised"'
 """The attribute of the one kind of function that LLVM's optimiser is run on: a loop's driver."""
 
+_FLOAT_TYPES = {dtypes.FLOAT32: "float", dtypes.FLOAT64: "double"}
+_SUFFIXES = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}
+
 
 class Value(NamedTuple):
+    """An operand: the name of a register, or the text of a constant, with its type."""
     name: str
     element: str
     lanes: int = 0
@@ -27,33 +32,43 @@ class Value(NamedTuple):
     @property
     def suffix(self) -> str:
         """The type as the name of an intrinsic spells it."""
-        element = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}.get(self.element, self.element)
+        element = _SUFFIXES.get(self.element, self.element)
         return f"v{self.lanes}{element}" if self.lanes else element
 
     def __str__(self) -> str:
-        return f"{self.type} {self.name}"
+        name, element, lanes = self
+        return f"<{lanes} x {element}> {name}" if lanes else f"{element} {name}"
 
 
 def type_name(element: str, lanes: int) -> str:
     return f"<{lanes} x {element}>" if lanes else element
 
 
+@functools.cache
 def element_type(dtype: DType) -> str:
-    """In a register. The 16-bit floats are held as their bits."""
+    """LLVM's type for a dtype in a register. The 16-bit floats are held as their bits."""
     if dtype == dtypes.BOOL:
         return "i1"
-    return {dtypes.FLOAT32: "float", dtypes.FLOAT64: "double"}.get(dtype) or f"i{dtypes.bits(dtype)}"
+    return _FLOAT_TYPES.get(dtype) or f"i{dtypes.bits(dtype)}"
 
 
 def integer(number: int, element: str = "i64", lanes: int = 0) -> Value:
+    """An integer constant, or a vector with it in every lane."""
     return Value(f"splat ({element} {number})" if lanes else str(number), element, lanes)
 
 
 def integers(numbers: Sequence[int], element: str) -> Value:
-    return Value(f"<{', '.join(f'{element} {number}' for number in numbers)}>", element, len(numbers))
+    """A constant vector."""
+    return Value(f"<{element} {f', {element} '.join(map(str, numbers))}>", element, len(numbers))
+
+
+@functools.lru_cache(maxsize=256)
+def _shuffle_mask(order: tuple[int, ...]) -> str:
+    return str(integers(order, "i32") if any(order) else Value("zeroinitializer", "i32", len(order)))
 
 
 def literal(number: np.generic, lanes: int) -> Value:
+    """A constant of a NumPy scalar's type, in every lane. With no lanes it is a scalar."""
     element = element_type(number.dtype)
     if element in ("float", "double"):  # both are spelled as the bits of a double
         text = "0x" + struct.pack(">d", number.item()).hex().upper()
@@ -63,15 +78,23 @@ def literal(number: np.generic, lanes: int) -> Value:
 
 
 class Module:
+    """The text of a module: functions, declarations and constants. The names of its own symbols begin with `prefix`."""
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.parts: dict[str, None] = {}
         self.routines: dict[Hashable, str] = {}
         """The symbols of the functions that have been written for kernels to call."""
         self._constants: dict[bytes, Value] = {}
+        self._declared: set[str] = set()
 
     def add(self, text: str) -> None:
+        """Adds a definition, unless the module has the same text already."""
         self.parts[text] = None
+
+    def declare(self, name: str, result: str, args: Sequence[Value]) -> None:
+        if name not in self._declared:
+            self._declared.add(name)
+            self.add(f"declare {result} @{name}({', '.join(arg.type for arg in args)})")
 
     def constant(self, data: bytes) -> Value:
         """The address of these bytes."""
@@ -87,7 +110,7 @@ class Module:
 
 
 class Builder:
-    """One function."""
+    """Writes one function, an instruction at a time."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -97,21 +120,27 @@ class Builder:
         self._names = 0
 
     def finish(self, header: str) -> None:
+        """Adds the function to the module. `header` is what stands between `define` and the body."""
         self.module.add("\n".join([f"define {header} {{", "entry:", *self._entry, *self._lines, "}"]))
 
     def fresh(self, stem: str = "v") -> str:
+        """A name that the function has not used yet."""
         self._names += 1
         return f"{stem}{self._names}"
 
     def do(self, instruction: str) -> None:
+        """Adds an instruction that has no result."""
         self._lines.append(f"  {instruction}")
 
     def assign(self, instruction: str, element: str, lanes: int = 0) -> Value:
-        name = f"%{self.fresh()}"
+        """Adds an instruction whose result has this type."""
+        self._names += 1
+        name = f"%v{self._names}"
         self._lines.append(f"  {name} = {instruction}")
         return Value(name, element, lanes)
 
     def stack(self, size: int, alignment: int = 64) -> Value:
+        """The address of so many bytes on the stack, which last for the whole function."""
         name = f"%{self.fresh('stack')}"
         self._entry.append(f"  {name} = alloca [{size} x i8], align {alignment}")
         return Value(name, "ptr")
@@ -137,7 +166,7 @@ class Builder:
         self.do(self._call(name, args, "void"))
 
     def _call(self, name: str, args: Sequence[Value], result: str) -> str:
-        self.module.add(f"declare {result} @llvm.{name}({', '.join(arg.type for arg in args)})")
+        self.module.declare(f"llvm.{name}", result, args)
         return f"call {result} @llvm.{name}({', '.join(map(str, args))})"
 
     def overloaded(self, name: str, *args: Value) -> Value:
@@ -172,26 +201,28 @@ class Builder:
         return result
 
     def shuffle(self, x: Value, positions: Iterable[int], second: Value | None = None) -> Value:
-        order = list(positions)
-        if order == list(range(x.lanes)):
+        """The lanes of `x` at these positions. Those past its end are in `second`."""
+        order = tuple(positions)
+        if order == tuple(range(x.lanes)):
             return x
-        mask = integers(order, "i32") if any(order) else Value("zeroinitializer", "i32", len(order))
-        return self.assign(f"shufflevector {x}, {second or x._replace(name='poison')}, {mask}", x.element, len(order))
+        other = second or f"{x.type} poison"
+        return self.assign(f"shufflevector {x}, {other}, {_shuffle_mask(order)}", x.element, len(order))
 
     def splat(self, x: Value, lanes: int) -> Value:
-        """Of a scalar, or of a vector with one lane."""
+        """A vector with a scalar, or the one lane of a vector, in every lane."""
         if x.name.startswith("splat"):
             return x._replace(lanes=lanes)
         return self.shuffle(x if x.lanes else self.vector([x]), [0] * lanes)
 
     def pieces(self, x: Value, lanes: int) -> list[Value]:
-        """Cut into vectors of this width. A shorter vector is repeated to fill one."""
+        """`x` cut into vectors of this width. A shorter vector is repeated to fill one."""
         if x.name.startswith("splat"):
             return [x._replace(lanes=lanes)] * max(1, x.lanes // lanes)
-        return [self.shuffle(x, (k % x.lanes for k in range(at, at + lanes))) for at in range(0, x.lanes, lanes)]
+        positions = [*range(x.lanes)] * (lanes // x.lanes + 2)
+        return [self.shuffle(x, positions[at : at + lanes]) for at in range(0, x.lanes, lanes)]
 
     def concatenate(self, parts: Sequence[Value]) -> Value:
-        """Of vectors of one width. Where their number is no power of two, the result has spare lanes at its end."""
+        """Joins vectors of one width. Where their number is no power of two, the result has spare lanes at its end."""
         while len(parts) > 1:
             pairs = zip(parts[::2], [*parts[1::2], None], strict=False)
             parts = [self.shuffle(first, range(2 * first.lanes), second) for first, second in pairs]
