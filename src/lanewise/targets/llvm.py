@@ -20,6 +20,7 @@ _SUFFIXES = {"half": "f16", "float": "f32", "double": "f64", "ptr": "p0"}
 
 class Value(NamedTuple):
     """An operand: the name of a register, or the text of a constant, with its type."""
+
     name: str
     element: str
     lanes: int = 0
@@ -79,6 +80,7 @@ def literal(number: np.generic, lanes: int) -> Value:
 
 class Module:
     """The text of a module: functions, declarations and constants. The names of its own symbols begin with `prefix`."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.parts: dict[str, None] = {}
