@@ -1,7 +1,7 @@
-"""The syntax tree of a running function.
+"""Finds the syntax tree of a running function.
 
-It is parsed from the function's text or, where there is none, decompiled from its bytecode.
-Either way it is only a guess until compiling it has given the function's code again.
+The tree is parsed from the function's text (`text.py`) or, where there is none, decompiled from its bytecode
+(`statements.py`). Either way it is only a guess until compiling it has given the function's code again (`proof.py`).
 """
 
 import ast
@@ -41,7 +41,7 @@ def tree_of(code: CodeType) -> Definition | None:
 
 
 def _without_assertions(tree: Definition) -> Definition:
-    """Under `-O` they are in the text, but not in the code."""
+    """Removes the `assert` statements, which under `-O` are in the text but not in the code."""
 
     class Remover(ast.NodeTransformer):
         def visit_Assert(self, node: ast.Assert) -> ast.Pass:

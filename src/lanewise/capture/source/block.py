@@ -1,4 +1,4 @@
-"""Runs steps that do not branch on a stack of expressions, and collects the statements that they make."""
+"""Decompiles straight-line code, by running its steps on a stack of expressions and collecting the statements."""
 
 import ast
 import sys
@@ -18,23 +18,24 @@ _STORE = ast.Store()
 
 @dataclass(eq=False)
 class Slot(ast.expr):
-    """A value that is no expression, such as a loop's next item. It is told where it gets stored."""
+    """A value on the stack that is no expression, such as a loop's next item. `bind` gets the target that stores it."""
 
     bind: Callable[[ast.expr], object] = id
 
 
 class _Update(ast.BinOp):
-    """`a + b` on its way to `a += b`."""
+    """The result of an in-place operator, until its store makes it `a += b`."""
 
 
 class _Chain(ast.Compare):
-    """`a < b` on its way to `a < b < c`."""
+    """The comparisons so far of a chain, such as `a < b` within `a < b < c`."""
 
 
 _NULL = Slot()
 
 
 def located(node: Node, step: Step) -> Node:
+    """Gives the node the step's position, unless it has one."""
     line, end_line, column, end_column = step.position
     if line is not None and not hasattr(node, "lineno"):
         vars(node).update(lineno=line, end_lineno=end_line, col_offset=column or 0, end_col_offset=end_column or 0)
@@ -42,6 +43,8 @@ def located(node: Node, step: Step) -> Node:
 
 
 class Block:
+    """The statements of a straight run of steps, and the stack that they leave."""
+
     def __init__(self, decompile: Callable[[CodeType], ast.FunctionDef]) -> None:
         self.decompile, self.stack, self.statements = decompile, list[ast.expr](), list[ast.stmt]()
         self._ages = dict[ast.expr, int]()
@@ -145,6 +148,7 @@ class Block:
                 self._assign(step)
 
     def _assign(self, step: Step) -> None:
+        """Emits the waiting stores as one assignment, with the values in the order in which they were computed."""
         pairs, self._stores = sorted(self._stores, key=lambda pair: self._ages[pair[1]]), []
         targets, value = [pairs[0][0]], pairs[0][1]
         if pairs[1:]:
@@ -197,6 +201,7 @@ class Block:
 
 
 def _raising(operands: list[ast.expr]) -> ast.stmt:
+    """A `raise`, or the failing side of an `assert`."""
     match operands:  # only `assert` has a class for a constant
         case [ast.Constant(kind) | ast.Call(ast.Constant(kind)) as error] if isinstance(kind, type):
             return ast.Assert(ast.Constant(False), error.args[0] if isinstance(error, ast.Call) else None)

@@ -1,4 +1,4 @@
-"""Compiles a lone function as it was compiled among its neighbours."""
+"""Compiles a function on its own, so that it gets the code that it had within its module."""
 
 import __future__
 
@@ -70,7 +70,10 @@ def _nested(code: CodeType) -> list[CodeType]:
 
 
 def _imported_names(code: CodeType) -> set[str]:
-    """`np.f(x)` is compiled as a method call unless the module imports `np`, so the code shows what was imported."""
+    """The names that the module imports, as far as they affect this code.
+
+    `np.f(x)` is compiled as a method call unless the module imports `np`, so the code shows what was imported.
+    """
     with_attributes, with_methods = set[str](), set[str]()
     for part in with_nested(code):
         instructions = (each for each in dis.get_instructions(part) if each.opcode != dis.EXTENDED_ARG)

@@ -1,4 +1,4 @@
-"""The expression that each step builds from its operands."""
+"""Decompiles the steps that build an expression from the operands on the stack."""
 
 import ast
 import math
@@ -19,6 +19,7 @@ LOAD = ast.Load()
 
 
 def evaluate(step: Step, pop: Callable[[int], list[ast.expr]]) -> ast.expr:
+    """The expression that the step pushes. `pop(count)` takes its operands off the stack."""
     argument = step.argument
     match step.op:
         case "LOAD_CONST":
@@ -67,7 +68,7 @@ def evaluate(step: Step, pop: Callable[[int], list[ast.expr]]) -> ast.expr:
 
 
 def _extended(op: str, operands: list[ast.expr]) -> ast.expr:
-    """A display that has a star, or is long, is built piece by piece."""
+    """Adds to a list, set or dict display. One that has a star, or is long, is built piece by piece."""
     display, value = operands[0], operands[-1]
     match op, display:
         case "LIST_APPEND" | "SET_ADD", ast.List(items) | ast.Set(items):
@@ -86,7 +87,7 @@ def _extended(op: str, operands: list[ast.expr]) -> ast.expr:
 
 
 def _literal(value: object) -> ast.expr:
-    """As it was written, before the compiler folded it."""
+    """A constant as it was written, before the compiler folded it."""
     match value:
         case tuple():
             return ast.Tuple([_literal(each) for each in value], LOAD)
@@ -105,6 +106,7 @@ def _text(value: ast.expr) -> ast.JoinedStr:
 
 
 def elements(value: ast.expr) -> list[ast.expr]:
+    """The items of a display, or else the value with a star."""
     return value.elts if isinstance(value, ast.Tuple | ast.List | ast.Set) else [ast.Starred(value, LOAD)]
 
 
@@ -117,7 +119,7 @@ def slice_of(*parts: ast.expr) -> ast.Slice:
 
 
 def negated(test: ast.expr) -> ast.expr:
-    """The opposite, where only truth matters."""
+    """The opposite of a test, for a place where only its truth matters."""
     match test:
         case ast.UnaryOp(ast.Not(), operand):
             return operand

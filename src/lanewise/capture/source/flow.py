@@ -1,4 +1,4 @@
-"""The paths through a function as its author saw them: without clean-ups, and without the compiler's copies."""
+"""The control-flow graph of a function as its author saw it: without clean-up code or the compiler's copies."""
 
 import heapq
 import sys
@@ -29,7 +29,10 @@ _RUNS_FROM = {first: [run for run in _RUNS if run[0] == first] for first, *_ in 
 
 
 class Flow:
-    """A `WITH` step also leads to what follows its block, and a `TRY` step to its handlers."""
+    """The steps of a function in the order of its text, with their predecessors and loops.
+
+    A `WITH` step also leads to what follows its block, and a `TRY` step to its handlers.
+    """
 
     def __init__(self, code: CodeType) -> None:
         steps = decode(code)
@@ -46,11 +49,11 @@ class Flow:
         self._mark_tries(steps)
         self.entry = start.next
         self.predecessors = defaultdict[Step, set[Step]](set)
-        self.latches = defaultdict[Step, set[Step]](set)  # of a loop's first step, those that go back to it
+        self.latches = defaultdict[Step, set[Step]](set)  # by a loop's header: the steps that jump back to it
         self.order = self._sort(start)
 
     def _merge_copies(self, steps: list[Step]) -> None:
-        """The compiler repeats a loop's test, and a function's last steps."""
+        """Makes one step of each set of copies. The compiler repeats a loop's test, and a function's last steps."""
         merged, count = dict[Step, Step](), -1
         while count < len(merged):
             count, known = len(merged), dict[object, Step]()
@@ -64,6 +67,7 @@ class Flow:
                     merged[step] = original
 
     def _mark_tries(self, steps: list[Step]) -> None:
+        """Puts a `TRY` step on each edge that enters the body of a `try`."""
         marks = dict[tuple[Step, Step], Step]()
         for step, index in [(each, index) for each in steps for index in range(len(each.successors))]:
             scopes = self.scopes[step.successors[index]]
@@ -95,6 +99,7 @@ class Flow:
         return order
 
     def loop(self, header: Step) -> set[Step]:
+        """The steps of the loop that begins at `header`."""
         members, pending = {header}, [*self.latches.get(header, ())]
         while pending:
             if (step := pending.pop()) not in members:
@@ -103,11 +108,15 @@ class Flow:
         return members
 
     def exits(self, members: Iterable[Step]) -> list[Step]:
+        """The steps outside `members` that they lead to."""
         inside = dict.fromkeys(sorted(members, key=self.order.__getitem__))
         return [each for step in inside for each in step.successors if each not in inside]
 
     def join(self, origin: Step, starts: Iterable[Step | None], ignored: set[Step], ends: set[Step]) -> Step | None:
-        """Where the paths from `starts` meet, or all but one have ended. No path goes beyond one of `ends`."""
+        """The step where the paths from `starts` meet, or where all but one have ended.
+
+        It lies in no `try` or `with` that `origin` is outside of. No path goes beyond one of `ends`.
+        """
         frontier = {step for step in starts if step} - ignored
         while frontier - ends:
             step = min(frontier - ends, key=self.order.__getitem__)
@@ -130,13 +139,14 @@ def _is_handler(step: Step, *, of_with: bool) -> bool:
 
 
 def _resumption(step: Step) -> Step:
-    """Where the program goes on when `__exit__` swallows an exception, after a branch and four or five pops."""
+    """Where the program goes on when `__exit__` swallows an exception: after a branch and four or five pops."""
     for _ in range(7 if sys.version_info >= (3, 14) else 6):
         step = step.next
     return step
 
 
 def _replace_idiom(step: Step) -> None:
+    """If one of `_IDIOMS` starts at this step, turns the step into the one that stands for it."""
     if step.op == "LOAD_CONST" and step.argument is not None:
         return
     for names in _RUNS_FROM.get(step.op, ()):

@@ -1,4 +1,4 @@
-"""Wraps decompiled statements as what they were: a function, a lambda or a comprehension."""
+"""Builds a function, a lambda or a comprehension from its decompiled statements."""
 
 import __future__
 
@@ -15,12 +15,13 @@ _COMPREHENSIONS = {ast.List: ast.ListComp, ast.Set: ast.SetComp, type(None): ast
 
 @dataclass(eq=False)
 class Function(ast.expr):
-    """A nested function, until it is stored or called."""
+    """A nested function on the stack, until it is stored or called."""
 
     code: CodeType
     tree: ast.FunctionDef
 
     def set_attribute(self, flag: int, value: ast.expr) -> None:
+        """Takes what `MAKE_FUNCTION` gives it: defaults (1), keyword defaults (2) or annotations (4, or lazily 16)."""
         arguments = self.tree.args
         match flag, value:
             case 1, ast.Tuple(defaults):
@@ -45,6 +46,7 @@ class Function(ast.expr):
 
 
 def definition(code: CodeType, steps: list[Step], body: list[ast.stmt]) -> ast.FunctionDef:
+    """The `def` for this body, with the code's parameters, docstring, and `global` and `nonlocal` statements."""
     names = [ast.arg(name) for name in parameters_of(code)]
     double_star = names.pop() if code.co_flags & inspect.CO_VARKEYWORDS else None
     star = names.pop() if code.co_flags & inspect.CO_VARARGS else None
@@ -64,7 +66,7 @@ def definition(code: CodeType, steps: list[Step], body: list[ast.stmt]) -> ast.F
 
 
 def result_of(body: list[ast.stmt]) -> ast.expr:
-    """What statements return that do nothing else."""
+    """The expression that these statements return. They must do nothing else, as in a lambda."""
     match body:
         case [ast.If(test, then, otherwise), *rest]:
             return ast.copy_location(ast.IfExp(test, result_of(then + rest), result_of(otherwise + rest)), test)
@@ -74,7 +76,10 @@ def result_of(body: list[ast.stmt]) -> ast.expr:
 
 
 def comprehension(display: ast.expr | None, statement: ast.stmt) -> ast.expr:
-    """From nested loops and conditions around a `yield`, and the empty display that they fill, if any."""
+    """The comprehension that `statement` stands for: nested loops and conditions around a `yield`.
+
+    `display` is the empty list, set or dict that they fill, or None for a generator expression.
+    """
     clauses = list[ast.comprehension]()
     while isinstance(statement, ast.For | ast.If):
         if isinstance(statement, ast.For):

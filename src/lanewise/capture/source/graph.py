@@ -1,4 +1,4 @@
-"""Bytecode as a graph of steps, rid of what only reflects its layout.
+"""Decodes bytecode as a graph of steps, without the details that differ between layouts and releases of Python.
 
 The proof rests on this file, so each rewrite here keeps the meaning exactly.
 """
@@ -12,6 +12,7 @@ from types import CodeType
 from typing import Any
 
 IS_KNOWN_BYTECODE = sys.version_info < (3, 16)
+"""A later release may give an opcode another meaning, which would make the proof wrong."""
 
 _VARIANT = re.compile("_BORROW|_CHECK$|_FORWARD|_BACKWARD|_NO_INTERRUPT|^INTRINSIC_")
 _IDLE = {"NOP", "NOT_TAKEN", "EXTENDED_ARG", "RESUME", "PRECALL", "JUMP"}
@@ -23,7 +24,11 @@ _FLAG_BITS |= {"LOAD_ATTR": int(sys.version_info >= (3, 12)), "IMPORT_NAME": 3 *
 
 @dataclass(eq=False, slots=True)
 class Step:
-    """A `BRANCH` goes to its first successor on a true value. Its argument says, for each, whether the value stays."""
+    """One instruction, with a single spelling for all its variants, and the steps that can follow it.
+
+    A `BRANCH` goes to its first successor on a true value. Its argument says, for each successor, whether the value
+    stays on the stack. An exception goes to `handler`, and `unwinding` is the rest of its exception table's entry.
+    """
 
     op: str
     argument: Any
@@ -77,7 +82,7 @@ def decode(code: CodeType) -> list[Step]:
 
 
 def _expand(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, object]]:
-    """One spelling for each operation, with values in place of indices."""
+    """The steps of an instruction, as their operations and arguments, with values in place of indices."""
     opcode, number, text = instruction.opcode, instruction.arg or 0, instruction.argrepr
     op = _VARIANT.sub("", text if instruction.opname == "CALL_INTRINSIC_1" else instruction.opname)
     value = code.co_consts[number] if opcode in dis.hasconst else instruction.argval if opcode in _NAMED else number
@@ -104,6 +109,7 @@ def _expand(instruction: dis.Instruction, code: CodeType) -> list[tuple[str, obj
 
 
 def _fuse_into_branch(step: Step) -> None:
+    """Folds a `bool`, a `not`, a copy of the tested value or a pop of it into the neighbouring branch."""
     if step.op in ("TO_BOOL", "UNARY_NOT", "COPY") and (user := step.next).handler is step.handler:
         is_plain_branch = user.op == "BRANCH" and not any(user.argument)
         if step.op == "TO_BOOL" and (is_plain_branch or user.op == "UNARY_NOT"):

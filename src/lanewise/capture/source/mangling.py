@@ -8,6 +8,7 @@ _NAMING_FIELDS = {"id", "attr", "name", "asname", "rest"}
 
 
 def mangle(tree: ast.AST, code: CodeType) -> None:
+    """Renames, in place, the private names of a function that was defined within a class."""
     owner = _class_around(code).lstrip("_")
     if not owner:
         return
@@ -32,6 +33,7 @@ def mangle(tree: ast.AST, code: CodeType) -> None:
 
 
 def _class_around(code: CodeType) -> str:
+    """The name of the innermost class around the code, from its qualified name. It is empty if there is none."""
     scopes = itertools.pairwise(code.co_qualname.split("."))
     classes = [name for name, following in scopes if following != "<locals>" and not name.startswith("<")]
     return classes[-1] if classes else ""

@@ -1,4 +1,4 @@
-"""Whether two code objects do the same."""
+"""Compares two code objects, to prove that a tree which compiled to one is the source of the other."""
 
 import inspect
 import struct
@@ -17,16 +17,16 @@ _FLAGS = (
     | inspect.CO_ITERABLE_COROUTINE
     | inspect.CO_ASYNC_GENERATOR
 )
-_HAS_DOCSTRING = 1 << 26
+_HAS_DOCSTRING = 1 << 26  # a flag of code objects from Python 3.14
 
 
 def is_identical(candidate: CodeType | None, code: CodeType) -> bool:
-    """Equal in all but their own names and their positions."""
+    """Whether they are equal in all but their own names and their positions."""
     return candidate is not None and _exact(candidate) == _exact(code)
 
 
 def is_equivalent(candidate: CodeType | None, code: CodeType) -> bool:
-    """Every path through one takes the same steps as through the other, however the paths are laid out."""
+    """Whether every path through one takes the same steps as through the other, however the paths are laid out."""
     if candidate is None or _scope(candidate) != _scope(code):
         return False
     if {*code.co_freevars} & {*code.co_varnames, *code.co_cellvars}:  # steps could not tell the two variables apart
@@ -74,7 +74,7 @@ def _signature(code: CodeType) -> object:
 
 
 def _constant(value: object) -> object:
-    """`==` takes 1 for 1.0 and 0.0 for -0.0, and no NaN for itself."""
+    """A key that is equal only for the same constant. `==` takes 1 for 1.0, 0.0 for -0.0, and no NaN for itself."""
     if type(value) is float or type(value) is complex:
         return type(value), struct.pack("dd", value.real, value.imag)
     if type(value) is tuple:

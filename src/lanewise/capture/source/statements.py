@@ -21,13 +21,15 @@ _MOST_VISITS_OF_A_STEP = 8  # on average
 
 
 class _Test(NamedTuple):
+    """A condition that is made of one or more branches, and the last of those."""
+
     value: ast.expr
     last: Step
     branches: set[Step]
 
 
 def decompile(code: CodeType) -> Definition:
-    """A guess, or any exception."""
+    """A guess at the code's syntax tree. On bytecode that it does not know it may raise any exception."""
     tree = _function(code)
     is_lambda = code.co_name == "<lambda>"
     return finished(ast.copy_location(ast.Lambda(tree.args, result_of(tree.body)), tree) if is_lambda else tree)
@@ -40,12 +42,18 @@ def _function(code: CodeType) -> ast.FunctionDef:
 
 
 class _Reader:
+    """Walks a control-flow graph, and turns its branches, loops and handlers into statements."""
+
     def __init__(self, flow: Flow) -> None:
-        self.flow, self.fuel = flow, itertools.count(-_MOST_VISITS_OF_A_STEP * len(flow.order))
+        self.flow, self.visits = flow, itertools.count()
         self.bare_return = {step for step in flow.order if step.op == "RETURN_NONE"}
         self.jumps = dict[Step, type[ast.stmt]]()  # where `continue` and `break` lead
 
     def read(self, step: Step | None, end: Step | None, *stack: ast.expr, enters: bool = False) -> Block:
+        """Decompiles from `step` up to `end`, starting with these values on the stack.
+
+        If it `enters` a loop, the first step is that loop's header, and is not taken for a `continue` or a new loop.
+        """
         block = Block(_function)
         block.stack += stack
         while step and step is not end:
@@ -57,7 +65,8 @@ class _Reader:
         return block
 
     def _advance(self, block: Block, step: Step, end: Step | None) -> Step | None:
-        if next(self.fuel) > 0:
+        """Adds one step to the block, or the whole statement that it begins. Gives the step after that."""
+        if next(self.visits) > _MOST_VISITS_OF_A_STEP * len(self.flow.order):
             raise NotImplementedError("too many paths")
         if statement := {"BRANCH": self._branch, "WITH": self._with, "TRY": self._try}.get(step.op):
             return statement(block, step, end)
@@ -86,7 +95,7 @@ class _Reader:
         return meeting
 
     def _widen(self, test: _Test) -> _Test:
-        """Takes in a test that follows this one alone and shares an outcome with it: that is `and` or `or`."""
+        """Extends a test by `and` or `or`: by a second test that only this one leads to, and that shares an outcome."""
         for index in () if any(test.last.argument) else (0, 1):
             side, shared = test.last.successors[index], test.last.successors[1 - index]
             others = self.flow.predecessors[shared] | self.flow.latches.get(shared, set())
@@ -99,6 +108,7 @@ class _Reader:
         return test
 
     def _test_at(self, step: Step | None) -> _Test | None:
+        """The test that begins at this step, if only an expression comes before its branch."""
         block = Block(_function)
         while step and not block.statements and step not in self.jumps and step.op not in ("WITH", "TRY"):
             if step.op == "BRANCH" and len(block.stack) == 1:

@@ -1,4 +1,4 @@
-"""Finds a function's text, and parses no more than that."""
+"""Finds a function's text in its file, and parses that function alone."""
 
 import ast
 import inspect
@@ -19,7 +19,7 @@ _MOST_ENDS_OF_A_LAMBDA = 12
 
 
 def parse_definitions(code: CodeType) -> Iterator[Definition]:
-    """What stands where `code` says that it was defined, the likeliest first."""
+    """The definitions at the line where `code` says that it was defined, the likeliest first."""
     for lines in _versions_of_the_file(code):
         if not 0 < code.co_firstlineno <= len(lines):
             continue
@@ -35,7 +35,10 @@ def _names_in(code: CodeType) -> tuple[str, ...]:
 
 
 def _versions_of_the_file(code: CodeType) -> Iterator[list[str]]:
-    """The cached text is the right one if the file has been edited since, and the wrong one after a reload."""
+    """The lines of the code's file: as `linecache` has them, and then as they are on disk.
+
+    The cached text is the right one if the file has been edited since, and the wrong one after a reload.
+    """
     filename = code.co_filename
     if filename.startswith("<") and hasattr(linecache, "_getlines_from_code"):  # the prompt and `-c`, from 3.13
         yield linecache._getlines_from_code(code)
@@ -50,7 +53,7 @@ def _versions_of_the_file(code: CodeType) -> Iterator[list[str]]:
 
 
 def _namespace_of(filename: str) -> dict[str, object] | None:
-    """A module's globals name its loader, which can read from an archive."""
+    """The globals of the module with this file. They name its loader, which can read from an archive."""
     for module in sys.modules.copy().values():
         if issubclass(type(module), ModuleType):
             namespace: dict[str, object] = object.__getattribute__(module, "__dict__")  # a lazy module stays unloaded
@@ -60,6 +63,7 @@ def _namespace_of(filename: str) -> dict[str, object] | None:
 
 
 def _functions(code: CodeType, lines: list[str]) -> Iterator[ast.FunctionDef]:
+    """The `def` that starts at the code's first line, if there is one. Its nodes keep their lines and columns."""
     first = code.co_firstlineno - 1
     depth = _indentation(lines[first])
     end = max((line or 0 for *_, line in code.co_lines()), default=0)
@@ -85,7 +89,10 @@ def _indentation(line: str) -> int:
 
 
 def _lambdas(code: CodeType, lines: list[str]) -> Iterator[ast.Lambda]:
-    """A lambda starts before its first instruction, and ends soon after its last. Columns count bytes."""
+    """The lambdas on the code's first line that may be this one.
+
+    A lambda starts before its first instruction, and ends soon after its last. Columns count bytes.
+    """
     first = code.co_firstlineno
     spans = [span for span in code.co_positions() if span[3]]
     opening = min(((line or 0, column or 0) for line, _, column, _ in spans), default=(first + 1, 0))
@@ -104,7 +111,7 @@ def _lambdas(code: CodeType, lines: list[str]) -> Iterator[ast.Lambda]:
 
 
 def _strip(tree: Definition) -> None:
-    """Removes what the scope around the function evaluates, as its code says nothing of that."""
+    """Removes defaults, annotations and decorators. The scope around evaluates those, so the code has none of them."""
     arguments = tree.args
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
     for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, arguments.vararg, arguments.kwarg):

@@ -1,4 +1,4 @@
-"""Puts decompiled statements as an author would."""
+"""Rewrites decompiled statements in the form that their author is likely to have used."""
 
 import ast
 from typing import TypeVar
@@ -9,6 +9,7 @@ Node = TypeVar("Node", bound=ast.AST)
 
 
 def conditional(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> ast.stmt:
+    """An `if`, or an `assert` where the branch only raises `AssertionError`."""
     match then:
         case [ast.Assert(ast.Constant(False), message)] if not otherwise:
             return ast.Assert(negated(test), message)
@@ -36,7 +37,7 @@ def without_last_jump(body: list[ast.stmt], kind: type[ast.Continue | ast.Return
 
 
 def finished(tree: Node) -> Node:
-    """Fills empty blocks. A node that no step stood for is placed at its parent."""
+    """Puts `pass` in empty blocks, and gives each node that has no position that of its parent."""
     for node in ast.walk(tree):
         if getattr(node, "body", None) == []:
             vars(node)["body"] = [ast.Pass()]
