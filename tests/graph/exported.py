@@ -16,7 +16,7 @@ class Exported:
         self.library = ctypes.CDLL(folder / "graph.so")
         self.library.graph_workspace_size.restype = ctypes.c_int64
         self.inputs = {name: declared for name, declared in runtime.inputs.items() if declared.default is None}
-        self.results = runtime._variants.general.outcome.results
+        self.results = runtime._segments[-1].variants.general.outcome.results
 
     def run(self, arrays, shortfall=0):
         """The status and the outputs. Nothing past the workspace may be written."""

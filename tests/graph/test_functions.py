@@ -1,3 +1,5 @@
+import argparse
+import collections
 import math
 import re
 import time
@@ -86,6 +88,19 @@ def test_what_the_function_reads_is_taken_when_it_is_called():
     runtime = compiled(lambda x: x * settings["short" if len(x) < 4 else "long"], AUDIO)
     settings["short"][0] = settings["long"][0] = 0
     assert [runtime.run({"x0": np.ones(n, "f")})["y0"][0] for n in (2, 9)] == [2, 3]
+
+
+def test_a_librarys_object_is_taken_when_the_function_is_called():
+    pd = pytest.importorskip("pandas")
+    model, counts, table = argparse.Namespace(gain=np.float32([2])), collections.Counter(a=3), pd.Series([5.0])
+
+    def scaled(x):
+        return x * model.gain * counts["a"] * table.to_numpy("f") * (1 if len(x) < 4 else 2)
+
+    runtime = compiled(scaled, AUDIO)
+    model.gain[0] = counts["a"] = table.iloc[0] = 0
+    model.gain = np.float32([7])
+    assert [runtime.run({"x0": np.ones(n, "f")})["y0"][0] for n in (2, 9)] == [30, 60]
 
 
 @lw.jit

@@ -99,7 +99,7 @@ def test_the_interpreter_and_the_printer_know_the_node(name):
     result = lw.jit(lambda *args: (PROGRAMS[name](*args), args)[name == "insertion_sort"])(*inputs)
     graph.output("result", result[0] if type(result) is tuple else result)
     runtime = graph.compile()
-    variant = runtime._variants.general.outcome
+    variant = runtime._segments[-1].variants.general.outcome
     assert " = loop(" in to_text(variant.program) and "exit " in to_text(variant.program)
     wanted = runtime.run(dict(zip("xyz", arguments(11), strict=True)))["result"]
     assert_same(interpret(variant.program, [*arguments(11), *variant.constants])[0], wanted)

@@ -36,7 +36,7 @@ def test_assignments_to_slices(name, tmp_path):
         status, results = exported.run(inputs)
         assert status == OK
         np.testing.assert_array_equal([runtime.run(inputs)["y"], *results], [wanted] * 2, strict=True)
-    operations = {node.op for node in runtime._variants.general.outcome.program.nodes}
+    operations = {node.op for node in runtime._segments[-1].variants.general.outcome.program.nodes}
     assert ("scatter" in operations) == (name == "repeated")
 
 
@@ -88,7 +88,7 @@ def test_overlapping_frames_are_a_view():
     for length in (3, 4, 41):
         x = np.arange(length, dtype=float32)
         np.testing.assert_array_equal(runtime.run({"x": x})["y"], np.lib.stride_tricks.sliding_window_view(x, 3)[::2])
-    assert "gather" not in {node.op for node in runtime._variants.general.outcome.program.nodes}
+    assert "gather" not in {node.op for node in runtime._segments[-1].variants.general.outcome.program.nodes}
 
 
 def test_a_bad_reduction_is_refused_at_load_though_the_sizes_are_named():

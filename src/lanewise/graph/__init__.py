@@ -1,8 +1,9 @@
 """Graphs that are defined once and run at any size.
 
-A graph is kept as a `Recipe` of steps. Lowering it in a `Scope`, at some sizes, gives a program and the region of sizes
-that it serves. `Variants` keeps those programs and picks one for each run; `export` finds them all, for an object file.
-`regions` has the conditions on sizes. `tracing` makes steps of NumPy code, with the lowerings that `jit` has.
+A graph is kept as a `Recipe` of steps. To *lower* it is to build its nodes in a `Scope`, at sample sizes. That gives a
+program and the *region* of sizes that the program serves. `Variants` keeps those programs and picks one for each run;
+`export` finds them all, for an object file. `regions` has the conditions on sizes. `tracing` makes steps of NumPy code,
+with the lowerings that `jit` has.
 """
 
 from lanewise.graph.builder import Graph

@@ -10,9 +10,15 @@ from lanewise.graph.recipe import Recipe
 from lanewise.graph.variant import RECENT_SIZES, Named, Shapes
 from lanewise.ir import Array, DType, Node, Shape, dtypes, sizes
 
+_KINDS_TAKEN = {"b": "b", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}
+"""For each kind of input, the kinds of Python's numbers that it converts."""
+
 
 class Signature:
-    """What a graph takes. It remembers the shapes that it has checked, which is much of the cost of a small run."""
+    """Checks a run's inputs.
+
+    It remembers the shapes that have passed, since that is much of the cost of a small run.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
@@ -37,6 +43,7 @@ class Signature:
 
 
 def _named_sizes(recipe: Recipe, names: tuple[str, ...], shapes: Shapes) -> Named:
+    """The value of each name in these inputs' shapes. Raises if a shape does not fit its declaration."""
     named: dict[str, int] = {}
     origins: dict[str, str] = {}
     for name, actual in zip(names, shapes, strict=True):
@@ -56,6 +63,7 @@ def _named_sizes(recipe: Recipe, names: tuple[str, ...], shapes: Shapes) -> Name
 
 
 def unmasked(role: str, value: Any) -> Any:
+    """The value itself, unless it is a masked array. `role` names it in the error."""
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{role} is a masked array, and a graph would ignore its mask; use .filled()")
     return value
@@ -70,17 +78,12 @@ def _as_array(name: str, value: Any, dtype: DType) -> Array:
 
 
 def _converted(name: str, value: Any, dtype: DType) -> Array:
-    """Python's numbers have no width of their own, so they take the input's, if it is of their kind."""
+    """An input that is no ndarray, as one.
+
+    Python's numbers have no width of their own, so they take the input's, if it is of their kind.
+    """
     is_untyped = isinstance(value, list | tuple | int | float | complex) and not isinstance(value, np.generic)
-    kinds = (
-        "biufc"
-        if dtypes.is_complex(dtype)
-        else "biuf"
-        if dtypes.is_float(dtype)
-        else "biu"
-        if dtype.kind in "iu"
-        else "b"
-    )
+    kinds = _KINDS_TAKEN["f" if dtypes.is_float(dtype) else dtype.kind]
     try:
         array = np.asarray(value)
         if is_untyped and (array.dtype.kind in kinds or not array.size):
@@ -94,7 +97,8 @@ def _has_dtype(array: Array, dtype: DType) -> bool:
     return bool(array.dtype == dtype or array.dtype.newbyteorder() == dtype)
 
 
-def checked_out(out: Mapping[str, Any], results: Mapping[str, Node], named: Mapping[str, int]) -> None:
+def check_out(out: Mapping[str, Any], results: Mapping[str, Node], named: Mapping[str, int]) -> None:
+    """Raises unless each array in `out` can take the output of its name."""
     if not isinstance(out, Mapping):
         raise TypeError(f"out must be a dict of arrays by output name, not {type(out).__name__}")
     for name, array in out.items():

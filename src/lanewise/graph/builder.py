@@ -1,10 +1,11 @@
-"""The front door for a graph that is defined in Python."""
+"""`Graph`, the public class for defining a graph in Python."""
 
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lanewise.graph.definition import Definition
 from lanewise.graph.named_size import plain
@@ -32,7 +33,7 @@ class Graph:
         self._inputs = self._recorder.inputs
         self._outputs: dict[str, Hashable] = {}
 
-    def input(self, name: str, shape: Sequence[int | str], dtype: Any) -> Value:
+    def input(self, name: str, shape: Sequence[int | str], dtype: DTypeLike) -> Value:
         """Declares an input. A size is an integer, or a name that stands for one number throughout a run."""
         _check_name("input", name, self._inputs)
         if isinstance(shape, str) or not isinstance(shape, Sequence):
@@ -42,7 +43,7 @@ class Graph:
         return self._recorder.input(name, Input(checked, declared))
 
     def constant(self, array: Any) -> Value:
-        """The graph keeps a copy, so later changes to `array` do not reach it. A size gives an int64."""
+        """A value that holds a copy of `array`, so later changes do not reach it. A named size gives an int64."""
         return self._recorder.constant(array)
 
     def output(self, name: str, value: Value) -> None:
@@ -60,7 +61,7 @@ class Graph:
         return Runtime(Recipe(dict(self._inputs), steps, dict(self._outputs)), precision)
 
 
-def _check_name(role: str, name: str, taken: dict[str, Any]) -> None:
+def _check_name(role: str, name: str, taken: Container[str]) -> None:
     if not isinstance(name, str):
         raise TypeError(f"an {role}'s name must be a string, not {name!r}")
     if not name or name in taken:

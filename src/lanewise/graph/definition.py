@@ -20,11 +20,14 @@ _SAME_NAME = "sizes that must be equal need the same name"
 
 
 class _Slip(ValueError):
-    """It is not worth a search for other sizes."""
+    """A mistake in the graph that no other sizes would cure, so none are searched for."""
 
 
 class GraphScope(Scope):
-    """Here, two different names in one place are a slip, and so are two sizes that could only broadcast."""
+    """A scope for a graph that is defined by hand.
+
+    It refuses to equate two different names, or two sizes that could only broadcast.
+    """
 
     def equate(self, left: ir.Size, right: ir.Size, message: str) -> None:
         if plain_name(left) and plain_name(right):
@@ -57,11 +60,14 @@ class _Trial:
 
 
 class Definition(Recorder):
+    """The recorder of a `Graph`. It keeps the steps, and lowers each one at once to check it."""
+
     def __init__(self) -> None:
         super().__init__()
         self.inputs: dict[str, Input] = {}
         self.steps: list[Step] = []
         self._usual = self._latest = _Trial({})
+        """The graph at the usual sizes, and at the last sizes that a step needed instead."""
 
     def input(self, name: str, declared: Input) -> Value:
         self.inputs[name] = declared
@@ -88,6 +94,7 @@ class Definition(Recorder):
         return results
 
     def _at_other_sizes(self, step: Step, is_users: bool) -> list[Node]:
+        """Lowers a step that fails at the usual sizes. If no others fit either, it raises that first error."""
         steps = [*needed_steps(self.steps, [*step.operands, *self.pins]), step]
         recipe, usual = Recipe(self.inputs, steps, {}), self._usual_sizes()
         cases = attempts(recipe, [usual], functools.partial(lowered, make_scope=GraphScope))
@@ -109,7 +116,7 @@ class Definition(Recorder):
 
 
 def _ties(region: Region, relation: str) -> set[frozenset[str]]:
-    """The pairs of names that it says are equal, or says are not."""
+    """The pairs of names that the region says are equal, or with "!=", says are not."""
     pairs = [(each, sorted(sizes.names(each.gap))) for each in region if each.relation == relation]
     differences = [(each, names, sizes.named(names[0]) - sizes.named(names[-1])) for each, names in pairs]
     return {frozenset(names) for each, names, gap in differences if each.gap in (gap, -gap)}

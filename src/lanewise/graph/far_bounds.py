@@ -17,6 +17,7 @@ from lanewise.ir.dtypes import BOOL
 from lanewise.ir.guarded import is_named
 
 NEAR = 16
+"""A bound within this distance of an end is taken to be inside the axis."""
 ENDLESS = 2**31 - 1
 """From here on, a bound is how exporters write "to the end"."""
 
@@ -39,6 +40,7 @@ def _is_mask(entry: Any) -> bool:
 
 
 def getitem(array: Any, key: object) -> Any:
+    """`array[key]` on a graph's value. It is a function of its own so that it can have the lowering below."""
     return array[key]
 
 

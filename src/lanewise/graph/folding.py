@@ -17,9 +17,14 @@ from lanewise.ir.interpreter import interpret
 from lanewise.math import integers
 
 MOST_NUMBERS = 1 << 14
+"""The most elements that an operand or a result of plain numbers may have."""
 MOST_TERMS = 128
-"""NumPy may add floats one after another, so a longer sum is left to a kernel, which keeps its digits."""
+"""The longest float sum.
+
+NumPy may add one term after another, so a longer one is left to a kernel, which keeps its digits.
+"""
 MOST_EXPRESSIONS = 128
+"""The most elements where any is a size expression."""
 _OBJECT = np.dtype(object)
 
 
@@ -49,7 +54,7 @@ def _interpreted(node: Node, operands: Sequence[Array], dtype: ir.DType, precisi
 
 
 def _packed(elements: Array | Size, node: Node) -> Array:
-    """As numbers, if no name is left."""
+    """An array with the node's shape: of the node's dtype if no name is left, and else of expressions."""
     array = np.broadcast_to(np.asarray(elements, _OBJECT), node.shape)  # type: ignore[arg-type]
     if all(isinstance(element, int) for element in array.flat):
         return np.asarray(np.frompyfunc(_wrapped, 1, 1)(array), INT64).astype(node.dtype)
@@ -61,6 +66,7 @@ def _wrapped(number: int) -> int:
 
 
 def _symbolic(node: Node, operands: Sequence[Array], precision: Precision) -> Array | Size | None:
+    """The node's value on arrays of expressions, or None if its operation has no rule for them."""
     expressions = [x if x.dtype == _OBJECT else x.astype(INT64).astype(_OBJECT) for x in operands]
     rule: Callable[..., Size] | None
     match node.op:

@@ -1,4 +1,4 @@
-"""A lowering is made at some sizes, and gives a case: a program, or an error, for a region of sizes around those."""
+"""Lowers a recipe at sample sizes. The result is a *case*: a program, or an error, for a region of sizes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from lanewise.graph.variant import Variant
 from lanewise.ir import Shape, sizes
 
 MOST_ATTEMPTS = 64
-"""To find any sizes that fit."""
+"""How many samples are tried to find any sizes that fit."""
 
 
 class Question(NamedTuple):
@@ -40,7 +40,7 @@ class Case(NamedTuple):
 
     @property
     def is_misfit(self) -> bool:
-        """Whether other sizes may do better."""
+        """Whether it is an error that other sizes might not have."""
         return isinstance(self.outcome, Exception) and not isinstance(self.outcome, NeedsSizes | Refusal)
 
     def covers(self, named: Mapping[str, int]) -> bool:
@@ -55,7 +55,10 @@ def lowered(
     fixed: Sequence[str] = (),
     most_fixed: float = float("inf"),
 ) -> Case:
-    """For inputs of these shapes, or else the declared ones. It gives up where it would fix a size above the most."""
+    """The case at the sample, for inputs of these shapes or else the declared ones.
+
+    The names in `fixed` are numbers. A lowering may ask to fix more, but it gives up at a size above `most_fixed`.
+    """
     path, outcome = Path(sample), None
     shapes = {name: declared.shape for name, declared in recipe.required.items()} if shapes is None else shapes
     while outcome is None:

@@ -17,11 +17,12 @@ from lanewise.ir.sizes import Expression, named
 
 
 def exposed(size: Size) -> Size:
+    """The size in the form that the user gets."""
     return NamedSize(size.terms) if isinstance(size, Expression) else size
 
 
 def plain(size: Size) -> Size:
-    """For the compiler."""
+    """The size in the form that the compiler uses."""
     return Expression(size.terms) if isinstance(size, Expression) else size
 
 
@@ -37,10 +38,12 @@ def _arithmetic(method: Callable[..., Size]) -> Callable[..., Any]:
 
 
 class NamedSize(Expression):
+    """A size expression that raises where only a run could give the answer."""
+
     __slots__ = ()
 
     def __eq__(self, other: object) -> bool:
-        """A string stands for the size of that name."""
+        """Raises unless the answer is the same at all sizes. A string stands for the size of that name."""
         if isinstance(other, str):
             return self.terms == named(other).terms
         if not isinstance(other, numbers.Real | Expression):
@@ -49,7 +52,7 @@ class NamedSize(Expression):
         return self._refuse() if verdict is None else verdict
 
     def _needs_a_number(self, other: object) -> Any:
-        """With a graph's value, that takes over."""
+        """Refuses the operation, unless the other operand can take it over, as a graph's value does."""
         return self._refuse() if isinstance(other, numbers.Number | Expression) else NotImplemented
 
     def _refuse(self) -> NoReturn:

@@ -7,10 +7,12 @@ from lanewise.runtime import Timing
 
 
 class StepProfile(NamedTuple):
+    """One kernel, or one call of NumPy."""
+
     operators: tuple[str, ...]
     seconds: float
     bytes: int
-    """Read and written. 0 for a step that NumPy runs."""
+    """How many were read and written. 0 for a step that NumPy runs."""
     is_kernel: bool
 
     @classmethod

@@ -15,6 +15,8 @@ USER_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 
 @dataclass(frozen=True, eq=False)
 class Input:
+    """The declaration of one of a graph's inputs."""
+
     dtype: DType
     shape: Shape | None
     """Each size is an integer or one name. None is any shape."""
@@ -30,20 +32,24 @@ class Input:
 
 
 class Step(NamedTuple):
+    """One operation of a recipe. Its operands and results are keys."""
+
     build: Callable[[Scope, list[Any]], Sequence[Node]]
-    """Given a node for each operand, or None where its key is None."""
+    """Makes the results' nodes. It is given a node for each operand, or None where its key is None."""
     operands: tuple[Hashable, ...]
     results: Sequence[Hashable]
     label: str = ""
     """What its errors begin with."""
     find: Callable[..., Array] | None = None
-    """If it has one, nothing is built: this gives its one result from the operands' arrays, as a vector of int64."""
+    """For a step that the host runs in place of `build`: gives its one result, a vector of int64, from arrays."""
 
     @classmethod
     def finding(cls, find: Callable[..., Array], operands: Sequence[Hashable], result: Hashable, label: str) -> Self:
+        """A step that the host runs between two segments."""
         return cls(lambda scope, nodes: (), tuple(operands), (result,), label, find)
 
     def lower(self, scope: Scope, operands: list[Any]) -> list[Node]:
+        """Builds the step, with its label in front of any error's message."""
         try:
             return scope.lower(lambda: self.build(scope, operands), self.label)
         except (NeedsSizes, NeedsValue) as need:
@@ -58,11 +64,11 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """Values go by keys. An input's key is its name."""
+    """A graph's inputs, steps and outputs. Each value is known by a key, and an input's key is its name."""
 
     inputs: Mapping[str, Input]
     steps: Sequence[Step]
-    """Each after those that it needs."""
+    """Each comes after those that it needs."""
     outputs: Mapping[str, Hashable]
 
     @property
@@ -72,7 +78,7 @@ class Recipe:
 
     @property
     def shapes(self) -> list[Shape]:
-        """Of the required inputs that declare one."""
+        """The shapes of the required inputs that declare one."""
         return [declared.shape for declared in self.required.values() if declared.shape is not None]
 
     def lower(self, scope: Scope, shapes: Mapping[str, Shape | None]) -> list[Node]:
@@ -92,7 +98,7 @@ class Recipe:
 
 
 def needed_steps(steps: Iterable[Step], wanted: Iterable[Hashable]) -> list[Step]:
-    """Those that the wanted values depend on, in an order that works. Raises `graphlib.CycleError`."""
+    """The steps that the wanted values depend on, in an order that works. Raises `graphlib.CycleError`."""
     listed = list(steps)
     producers = {key: position for position, step in enumerate(listed) for key in step.results if key is not None}
     needs: dict[int, list[int]] = {}

@@ -23,10 +23,12 @@ from lanewise.ops.promotion import checked_dtype, common
 
 _TAKING_ANY_INTEGER = (ops.divide, ops.less, ops.less_equal, ops.greater, ops.greater_equal, ops.equal, ops.not_equal)
 _MOST_READ = 64
-"""Elements of an input, each value of which then has its plan."""
+"""The most elements that an input may have to be read as data. Each of its values then has its own plan."""
 
 
 class Recorder(abc.ABC):
+    """What a `Value` reports its operations to."""
+
     def __init__(self) -> None:
         self.pins: set[Hashable] = set()
         """The results of the steps that hold a value to the shape that was read from it."""
@@ -36,10 +38,10 @@ class Recorder(abc.ABC):
 
     @abc.abstractmethod
     def add(self, step: Step, is_users: bool = False) -> list[Node]:
-        """Lowers the step, and keeps it. One that `is_users` is the call of a jitted function."""
+        """Lowers the step, and keeps it. `is_users` says that it is the call of a jitted function."""
 
     def constant(self, data: Any) -> Value:
-        """Of a copy of `data`, or of a size."""
+        """A value that holds a copy of `data`, or a size."""
         if isinstance(data, sizes.Expression):
             return self.define(lambda scope, _: ir.size_value(scope.size(data)), ())
         array = np.asarray(unmasked("a constant", data))
@@ -47,7 +49,10 @@ class Recorder(abc.ABC):
         return self.define(lambda scope, _: scope.constant(array), ())
 
     def define(self, build: Callable[[Scope, list[Any]], Node], arguments: Sequence[Any]) -> Value:
-        """`build` is given the arguments, with a node in place of each value, array and list."""
+        """Adds a step with one result.
+
+        `build` gets the arguments, with a node in place of each value, array and list.
+        """
         arguments = [self.constant(x) if _is_data(x) else x for x in arguments]
         values = {position: self.owned(x) for position, x in enumerate(arguments) if isinstance(x, Value)}
         places, plain = tuple(values), [None if isinstance(x, Value) else x for x in arguments]
@@ -60,6 +65,7 @@ class Recorder(abc.ABC):
         return Value(self, step.results[0], self.add(step)[0])
 
     def apply(self, operator: ops.Operator[...], operands: Sequence[Any], options: dict[str, Any]) -> Value:
+        """Adds a step for one of our operators."""
         if operator is ops.squeeze and options.get("axis") is None:
             options = {"axis": operands[0].fixed_ones}
         options = {name: _frozen(operator, name, option) for name, option in options.items()}
@@ -74,7 +80,7 @@ class Recorder(abc.ABC):
         return result
 
     def call(self, subject: Subject, args: Sequence[object], kwargs: Mapping[str, object], is_users: bool) -> Any:
-        """Traces NumPy code. Only a function that `is_users` may write to the values that it is given."""
+        """Adds a step that traces NumPy code. Only a jitted function (`is_users`) may write to its arguments."""
         call, key = Call(subject, args, kwargs, Value, is_users), next(self._keys)
         faults, earlier_writes = [value.fault_in(self) for value in call.operands], len(self.writes)
         values: list[Value] = []
@@ -106,11 +112,14 @@ class Recorder(abc.ABC):
         return with_parts(lambda _, x: values[x.position] if type(x) is Slot else x, call.form.result, subject.home)
 
     def write_to(self, value: Value, start: int) -> str | None:
-        """The line of the first write, from that one on, to memory that the value may have."""
+        """The line of the first of `writes`, from `start` on, to memory that the value may have."""
         return next((line for memories, line in self.writes[start:] if memories & value.memories), None)
 
     def observe(self, value: Value) -> ir.Shape:
-        """Its shape, which the user may build on. Sizes that give it another, by cutting a slice short, do not fit."""
+        """The value's shape, which the user may build on.
+
+        Sizes that would give it another, by cutting a slice short, are refused from now on.
+        """
         shape = value.node.shape
 
         def check(scope: Scope, nodes: list[Node]) -> list[Node]:
@@ -125,19 +134,21 @@ class Recorder(abc.ABC):
         return shape
 
     def has_data(self, value: Value) -> bool:
+        """Whether the value's elements can be read while the graph is being built."""
         return False
 
     def data_of(self, value: Value) -> Array:
         raise TypeError("a graph's value has no data until the graph runs; use lw.where, or a jitted function")
 
     def owned(self, value: Value) -> Value:
+        """The value, if this graph can use it."""
         if (fault := value.fault_in(self)) is not None:
             raise fault
         return value
 
 
 class _Keys(Sequence[Hashable]):
-    """Of a call's results, whose number is known once it has been lowered."""
+    """The keys of a call's results. Their number is known only once the call has been lowered."""
 
     def __init__(self, key: int, call: Call) -> None:
         self._key, self._call = key, call
@@ -150,7 +161,7 @@ class _Keys(Sequence[Hashable]):
 
 
 class Inline(Recorder):
-    """For the values of a function that is itself called in each lowering."""
+    """The recorder for a function on values that is itself called in each lowering, as an ONNX custom operator is."""
 
     def __init__(self, scope: Scope) -> None:
         super().__init__()
@@ -165,7 +176,7 @@ class Inline(Recorder):
         return self._nodes[self.owned(value).key]
 
     def has_data(self, value: Value) -> bool:
-        """For a constant. A run may give an input in place of a constant, so a small input counts too."""
+        """True for a constant. A run may give an input in place of a constant, so a small input counts too."""
         node, inputs = self.node_of(value), self._scope.inputs
         if node in inputs:
             return sizes.provably_le(sizes.product(node.shape), _MOST_READ)
@@ -193,7 +204,7 @@ def _is_data(argument: Any) -> bool:
 
 
 def _frozen(operator: ops.Operator[...], name: str, option: Any) -> Any:
-    """As it is now: the step is built again later."""
+    """An immutable copy of an option, since the step is built again later."""
     if isinstance(option, Value):
         raise TypeError(f"{operator.name}: {name} must be known when the graph is defined")
     if isinstance(option, np.ndarray):
@@ -202,7 +213,7 @@ def _frozen(operator: ops.Operator[...], name: str, option: Any) -> Any:
 
 
 def _option(scope: Scope, name: str, option: Any) -> Any:
-    """With its sizes as they are in this lowering. In a shape, a string is a size's name."""
+    """The option, with its sizes as they are in this lowering. In a shape, a string is a size's name."""
     if isinstance(option, tuple):
         return tuple(_option(scope, name, item) for item in option)
     is_size = isinstance(option, sizes.Expression) or (name == "shape" and isinstance(option, str))
@@ -210,7 +221,7 @@ def _option(scope: Scope, name: str, option: Any) -> Any:
 
 
 def _operand(scope: Scope, operator: ops.Operator[...], operand: Any, all_operands: list[Any]) -> Any:
-    """A size takes the type of the other operands, as a Python integer does."""
+    """The operand as the operator takes it. A size gets the type of the other operands, as a Python integer does."""
     if not isinstance(operand, sizes.Expression):
         return scope.operand(operand)
     dtype = common(BOOL, *(x.dtype for x in all_operands if isinstance(x, Node)), int)

@@ -6,4 +6,4 @@ class ExportError(ValueError):
 
 
 class Refusal(ExportError, TypeError):
-    """A line of the user's does what no graph can."""
+    """A line of the user's code does something that no graph can."""

@@ -39,7 +39,6 @@ class Runtime:
         self._recipe = recipe
         self._signature = arguments.Signature(recipe)
         self._segments = segments_of(recipe, precision)
-        self._variants = self._segments[-1].variants
 
     @property
     def inputs(self) -> Mapping[str, Input]:
@@ -60,7 +59,7 @@ class Runtime:
         names = self._recipe.outputs
         if out is None:
             return dict(zip(names, variant.run(given, named, {}), strict=True))
-        arguments.checked_out(out, dict(zip(names, variant.results, strict=True)), variant.sizes(named))
+        arguments.check_out(out, dict(zip(names, variant.results, strict=True)), variant.sizes(named))
         direct = {
             position: out[name]
             for position, name in enumerate(names)

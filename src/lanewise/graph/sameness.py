@@ -17,7 +17,7 @@ from lanewise.ir.rewrite import Interner
 
 
 def filling_in(path: Path) -> Callable[[Size], Size]:
-    """Gives each size in the simplest form that it has all along the path."""
+    """A function that gives each size in the simplest form that it has all along the path."""
     points = path.points()
     values: dict[str, Size] = {name: value for size, value in points.items() if (name := plain_name(size))}
     for size, value in points.items():
@@ -41,7 +41,10 @@ def digest(array: Array) -> Hashable:
 
 
 def are_same(programs: Sequence[tuple[Program, Sequence[Array]]], filled: Callable[[Size], Size]) -> bool:
-    """Each program comes with its constants, which are its last inputs."""
+    """Whether the programs are one, once their sizes are `filled`.
+
+    Each comes with its constants, which are its last inputs.
+    """
     ends = [(*each.inputs[: len(each.inputs) - len(constants)], *each.outputs) for each, constants in programs]
     if len({tuple(tuple(map(filled, node.shape)) for node in nodes) for nodes in ends}) > 1:
         return False
@@ -62,20 +65,21 @@ def are_same(programs: Sequence[tuple[Program, Sequence[Array]]], filled: Callab
 
 
 def is_safe(program: Program, path: Path, filled: Callable[[Size], Size]) -> bool:
-    """Whether it stays inside its arrays. The path then keeps to the sizes that give the same answer."""
+    """Whether the program stays inside its arrays. The path then keeps to the sizes that give the same answer."""
     needs = [condition for node in program.nodes for condition in memory_conditions(node)]
     needs += [Condition(sizes.product(node.shape), "<=", MOST_ELEMENTS) for node in program.nodes]
     return all(path.decide(Condition(0, each.relation, filled(each.gap))) for each in dict.fromkeys(needs))
 
 
 def rounds_in_any_order(program: Program) -> bool:
-    """Whether it reduces floats, which another plan may take in another order."""
+    """Whether the program reduces floats, which another plan may take in another order."""
     return any(
         node.op == "reduce" and node.dtype.kind not in "biu" and 0 not in node.args[0].shape for node in program.nodes
     )
 
 
 def _plainest(node: Node, new: Mapping[Node, Node]) -> Node:
+    """The node on its new operands, in the form that it would have had with plain numbers from the start."""
     args = tuple([new[arg] for arg in node.args])
     match node.op:
         case "parameter":

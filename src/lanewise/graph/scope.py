@@ -21,7 +21,7 @@ from lanewise.ops.requirements import Fault
 MOST_AXES = 64
 """NumPy's limit."""
 MOST_ELEMENTS = 1 << 56
-"""Keeps every offset in bytes within an int64."""
+"""The largest tensor. It keeps every offset in bytes within an int64."""
 
 
 class NeedsSizes(Exception):
@@ -51,11 +51,13 @@ class Check(NamedTuple):
 
 
 def escaped(text: str) -> str:
-    """For a fault's message, which is a format."""
+    """The text with its braces doubled, since a fault's message is a format string."""
     return text.replace("{", "{{").replace("}", "}}")
 
 
 class Scope:
+    """The state of one lowering: its inputs, constants and checks, and the path that its sizes take."""
+
     def __init__(
         self, path: Path, precision: Precision = "accurate", fixed: Iterable[str] = (), answers: Iterable[bytes] = ()
     ) -> None:
@@ -63,8 +65,9 @@ class Scope:
         self.path = path
         self.precision = precision
         self.named = {name: path.values[name] for name in fixed}
+        """The sizes that are fixed."""
         self.names: set[str] = set()
-        """Of the sizes that are not fixed."""
+        """The names of the sizes that are not fixed."""
         self.inputs: dict[Node, str] = {}
         self.constants: dict[Node, Array] = {}
         self.checks: list[Check] = []
@@ -82,7 +85,7 @@ class Scope:
         return node
 
     def constant(self, array: Array) -> Node:
-        """The array is kept, not copied."""
+        """A node for the array, which is kept and not copied."""
         if array.size == 1:
             return ir.broadcast_to(ir.parameter(array.flat[0], array.dtype), array.shape)
         node = ir.placeholder(array.dtype, array.shape)
@@ -90,7 +93,7 @@ class Scope:
         return node
 
     def size(self, size: Size | str) -> Size:
-        """A size that was written down before this lowering began."""
+        """A size that was written down before this lowering began, with the fixed names filled in."""
         if not isinstance(size, str | sizes.Expression):
             return operator.index(size)
         size = sizes.named(size) if isinstance(size, str) else size
@@ -101,6 +104,7 @@ class Scope:
         return found
 
     def require(self, condition: Condition, message: str) -> None:
+        """Raises at the sizes that make the condition false."""
         if not self.path.decide(condition):
             raise ValueError(message)
 
@@ -112,6 +116,7 @@ class Scope:
             raise NeedsSizes(f"{condition} is not the usual case")
 
     def equate(self, left: Size, right: Size, message: str) -> None:
+        """Requires two sizes to be equal. If one is 1 instead, the lowering starts again with it as a number."""
         self.has_guessed = True
         if not self.path.decide(Condition(left, "==", right)):
             for size in (left, right):
@@ -120,6 +125,7 @@ class Scope:
             raise ValueError(message)
 
     def _start_again(self, cause: Condition) -> None:
+        """Asks for a new lowering with the least of the condition's names fixed, if any is still free."""
         if names := cause.names - self.named.keys():
             raise Unusual(min(names, key=lambda name: (self.path.values[name], name)))
 
@@ -140,7 +146,7 @@ class Scope:
         return self.path.questions > self._questions_before
 
     def trust(self, nodes: Iterable[Node]) -> None:
-        """For nodes that the path already keeps inside their operands."""
+        """Exempts nodes from the checks of bounds, because the path already keeps them inside their operands."""
         self._trusted.update(nodes)
 
     def known(self, root: Node) -> Array | None:
@@ -157,7 +163,10 @@ class Scope:
         return self._values[root]
 
     def read(self, node: Node, role: str) -> Array:
-        """The value of a node that decides a shape, whatever it takes to know it."""
+        """The value of a node that decides a shape.
+
+        If it takes fixed sizes or a run's data to know it, this raises `NeedsSizes` or `NeedsValue`.
+        """
         known = self.known(node)
         if known is not None:
             return known
@@ -177,6 +186,7 @@ class Scope:
         return node.attr if isinstance(node, Node) and node.op == "parameter" else node
 
     def forbid(self, fault: Fault, label: str = "") -> None:
+        """Raises the fault now if it is known to hold, and else makes it a condition on sizes or a check of each run."""
         flag = ops.any.build(fault.condition)
         known = self.known(flag)
         if known is not None and known.dtype == object:
@@ -188,6 +198,7 @@ class Scope:
             raise fault.exception(np.asarray(self.known(fault.condition), bool), np.asarray(self.known(fault.culprit)))
 
     def _admit(self, node: Node) -> Array | None:
+        """Checks that a new node stays inside its operands, and gives its value if that can be folded."""
         if node.op not in ir.node.ELEMENTWISE:
             self._require_safe(node)
         operands = [value for arg in node.args if (value := self._values[arg]) is not None]
@@ -208,6 +219,7 @@ class Scope:
             raise ValueError(f"a tensor of shape {node.shape} is too large")
 
     def _folded(self, node: Node) -> Node:
+        """The node, or a constant or a size in its place if its value is known."""
         value = self.known(node)
         if value is None or not node.args:
             return node

@@ -21,28 +21,30 @@ from lanewise.ir.dtypes import INT64
 
 
 class Segment(NamedTuple):
+    """A part of a graph that runs as one plan."""
+
     variants: Variants
     carried: Sequence[Hashable]
     """The keys of the earlier values that it takes, after its declared inputs."""
     finds: Mapping[str, Step]
-    """What the host does after it, each under the name of its positions and of their count."""
+    """The steps that the host runs after it. Each key names both the positions that are found and their count."""
 
 
 class Run(NamedTuple):
-    """A segment with all that it needs."""
+    """A segment, with the program and the arrays of one run."""
 
     segment: Segment
     variant: Variant
     arrays: list[Array]
     named: Named
     finds: list[StepProfile]
-    """What the host did after it."""
+    """The times of the host's steps after it."""
 
 
 def last_run(
     segments: Sequence[Segment], arrays: dict[str, Array], named: Named, earlier: list[Run] | None = None
 ) -> Run:
-    """Runs the other segments. Those are added to `earlier`."""
+    """Runs all segments but the last, and gives that one ready to run. The others are added to `earlier`."""
     values: dict[Hashable, Array] = {}
     for segment in segments:
         carried = [values[key] for key in segment.carried]
@@ -63,7 +65,7 @@ def last_run(
 
 
 def segments_of(recipe: Recipe, precision: Precision) -> list[Segment]:
-    """Raises if the graph is bad."""
+    """The graph's segments, in the order that they run. Raises if the graph is bad."""
     finds = _named_finds(recipe)
     if not finds:
         return [Segment(Variants(recipe, precision), (), {})]
@@ -106,7 +108,7 @@ def _depths(recipe: Recipe) -> dict[Hashable, int]:
 
 
 def _named_finds(recipe: Recipe) -> dict[str, Step]:
-    """In the order that they run, under names that nothing else has."""
+    """The host's steps in the order that they run, under names that nothing else has."""
     steps = [step for step in recipe.steps if step.find is not None]
     if not steps:
         return {}
@@ -133,5 +135,8 @@ def _carrying(keys: Sequence[Hashable]) -> Step:
 
 
 def _has_data(scope: Scope, node: Node) -> bool:
-    """Arithmetic on sizes stays as it is, since later shapes may follow from it."""
+    """Whether the node depends on an input's data.
+
+    Arithmetic on sizes does not, and later shapes may follow from it.
+    """
     return scope.known(node) is None and not scope.inputs.keys().isdisjoint(ir.topological([node]))

@@ -29,7 +29,7 @@ def sizes_in(node: Node, path: Path, known: Callable[[Node], Array | None]) -> A
 
 
 class _Elements(Elements):
-    """For nodes whose sizes are expressions."""
+    """`Elements` for a graph's nodes, whose sizes are expressions."""
 
     def __init__(self, path: Path, known: Callable[[Node], Array | None]) -> None:
         super().__init__(path)

@@ -38,19 +38,23 @@ def _both_ways(chosen: ops.Operator[...]) -> tuple[Callable[..., Value], ...]:
 
 
 class Value:
-    """`x += 1` names a new value. Only a jitted function that writes to its argument changes one."""
+    """An array of a graph that is being defined. It has a dtype and a shape, but no data.
+
+    `x += 1` names a new value. Only a jitted function that writes to its argument changes one.
+    """
 
     def __init__(self, recorder: Recorder, key: Hashable, node: Node) -> None:
         self.recorder = recorder
         self.key = key
         self.node = node
-        """As it was when it was defined."""
+        """Its node in the lowering that checked it when it was defined."""
         self.memories = {object()}
-        """Values that might be views of each other in NumPy have one in common."""
+        """Tokens for the memory that it would have in NumPy. Values that might be views of each other share one."""
         self.writes_seen = len(recorder.writes)
+        """How many of the recorder's writes came before its present contents."""
 
     def fault_in(self, recorder: Recorder) -> Exception | None:
-        """Why that graph cannot use it."""
+        """The error that says why that graph cannot use this value, or None if it can."""
         if self.recorder is not recorder:
             return ValueError(f"{self} belongs to another graph")
         if (line := recorder.write_to(self, self.writes_seen)) is not None:
@@ -66,7 +70,7 @@ class Value:
 
     @property
     def shape(self) -> Shape:
-        """A size that is not an integer takes `+ - * // %`, and serves in shapes, slices and arithmetic."""
+        """The sizes. A named one takes `+ - * // %`, and serves in shapes, slices and arithmetic."""
         return tuple(map(exposed, self.recorder.observe(self)))
 
     @property
@@ -113,7 +117,7 @@ class Value:
         return self.recorder.call(subject, args, kwargs, is_users=False)
 
     def __getattr__(self, name: str) -> Any:
-        """An array's methods."""
+        """The methods of an ndarray, which are traced."""
         if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
             raise AttributeError(f"a graph's value has no attribute {name!r}")
         if name in ("item", "tolist") and self.recorder.has_data(self):
@@ -178,7 +182,7 @@ class Value:
 
 
 def _with_sizes(shape: Any) -> Any:
-    """In a shape, a string is a size's name."""
+    """The shape, with a named size in place of each string."""
     if type(shape) in (tuple, list):
         return tuple(map(_with_sizes, shape))
     return sizes.named(shape) if isinstance(shape, str) else shape

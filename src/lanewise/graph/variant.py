@@ -22,7 +22,10 @@ Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 
 
 class Variant:
-    """A program whose inputs are the graph's and then its constants, and whose outputs end with its checks' flags."""
+    """A program for one region of sizes.
+
+    Its inputs are the graph's and then its constants, and its outputs end with its checks' flags.
+    """
 
     def __init__(self, scope: Scope, results: Sequence[Node]) -> None:
         outputs = (*results, *(check.flag for check in scope.checks))
@@ -42,11 +45,14 @@ class Variant:
         pairs = zip(whole.outputs[len(outputs) :: 2], whole.outputs[len(outputs) + 1 :: 2], strict=True)
         self.faults = tuple(Fault(*pair, *check.fault[2:]) for pair, check in zip(pairs, scope.checks, strict=True))
         self.sizes = functools.lru_cache(RECENT_SIZES)(lambda named: derived.completed(dict(named), sorted(names)))
-        """The named sizes, with those that are derived from them."""
+        """Gives the named sizes of a run, together with those that are derived from them."""
         self._prepared: dict[tuple[int, ...], tuple[runtime.Executable, bytes]] = {}
 
     def prepared(self, written: tuple[int, ...] = ()) -> tuple[runtime.Executable, bytes]:
-        """With its parameter block. The results at the positions `written` go to further inputs, not to new arrays."""
+        """The executable and its parameter block.
+
+        The results at the positions `written` go to further inputs, not to new arrays.
+        """
         if written not in self._prepared:
             inputs, outputs = self.program.inputs, self.program.outputs
             writes = tuple((ir.placeholder(outputs[k].dtype, outputs[k].shape), outputs[k]) for k in written)
@@ -67,7 +73,7 @@ class Variant:
         return results
 
     def _exception(self, fault: Fault, arrays: Sequence[Array], named: Named) -> Exception:
-        """Only a run that fails pays for finding the value at fault."""
+        """The error for a check that has failed. Only such a run pays for finding the value at fault."""
         program = ir.Program(self.program.inputs, (fault.condition, fault.culprit))
         executable = runtime.prepare(program, self.precision)
         values = executable.run((*arrays, *self.constants), program.parameter_block(), self.sizes(named))

@@ -20,10 +20,11 @@ from lanewise.ir import Array, Precision
 
 RECENT_VARIANTS = 256
 _DIVISIBLE = 5040
+"""The second size to try. It has many factors, so it suits most reshapes and strides."""
 
 
 class _Entry:
-    """What is kept of a case. An error is None."""
+    """What is kept of a case: a test for its region, and its outcome, which is None for an error."""
 
     def __init__(self, case: Case) -> None:
         self.covers = membership(case.region)
@@ -31,6 +32,8 @@ class _Entry:
 
 
 class Variants:
+    """The cases of one recipe that have been lowered so far."""
+
     def __init__(self, recipe: Recipe, precision: Precision) -> None:
         """Raises if the graph is bad."""
         self.recipe, self._precision = recipe, precision
@@ -42,6 +45,7 @@ class Variants:
         self._cases = {(tuple(recipe.required), ()): [_Entry(self.general)]}
 
     def _general(self) -> Case:
+        """The case at large sizes, or else at the first ones that fit."""
         names = names_in(self.recipe.shapes)
         starts = [usual_sizes(names), *[dict.fromkeys(names, _DIVISIBLE)] * bool(names)]
         cases = attempts(self.recipe, starts, functools.partial(lowered, make_scope=self._make_scope))
@@ -69,9 +73,10 @@ class Variants:
     def case_at(
         self, sample: Mapping[str, int], most_fixed: float = float("inf"), others: Iterable[Variant] = ()
     ) -> Case:
-        """For the required inputs. Its program is the general one, or one of the others, if that does the same there.
+        """The case at these sizes of the required inputs.
 
-        A run knows no others, so none replaces a program whose bits depend on its plan.
+        Its program is the general one, or one of the `others`, if that does the same there. A run knows no others, so
+        none of them replaces a program whose bits depend on its plan.
         """
         case = lowered(self.recipe, sample, self._make_scope, most_fixed=most_fixed)
         own, general, path = case.outcome, self.general.outcome, case.scope.path
@@ -86,7 +91,10 @@ class Variants:
         return case
 
     def select(self, arrays: Mapping[str, Array], named: Named, carried: Sequence[Array] = ()) -> Variant:
-        """For inputs in the recipe's order, and those that its steps add. Raises the first error of a step."""
+        """The program for these inputs, in the recipe's order, and those that its steps add.
+
+        Raises the first error of a step.
+        """
         given, operands = tuple(arrays), [*arrays.values(), *carried]
         variant = self._answered(operands, named, functools.partial(self._found, given, named))
         if variant is None:  # the error is then in terms of the real sizes
@@ -98,6 +106,7 @@ class Variants:
     def _answered(
         self, arrays: Sequence[Array], named: Named, find: Callable[[tuple[bytes, ...]], Variant | Question | None]
     ) -> Variant | None:
+        """Calls `find` until it gives a program, and computes each value that it asks for on the way."""
         answers: tuple[bytes, ...] = ()
         while isinstance(found := find(answers), Question):
             if isinstance(source := found.source, int):
@@ -108,6 +117,7 @@ class Variants:
         return found
 
     def _find(self, given: tuple[str, ...], named: Named, answers: tuple[bytes, ...]) -> Variant | Question | None:
+        """The outcome of a known case that covers the sizes, or else of a new one."""
         key, sample = (given, answers), dict(named)
         known = self._cases.get(key, [])
         for entry in known:
@@ -125,6 +135,7 @@ class Variants:
     def _lower_exactly(
         self, given: tuple[str, ...], named: Named, shapes: Shapes, answers: tuple[bytes, ...]
     ) -> Variant | Question:
+        """Lowers the recipe with every size as a number, and raises its error."""
         make_scope, sample = functools.partial(self._make_scope, answers=answers), dict(named)
         outcome = lowered(self.recipe, sample, make_scope, dict(zip(given, shapes, strict=True)), [*sample]).outcome
         if isinstance(outcome, Exception):

@@ -13,6 +13,8 @@ RELATIONS = {"<=": operator.le, "==": operator.eq, "!=": operator.ne}
 
 
 class Condition(NamedTuple):
+    """A comparison of two sizes."""
+
     left: Size
     relation: Literal["<=", "==", "!="]
     right: Size
@@ -23,7 +25,7 @@ class Condition(NamedTuple):
 
     @property
     def names(self) -> set[str]:
-        """Those of the inputs."""
+        """The inputs' names that it depends on."""
         return derived.given_names(sizes.names(self.gap))
 
     def negated(self) -> "Condition":
@@ -47,7 +49,7 @@ class Condition(NamedTuple):
 
 
 Region: TypeAlias = tuple[Condition, ...]
-"""The sizes that meet them all."""
+"""The sizes that meet all these conditions."""
 
 
 def membership(region: Region) -> Callable[[Mapping[str, int]], bool]:
@@ -63,7 +65,7 @@ def membership(region: Region) -> Callable[[Mapping[str, int]], bool]:
 
 
 def memory_conditions(node: Node) -> Iterator[Condition]:
-    """Under which computing `node` stays inside its operands."""
+    """The conditions under which computing `node` stays inside its operands."""
     for size in node.shape:
         yield Condition(0, "<=", size)
     match node.op:
@@ -109,5 +111,5 @@ def plain_name(size: Size) -> str | None:
 
 
 def typical(size: Size) -> int:
-    """Its value for large names."""
+    """The size's value when all its names are large."""
     return sizes.evaluate(size, dict.fromkeys(sizes.names(size), sizes.TYPICAL))

@@ -29,7 +29,7 @@ _FUNCTIONS = {"maximum": "max", "minimum": "min", "rint": "round", "negative": "
 
 
 class Formula(NamedTuple):
-    """A float, or a comparison of two."""
+    """An expression that gives a float, or compares two."""
 
     op: str
     """One of `OPERATIONS`, or "cast", or else "size" or "constant", whose one operand is not a formula."""
@@ -77,7 +77,10 @@ class Derived(str):
         return whole
 
     def at(self, named: Mapping[str, int]) -> int:
-        """The last result is kept, since a run asks once to choose its plan and once to bind it."""
+        """Its value at these sizes.
+
+        The last one is kept, since a run asks once to choose its plan and once to bind it.
+        """
         given, (last, value) = [named[name] for name in self.needs], self._last
         if given != last:
             value = int(self.value(lambda size: sizes.evaluate(size, named)))
@@ -86,13 +89,13 @@ class Derived(str):
 
 
 def grouped(text: str) -> str:
-    """In brackets, unless it is one number, name or call."""
+    """The text in brackets, unless it is one number, name or call."""
     depths = np.cumsum([(letter == "(") - (letter == ")") for letter in text])
     return f"({text})" if any(letter == " " and not depth for letter, depth in zip(text, depths, strict=True)) else text
 
 
 def completed(named: Mapping[str, int], wanted: Iterable[str]) -> dict[str, int]:
-    """With the values of the derived names among `wanted`."""
+    """The named sizes, together with the values of the derived names among `wanted`."""
     values = dict(named)
     for name in wanted:
         if isinstance(name, Derived) and name not in values:

@@ -21,13 +21,15 @@ _MOST_POINTS = 20_000
 _MOST_CLAUSES = 8
 
 Clause: TypeAlias = tuple[Condition, ...]
-"""It holds if any of them does."""
+"""Conditions of which at least one must hold."""
 
 
 class Description(NamedTuple):
+    """Clauses that sizes must all meet."""
+
     clauses: list[Clause]
     is_whole: bool = True
-    """If not, sizes must meet further conditions, which are too many to list."""
+    """False if sizes must meet further conditions, which are too many to list."""
 
     def lines(self, words: Words) -> list[str]:
         lines = [" or ".join(map(words.condition, clause)) for clause in self.clauses]
@@ -51,7 +53,7 @@ def described(inside: Sequence[Points], outside: Sequence[Points], regions: Sequ
     choices = sorted(costs, key=costs.__getitem__)
     kept, lost = (np.array([points.meet(each) for each in choices]) for points in (good, bad))
     lengths, answers = np.array([costs[each] for each in choices]), []
-    # Greed does not find `n == m or n == 1 or m == 1` while it may choose bounds.
+    # A greedy choice does not find `n == m or n == 1 or m == 1` while it may choose bounds.
     for allowed in (np.array([each.relation != "<=" for each in choices]), np.ones(len(choices), bool)):
         left, cubes = lost & allowed[:, None], list[list[int]]()
         while left.shape[1] and len(cubes) < _MOST_CLAUSES and (cube := _cube(kept, left, lengths)) is not None:
@@ -63,7 +65,10 @@ def described(inside: Sequence[Points], outside: Sequence[Points], regions: Sequ
 
 
 def _some(groups: Sequence[Points], keeps_all: bool) -> Points | None:
-    """Of each group, the ends along each name and a share of the rest. Unless it `keeps_all`, none that is vast."""
+    """A sample of the points: of each group, the ends along each name and a share of the rest.
+
+    Unless it `keeps_all`, it leaves out those that are vast.
+    """
     parts = []
     for points in groups:
         rows = points.rows
@@ -76,6 +81,7 @@ def _some(groups: Sequence[Points], keeps_all: bool) -> Points | None:
 
 
 def _bounds(good: Points, bad: Points) -> list[Condition]:
+    """The bounds on single names that all good points meet, and that exclude some bad ones."""
     found = []
     for name, row, others in zip(good.names, good.rows, bad.rows, strict=True):
         size, least, greatest = sizes.named(name), int(row.min()), int(row.max())
@@ -88,7 +94,7 @@ def _bounds(good: Points, bad: Points) -> list[Condition]:
 
 
 def _thresholds(groups: Sequence[Points]) -> list[Condition]:
-    """On one name, where the groups begin."""
+    """Conditions on one name, at the values where the groups begin."""
     found = []
     for points in filter(len, groups):
         for name, row in zip(points.names, points.rows, strict=True):
@@ -99,7 +105,10 @@ def _thresholds(groups: Sequence[Points]) -> list[Condition]:
 
 
 def _cube(kept: Array, lost: Array, lengths: Array) -> list[int] | None:
-    """Conditions that many points outside meet together, and none inside. The arrays say which point meets which."""
+    """Chooses conditions that many points outside meet together, and none inside, greedily by information gain.
+
+    `kept` and `lost` say which of the points inside and outside meets which condition.
+    """
     cube: list[int] = []
     good, bad = kept, lost
     while good.shape[1]:

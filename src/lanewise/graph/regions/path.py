@@ -1,4 +1,4 @@
-"""The way that one lowering takes. It is made at sample sizes, and holds for all that answer its questions alike."""
+"""The conditions that one lowering relies on. It is made at sample sizes, and holds for all that answer alike."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from lanewise.tape import Register
 
 
 class Demand(NamedTuple):
-    """A line of the user's has kept a size between two numbers."""
+    """A line of the user's code that has kept a size between two numbers."""
 
     line: str
     size: Expression
@@ -25,6 +25,8 @@ class Demand(NamedTuple):
 
 
 class Path(Guards):
+    """The guards of one lowering: each question that it has asked about sizes, with the sample's answer."""
+
     def __init__(self, sample: Mapping[str, int]) -> None:
         super().__init__()
         self.demands: dict[tuple[str, Expression], Demand] = {}
@@ -35,7 +37,7 @@ class Path(Guards):
             self.name(name, value)
 
     def value(self, size: Size) -> int:
-        """At the sample. It leaves no condition."""
+        """The size's value at the sample. Asking leaves no condition."""
         if isinstance(size, int):
             return size
         for name, value in derived.completed(self.values, sizes.names(size)).items():
@@ -44,11 +46,11 @@ class Path(Guards):
         return sizes.evaluate(size, self.values)
 
     def guarded(self, size: Size) -> Any:
-        """The size as it passes for an int."""
+        """The size as an object that passes for an int, and guards what is asked of it."""
         return self.size(size, self.value(size))
 
     def decide(self, condition: Condition) -> bool:
-        """Whether it holds at the sample. The path serves only the sizes that give the same answer."""
+        """Whether the condition holds at the sample. The path serves only the sizes that give the same answer."""
         if (verdict := condition.verdict()) is not None:
             return verdict
         self.questions += 1
@@ -62,7 +64,7 @@ class Path(Guards):
         self._is_pinning = True
 
     def register_of(self, size: Guarded) -> Register:
-        """For a step of a tape, which needs the very number."""
+        """A register with the size's value, for a step of a tape. That pins the size."""
         return Register(0, int(size), [])
 
     def require(self, gap: Size, relation: Literal[">=", "==", "!="]) -> None:
@@ -92,7 +94,7 @@ class Path(Guards):
         return tuple(condition for condition in found if not self._follows(condition))
 
     def _follows(self, condition: Condition) -> bool:
-        """Whether the bounds on the names alone prove it, which is so for most that are about strides."""
+        """Whether the bounds on single names prove the condition, as they do for most that are about strides."""
         names = sizes.names(condition.gap)
         if any(sizes.named(name) in (condition.left, condition.right) for name in names):
             return bool(condition.verdict())

@@ -28,7 +28,7 @@ class Points:
         return dict(zip(self.names, self.rows[:, position].tolist(), strict=True))
 
     def value(self, size: Size) -> Array:
-        """It wraps past 64 bits."""
+        """The size at each point. It wraps past 64 bits."""
         total = np.zeros(len(self), np.int64)
         for atoms, factor in {(): size}.items() if isinstance(size, int) else size.terms.items():
             term: Array | int = max(-(2**63), min(factor, 2**63 - 1))
@@ -49,11 +49,12 @@ class Points:
         return self._atoms[atom]
 
     def meet(self, condition: Condition) -> Array:
+        """Whether each point meets the condition."""
         holds: Array = RELATIONS[condition.relation](self.value(condition.left), self.value(condition.right))
         return holds
 
     def inside(self, region: Iterable[Condition]) -> Array:
-        """Whether each meets all the conditions."""
+        """Whether each point meets all the conditions."""
         positions, rest = np.arange(len(self)), self
         for condition in region:
             if len(rest) and not (holds := rest.meet(condition)).all():

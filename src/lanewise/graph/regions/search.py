@@ -18,7 +18,7 @@ from lanewise.ir import Array, Shape, Size, sizes
 HUGE = 1 << 16
 """Sizes from here on are tried last."""
 _MOST_ELEMENTS = 1 << 36
-"""Of an input."""
+"""The largest input that is tried."""
 _SMALL = 72
 """All sizes below it are tried along each name."""
 _DENSE = 4200
@@ -37,14 +37,18 @@ def usual_sizes(names: Iterable[str]) -> dict[str, int]:
 
 
 class Search:
+    """A cloud of sample points, sorted into the known regions and the rest."""
+
     def __init__(self, shapes: Sequence[Shape], start: Mapping[str, int]) -> None:
-        """`shapes` are the inputs'."""
+        """`shapes` are the inputs', and `start` is the first sample."""
         self._shapes, self._names = shapes, names_in(shapes)
         self._start = np.array([start[name] for name in self._names], np.int64).reshape(-1, 1)
         self._random = np.random.default_rng(0)
         self._regions: list[Region] = []
         self._inside: list[list[Array]] = []
+        """The points of each region. The first is its sample."""
         self._open = Points(self._names, self._start[:, :0])
+        """The points that lie in no known region."""
         self._new: dict[Size, list[Array]] = {}
         """The gap of each condition since the last look, with the samples of the regions that it bounds."""
         self._samples: list[Array] = []
@@ -53,7 +57,7 @@ class Search:
         self._is_begun = False
 
     def note(self, region: Region, sample: Mapping[str, int]) -> None:
-        """A lowering at the sample holds in this region."""
+        """Records that the lowering at the sample holds in this region."""
         point = np.array([sample[name] for name in self._names], np.int64).reshape(-1, 1)
         self._regions.append(region)
         self._inside.append([point])
@@ -63,12 +67,15 @@ class Search:
             self._new.setdefault(condition.gap, []).append(point)
 
     def points(self) -> tuple[list[Points], Points]:
-        """Those of each region, in the order that they were noted, and those of none."""
+        """The points of each region, in the order that they were noted, and the points of none."""
         self._spread()
         return [Points(self._names, np.concatenate(parts, axis=1)) for parts in self._inside], self._open
 
     def nearest(self) -> dict[str, int] | None:
-        """Sizes that differ from the first in few names, where a 0 counts twice, and then the least; or None."""
+        """The next sizes to try, or None.
+
+        They differ from the start in few names, where a 0 counts twice, and are small.
+        """
         if not len(self._open):
             self._spread()
         rows = self._open.rows
@@ -76,7 +83,7 @@ class Search:
         return self._first([(rows >= HUGE).any(axis=0), changes, (rows == 1).sum(axis=0), rows.sum(axis=0)])
 
     def plainest(self) -> dict[str, int] | None:
-        """Sizes that are not 0, and as far as can be from any special case."""
+        """The next sizes to try, or None. They are not 0, and are as far as can be from any special case."""
         self._spread()
         self._open = self._open.where(self._open.rows.min(axis=0, initial=1) > 0)
         rows = self._open.rows
@@ -87,6 +94,7 @@ class Search:
         return self._first([(rows == 1).sum(axis=0), (rows >= HUGE).any(axis=0), oddity, distance])
 
     def _first(self, keys: list[Any]) -> dict[str, int] | None:
+        """The open point with the least keys, of which the first counts most."""
         chosen = np.arange(len(self._open))
         if not len(chosen):
             return None
@@ -95,11 +103,13 @@ class Search:
         return self._open.sample(chosen[0])
 
     def _without(self, points: Points, region: int) -> Points:
+        """Moves the points that lie in a region to it, and gives the rest."""
         inside = points.inside(self._regions[region])
         self._inside[region].append(points.rows[:, inside])
         return points.where(~inside)
 
     def _spread(self) -> None:
+        """Adds points around the conditions that have been noted since the last time."""
         if not self._names or not self._samples:
             return
         fresh = [gap for gap in self._new if gap not in self._gaps]
@@ -142,7 +152,7 @@ class Search:
         return self._drawn([line.marks for line in self._lines.values()], _MOST_COMBINATIONS)
 
     def _drawn(self, choices: list[Array], most: int) -> Array:
-        """All their combinations, or so many at random."""
+        """All combinations of one choice for each name, or `most` of them at random."""
         if math.prod(map(len, choices)) <= most:
             return np.stack([each.ravel() for each in np.meshgrid(*choices, indexing="ij")])
         return np.stack([self._random.choice(each, most) for each in choices])
@@ -151,6 +161,7 @@ class Search:
         return rows[:, self._random.permutation(rows.shape[1])[: _BASES // 4]]
 
     def _moved(self, rows: Array, axis: int, values: Array) -> Array:
+        """Each point with each of the values in place of its own along the axis."""
         moved = np.repeat(rows, len(values), axis=1)
         moved[axis] = np.tile(values, rows.shape[1])
         return moved

@@ -12,6 +12,8 @@ _OPPOSITES = {"less": ">=", "less_equal": ">", "equal": "!=", "not_equal": "=="}
 
 
 class Words:
+    """Writes sizes and conditions in their shortest form."""
+
     def __init__(self, spelling: Mapping[str, str] | None = None) -> None:
         """`spelling` has what to write for a name."""
         self._spelling = spelling or {}
@@ -36,7 +38,7 @@ class Words:
         return min(texts, key=len)
 
     def _of_floats(self, condition: Condition) -> str | None:
-        """For a condition on the 0 or 1 that a comparison of floats gives."""
+        """The text of a condition on the 0 or 1 that a comparison of floats gives. None for any other."""
         (name, *others) = sizes.names(condition.gap)
         if others or not isinstance(name, Derived) or name.formula.op not in _OPPOSITES:
             return None
@@ -48,7 +50,10 @@ class Words:
         return f"{left} {sign} {right}"
 
     def _forms(self, size: Size) -> list[dict[str, int]]:
-        """Its factors by the text of their terms: as it is, and with each quotient turned into a remainder."""
+        """The ways to write a size: as it is, and with each quotient turned into a remainder.
+
+        Each maps the text of a term to its factor.
+        """
         forms = [self._terms(size := _cancelled(size))]
         for quotient, dividend, divisor, factor in quotients(size):
             count, rest = divmod(factor, divisor)
@@ -72,7 +77,10 @@ class Words:
 
 
 def quotients(size: Size, alone: bool = True) -> Iterator[tuple[Expression, Size, int, int]]:
-    """Its quotients by integers, with their dividends, divisors and factors. Those `alone` are whole terms."""
+    """The quotients by integers in a size, with their dividends, divisors and factors.
+
+    With `alone`, only those that are whole terms.
+    """
     for atoms, factor in size.terms.items() if isinstance(size, Expression) else ():
         for atom in atoms if len(atoms) == 1 or not alone else ():
             if isinstance(atom, Opaque) and atom.op == "div" and isinstance(atom.right, int) and atom.right:
@@ -80,7 +88,7 @@ def quotients(size: Size, alone: bool = True) -> Iterator[tuple[Expression, Size
 
 
 def _rounded_up(size: Size) -> Size:
-    """`-(-n // 4)` is `(n + 3) // 4`."""
+    """Rewrites `-(-n // 4)` as `(n + 3) // 4`."""
 
     def turned(atom: Atom) -> Size:
         if (
@@ -99,7 +107,7 @@ def _rounded_up(size: Size) -> Size:
 
 
 def _cancelled(size: Size) -> Size:
-    """`(a + 2 * b) // 2 - a // 2` is `b`."""
+    """Rewrites `(a + 2 * b) // 2 - a // 2` as `b`."""
     for (first, a, divisor, factor), (second, b, other, opposite) in itertools.combinations(quotients(size), 2):
         if (divisor, factor) == (other, -opposite) and (whole := sizes.exact_div(a - b, divisor)) is not None:
             return _cancelled(size + factor * (whole - first + second))
@@ -107,7 +115,7 @@ def _cancelled(size: Size) -> Size:
 
 
 def _joined(terms: Mapping[str, int]) -> str:
-    """The terms that are added come first, and the constant after the others."""
+    """The text of a sum. The terms that are added come first, and the constant after the others."""
     ordered = sorted(((text, n) for text, n in terms.items() if n), key=lambda term: (term[1] < 0, not term[0]))
     parts = [
         f"{'-' if n < 0 else '+'} "

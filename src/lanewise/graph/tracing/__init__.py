@@ -8,6 +8,7 @@
 | `declined.py`, `refusals.py` | what becomes of the work that `jit` leaves to Python or NumPy |
 | `numbers.py`, `makers.py`, `text.py` | Python's arithmetic, NumPy's new arrays and strings, of sizes or data |
 | `transforms.py` | NumPy's Fourier transforms |
-| `formulas.py` | the way back from a node to a size |
+| `nodes.py`, `formulas.py` | from a trace's nodes to a graph's, and from a node back to a size |
+| `results.py` | the arrays and numbers in what a function returns |
 | `branches.py` | both sides of a test on data, as a select or a check |
 """

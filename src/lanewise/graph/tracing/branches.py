@@ -16,10 +16,12 @@ from lanewise.ops.promotion import common
 from lanewise.ops.requirements import Fault
 
 MOST_WAYS = 32
-"""Through one call, to a result."""
+"""The most paths through one call that may end in a result."""
 
 
 class Results(NamedTuple):
+    """What a call gives, on one path or on several that have been joined."""
+
     form: Hashable
     """All of the result but its arrays and numbers."""
     nodes: list[Node]
@@ -27,7 +29,7 @@ class Results(NamedTuple):
 
 
 class Way(NamedTuple):
-    """One trace."""
+    """One path through the call: its outcome, its tests on data, and its faults with the number of tests before each."""
 
     outcome: Results | Exception
     tests: list[Test]
@@ -35,6 +37,8 @@ class Way(NamedTuple):
 
 
 class Branches:
+    """Traces a call once for each path, and joins the outcomes."""
+
     def __init__(self, follow: Callable[[Sequence[bool]], Way]) -> None:
         """`follow` traces the call with these answers to its first tests."""
         self._follow = follow
@@ -48,6 +52,7 @@ class Branches:
         return found
 
     def _after(self, answers: Sequence[bool]) -> Results | Exception:
+        """The joined outcome of all paths that begin with these answers."""
         outcome, tests, faults = self._follow(answers)
         self.faults += [_within(tests[:count], fault) for fault, count in faults if count >= len(answers)]
         if isinstance(outcome, Refusal) and not (tests and tests[-1].is_ours):
@@ -65,6 +70,7 @@ class Branches:
 
 
 def _reached(tests: Sequence[Test]) -> Node:
+    """The condition under which a run gives these tests the same answers."""
     return functools.reduce(Node.__and__, (test.condition if test.answer else ~test.condition for test in tests))
 
 
@@ -73,7 +79,10 @@ def _within(tests: Sequence[Test], fault: Fault) -> Fault:
 
 
 def _raised(tests: Sequence[Test], error: Exception) -> Fault:
-    """With the nearest of Python's own classes, since the user's may take other arguments."""
+    """The check for a path that raises.
+
+    It has the nearest of Python's own classes, since the user's may take other arguments.
+    """
     kind = next(base for base in type(error).__mro__ if getattr(builtins, base.__name__, None) is base)
     message = str(error) if isinstance(error, Refusal) else f"{tests[-1].line}: {error}".removesuffix(": ")
     return Fault(flag := _reached(tests), flag, kind, escaped(message))

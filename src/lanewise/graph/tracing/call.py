@@ -31,7 +31,7 @@ from lanewise.ops.promotion import common
 from lanewise.tape import value_of
 
 Views: TypeAlias = set[tuple[int, int]]
-"""Each result with what shares its memory, by position among the results and then the operands."""
+"""Pairs of arrays that share memory, by position among the results and then the operands."""
 
 
 class Slot:
@@ -42,10 +42,10 @@ class Slot:
 
 
 class Form(NamedTuple):
-    """What the first lowering gave, and all others must."""
+    """The structure of a call's result. The first lowering gives it, and all others must agree."""
 
     result: object
-    """With a slot for each array and number."""
+    """The result, with a slot for each array and number."""
     key: Hashable
     dtypes: list[ir.DType]
     written: list[int]
@@ -54,13 +54,19 @@ class Form(NamedTuple):
 
 
 class Call:
+    """A function with its arguments, and a snapshot of all else that it reads."""
+
     def __init__(
         self, subject: Subject, args: Sequence[object], kwargs: Mapping[str, object], kind: type[Any], is_users: bool
     ) -> None:
-        """The instances of `kind` that the call can reach are its operands. If not `is_users`, it is NumPy's."""
+        """The instances of `kind` that the call can reach are its operands.
+
+        If `is_users`, the function is a jitted one, and otherwise one of NumPy's.
+        """
         self.operands: list[Any] = []
         self._is_users = is_users
         self.used: set[int] = set()
+        """The positions of the operands that some trace has read."""
         self._form: Form | None = None
         self.line, self._kind, self._is_open = user_line(), kind, True
         self._snapshot = Snapshot(subject.home, self._slot)
@@ -79,7 +85,10 @@ class Call:
         return Slot(len(self.operands) - 1)
 
     def lower(self, scope: Scope, operands: Sequence[Node | Exception]) -> tuple[list[Node], Views]:
-        """The nodes are the results, and then the operands that it writes to. An unusable operand is its error."""
+        """Traces the call, and gives the nodes of its results and then of the operands that it writes to.
+
+        An operand that may not be used is given as the error to raise if the call does use it.
+        """
         scope.has_guessed = True
         first: list[Form] = []
         branches = Branches(lambda answers: self._follow(scope, operands, answers, first))
@@ -103,6 +112,7 @@ class Call:
     def _follow(
         self, scope: Scope, operands: Sequence[Node | Exception], answers: Sequence[bool], forms: list[Form]
     ) -> Way:
+        """Traces one path, with these answers to its first tests on data."""
         lazies: dict[int, tuple[LazyArray, Node]] = {}
 
         def meet(value: object) -> object:

@@ -1,4 +1,4 @@
-"""The way back from a node that depends on sizes alone to a size, as for `int(h * 0.875)` in a slice.
+"""Turns a node that depends on sizes alone back into a size, as for `int(h * 0.875)` in a slice.
 
 Integers pass for ints, floats are formulas, and a comparison is decided on the path.
 """
@@ -21,7 +21,7 @@ from lanewise.ir.guarded import expression_of, is_named
 from lanewise.math import integers, logarithm
 
 _MOST_TERMS = 16
-"""Of a sum or a product."""
+"""The most elements that a reduction, a reshape or an update may have."""
 _DEEPEST = 100
 _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "negative": operator.neg, "abs": abs,
@@ -41,13 +41,15 @@ class NoFormula(Exception):
 
 
 class Elements:
+    """Evaluates single elements of nodes in terms of sizes, or raises `NoFormula`."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._known: dict[tuple[Node, tuple[int, ...]], Any] = {}
         self._depth = 0
 
     def __call__(self, node: Node, index: tuple[int, ...] = ()) -> Any:
-        """A bool, an int, a named size or a formula."""
+        """The node's element at the index: a bool, an int, a named size or a formula."""
         if (key := (node, index if node.shape else ())) not in self._known:
             if self._depth > _DEEPEST or (node.dtype.kind not in "biu" and node.dtype not in (FLOAT32, FLOAT64)):
                 raise NoFormula
@@ -59,7 +61,7 @@ class Elements:
         return self._known[key]
 
     def _in_range(self, element: Any, dtype: DType) -> Any:
-        """An expression does not wrap."""
+        """The element, if its dtype holds it. An expression does not wrap, as a narrow integer would."""
         if dtype.kind in "iu" and dtype != INT64 and not np.iinfo(dtype).min <= element <= np.iinfo(dtype).max:
             raise NoFormula
         return element
@@ -142,6 +144,7 @@ class Elements:
         return -self._whole(Formula("negative", element.dtype, (element,)))
 
     def _whole(self, formula: Formula) -> Any:
+        """The whole part of a formula that is not negative, as a size."""
         name = Derived(formula)
         return self._path.guarded(sizes.named(name)) if formula.names() else int(name.value(self._path.value))
 
@@ -164,6 +167,7 @@ def _is_logarithm(node: Node) -> bool:
 
 
 def _small(node: Node) -> tuple[int, ...]:
+    """The node's shape, if that is fixed and small."""
     if any(map(is_named, node.shape)) or math.prod(shape := tuple(map(sizes.hint, node.shape))) > _MOST_TERMS:
         raise NoFormula
     return shape

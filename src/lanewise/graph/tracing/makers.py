@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from lanewise.graph.tracing.trace import GraphTrace
 
 MAKERS: dict[object, Callable[..., Any]] = dict(TRANSFORMS)
+"""The lowering for each such function."""
 _LONGEST_FILTER = 256
 
 
@@ -100,7 +101,7 @@ def linspace(
 
 
 def _window(shape: Callable[[Any, Any], Any], trace: GraphTrace, M: Any) -> Any:
-    """`shape` takes twice the distance from the middle, and the greatest of those."""
+    """A window of length `M`. `shape` takes twice each point's distance from the middle, and the greatest of those."""
     if (length := trace.call(int, M)) < 2:
         return trace.call(np.ones, int(length == 1))
     return shape(_count(trace, length, float) * 2 - (length - 1), length - 1)
@@ -176,7 +177,7 @@ def grid(trace: GraphTrace, kind: Any, key: Any) -> Any:
 
 @makes(np.matmul)
 def product(trace: GraphTrace, a: Any, b: Any) -> Any:
-    """A large one. In a run, NumPy computes it between kernels."""
+    """A large matrix product. In a run, NumPy computes it between kernels."""
     left, right = (trace.read(as_array(trace, each)) for each in (a, b))
     dtype = np.matmul.resolve_dtypes((left.dtype, right.dtype, None))[-1]
     return trace.new(products.matmul(ir.cast(left, dtype), ir.cast(right, dtype), line=user_line()), scalar=True)
@@ -195,7 +196,10 @@ def inner(trace: GraphTrace, a: Any, b: Any) -> Any:
 
 
 def _contracted(lowering: Callable[..., Any], trace: GraphTrace, *args: Any, **kwargs: Any) -> Any:
-    """For the products that NumPy does not hand to BLAS as one."""
+    """Lowers a product to a sum in a kernel, whatever its size.
+
+    It is for those that NumPy does not hand to BLAS as one.
+    """
     trace.contracts_all = True
     try:
         return lowering(trace, *args, **kwargs)
@@ -207,7 +211,10 @@ MAKERS[np.einsum] = functools.partial(_contracted, contractions.einsum)
 
 
 def _filtered(flips: bool, trace: GraphTrace, a: Any, v: Any, mode: str | None = None) -> Any:
-    """With more taps than a stencil has, or than the signal, as a product with sliding windows."""
+    """`convolve` if it `flips`, or `correlate`, as a product with sliding windows.
+
+    It serves filters with more taps than a stencil has, or than the signal.
+    """
     signal, taps = (trace.call(np.asarray, each) for each in (a, v))
     mode = mode or ("full" if flips else "valid")
     if not all(isinstance(x, LazyArray) and x.ndim == 1 for x in (signal, taps)):

@@ -1,4 +1,4 @@
-"""A trace's nodes, whose sizes pass for ints, and the way from them to a graph's, whose sizes are expressions."""
+"""Converts between a trace's nodes, whose sizes pass for ints, and a graph's, whose sizes are expressions."""
 
 import operator
 from collections.abc import Hashable, Sequence
@@ -18,13 +18,13 @@ OPERAND = "operand"
 
 
 def operand(scope: Scope, node: Node) -> Node:
-    """As in `jit`, a size of 0 or 1 is a plain number."""
+    """The trace's leaf for a node of the graph's. As in `jit`, a size of 0 or 1 is a plain number."""
     lengths = [scope.path.guarded(size) for size in node.shape]
     return Node(OPERAND, (), node.dtype, tuple([n if n > 1 else int(bool(n)) for n in lengths]), node)
 
 
 class Dependence:
-    """Which nodes depend on the data of a run."""
+    """Tells whether a node depends on the data of a run, and remembers the answers."""
 
     def __init__(self) -> None:
         self._known: dict[Node, bool] = {}
@@ -50,7 +50,10 @@ def computed(root: Node) -> Array:
 
 
 class Translation:
-    """Of all the traces of one call, so that what they have in common is computed once."""
+    """Turns a trace's nodes into the graph's.
+
+    One serves all traces of a call, so that their common work is done once.
+    """
 
     def __init__(self, scope: Scope) -> None:
         self._scope, self._interned = scope, Interner()
@@ -95,6 +98,7 @@ class Translation:
         return self._interned(Node(node.op, tuple(args), node.dtype, shape, attribute))
 
     def _fitted(self, node: Node, shape: Shape) -> Node:
+        """The node with this very shape, which equals its own on the path."""
         if node.shape in ((), shape):
             return node
         fitted = self._interned(ir.view(node, shape, affine.identity(len(shape))))

@@ -60,6 +60,7 @@ def _as_scalar(trace: GraphTrace, value: object) -> object:
 
 
 def _as_size(trace: GraphTrace, value: Any) -> object:
+    """An integer scalar that depends on no data as a size. Any other value stays as it is."""
     is_whole = type(value) is LazyScalar and value.dtype.kind in "iu" and not trace.has_data(value)
     return trace.number(ir.cast(trace.read(value), INT64)) if is_whole else value
 
@@ -73,6 +74,7 @@ def _as_index(trace: GraphTrace, entry: Any) -> object:
 
 
 def varies(value: Any) -> bool:
+    """Whether the value can differ between runs, by their data or their sizes."""
     if not isinstance(value, LazyArray):
         return type(value) is Symbol
     if is_open(value) or has_names(value._layout):
@@ -82,10 +84,12 @@ def varies(value: Any) -> bool:
 
 
 def constant_of(trace: GraphTrace, value: Any) -> object:
+    """The real value of a stand-in. That ties the sizes in it to their values."""
     if type(value) is LazyScalar:
         return trace.value_of(value)
     return trace.peek(value) if isinstance(value, LazyArray) else trace.known(value)
 
 
 def plain(value: Any) -> Any:
+    """The real object behind an outside one. Any other value stays as it is."""
     return value_of(value._register) if isinstance(value, Held) and type(value) is not Symbol else value

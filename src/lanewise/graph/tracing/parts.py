@@ -26,24 +26,26 @@ if TYPE_CHECKING:
 
 
 class NoMemory(Memory):
+    """A memory that can run no kernel."""
+
     def evaluate(self, storages: Iterable[Storage]) -> None:
         raise Unsupported("no index map describes this view")
 
 
 class AllNamed(NamedSizes):
-    """The names are the path's."""
+    """The sizes of a trace in which all are named from the start, by the path."""
 
     def __bool__(self) -> bool:
         return True
 
 
 class PassingBoundary(Boundary):
-    """Stand-ins go into objects and come out again as they are, since no object outlives the trace."""
+    """A boundary that lets stand-ins go into objects and come out again, since no object outlives the trace."""
 
     def __init__(self, trace: GraphTrace, meet: Callable[[object], object]) -> None:
         super().__init__(trace, History())
         self._meet = meet
-        self._tables: dict[int, tuple[Array, LazyArray]] = {}
+        self._constants: dict[int, tuple[Array, LazyArray]] = {}
 
     def take(self, register: Register, origin: Origin) -> object:
         value = register.value
@@ -57,10 +59,10 @@ class PassingBoundary(Boundary):
             return super().take(register, origin)
         if not is_numeric(value.dtype):
             return self.wrap(register, np.ndarray, origin)
-        if id(value) not in self._tables:
+        if id(value) not in self._constants:
             table = np.array(value) if value.flags.writeable else value
-            self._tables[id(value)] = value, self._trace.constant(table)
-        return self._tables[id(value)][1]
+            self._constants[id(value)] = value, self._trace.constant(table)
+        return self._constants[id(value)][1]
 
     def _real(self, value: object, shares: bool) -> Operand:
         if type(value) is Symbol and value._kind is str:

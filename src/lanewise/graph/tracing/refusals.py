@@ -40,7 +40,7 @@ DATA_BOUND = (
 
 _UNSTEADY = frozenset({"selection", "nonzero", "flatnonzero", "argwhere", "unique", "compress", "extract"})
 _LARGEST_REHEARSAL = 1 << 22
-"""Elements."""
+"""The most elements that an array may have when NumPy is asked for its error."""
 
 
 def refuse_call(trace: GraphTrace, function: Any, args: Any, kwargs: Any, reason: str | None) -> NoReturn:
@@ -65,7 +65,10 @@ def refuse_call(trace: GraphTrace, function: Any, args: Any, kwargs: Any, reason
 
 
 def raise_numpys_error(trace: GraphTrace, function: Any, args: Any, kwargs: Any) -> None:
-    """A lowering leaves a bad call to NumPy. It gets zeros of the sample sizes, and ties no size to its value."""
+    """Raises NumPy's error if the call is a bad one, which a lowering leaves to NumPy.
+
+    NumPy gets zeros of the sample sizes, so no size is tied to its value.
+    """
 
     def zeros(value: Any) -> object:
         if type(value) is Symbol:

@@ -15,7 +15,7 @@ Place: TypeAlias = tuple[Hashable, ...]
 
 
 def with_parts(change: Callable[[Place, Any], object], value: Any, home: frozenset[str], place: Place = ()) -> Any:
-    """A copy, in which each part that holds no others is changed."""
+    """A copy of the value, with `change` applied to each part that holds no others."""
 
     def part(key: Hashable, item: object) -> object:
         return with_parts(change, item, home, (*place, key))
@@ -26,7 +26,8 @@ def with_parts(change: Callable[[Place, Any], object], value: Any, home: frozens
         return items if kind is list else tuple.__new__(type(value), items)
     if issubclass(kind, dict):
         mapping = copy.copy(value)
-        mapping.update({key: part(key, item) for key, item in value.items()})
+        for key, item in value.items():
+            mapping[key] = part(key, item)
         return mapping
     is_record = dataclasses.is_dataclass(kind) or kind is SimpleNamespace
     if not is_record and not (

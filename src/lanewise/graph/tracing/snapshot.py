@@ -18,25 +18,30 @@ import numpy as np
 
 from lanewise.capture.ownership import is_own, package_of
 from lanewise.jitted import Jitted
-from lanewise.runtime._native import cell_value, class_member
+from lanewise.runtime._native import cell_value, class_member, own_attribute
 from lanewise.tape import ABSENT, LAZY_IMPORT, Operand, Register, Tape, value_of
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, type(...)})
-_MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
+_MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
+_TABLE_PACKAGES = ("pandas", "xarray")
 _DEFAULTS = ("__defaults__", "__kwdefaults__")
 
 
 class Snapshot:
+    """Copies of the data that a call can reach, and the entries of the namespaces that it can read."""
+
     def __init__(self, home: frozenset[str], replace: Callable[[object], object]) -> None:
         """`replace` gives what is to stand for a value that is no container, or else the value itself."""
         self._home, self._replace = home, replace
         self._copies: dict[int, tuple[object, object]] = {}
-        """By the `id` of each value that was met, and of its copy."""
+        """Each value that was met and its copy, by the `id` of either."""
         self._entries: dict[int, dict[str, object]] = {}
-        """Of each namespace, class, cell and function that was met, by its `id`."""
+        """The entries of each namespace, class, cell, function and library's object that was met, by its `id`."""
         self._attributes: set[str] = set()
         self._holders: dict[int, dict[str, object]] = {}
-        """The entries of modules and classes. Any attribute in any code may be one of them."""
+        """The entries that are read as attributes. Any attribute in any code may be one of them."""
+        self.library_objects: list[object] = []
+        """Instances of other packages' classes. They are not copied, but their attributes are."""
 
     def taken(self, value: Any) -> Any:
         """The copy of a value, once all that can be reached from it has one too."""
@@ -48,10 +53,11 @@ class Snapshot:
         return found
 
     def has(self, value: object) -> bool:
-        """Whether it was there before the call."""
+        """Whether the value was there before the call."""
         return id(value) in self._copies or isinstance(value, ModuleType | type)
 
     def entry(self, holder: object, name: str, present: Callable[[], object]) -> object:
+        """What the holder had under that name. One that the snapshot has not met gives what is `present`."""
         entries = self._entries.get(id(holder))
         return present() if entries is None else self.taken(entries.get(name, ABSENT))
 
@@ -79,6 +85,8 @@ class Snapshot:
             array = np.array(value, order="K")
             array.flags.writeable = False
             return array
+        if isinstance(value, np.ndarray) or (package_of(kind) in _TABLE_PACKAGES and hasattr(kind, "__array__")):
+            return value.copy()
         if kind is slice:
             return slice(*map(self._copy, (value.start, value.stop, value.step)))
         if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make") and self._copy(kind)):
@@ -90,7 +98,8 @@ class Snapshot:
             return items
         if kind in _MAPPINGS:
             mapping = self._paired(value, copy.copy(value))
-            mapping.update({key: self._copy(item) for key, item in value.items()})
+            for key, item in value.items():
+                mapping[key] = self._copy(item)
             return mapping
         if kind is MethodType:
             return MethodType(self._copy(value.__func__), self._copy(value.__self__))
@@ -100,14 +109,18 @@ class Snapshot:
             for part in self._parts(value):
                 self._copy(part)
             return value
-        is_users = kind is SimpleNamespace or self._is_own(kind)
-        return self._instance(value) if is_users and not isinstance(value, enum.Enum) else self._replace(value)
+        if (kind is SimpleNamespace or self._is_own(kind)) and not isinstance(value, enum.Enum):
+            return self._instance(value)
+        if kind.__dictoffset__ and package_of(kind) != "lanewise":
+            self._holders[id(value)] = self._noted(value, vars(value))
+            self.library_objects.append(value)
+        return self._replace(value)
 
     def _is_own(self, code: object) -> bool:
         return is_own(package_of(code), self._home)
 
     def _parts(self, code: object) -> Iterator[object]:
-        """Of what stays itself, but is read through `entry`."""
+        """Notes the entries of a module, a class or a function, which stays itself, and gives what they lead to."""
         if isinstance(code, ModuleType):
             if is_own(code.__name__.partition(".")[0], self._home):
                 self._holders[id(code)] = self._noted(vars(code), vars(code))
@@ -128,6 +141,7 @@ class Snapshot:
             yield from (self._noted(cell, {"": cell_value(cell)})[""] for cell in code.__closure__ or ())
 
     def _instance(self, value: object) -> object:
+        """A copy of an object of the user's, or the object itself if it cannot be copied safely."""
         kind = self._copy(type(value))
         if hasattr(kind, "__del__"):  # the death of a copy would close what the original still uses
             return value
@@ -148,7 +162,7 @@ class Snapshot:
 
 @functools.lru_cache(maxsize=1024)
 def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """Its globals; and its attributes, with the strings that `getattr` may be given."""
+    """The code's globals; and its attributes, with the strings that `getattr` may be given."""
     names = {each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     attributes = {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
     inner = [_names_in(each) for each in code.co_consts if isinstance(each, CodeType)]
@@ -156,11 +170,13 @@ def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
 
 
 class SnapshotTape(Tape):
-    """It reads names from the snapshot, and keeps no steps."""
+    """A tape that reads names from the snapshot, and keeps no steps."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         super().__init__(())
         self.snapshot = snapshot
+        self._at_start = {id(each): dict(vars(each)) for each in snapshot.library_objects}
+        """An attribute that differs from these has been set during the trace, so it is not the snapshot's."""
         self.abandon("it builds a graph")
 
     def holding(self, value: object) -> Register:
@@ -184,4 +200,8 @@ class SnapshotTape(Tape):
             return self.holding(self.snapshot.entry(cell, "", lambda: cell_value(cell)))
         if function is class_member or (function is getattr and type(holder) is FunctionType and rest[0] in _DEFAULTS):
             return self.holding(self.snapshot.entry(holder, rest[0], lambda: function(holder, rest[0])))
+        if function is own_attribute and id(holder) in self._at_start:
+            present = own_attribute(holder, rest[0])
+            if present is self._at_start[id(holder)].get(rest[0], ABSENT):
+                return self.holding(self.snapshot.entry(holder, rest[0], lambda: present))
         return super().call(function, *operands, keywords=keywords, commits=commits, within=within)

@@ -17,12 +17,18 @@ if TYPE_CHECKING:
 
 
 class Text(str):
-    """What a message says at the sample sizes. Most are never looked at, and then need not hold for others."""
+    """A string as it reads at the sample sizes.
+
+    Most are messages that nobody looks at, and need not hold for others.
+    """
 
     exact: Callable[[], str]
+    """Gives the true string, and ties the sizes in it to their values."""
 
 
 def formatted(trace: GraphTrace, function: Any, args: Any, kwargs: Any) -> object:
+    """The result of a call that makes a string. If it shows a size or data, it is a symbol that holds a `Text`."""
+
     def roughly(value: Any) -> object:
         if type(value) is Symbol and value._kind is str:
             return value._register.value
@@ -54,7 +60,7 @@ class _Unknown:
 
 
 def shown(trace: GraphTrace, value: Any) -> object:
-    """In an exception, which needs only the rough text."""
+    """The value as an argument of an exception, which needs only the rough text."""
     if isinstance(value, LazyArray | Symbol) and value.__class__ is not str:
         value = formatted(trace, repr, (value,), {})
     return str(value._register.value) if type(value) is Symbol else value

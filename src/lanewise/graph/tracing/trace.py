@@ -36,11 +36,11 @@ from lanewise.ops.requirements import Fault
 from lanewise.tape import Operand
 
 MOST_TESTS = 256
-"""On data, in one trace."""
+"""The most tests on data in one trace."""
 
 
 class Refused(BaseException):
-    """It passes through the user's `except Exception`, which could otherwise hide it."""
+    """Carries a refusal through the user's `except Exception`, which could otherwise hide it."""
 
     def __init__(self, refusal: Refusal) -> None:
         self.refusal = refusal
@@ -57,6 +57,8 @@ class Test(NamedTuple):
 
 
 class GraphTrace(Dispatch):
+    """A trace that collects nodes, follows given answers to its tests on data, and refuses what needs a step."""
+
     only_collects = True
 
     def __init__(
@@ -71,14 +73,16 @@ class GraphTrace(Dispatch):
         self.holding = tape.holding
         self.tests: list[Test] = []
         self.faults: list[tuple[Fault, int]] = []
-        """Each with the number of tests before it."""
+        """The faults that a run must check, each with the number of tests before it."""
         self.mask_lines: dict[Storage, str] = {}
+        """The line at which each mask first selected, for error messages."""
         self.contracts_all = False
         """Whether a product of any size becomes a sum in a kernel."""
         self._answers, self._elements, self._is_data = answers, Elements(scope.path), nodes.Dependence()
         self._rows = weakref.WeakKeyDictionary[Storage, Storage]()
         """Copies that NumPy would have made views, each with the storage that it was picked from."""
         self._stale = weakref.WeakSet[Storage]()
+        """Storages that a write should have changed through such a view, and did not."""
 
     def refuse(self, reason: str, line: str | None = None) -> NoReturn:
         raise Refused(Refusal(f"{line or user_line()}: {reason}"))
@@ -152,7 +156,7 @@ class GraphTrace(Dispatch):
     # Numbers
 
     def number(self, node: Node) -> Any:
-        """The Python number that a scalar of bool, int64, float64 or complex128 is."""
+        """The Python number for a scalar node of bool, int64, float64 or complex128."""
         if node.dtype == BOOL:
             return self.decide_node(node)
         symbol = Symbol(self, self.holding(node), type(node.dtype.type(0).item()), self._is_data(node))
@@ -201,7 +205,7 @@ class GraphTrace(Dispatch):
         return self._known(value) if size is None else size
 
     def _pin_sizes(self, operands: Iterable[object]) -> None:
-        """An error is made again for the very sizes of the run that meets it."""
+        """Pins nothing, since an error is made again for the very sizes of the run that meets it."""
 
     def peek(self, array: LazyArray) -> Array:
         if self.has_data(array):
@@ -235,6 +239,7 @@ class GraphTrace(Dispatch):
         return self.decide_node(ir.cast(ir.reshape(node, ()), BOOL))
 
     def decide_node(self, condition: Node) -> bool:
+        """The truth of a bool scalar. If data decides it, it becomes a test, and this trace takes one side."""
         if not self._is_data(condition):
             if (answer := self._formula(condition)) is not None:
                 return bool(answer)
@@ -251,11 +256,11 @@ class GraphTrace(Dispatch):
         return False
 
     def check(self, condition: Node, kind: type[Exception], message: str) -> None:
-        """Each run raises if the condition holds."""
+        """Makes each run raise if the condition holds."""
         self.finds_fault(Fault(condition, condition, kind, escaped(message)))
 
     def forbid(self, condition: Node, kind: type[Exception], message: str) -> None:
-        """The same, but sizes that make it hold do not fit."""
+        """As `check`, but a condition on sizes alone is raised now, so that those sizes do not fit."""
         if (holds := self._formula(condition)) is None:
             self.check(condition, kind, message)
         elif holds:

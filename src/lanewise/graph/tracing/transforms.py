@@ -27,6 +27,7 @@ _KINDS = {"fft": (False, False), "ifft": (True, False), "rfft": (False, True), "
 def _along_one(
     name: str, trace: GraphTrace, a: Any, n: Any = None, axis: int = -1, norm: Any = None, out: None = None
 ) -> Any:
+    """`np.fft.fft` and the other transforms along one axis."""
     array, (is_inverse, is_one_sided) = as_array(trace, a), _KINDS[name]
     model = getattr(np.fft, name)(tiny(array), 2, axis, norm)  # it raises NumPy's errors
     usual = 2 * (array.shape[axis] - 1) if name == "irfft" else array.shape[axis]
@@ -56,7 +57,7 @@ def _along_one(
 def _along_several(
     name: str, trace: GraphTrace, a: Any, s: Any = None, axes: Any = None, norm: Any = None, out: None = None
 ) -> Any:
-    """The last axis is the one-sided one. A length of -1 is the axis's own."""
+    """`np.fft.fftn` and the like. The last axis is the one-sided one, and a length of -1 is the axis's own."""
     a = as_array(trace, a)
     axes = range(-a.ndim if s is None else -len(s), 0) if axes is None else axes
     if s is not None and len(s) != len(axes):
