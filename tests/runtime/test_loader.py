@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -107,8 +108,10 @@ def test_readers_never_see_half_an_entry(cache):
         disk_cache.write(key, code)
         return disk_cache.read(key)
 
+    misses = {None} if sys.platform == "win32" else set()  # Windows does not open a file that is being renamed
     with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(write_and_read, versions * 50)) <= set(versions)
+        assert set(pool.map(write_and_read, versions * 50)) - misses <= set(versions)
+    assert disk_cache.read(key) in versions
     assert len(list(cache.rglob("*.kernel"))) == 1
 
 

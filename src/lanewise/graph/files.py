@@ -1,8 +1,8 @@
 """Output files that are written whole or not at all."""
 
 import contextlib
+import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -15,11 +15,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         cause = "it is not a regular file" if path.exists() else f"there is no folder {path.parent}"
         raise OSError(f"cannot write {path}: {cause}")
-    # In a folder of its own the draft gets the usual permissions, which a temporary file does not.
-    with tempfile.TemporaryDirectory(prefix=".lanewise-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
+    # Not `tempfile`: its files are private, and on Windows it tries two billion names in a folder that refuses them.
+    draft = path.with_name(f".lanewise-{os.urandom(8).hex()}")
+    try:
+        with draft.open("xb") as file:
             yield file
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

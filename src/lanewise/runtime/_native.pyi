@@ -15,6 +15,8 @@ _HostCall: TypeAlias = tuple[Callable[..., object], tuple[_Window, ...]]
 MAX_THREADS: int
 
 class BoundPlan:
+    """A plan whose sizes are numbers and whose kernels are loaded. Threads may share it."""
+
     def __init__(
         self,
         inputs: tuple[_Window, ...],
@@ -24,7 +26,7 @@ class BoundPlan:
         /,
     ) -> None: ...
     def run(self, arrays: tuple[Array, ...], parameters: bytes, seconds: Array = ..., /) -> list[Array]:
-        """The outputs. Refuses arrays that do not fit the inputs. `seconds` gets each step's time."""
+        """Gives the outputs. Refuses arrays that do not fit the inputs. `seconds` gets each step's time."""
 
     def run_within(
         self,
@@ -34,14 +36,16 @@ class BoundPlan:
         outputs: tuple[_Window, ...],
         /,
     ) -> list[Array]:
-        """As a replay runs it: each input lies in its array at a window's offset, which is not checked."""
+        """Runs as a replay does: each input lies in its array at a window's offset, which is not checked."""
 
 def set_thread_limit(count: int, /) -> None: ...
 def get_thread_limit() -> int: ...
 def usable_cpus() -> int:
     """How many CPUs this process's affinity mask allows, or 0 if that is not known."""
 
-def exchange_works_alone(flag: bool, /) -> bool: ...
+def exchange_works_alone(flag: bool, /) -> bool:
+    """Sets whether this thread's calls leave the pool out, and gives the setting before."""
+
 def kept_bytes() -> int:
     """The size of the freed buffers that wait to be reused."""
 
@@ -49,6 +53,8 @@ _Instruction: TypeAlias = tuple[int, int, tuple[int, ...], tuple[str, ...], tupl
 """The fields of a `lanewise.tape.steps.Step`."""
 
 class Replay:
+    """A finished tape, in the form that a `Dispatcher` runs."""
+
     def __init__(
         self,
         argument_count: int,
@@ -65,8 +71,9 @@ class Replay:
     def record(self) -> object: ...
 
 class Dispatcher:
-    """A call runs by `_replays`. Where none holds to the end, it goes to `self._trace(progress, *args, **kwargs)`.
+    """The base class of jitted functions.
 
+    A call tries `_replays`. Where none holds to the end, it goes to `self._trace(progress, *args, **kwargs)`.
     `progress` is None, or else the replay that stopped, its position, its registers and the exception of its last step.
     A call for which errors are not quiet goes to `self._call_plainly`, unless `_ignores_errors`.
     """
@@ -84,7 +91,9 @@ class MachineCode:
     @property
     def address(self) -> int: ...
 
-def cpu_features() -> dict[str, bool]: ...
+def cpu_features() -> dict[str, bool]:
+    """Which of the features that targets use this CPU has, by LLVM's names."""
+
 def call_exchanged(
     inward: Callable[[object], object],
     outward: Callable[[object], object],
@@ -98,47 +107,62 @@ def call_exchanged(
     What went in comes out as the same object, and changes to lists and dicts reach the caller's.
     """
 
-def tensor_memory(tensor: object, dtype: DType, /) -> Array: ...
+def tensor_memory(tensor: object, dtype: DType, /) -> Array:
+    """An array on the memory of a PyTorch tensor."""
+
 def run_lending(current: ContextVar[Any], call: object, lent: list[Any], body: Callable[[], object], /) -> object:
     """Runs `body` with `call`, a `TensorCall`, in `current`. Then it settles the loans, and empties `lent`."""
 
 def errors_are_quiet() -> bool:
-    """`error_state.is_quiet()`, quickly."""
+    """`error_state.is_quiet()`, cached until the settings change."""
 
 watchers: list[Callable[[], object]]
+"""Functions that a long run calls whenever it looks for an interrupt. An exception from one ends the run."""
 ABSENT: object
-"""What a read gives where there is nothing."""
+"""The value of a name, an attribute or a cell that is not set."""
 
 def is_equal(a: object, b: object, /) -> bool:
     """The test of an EQUAL guard: numbers by type and bits, strings, and tuples of those. All else by identity."""
 
-def while_handling(error: BaseException, callee: object, /, *args: object, **kwargs: object) -> object: ...
+def while_handling(error: BaseException, callee: object, /, *args: object, **kwargs: object) -> object:
+    """Makes the call as if from an `except` block that has caught `error`."""
+
 def as_tuple(*items: object) -> tuple[object, ...]: ...
-def class_member(kind: type, name: str, /) -> object: ...
-def own_attribute(instance: object, name: str, /) -> object: ...
-def cell_value(cell_or_function: object, position: int = ..., /) -> object: ...
+def class_member(kind: type, name: str, /) -> object:
+    """The entry in the `__dict__` of the class or of a base, with no descriptor run, or `ABSENT`."""
+
+def own_attribute(instance: object, name: str, /) -> object:
+    """The entry in the instance's `__dict__`, or `ABSENT`."""
+
+def cell_value(cell_or_function: object, position: int = ..., /) -> object:
+    """The contents of a cell, or of a function's cell at that position, or `ABSENT`."""
+
 def update(get: object, set: object, operation: object, holder: object, key: object, operand: object, /) -> None:
     """`set(holder, key, operation(get(holder, key), operand))`, with no switch of threads on the way."""
 
-def with_parameters(block: bytes, /, *positions_and_scalars: object) -> bytes: ...
-def view_of(base: Array, window: tuple[_Window], /) -> Array: ...
+def with_parameters(block: bytes, /, *positions_and_scalars: object) -> bytes:
+    """A copy of a parameter block, with each scalar at the position given before it."""
+
+def view_of(base: Array, window: tuple[_Window], /) -> Array:
+    """The view of `base` that the window describes."""
+
 def may_overlap(array: Array, /, *others: Array) -> bool:
-    """Whether its bounds meet another's, or it and another lie in two mappings, which may be of one file."""
+    """Whether the array's bounds meet another's, or the two lie in different mappings, which may be of one file."""
 
 def take_over(view: Array, /) -> Array:
-    """The view, now the owner of its base's memory if it shows all of that. The base becomes a view of it."""
+    """Makes a view of all of an array the owner of that memory, and the array a view of it. Gives the view."""
 
 def is_new(array: Array, /, *operands: object) -> bool:
-    """Whether it owns its memory, and is none of the operands."""
+    """Whether the array owns its memory, and is none of the operands."""
 
 def measure(array: Array, /) -> bytes:
-    """Its shape and then its strides, as int64."""
+    """The array's shape and then its strides, as int64."""
 
 def size_of(formula: bytes, /, *operands: object) -> int:
     """The formula's first result."""
 
 def sized_view_of(base: Array, window: tuple[_Window], formula: bytes, /, *operands: object) -> Array:
-    """The formula gives the window's offset, shape and strides."""
+    """Like `view_of`, but the formula gives the window's offset, shape and strides."""
 
 def run_sized(
     plans: list[tuple[bytes, BoundPlan]],

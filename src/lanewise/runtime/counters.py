@@ -10,11 +10,11 @@ class Stats:
     traces: int = 0
     """Runs of a function on lazy arrays."""
     kernels_compiled: int = 0
-    """By LLVM."""
+    """Kernels that LLVM has compiled."""
     kernels_loaded: int = 0
-    """From the disk cache."""
+    """Kernels that were read from the disk cache."""
     loops: int = 0
-    """Those that a trace has recorded whole, to run as compiled code."""
+    """Python loops that a trace has recorded whole, to run as compiled code."""
 
 
 COUNTERS = Stats()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 def debug_log(level: int = 1) -> Callable[[str, str], None] | None:
-    """What prints a titled text, if the environment asks for this much."""
+    """A function that prints a title and a text, or None if `LANEWISE_DEBUG` is below the level."""
     setting = os.environ.get("LANEWISE_DEBUG", "").strip()
     wanted = int(setting) if setting.isdecimal() else int(setting.lower() not in ("", "false", "no", "off"))
     return _print if wanted >= level else None

@@ -1,4 +1,4 @@
-"""Object code kept between processes.
+"""The disk cache, which keeps the object code of kernels between processes.
 
 The linker runs whatever it is given, so an entry counts only if it is this user's and its checksum is right. Any
 trouble with the folder costs a compile and nothing else.
@@ -19,7 +19,8 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
-    return Path(os.path.expanduser(os.environ.get("LANEWISE_CACHE_DIR") or platformdirs.user_cache_dir("lanewise")))
+    folder = os.environ.get("LANEWISE_CACHE_DIR") or platformdirs.user_cache_dir("lanewise", appauthor=False)
+    return Path(os.path.expanduser(folder))
 
 
 def key_of(*parts: str) -> str:
@@ -81,5 +82,5 @@ def _path(key: str) -> Path:
 
 
 def _checksum(key: str, code: bytes) -> bytes:
-    """It covers the key too, so that one entry cannot pass for another."""
+    """A hash of the code and the key, so that one entry cannot pass for another."""
     return hashlib.sha256(key.encode() + code).digest()

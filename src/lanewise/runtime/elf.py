@@ -1,7 +1,8 @@
 """Links a kernel's object file, so that a process with a warm cache need not load LLVM.
 
-A kernel has no variables. So its code and its constants make one read-only image, in which only the distances between
-them are left to fill in. LLVM may turn a driver's loop into a call of `memset` or its kin, which gets a stub.
+The file is ELF on every system. A kernel has no variables, so its code and its constants make one read-only image, in
+which only the distances between them are left to fill in. LLVM may turn a driver's loop into a call of `memset` or its
+kin, which gets a stub.
 """
 
 import ctypes
@@ -15,9 +16,9 @@ _HEADER = struct.Struct("<18xH20xQ12xH")
 """The machine, and where the sections' headers are and how many."""
 _SECTION = struct.Struct("<4xIQ8xQQIIQ8x")
 _SYMBOL = struct.Struct("<I2xHQ8x")
-"""Its name, its section, and its offset in that."""
+"""A symbol's name, its section, and its offset in the section."""
 _RELOCATION = struct.Struct("<QIIq")
-"""The offset of the field, its type, its symbol, and what is added to that."""
+"""A relocation's offset, type, symbol and addend."""
 _WORD = struct.Struct("<I")
 
 _SYMBOL_TABLE, _RELOCATIONS, _UNWINDING = 2, 4, 0x70000001
@@ -69,9 +70,9 @@ _FIELDS: dict[tuple[int, int], Callable[[int, int, int], int]] = {
 """For each type of relocation, what becomes of the 32 bits at its place."""
 _CALLS = {(_X86_64, 4), (_AARCH64, 282), (_AARCH64, 283)}
 _STUBS = {_X86_64: bytes.fromhex("ff2502000000 cccc"), _AARCH64: bytes.fromhex("50000058 00021fd6")}
-"""They jump to the address that follows them: `jmp *2(%rip)`, and `ldr x16, .+8; br x16`."""
+"""Stubs that jump to the address stored right after them: `jmp *2(%rip)`, and `ldr x16, .+8; br x16`."""
 _C_LIBRARY = "ucrtbase" if sys.platform == "win32" else None
-"""None is the process itself."""
+"""Where a stub's function is looked up. None is the whole process."""
 
 
 def image_of(code: bytes, name: str) -> tuple[bytearray, int]:

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
 RECENT_PROGRAMS = 256
 RECENT_BINDINGS = 64
-"""Of one program with named sizes."""
+"""For how many sets of sizes one program keeps its bound plan."""
 
 
 @dataclass(frozen=True, repr=False)
 class KernelReport:
-    """One launch, for people to read."""
+    """One launch of a plan, with its operators, its LLVM IR and its assembly."""
 
     launch: Launch
     target: Target
@@ -50,14 +50,16 @@ class KernelReport:
 
 
 class Timing(NamedTuple):
+    """How long one step of a plan took."""
+
     step: Launch | HostCall
     seconds: float
     traffic: int
-    """In bytes; 0 for a host call."""
+    """The bytes that the step reads and writes, or 0 for a call of NumPy."""
 
 
 class Executable:
-    """Runs every program that has the fingerprint of `program`. Threads may share it."""
+    """A compiled plan, which runs every program that has the fingerprint of `program`. Threads may share it."""
 
     def __init__(self, program: Program, plan: Plan, target: Target) -> None:
         self.program = program
@@ -75,7 +77,7 @@ class Executable:
         return self._bind(tuple(named.items()) if named else ())
 
     def run(self, arrays: Sequence[Array], parameters: bytes, named: Mapping[str, int] | None = None) -> list[Array]:
-        """The outputs. `parameters` is the `parameter_block()` of the program that is meant."""
+        """Runs the plan and gives its outputs. `parameters` is the `parameter_block()` of the program to run."""
         return self.bind(named).run(tuple(arrays), parameters)
 
     def profile(
@@ -97,6 +99,8 @@ def prepare(program: Program, precision: Precision = "accurate", target: Target 
 
 @dataclass(unsafe_hash=True)
 class _Request:
+    """The key of the cache of executables. Programs are compared by their fingerprints."""
+
     fingerprint: object
     precision: Precision
     target: Target

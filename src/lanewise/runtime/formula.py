@@ -10,7 +10,8 @@ from lanewise.ir import Size
 from lanewise.ir.guarded import Bound
 from lanewise.ir.sizes import Atom, Expression
 
-_LIMIT = 2**62
+MOST_COUNTED = 2**62
+"""Sizes saturate here, as in `native/native.h`: it stands for any greater number too."""
 
 
 class Source(NamedTuple):
@@ -26,7 +27,7 @@ class _Operation(enum.IntEnum):
 
 
 def formula(results: Sequence[Size], bounds: Mapping[Expression, Bound], sources: Mapping[str, Source]) -> bytes:
-    """It gives the results, in its first slots, if all the bounds hold."""
+    """Encodes the operations that check the bounds and, if all hold, leave the results in the first slots."""
     writer = _Writer(len(results), sources)
     for expression, bound in bounds.items():
         slot = writer.slot(expression)
@@ -45,6 +46,8 @@ def formula(results: Sequence[Size], bounds: Mapping[Expression, Bound], sources
 
 
 class _Writer:
+    """Builds a formula: `slots` has the first value of each slot, and `code` four words for each operation."""
+
     def __init__(self, results: int, sources: Mapping[str, Source]) -> None:
         self.slots, self.code = [0] * results, list[int]()
         self._sources = sources
@@ -54,6 +57,7 @@ class _Writer:
         self.code += operation, result, first, second
 
     def slot(self, size: Size) -> int:
+        """The slot that holds the size. Adds the operations that compute it, unless they are there."""
         if size not in self._known:
             if isinstance(size, Expression):
                 first, *others = [self._term(atoms, factor) for atoms, factor in size.terms.items()]
@@ -87,4 +91,4 @@ class _Writer:
 
 
 def _clamped(number: int) -> int:
-    return max(-_LIMIT, min(number, _LIMIT))
+    return max(-MOST_COUNTED, min(number, MOST_COUNTED))

@@ -1,4 +1,4 @@
-"""The only door to llvmlite, which is imported at the first use. It turns IR text into object code.
+"""Turns LLVM IR into object code. No other file uses llvmlite, which is imported at the first use.
 
 Kernels arrive vectorised and scheduled, so no optimisation pass runs on them: only the verifier and the code generator.
 """
@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any
 from lanewise.targets.llvm import OPTIMISED
 
 if TYPE_CHECKING:
+    from llvmlite.binding import ModuleRef, TargetMachine, ValueRef
+
     from lanewise.targets import Target
 
 CODEGEN_LEVEL = 2
@@ -36,7 +38,7 @@ def emit_assembly(module: str, target: Target) -> str:
 
 
 def link(modules: Sequence[str], exported: Collection[str]) -> str:
-    """One module in which only the functions `exported` are visible from outside."""
+    """Joins the modules into one, in which only the functions `exported` are visible from outside."""
     with LOCK, _binding().create_context() as context, _binding().parse_assembly("", context) as whole:
         for text in modules:
             whole.link_in(_binding().parse_assembly(text, context))
@@ -54,7 +56,7 @@ def cpu_name() -> str:
 
 @functools.cache
 def version() -> str:
-    """All that decides, beside the IR and the target, what `emit_object` gives. It does not load LLVM."""
+    """The compiler's part of a cache key: llvmlite's version and our settings. This does not load LLVM."""
     with LOCK:
         import llvmlite
 
@@ -62,7 +64,7 @@ def version() -> str:
 
 
 @contextlib.contextmanager
-def _parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
+def _parsed(text: str, target: Target) -> Iterator[tuple[TargetMachine, ModuleRef]]:
     # The global context would leak, and a private one must be closed after its module.
     with LOCK, _binding().create_context() as context, _binding().parse_assembly(text, context) as module:
         machine = _machine(target.triple, target.cpu, target.features)
@@ -74,8 +76,8 @@ def _parsed(text: str, target: Target) -> Iterator[tuple[Any, Any]]:
         yield machine, module
 
 
-def _optimise(function: Any, machine: Any) -> None:
-    """No instruction has a flag that allows it to change a result."""
+def _optimise(function: ValueRef, machine: TargetMachine) -> None:
+    """Runs LLVM's optimiser on a loop's driver. No instruction has a flag that would allow a change of its result."""
     binding = _binding()
     with (
         binding.create_pipeline_tuning_options(speed_level=1) as options,
@@ -95,12 +97,13 @@ def _binding() -> Any:
 
 
 @functools.cache
-def _machine(triple: str, cpu: str, features: str) -> Any:
+def _machine(triple: str, cpu: str, features: str) -> TargetMachine:
     target = _binding().Target.from_triple(triple)
     return target.create_target_machine(cpu, features, CODEGEN_LEVEL, reloc="pic", codemodel="small")
 
 
 def _hold_locks() -> None:
+    """Before a fork, waits until no thread is inside LLVM."""
     LOCK.acquire()
     if ffi := sys.modules.get("llvmlite.binding.ffi"):  # its own lock is also taken by other users of llvmlite
         ffi.lib._lock.__enter__()

@@ -20,15 +20,16 @@ if TYPE_CHECKING:
     from lanewise.targets import Target
 
 RECENT_KERNELS = 512
-"""How many stay loaded when no plan uses them."""
+"""How many kernels stay loaded when no plan uses them."""
 MOST_LIVE_KERNELS = 16_000
-"""Each may take one of the 65,530 mappings that Linux allows a process, and other code needs some too."""
+"""Each loaded kernel may take one of the 65,530 mappings that Linux allows a process, and other code needs some too."""
 
 _live: weakref.WeakValueDictionary[str, MachineCode] = weakref.WeakValueDictionary()
 
 
 @functools.lru_cache(maxsize=RECENT_KERNELS)
 def load(kernel: Kernel | Driver, target: Target) -> MachineCode:
+    """The machine code of a kernel or a driver. A driver that does not compile raises `CompileFailure`."""
     try:
         return _load(kernel, target)
     except Exception as error:
@@ -63,7 +64,7 @@ def _key(module: str, target: Target) -> str:
 
 
 def compiled(module: str, target: Target, emit: Callable[[str, Target], bytes]) -> bytes:
-    """What `emit` gives, from disk if it is there."""
+    """The code that `emit` makes of the module, from the disk cache if it is there."""
     key = _key(module, target)
     if cached := disk_cache.read(key):
         COUNTERS.kernels_loaded += 1

@@ -1,7 +1,7 @@
 """The plans of one program with named sizes.
 
-Each is what the passes make at some sizes, with the bounds that they kept to. So a call gets the very plan that a
-program of its sizes alone would get, and only the numbers are worked out anew.
+Each plan is what the passes made at some sizes, with the bounds on the sizes within which they would choose the same.
+So a call gets the very plan that a program of its sizes alone would get, and only the numbers are worked out anew.
 """
 
 import functools
@@ -24,18 +24,18 @@ RECENT_PROGRAMS = 256
 
 @dataclass(unsafe_hash=True)
 class Schedules:
-    """It is called with the operands that its sources count, when none of its plans holds for them."""
+    """A program's plans. The C extension calls this object to add one, when none holds for a call's sizes."""
 
     fingerprint: Hashable
     precision: Precision
     sources: tuple[tuple[str, Source], ...]
     offsets: Shape
-    """Of the inputs, in the arrays that hold them."""
+    """The offset of each input in the array that holds it."""
     outputs: tuple[tuple[Shape, Shape], ...]
     """The shape and the strides of each array that is made."""
     program: Program = field(compare=False)
     plans: list[tuple[bytes, BoundPlan]] = field(compare=False, default_factory=list)
-    """Each with a formula for its numbers, the newest first."""
+    """Each plan after the formula for its bounds and numbers, the newest first."""
 
     def __call__(self, *operands: object) -> None:
         sources, guards = dict(self.sources), Guards()
@@ -64,6 +64,7 @@ def schedules_of(
     offsets: Sequence[Size],
     outputs: Sequence[tuple[Shape, Shape]],
 ) -> Schedules:
+    """The plans of the program, shared with any recent one that has the same fingerprint and layout."""
     return _shared(
         Schedules(program.fingerprint(), precision, tuple(sources.items()), tuple(offsets), tuple(outputs), program)
     )

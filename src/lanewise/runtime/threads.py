@@ -26,7 +26,7 @@ def get_num_threads() -> int:
 
 @contextlib.contextmanager
 def working_alone() -> Iterator[None]:
-    """This thread's calls use no other thread. It is for the tasks of a scheduler that keeps every core busy itself."""
+    """Keeps this thread's calls off the thread pool, for the tasks of a scheduler that keeps every core busy itself."""
     before = _native.exchange_works_alone(True)
     try:
         yield
@@ -35,6 +35,7 @@ def working_alone() -> Iterator[None]:
 
 
 def default_num_threads() -> int:
+    """`LANEWISE_NUM_THREADS`, or else the least of the limits that this process is under."""
     setting = os.environ.get("LANEWISE_NUM_THREADS", "").strip()
     if not setting:
         cpus = _native.usable_cpus() or os.cpu_count() or 1
@@ -46,14 +47,14 @@ def default_num_threads() -> int:
 
 
 def _worker_share() -> Iterator[int]:
-    """Dask and joblib tell each of their worker processes its share of the cores in OpenMP's variable."""
+    """A worker process's share of the cores, which Dask and joblib put in OpenMP's variable."""
     processes, share = sys.modules.get("multiprocessing"), os.environ.get("OMP_NUM_THREADS", "")
     if processes is not None and processes.current_process().name != "MainProcess" and share.isdecimal():
         yield max(int(share), 1)
 
 
 def cpu_quotas(membership: Path, mount: Path) -> Iterator[int]:
-    """The limit, in CPUs, of each control group that has one and holds this process, in version 1 or 2."""
+    """The limit, in CPUs, of each Linux control group (version 1 or 2) that has one and holds this process."""
     for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controllers, name = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):

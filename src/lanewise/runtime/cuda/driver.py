@@ -1,4 +1,4 @@
-"""The only door to NVIDIA's `cuda-bindings`, which is imported at the first use. Every status is checked."""
+"""Checked calls of the CUDA driver. No other file uses `cuda-bindings`, which is imported at the first use."""
 
 from __future__ import annotations
 
@@ -73,18 +73,18 @@ class Device:
             self.call("cuModuleUnload", module)
 
     def launch(self, function: Function, blocks: int, shared_bytes: int, stream: int, arguments: Array) -> None:
-        """`arguments` are int64. The driver has copied them when this returns."""
+        """Queues a kernel. `arguments` are int64, and the driver has copied them when this returns."""
         start = arguments.ctypes.data
         pointers = np.arange(start, start + arguments.nbytes, arguments.itemsize, dtype=np.uint64)
         grid, block = (blocks, 1, 1), (THREADS, 1, 1)
         self.call("cuLaunchKernel", function.handle, *grid, *block, shared_bytes, stream or _LEGACY_STREAM, pointers, 0)
 
     def upload(self, address: int, source: Array, stream: int) -> None:
-        """The driver has staged the bytes of `source`, which is contiguous, when this returns."""
+        """Queues a copy of a contiguous array to the GPU. The driver has staged its bytes when this returns."""
         self.call("cuMemcpyHtoDAsync", address, source.ctypes.data, source.nbytes, stream or _LEGACY_STREAM)
 
     def download(self, target: Array, address: int, stream: int) -> None:
-        """Waits for the stream."""
+        """Copies from the GPU into a contiguous array, and waits for the stream."""
         self.call("cuMemcpyDtoHAsync", target.ctypes.data, address, target.nbytes, stream or _LEGACY_STREAM)
         self.call("cuStreamSynchronize", stream or _LEGACY_STREAM)
 

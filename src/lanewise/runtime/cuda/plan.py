@@ -19,9 +19,10 @@ from lanewise.targets.cuda.frame import EXCHANGE_BYTES, LEADING_ARGUMENTS
 MOST_ARGUMENTS = 32764 // 8
 MOST_SHARED_BYTES = 48 << 10
 """What a block gets on any GPU without asking. Larger scratch lies in the workspace."""
-BLOCKS_A_MULTIPROCESSOR = 64
+BLOCKS_PER_MULTIPROCESSOR = 64
 """Many more than run at once, so that the last to finish are a small share."""
-SPILLING_BLOCKS_A_MULTIPROCESSOR = 4
+SPILLING_BLOCKS_PER_MULTIPROCESSOR = 4
+"""For a kernel whose blocks each need scratch in the workspace."""
 
 
 class DevicePlan:
@@ -37,7 +38,7 @@ class DevicePlan:
         self._launches = [_Launch(step, device, named) for step in executable.plan.steps]
         self._spill = sizes.evaluate(executable.plan.workspace, named)
         self.workspace = self._spill + max((launch.spilled_bytes for launch in self._launches), default=0)
-        """In bytes."""
+        """The bytes of the GPU's memory that a run needs beside its arrays."""
 
     def run(self, arrays: Sequence[int], parameters: bytes, workspace: int, stream: int) -> None:
         """Queues the launches, given the addresses of the inputs and then the outputs."""
@@ -55,7 +56,7 @@ def bind(executable: Executable, device: Device) -> DevicePlan:
 
 
 class _Launch:
-    """`targets/cuda/frame.py` says what a kernel's arguments are."""
+    """One loaded kernel, with its grid and its arguments, which `targets/cuda/frame.py` describes."""
 
     def __init__(self, step: Launch | HostCall, device: Device, named: Mapping[str, int]) -> None:
         if isinstance(step, HostCall):
@@ -72,7 +73,7 @@ class _Launch:
         self.function = _load(step.kernel, device)
 
         spills = EXCHANGE_BYTES + scratch > MOST_SHARED_BYTES
-        share = SPILLING_BLOCKS_A_MULTIPROCESSOR if spills else BLOCKS_A_MULTIPROCESSOR
+        share = SPILLING_BLOCKS_PER_MULTIPROCESSOR if spills else BLOCKS_PER_MULTIPROCESSOR
         self.blocks = min(tasks, share * device.multiprocessors)
         self.shared_bytes = EXCHANGE_BYTES + scratch * (not spills)
         self.spilled_bytes = self.blocks * scratch * spills
@@ -104,7 +105,7 @@ class _Launch:
 
 
 def _require_aligned(distances: Sequence[int], itemsize: int) -> None:
-    """A GPU would fault, and no later call in the process could use it."""
+    """Refuses misaligned elements. A GPU would fault on one, and no later call in the process could use the GPU."""
     if any(distance % itemsize for distance in distances):
         raise ValueError(f"on a GPU, elements of {itemsize} bytes must lie at multiples of {itemsize} bytes")
 

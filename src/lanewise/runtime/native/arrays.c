@@ -155,7 +155,7 @@ bool window_is(const Window *window, PyObject *object) {
     return dtypes_are_alike(PyArray_DESCR(array), window->dtype);
 }
 
-/* Of the base's own type, so that a view of a memmap is one too. */
+/* A view of `base`. It has the base's own type, so that a view of a memmap is one too. */
 PyObject *window_view(const Window *window, PyObject *base) {
     Py_INCREF(window->dtype);
     PyObject *view = PyArray_NewFromDescr(Py_TYPE(base), window->dtype, window->rank, window->shape, window->strides,
@@ -165,7 +165,7 @@ PyObject *window_view(const Window *window, PyObject *base) {
     return view;
 }
 
-/* The array holds `owner`, since a traceback or a careless function may keep it past the run. */
+/* An array on `memory`. It holds `owner`, since a traceback or a careless function may keep it past the run. */
 PyObject *window_open(const Window *window, PyObject *owner, char *memory) {
     Py_INCREF(window->dtype);
     PyObject *array = PyArray_NewFromDescr(&PyArray_Type, window->dtype, window->rank, window->shape, window->strides,

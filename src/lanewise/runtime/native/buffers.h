@@ -5,7 +5,7 @@
 
 void buffers_initialize(void);
 
-/* NULL when the system has no more. */
+/* A block of at least `size` bytes, or NULL if the system has no more memory. */
 void *buffer_acquire(size_t size);
 
 void buffer_release(void *data);

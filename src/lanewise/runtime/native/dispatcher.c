@@ -46,7 +46,7 @@ PyObject *call_after(PyObject *function, PyObject *first, const Call *call, Py_s
     return result;
 }
 
-static PyObject *hand_on(Dispatcher *self, PyObject *name, PyObject *first, const Call *call, Py_ssize_t positional) {
+static PyObject *call_method(Dispatcher *self, PyObject *name, PyObject *first, const Call *call, Py_ssize_t positional) {
     PyObject *method = PyObject_GetAttr((PyObject *)self, name);
     PyObject *result = method ? call_after(method, first, call, positional) : NULL;
     Py_XDECREF(method);
@@ -57,7 +57,7 @@ static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags,
     Py_ssize_t positional = PyVectorcall_NARGS(flags), used = 0;
     Call call = {args, positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0), keywords};
     int quiet = self->ignores_errors ? 1 : is_quiet();
-    if (quiet <= 0) return quiet < 0 ? NULL : hand_on(self, plain_name, NULL, &call, positional);
+    if (quiet <= 0) return quiet < 0 ? NULL : call_method(self, plain_name, NULL, &call, positional);
     if (Py_EnterRecursiveCall(" in a jitted function")) return NULL;
     PyObject *result, *replays = Py_NewRef(self->replays);
     Outcome outcome = replays_run(replays, &call, &result, &used);
@@ -68,7 +68,7 @@ static PyObject *dispatch(Dispatcher *self, PyObject *const *args, size_t flags,
     if (outcome != STOPPED && outcome != MISSED) return outcome == RETURNED ? result : NULL;
     if (outcome == MISSED && self->lender && lender_takes(self->lender, &call, positional, &result)) return result;
     PyObject *progress = outcome == STOPPED ? result : Py_NewRef(Py_None);
-    result = hand_on(self, trace_name, progress, &call, positional);
+    result = call_method(self, trace_name, progress, &call, positional);
     Py_DECREF(progress);
     return result;
 }

@@ -1,6 +1,6 @@
 /* Whether floating-point errors may pass in silence, as they do in kernels.
  *
- * Python gives the answer. It is kept for as long as NumPy's error state and the warning filters stay as they are.
+ * `error_state.py` gives the answer, which is cached for as long as NumPy's error state and the warning filters stay as they are.
  */
 #include "native.h"
 
@@ -26,7 +26,7 @@ static bool are_known(PyObject *filters) {
                                          (size_t)Py_SIZE(filters) * sizeof(PyObject *)));
 }
 
-/* -1 on an error. */
+/* 1 or 0, or -1 with an exception. */
 int is_quiet(void) {
     PyObject *state = NULL, *filters = PyDict_GetItem(warnings, filters_name);
     bool can_keep = filters && error_state != Py_None && filters_are_local != Py_True;

@@ -11,7 +11,7 @@ static bool is_container(PyObject *value) {
     return PyTuple_Check(value) && !Py_TYPE(value)->tp_dictoffset && PyObject_HasAttrString(value, "_make");
 }
 
-/* A tuple. A dict's items are its keys and values in turn. */
+/* The container's items, as a tuple. A dict's items are its keys and values in turn. */
 static PyObject *items_of(PyObject *container) {
     if (!PyDict_CheckExact(container)) return PySequence_Tuple(container);
     PyObject *list = PyList_New(0), *key, *value;
@@ -26,7 +26,7 @@ static bool are_identical(PyObject *first, PyObject *second) {
     return Py_SIZE(first) == Py_SIZE(second) && !memcmp(PySequence_Fast_ITEMS(first), PySequence_Fast_ITEMS(second), bytes);
 }
 
-/* A container of the model's type. */
+/* A container of the model's type, with these items. */
 static PyObject *built(PyObject *model, PyObject *items) {
     if (PyTuple_CheckExact(model)) return Py_NewRef(items);
     if (PyList_CheckExact(model)) return PySequence_List(items);
@@ -99,7 +99,7 @@ static bool note_lent(Exchange *exchange, PyObject *outer, PyObject *inner, PyOb
     return noted;
 }
 
-/* It is kept if nothing in it changes. */
+/* A container with the converted items: the same one, if none of them changes. */
 static PyObject *converted_container(Exchange *exchange, Way way, PyObject *container) {
     if (!put(&exchange->known[way], container, container)) return NULL; /* it may lead back to itself */
     if (Py_EnterRecursiveCall(" in the arguments or the result of a jitted function")) return NULL;

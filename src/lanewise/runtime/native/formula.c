@@ -52,7 +52,7 @@ static bool evaluate(PyObject *formula, PyObject *const *operands, int64_t *slot
 #define FREE_SLOTS() \
     if (slots != few) PyMem_Free(slots)
 
-/* Without memory it does not hold, and the trace that follows raises the error. */
+/* Whether the bounds hold. If memory has run out they do not, and the trace that follows raises the error. */
 bool formula_holds(PyObject *formula, PyObject *const *operands) {
     SLOTS(formula);
     bool holds = slots && evaluate(formula, operands, slots);
@@ -98,7 +98,7 @@ static PyObject *sized_view_of(PyObject *module, PyObject *const *args, Py_ssize
     return view;
 }
 
-/* A copy of the model with the numbers in the slots, which it takes over. All its parts lie in that one block. */
+/* A copy of the model plan with the numbers in `slots`. It takes over that block, and keeps all its parts there. */
 static PyObject *plan_like(Plan *model, int64_t *slots, size_t slots_size, const Windows *outputs) {
     Plan *plan = (Plan *)PlanType.tp_alloc(&PlanType, 0);
     if (!plan) return PyMem_Free(slots), NULL;
@@ -156,6 +156,4 @@ static PyObject *run_sized(PyObject *module, PyObject *const *args, Py_ssize_t c
     return results;
 }
 
-#define STEP(name) {#name, (PyCFunction)name, METH_FASTCALL, NULL}
-
-PyMethodDef formula_functions[] = {STEP(measure), STEP(size_of), STEP(sized_view_of), STEP(run_sized), {0}};
+PyMethodDef formula_functions[] = {FASTCALL(measure), FASTCALL(size_of), FASTCALL(sized_view_of), FASTCALL(run_sized), {0}};

@@ -1,6 +1,7 @@
-/* A call on PyTorch's tensors with no Python on the way. `lanewise.interop.pytorch.lender` says what makes one usual.
+/* The fast path for a call on PyTorch's tensors: it lends their memory to the function as NumPy arrays, without Python.
  *
- * A lender decides nothing: it declines any other call before it has done a thing, and Python then takes that.
+ * `lanewise.interop.pytorch.lender` says which calls may take it. It declines any other before it has had an effect, and
+ * Python then takes that call.
  */
 #include "native.h"
 
@@ -30,6 +31,7 @@ int lender_initialize(void) {
 
 static PyObject *decline(void) { return PyErr_SetNone(PyExc_NotImplementedError), NULL; }
 
+/* Takes `answer`, which may be NULL, and declines the call unless it is the expected one. */
 static bool is(PyObject *answer, PyObject *expected) {
     bool equal = answer && are_equal(answer, expected);
     if (answer && !equal) decline();
@@ -56,7 +58,8 @@ static bool read_sizes(PyObject *tuple, npy_intp *sizes, npy_intp unit) {
     return !PyErr_Occurred();
 }
 
-/* Its base holds the storage, which the tensor may let go of. `tensor.numpy()` would make that unresizable for good. */
+/* An array on the tensor's memory. Its base holds the storage, which the tensor may let go of. `tensor.numpy()` would
+ * make the storage unresizable for good. */
 static PyObject *array_of(PyObject *tensor, PyArray_Descr *dtype) {
     npy_intp shape[NPY_MAXDIMS], strides[NPY_MAXDIMS] = {0};
     PyObject *sizes = PyObject_GetAttr(tensor, shape_name), *steps = NULL, *address = NULL, *array = NULL;
@@ -89,7 +92,7 @@ static PyObject *lend(Lending *lending, PyObject *tensor) {
     return marked;
 }
 
-/* -1 on an error. */
+/* Takes `answer`, which may be NULL. Gives 1 or 0, or -1 with an exception. */
 static int truth_of(PyObject *answer) {
     int truth = answer ? PyObject_IsTrue(answer) : -1;
     Py_XDECREF(answer);
@@ -115,6 +118,7 @@ static PyObject *inward(void *context, PyObject *value) {
     return PyList_Append(lending->others, value) < 0 ? NULL : Py_NewRef(value);
 }
 
+/* Whether a tensor can show the array as it is: PyTorch counts strides in elements, and has no negative ones. */
 static bool is_forward(PyArrayObject *array) {
     for (int axis = 0; axis < PyArray_NDIM(array); axis++)
         if (PyArray_STRIDE(array, axis) < 0 || PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array)) return false;
@@ -133,7 +137,8 @@ static PyObject *view_for(Lending *lending, PyObject *tensor, PyArrayObject *who
     return result;
 }
 
-/* A new array and a simple view are done here, and the call's `result_for` does the rest. */
+/* The tensor for an array of the result. A new array and a simple view are done here, and
+ * the call's `result_for` does the rest. */
 static PyObject *tensor_for(Lending *lending, PyArrayObject *array, PyObject *value) {
     PyObject *take = is_forward(array) ? PyDict_GetItem(TERM(TAKERS), (PyObject *)PyArray_DESCR(array)) : NULL;
     for (Py_ssize_t k = 0; take && k < Py_SIZE(lending->lent); k += 2) {
@@ -158,7 +163,7 @@ static PyObject *outward(void *lending, PyObject *value) {
     return array;
 }
 
-/* Empties the list. The call's `secure` gets each tensor whose array someone still holds. */
+/* Ends the loans and empties the list. The call's `secure` gets each tensor whose array someone still holds. */
 static bool settle(PyObject *call, PyObject *lent, bool has_returned) {
     int doubts = truth_of(PyObject_GetAttr(call, checksums_name));
     bool settled = doubts == 0 || (doubts > 0 && truth_of(PyObject_CallMethodNoArgs(call, report_changes_name)) >= 0);
@@ -170,7 +175,7 @@ static bool settle(PyObject *call, PyObject *lent, bool has_returned) {
     return PyList_SetSlice(lent, 0, Py_SIZE(lent), NULL) == 0 && settled;
 }
 
-/* Takes the call's result, or NULL for its exception, and gives the same. */
+/* Cleans up after a call. Takes its result, or NULL for its exception, and gives the same. */
 static PyObject *end_call(PyObject *current, PyObject *token, PyObject *call, PyObject *lent, PyObject *result) {
     PyObject *error = result ? NULL : take_exception();
     if (PyContextVar_Reset(current, token) < 0 || !settle(call, lent, result != NULL)) Py_CLEAR(result);
@@ -224,8 +229,4 @@ static PyObject *tensor_memory(PyObject *module, PyObject *const *args, Py_ssize
     return array_of(args[0], (PyArray_Descr *)args[1]);
 }
 
-PyMethodDef lender_functions[] = {
-    {"run_lending", (PyCFunction)run_lending, METH_FASTCALL, NULL},
-    {"tensor_memory", (PyCFunction)tensor_memory, METH_FASTCALL, NULL},
-    {0},
-};
+PyMethodDef lender_functions[] = {FASTCALL(run_lending), FASTCALL(tensor_memory), {0}};

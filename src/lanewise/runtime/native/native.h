@@ -21,13 +21,15 @@
 #define FREE_POINTERS(name) \
     if (name != name##_few) PyMem_Free(name)
 
+#define FASTCALL(name) {#name, (PyCFunction)name, METH_FASTCALL, NULL} /* an entry of a table of functions */
+
 #define MOST_COUNTED (INT64_C(1) << 62) /* sizes saturate here: it stands for any greater number too */
 
 /* arrays.c */
 
 #define ANY_SIZE INT64_MIN /* in a guard: any length above 1, or any stride */
 
-/* An array in the memory at one position of a table. */
+/* An array's layout, and where it lies: `offset` bytes into the memory at one position of a plan's table. */
 typedef struct {
     Py_ssize_t position, offset;
     PyArray_Descr *dtype;
@@ -138,7 +140,7 @@ PyObject *call_after(PyObject *function, PyObject *first, const Call *call, Py_s
 /* exchange.c */
 
 typedef enum { INWARD, OUTWARD } Way;
-typedef PyObject *(*Conversion)(void *context, PyObject *value); /* of one that is no container */
+typedef PyObject *(*Conversion)(void *context, PyObject *value); /* converts a value that is no container */
 
 typedef struct {
     PyObject *key, *value;
@@ -149,7 +151,8 @@ typedef struct {
     size_t size, count;
 } Pairs;
 
-/* For one call. What went in comes out as the same object, and changes to lists and dicts reach the caller's. */
+/* The conversions of one call.
+ * What went in comes out as the same object, and changes to lists and dicts reach the caller's. */
 typedef struct {
     Conversion conversions[2];
     void *context;

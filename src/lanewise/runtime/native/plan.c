@@ -1,4 +1,4 @@
-/* A plan whose sizes are all known. It is never changed once made, so any number of threads may run it at once. */
+/* Runs a plan whose sizes are all known. It is never changed once made, so any number of threads may run it at once. */
 #include "native.h"
 
 #define WORK_WORTH_RELEASING_THE_GIL (10 * MICROSECOND)
@@ -7,6 +7,7 @@
 int thread_limit = 1;
 THREAD_LOCAL bool works_alone;
 
+/* A run, with the state of the Python thread that it is for. */
 typedef struct {
     Run run;
     PyThreadState *released; /* NULL while this thread holds the GIL */
@@ -32,6 +33,7 @@ static bool call_watchers(void) {
     return result != NULL;
 }
 
+/* Now and then, takes the GIL to run signal handlers and watchers. Returns whether one has raised. */
 static bool interrupted(Run *run) {
     Caller *caller = (Caller *)run;
     if (!caller->released) return false;
@@ -163,7 +165,7 @@ static PyObject *plan_run(Plan *plan, PyObject *args) {
     return outputs;
 }
 
-/* As a replay runs it: the arrays only hold the inputs, and the caller vouches for where those lie in them. */
+/* Runs the plan as a replay does: the arrays only hold the inputs, and the caller vouches for where those lie in them. */
 PyObject *plan_results(const Plan *plan, PyObject *arrays, PyObject *parameters, const Window *inputs, const Window *outputs) {
     POINTERS(PyObject, objects, table_size(plan));
     PyObject *results = objects ? PyList_New(plan->outputs.count) : PyErr_NoMemory();
@@ -184,7 +186,7 @@ static PyObject *plan_run_within(Plan *plan, PyObject *args) {
     return results;
 }
 
-/* Adds what one launch needs. */
+/* Adds one launch's scratch and work to the plan's totals. */
 void plan_count(Plan *plan, int64_t scratch, int64_t work) {
     plan->scratch = Py_MAX(plan->scratch, (scratch + CACHE_LINE - 1) & -CACHE_LINE);
     plan->work += Py_MIN(work, INT64_MAX - plan->work);

@@ -1,7 +1,7 @@
-/* Shares a launch's tasks among threads.
+/* The thread pool, which shares a launch's tasks among threads by work stealing.
  *
- * Thread k starts with the k-th contiguous share, so it meets the same memory in one launch after another. It eats its
- * share from the front, in shrinking bites, and then helps the others from the back of theirs. The caller is thread 0
+ * Thread k starts with the k-th contiguous share, so it meets the same memory in one launch after another. It takes
+ * shrinking chunks from the front of its share, and then steals from the back of the others'. The caller is thread 0
  * and never waits for a worker that has not begun, so a slow wake-up or a busy core costs little.
  *
  * The pool serves one caller at a time. Another caller works alone: the cores are taken already.
@@ -12,8 +12,8 @@
 
 #define WORK_PER_THREAD (15 * MICROSECOND)
 #define WORK_WORTH_A_WAKE_UP (130 * MICROSECOND)
-#define SMALLEST_BITE (2 * MICROSECOND)
-#define LARGEST_BITE (5000 * MICROSECOND) /* keeps an interrupt from waiting long */
+#define SMALLEST_CHUNK (2 * MICROSECOND)
+#define LARGEST_CHUNK (5000 * MICROSECOND) /* keeps an interrupt from waiting long */
 #define SPIN_NANOSECONDS 60000
 
 typedef enum { IDLE, OFFERED, WORKING } State;
@@ -25,15 +25,16 @@ typedef struct {
     Mutex mutex;
     Condition changed;
     Thread thread;
-    int shunned_cpu;
+    int avoided_cpu;
 } Worker;
 
+/* The launch that the pool is working on. Shares are counted in units of several tasks, so that they fit 32 bits. */
 static struct {
     const Launch *launch;
     Run *run;
     int threads;
     int64_t unit; /* in tasks */
-    int64_t largest_bite; /* in units */
+    int64_t largest_chunk; /* in units */
     fenv_t environment;
 } job;
 
@@ -77,14 +78,14 @@ static void sleep_for(Worker *worker, State state) {
 
 static int64_t share_of(int64_t first, int64_t end) { return first | end << 32; }
 
-/* Takes a bite of `owner`'s share and does it. Returns false if nothing was left. */
-static bool bite(int owner, int self) {
+/* Takes a chunk of `owner`'s share and does it. Returns false if nothing was left. */
+static bool run_chunk(int owner, int self) {
     int64_t share, rest, first, units;
     do {
         share = load_atomic(&workers[owner].share);
         int64_t front = share & UINT32_MAX, back = share >> 32;
         if (front == back) return false;
-        units = lesser(ceil_div(back - front, 3), job.largest_bite);
+        units = lesser(ceil_div(back - front, 3), job.largest_chunk);
         first = owner == self ? front : back - units;
         rest = owner == self ? share_of(front + units, back) : share_of(front, first);
     } while (!compare_and_swap(&workers[owner].share, share, rest));
@@ -95,9 +96,10 @@ static bool bite(int owner, int self) {
     return true;
 }
 
+/* Works until no share has anything left. Returns false if the run was interrupted. */
 static bool work(int self) {
     for (int turn = 0; turn < job.threads; turn++)
-        while (bite((self + turn) % job.threads, self))
+        while (run_chunk((self + turn) % job.threads, self))
             if (self == 0 && job.run->interrupted(job.run)) return false;
     return true;
 }
@@ -115,12 +117,12 @@ static ThreadResult serve(void *argument) {
 }
 
 /* Returns how many of the wanted threads exist: the system may refuse some. */
-static int hire(int wanted) {
+static int start_workers(int wanted) {
     for (; started < wanted; started++) {
         Worker *worker = &workers[started];
         store_atomic(&worker->state, IDLE);
         store_atomic(&worker->sleepers, 0);
-        worker->shunned_cpu = NO_CPU;
+        worker->avoided_cpu = NO_CPU;
         mutex_initialize(&worker->mutex);
         condition_initialize(&worker->changed);
         if (!start_thread(&worker->thread, serve, worker)) return started;
@@ -128,20 +130,21 @@ static int hire(int wanted) {
     return wanted;
 }
 
-static void shun(Worker *worker, int cpu) {
-    if (worker->shunned_cpu != cpu) keep_off_cpu(worker->thread, cpu);
-    worker->shunned_cpu = cpu;
+static void avoid_cpu(Worker *worker, int cpu) {
+    if (worker->avoided_cpu != cpu) keep_off_cpu(worker->thread, cpu);
+    worker->avoided_cpu = cpu;
 }
 
-/* Left to itself, Linux often queues a woken thread behind its waker, in a virtual machine above all. */
+/* Wakes the worker on another CPU. Linux would often queue it behind its waker, in a virtual machine above all. */
 static void offer(Worker *worker) {
-    shun(worker, current_cpu());
+    avoid_cpu(worker, current_cpu());
     announce(worker, OFFERED);
 }
 
+/* Withdraws the offer, or else waits until the worker has finished. */
 static void recall(Worker *worker) {
     if (change(worker, OFFERED, IDLE) || spin_for(worker, IDLE)) return;
-    shun(worker, NO_CPU); /* it may have lost its core to another process, and ours is about to be free */
+    avoid_cpu(worker, NO_CPU); /* it may have lost its core to another process, and ours is about to be free */
     while (!is_in(worker, IDLE)) sleep_for(worker, IDLE);
 }
 
@@ -154,9 +157,9 @@ static bool launch_together(const Launch *launch, Run *run, int threads) {
     job.launch = launch;
     job.run = run;
     job.threads = threads;
-    job.unit = ceil_div(launch->tasks, lesser(launch->work / SMALLEST_BITE, INT32_MAX));
+    job.unit = ceil_div(launch->tasks, lesser(launch->work / SMALLEST_CHUNK, INT32_MAX));
     int64_t units = ceil_div(launch->tasks, job.unit);
-    job.largest_bite = parts_in(LARGEST_BITE, launch, units);
+    job.largest_chunk = parts_in(LARGEST_CHUNK, launch, units);
     fegetenv(&job.environment);
     for (int k = 0; k < threads; k++)
         store_atomic(&workers[k].share, share_of(units * k / threads, units * (k + 1) / threads));
@@ -169,7 +172,7 @@ static bool launch_together(const Launch *launch, Run *run, int threads) {
 }
 
 static bool launch_alone(const Launch *launch, Run *run) {
-    int64_t step = launch->work < LARGEST_BITE ? launch->tasks : parts_in(LARGEST_BITE, launch, launch->tasks);
+    int64_t step = launch->work < LARGEST_CHUNK ? launch->tasks : parts_in(LARGEST_CHUNK, launch, launch->tasks);
     for (int64_t begin = 0; begin < launch->tasks; begin += step) {
         launch->kernel(run->table, launch->numbers, begin, lesser(begin + step, launch->tasks), run->scratch);
         if (run->interrupted(run)) return false;
@@ -203,12 +206,13 @@ bool pool_launch(const Launch *launch, Run *run) {
     if (threads == 1 || !compare_and_swap(&taken, false, true)) return launch_alone(launch, run);
     /* A small launch would be over before a sleeper arrived. But in a quick series, the next one will gain. */
     bool is_shared = launch->work >= WORK_WORTH_A_WAKE_UP || nanoseconds() - last_launch_ended < SPIN_NANOSECONDS;
-    bool finished = is_shared ? launch_together(launch, run, hire(threads)) : launch_alone(launch, run);
+    bool finished = is_shared ? launch_together(launch, run, start_workers(threads)) : launch_alone(launch, run);
     last_launch_ended = nanoseconds();
     store_atomic(&taken, false);
     return finished;
 }
 
+/* A forked child has none of its parent's threads. */
 static void forget_workers(void) {
     started = 1;
     store_atomic(&taken, false);

@@ -1,6 +1,6 @@
 /* Runs tapes. `lanewise.tape` writes them, and says what each operation does.
  *
- * Tapes that began as one are told by their marks: two with the same mark at a position have the same steps before it.
+ * Each step has a mark. Two tapes with the same mark at a position have the same steps before it.
  * So when a guard fails, another tape may go on from that very step, with the registers as they are.
  */
 #include "native.h"
@@ -108,7 +108,7 @@ void raise_again(PyObject *error) {
     if (error) PyErr_Restore(Py_NewRef(Py_TYPE(error)), error, PyException_GetTraceback(error));
 }
 
-/* The call's result or exception, or NULL with the position at the step that does not hold. */
+/* Runs steps. Gives the call's result or exception, or NULL with the position at the step that does not hold. */
 static PyObject *advance(const Replay *replay, State *state) {
     for (;; state->position++) {
         const Instruction *step = &replay->steps[state->position];

@@ -10,7 +10,7 @@ int steps_initialize(void) {
     return absent ? 0 : -1;
 }
 
-/* For immutable values. Floats go by their bits: -0.0 is not 0.0, and NaN is NaN. */
+/* Whether two immutable values are interchangeable. Floats go by their bits: -0.0 is not 0.0, and NaN is NaN. */
 bool are_equal(PyObject *a, PyObject *b) {
     if (a == b) return true;
     if (Py_TYPE(a) != Py_TYPE(b)) return false;
@@ -39,7 +39,6 @@ static PyObject *is_equal(PyObject *module, PyObject *const *args, Py_ssize_t co
     return PyBool_FromLong(are_equal(args[0], args[1]));
 }
 
-/* `while_handling(error, callee, *args, **kwargs)` makes the call as if from an `except` block. */
 static PyObject *while_handling(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
     if (count < 2 || !PyExceptionInstance_Check(args[0]))
         return PyErr_Format(PyExc_TypeError, "while_handling takes an exception and a function");
@@ -148,11 +147,18 @@ static PyObject *take_over(PyObject *module, PyObject *const *args, Py_ssize_t c
     return Py_NewRef(args[0]);
 }
 
-#define STEP(name) {#name, (PyCFunction)name, METH_FASTCALL, NULL}
-
 PyMethodDef step_functions[] = {
     {"while_handling", (PyCFunction)(void (*)(void))while_handling, METH_FASTCALL | METH_KEYWORDS, NULL},
-    STEP(is_equal), STEP(as_tuple), STEP(class_member), STEP(own_attribute), STEP(cell_value),
-    STEP(update),   STEP(view_of),  STEP(may_overlap),  STEP(is_new),        STEP(with_parameters),
-    STEP(take_over), {0},
+    FASTCALL(is_equal),
+    FASTCALL(as_tuple),
+    FASTCALL(class_member),
+    FASTCALL(own_attribute),
+    FASTCALL(cell_value),
+    FASTCALL(update),
+    FASTCALL(view_of),
+    FASTCALL(may_overlap),
+    FASTCALL(is_new),
+    FASTCALL(with_parameters),
+    FASTCALL(take_over),
+    {0},
 };
