@@ -3,7 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from lanewise.cli import app
 from tests.cli.test_commands import lanewise
 
 SOURCE = """\
@@ -56,6 +58,27 @@ def test_results_are_named_and_a_written_input_is_an_output():
         *("in_gain: float32[]", "in_x: float32[n]"),
         *("out_peak: float32[]", "out_pair_0: int64[]", "out_pair_1: float32[1]", "out_x: float32[n]"),
     ]
+
+
+def test_a_path_as_windows_may_spell_it(tmp_path):
+    folder = tmp_path if tmp_path.drive else Path("C:")
+    folder.mkdir(exist_ok=True)
+    (folder / "PRE.PY").write_text("def double(x):\n    return x * 2")
+    np.save(folder / "x.npy", np.ones(5000))
+    result = CliRunner().invoke(app, ["explain", f"{folder / 'PRE.PY'}:double", "-i", f"x={folder / 'x.npy'}"])
+    assert result.exit_code == 0 and "float64[5000]" in result.output
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped():
+    Path("greek.py").write_text("def f(λ):\n    return λ * 2", encoding="utf-8")
+    result = CliRunner(charset="cp1252").invoke(app, ["explain", "greek.py:f", "-i", "λ:n:float32"])
+    assert result.exit_code == 0 and "input '\\u03bb'" in result.output
+
+
+def test_a_file_that_exits_is_a_failure():
+    Path("script.py").write_text("raise SystemExit(0)")
+    status, output = lanewise("export script.py:f -i x:n:float32")
+    assert status == 1 and "script.py:1: SystemExit" in output
 
 
 def test_an_input_with_no_axes_is_a_scalar():

@@ -39,6 +39,16 @@ def test_branches_nest_within_a_function_and_may_depend_on_data(tmp_path):
         runtime.export(tmp_path, "pick")
 
 
+def test_a_branch_may_call_a_local_function_but_not_its_own():
+    header = '<domain: "local", opset_import: ["" : 21, "local" : 1]>'
+    graph = f"(float[n, 3] x, bool c) => (y) {{ y = If(c) {branches('t = local.twice(x)', 'e = Abs(x)')} }}"
+    runtime = load(model(graph, functions=f"{header} twice (v) => (w) {{ w = Add(v, v) }}"))
+    np.testing.assert_array_equal(runtime.run({"x": X, "c": True})["y"], X * 2)
+    again = branches("t = local.twice(v)", "e = Abs(v)")
+    with pytest.raises(ModelError, match="'twice' calls itself"):
+        load(model(graph, functions=f"{header} twice (v) => (w) {{ p = IsNaN(v)  w = If(p) {again} }}"))
+
+
 @pytest.mark.parametrize(
     ("then", "message"),
     [

@@ -21,12 +21,15 @@ def is_archive(path: str | Path) -> bool:
 
 
 def sources(options: Sequence[str], names: Collection[str]) -> list[tuple[str | None, Path]]:
-    """Each `NAME=FILE.npy` or `FILE.npz`. A name and a path may both contain "="."""
+    """The name and the path of each `NAME=FILE.npy`, or None and the path of each `FILE.npz`.
+
+    A name and a path may both contain "=".
+    """
     found: list[tuple[str | None, Path]] = []
     for option in options:
         name = max((name for name in names if option.startswith(f"{name}=")), key=len, default=None)
         if name is None and is_archive(option):
-            found.append((None, Path(option)))
+            found.append((None, Path(option).expanduser()))
             continue
         name = name or option.partition("=")[0]
         if not name or not option[len(name) + 1 :]:
@@ -66,7 +69,7 @@ def _read_archive(path: Path) -> dict[str, Array]:
 
 
 def write(path: Path, arrays: Mapping[str, Array]) -> None:
-    """As `np.savez` does, whose keywords would clash with an output named "file"."""
+    """Saves the arrays as `np.savez` does. Its keywords would clash with an output named "file"."""
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -74,7 +77,10 @@ def write(path: Path, arrays: Mapping[str, Array]) -> None:
 
 
 def completed(given: Mapping[str, Array], declared: Mapping[str, Input], options: Sequence[str]) -> dict[str, Array]:
-    """With seeded floats in [0, 1), or zeros, for the inputs that are missing. `options` are `NAME=NUMBER`."""
+    """The given inputs, with seeded floats in [0, 1), or zeros, for those that are missing.
+
+    `options` are `NAME=NUMBER`, and set the named sizes.
+    """
     named = {label: DEFAULT_SIZE for spec in declared.values() for label in spec.labels if label is not None}
     fixed: dict[str, int] = {}
     for name in given.keys() & declared.keys():

@@ -4,9 +4,11 @@ import contextlib
 import enum
 import importlib.metadata
 import importlib.util
+import io
 import platform
 import re
 import statistics
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -73,7 +75,8 @@ def _show_version(is_wanted: bool) -> None:
 def _common(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    pass
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe's encoding lacks most of what a name may hold
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @app.command()
@@ -202,6 +205,7 @@ def info() -> None:
 
 @contextlib.contextmanager
 def _reporting() -> Iterator[None]:
+    """Turns a failure into a message on standard error, and the exit status 1."""
     try:
         yield
     except BrokenPipeError:
@@ -214,7 +218,7 @@ def _reporting() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _loaded(model: Path, precision: PrecisionChoice, threads: int | None = None) -> Iterator[Runtime]:
-    """Failures inside the block are reported too."""
+    """The model's runtime. Failures inside the block are reported too."""
     with _reporting():
         if importlib.util.find_spec("onnx") is None:
             raise RuntimeError("reading a model needs the onnx extra: pip install 'lanewise[onnx]'")
@@ -239,6 +243,7 @@ def _called(
 
 
 def _sample(declared: Mapping[str, Input], inputs: list[str] | None, sizes: list[str] | None) -> dict[str, Array]:
+    """Reads the given inputs, makes up the others, and lists them all."""
     given = arrays.read(inputs or [], declared)
     complete = arrays.completed(given, declared, sizes or [])
     _list("input", given)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib.machinery
 import importlib.util
 import re
 import sys
@@ -19,7 +20,7 @@ from lanewise.graph.tracing.results import Place, with_parts
 from lanewise.ir import Precision, sizes
 from lanewise.jitted.jit import Jitted, signature_of
 
-_SUBJECT = re.compile(r"(.+\.py)(?::([^:/\\]*))?")
+_SUBJECT = re.compile(r"(.+\.py)(?::([^:/\\]*))?", re.IGNORECASE)
 _DECLARATION = re.compile(r"(\w+):([^:=/\\]*):(\w+)")
 _EXAMPLE = "NAME:SHAPE:DTYPE, as in x:h,w,3:uint8"
 
@@ -52,12 +53,14 @@ def declarations(options: Sequence[str], takes_files: bool) -> tuple[dict[str, I
 
 @dataclasses.dataclass(frozen=True)
 class Function:
+    """The user's function, under `jit`."""
+
     path: Path
     name: str
-    jitted: Any
+    jitted: Jitted[..., Any]
 
     def bound(self, inputs: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """By name. A lone input with no parameter's name is the first argument."""
+        """The inputs as arguments, by name. A lone input that has no parameter's name is the first argument."""
         signature = signature_of(self.jitted)
         try:
             is_by_name = len(inputs) != 1 or inputs.keys() <= signature.parameters.keys()
@@ -68,7 +71,7 @@ class Function:
         return bound.args, bound.kwargs
 
     def compiled(self, declared: Mapping[str, Input], precision: Precision) -> Runtime:
-        """The outputs are its results, and then the inputs that it writes to."""
+        """The function as a graph. Its outputs are the results, and then the inputs that it writes to."""
         if not declared:
             raise typer.BadParameter(f"give each input of {self.name} as {_EXAMPLE}", param_hint="--input")
         graph = Graph()
@@ -100,19 +103,20 @@ def _unused(name: str, taken: Mapping[str, object]) -> str:
 
 @contextlib.contextmanager
 def imported(subject: str, precision: Precision) -> Iterator[Function]:
-    """The file runs as a module, and can import its neighbours."""
+    """The function that `FILE.py:FUNCTION` names. The file runs as a module, and can import its neighbours."""
     file, name = _SUBJECT.fullmatch(subject).groups()  # type: ignore[union-attr]
     if not name:
         raise typer.BadParameter(f"name the function too, as in {file}:normalise")
     path = Path(file).expanduser().absolute()
     path.stat()
-    specification = importlib.util.spec_from_file_location("_" * (path.stem in sys.modules) + path.stem, path)
-    assert specification is not None and specification.loader is not None
+    loader = importlib.machinery.SourceFileLoader("_" * (path.stem in sys.modules) + path.stem, str(path))
+    specification = importlib.util.spec_from_file_location(loader.name, path, loader=loader)
+    assert specification is not None
     module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
     sys.path.insert(0, str(path.parent))
     try:
         with located(path):
-            specification.loader.exec_module(module)
+            loader.exec_module(module)
         function: Any = module
         for part in name.split("."):
             function = getattr(function, part, None)
@@ -128,10 +132,10 @@ def imported(subject: str, precision: Precision) -> Iterator[Function]:
 
 @contextlib.contextmanager
 def located(path: Path) -> Iterator[None]:
-    """The user's code may raise anything. It is reported with its innermost line in the file's folder."""
+    """Turns whatever the user's code raises into a `RuntimeError`, with its innermost line in the file's folder."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [
             each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).parent == path.parent
         ]

@@ -83,7 +83,7 @@ class Recipe:
 
     def lower(self, scope: Scope, shapes: Mapping[str, Shape | None]) -> list[Node]:
         """The outputs, for inputs of these shapes. Those that are left out have their defaults."""
-        nodes: dict[Hashable, Node | None] = {None: None}
+        nodes: dict[Hashable, Node] = {}
         for name, declared in self.inputs.items():
             if declared.default is not None and name not in shapes:
                 nodes[name] = scope.constant(declared.default)
@@ -91,10 +91,18 @@ class Recipe:
                 raise NeedsSizes(f"input {name!r} has no declared shape")
             else:
                 nodes[name] = scope.input(name, declared.dtype, shape)
-        for step in self.steps:
-            results = step.lower(scope, [nodes[key] for key in step.operands])
-            nodes.update((key, node) for key, node in zip(step.results, results, strict=True) if key is not None)
-        return [node for key in self.outputs.values() if (node := nodes[key]) is not None]
+        return lower_steps(self.steps, scope, nodes, self.outputs.values())
+
+
+def lower_steps(
+    steps: Iterable[Step], scope: Scope, given: Mapping[Hashable, Node], wanted: Iterable[Hashable]
+) -> list[Node]:
+    """Lowers the steps in turn, from the given values, and gives the nodes of the wanted ones."""
+    nodes = dict(given)
+    for step in steps:
+        results = step.lower(scope, [None if key is None else nodes[key] for key in step.operands])
+        nodes.update(zip(step.results, results, strict=True))
+    return [nodes[key] for key in wanted]
 
 
 def needed_steps(steps: Iterable[Step], wanted: Iterable[Hashable]) -> list[Step]:

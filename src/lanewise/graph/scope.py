@@ -186,7 +186,10 @@ class Scope:
         return node.attr if isinstance(node, Node) and node.op == "parameter" else node
 
     def forbid(self, fault: Fault, label: str = "") -> None:
-        """Raises the fault now if it is known to hold, and else makes it a condition on sizes or a check of each run."""
+        """Raises the fault now if it is known to hold.
+
+        Otherwise it becomes a condition on sizes, or a check of each run.
+        """
         flag = ops.any.build(fault.condition)
         known = self.known(flag)
         if known is not None and known.dtype == object:

@@ -43,6 +43,8 @@ class Reach(Dispatcher):
 
 
 class _Read(NamedTuple):
+    """A value that `_Guards` has read, and its register."""
+
     register: int
     value: Any
 
@@ -101,16 +103,23 @@ class _Guards:
 
 
 class _Walk:
-    """An object is guarded by its class and its parts, so that no replay keeps it alive and another like it passes."""
+    """A search through all that the roots may lead to.
+
+    An object is guarded by its class and its parts, so that no replay keeps it alive and another like it passes.
+    """
 
     def __init__(self, guards: _Guards, home: frozenset[str]) -> None:
         self._guards, self._home = guards, home
         self._met: list[str] = []
         self._names: dict[str, None] = {}
         self._namespaces: list[tuple[Callable[[str], _Read | None], set[str]]] = []
-        """Of the modules, classes and objects that were met, with the names that were tried. Any may be in any."""
+        """For each module, class and object that was met: how to look a name up, and the names tried so far.
+
+        Any name in the code may belong to any of them.
+        """
 
     def packages(self) -> Iterator[str]:
+        """The package of each thing that is met, as the search goes on."""
         guards, seen = self._guards, dict[int, _Read]()
         pending = deque(guards.roots)
         while pending or (pending := deque(self._attributes())):
@@ -202,6 +211,7 @@ class _Walk:
             self._namespaces.append((lambda name: guards.attribute(read, name) if name in slots else None, set()))
 
     def _is_followed(self, package: str) -> bool:
+        """Notes that the package was met, and says whether its code is the user's, which is searched."""
         self._met.append(package)
         return is_own(package, self._home)
 
@@ -211,7 +221,10 @@ def _item(namespace: Any, name: str) -> object:
 
 
 def _objects_in(collection: Any) -> tuple[object, ...]:
-    """Also within its tuples, lists and dicts, so that a log of numbers may grow and fail no guard."""
+    """The items that are not `DATA`, also within tuples, lists and dicts.
+
+    A log of numbers may thus grow and fail no guard.
+    """
     found: list[object] = []
     pending, seen = [collection], set()
     for each in pending:
@@ -225,7 +238,10 @@ def _objects_in(collection: Any) -> tuple[object, ...]:
 
 @functools.lru_cache(maxsize=4096)
 def _names_in(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """Those of globals and attributes, with the strings that `getattr` may be given, and the packages it imports."""
+    """The names that the code uses, and the packages that it imports.
+
+    The names are those of globals and attributes, and the strings that `getattr` may be given.
+    """
     names = {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
     imports = {each.argval.partition(".")[0] for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"}
     inner = [_names_in(each) for each in code.co_consts if isinstance(each, CodeType)]

@@ -15,12 +15,14 @@ from lanewise.onnx.schemas import NEWEST_OPSET
 
 
 class PreparedModel(base.BackendRep):
+    """A loaded model, behind the interface of `onnx.backend`."""
+
     def __init__(self, runtime: Runtime, output_names: Sequence[str]) -> None:
         self.runtime = runtime
         self._output_names = tuple(output_names)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a dict, one array, or a list in the order of the inputs that have no initializer."""
+        """Runs the model on a dict, one array, or a list in the order of the inputs that have no initializer."""
         if not isinstance(inputs, Mapping):
             arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
             names = [name for name, declared in self.runtime.inputs.items() if declared.default is None]
@@ -54,7 +56,7 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> PreparedModel:
-        """Takes `precision=`."""
+        """Loads the model. It takes `precision=` too."""
         if not cls.supports_device(device):
             raise ValueError(f"ONNX models run on the device 'CPU', not {device!r}")
         runtime = load(model, kwargs.get("precision", "accurate"))
@@ -64,7 +66,7 @@ class Backend(base.Backend):
     def run_node(
         cls, node: NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **kwargs: Any
     ) -> tuple[Any, ...]:
-        """Takes `opset_version=`; by default the newest."""
+        """Runs a model of one node. It takes `opset_version=` too, which is by default the newest."""
         if not isinstance(inputs, Mapping):
             names = [name for name in node.input if name]
             if len(inputs) != len(names):

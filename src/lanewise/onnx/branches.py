@@ -1,12 +1,12 @@
-"""If. Its condition is read on the host, and only the branch that is taken is lowered.
+"""ONNX's If. Its condition is read on the host, and only the branch that is taken is lowered.
 
 Exporters mostly branch on a size: TorchScript writes `x.squeeze(0)` as an If.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lanewise.graph.recipe import Step
+from lanewise.graph.recipe import Step, lower_steps
 from lanewise.graph.regions.conditions import Condition
 from lanewise.graph.scope import Scope
 from lanewise.ir import Node
@@ -15,8 +15,10 @@ from lanewise.onnx.registry import Call, lowers
 
 
 class Branch(NamedTuple):
+    """One of an If's two graphs."""
+
     steps: Sequence[Step]
-    """Each after those that it needs."""
+    """Each comes after those that it needs."""
     outputs: Sequence[Hashable]
 
     @property
@@ -27,11 +29,7 @@ class Branch(NamedTuple):
         return [key for key in used if isinstance(key, str) and key not in own]
 
     def lower(self, scope: Scope, outer: Mapping[Hashable, Node]) -> list[Node]:
-        nodes: dict[Hashable, Any] = {None: None, **outer}
-        for step in self.steps:
-            results = step.lower(scope, [nodes[key] for key in step.operands])
-            nodes.update((key, node) for key, node in zip(step.results, results, strict=True) if key is not None)
-        return [nodes[key] for key in self.outputs]
+        return lower_steps(self.steps, scope, outer, self.outputs)
 
 
 @lowers("If")

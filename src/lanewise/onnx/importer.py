@@ -25,10 +25,11 @@ _Build = Callable[[Scope, list[Any]], Sequence[Node]]
 
 
 def recipe_of(model: ModelProto, path: Path | None) -> Recipe:
+    """The recipe of a model whose file is at `path`, if it has one. Raises `ModelError`."""
     graph = model.graph
     if not graph.output:
         raise ModelError("the model has no graph with an output; the file may be empty or truncated")
-    nodes = flattened(model)
+    nodes = flattened(model, graph)
     refuse_unsupported(model, nodes)
 
     constants = _initializers(graph, path)
@@ -75,6 +76,7 @@ def _constant(name: str, array: Array) -> Step:
 
 
 def _output(value: ValueInfoProto) -> Step:
+    """The step that checks an output's declared type."""
     if not isinstance(value.name, str):
         raise ModelError(f"the name of output {value.name!r} is not UTF-8")
     declared = DTYPES.get(value.type.tensor_type.elem_type)
@@ -88,7 +90,7 @@ def _output(value: ValueInfoProto) -> Step:
 
 
 def _steps(node: FlatNode, model: ModelProto, path: Path | None, finds: set[Hashable]) -> list[Step]:
-    """`finds` has the keys of the positions that earlier nodes have found."""
+    """The steps of one node. `finds` has the keys of the positions that earlier nodes have found."""
     function = REGISTERED.get((node.domain, node.op_type))
     inputs, outputs = _trimmed(node.inputs), node.outputs if node.op_type == "Split" else _trimmed(node.outputs)
     node = node._replace(inputs=inputs, outputs=outputs)
@@ -105,11 +107,12 @@ def _steps(node: FlatNode, model: ModelProto, path: Path | None, finds: set[Hash
 
 
 def _trimmed(keys: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
-    """Without those at the end that are left out."""
+    """The keys without those at the end that are left out."""
     return keys[: max((position + 1 for position, key in enumerate(keys) if key is not None), default=0)]
 
 
 def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
+    """Checks a standard operator's node against its schema, and gives what builds it."""
     schema = schemas.find(node.op_type, node.opset or 0, node.domain)
     assert schema is not None, "the survey has refused the others"
     lowering, count = STANDARD[full_name(node.domain, node.op_type)], len(node.outputs)
@@ -125,7 +128,10 @@ def _standard(node: FlatNode, given: dict[str, Any]) -> _Build:
 
 
 def _selection(node: FlatNode, given: dict[str, Any], finds: set[Hashable]) -> list[Step]:
-    """Nodes that ask the same share their positions, and so their results' size."""
+    """The steps of an operator whose result's length depends on data.
+
+    Nodes that ask the same share their positions, and so their results' size.
+    """
     schema, selection = schemas.find(node.op_type, node.opset or 0), SELECTIONS[node.op_type]
     assert schema is not None, "the survey has refused the others"
     schemas.check_form(schema, node.inputs, len(node.outputs), node.attributes)
@@ -151,7 +157,7 @@ def _selection(node: FlatNode, given: dict[str, Any], finds: set[Hashable]) -> l
 
 
 def _branching(node: FlatNode, graphs: dict[str, Any], model: ModelProto, path: Path | None) -> Step:
-    """What the branches take from around them are further operands."""
+    """The step of an If. What the branches take from around them are further operands."""
     _standard(node, graphs)  # for its errors
     branches = {role: _branch(graph, len(node.outputs), model, path) for role, graph in graphs.items()}
     names = list(dict.fromkeys(name for branch in branches.values() for name in branch.outer_names))
@@ -168,7 +174,7 @@ def _branch(graph: GraphProto, count: int, model: ModelProto, path: Path | None)
     outputs = [value.name for value in graph.output]
     if graph.input or len(outputs) < count or not all(isinstance(name, str) and name for name in outputs):
         raise ValueError(f"a branch must have no inputs and {count} named outputs")
-    nodes = flattened(ModelProto(graph=graph, opset_import=model.opset_import))
+    nodes = flattened(model, graph)
     steps = [_constant(*pair) for pair in _initializers(graph, path).items()]
     steps += [step for node in nodes for step in _steps(node, model, path, set())]
     if selection := next((step for step in steps if step.find), None):
@@ -177,6 +183,8 @@ def _branch(graph: GraphProto, count: int, model: ModelProto, path: Path | None)
 
 
 def _registered(function: Callable[..., Any], attributes: dict[str, Any], count: int) -> _Build:
+    """What builds a node with the user's function."""
+
     def build(scope: Scope, inputs: list[Any]) -> list[Node]:
         recorder = Inline(scope)
         values = [None if node is None else recorder.given(node) for node in inputs]
@@ -194,6 +202,7 @@ def _registered(function: Callable[..., Any], attributes: dict[str, Any], count:
 
 
 def _counted(results: Any, count: int) -> Sequence[Any]:
+    """The first `count` results, as a list."""
     listed = results if isinstance(results, tuple | list) else [results]
     if len(listed) < count:
         raise ValueError(f"the node has {count} outputs, but the operator gives {len(listed)}")
@@ -201,6 +210,7 @@ def _counted(results: Any, count: int) -> Sequence[Any]:
 
 
 def _check_keys(inputs: Sequence[str], steps: Sequence[Step]) -> None:
+    """Raises if a value is defined twice, or is used and never defined."""
     defined: set[Hashable] = set()
     for label, keys in [("an input", inputs), *((step.label, step.results) for step in steps)]:
         for key in keys:

@@ -7,21 +7,24 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
-from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, OperatorSetIdProto
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError
 from lanewise.onnx.registry import REGISTERED, STANDARD, canonical_domain, full_name
 
 MOST_NODES = 200_000
-"""A few small functions that call each other can stand for any number."""
+"""The most nodes after inlining. A few small functions that call each other can stand for any number."""
 
 _Identity: TypeAlias = tuple[str, str, str]
 """A function's domain, name and overload."""
 
 
 class FlatNode(NamedTuple):
-    """Its values go by keys: a name of the main graph, or a call's number and a name of its body. None is no value."""
+    """A node of the flattened graph.
+
+    Its values go by keys: a name of the main graph, or a call's number and a name of its body. None is no value.
+    """
 
     domain: str
     op_type: str
@@ -33,24 +36,27 @@ class FlatNode(NamedTuple):
     stands_for: str | None
     """The standard operator whose body it is part of."""
     key: Callable[[str], Hashable]
-    """Of each name that a graph among its attributes may use."""
+    """Gives the key of a name that a graph among its attributes uses."""
 
 
 class _Frame(NamedTuple):
+    """A graph or a function's body that is being flattened."""
+
     nodes: Iterator[NodeProto]
     opsets: Mapping[str, int]
     key: Callable[[str], Hashable]
     attributes: Mapping[str, AttributeProto] | None
-    """Of the call. None in the main graph."""
+    """The attributes of the call. None in the main graph."""
     label: str = ""
     stands_for: str | None = None
 
 
-def flattened(model: ModelProto) -> list[FlatNode]:
+def flattened(model: ModelProto, graph: GraphProto) -> list[FlatNode]:
+    """The nodes of the model's graph, or of a graph inside it, with the calls of functions inlined."""
     local = {(canonical_domain(f.domain), f.name, f.overload): f for f in model.functions}
     local = {identity: function for identity, function in local.items() if not _is_lowered(identity)}
-    _check_calls(model.graph.node, local)
-    stack = [_Frame(iter(model.graph.node), _opsets(model.opset_import), lambda name: name or None, None)]
+    _check_calls(graph.node, local)
+    stack = [_Frame(iter(graph.node), _opsets(model.opset_import), lambda name: name or None, None)]
     flat: list[FlatNode] = []
     numbers = itertools.count()
     while stack:
@@ -74,6 +80,19 @@ def flattened(model: ModelProto) -> list[FlatNode]:
     return flat
 
 
+def graphs_in(attribute: AttributeProto) -> list[GraphProto]:
+    return [*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])]
+
+
+def _identities(nodes: Iterable[NodeProto]) -> Iterator[_Identity]:
+    """What the nodes call, and the nodes of the graphs inside them."""
+    for node in nodes:
+        yield _identity(node)
+        for attribute in node.attribute:
+            for graph in graphs_in(attribute):
+                yield from _identities(graph.node)
+
+
 def _identity(node: NodeProto) -> _Identity:
     return canonical_domain(node.domain), node.op_type, node.overload
 
@@ -84,14 +103,15 @@ def _is_lowered(identity: _Identity) -> bool:
 
 
 def _check_calls(nodes: Iterable[NodeProto], local: Mapping[_Identity, FunctionProto]) -> None:
-    calls = {identity: [*map(_identity, function.node)] for identity, function in local.items()}
+    """Refuses a function that calls itself, and a model that inlining would make too large."""
+    calls = {identity: [*_identities(function.node)] for identity, function in local.items()}
     counts: dict[_Identity, int] = {}
     try:
         for identity in graphlib.TopologicalSorter(calls).static_order():
             counts[identity] = 1 + sum(counts[callee] for callee in calls.get(identity, ()))
     except graphlib.CycleError as error:
         raise ModelError(f"function {error.args[1][0][1]!r} calls itself") from None
-    if sum(counts.get(_identity(node), 1) for node in nodes) > MOST_NODES:
+    if sum(counts.get(identity, 1) for identity in _identities(nodes)) > MOST_NODES:
         raise ModelError(f"the model has more than {MOST_NODES:,} nodes, counting those of the functions that it calls")
 
 
@@ -100,6 +120,7 @@ def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
 
 
 def _resolved(node: NodeProto, frame: _Frame) -> FlatNode:
+    """The node with keys for its names, and with the attributes that it takes from the function's call."""
     if not all(isinstance(text, str) for text in (node.op_type, node.domain, *(a.name for a in node.attribute))):
         raise ModelError(f"a name in node {node.name!r} is not UTF-8")
     attributes = []

@@ -16,7 +16,10 @@ from lanewise.onnx.importer import recipe_of
 
 
 def load(model: str | os.PathLike[str] | bytes | ModelProto, precision: Precision = "accurate") -> Runtime:
-    """Takes a path, a `ModelProto` or its bytes. Raises `ModelError`, or its subclass `UnsupportedError`."""
+    """A `Runtime` for a model, given as a path, a `ModelProto` or its bytes.
+
+    Raises `ModelError`, or its subclass `UnsupportedError`.
+    """
     check_precision(precision)
     path = None
     if isinstance(model, str | os.PathLike):

@@ -9,13 +9,15 @@ from lanewise.ir import Array, Node, dtypes
 from lanewise.ir.dtypes import INT32, INT64, UINT32, UINT64
 from lanewise.ops.promotion import widened
 
-_LEAST_SIFTED = 2048
-_SHORT_ROW = 128
-"""Fewer keys, and shorter rows, are sorted whole."""
+_LEAST_SIFTED, _SHORT_ROW = 2048, 128
+"""Fewer keys than the first, and shorter rows than the second, are sorted whole."""
 
 
 def keys(x: Node, is_descending: bool) -> Node:
-    """int32 or int64 that ascend in the wanted order. NaN is the greatest value, and the two zeros are equal."""
+    """Keys of int32 or int64 that ascend in the wanted order.
+
+    NaN is the greatest value, and the two zeros are equal.
+    """
     x = widened(x)
     signed = INT64 if x.dtype.itemsize == 8 else INT32
     limits = np.iinfo(signed)
@@ -28,7 +30,10 @@ def keys(x: Node, is_descending: bool) -> Node:
 
 
 def least(keys: Array, out: Array) -> None:
-    """The positions of the least keys along the last axis, in order. Of equal ones, the first comes first."""
+    """Writes the positions of the least keys along the last axis to `out`, in order.
+
+    Of equal keys, the first comes first.
+    """
     if not out.size:
         return
     keys, out = keys.reshape(-1, keys.shape[-1]), out.reshape(-1, out.shape[-1])
@@ -42,7 +47,10 @@ def least(keys: Array, out: Array) -> None:
 
 
 def _sorted(keys: Array, out: Array) -> None:
-    """A key and its position fit one integer, and NumPy sorts integers far faster than it finds their order."""
+    """`least`, by sorting whole rows.
+
+    A key and its position fit one integer, and NumPy sorts integers far faster than it finds their order.
+    """
     if keys.dtype == INT64 or keys.shape[1] >> 32:
         out[...] = keys.argsort(1, kind="stable")[:, : out.shape[1]]
         return
@@ -53,7 +61,10 @@ def _sorted(keys: Array, out: Array) -> None:
 
 
 def _sifted(keys: Array, out: Array) -> None:
-    """Of the minima of some groups, the `count`th least is a bound that `count` keys meet, and few others do."""
+    """`least`, by sorting only the keys below a bound.
+
+    Of the minima of some groups, the `count`th least is a bound that `count` keys meet, and few others do.
+    """
     (rows, length), count = keys.shape, out.shape[1]
     groups = max(3 * count, math.isqrt(8 * length))
     minima = np.minimum.reduce(keys[:, : length - length % groups].reshape(rows, -1, groups), 1)

@@ -15,11 +15,14 @@ is cast to the type that the schema gives it.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 STANDARD: dict[str, Lowering] = {}
-"""By `full_name`."""
+"""The lowerings of ONNX's own operators, by `full_name`."""
 REGISTERED: dict[tuple[str, str], Callable[..., Any]] = {}
+"""The users' functions, by domain and name."""
 
 
 class Call(NamedTuple):
+    """What a lowering knows of its node, besides the inputs and attributes."""
+
     scope: Scope
     version: int
     """The opset that introduced the operator's meaning in this model."""
@@ -28,7 +31,7 @@ class Call(NamedTuple):
     """Which node it is, in words."""
 
     def sizes(self, value: Node | Sequence[int], role: str) -> list[Size]:
-        """An attribute or an input that is read on the host."""
+        """The integers or named sizes in an attribute, or in an input that is read on the host."""
         if not isinstance(value, Node):
             return list(value)
         if value.ndim > 1:
@@ -37,6 +40,7 @@ class Call(NamedTuple):
         return found
 
     def integers(self, value: Node | Sequence[int], role: str) -> list[int]:
+        """As `sizes`, for what must be plain numbers."""
         found = self.sizes(value, role)
         numbers = [size for size in found if isinstance(size, int)]
         if len(numbers) < len(found):
@@ -53,14 +57,16 @@ def lowers(*op_types: str) -> Callable[[Function], Function]:
 
 
 class Selection(NamedTuple):
-    """The first two of an operator's three parts, where the length of its result depends on data."""
+    """How to find the positions that an operator selects, where the length of its result depends on data."""
 
     prepare: Lowering
+    """Builds the values that the host needs."""
     find: Callable[..., Array]
-    """The positions that are selected, given the arrays of what was prepared."""
+    """Gives the positions, from the arrays of those values."""
     operands: int
-    """How many those are."""
+    """How many values `prepare` gives."""
     inputs: int
+    """How many of the node's inputs the operator's own lowering takes."""
 
 
 SELECTIONS: dict[str, Selection] = {}
@@ -69,7 +75,10 @@ SELECTIONS: dict[str, Selection] = {}
 def selects(
     op_type: str, prepare: Lowering, find: Callable[..., Array], operands: int = 1, inputs: int = 0
 ) -> Callable[[Function], Function]:
-    """For the last part. It takes the positions, the first prepared value, and so many of the node's `inputs`."""
+    """Registers the lowering that turns an operator's selected positions into its result.
+
+    That takes the positions, the first prepared value, and the first `inputs` of the node's inputs.
+    """
     SELECTIONS[op_type] = Selection(prepare, find, operands, inputs)
     return lowers(op_type)
 

@@ -19,7 +19,10 @@ _BY_NAME = {f"tensor({type_name(code)})": dtype for code, dtype in DTYPES.items(
 
 @functools.lru_cache(maxsize=4096)
 def find(op_type: str, opset: int, domain: str = "") -> OpSchema | None:
-    """None for an operator that the opset lacks, or in a version that was out of date by `OLDEST_OPSET`."""
+    """The operator's schema in that opset.
+
+    None if the opset lacks it, or has a version that was out of date by `OLDEST_OPSET`.
+    """
     if domain:
         is_known = 0 < opset <= NEWEST_OPSETS.get(domain, 0) and defs.has(op_type, opset, domain)
         return defs.get_schema(op_type, opset, domain) if is_known else None
@@ -31,7 +34,7 @@ def find(op_type: str, opset: int, domain: str = "") -> OpSchema | None:
 
 
 def check_form(schema: OpSchema, inputs: Sequence[object], output_count: int, given: Sequence[AttributeProto]) -> None:
-    """An input that is left out is None."""
+    """Raises unless the node has the inputs, outputs and attributes that the schema asks. A missing input is None."""
     for role, count, least, most in [
         ("inputs", len(inputs), schema.min_input, schema.max_input),
         ("outputs", output_count, schema.min_output, schema.max_output),
@@ -87,12 +90,15 @@ def typed(schema: OpSchema, bound: dict[str, DType], results: Sequence[Node]) ->
 
 
 def _formals(formals: Sequence[OpSchema.FormalParameter], count: int) -> list[OpSchema.FormalParameter]:
-    """The last one may be variadic."""
+    """The formal parameter for each of `count` values. The last one may be variadic."""
     return [formals[min(position, len(formals) - 1)] for position in range(count)]
 
 
 @functools.cache
 def _allowed(domain: str, op_type: str, name: str, own: frozenset[str]) -> tuple[DType, ...]:
-    """Also what the newest version takes: exporters have often used a type before the standard caught up."""
+    """The dtypes that an input takes, in this version or in the newest.
+
+    Exporters have often used a type before the standard caught up.
+    """
     names = own.union(*(formal.types for formal in defs.get_schema(op_type, domain).inputs if formal.name == name))
     return tuple(dtype for name, dtype in _BY_NAME.items() if name in names)

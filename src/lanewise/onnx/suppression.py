@@ -16,7 +16,10 @@ _TRIED_FOR_EACH = 4
 
 
 def surviving(keys: Array, is_candidate: Array, sides: Array, most: Array, limit: Array) -> Array:
-    """Flat positions in `keys`, whose axes are images, classes and boxes. `sides` has `SIDES`, images and boxes."""
+    """The flat positions in `keys` of the boxes that are kept.
+
+    The axes of `keys` are images, classes and boxes, and those of `sides` are `SIDES`, images and boxes.
+    """
     images, classes, boxes = keys.shape
     keys, is_candidate = keys.reshape(images * classes, boxes), is_candidate.reshape(images * classes, boxes)
 
@@ -45,7 +48,10 @@ def surviving(keys: Array, is_candidate: Array, sides: Array, most: Array, limit
 
 @functools.cache
 def _marking() -> runtime.Executable:
-    """Keeps each box that overlaps none of those kept in its group by more than the limit. A group of -1 ends it."""
+    """The compiled loop that marks the boxes to keep.
+
+    It keeps each that overlaps none of those kept in its group by more than the limit. A group of -1 ends it.
+    """
     n, k, count = map(sizes.named, ("n", ".k", ".count"))
     arrays = {"sides": (FLOAT32, (SIDES, n)), "groups": (INT64, (n,)), "is_kept": (BOOL, (n,))}
     scalars = {"most": INT64, "limit": FLOAT32, "k": INT64, "count": INT64, "group": INT64, "test": BOOL}

@@ -6,7 +6,7 @@ from onnx import AttributeProto, GraphProto, ModelProto
 
 from lanewise.onnx import schemas
 from lanewise.onnx.errors import ModelError, UnsupportedError
-from lanewise.onnx.inlining import FlatNode, flattened
+from lanewise.onnx.inlining import FlatNode, flattened, graphs_in
 from lanewise.onnx.registry import REGISTERED, STANDARD, full_name
 from lanewise.onnx.tensors import DTYPES, type_name
 
@@ -28,9 +28,9 @@ def refuse_unsupported(model: ModelProto, nodes: Sequence[FlatNode]) -> None:
             operators.add(node.stands_for or lack)
         for attribute in node.attributes:
             types.update(_attribute_types(node, attribute))
-            for graph in (*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])):
+            for graph in graphs_in(attribute):
                 types.update(_graph_types(graph))
-                pending += flattened(ModelProto(graph=graph, opset_import=model.opset_import))
+                pending += flattened(model, graph)
     if operators or types or opsets:
         raise UnsupportedError(operators, types, opsets)
 
@@ -43,12 +43,16 @@ def _outrun(node: FlatNode) -> int | None:
 
 
 def _lack_in(node: FlatNode, opset: int) -> str | None:
-    """What would be lacking in that opset too. Of an operator that it does not have, nothing can be said."""
+    """The operator's name, if we would lack it in that opset too.
+
+    Of one that the opset does not have, nothing can be said.
+    """
     schema = schemas.find(node.op_type, opset, node.domain)
     return None if schema is None or schema.function_body.node else _lack(node._replace(opset=opset))
 
 
 def _lack(node: FlatNode) -> str | None:
+    """The operator's name for the error, if we lack it."""
     if (node.domain, node.op_type) in REGISTERED:
         return None
     if (name := full_name(node.domain, node.op_type)) not in STANDARD:
@@ -82,5 +86,5 @@ def _attribute_types(node: FlatNode, attribute: AttributeProto) -> Iterator[str]
 
 
 def _lacking(codes: Sequence[int]) -> list[str]:
-    """0 is a type that is not stated."""
+    """The names of the types that we lack among these. 0 is a type that is not stated."""
     return [type_name(code) for code in codes if code and code not in DTYPES]

@@ -25,7 +25,7 @@ def dtype_of(code: int) -> DType:
 
 
 def to_array(tensor: TensorProto | SparseTensorProto, path: Path | None) -> Array:
-    """`path` is the model's."""
+    """The tensor's values. `path` is the model's file, beside which external data lies."""
     name = tensor.name if isinstance(tensor, TensorProto) else tensor.values.name
     try:
         if min(tensor.dims, default=0) < 0:
@@ -57,7 +57,10 @@ def _dense(tensor: TensorProto, path: Path | None) -> Array:
 
 
 def _external_file(location: str, path: Path | None) -> Path:
-    """A download cache keeps a model and its data as links into one store, so the store counts as its folder too."""
+    """The file of external data, which must lie in the model's folder.
+
+    A download cache keeps a model and its data as links into one store, so the store counts as its folder too.
+    """
     if path is None:
         raise ValueError(f"its external data, {location!r}, is not loaded; load the model by its path")
     data = (path.parent / location).resolve()
@@ -74,7 +77,7 @@ def _sparse(tensor: SparseTensorProto, path: Path | None) -> Array:
 
 
 def attribute_value(attribute: AttributeProto, path: Path | None) -> Any:
-    """A number, a string, an array, or a list of them."""
+    """The attribute as a number, a string, an array, a graph, or a list of them."""
 
     def converted(value: Any) -> Any:
         if isinstance(value, TensorProto | SparseTensorProto):

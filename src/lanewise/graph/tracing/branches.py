@@ -29,7 +29,7 @@ class Results(NamedTuple):
 
 
 class Way(NamedTuple):
-    """One path through the call: its outcome, its tests on data, and its faults with the number of tests before each."""
+    """One path through the call: its outcome, its tests on data, and each fault with the number of tests before it."""
 
     outcome: Results | Exception
     tests: list[Test]

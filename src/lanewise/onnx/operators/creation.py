@@ -68,7 +68,10 @@ def range_(call: Call, start: Node, limit: Node, delta: Node, *, stash_type: int
 
 
 def _number(call: Call, node: Node, role: str) -> Any:
-    """A whole float as an integer, and a size that was cast to a float as that size: exporters count that way."""
+    """A bound or the step of a range, as a number or a size.
+
+    A whole float is an integer, and a size that was cast to a float is that size: exporters count that way.
+    """
     source = node
     while source.op == "cast" and source.dtype in (FLOAT32, FLOAT64, INT64):
         source = source.args[0]

@@ -32,7 +32,7 @@ STANDARD.update(Max=_variadic(ops.maximum), Min=_variadic(ops.minimum), Sum=_var
 
 
 def scalar(node: Node, role: str) -> Node:
-    """Exporters also write a scalar as a tensor of one element."""
+    """The node with no axes. Exporters also write a scalar as a tensor of one element."""
     for size in node.shape:
         require_equal(size, 1, f"{role} must be a scalar, but its shape is {node.shape}")
     return ops.squeeze.build(node, axis=range(node.ndim))

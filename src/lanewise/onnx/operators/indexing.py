@@ -16,7 +16,7 @@ from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import check_choice, checked_axis
 
 _Index: TypeAlias = Affine | Node
-"""Into one axis of the data, for each element that is gathered or scattered."""
+"""The position along one axis of the data, for each element that is gathered or scattered."""
 _FOLDS = {"none": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum", "mean": "add"}
 _ON_BOOL: dict[str | None, str] = {"add": "or", "multiply": "and"}
 
@@ -49,6 +49,7 @@ def scatter_slices(call: Call, x: Node, indices: Node, updates: Node, *, reducti
 
 
 def _of_elements(call: Call, x: Node, indices: Node, axis: int) -> list[_Index]:
+    """The index of GatherElements or ScatterElements, for each axis of `x`."""
     message = f"indices of shape {indices.shape} do not fit data of shape {x.shape} off axis {axis}"
     require_equal(indices.ndim, x.ndim, message)
     for k, (count, size) in enumerate(zip(indices.shape, x.shape, strict=True)):
@@ -58,7 +59,7 @@ def _of_elements(call: Call, x: Node, indices: Node, axis: int) -> list[_Index]:
 
 
 def _of_slices(call: Call, x: Node, indices: Node, batch: int) -> tuple[list[_Index], Shape]:
-    """With the shape of what they pick."""
+    """The index of GatherND or ScatterND for each axis of `x`, and the shape of what it picks."""
     message = f"indices of shape {indices.shape} do not fit data of shape {x.shape} with {batch} batch axes"
     if not 0 <= batch < min(indices.ndim, x.ndim):
         raise ValueError(message)
@@ -108,7 +109,10 @@ def _gathered(x: Node, index: Sequence[_Index], shape: Shape) -> Node:
 
 
 def _check_reduction(reduction: str, x: Node) -> None:
-    """Before any question about sizes, after which an error waits for the sizes of a run."""
+    """Refuses a bad reduction.
+
+    This comes before any question about sizes, after which an error would wait for a run.
+    """
     check_choice("reduction", reduction, list(_FOLDS))
     if reduction == "mean" and x.dtype == BOOL:
         raise TypeError("the reduction 'mean' does not take bool")
@@ -147,7 +151,7 @@ def _first_order(x: Node, updates: Node) -> list[int]:
 
 
 def _mean(x: Node, index: Sequence[_Index], updates: Node) -> Node:
-    """Of each element and its updates, with no sum that can overflow."""
+    """The mean of each element and its updates, with no sum that can overflow."""
     one = ir.constant(1, INT64)
     count = _stored(ir.broadcast_to(one, x.shape), index, ir.broadcast_to(one, updates.shape), "add")
     if dtypes.is_float(x.dtype):

@@ -17,7 +17,7 @@ from lanewise.ops.requirements import require_equal
 from lanewise.ops.shapes import broadcast_shapes, checked_axes, checked_axis
 
 Listed: TypeAlias = Node | Sequence[int]
-"""An attribute in early versions, and an input in later ones."""
+"""A list of integers that is an attribute in early versions, and an input in later ones."""
 
 
 @lowers("Reshape")

@@ -31,7 +31,7 @@ def general_product(
 
 @lowers("Einsum")
 def einstein_sum(call: Call, *operands: Node, equation: str) -> Node:
-    """It fuses, as it does in a graph of NumPy's functions."""
+    """NumPy's `einsum`, traced as it is on a graph's values, so that it fuses."""
     np.einsum(equation, *(np.zeros([1] * x.ndim) for x in operands))  # for the errors that no sizes can cure
     recorder = Inline(call.scope)
     return recorder.node_of(np.einsum(equation, *(recorder.given(widened(x)) for x in operands)))
@@ -42,9 +42,7 @@ def _transposed(x: Node) -> Node:
 
 
 def _scaled(x: Node, factor: float) -> Node:
-    """A whole factor keeps integers exact."""
-    return (
-        x
-        if factor == 1
-        else ops.multiply.build(x, int(factor) if factor.is_integer() and 0 <= factor < 128 else factor)
-    )
+    """`x * factor`. A small whole factor keeps integers exact."""
+    if factor == 1:
+        return x
+    return ops.multiply.build(x, int(factor) if factor.is_integer() and 0 <= factor < 128 else factor)

@@ -11,7 +11,10 @@ _DEEPEST = 64
 
 
 def progression(scope: Scope, x: Node, size: Size) -> Affine | None:
-    """The function of its own index that `x` is, counted from the start of an axis of this size, if it stays inside."""
+    """The indices `x` as an affine function of their position, if they are one and stay in an axis of `size`.
+
+    Negative ones are converted to count from the start.
+    """
     found = _affine(scope, x, affine.identity(x.ndim), x.ndim, _DEEPEST)
     if found is None or not all(isinstance(step, int) for step in found.steps):
         return None
@@ -26,6 +29,7 @@ def progression(scope: Scope, x: Node, size: Size) -> Affine | None:
 
 
 def is_one_to_one(index: IndexMap, shape: Shape) -> bool:
+    """Whether the index map is sure to reach no element twice."""
     moving = [[axis for axis, step in enumerate(each.steps) if step != 0] for each in index]
     return all(size == 1 or [axis] in moving for axis, size in enumerate(shape))
 
@@ -59,7 +63,7 @@ def _is_fixed(index: Affine) -> bool:
 
 
 def _piece(scope: Scope, x: Node, at: IndexMap, rank: int, depth: int) -> Affine | None:
-    """Of a concatenation along the last axis, where `at` picks one column."""
+    """`_affine` for a concatenation along the last axis, where `at` picks one column."""
     base, value, *mask = x.args
     if mask or not x.shape or value.ndim != x.ndim or value.shape[:-1] != x.shape[:-1] or not _is_fixed(at[-1]):
         return None
@@ -74,6 +78,7 @@ def _piece(scope: Scope, x: Node, at: IndexMap, rank: int, depth: int) -> Affine
 
 
 def _fitted(known: Array, at: IndexMap, rank: int) -> Affine | None:
+    """`_affine` for known values."""
     is_fixed = [_is_fixed(each) and isinstance(each.offset, int) for each in at]
     if not known.size:
         return None

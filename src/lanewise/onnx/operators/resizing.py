@@ -97,6 +97,7 @@ def _element(vector: Node, position: int) -> Node:
 
 
 def _scaled(call: Call, olds: Sequence[Size], scales: Node) -> list[_Target]:
+    """Each axis's target, from `scales`."""
     with contextlib.suppress(NeedsSizes):  # they may be computed from the sizes, and then so are the new lengths
         scales = call.scope.constant(call.scope.read(scales, "scales"))
     targets: list[_Target] = []
@@ -119,6 +120,7 @@ def _scaled(call: Call, olds: Sequence[Size], scales: Node) -> list[_Target]:
 
 
 def _fitted(call: Call, olds: Sequence[Size], lengths: Node, policy: str) -> list[_Target]:
+    """Each axis's target, from `sizes` and the policy for the aspect ratio."""
     news = call.sizes(lengths, "sizes")
     for new in news:
         call.scope.require(Condition(0, "<=", new), f"sizes cannot be negative, but they are {news}")
@@ -146,6 +148,7 @@ def _box(call: Call, roi: Node | None, position: int, count: int) -> tuple[Node,
 def _positions(
     coordinates: str, old: Size, new: Size, scale: Node | None, box: tuple[Node, Node] | None, is_rounded: bool
 ) -> Node:
+    """For each element of the new axis, its position in the old one."""
     if coordinates == _CROP:
         start, end = box or (ir.constant(0, FLOAT64), ir.constant(1, FLOAT64))
         share = ir.where(real(new) > 1, ir.cast(ir.iota(new), FLOAT64) / real(new - 1), 0.5)

@@ -59,7 +59,10 @@ def nonzero(call: Call, positions: Node, mask: Node) -> Node:
 
 
 def _condition(call: Call, x: Node, condition: Node, *, axis: int | None = None) -> list[Node]:
-    """As in NumPy, it may be shorter than the axis, or go on beyond it if it is false there."""
+    """The condition of Compress.
+
+    As in NumPy, it may be shorter than the axis, or go on beyond it if it is false there.
+    """
     if condition.ndim != 1:
         raise ValueError(f"the condition must be 1-D, but its shape is {condition.shape}")
     length = sizes.product(x.shape) if axis is None else x.shape[checked_axis("Compress", axis, x.shape)]

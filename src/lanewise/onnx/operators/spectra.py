@@ -53,7 +53,7 @@ def stft(
 
 
 def _with_parts(call: Call, x: Node, only: int | None) -> Node:
-    """With a fixed number of them, 1 or 2."""
+    """The signal with a last axis of fixed length: 1 if it is real, and 2 if it is complex. `only` demands the 1."""
     if x.ndim < 2:
         raise ValueError(f"the input needs an axis of samples and one of parts, but its shape is {x.shape}")
     parts = x.shape[-1]

@@ -18,6 +18,7 @@ from lanewise.ops.promotion import widened
 from lanewise.ops.shapes import check_choice
 
 LONGEST_UNROLLED = 8
+"""A window with more taps along an axis is a reduction, and a shorter one is element-wise."""
 
 
 class _Window(NamedTuple):
@@ -33,10 +34,10 @@ class _Window(NamedTuple):
     overhang: int
     """How far a last window may pass the padding."""
     length: Size
-    """Of the result."""
+    """The number of windows."""
 
     def places(self) -> Node:
-        """Of each window's taps, in the axis as it is without padding."""
+        """The positions of each window's taps, in the axis as it is without padding."""
         shape = (self.length, self.taps)
         return (
             ir.coordinate(shape, 0) * self.stride + ir.coordinate(shape, 1) * self.dilation - ir.size_value(self.before)
@@ -92,7 +93,7 @@ def _padded(x: Node, windows: Sequence[_Window], fill: np.generic) -> Node:
 
 
 def _folded(op: str, x: Node, windows: Sequence[_Window]) -> Node:
-    """An axis at a time, so that a window costs the sum of its sides."""
+    """Folds each window with `op`, an axis at a time, so that a window costs the sum of its sides."""
     x = _padded(x, windows, fold_identity(op, x.dtype))
     for window in windows:
         if window.taps <= LONGEST_UNROLLED:
@@ -161,8 +162,8 @@ def _first_places(x: Node, greatest: Node, windows: Sequence[_Window], is_by_col
     return ir.where(first < area, plane * area + (turned if is_by_columns else first), -1)
 
 
-def _blocks(call: Call, x: Node, blocksize: int, mode: str, divided: dict[int, int]) -> None:
-    """`divided` has what each axis must be a multiple of."""
+def _check_blocks(call: Call, x: Node, blocksize: int, mode: str, divided: dict[int, int]) -> None:
+    """Raises unless `x` can be cut into blocks. `divided` has what each axis must be a multiple of."""
     check_choice("mode", mode, ["DCR", "CRD"])
     if x.ndim != 4 or blocksize < 1:
         raise ValueError(f"it needs 4 axes and a positive blocksize, not the shape {x.shape} and {blocksize}")
@@ -173,7 +174,7 @@ def _blocks(call: Call, x: Node, blocksize: int, mode: str, divided: dict[int, i
 
 @lowers("DepthToSpace")
 def depth_to_space(call: Call, x: Node, *, blocksize: int, mode: str = "DCR") -> Node:
-    _blocks(call, x, blocksize, mode, {1: blocksize**2})
+    _check_blocks(call, x, blocksize, mode, {1: blocksize**2})
     (batch, depth, height, width), side = x.shape, blocksize
     channels = depth // side**2
     steps = (0, 1, 0, side * channels, 0, channels) if mode == "DCR" else (0, side**2, 0, side, 0, 1)
@@ -184,7 +185,7 @@ def depth_to_space(call: Call, x: Node, *, blocksize: int, mode: str = "DCR") ->
 
 @lowers("SpaceToDepth")
 def space_to_depth(call: Call, x: Node, *, blocksize: int, mode: str = "DCR") -> Node:
-    _blocks(call, x, blocksize, mode, {2: blocksize, 3: blocksize})
+    _check_blocks(call, x, blocksize, mode, {2: blocksize, 3: blocksize})
     (batch, channels, height, width), side = x.shape, blocksize
     rows, columns = Affine(0, (0, 0, 1, 0, side, 0)), Affine(0, (0, 0, 0, 1, 0, side))
     shape = (batch, channels, side, side, height // side, width // side)
