@@ -10,13 +10,14 @@ import pytest
 import lanewise as lw
 from examples.export.export import preprocessing
 from lanewise.graph import ExportError
+from tests.emulation import EMULATOR
 from tests.graph.exported import BAD_DATA, BAD_MEMORY, BAD_SIZES, OK, Exported
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "export"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 CAN_EMULATE = platform.machine() != "aarch64" and all(map(shutil.which, ["aarch64-linux-gnu-gcc", "qemu-aarch64"]))
 TOOLCHAINS = [
-    pytest.param(None, ["cc"], [], id="host"),
+    pytest.param(None, ["cc"], EMULATOR, id="host"),
     pytest.param(
         "aarch64",
         ["aarch64-linux-gnu-gcc", "-static"],

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.targets.standalone import convention_of, emulator_for, tool
+from tests.targets.standalone import compile_for, convention_of, emulator_for, tool
 
 _ZIG_SYSTEMS = {"linux": "linux-gnu", "android": "linux-android", "windows": "windows-msvc"}
 _MACH_O_HEADER_BYTES, _LC_MAIN = 32, 0x80000028
@@ -54,7 +54,7 @@ def run(target, image, entry, memory, folder):
     (folder / "image").write_bytes(image)
     (folder / "memory").write_bytes(memory)
     convention, source = f"-DCONVENTION={convention_of(target)}", Path(__file__).with_name("host.c")
-    tool(f"{target.architecture}-linux-gnu-gcc", "-static", convention, source, "-o", "host", folder=folder)
+    compile_for(target, convention, source, "-o", "host", folder=folder)
     tool(*emulator_for(target), folder / "host", "image", str(entry), "memory", folder=folder)
     return np.fromfile(folder / "memory", np.uint8)
 

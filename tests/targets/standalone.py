@@ -14,6 +14,7 @@ from lanewise import passes, runtime, targets
 from lanewise.ir import sizes
 from lanewise.ir.plan import ALIGNMENT
 from lanewise.runtime import elf
+from tests.emulation import EMULATOR
 
 MAIN = """
 #include <fcntl.h>
@@ -39,10 +40,15 @@ def convention_of(target):
     return "__attribute__((ms_abi))" if target.architecture == "x86_64" and "windows" in target.triple else ""
 
 
+def compile_for(target, *arguments, folder):
+    """Builds a static Linux program for the target's architecture."""
+    tool(f"{target.architecture}-linux-gnu-gcc", "-static", *arguments, folder=folder)
+
+
 def emulator_for(target):
     """The command that runs a Linux program with this target's code. There is none if this machine can start it."""
     if any(own.cpu == target.cpu for own in targets.runnable().values()):
-        return ()
+        return EMULATOR
     return f"qemu-{target.architecture}", "-cpu", "max"
 
 
@@ -69,15 +75,7 @@ class Standalone:
         source = MAIN.format(declarations="\n".join(declarations), size=self.size, calls="\n".join(self.calls))
         (self.folder / "main.c").write_text(source)
         (self.folder / "kernels.s").write_text("".join(map(self._linked, self.kernels.values())))
-        tool(
-            f"{self.target.architecture}-linux-gnu-gcc",
-            "-static",
-            "main.c",
-            "kernels.s",
-            "-o",
-            "main",
-            folder=self.folder,
-        )
+        compile_for(self.target, "main.c", "kernels.s", "-o", "main", folder=self.folder)
         tool(*emulator_for(self.target), self.folder / "main", folder=self.folder)
         return [[np.ndarray(buffer=memory, **window) for window in each] for each in self.windows]
 

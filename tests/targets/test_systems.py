@@ -54,9 +54,8 @@ def test_an_object_links_with_no_library_and_gives_the_bits_of_python(cpu, syste
     code, _ = mixed_graph().export(tmp_path, "mixed", target.name)
     (tmp_path / "start.c").write_text(START)
     compiler = "cc", "-target", foreign.zig_target(target.architecture, system), "-ffreestanding", "-nostdlib", "-O1"
-    foreign.zig(
-        *compiler, "-fno-stack-protector", "-Wall", "-Wextra", "-c", "start.c", "-o", "start.o", folder=tmp_path
-    )
+    options = "-fno-stack-protector", "-Wall", "-Wextra", "-c", "start.c", "-o", "start.o"
+    foreign.zig(*compiler, *options, folder=tmp_path)
     image, entry = foreign.link(target.architecture, system, ["start.o", code], tmp_path)
 
     x = np.random.default_rng(0).normal(size=(37, 50))

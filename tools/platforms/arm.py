@@ -1,8 +1,8 @@
-"""Runs the tests on a Python for 64-bit Arm under QEMU, with the C extension cross-compiled. It writes only under `build/`.
+"""Runs the tests on a Python for 64-bit Arm under QEMU, with the extension cross-compiled. It writes under `build/`.
 
 python -m tools.platforms.arm [pytest's arguments]
 
-With no test or folder among the arguments it runs those in `SELECTION`. `tests` runs them all, which takes hours.
+With no test or folder among the arguments it runs a sample, which `arm_selection.py` lists. `tests` runs them all.
 """
 
 import compileall
@@ -13,6 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tools.platforms.arm_selection import SELECTION
 from tools.platforms.environments import PROJECT, ROOT, environment, install, requirements_of, run
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -22,8 +23,6 @@ COMPILER = "aarch64-linux-gnu-gcc"
 EMULATOR = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "neoverse-n1"]
 """QEMU's default CPU has SVE and pointer authentication, which are very slow to emulate."""
 FOLDER = ROOT / "build" / "arm"
-
-SELECTION = ["tests/runtime"]
 
 
 def install_lanewise(prefix: Path, packages: Path) -> None:
@@ -46,19 +45,32 @@ def arm_python() -> Path:
     install(packages, requirements, "--compile", *(f"--platform={tag}" for tag in WHEELS))
     install_lanewise(prefix, packages)
     # Python takes the script for `sys.executable`, so the tests' child processes are emulated too.
-    script, python = prefix / "bin" / "emulated-python", shlex.quote(str(prefix / "bin" / "python"))
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(EMULATOR)} -0 "$0" {python} "$@"\n')
-    script.chmod(0o755)
-    return script
+    python = shlex.quote(str(prefix / "bin" / "python"))
+    return script(prefix / "bin" / "emulated-python", f'{shlex.join(EMULATOR)} -0 "$0" {python}')
+
+
+def script(path: Path, command: str) -> Path:
+    """Writes a program that passes its arguments on to the command."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o755)
+    return path
 
 
 def main() -> None:
     if missing := [name for name in (EMULATOR[0], COMPILER, "micromamba") if not shutil.which(name)]:
         sys.exit(f"the tests for Arm need {' and '.join(missing)}")
-    names_tests = any((ROOT / argument.partition("::")[0]).exists() for argument in sys.argv[1:])
     options = ["-q", "-rfEs", "--numprocesses=auto", f"--override-ini=cache_dir={FOLDER / 'pytest'}"]
-    command = [arm_python(), "-m", "pytest", *options, *([] if names_tests else SELECTION), *sys.argv[1:]]
-    variables = os.environ | {"PYTHONPATH": "", "LANEWISE_TEST_CACHE_DIR": str(FOLDER / "kernels")}
+    if not any((ROOT / argument.partition("::")[0]).resolve().is_relative_to(ROOT / "tests") for argument in sys.argv):
+        options += ["-p", "tools.platforms.arm_selection", *SELECTION]
+    compiler = script(FOLDER / "bin" / "cc", COMPILER)
+    variables = os.environ | {
+        "PATH": f"{compiler.parent}:{os.environ['PATH']}",
+        "PYTHONPATH": "",
+        "LANEWISE_TEST_CACHE_DIR": str(FOLDER / "kernels"),
+        "LANEWISE_TEST_EMULATOR": shlex.join(EMULATOR),
+    }
+    command = [arm_python(), "-m", "pytest", *options, *sys.argv[1:]]
     sys.exit(subprocess.run(command, cwd=ROOT, env=variables).returncode)
 
 
