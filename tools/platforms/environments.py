@@ -14,26 +14,17 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["
 
 
 def environment(name: str, *packages: str, platform: str | None = None) -> Path:
-    """Installs the packages with `micromamba`, unless an earlier run did. `platform` is conda's name, such as `win-64`."""
+    """Installs the packages with `micromamba`, unless an earlier run did. `platform` is conda's, such as `win-64`."""
     prefix = ENVIRONMENTS / name
     if not (prefix / "conda-meta").exists():
         elsewhere = ["--platform", platform] if platform else []
-        run(
-            "micromamba",
-            "create",
-            "--quiet",
-            "--yes",
-            "--prefix",
-            prefix,
-            "--channel=conda-forge",
-            *elsewhere,
-            *packages,
-        )
+        flags = "--quiet", "--yes", "--channel=conda-forge"
+        run("micromamba", "create", *flags, "--prefix", prefix, *elsewhere, *packages)
     return prefix
 
 
 def requirements_of(extra: str) -> Iterator[str]:
-    """What the extra needs, with the extras that it includes. CUDA's bindings, which are for Linux only, are left out."""
+    """What the extra needs, with the extras that it includes. CUDA's bindings, for Linux only, are left out."""
     for requirement in PROJECT["optional-dependencies"][extra]:
         if included := re.fullmatch(r"lanewise\[(.*)\]", requirement):
             for name in included[1].split(","):
@@ -47,8 +38,8 @@ def install(folder: Path, requirements: list[str], *options: str) -> None:
     record = folder / "requirements.txt"
     if not record.exists() or record.read_text().splitlines() != requirements:
         shutil.rmtree(folder, ignore_errors=True)
-        run(sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:",
-            "--target", folder, *options, *requirements)  # fmt: skip
+        flags = "--quiet", "--no-compile", "--no-warn-conflicts", "--only-binary=:all:"
+        run(sys.executable, "-m", "pip", "install", *flags, "--target", folder, *options, *requirements)
         record.write_text("\n".join(requirements))
 
 
