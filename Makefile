@@ -20,7 +20,10 @@ test-libraries: .venv/libraries.installed
 	$(BIN)/python -m tests.libraries.tables pandas -n auto
 	$(BIN)/python -m tests.libraries.tables xarray -n auto
 
-test-pythons test-windows test-arm: test-%: .venv/dev.installed
+test-pythons:
+	$(PYTHON) -m tools.platforms.pythons $(ARGS)
+
+test-windows test-arm: test-%: .venv/dev.installed
 	$(BIN)/python -m tools.platforms.$* $(ARGS)
 
 lint: .venv/dev.installed

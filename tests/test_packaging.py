@@ -25,9 +25,10 @@ def sources(tmp_path_factory):
 def test_the_readmes_example_runs(sources, kind, tmp_path):
     def run(program, *args):
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        command = [tmp_path / "bin" / program, *args]
+        command = [scripts / program, *args]
         return subprocess.run(command, cwd=tmp_path, env=environment, check=True, stdout=subprocess.PIPE, text=True)
 
+    scripts = tmp_path / ("Scripts" if sys.platform == "win32" else "bin")
     venv.create(tmp_path, with_pip=True)
     run("pip", "install", "--no-compile", sources[kind])
     run("python", ROOT / "tools" / "first_example.py")

@@ -1,6 +1,6 @@
-"""Runs the tests on each Python that pyproject.toml declares, and on the oldest dependencies that it allows.
+"""Runs the tests on each Python that pyproject.toml declares. `oldest` is the first, with the oldest dependencies.
 
-python -m tools.platforms.pythons [--only 3.12,3.15t,oldest] [pytest's arguments]
+python -m tools.platforms.pythons [--only 3.12,3.14t,oldest] [pytest's arguments]
 """
 
 import argparse
@@ -8,11 +8,9 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 
-from tools.platforms.environments import ENVIRONMENTS, ROOT, environment
+from tools.platforms.environments import ENVIRONMENTS, PROJECT, ROOT, environment
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 RELEASES = re.findall(r"Python :: (3\.\d+)", "\n".join(PROJECT["classifiers"]))
 OLDEST_DEPENDENCIES = [each.partition(",")[0].replace(">=", "==") for each in PROJECT["dependencies"]]
 
@@ -28,17 +26,17 @@ def passes_on(name: str, arguments: list[str]) -> bool:
     """Installs the checkout in an environment of its own, and runs pytest there."""
     package, pins = requirements_of(name)
     python = environment(f"python-{name}", package, "pip") / "bin" / "python"
-    install = [python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", ".[test]", *pins]
+    install = [python, "-m", "pip", "install", "-q", "--no-compile", "--prefer-binary", "--editable", ".[test]", *pins]
     versions = [python, "-c", "import sys, numpy; print('Python', sys.version, 'with NumPy', numpy.__version__)"]
     tests = [python, "-m", "pytest", "-q", "-rfEs", "--numprocesses=auto", *arguments]
-    # Most of the time goes into compiling kernels, which are the same for every Python.
-    variables = os.environ | {"LANEWISE_TEST_CACHE_DIR": str(ENVIRONMENTS / "kernels")}
+    # Kernels are the same for every Python. Without bytecode, each process that a test starts would compile NumPy.
+    variables = os.environ | {"LANEWISE_TEST_CACHE_DIR": str(ENVIRONMENTS / "kernels"), "PYTHONDONTWRITEBYTECODE": ""}
     return all(subprocess.run(each, cwd=ROOT, env=variables).returncode == 0 for each in (install, versions, tests))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--only", default=",".join([*RELEASES, "oldest"]), help="default: %(default)s; also: newest")
+    parser.add_argument("--only", default=",".join(["oldest", *RELEASES[1:]]), help="%(default)s, or newest")
     options, arguments = parser.parse_known_args()
     names = [RELEASES[-1] if name == "newest" else name for name in options.only.split(",")]
     outcomes = {name: passes_on(name, arguments) for name in names}
