@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
-from tests.agreement import assert_same
+from tests.agreement import assert_same, outcome
 from tests.calls import X, define, programs, traces
 
 LARGE = 1 << 18
@@ -198,3 +198,36 @@ def test_results_in_slots_and_in_arrays_of_objects_are_ordinary_arrays():
 
     first, ragged = lw.jit(function)(X).parts
     assert_same([first, *ragged], [X + 1, X[:2] * 2, X.sum()])
+
+
+class Sized:
+    def __init__(self, count):
+        self.count = count
+
+    def __len__(self):
+        return self.count
+
+    def declined(self, other):
+        return NotImplemented
+
+    __add__ = __pow__ = __lt__ = declined
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["x / len(o), len(o)", "x + 1 if o else x", "o + 1", "o**2", "o < 1", "operator.iadd(o, 1)", "sum(['a'], '')"],
+)
+def test_what_a_special_method_gives_is_converted_or_refused_as_in_python(expression):
+    function = define(f"import operator\ndef f(x, o):\n    return {expression}")
+    compiled, x = lw.jit(function), X.astype("f4")
+    for count in [np.int64(3), np.int64(4), 3, 4, -1, 2.0, True]:
+        (got, raised), (wanted, expected) = (outcome(each, x, Sized(count)) for each in (compiled, function))
+        assert_same([got, repr(raised)], [wanted, repr(expected)])
+
+
+def test_a_function_sees_the_builtins_that_it_was_given():
+    compiled = lw.jit(eval("lambda x: max(x, 2)", {"__builtins__": {"max": np.maximum}}))
+    assert_same(compiled(X), np.maximum(X, 2))
+    assert programs(compiled) == 1
+    with pytest.raises(NameError, match="abs"):
+        lw.jit(eval("lambda x: abs(x)", {"__builtins__": {}}))(X)

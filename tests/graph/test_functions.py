@@ -83,6 +83,26 @@ def test_python_numbers_keep_their_meaning():
         runtime.run({"x0": 2**32})
 
 
+@pytest.mark.parametrize(
+    ("function", "dtype", "good", "bad"),
+    [
+        (lambda x: float(x) ** 0.5, "f8", 4.0, -4.0),
+        (lambda x: float(x) ** 2, "f8", 3.0, 1e200),
+        (lambda x: math.sin(x), "f8", 0.0, math.inf),
+        (lambda x: math.lgamma(x), "f8", 1.0, -2.0),
+        (lambda x: 1 << int(x), "i8", 62, -1),
+        (lambda x: 2**62 >> int(x), "i8", 70, -1),
+        (lambda x: -int(x), "i8", 2**63 - 1, -(2**63)),
+        (lambda x: int(x) + 1, "i8", 2**63 - 2, 2**63 - 1),
+    ],
+)
+def test_a_run_raises_where_python_gives_no_such_number(function, dtype, good, bad):
+    runtime = compiled(function, ((), dtype))
+    assert runtime.run({"x0": good})["y0"] == function(good)
+    with pytest.raises((ValueError, OverflowError)):
+        runtime.run({"x0": bad})
+
+
 def test_what_the_function_reads_is_taken_when_it_is_called():
     settings = {"short": np.float32([2]), "long": np.float32([3])}
     runtime = compiled(lambda x: x * settings["short" if len(x) < 4 else "long"], AUDIO)

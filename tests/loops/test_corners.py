@@ -140,3 +140,68 @@ def f(x, signal):
         {use}
 """
     compiles(define(text), *((X, np.full(count, 2, np.int8)) for count in (30, 31, 32, 1 << 21, 1 << 22)))
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["(i - 5) % m * 1000", "i * 2**55 % m * 31", "i * 2**55 // 3 * 4000", "max(i, m) * 1000", "min(i * 2**55, m) * 99"],
+)
+def test_a_large_integer_that_follows_from_a_counter_does_not_wrap(term):
+    function = define(f"def f(x, m):\n s = 0\n for i in range(100):\n  s += {term} % 7 + int(x[0])\n return s")
+    assert compiles(function, (X, 2**61 - 1))
+
+
+def test_the_tests_of_a_comprehension_run_once_and_in_turn():
+    class Counter:
+        count = 0
+
+        def admits(self, k):
+            self.count += 1
+            return k > 1
+
+    def f(x, counter):
+        total = 0.0
+        for each in x:
+            total += sum([each * k for k in (1, 2, 3) if counter.admits(k) if counter.admits(k - 1)])
+        return total, counter.count
+
+    counters, loops = [Counter(), Counter()], lw.stats().loops
+    counters[0].count = counters[1].count = 0
+    assert_same(lw.jit(f)(X, counters[0]), f(X, counters[1]))
+    assert lw.stats().loops > loops
+
+
+def test_the_length_of_an_object_may_change_from_round_to_round():
+    class Queue:
+        def __init__(self, count):
+            self.count = count
+
+        def __len__(self):
+            return self.count
+
+    def f(x, queue):
+        total = 0.0
+        for each in x:
+            queue.count -= 1
+            total += each * len(queue)
+        return total
+
+    compiled, loops = lw.jit(f), lw.stats().loops
+    assert_same(compiled(X, Queue(30)), f(X, Queue(30)))
+    assert lw.stats().loops > loops
+    with pytest.raises(ValueError, match="should return >= 0"):
+        compiled(X, queue := Queue(5))
+    assert queue.count == -1
+
+
+def test_a_long_reversed_range_whose_end_comes_from_data_does_not_wrap():
+    def f(x, n):
+        s = 0
+        for k in range(100):
+            for i in reversed(range(int(x[k]) * n)):
+                s += i * 1000 % 7 + 1
+                if s > 20 * k:
+                    break
+        return s
+
+    assert compiles(f, *((np.ones(100), n) for n in (10_000, 2**59, 2**59 + 1)))

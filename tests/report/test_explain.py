@@ -94,3 +94,14 @@ def test_takes_a_wrapper_that_passes_attributes_on():
     wrapper = Wrapper([])
     lw.jit(lambda x, log: log.append(x.sum())).explain(X, wrapper)
     assert wrapper.inner == []
+
+
+def test_gives_the_bytes_of_a_kernel_but_none_for_a_loop():
+    def total(x):
+        result = 0.0
+        for each in x:
+            result = result * 0.5 + each
+        return result
+
+    assert "  kernel 1: loop, " in str(lw.jit(total).explain(np.ones(100)))
+    assert "  kernel 1 (1 MB): " in str(lw.jit(lambda x: -x).explain(np.ones(62_490)))

@@ -169,3 +169,39 @@ def test_the_copies_have_the_layout_and_the_overlap_of_the_arguments(capsys):
     x = np.ones((4, 6), np.float32)
     lw.jit(lambda a, b: print(a.strides, b.strides, np.shares_memory(a, b))).explain(x[::-1, ::2], x.T)
     assert capsys.readouterr().out == "(-24, 8) (4, 24) True\n"
+
+
+class Fields(dict):
+    __getattr__ = dict.__getitem__
+
+
+class Stack(list):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("make", "change", "read"),
+    [
+        ("Fields(u=np.ones(3))", "o.u[:] += 1", "o.u"),
+        ("Stack([np.ones(3)])", "o[0] += 1", "o[0]"),
+        ("array.array('d', [1])", "o[0] += 1", "o[0]"),
+        ("memoryview(bytearray(3))", "o[0] += 1", "o[0]"),
+        ("argparse.Namespace(u=np.ones(3))", "o.u += 1", "o.u"),
+        ("collections.UserDict(u=np.ones(3))", "o['u'] += 1", "o['u']"),
+        ("collections.ChainMap({'u': np.ones(3)})", "o['u'] += 1", "o['u']"),
+        ("sparse.csr_array(np.eye(2))", "o.data *= 2", "o.data"),
+        ("np.array([np.ones(2), np.ones(3)], object)", "o[0] += 1", "o[0]"),
+        ("iter([np.full(2, k) for k in range(5)])", "next(o)[:] += 9", "list(o)"),
+        ("np.ndarray", "o", "o.__name__"),
+    ],
+)
+def test_leaves_other_holders_of_data_as_they_were(make, change, read):
+    function = define(
+        f"import argparse, array, collections\nmake, read = lambda: {make}, lambda o: {read}\ndef f(o): {change}",
+        Fields=Fields,
+        Stack=Stack,
+        sparse=pytest.importorskip("scipy.sparse") if "sparse" in make else None,
+    )
+    make, read = (function.__globals__[name] for name in ("make", "read"))
+    lw.jit(function).explain(argument := make())
+    assert_same(read(argument), read(make()))

@@ -29,10 +29,12 @@ _MOST_DOUBTS = 8
 
 
 class _Again(BaseException):
-    """The pending work has been done, and the nodes that the operation has read are stale."""
+    """Restarts an operation: the pending work has been done, so the nodes that it has read are stale."""
 
 
 class CheckedTrace(Dispatch):
+    """The lowest layer of a body's trace. It has no values, so it turns a lowering's questions into checks."""
+
     only_collects = True
     memory: BodyMemory
 
@@ -49,12 +51,13 @@ class CheckedTrace(Dispatch):
         self.facts.on_doubt = self._doubt
 
     def close(self) -> None:
-        """Breaks the circles of references, so that the call's arrays are freed at once."""
+        """Breaks the reference cycles, so that the call's arrays are freed at once."""
         for each in (self.memory, self.code, self.facts, self):
             vars(each).clear()
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
+        """Sends the operations on all stand-ins to this trace, also those on the outer trace's."""
         token, self.outer.inner = ACTIVE.set(self), self
         try:
             with self.facts.in_use():
@@ -65,6 +68,7 @@ class CheckedTrace(Dispatch):
 
     @contextlib.contextmanager
     def hoisting(self) -> Iterator[None]:
+        """Sends operations to the trace around the loop again, for work that is done once."""
         token, self.outer.inner = ACTIVE.set(self.outer), None
         try:
             yield
@@ -73,7 +77,7 @@ class CheckedTrace(Dispatch):
             self.outer.inner = self
 
     def early(self, node: Node) -> Node:
-        """For a scalar that is about to be computed ahead of the pending work."""
+        """Prepares to compute a scalar ahead of the pending work. If it needs that work, the operation restarts."""
         if self._may_restart and self.memory.is_heavy(node):
             self._may_restart = False
             self.memory.flush()
@@ -81,6 +85,7 @@ class CheckedTrace(Dispatch):
         return node
 
     def forbid(self, condition: Node) -> None:
+        """Adds a check: Python takes over if the condition holds."""
         flag = self.new(self.early(condition), scalar=True)
         self.memory.flush_scalars()
         self.code.forbid(self.read(flag))
@@ -92,7 +97,10 @@ class CheckedTrace(Dispatch):
         return False
 
     def _doubt(self, question: Size) -> bool:
-        """An operation is first tried as if lengths differed and tests failed, and the other way if that raises."""
+        """Answers whether two lengths are equal, or whether the operation's test of this number holds.
+
+        An operation is first tried as if lengths differed and tests failed, and the other way if that raises.
+        """
         if question in self._granted:
             if not isinstance(question, int):
                 self.code.forbid(ir.not_equal(ir.size_value(question), 0))
@@ -116,7 +124,8 @@ class CheckedTrace(Dispatch):
             raise ValueError("The truth value of an array with more than one element is ambiguous")
         return ir.cast(ir.reshape(node, ()), BOOL)
 
-    def _attempted(self, operation: Callable[[], T], function: object, operands: Sequence[object]) -> T:
+    def _attempted(self, operation: Callable[[], T], function: Callable[..., object], operands: Sequence[object]) -> T:
+        """Does an operation. If it raises, it is tried again with its last doubt answered the other way."""
         if least := least_length(function, operands):
             for array in [x for x in operands if isinstance(x, LazyArray) and not is_open(x)]:
                 for size in filter(varies, map(expression_of, array._layout.shape)):

@@ -18,31 +18,37 @@ from lanewise.ir.dtypes import BOOL, INT64
 from lanewise.ir.loops import Assign, Exit, If, Statement, Variable
 
 MOST_NODES = 12_000
-"""Of a body, with all its versions and the attempts at them."""
+"""For one body, with all its versions and the attempts at them."""
 
 Anchor: TypeAlias = Callable[[], Statement]
 """Gives the exit that leaves the rest of the loop to Python."""
 
 
 class Refusal(BaseException):
-    """The loop cannot be recorded. No handler of a lowering's may take this for an error of the operation."""
+    """The loop cannot be recorded. It is no `Exception`, which a lowering could take for the operation's error."""
 
 
 @dataclass(slots=True)
 class Path:
+    """One way through the body, and the list to which its next statements go."""
+
     statements: list[Statement]
     known: dict[Hashable, Any] = field(default_factory=dict)
     """What has been checked or named on the way here."""
     equal: dict[str, Size] = field(default_factory=dict)
+    """The lengths that it has checked against others. See `Facts.equal`."""
     anchor: Anchor | None = None
+    """The exit for a check that fails now."""
     latest: Anchor | None = None
-    """The statement that is being traced, for as long as it has written nothing."""
+    """The exit to the statement that is being traced, for as long as that has written nothing."""
 
     def fork(self, statements: list[Statement]) -> Path:
         return replace(self, statements=statements, known=dict(self.known))
 
 
 class Code:
+    """The variables and the statements of a body."""
+
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.variables: dict[str, Variable] = {}
@@ -66,6 +72,7 @@ class Code:
         self._path.equal, self._path, self.facts.equal = self.facts.equal, path, path.equal
 
     def variable(self, dtype: DType, size: Size | None = None, given: object = None) -> str:
+        """Declares a scalar, or an array of this size, and gives its name. One that is `given` is an operand."""
         capacity = None if size is None else self.facts.limit(size)
         if capacity is None and size is not None:
             raise Refusal("it makes an array whose size has no bound")
@@ -78,7 +85,7 @@ class Code:
         return Node("variable", (), self.variables[name].dtype, (), name)
 
     def assign(self, writes: Mapping[Node, Node]) -> None:
-        """Each target is a `variable` node. All are written at once."""
+        """Adds a statement that does all the writes at once. Each target is a `variable` node."""
         nodes = ir.topological([*writes, *writes.values()])
         self._node_count += len(nodes)
         if self._node_count > MOST_NODES:
@@ -95,7 +102,7 @@ class Code:
         self._path.statements += [Assign(program.with_sizes(self.facts.plain), tuple(inputs))] if writes else []
 
     def as_operand(self, number: Node) -> Node:
-        """An integer that has not changed is compiled in, which makes a division cheap."""
+        """A parameter as a variable. An integer that has not changed is compiled in, which makes a division cheap."""
         if number.op == "constant" or (number.op == "parameter" and number.dtype.kind in "biu"):
             return ir.constant(number.attr, number.dtype)
         if number not in self._parameters:
@@ -103,20 +110,23 @@ class Code:
         return self._parameters[number]
 
     def computed(self, node: Node) -> str:
-        """A new scalar with this value. It is computed ahead of the pending work."""
+        """The name of a new scalar with this value, which is computed ahead of the pending work."""
         self.assign({self.scalar(name := self.variable(node.dtype)): node})
         return name
 
     def named(self, node: Node, bounds: Bounds) -> Size:
+        """Computes an integer, and gives it as a name that polynomials can use."""
         assert node.dtype == INT64
         return self.facts.define(self.computed(node), bounds)
 
     def leave(self) -> Statement:
+        """The exit that hands the loop to Python at the path's anchor."""
         if self._path.anchor is None:
             raise Refusal("it may raise after it has written to an array; make two statements of it")
         return self._path.anchor()
 
     def forbid(self, condition: Node) -> None:
+        """Adds a check: Python takes over if the condition holds."""
         assert condition.dtype == BOOL and not condition.shape
         name = condition.attr if condition.op == "variable" else self.computed(condition)
         self._path.statements.append(If(name, [self.leave()]))
@@ -125,7 +135,7 @@ class Code:
         return type(statement) is If and not statement.otherwise and [*map(type, statement.then)] == [Exit]
 
     def require(self, gap: Size) -> None:
-        """Checks that it is not negative."""
+        """Checks that the size is not negative, unless that can be proved."""
         if (">=", gap) not in self._path.known and not self.facts.proves(gap):
             self.forbid(ir.size_value(gap) < 0)
         self._path.known[">=", gap] = True

@@ -19,16 +19,16 @@ from lanewise.ir.loops import Exit, Statements, is_variable, walk
 
 
 class Exits:
-    """The ways out of one body."""
+    """Numbers the exits of one body, and after the run gives the values of the one that was taken."""
 
     def __init__(self, trace: BodyTrace) -> None:
         self._trace = trace
         self._values: list[object] = []
         self._places: list[dict[Place, None]] = []
-        """For each: the body's own arrays that are needed afterwards."""
+        """For each exit: the body's own arrays that are needed afterwards."""
 
     def add(self, values: object) -> Exit:
-        """No work is pending for the values, which may be nested."""
+        """The statement that ends the loop with these values. They may be nested, and must have no work pending."""
         scalars, places = dict[str, None](), dict[Place, None]()
         pending = list(leaves(values))
         while pending:
@@ -58,7 +58,10 @@ class Exits:
         return Exit(len(self._values) - 1, tuple(scalars))
 
     def run(self, statements: Statements, fault_of: Callable[[object], str | None]) -> object:
-        """The values of the exit that the loop took. A graph cannot take some, and raises what `fault_of` says."""
+        """Runs the loop, and gives the values of the exit that it took.
+
+        `fault_of` gives a message for each exit that a graph cannot take, and raises there instead.
+        """
         exits = {each.code: each for each in walk(statements) if type(each) is Exit}
         places = {place: None for code in exits for place in self._places[code]}
         faults = {code: message for code in exits if (message := fault_of(self._values[code]))}

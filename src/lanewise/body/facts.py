@@ -6,30 +6,37 @@ from outside the loop are left, and asks the trace around it about those, which 
 
 from __future__ import annotations
 
+import math
 from collections import ChainMap
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
+from lanewise.array.named import LARGEST_NAMED
 from lanewise.array.registry import Unsupported
 from lanewise.ir import Size, sizes
 from lanewise.ir.guarded import Guarded, Guards, expression_of
 from lanewise.ir.loops import greatest, is_variable, varies
-from lanewise.ir.sizes import Expression
+from lanewise.ir.sizes import Atom, Expression
 
 _SOME_LENGTH = 2
-"""The value that a size has in place of a real one. Lengths of 0 and 1 are taken to be like any other."""
+"""The value that a varying size has in place of a real one. Lengths of 0 and 1 are treated like any other."""
 _CHANGES = "it needs a size that stays the same from round to round"
 
 
 class Bounds(NamedTuple):
+    """A name lies from `least` to `greatest // divisor`."""
+
     least: Size = 0
     greatest: Size | None = None
     divisor: int = 1
-    """Of the greatest."""
     is_length: bool = False
+    magnitude: int = LARGEST_NAMED
+    """A bound on its absolute value that needs no guard. No loop lasts long enough for a counter to pass this one."""
 
 
 class Facts(Guards):
+    """The named sizes of a body. It answers the lowerings' questions by proofs, since it has no values to ask."""
+
     has_names = True
 
     def __init__(self, outer: Guards) -> None:
@@ -37,9 +44,9 @@ class Facts(Guards):
         self._outer, self.values = outer, ChainMap({}, outer.values)  # type: ignore[assignment]
         self.names: dict[str, Bounds] = {}
         self.equal: dict[str, Size] = {}
-        """The lengths that this path has checked against others."""
+        """The lengths that the current path has checked against others, each with the size that replaces it."""
         self.on_doubt: Callable[[Size], bool] = lambda gap: False
-        """Is asked whether the gap between two lengths may be taken for 0."""
+        """Says whether the difference of two lengths may be taken for 0."""
 
     def define(self, name: str, bounds: Bounds) -> Expression:
         self.names[name], self.values[name] = bounds, _SOME_LENGTH
@@ -51,16 +58,17 @@ class Facts(Guards):
         return self.size(expression, sizes.evaluate(expression, self.values))
 
     def outside(self, size: Size) -> Any:
-        """The way back, for one that does not vary."""
+        """A size that does not vary, as one of the trace around the loop."""
         expression = expression_of(size)
         return self._outer.size(expression, sizes.evaluate(expression, self._outer.values))
 
     def plain(self, size: Size) -> Size:
+        """The size as a bare expression, with the current path's equal lengths put in."""
         expression = expression_of(size)
         return sizes.substitute(expression, self.equal) if self.equal else expression
 
     def equate(self, gap: Size) -> None:
-        """For the gap between two lengths."""
+        """Notes that this difference of two lengths is 0. The newer length is replaced from now on."""
         name = max(filter(is_variable, sizes.names(gap)), key=[*self.names].index)
         sign = sizes.terms_of(gap)[(name,)]
         change = {name: sizes.named(name) - gap * sign}
@@ -69,18 +77,29 @@ class Facts(Guards):
     # Proofs
 
     def proves(self, gap: Size, are_long: bool = False) -> bool:
-        """Whether it is never negative. Lengths that `are_long` count as 2 at the least."""
+        """Whether the size is never negative. Lengths that `are_long` count as 2 at the least."""
         found = self._lower_bound(self.plain(gap), are_long)
         return found is not None and bool(self.outside(found[0]) >= 0)
 
     def limit(self, size: Size) -> Size | None:
-        """A size from outside the loop that it never exceeds."""
+        """A size from outside the loop that this one never exceeds, or None if there is none."""
         found = self._lower_bound(-self.plain(size), False)
         if found is not None or len(terms := sizes.terms_of(size := self.plain(size))) > 1 or len(*terms) < 2:
             return None if found is None else sizes.maximum(-found[0] // found[1], 0)
         limits = {name: self.limit(sizes.named(name)) for name in sizes.names(size) if is_variable(name)}
         known = {name: limit for name, limit in limits.items() if limit is not None}
         return greatest(size, known) if known == limits else None
+
+    def magnitude(self, size: Size) -> int:
+        """A rough bound on the absolute value of a size, which leaves no guard."""
+        terms = sizes.terms_of(expression_of(size)).items()
+        return sum(abs(factor) * math.prod(map(self._magnitude_of, atoms)) for atoms, factor in terms)
+
+    def _magnitude_of(self, atom: Atom) -> int:
+        if isinstance(atom, str):
+            return self.names[atom].magnitude if atom in self.names else LARGEST_NAMED
+        left = self.magnitude(atom.left)
+        return left if atom.op == "div" else max(left, self.magnitude(atom.right))
 
     def _lower_bound(self, size: Size, are_long: bool) -> tuple[Size, int] | None:
         """A lower bound, as a dividend and a divisor."""
@@ -141,7 +160,7 @@ class Facts(Guards):
 
 
 def _by_power(size: Size, name: str) -> dict[int, Size] | None:
-    """The factor of each power of the name, unless it is within a quotient or the like."""
+    """The factor of each power of the name. None if the name is within a quotient or the like."""
     factors: dict[int, Size] = {}
     for atoms, factor in sizes.terms_of(size).items():
         others = [atom for atom in atoms if atom != name]

@@ -29,7 +29,11 @@ from lanewise.ir.dtypes import INT8
 
 
 class Head:
-    """The start of a round. It is traced before the paths that come back to it are known."""
+    """The start of a round, which is traced before the paths that come back to it are known.
+
+    A value is taken to stay the same until a round brings another. The head `is_too_narrow` then, and the body is
+    traced again with a variable for that value.
+    """
 
     def __init__(self, trace: BodyTrace, widths: dict[Hashable, list[Kind]]) -> None:
         """`widths` has the holes that are known to change, each with the kinds that it may have."""
@@ -38,12 +42,13 @@ class Head:
         self._first_variable = len(trace.code.variables)
         self.selector = trace.code.scalar(trace.code.variable(INT8))
         self.values: list[dict[Hashable, object]] = []
-        """Of each version."""
+        """The values at the start of each version."""
         self.reached: set[int] = set()
         """The versions that a round leads to."""
         self.is_too_narrow = self._has_begun = False
 
     def arrive(self, values: Values) -> None:
+        """Moves the current path's values into the variables of their version, which may be a new one."""
         trace = self._trace
         trace.memory.flush()
         form, holes, fill = outline(trace, values, self._older)
@@ -65,10 +70,12 @@ class Head:
         trace.code.assign({self.selector: ir.constant(number, INT8)})
 
     def _is_inner(self, size: Size) -> bool:
+        """Whether the size depends on a variable that was made within this loop."""
         names = ir.sizes.names(self._trace.facts.plain(size))
         return any(name.startswith(".") and int(name[1:]) >= self._first_variable for name in names)
 
     def _cell(self, key: Hashable, value: object) -> object:
+        """What holds this hole at the start of a round: new variables, or the value itself if it does not change."""
         if type(value) is Place:
             return cell_for(self._trace, value, ())
         if type(value) is Position:
@@ -80,6 +87,7 @@ class Head:
         return cell_for(self._trace, value, [*dict.fromkeys([*kinds_of(value), *self._widths[key]])])
 
     def _takes(self, cells: Mapping[Hashable, object], holes: Mapping[Hashable, object]) -> bool:
+        """Whether the cells can hold these values. For those that cannot, it notes what they must hold."""
         fits = True
         for key, cell in cells.items():
             if is_same(cell, value := holes[key]) or type(cell) is Place:
@@ -91,7 +99,7 @@ class Head:
         return fits
 
     def _is_cell(self, scalar: object) -> bool:
-        """Whether this head has made it."""
+        """Whether the scalar is a variable that this head has made."""
         if type(kind_of(scalar)) is Constant:
             return True
         held: object = scalar.tag if type(scalar) is Either else scalar

@@ -27,7 +27,10 @@ def is_integer(value: object) -> bool:
 
 
 def resolved(trace: BodyTrace, array: LazyArray, index: object) -> tuple[LazyArray, tuple[object, ...] | None]:
-    """A view, and what is left of the index: None if nothing, `()` for an element, or else one with arrays in it."""
+    """Applies the integers and slices of an index, and gives the view with what is left of the index.
+
+    That is None if nothing is left, `()` for a single element, and otherwise an index with arrays in it.
+    """
     entries = list(index) if type(index) is tuple else [index]
     is_basic = all(each is None or each is ... or type(each) is slice or is_integer(each) for each in entries)
     counts = [*map(_axes_taken, entries)]
@@ -61,7 +64,7 @@ def _axes_taken(entry: Any) -> int:
 
 
 def as_node(trace: BodyTrace, value: object) -> Node:
-    """An integer as an int64, or as far as that goes."""
+    """An integer as an int64. One that is too large for any index is clamped."""
     if not isinstance(value, LazyArray) and (size := trace.size_of(value)) is not None:
         return ir.size_value(_within_reach(size))
     node = trace.read(value)
@@ -73,6 +76,7 @@ def _within_reach(size: Size) -> Size:
 
 
 def _position(trace: BodyTrace, index: object, size: Size) -> Size:
+    """An index as a position from 0 on, which is proved or checked to be within the size."""
     code, facts = trace.code, trace.facts
     if not varies(size) and facts.proves(-size):
         raise IndexError("an axis is empty")
@@ -117,7 +121,7 @@ def _sliced(trace: BodyTrace, cut: slice, size: Size) -> tuple[Size, Size, int]:
 
 
 def _bounded(trace: BodyTrace, bound: object, size: Size, shift: int) -> Size:
-    """From 0 to the size."""
+    """A slice's bound as a position from 0 to the size, with a negative one counted from the end."""
     code, proves = trace.code, trace.facts.proves
     if (known := trace.size_of(bound)) is not None:
         position = known + shift if proves(known) else known + size + shift if proves(-1 - known) else None

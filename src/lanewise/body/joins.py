@@ -12,16 +12,7 @@ from collections.abc import Hashable
 from lanewise import ir
 from lanewise.body.code import Path, Refusal
 from lanewise.body.memory import Place
-from lanewise.body.outlines import (
-    Outline,
-    Position,
-    Values,
-    cell_for,
-    is_same,
-    kinds_of,
-    move,
-    outline,
-)
+from lanewise.body.outlines import Outline, Position, Values, cell_for, is_same, kinds_of, move, outline
 from lanewise.body.trace import BodyTrace
 from lanewise.ir import Node
 from lanewise.ir.dtypes import INT8
@@ -32,7 +23,7 @@ TOO_MANY_VERSIONS = "a variable holds arrays of too many different shapes, or to
 
 
 def dispatched(trace: BodyTrace, path: Path, selector: Node | None, count: int) -> list[Path]:
-    """One path for each value of a scalar, from 0 on."""
+    """Parts a path into one for each value of the selector, from 0 on."""
     paths = []
     for number in range(count - 1):
         assert selector is not None
@@ -55,17 +46,19 @@ class Join:
         trace.code.path = self.inside
 
     def arrive(self, values: Values) -> None:
+        """Ends the current path here, with these values."""
         self._trace.memory.flush()
         self._arrivals.append((self._trace.code.path, outline(self._trace, values, self._older)))
 
     def mark(self) -> int:
+        """A point to which `undo` can take the arrivals back."""
         return len(self._arrivals)
 
     def undo(self, mark: int) -> None:
         del self._arrivals[mark:]
 
     def close(self) -> list[tuple[Path, dict[Hashable, object]]]:
-        """For each version, the path that goes on and its values."""
+        """Merges the paths that have arrived. Gives for each version the path that goes on, and its values."""
         trace, code, before = self._trace, self._trace.code, self._before
         before.statements.append(self._block)
         versions: dict[Hashable, list[tuple[Path, Outline]]] = {}

@@ -1,7 +1,10 @@
-"""The lowerings take a length that varies to be 2 or more. For most, what they build is right for less too."""
+"""How short an axis that varies may be for each operation.
+
+The lowerings take its length to be 2 or more. For most of them, what they build is right for less too.
+"""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,9 +17,9 @@ _NOT_EMPTY = "amax amin argmax argmin max mean min ptp std var average"
 _LEAST = dict.fromkeys(_ANY.split(), 0) | dict.fromkeys(_NOT_EMPTY.split(), 1)
 
 
-def least_length(function: object, operands: Sequence[object]) -> int:
-    """The loop must check that a length which varies is no less."""
-    lowering, _ = find(function, ())  # type: ignore[arg-type]
+def least_length(function: Callable[..., object], operands: Sequence[object]) -> int:
+    """The least length for which the lowering is right. The loop checks each length that varies against it."""
+    lowering, _ = find(function, ())
     name = function.name if isinstance(function, Method) else getattr(function, "__name__", "")
     if lowering is None or lowering.is_elementwise or function in (operator.getitem, operator.setitem, getattr):
         return 0

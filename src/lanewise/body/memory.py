@@ -23,9 +23,11 @@ from lanewise.ir.loops import varies
 
 @dataclass(slots=True, eq=False)
 class Place(Storage):
+    """A storage that is a variable of the loop."""
+
     name: str = ""
     outer: Storage | None = None
-    """For an array from outside. Its variable has all the memory from its lowest element to its highest."""
+    """The storage from outside that it mirrors. The variable has all that memory, from its lowest element on."""
     start: Size = 0
     """Where in the variable an offset counts from, in bytes."""
 
@@ -36,12 +38,12 @@ class Place(Storage):
         return self._source
 
     def position(self, offset: Size) -> Size:
-        """In elements."""
+        """A layout's offset as a number of elements from the start of the variable."""
         return _in_elements(expression_of(offset) + self.start, self.frame.dtype.itemsize)
 
 
 def place_of(array: LazyArray) -> Place:
-    """For an array or a scalar of a body's."""
+    """The storage of an array or a scalar of a body's."""
     assert isinstance(array._storage, Place)
     return array._storage
 
@@ -61,10 +63,13 @@ def span_of(storage: Storage) -> Layout:
 
 
 def moves(layout: Layout) -> bool:
+    """Whether the layout differs from round to round."""
     return any(varies(expression_of(size)) for size in (layout.offset, *layout.shape, *layout.strides))
 
 
 class BodyMemory(Memory):
+    """Keeps a body's pending writes, and turns them into statements where another memory would run kernels."""
+
     def __init__(self, outer: Trace, code: Code) -> None:
         super().__init__(outer.tape, outer.memory.device, outer.memory.precision, type(outer.counts)())
         self._outer, self._code = outer, code
@@ -86,6 +91,7 @@ class BodyMemory(Memory):
         return place
 
     def mirror(self, storage: Storage) -> Place:
+        """The variable for a storage from outside."""
         if storage not in self._mirrors:
             if storage.frame.dtype not in RAW:
                 raise Refusal(f"Lanewise has no kernels for {storage.frame.dtype}")
@@ -98,7 +104,7 @@ class BodyMemory(Memory):
         return self._mirrors[storage]
 
     def aligned(self, size: int, itemsize: int) -> int:
-        """An offset or a stride from outside, in a form that is plainly so many elements."""
+        """An offset or a stride from outside, written so that it is plainly a multiple of the item size."""
         if size % itemsize:
             raise Refusal("the elements of an array are not aligned")
         whole: int = self._code.facts.inside(size // itemsize * itemsize)
@@ -135,6 +141,7 @@ class BodyMemory(Memory):
         return placement.read(storage.value, self._placed(storage, layout), layout)
 
     def read_plain(self, array: Array) -> Node:
+        """The node of a constant array: one number if all its elements are equal, and otherwise an operand."""
         first = array[(slice(1),) * array.ndim]
         if array.size > 1 and compact(array).tobytes() != first.tobytes() * compact(array).size:
             table = self._outer.constant(array.copy())
@@ -146,26 +153,20 @@ class BodyMemory(Memory):
         assert isinstance(storage, Place)
         if storage.serial <= self.sealed and self.sealed:
             raise Refusal("a call that writes to an array is in the middle of an expression; make a statement of it")
-        if storage.outer is not None and (self._outer.memory.is_aliased(storage.outer)):
+        if storage.outer is not None and self._outer.memory.is_aliased(storage.outer):
             raise Refusal("it writes to an array that shares memory with another")
         if storage.outer is not None and may_overlap_itself(storage.outer.frame):
             raise Refusal("it writes to an array that overlaps itself")
         place = self._placed(storage, layout)
-        if (
-            place.map is None
-            or node.op in partial.PARTIAL
-            or not (moves(layout) or moves(storage.frame) or storage.outer)
-        ):
+        is_fixed = not (moves(layout) or moves(storage.frame) or storage.outer)
+        if place.map is None or node.op in partial.PARTIAL or is_fixed:
             storage.pending = placement.written(storage.value, place, layout, node)
         else:
-            value, whole = (
-                placement.encoded(node, layout.dtype),
-                ir.reinterpret(storage.value, place.dtype, place.shape),
-            )
+            value = placement.encoded(node, layout.dtype)
+            whole = ir.reinterpret(storage.value, place.dtype, place.shape)
             value = value if value.dtype == whole.dtype else ir.bitcast(value, whole.dtype)
-            storage.pending = ir.reinterpret(
-                ir.update(whole, value, place.map), storage.frame.dtype, storage.frame.shape
-            )
+            updated = ir.update(whole, value, place.map)
+            storage.pending = ir.reinterpret(updated, storage.frame.dtype, storage.frame.shape)
         self._pending[storage] = None
         self.written.append(storage.serial)
         if storage.serial <= self.older:
@@ -178,7 +179,7 @@ class BodyMemory(Memory):
         return not self._pending
 
     def is_heavy(self, root: Node) -> bool:
-        """Whether it needs work on arrays, or a pending write."""
+        """Whether the node needs work on arrays, or a pending write."""
         for node in ir.topological([root], self._is_heavy):
             is_work = bool(node.shape) and node.op not in ("variable", "view", "reshape")
             self._is_heavy[node] = is_work or any(map(self._is_heavy.__getitem__, node.args))
@@ -192,10 +193,9 @@ class BodyMemory(Memory):
         self._is_heavy.clear()
 
     def flush_scalars(self) -> None:
-        """Those that are cheap. They go to variables of their own, so nothing that is pending can tell."""
-        self._settle(
-            [x for x in self._pending if not x.has_been_read and not x.frame.shape and not self.is_heavy(x.value)]
-        )
+        """Computes the cheap pending scalars. They have variables of their own, so no pending work can tell."""
+        scalars = [each for each in self._pending if not each.has_been_read and not each.frame.shape]
+        self._settle([each for each in scalars if not self.is_heavy(each.value)])
 
     def _settle(self, places: list[Place]) -> None:
         self._code.assign({place.source: place.value for place in places})

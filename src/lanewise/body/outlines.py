@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -28,13 +27,15 @@ Values: TypeAlias = Mapping[Hashable, object]
 
 @dataclass(frozen=True, eq=False)
 class Either:
+    """A scalar whose type depends on the path. `tag` is the position of its value among the `options`."""
+
     tag: LazyArray
     options: Sequence[object]
 
 
 @dataclass(frozen=True)
 class Constant:
-    """None, a string, or the absence of a value."""
+    """The kind of a value that needs no variable: None, a string, or the absence of a value."""
 
     value: object
 
@@ -44,6 +45,7 @@ Kind: TypeAlias = type | Constant
 
 
 def kind_of(value: object) -> Kind | None:
+    """The kind of a scalar, or None for any other value."""
     kind = value.__class__
     if kind in (int, float, complex, bool) or (issubclass(kind, np.generic) and np.dtype(kind) in dtypes.ALL):
         return kind
@@ -51,17 +53,18 @@ def kind_of(value: object) -> Kind | None:
 
 
 def kinds_of(value: object) -> list[Kind]:
-    """It has none if it is no scalar."""
+    """The kinds that a scalar or an `Either` may have. Any other value has none."""
     return [kind for each in (value.options if type(value) is Either else [value]) if (kind := kind_of(each))]
 
 
 class Outline(NamedTuple):
-    """A set of values, as a form with holes. Those of one form can merge."""
+    """A path's values, as a form with holes. Paths of one form can merge."""
 
     form: Hashable
     holes: dict[Hashable, object]
-    """Each is a scalar, a `Position`, or the storage of a new array."""
+    """What may differ between such paths: scalars, `Position`s, and the storages of new arrays."""
     fill: Callable[[Mapping[Hashable, object]], dict[Hashable, object]]
+    """Gives the values with other contents in the holes."""
 
 
 class Position(NamedTuple):
@@ -73,7 +76,7 @@ class Position(NamedTuple):
 
 
 def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
-    """A storage is old if its serial number is `older` at the most."""
+    """The outline of a path's values. A storage whose serial number is above `older` is new, and so is a hole."""
     holes: dict[Hashable, object] = {}
     seen: dict[int, Hashable] = {}
     facts = trace.facts
@@ -101,11 +104,8 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
             holes[key, "storage"] = place
         if place.serial > older and moves(place.frame):
             return seen[id(place)], plain(place.frame.shape), plain((offset, *shape, *strides)), *rest
-        home = (
-            (seen[id(place)], plain(place.frame.shape), plain(place.layout.strides))
-            if place.serial > older
-            else place.name
-        )
+        is_new = place.serial > older
+        home = (seen[id(place)], plain(place.frame.shape), plain(place.layout.strides)) if is_new else place.name
         holes[key, "offset"] = Position(facts.plain(place.position(offset)), None, False)
         for axis, size in enumerate(plain(shape)):
             if varies(size):
@@ -137,9 +137,8 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
                 layout = layout._replace(offset=offset, shape=tuple(shape))
             if place is old and plain((layout.offset, *layout.shape)) == plain((array._layout.offset, *array.shape)):
                 return array
-            return LazyArray(
-                trace, place, layout, None if array._base is None else LazyArray(trace, place, place.layout)
-            )
+            base = None if array._base is None else LazyArray(trace, place, place.layout)
+            return LazyArray(trace, place, layout, base)
 
         return {key: _rebuilt(trace, key, value, filled, made) for key, value in values.items()}
 
@@ -147,7 +146,7 @@ def outline(trace: BodyTrace, values: Values, older: int) -> Outline:
 
 
 def _has_parts(trace: BodyTrace, value: object) -> bool:
-    """A list from outside is taken whole."""
+    """Whether the value is a tuple or a list whose items are outlined. A list from outside is taken whole."""
     if type(value) is not list:
         return type(value) is tuple
     return any(type(leaf) is Either or getattr(leaf, "_trace", None) is trace for leaf in leaves(value))
@@ -160,7 +159,7 @@ def _rebuilt(
     change: Callable[[Hashable, object], object],
     made: dict[int, object],
 ) -> object:
-    """`made` has the lists so far, so that one with two names stays one."""
+    """Applies `change` to each leaf. `made` has the lists so far, so that one with two names stays one."""
     if not _has_parts(trace, value):
         return change(key, value)
     if id(value) in made:
@@ -176,7 +175,7 @@ def is_same(first: object, second: object) -> bool:
 
 
 def cell_for(trace: BodyTrace, model: object, kinds: Sequence[Kind]) -> object:
-    """Variables that can take a hole's values."""
+    """Makes a *cell*: the variables that can take a hole's values, which are like `model` or of these kinds."""
     code = trace.code
     if type(model) is Position:
         name = code.facts.define(code.variable(INT64), Bounds(0, model.limit, is_length=model.is_length))
@@ -198,7 +197,7 @@ def cell_for(trace: BodyTrace, model: object, kinds: Sequence[Kind]) -> object:
 
 
 def move(trace: BodyTrace, cells: Mapping[Hashable, object], holes: Mapping[Hashable, Any]) -> None:
-    """Writes the statements that bring one path's values to their cells."""
+    """Adds the statements that bring one path's values to their cells."""
     code, writes, targets = trace.code, dict[Node, Node](), dict[str, Node]()
     for key, cell in cells.items():
         if is_same(cell, value := holes[key]):
@@ -219,9 +218,16 @@ def move(trace: BodyTrace, cells: Mapping[Hashable, object], holes: Mapping[Hash
                     writes[targets.setdefault(target.attr, target)] = _scalar_node(trace, each)
             if type(cell) is Either:
                 tags = [ir.constant(position, INT8) for position in positions]
-                choose = lambda rest, k: ir.where(ir.equal(trace.read(value.tag), k), tags[k], rest)  # noqa: B023, E731
-                writes[trace.read(cell.tag)] = functools.reduce(choose, range(1, len(tags)), tags[0])
+                writes[trace.read(cell.tag)] = selected(trace.read(value.tag), tags) if tags[1:] else tags[0]
     code.assign(writes)
+
+
+def selected(tag: Node, options: Sequence[Node]) -> Node:
+    """`options[tag]`"""
+    node = options[0]
+    for position, option in enumerate(options[1:], 1):
+        node = ir.where(ir.equal(tag, position), option, node)
+    return node
 
 
 def _scalar_node(trace: BodyTrace, value: object) -> Node:

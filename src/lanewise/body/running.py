@@ -37,7 +37,10 @@ T = TypeVar("T")
 
 
 class Run:
+    """One run of a body. It builds the loop's node and evaluates it, unless the outer trace is a graph's."""
+
     def __init__(self, trace: BodyTrace, statements: Statements, places: list[Place], faults: frozenset[int]) -> None:
+        """`places` are the body's arrays that are needed afterwards, and `faults` the exits that a graph refuses."""
         self._trace, self._outer, code = trace, trace.outer, trace.code
         outer, facts = self._outer, trace.facts
         used, names = _mentioned(statements)
@@ -84,7 +87,7 @@ class Run:
         outer.counts.loops += 1
 
     def _evaluate(self, before: dict[Storage, Node]) -> None:
-        """A loop that fails is not tried again. The storages that it has not written get these values back."""
+        """Runs the loop. If it fails, each storage that it has not written gets its value from `before`."""
         memory, tape = self._outer.memory, self._outer.tape
         try:
             memory.evaluate(before)
@@ -98,16 +101,14 @@ class Run:
             raise
 
     def _memory_for(self, place: Place) -> LazyArray:
-        """One whose shape changes gets the most that it can need."""
+        """The outer trace's array for one of the body's. One whose shape changes gets the most that it can need."""
         outer, outside, layout = self._outer, self._trace.facts.outside, place.layout
         if moves(place.frame):
-            return outer.new(
-                ir.empty((outside(self._trace.code.variables[place.name].capacity or 0),), place.frame.dtype)
-            )
+            capacity = outside(self._trace.code.variables[place.name].capacity or 0)
+            return outer.new(ir.empty((capacity,), place.frame.dtype))
         shape, strides = (tuple(map(outside, part)) for part in (layout.shape, layout.strides))
-        return outer.new(
-            ir.empty(shape, layout.dtype.newbyteorder("=")), stride_order(shape, strides), dtype=layout.dtype
-        )
+        empty = ir.empty(shape, layout.dtype.newbyteorder("="))
+        return outer.new(empty, stride_order(shape, strides), dtype=layout.dtype)
 
     def _flat(self, given: object, is_written: bool) -> LazyArray:
         """All of a storage's memory, with one axis. The gaps between its elements are never written."""
@@ -129,10 +130,12 @@ class Run:
         return LazyArray(outer, storage, span)
 
     def exit_taken(self, codes: list[int], faults: dict[int, str]) -> int:
+        """The code of the exit that the loop took, which is guarded. In a graph, the `faults` raise their messages."""
         outer, tape = self._outer, self._outer.tape
         if not outer.only_collects:
-            state = self._state._storage.memory
-            return codes[0] if len(codes) == 1 and not faults else int(tape.equal(tape.call(np.ndarray.item, state, 0)))
+            if len(codes) == 1 and not faults:
+                return codes[0]
+            return int(tape.equal(tape.call(np.ndarray.item, self._state._storage.memory, 0)))
         code = outer.new(ir.view(outer.read(self._state), (), (affine.fixed(0, 0),)), scalar=True)
         for number, message in faults.items():
             is_taken = ir.equal(outer.read(code), number)
@@ -142,10 +145,11 @@ class Run:
         return self._among(code, codes)
 
     def _among(self, number: object, options: Sequence[int]) -> int:
-        """Which of them it is."""
+        """Which of the options the number is. Each comparison is a guard, or in a graph a test on data."""
         return next((each for each in options[:-1] if number == each), options[-1])
 
     def values(self, ending: Exit, values: object) -> object:
+        """The values that an exit leaves, as the outer trace's."""
         words = loops.words_of([self._trace.code.variables[name].dtype for name in ending.scalars])
         self._positions = dict(zip(ending.scalars, words, strict=False))
         self._made: dict[object, Any] = {}
@@ -187,6 +191,7 @@ class Run:
         return whole if value._base is None and not moves(place.frame) else whole.with_layout(layout)
 
     def _scalar(self, name: str) -> Storage:
+        """The storage of a variable's last value, with its link for derivatives."""
         storage, follower = self._exit_value(name), self._outer.memory.follower
         if follower is not None and dtypes.is_inexact(storage.frame.dtype):
             follower.link(storage.value, Node("ended", (self._node,), storage.frame.dtype, (), name))
@@ -208,6 +213,8 @@ class Run:
         return storage
 
     def _item(self, name: str) -> Any:
+        """A variable's last value as Python's number."""
+
         def item() -> object:
             storage = self._scalar(name)
             return self._outer.call(Method("item"), LazyArray(self._outer, storage, storage.layout))
@@ -230,7 +237,7 @@ def _storage_of(given: object) -> Storage:
 
 
 def _mentioned(statements: Statements) -> tuple[set[str], set[str]]:
-    """The variables, and the names in sizes."""
+    """The variables that the statements use, and the names in their sizes."""
     names: set[str] = set()
     for each in walk(statements):
         if type(each) is Assign:

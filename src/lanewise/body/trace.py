@@ -1,4 +1,4 @@
-"""Sorts the operations of a body.
+"""Decides for each operation of a body whether it is hoisted out of the loop, lowered, or refused.
 
 One whose operands are all scalars from outside is left to the trace around the loop: it is done once, by Python, and so
 has the same bits before and after a number has become a symbol. The others go through the usual lowerings.
@@ -29,10 +29,12 @@ from lanewise.ir.guarded import expression_of
 from lanewise.tape import Operand
 
 _LARGEST_SMALL_PRODUCT = 1 << 15
-"""Terms. Calling BLAS from Python takes about as long."""
+"""A matrix product of so many terms takes about as long as a call of BLAS from Python."""
 
 
 class BodyTrace(ValueTrace):
+    """The complete trace of a body. Where another trace would make a step, this one hoists it or refuses the loop."""
+
     def call(self, function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
         args, kwargs = mapped(self.adopted, self.exposed((args, kwargs)))
         operands = list(leaves((args, kwargs)))
@@ -50,6 +52,7 @@ class BodyTrace(ValueTrace):
         return self._hoisted(function, args, kwargs)
 
     def _hoisted(self, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+        """Has the trace around the loop make a pure call, once."""
         is_plain = all(not isinstance(x, Held | Private) or type(x) is Symbol for x in leaves((args, kwargs)))
         if any(type(x) is Symbol and x.is_array for x in leaves((args, kwargs))):
             self.refuse(function, UNSTEADY)
@@ -60,7 +63,7 @@ class BodyTrace(ValueTrace):
         return mapped(self._fresh, result)
 
     def _fresh(self, value: object) -> object:
-        """Each round gets an array of its own."""
+        """Copies a hoisted result into an array of the body's, since each round must get its own."""
         if type(value) is Symbol and value.is_array:
             raise Refusal("it makes an array whose length depends on data")
         if not isinstance(value, LazyArray) or type(value) is LazyScalar:
@@ -143,4 +146,4 @@ class BodyTrace(ValueTrace):
         return False
 
     def end_operation(self) -> None:
-        """Nothing is held, and nothing falls back."""
+        """Does nothing: a body holds no memory, and nothing in it falls back."""

@@ -1,4 +1,4 @@
-"""The values of a body: arrays and numbers from outside as its own, and the integers and lengths that change."""
+"""The values of a body: its own views of the arrays and numbers from outside, and the integers that change."""
 
 from __future__ import annotations
 
@@ -33,26 +33,29 @@ _KINDS = {BOOL: bool, INT64: int, FLOAT64: float, COMPLEX128: complex}
 
 
 class ValueTrace(CheckedTrace):
+    """Turns values from outside into the body's, and integers into polynomials and back."""
+
     def __init__(self, outer: Dispatch) -> None:
         super().__init__(outer)
         self.originals: dict[int, LazyArray] = {}
-        """By the `id` of each array that stands for one from outside."""
+        """The array from outside, by the `id` of the body's array that stands for it."""
         self._adopted: dict[int, tuple[LazyArray, LazyArray]] = {}
 
     def is_varying(self, value: object) -> bool:
-        """Whether it may differ from round to round. Any array may."""
+        """Whether the value may differ from round to round. Any array may."""
         if type(value) is Guarded:
             return varies(value.expression)
         is_array = isinstance(value, LazyArray) and type(value) is not LazyScalar
         return is_array or (isinstance(value, StandIn) and value._trace is self)
 
     def adopted(self, value: object, scalars: bool = False) -> object:
-        """An array from outside as one of the body's."""
+        """`own` for an array, and for a lazy scalar too if `scalars` is set. Any other value stays as it is."""
         if isinstance(value, LazyArray) and (scalars or type(value) is not LazyScalar):
             return self.own(value)
         return value
 
     def own(self, value: LazyArray) -> LazyArray:
+        """The body's array for one from outside, with the same layout over the variable that mirrors its storage."""
         if value._trace is self:
             return value
         if id(value) not in self._adopted:
@@ -80,10 +83,11 @@ class ValueTrace(CheckedTrace):
         return mirror
 
     def original_of(self, place: Place) -> LazyArray:
-        """An array from outside that lies in it."""
+        """An array from outside that lies in this storage."""
         return next(each for each in self.originals.values() if each._storage is place.outer)
 
     def scalar_at(self, name: str, dtype: DType) -> LazyScalar:
+        """The scalar that reads the variable of that name."""
         layout = dense((), dtype)
         return LazyScalar(self, Place(layout, layout, Access.PRIVATE, is_derived=True, name=name), layout)
 
@@ -114,7 +118,7 @@ class ValueTrace(CheckedTrace):
         return operator.index(value) if type(value) is int or issubclass(type(value), np.integer) else None
 
     def length(self, size: Size) -> object:
-        """For a size that is not negative. Equal ones get one name, so that their arrays are seen to fit."""
+        """A size that is not negative, as a length. Equal ones get one name, so that their arrays are seen to fit."""
         if not varies(size := self.facts.plain(size)):
             return self.facts.inside(size)
         lengths = self.code.path.known.get("lengths", {})

@@ -6,11 +6,14 @@ import functools
 import operator
 from types import (
     BuiltinFunctionType,
+    ClassMethodDescriptorType,
+    EllipsisType,
     FunctionType,
     GetSetDescriptorType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
+    NoneType,
     SimpleNamespace,
     WrapperDescriptorType,
 )
@@ -28,53 +31,32 @@ from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private, Symbol, type_of
 from lanewise.array.views import reshaped
 from lanewise.capture.values import Bound, Partial, Super
-from lanewise.capture.world import TUPLE_FIELD, Outside, World
+from lanewise.capture.world import COMPILED_METHODS, TUPLE_FIELD, Outside, World
 from lanewise.runtime._native import Dispatcher, own_attribute
 from lanewise.tape import ABSENT
 
 _UNCHANGING = (
-    list,
-    dict,
-    set,
-    tuple,
-    slice,
-    range,
-    frozenset,
-    type(None),
-    bool,
-    type(...),
-    np.finfo,
-    np.iinfo,
-    np.ufunc,
-)
-_UNCHANGING += (np.dtype, BuiltinFunctionType)  # type: ignore[assignment]
+    list, dict, set, tuple, slice, range, frozenset, NoneType, bool, EllipsisType, BuiltinFunctionType,
+    np.finfo, np.iinfo, np.ufunc, np.dtype,
+)  # fmt: skip
 """The function's own containers, and constants whose attributes are constants too."""
 _FIELDS = (MemberDescriptorType, GetSetDescriptorType, TUPLE_FIELD)
-_COMPILED_METHODS = (type(list.append), type(list.__add__), type(np.random.Generator.random))
+_COMPILED_METHODS = (*COMPILED_METHODS, type(np.random.Generator.random))
+"""With Cython's."""
 _ORDINARY = (
-    object,
-    SimpleNamespace,
-    list,
-    dict,
-    tuple,
-    set,
-    frozenset,
-    int,
-    float,
-    str,
-    range,
-    BaseException,
-    FunctionType,
-)
-_ORDINARY += (functools.partial, collections.deque, collections.defaultdict, BuiltinFunctionType)  # type: ignore[assignment]
+    object, SimpleNamespace, list, dict, tuple, set, frozenset, int, float, str, range, BaseException,
+    FunctionType, BuiltinFunctionType, functools.partial, collections.deque, collections.defaultdict,
+)  # fmt: skip
 """Compiled classes that find and set attributes as `object` does."""
 
 
 def is_function(member: object) -> bool:
+    """Whether a class's member is a Python function or a jitted one, whose call can be followed."""
     return member.__class__ is FunctionType or isinstance(member, Dispatcher)
 
 
 def get(world: World, holder: Any, name: str) -> Any:
+    """`getattr(holder, name)`"""
     kind = type(holder)
     if isinstance(holder, LazyArray | Symbol):
         world.trace.memory.device.check_attribute(holder, name, None, {})
@@ -87,9 +69,8 @@ def get(world: World, holder: Any, name: str) -> Any:
     if kind is Flat and name in ("__getitem__", "__setitem__"):
         return Partial(world, getattr(operator, name), (holder,), {})
     if kind is ModuleType:
-        value = world.found(
-            (id(holder), name), lambda: world.tape.lookup(vars(holder), name), Origin(f"{holder.__name__}.{name}")
-        )
+        origin = Origin(f"{holder.__name__}.{name}")
+        value = world.found((id(holder), name), lambda: world.tape.lookup(vars(holder), name), origin)
         return world.unknown(getattr, (holder, name), {}) if value is ABSENT else value
     if issubclass(kind, type):
         return _of_class(world, holder, name)
@@ -99,10 +80,10 @@ def get(world: World, holder: Any, name: str) -> Any:
 
 
 def _method(world: World, holder: object, name: str) -> Bound | None:
+    """The method of that name, bound to an array, a number or a container. None if the attribute is no method."""
     member = getattr(holder.__class__, name, None)
-    is_method = isinstance(member, _COMPILED_METHODS) or (
-        type(member) is FunctionType and isinstance(holder, LazyArray | Symbol)
-    )
+    is_of_stand_in = type(member) is FunctionType and isinstance(holder, LazyArray | Symbol)
+    is_method = is_of_stand_in or isinstance(member, _COMPILED_METHODS)
     return Bound(world, Method(name), holder, name) if is_method else None
 
 
@@ -126,12 +107,10 @@ _LAZY_ATTRIBUTES = frozenset(
 )
 
 
-def origin_of(holder: object) -> Origin:
-    return (
-        holder._origin
-        if isinstance(holder, Outside)
-        else Origin(str(getattr(holder, "__name__", type(holder).__name__)))
-    )
+def _origin_of(holder: object) -> Origin:
+    if isinstance(holder, Outside):
+        return holder._origin
+    return Origin(str(getattr(holder, "__name__", type(holder).__name__)))
 
 
 def _is_ordinary(world: World, kind: type, name: str) -> bool:
@@ -141,17 +120,16 @@ def _is_ordinary(world: World, kind: type, name: str) -> bool:
 
 
 def _of_instance(world: World, holder: object, name: str) -> object:
-    kind, origin = holder.__class__, origin_of(holder).then(f".{name}")
+    """Looks where Python does, in turn: data descriptors, the instance's dict, the class, and `__getattr__`."""
+    kind, origin = holder.__class__, _origin_of(holder).then(f".{name}")
     if not _is_ordinary(world, kind, "__getattribute__"):
         return world.unknown(getattr, (holder, name), {})
     member = world.member(kind, name)
     try:
+        if type(member) is property and member.fget:
+            return world.call(_part(world, member, "fget"), holder)
         if type(member) is property:
-            return (
-                world.call(_part(world, member, "fget"), holder)
-                if member.fget
-                else world.read(origin, getattr, holder, name)
-            )
+            return world.read(origin, getattr, holder, name)
         if type(member) in _FIELDS:
             return world.read(origin, object.__getattribute__, holder, name)
     except AttributeError:
@@ -160,7 +138,7 @@ def _of_instance(world: World, holder: object, name: str) -> object:
         member = ABSENT
     else:
         if hasattr(member.__class__, "__set__") and hasattr(member.__class__, "__get__"):
-            return _by_descriptor(world, member, holder, kind, name)
+            return _by_descriptor(world, member, holder, kind)
         if kind.__dictoffset__ and (value := world.read(origin, own_attribute, holder, name)) is not ABSENT:
             return value
     if member is not ABSENT:
@@ -178,7 +156,7 @@ def _part(world: World, descriptor: object, name: str) -> object:
     return world.read(Origin(name), getattr, descriptor, name)
 
 
-def _by_descriptor(world: World, member: object, holder: object, kind: type, name: str | None) -> object:
+def _by_descriptor(world: World, member: object, holder: object, kind: type) -> object:
     getter = world.member(member.__class__, "__get__")
     if is_function(getter):
         return world.call(getter, member, holder, kind)
@@ -186,7 +164,7 @@ def _by_descriptor(world: World, member: object, holder: object, kind: type, nam
 
 
 def _bound(world: World, member: object, holder: object | None, kind: type, name: str | None) -> object:
-    """What a member of a class gives when it is found through an instance, or through the class if that is None."""
+    """What a class's member gives when it is found through an instance, or through the class if `holder` is None."""
     if is_function(member):
         return member if holder is None else Bound(world, member, holder, name)
     if type(member) is staticmethod:
@@ -201,7 +179,7 @@ def _bound(world: World, member: object, holder: object | None, kind: type, name
         return Bound(world, member if name is None else Method(name), holder, name)
     if type(member) is property:
         return world.call(_part(world, member, "fget"), holder)
-    return _by_descriptor(world, member, holder, kind, name)
+    return _by_descriptor(world, member, holder, kind)
 
 
 def _of_class(world: World, kind: type, name: str) -> object:
@@ -209,10 +187,9 @@ def _of_class(world: World, kind: type, name: str) -> object:
     if type(above) in _FIELDS:
         return world.read(Origin(f"{kind.__name__}.{name}"), getattr, kind, name)
     member = world.member(kind, name)
-    is_usual = world.member(type(kind), "__getattribute__") is type.__getattribute__ and not hasattr(
-        above.__class__, "__set__"
-    )
-    if member is ABSENT or not is_usual or type(member) is type(vars(dict)["fromkeys"]):
+    is_usual = world.member(type(kind), "__getattribute__") is type.__getattribute__
+    is_usual &= not hasattr(above.__class__, "__set__")
+    if member is ABSENT or not is_usual or type(member) is ClassMethodDescriptorType:
         return world.unknown(getattr, (kind, name), {})
     return _bound(world, member, None, kind, None)
 
@@ -245,12 +222,9 @@ def is_plain_store(world: World, holder: object, name: str) -> bool:
 
 
 def _reshapes(world: World, array: LazyArray, shape: object) -> bool:
-    """Gives an array that no other code has seen this shape, if its elements need not move."""
-    if (
-        type(array) is not LazyArray
-        or array._real is not None
-        or not all(type_of(each) is int for each in leaves(shape))
-    ):
+    """`array.shape = shape`, if no other code has seen the array and its elements need not move. Says if it did."""
+    is_unseen = type(array) is LazyArray and array._real is None
+    if not is_unseen or not all(type_of(each) is int for each in leaves(shape)):
         return False
     with contextlib.suppress(ValueError):
         if (layout := reshaped(array._layout, world.trace.sized(shape))) is not None:
@@ -274,9 +248,9 @@ def put(world: World, holder: object, name: str, *value: object) -> None:
         function(holder, name, *value)
         return
     holder = world.outside(holder) if isinstance(holder, Private) else holder
-    if world.rehearsal is not None and issubclass(type(holder), ModuleType | type):
+    if world.dry_run is not None and issubclass(type(holder), ModuleType | type):
         before = vars(holder).get(name, ABSENT)
-        world.rehearsal.keep(lambda: delattr(holder, name) if before is ABSENT else setattr(holder, name, before))
+        world.dry_run.keep(lambda: delattr(holder, name) if before is ABSENT else setattr(holder, name, before))
     if is_plain_store(world, holder, name) and (
         value or world.member(holder.__class__, "__delattr__") is object.__delattr__
     ):

@@ -20,7 +20,7 @@ from lanewise.capture.procedure import definition_of
 from lanewise.capture.recorder import Recorder
 from lanewise.capture.tracebacks import drop_sites
 from lanewise.capture.values import Partial
-from lanewise.capture.world import Outside, Rehearsal, World
+from lanewise.capture.world import DryRun, Outside, World
 from lanewise.ir import Precision
 from lanewise.lowerings.ufuncs import apply_operator
 from lanewise.ops import Operator
@@ -36,22 +36,23 @@ class Subject(NamedTuple):
     precision: Precision
     strict: bool
     adds_out: bool
-    """Whether `out=` is ours, and not a parameter of the function's."""
+    """Whether `jit` provides `out=`, because the function has no such parameter."""
     home: frozenset[str]
     """The packages whose code is followed even if they are installed."""
     passes_out: bool = False
     """Whether the function takes any keyword, and so gets `out=` too. It need not use it."""
     jit_for: Callable[[Hashable], Callable[..., object]] = lambda site: call_first
-    """For each loop whose rounds are calls of their own: `call_first`, jitted."""
+    """Gives a jitted `call_first` for each loop whose rounds are replayed as calls of their own."""
 
     def call_plainly(self, /, *args: object, **kwargs: object) -> object:
+        """Calls the function on real values with no trace, and stores its results in `out=` if that is given."""
         if self.adds_out and (out := kwargs.pop("out", None)) is not None:
             function = functools.partial(self.function, out=out) if self.passes_out else self.function
             return call_with_out(self.name, function, *args, out=out, **kwargs)
         return self.function(*args, **kwargs)
 
     def record(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
-        """The call on stand-ins, on its own or as a part of another function's."""
+        """Calls the function on stand-ins, in its own trace or as a part of another function's."""
         function, kwargs = world.hold(self.function, self.name), dict(kwargs)
         if self.adds_out and (out := kwargs.pop("out", None)) is not None:
             function = Partial(world, function, (), {"out": out}) if self.passes_out else function
@@ -60,20 +61,22 @@ class Subject(NamedTuple):
 
 
 class TracedCall:
+    """A single call under a trace. After `run` it has its `tape`, its `trace` and perhaps a `replay`."""
+
     def __init__(
         self,
         subject: Subject,
         history: History,
         device: Device | None = None,
         progress: Progress | None = None,
-        rehearsal: Rehearsal | None = None,
+        dry_run: DryRun | None = None,
     ) -> None:
         self.subject = subject
         self.replay: Replay | None = None
-        self._history, self._device, self._progress, self._rehearsal = history, device or Host(), progress, rehearsal
+        self._history, self._device, self._progress, self._dry_run = history, device or Host(), progress, dry_run
 
     def run(self, args: Sequence[object], kwargs: Mapping[str, object], entry: FrameType | None = None) -> object:
-        """`entry` is the frame that the function's caller has called."""
+        """Gives the function's real result. `entry` is the frame that the function's caller has called."""
         subject = self.subject
         runtime.COUNTERS.traces += 1
         for value in self._progress.values if self._progress else ():
@@ -81,14 +84,11 @@ class TracedCall:
                 drop_sites(cast(BaseException, value))
         self.tape = tape = Tape([*args, *kwargs.values()], self._progress)
         self.trace = trace = Dispatch(tape, self._device, subject.precision, self._history, subject.strict)
-        if self._rehearsal is not None:
-            trace.refuses_fallbacks, trace.assumptions, trace.is_silent = False, [], self._rehearsal.is_repeated
+        if self._dry_run is not None:
+            trace.refuses_fallbacks, trace.assumptions, trace.is_silent = False, [], self._dry_run.is_repeated
         unrolls = subject.strict or self._device.unrolls_loops
-        world, token = (
-            Recorder(trace, subject.home, entry or sys._getframe(1), self._rehearsal, unrolls),
-            ACTIVE.set(trace),
-        )
-        world.jit_for = subject.jit_for
+        world = Recorder(trace, subject.home, entry or sys._getframe(1), self._dry_run, unrolls)
+        world.jit_for, token = subject.jit_for, ACTIVE.set(trace)
         try:
             with trace.sizes.in_use():
                 return self._complete(world, len(args), kwargs)
@@ -99,6 +99,7 @@ class TracedCall:
             tape.close()
 
     def _complete(self, world: World, count: int, kwargs: Mapping[str, object]) -> object:
+        """Records the call, and ends the tape with its result or its exception."""
         try:
             (result,) = self._call_as_it_is(kwargs) or self._record(world, count, kwargs)
             self.trace.check_strict()  # the function may have caught the error
@@ -125,7 +126,10 @@ class TracedCall:
         return failure
 
     def _call_as_it_is(self, kwargs: Mapping[str, object]) -> tuple[Operand] | None:
-        """For a function that cannot be instrumented. Its arguments' types say whose call it is."""
+        """Calls a function that cannot be instrumented, as one step. Gives None for any other function.
+
+        The arguments' types are guarded, since they decide whether an adapter should take the call.
+        """
         subject, tape = self.subject, self.tape
         function = subject.function
         if type(function) is not FunctionType:
@@ -137,13 +141,14 @@ class TracedCall:
         self.trace.check_strict()
         for argument in tape.arguments:
             tape.kind(argument)
-        if self._rehearsal is not None:
-            self._rehearsal.isolate([function, *map(value_of, tape.arguments)])
+        if self._dry_run is not None:
+            self._dry_run.isolate([function, *map(value_of, tape.arguments)])
         plain, why = subject.call_plainly if "out" in kwargs else function, f"{subject.name}: it {reason}"
         callee = self._device.outside_kernels(tape, plain, Use.ANYTHING, tape.arguments, why)
         return (tape.call(callee, *tape.arguments, keywords=tuple(kwargs), commits=True),)
 
     def _record(self, world: World, count: int, kwargs: Mapping[str, object]) -> tuple[Operand]:
+        """Traces the function on stand-ins for the arguments, and gives its result as an operand."""
         function = self.subject.function
         names = [*_parameter_names(function, count), *kwargs]
         values = [
@@ -169,7 +174,7 @@ def _parameter_names(function: object, count: int) -> list[str]:
 
 
 def _apply(operator: Operator[...], /, *args: object, **kwargs: object) -> object:
-    """An operator that is called on its own. NumPy has nothing to fall back on."""
+    """Stands for an operator that is called on its own. It runs only if its lowering does not, and then it raises."""
     kinds = " and ".join(dict.fromkeys(str(getattr(each, "dtype", type(each).__name__)) for each in args))
     raise TypeError(f"{operator.name}: Lanewise has no kernels for {kinds}")
 

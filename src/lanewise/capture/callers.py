@@ -18,6 +18,7 @@ _PASSING_ON: CodeType = (lambda callee, /, *args, **kwargs: callee(*args, **kwar
 
 
 def is_imitation(code: CodeType) -> bool:
+    """Whether it is the code of a frame that only passes a call on: one of this module's, or a set display's."""
     return code.co_varnames[:1] in ((".callee",), (".item0",)) or ".call" in code.co_consts
 
 
@@ -33,7 +34,7 @@ def _frames() -> Iterator[FrameType]:
 
 
 def inner_frames(entry: FrameType) -> list[FrameType]:
-    """Those of instrumented code that run under `entry`, the outermost first."""
+    """The frames of instrumented code that run under `entry`, the outermost first."""
     found = []
     for frame in _frames():
         if frame is entry:
@@ -44,7 +45,7 @@ def inner_frames(entry: FrameType) -> list[FrameType]:
 
 
 def outer_frames(entry: FrameType) -> list[FrameType]:
-    """The nearest of those that called `entry`. A replay has them right above it."""
+    """The nearest frames that called `entry`, the outermost first. A replay has them right above it."""
     found, frame = list[FrameType](), entry.f_back
     while frame is not None and len(found) < _MOST_OUTER_FRAMES:
         found.append(frame)
@@ -53,6 +54,7 @@ def outer_frames(entry: FrameType) -> list[FrameType]:
 
 
 def imitation(frame: FrameType) -> Callable[..., object]:
+    """`f(callee, *args, **kwargs)`, which makes the call from a frame that looks like this one."""
     code = frame.f_code
     return FunctionType(_passing_on(code.co_filename, code.co_name, frame.f_lineno or 0), frame.f_globals)
 

@@ -1,12 +1,13 @@
-"""Sorts a call by its callee: code to follow, NumPy's, one with a known effect, or one that is only called."""
+"""Records a call according to its callee: the user's code, NumPy's, code with a known effect, or unknown code."""
 
 import builtins
+import contextlib
 import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,10 +22,10 @@ from lanewise.capture import attributes, callers, keys, methods, operators
 from lanewise.capture.hooks import FRAME
 from lanewise.capture.operands import for_call, snapshot
 from lanewise.capture.ownership import NUMERICAL_PACKAGES, is_own, package_named, package_of
-from lanewise.capture.procedure import READING_FRAMES, definition_of
+from lanewise.capture.procedure import READING_FRAMES, Procedure, definition_of
 from lanewise.capture.standard import HANDLERS
 from lanewise.capture.values import Bound, Closure, OutsideCell, Partial, is_placeholder
-from lanewise.capture.world import Outside, Traced, World
+from lanewise.capture.world import COMPILED_METHODS, Outside, Traced, World
 from lanewise.lowerings import recognise
 from lanewise.runtime._native import Dispatcher
 
@@ -33,21 +34,15 @@ _ONLY_A_MESSAGE = frozenset({"debug", "info", "warning", "error", "critical", "l
 _READING_FRAMES = frozenset(
     map(id, (locals, vars, eval, exec, dir, breakpoint, sys._getframe, inspect.currentframe, inspect.stack))
 )
-_COMPILED_METHODS = (type(list.append), type(list.__add__))
 
 Arguments = tuple[Any, ...]
 Keywords = Mapping[str, Any]
 
 
-class Following(Protocol):
-    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
-        """Runs the instrumented code. `source` is the real function, if there is one."""
-
-
-def call(world: World, follower: Following, function: Any, args: Arguments, kwargs: Keywords) -> object:
+def call(world: World, function: Any, args: Arguments, kwargs: Keywords) -> object:
     kind = type(function)
     if kind is Closure:
-        return follower.inline(function, None, args, kwargs)
+        return world.inline(function, None, args, kwargs)
     if kind is Bound:
         return world.call(function.function, function.owner, *args, **kwargs)
     if kind is Partial and (positional := _partial_arguments(function.args, args)) is not None:
@@ -55,7 +50,7 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
     if kind is Method:
         return methods.call_method(world, function, args[0], args[1:], kwargs)
     if isinstance(function, Outside):
-        return _call_object(world, follower, function, args, kwargs)
+        return _call_object(world, function, args, kwargs)
     if isinstance(function, StandIn | Private):
         return world.unknown(function, args, kwargs)
     if isinstance(function, Dispatcher | Traced):
@@ -68,7 +63,7 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
         return result
     if id(function) in _READING_FRAMES and not (args and function in (vars, dir)):
         return _call_with_variables(world, function, args, kwargs)
-    if kind in _COMPILED_METHODS and args and isinstance(args[0], LazyArray):
+    if kind in COMPILED_METHODS and args and isinstance(args[0], LazyArray):
         return world.call(Method(function.__name__), *args, **kwargs)
     if issubclass(kind, type):
         return _construct(world, function, args, kwargs)
@@ -90,6 +85,7 @@ def call(world: World, follower: Following, function: Any, args: Arguments, kwar
 
 @functools.lru_cache(maxsize=1024)
 def _accepts(handler: Callable[..., object], count: int, keywords: tuple[str, ...]) -> bool:
+    """Whether a handler's signature fits the call. If not, the real function gets it, and raises its own error."""
     try:
         inspect.signature(handler).bind(*[None] * (count + 1), **dict.fromkeys(keywords))
     except TypeError:
@@ -105,21 +101,22 @@ def _partial_arguments(given: Arguments, args: Arguments) -> Arguments | None:
     return (*[rest.pop(0) if is_placeholder(each) else each for each in given], *rest)
 
 
-def _call_object(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> object:
+def _call_object(world: World, function: Outside, args: Arguments, kwargs: Keywords) -> object:
+    """Calls an object from outside: a function, a method, a `partial`, or an instance with a `__call__`."""
     kind = function._kind
 
     def part(name: str) -> Any:
         return world.read(function._origin.then(f".{name}"), getattr, function, name)
 
     if kind is FunctionType:
-        return _call_function(world, follower, function, args, kwargs)
+        return _call_function(world, function, args, kwargs)
     if kind is MethodType and (owner := part("__self__")).__class__.__module__.startswith("numpy.random"):
         return world.call(Method(world.trace.known(part("__name__"))), owner, *args, **kwargs)
     if kind is MethodType:
         return world.call(part("__func__"), owner, *args, **kwargs)
     if kind is BuiltinFunctionType and isinstance(owner := part("__self__"), StandIn):
         name = world.trace.known(part("__name__"))
-        if isinstance(world.member(owner.__class__, name), _COMPILED_METHODS):
+        if isinstance(world.member(owner.__class__, name), COMPILED_METHODS):
             return world.call(Method(name), owner, *args, **kwargs)
     member = world.member(kind, "__call__")
     if member is vars(functools.partial)["__call__"]:
@@ -131,7 +128,8 @@ def _call_object(world: World, follower: Following, function: Outside, args: Arg
     return world.unknown(function, args, kwargs, "it is compiled code, which needs real arrays")
 
 
-def _call_function(world: World, follower: Following, function: Outside, args: Arguments, kwargs: Keywords) -> object:
+def _call_function(world: World, function: Outside, args: Arguments, kwargs: Keywords) -> object:
+    """Calls a Python function from outside. The user's is inlined, and a library's is a step."""
     tape, real = world.tape, function._register
     code: CodeType = tape.same(tape.call(getattr, real, "__code__"))
     namespace = real.__globals__ if type(real) is FunctionType else tape.same(tape.call(getattr, real, "__globals__"))
@@ -139,7 +137,7 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
     is_errstate = package == "numpy" and code.co_qualname.startswith("errstate.")
     if is_own(package, world.home) or is_errstate:
         cells = tuple([OutsideCell(function, k) for k in range(len(code.co_freevars))])
-        return follower.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
+        return world.inline(Closure(world, definition_of(code), namespace, cells), function, args, kwargs)
     if code in MAKING_CLASSES:
         return world.making_class(function, args, kwargs, "it makes a class")
     if package in _REPORTING:
@@ -152,8 +150,28 @@ def _call_function(world: World, follower: Following, function: Outside, args: A
     return world.unknown(function, args, kwargs, f"it is {package}'s code, which is not followed")
 
 
+def bound_arguments(
+    world: World, procedure: Procedure, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords
+) -> Arguments:
+    """The values of an inlined function's parameters. A real function's defaults are read only if one is needed."""
+    binder = FunctionType(procedure.binder, {}, None, closure.defaults or None)
+    binder.__kwdefaults__ = dict(closure.keyword_defaults or {})
+    if source is not None:
+        with contextlib.suppress(TypeError):
+            return tuple(binder(*args, **kwargs))
+        defaults, named = (
+            world.taken(world.tape.call(getattr, source._register, name), source._origin.then(f".{name}"))
+            for name in ("__defaults__", "__kwdefaults__")
+        )
+        binder.__defaults__ = defaults and tuple(defaults)
+        if named is not None:
+            named = snapshot(world, named) or {key: named[key] for key in named}
+        binder.__kwdefaults__ = named
+    return tuple(binder(*args, **kwargs))
+
+
 def _call_with_variables(world: World, function: object, args: Arguments, kwargs: Keywords) -> object:
-    """For a callee that looks up names in its caller's frame."""
+    """Calls a function that looks up names in its caller's frame, such as `eval`, from a frame that has them."""
     frames = callers.inner_frames(world.entry)
     if not frames:
         return world.unknown(function, args, kwargs)
@@ -163,6 +181,7 @@ def _call_with_variables(world: World, function: object, args: Arguments, kwargs
 
 
 def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> object:
+    """Calls a class."""
     if callees.is_pure(kind) and package_of(kind) in sys.stdlib_module_names:
         return world.trace.call(kind, *args, **kwargs)
     if callees.is_pure(kind):
@@ -187,16 +206,15 @@ def _construct(world: World, kind: Any, args: Arguments, kwargs: Keywords) -> ob
 
 
 def _has_plain_constructor(world: World, kind: type) -> bool:
-    """Whether an `__init__` of the user's is all there is to it.
+    """Whether to call the class only makes an empty object and runs the user's `__init__`, which can be inlined.
 
-    A dataclass takes all its fields in one step, unless derivatives must be followed into it.
+    A dataclass takes all its fields in one step instead, unless derivatives must be followed into it.
     """
     is_one_step = hasattr(kind, "__dataclass_fields__") and world.trace.memory.follower is None
     if not is_own(package_of(kind), world.home) or is_one_step:
         return False
-    is_usual = world.member(type(kind), "__call__") is vars(type)["__call__"]
     return (
-        is_usual
+        world.member(type(kind), "__call__") is vars(type)["__call__"]
         and world.member(kind, "__new__") is object.__new__
         and attributes.is_function(world.member(kind, "__init__"))
     )

@@ -6,9 +6,9 @@ from typing import Any
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Private
 from lanewise.capture import keys, sets
-from lanewise.capture.iteration import Over, unrolled
+from lanewise.capture.iteration import OverContainer, unrolled
 from lanewise.capture.operands import snapshot
-from lanewise.capture.values import Made
+from lanewise.capture.values import LazyIterable
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
 
@@ -22,7 +22,7 @@ def call_method(
 ) -> object:
     kind, name = owner.__class__, method.name
     if kind is dict and name in VIEWS:
-        return Made(world, method, owner)
+        return LazyIterable(world, method, owner)
     if kind is dict and not kwargs and (result := _with_symbols(world, name, owner, args)) is not ABSENT:
         return world.boundary.current(result)
     if name != "append":
@@ -43,7 +43,7 @@ def call_method(
 
 
 def _with_symbols(world: World, name: str, owner: dict[object, object], args: tuple[Any, ...]) -> object:
-    """A method of a dict that is open, or may become so. `ABSENT` for any other call."""
+    """Calls a method of a dict that is open, or may become so. Gives `ABSENT` for any other call."""
     if not args:
         if keys.is_open(world, owner) and name in ("copy", "clear", "popitem"):
             return keys.copy(world, owner) if name == "copy" else Method(name)(owner)
@@ -53,7 +53,10 @@ def _with_symbols(world: World, name: str, owner: dict[object, object], args: tu
             return None
     elif len(args) <= 2 and name in _ON_A_KEY and keys.concerns(world, owner, key := args[0]):
         if name == "__setitem__":
-            return ABSENT if len(args) == 1 else keys.put(world, owner, *args)  # type: ignore[func-returns-value]
+            if len(args) == 1:
+                return ABSENT
+            keys.put(world, owner, *args)
+            return None
         if (item := (keys.remove if name == "pop" else keys.get)(world, owner, key)) is not ABSENT:
             return item
         if name == "pop" and len(args) == 1:
@@ -65,6 +68,7 @@ def _with_symbols(world: World, name: str, owner: dict[object, object], args: tu
 
 
 def _sort(world: World, owner: list[object], args: tuple[object, ...], kwargs: Mapping[str, object]) -> None:
+    """`list.sort`, whose key function may give the list to other code."""
     try:
         Method("sort")(owner, *args, **kwargs)
     finally:
@@ -80,17 +84,20 @@ def _end_sort(real: list[object], items: tuple[object, ...]) -> None:
 
 
 def _extend(world: World, method: Method, owner: object, source: object, kwargs: Mapping[str, object]) -> None:
+    """`list.extend`, `dict.update` or `set.update`."""
     items: Iterable[Any] | None
     if type(owner) is dict and hasattr(source.__class__, "keys"):
-        is_real_dict = isinstance(source, Outside) and source._kind is dict
-        items = snapshot(world, source, True) if is_real_dict else source if type(source) is dict else None  # type: ignore[arg-type]
+        if isinstance(source, Outside) and source._kind is dict:
+            items = snapshot(world, source, may_be_open=True)
+        else:
+            items = source if type(source) is dict else None
     else:
         items = unrolled(world, source)
     if items is None:
         world.unknown(method, (owner, source), kwargs)
     elif type(items) is dict and type(owner) is dict:
         keys.update(world, keys.update(world, owner, items), kwargs)
-    elif isinstance(items, Over) and source is not items and type(owner) is not set:
+    elif isinstance(items, OverContainer) and source is not items and type(owner) is not set:
         method(owner, source if source is owner else items, **kwargs)
     else:  # to draw an item may run any code
         for item in items:
@@ -112,7 +119,7 @@ def _of_set(world: World, method: Method, owner: set[object], args: tuple[object
 
 
 def for_set(world: World, source: object) -> object | None:
-    """What a set takes in the same order as it would the iterable, or None if Python must do that."""
+    """Something that fills a set in the same order as the iterable would, or None if Python must do that."""
     keys.close_within(world, [source])
     source = world.boundary.current(source)
     if type(source) in (set, frozenset, dict, range, str) or sets.is_private(world, source):

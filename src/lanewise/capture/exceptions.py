@@ -25,16 +25,17 @@ _RUNTIME = os.path.join(OURS, "runtime", "")
 
 
 class Exceptions:
-    """Of one recording."""
+    """Records what happens to the exceptions of one traced call."""
 
     def __init__(self, trace: Stepping) -> None:
         self._trace, self._tape = trace, trace.tape
 
     def can_repeat(self, error: BaseException) -> bool:
+        """Whether a replay can raise this error too."""
         return id(error) in self._tape.raised or (error is not self._tape.older and _follows_from_guards(error))
 
     def real(self, error: BaseException) -> Operand:
-        """The exception as other code is to see it now."""
+        """The operand for an exception, with the traceback and the context that other code is to see now."""
         tape = self._tape
         if not tape.abandoned and not self.can_repeat(error):
             tape.abandon(f"{user_line()}: it meets a {type(error).__name__} that another call might not")
@@ -57,7 +58,7 @@ class Exceptions:
         return raised.register
 
     def handling(self) -> list[Operand]:
-        """What a step's callee is passed through, to find the exception that the function is handling."""
+        """The operands to put before a step's callee, so that it finds the exception that the function is handling."""
         if (error := self._handled(sys.exception())) is None:
             return []
         operand = self.real(error)
@@ -70,13 +71,13 @@ class Exceptions:
         self._tape.call(*self.handling(), _throw, *operands, commits=True)
 
     def expose(self, error: BaseException | None) -> None:
-        """Python's own containers name stand-ins in their errors, as in a `KeyError`."""
+        """Puts real values in place of the stand-ins that Python's own containers name in a `KeyError`."""
         for each in _chain(error, self._tape.older):
             if type(each) is KeyError and any(isinstance(part, StandIn | Private) for part in leaves(each.args)):
                 each.args = value_of(self._trace.reals([each.args], shares=True)[0])
 
     def _handled(self, error: BaseException | None) -> BaseException | None:
-        """The first of the chain that the function's code has caught, and not ours."""
+        """The first exception in the chain of contexts that the function's code has caught, and not ours."""
         for each in _chain(error, self._tape.older):
             raised, entry = self._tape.raised.get(id(each)), each.__traceback__
             if (raised and raised.is_seen) or (entry and is_instrumented(entry.tb_frame.f_code)):
@@ -84,6 +85,7 @@ class Exceptions:
         return None
 
     def _made_again(self, error: BaseException) -> Raised:
+        """Records the step that makes an error like this one in a replay."""
         (args,) = self._trace.reals([self._trace.exposed(error.args)], shares=True)
         details = type(error), args, getattr(error, "name", None), error.__suppress_context__
 
@@ -96,7 +98,10 @@ class Exceptions:
 
 
 def _follows_from_guards(error: BaseException) -> bool:
-    """Not so for a lack of memory, a signal handler's exception, or a fault in the compiler's settings."""
+    """Whether each call that passes the guards so far would meet this error.
+
+    That is not so for a lack of memory, a signal handler's exception, or a fault in the compiler's settings.
+    """
     if not isinstance(error, _OF_A_BAD_CALL) or error.__cause__ is not None or hasattr(error, "__notes__"):
         return False
     for frame, _ in traceback.walk_tb(error.__traceback__):
@@ -108,6 +113,7 @@ def _follows_from_guards(error: BaseException) -> bool:
 
 
 def _chain(error: BaseException | None, end: BaseException | None) -> Iterator[BaseException]:
+    """The error and its contexts, up to `end`."""
     seen = {id(end)}
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -144,4 +150,4 @@ def _complete(error: BaseException, sites: Sequence[Site], context: BaseExceptio
 
 
 def _skip(*_: object) -> None:
-    """In a trace, Python has done it."""
+    """Takes the place of `_complete` in a trace, where Python has done that work."""

@@ -8,7 +8,7 @@ from lanewise.capture.world import World
 
 
 class Extension(Protocol):
-    """One serves a single recording. Each method gives `NotImplemented` to leave the operation to the usual way."""
+    """Sees each operation of one recording first. A method gives `NotImplemented` to leave it to the usual way."""
 
     def call(
         self, world: World, function: object, args: tuple[object, ...], kwargs: Mapping[str, object]
@@ -19,11 +19,11 @@ class Extension(Protocol):
     def operate(self, world: World, name: str, operands: tuple[object, ...]) -> object: ...
 
     def before_write(self, world: World, target: object, method: str | None) -> None:
-        """The item or attribute that was read last is about to get an item, or to run that method in place."""
+        """Hears that the item or attribute that was read last is about to get an item, or to run `method` in place."""
 
 
 EXTENSIONS: list[Callable[[], Extension]] = []
 
 
 class Postponed(Own):
-    """An object of a library's that has not been made yet. Its `__class__` is the one that it will have."""
+    """A library's object that has not been made yet. Its `__class__` is the one that it will have."""

@@ -17,6 +17,7 @@ from lanewise.array.stand_in import Held, Symbol
 from lanewise.capture import attributes, keys, operators, patterns, places, sets
 from lanewise.capture.containers import for_set
 from lanewise.capture.extensions import Postponed
+from lanewise.capture.items import contains
 from lanewise.capture.iteration import iterate, unrolled
 from lanewise.capture.loops import native
 from lanewise.capture.loops.plain import Ending
@@ -24,7 +25,7 @@ from lanewise.capture.loops.series import series_of
 from lanewise.capture.loops.unrolled import Budget, Loop
 from lanewise.capture.operands import snapshot
 from lanewise.capture.procedure import LoopSite, Procedure
-from lanewise.capture.values import Closure, Made
+from lanewise.capture.values import Closure, LazyIterable
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
@@ -33,6 +34,8 @@ _CONVERSIONS: dict[int, Callable[[object], str]] = {ord("s"): str, ord("r"): rep
 
 
 class Frame(Variables):
+    """The variables of a running function, and the hooks that its instrumented code calls."""
+
     def __init__(
         self,
         world: World,
@@ -68,18 +71,20 @@ class Frame(Variables):
         place.augment(name, value)
 
     def bind(self, name: str, value: object) -> object:
+        """`name := value`"""
         self[name] = value
         return value
 
     def forget(self, name: str) -> None:
+        """Unbinds a variable that may be unbound already, as the end of an `except` clause does."""
         self[name] = None
         del self[name]
 
     def module(self, name: str, member: str | None, level: int) -> object:
+        """`import name`, or `from name import member`."""
         tape = self.world.tape
-        module = tape.same(
-            tape.call(builtins.__import__, name, self.namespace, None, (member,) if member else (), level, commits=True)
-        )
+        operands = name, self.namespace, None, (member,) if member else (), level
+        module = tape.same(tape.call(builtins.__import__, *operands, commits=True))
         try:
             return self.attribute(module, member) if member else module
         except AttributeError:
@@ -91,20 +96,23 @@ class Frame(Variables):
         return operators.identical(self.world, first, second)
 
     def within(self, item: object, container: object) -> bool:
-        return operators.contains(self.world, container, item)
+        return contains(self.world, container, item)
 
     def formatted(self, value: object, conversion: int, specification: object) -> object:
+        """A field of an f-string."""
         value = self.call(_CONVERSIONS[conversion], value) if conversion in _CONVERSIONS else value
         return self.call(format, value, "" if specification is None else specification)
 
     def text(self, *parts: object) -> object:
+        """Joins the parts of an f-string."""
         return operators.text(self.world, "".join, parts)
 
     def template(self, name: str, *parts: object) -> object:
         """A template string or one of its interpolations, by the name of its class."""
         return self.world.unknown(_template, (name, *parts), {}, "a template string holds real values")
 
-    def keywords(self, mapping: Any) -> Any:
+    def keywords(self, mapping: object) -> Any:
+        """The operand of `**`, as a mapping that Python can unpack."""
         mapping = self.world.outside(mapping) if isinstance(mapping, Postponed) else mapping
         if not isinstance(mapping := self.world.boundary.current(mapping), Outside):
             keys.close_within(self.world, [mapping])
@@ -117,26 +125,28 @@ class Frame(Variables):
             }
         return copy
 
-    def entries(self, mapping: Any) -> tuple[object, object]:
-        """For `**` in a display: no key, and the items as they are now."""
+    def entries(self, mapping: object) -> tuple[object, object]:
+        """`**mapping` in a dict display: `ABSENT` in place of a key, and a copy of the items as they are now."""
         mapping = self.world.boundary.current(mapping)
         if type(mapping) is dict:
             return ABSENT, keys.copy(self.world, mapping)
-        is_real_dict = isinstance(mapping, Outside) and mapping._kind is dict
-        copy = snapshot(self.world, mapping, may_be_open=True) if is_real_dict else None
+        copy = None
+        if isinstance(mapping, Outside) and mapping._kind is dict:
+            copy = snapshot(self.world, mapping, may_be_open=True)
         return ABSENT, {**self.keywords(mapping)} if copy is None else copy
 
     def named(self, mapping: object) -> object:
-        """For `**` in a call, whose keys must be real strings."""
+        """`**mapping` in a call, whose keys must be real strings."""
         items = self.keywords(mapping)
         return {self.world.trace.known(key): item for key, item in items.items()} if type(items) is dict else items
 
     def match(self, question: str, subject: object, *details: object) -> object:
+        """Asks the function of that name in `patterns.py`."""
         keys.close_within(self.world, [subject])
         return getattr(patterns, question)(self.world, subject, *details)
 
     def new_dict(self, *parts: Any) -> object:
-        """A display, from its keys and values in turn."""
+        """A dict display, from its keys and values in turn."""
         items: dict[object, object] = {}
         for key, value in zip(parts[::2], parts[1::2], strict=True):
             if key is ABSENT:
@@ -146,6 +156,7 @@ class Frame(Variables):
         return items
 
     def new_set(self, display: Callable[..., object], *items: object) -> object:
+        """A set display. `display` builds the set from the items."""
         items = tuple([self.world.boundary.current(each) for each in items])
         held = [each._kind for each in items if isinstance(each, Outside) and not sets.is_private(self.world, each)]
         if any(issubclass(kind, set | frozenset | list | dict) for kind in held):
@@ -153,7 +164,7 @@ class Frame(Variables):
         return sets.apply(self.world, display, *items)
 
     def for_set(self, iterable: object) -> object:
-        """For `*` in a set."""
+        """`*iterable` in a set display."""
         if (items := for_set(self.world, iterable)) is not None:
             return items
         return iterable if iterable.__class__ in (set, frozenset, dict) else self.world.unknown(list, (iterable,), {})
@@ -175,15 +186,17 @@ class Frame(Variables):
         return self.call(self.closure(number), iterate(self.world, iterable))
 
     def generator(self, number: int, iterable: object, is_unnamed: bool) -> object:
-        """One with no name is used up by a single call, and so may run under the trace."""
-        generator = Made(self.world, self.closure(number), iterate(self.world, iterable))
+        """A generator expression. One with no name is used up by a single call, and so may run under the trace."""
+        generator = LazyIterable(self.world, self.closure(number), iterate(self.world, iterable))
         return generator if is_unnamed else self.world.outside(generator)
 
-    def drawn(self, generator: Made) -> object:
+    def drawn(self, generator: LazyIterable) -> object:
+        """The items of a generator expression that is used up at once."""
         items = unrolled(self.world, generator)
         return iterate(self.world, generator) if items is None else items
 
     def loop(self, number: int, iterable: object = ABSENT) -> Loop | Ending:
+        """Starts a `for` or a `while`. A loop that can be compiled runs whole, and only its `Ending` is left."""
         site, budget = self.procedure.loops[number], self._budget
         if ending := self._compiled(site, iterable, is_long=False):
             return ending
@@ -191,6 +204,7 @@ class Frame(Variables):
         return Loop(self, site, budget, items, self._unrolls, lambda: self._compiled(site, ABSENT, is_long=True))
 
     def _compiled(self, site: LoopSite, iterable: object, is_long: bool) -> Ending | None:
+        """Runs the loop as compiled code if that is possible and worth it. Notes the reason if it is not possible."""
         if not site.can_be_left or site in self._budget.refusals or not self.world.trace.memory.device.runs_loops:
             return None
         if iterable is ABSENT or series_of(iterable, set()) is not None:  # or else its body is not read
@@ -211,16 +225,17 @@ class Frame(Variables):
         self.world.exceptions.throw(*made)
 
     def fail(self, message: object) -> None:
-        """An assertion has."""
+        """Raises the error of a failed `assert`."""
         world = self.world
         world.exceptions.throw(world.tape.call(AssertionError, *world.trace.reals([message], shares=True)))
 
     def caught(self, error: BaseException) -> object:
+        """The stand-in for an exception that the function has caught."""
         return Outside(self.world, self.world.exceptions.real(error), type(error), Origin("an exception"))
 
 
 def _needs_call(value: object) -> bool:
-    """Whether to make one may run anyone's code."""
+    """Whether it is an exception class whose constructor may run the user's or a library's code."""
     if isinstance(value, Held) or not isinstance(value, type):
         return False
     return issubclass(value, BaseException) and value.__module__ != "builtins"
@@ -237,6 +252,8 @@ def _fail_to_enter(manager: Any) -> None:
 
 
 class _Context:
+    """The context manager of an instrumented `with`. It passes entry and exit on to the user's, under the trace."""
+
     def __init__(self, frame: Frame, manager: object) -> None:
         self._frame, self._manager, world = frame, manager, frame.world
         self._enter, self._exit = (world.member(manager.__class__, name) for name in ("__enter__", "__exit__"))

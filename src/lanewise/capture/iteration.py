@@ -13,7 +13,7 @@ from lanewise.array.boundary import Origin
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import mapped
 from lanewise.array.stand_in import Held, Private, Symbol
-from lanewise.capture.values import Closure, Made, Own
+from lanewise.capture.values import Closure, LazyIterable, Own
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
 
@@ -21,17 +21,20 @@ _MAPPINGS: list[dict[object, object]] = [{}, collections.OrderedDict()]
 _SAMPLES: list[Iterable[object]] = [[], (), set(), frozenset(), range(0), "", b"", collections.deque(), *_MAPPINGS]
 _SAMPLES += [view for each in _MAPPINGS for view in (each.keys(), each.values(), each.items())]
 _PLAIN_ITERABLES = {*map(type, _SAMPLES), collections.defaultdict}
-"""Iterating over these runs no code of anyone's."""
+"""The classes whose iterators run no Python code."""
 PLAIN_ITERATORS = {type(iter(each)) for each in _SAMPLES} | {type(reversed([])), type(iter("é"))}
 
 
 class Iteration(Own):
+    """An iterator under the trace. Its `recipe` makes a real one that has come as far."""
+
     def __init__(self, world: World) -> None:
         self.world = world
         self._count = 0
         self._source: tuple[object, ...] | None = None
 
     def made_by(self, *source: object) -> Self:
+        """Notes the built-in function and the arguments that made it, from which a loop can be compiled."""
         self._source = source
         return self
 
@@ -41,14 +44,12 @@ class Iteration(Own):
     def __next__(self) -> object:
         boundary = self.world.boundary
         if (real := boundary.current(self)) is not self:
-            return next(Along(self.world, real, is_ours=False))
+            return next(OverIterator(self.world, real, is_ours=False))
         item = self._next()
         self._count += 1
-        return (
-            mapped(boundary.current, boundary.current(item))
-            if boundary.escapes and type(item) is tuple
-            else boundary.current(item)
-        )
+        if boundary.escapes and type(item) is tuple:
+            return mapped(boundary.current, item)
+        return boundary.current(item)
 
     def _next(self) -> object:
         raise NotImplementedError
@@ -58,6 +59,7 @@ class Iteration(Own):
         raise NotImplementedError
 
     def has_changing_length(self) -> bool:
+        """Whether the number of its items has differed from call to call."""
         return False
 
     def source(self) -> tuple[object, ...] | None:
@@ -65,8 +67,8 @@ class Iteration(Own):
         return None if self._count else self._source
 
 
-class Over(Iteration):
-    """Over a container of the function's own, a constant or a lazy array."""
+class OverContainer(Iteration):
+    """An iteration over a container of the function's own, a constant or a lazy array."""
 
     def __init__(self, world: World, container: Any, view: Callable[[Any], Iterable[object]] = iter) -> None:
         super().__init__(world)
@@ -76,7 +78,7 @@ class Over(Iteration):
 
     def _next(self) -> object:
         if self.world.boundary.current(self._container) is not self._container:
-            return next(Along(self.world, self.world.outside(self), is_ours=False))
+            return next(OverIterator(self.world, self.world.outside(self), is_ours=False))
         return next(self._native)
 
     def recipe(self) -> tuple[object, ...]:
@@ -99,8 +101,8 @@ class Over(Iteration):
         return operator.length_hint(self._native) > count
 
 
-class Arranged(Over):
-    """What `itertools.product` or one of its kin makes of items that it has copied."""
+class Arranged(OverContainer):
+    """An iteration over what `itertools.product` or a like function has made of copied items."""
 
     def __init__(self, world: World, items: tuple[object, ...], call: Callable[..., object], args: object) -> None:
         super().__init__(world, items)
@@ -115,6 +117,7 @@ def _spread(function: Callable[..., object], args: Iterable[object]) -> object:
 
 
 def _while_unchanged(members: set[object], count: int, rest: tuple[object, ...]) -> Iterator[object]:
+    """Goes over the rest of a set, and raises as the set's own iterator would if its size changes."""
     for item in (*rest, ABSENT):
         if len(members) != count:
             raise RuntimeError("Set changed size during iteration")
@@ -123,7 +126,7 @@ def _while_unchanged(members: set[object], count: int, rest: tuple[object, ...])
 
 
 def _placed(view: Callable[[object], Any], items: list[object], index: int | None = None) -> object:
-    """With no index, it has run out."""
+    """A list's iterator at this index. With no index, it has run out."""
     iterator = view([] if index is None else items)
     iterator.__setstate__(index or 0)
     return iterator
@@ -135,8 +138,8 @@ def _advanced(view: Callable[[object], Iterable[object]], container: object, cou
     return iterator
 
 
-class Along(Iteration):
-    """Along a real iterator."""
+class OverIterator(Iteration):
+    """An iteration that draws from a real iterator, with a step for each item."""
 
     def __init__(self, world: World, iterator: Any, is_ours: bool) -> None:
         super().__init__(world)
@@ -156,7 +159,7 @@ class Along(Iteration):
         return item
 
     def recipe(self) -> tuple[object, ...]:
-        return _itself, self.iterator
+        return itself, self.iterator
 
     def exceeds(self, count: int) -> bool | None:
         if self.iterator._kind not in PLAIN_ITERATORS:
@@ -170,12 +173,13 @@ class Along(Iteration):
         return type(self.world.read(origin, operator.length_hint, self.iterator)) is Symbol
 
 
-def _itself(iterator: object) -> object:
-    return iterator
+def itself(value: object) -> object:
+    """The function for a recipe or a step whose result exists already."""
+    return value
 
 
 class Range(Outside):
-    """A range of symbols. A compiled loop needs only its bounds, so the real one is made when a step first does."""
+    """A range of symbols. A compiled loop needs only its bounds, so the real one is made when a step needs it."""
 
     __slots__ = ("bounds",)
 
@@ -191,7 +195,9 @@ class Range(Outside):
         return self._register
 
 
-class _AlongRange(Along):
+class _OverRange(OverIterator):
+    """An iteration over a `Range`, whose real iterator is made when it is first needed."""
+
     def __init__(self, world: World, view: object, numbers: Range) -> None:
         super().__init__(world, None, is_ours=True)
         self._make = functools.partial(world.read, numbers._origin, view, numbers)
@@ -205,7 +211,7 @@ class _AlongRange(Along):
 
 
 class Combined(Iteration):
-    """What `zip`, `enumerate`, `map`, `chain` or one of their kin makes of other iterations."""
+    """An iteration that draws from others, as `zip`, `enumerate`, `map` and `chain` do."""
 
     def __init__(
         self,
@@ -240,38 +246,34 @@ def iterate(world: World, value: object, view: Callable[[Any], Iterable[object]]
     if isinstance(value, LazyArray):
         value = value.settled()
     if type(value) is Range:
-        return _AlongRange(world, view, value).made_by(view, value)
+        return _OverRange(world, view, value).made_by(view, value)
     if isinstance(value, Iteration) and view is iter:
         return value
-    if (
-        type(value) is Made
-        and type(value.operand) is dict
-        and view is iter
-        and world.boundary.current(value.operand) is value.operand
-    ):
-        return Over(world, value.operand, value.function)  # type: ignore[arg-type]
+    mapping = value.operand if type(value) is LazyIterable and view is iter else None
+    if isinstance(value, LazyIterable) and type(mapping) is dict and world.boundary.current(mapping) is mapping:
+        return OverContainer(world, mapping, value.function)
     if isinstance(value := world.outside(value) if isinstance(value, Private) else value, Held):
         kind = value._kind
         if kind in PLAIN_ITERATORS and view is iter:
-            return Along(world, value, is_ours=False)
+            return OverIterator(world, value, is_ours=False)
         if kind in _PLAIN_ITERABLES or (issubclass(kind, tuple) and world.member(kind, "__iter__") is tuple.__iter__):
             origin = value._origin if isinstance(value, Outside) else Origin("a string")
-            return Along(world, world.read(origin, view, value), is_ours=True).made_by(view, value)
+            return OverIterator(world, world.read(origin, view, value), is_ours=True).made_by(view, value)
     elif isinstance(value, LazyArray) or type(value) in _PLAIN_ITERABLES:
-        return Over(world, value, view).made_by(view, value)
-    return Along(world, world.unknown(view, (value,), {}), is_ours=False)
+        return OverContainer(world, value, view).made_by(view, value)
+    return OverIterator(world, world.unknown(view, (value,), {}), is_ours=False)
 
 
 MOST_UNROLLED = 64
-"""Items that `sum` and its kin go through under the trace. They leave a longer series to Python."""
+"""How many items `sum` and the like go through under the trace. They leave a longer series to Python."""
 
 
 def unrolled(world: World, value: object) -> Iterable[Any] | None:
-    """The items, if they are few or the function has them already."""
+    """The items of an iterable, if they are few or the function has them already. Otherwise None."""
     value = world.boundary.current(value)
     if type(value) in (list, tuple, dict, set):
-        return Over(world, value)
-    if type(value) is Made and type(value.function) is Closure:
+        return OverContainer(world, value)
+    if type(value) is LazyIterable and type(value.function) is Closure:
         source = value.operand
         assert isinstance(source, Iteration)
         if world.is_too_long() or source.exceeds(MOST_UNROLLED) is not False:
@@ -279,7 +281,7 @@ def unrolled(world: World, value: object) -> Iterable[Any] | None:
         return world.generate(value.function, source)
     if isinstance(value, Held) and value._kind not in _PLAIN_ITERABLES and not issubclass(value._kind, tuple):
         return None
-    if not isinstance(value, Held | Iteration | LazyArray | Made) and type(value) not in _PLAIN_ITERABLES:
+    if not isinstance(value, Held | Iteration | LazyArray | LazyIterable) and type(value) not in _PLAIN_ITERABLES:
         return None
     iteration = iterate(world, value)
     return iteration if iteration.exceeds(MOST_UNROLLED) is False else None

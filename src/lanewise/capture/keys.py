@@ -13,24 +13,25 @@ from typing import Any
 from lanewise.array.dispatch import Dispatch
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol
-from lanewise.capture.values import Made
+from lanewise.capture.values import LazyIterable
 from lanewise.capture.world import World
 from lanewise.tape import ABSENT
 
 _MOST_KEYS = 64
 _NEW, _COLLIDING = -1, -2
 _NOT_SEARCHING = frozenset(map(id, (len, list, tuple, iter, reversed, enumerate, zip, type, print, dict, copying.copy)))
-"""Or only through this module."""
+"""The functions that look for no key in a dict, or do so only through this module."""
 
 
 def get(world: World, holder: dict[object, object], key: object) -> object:
-    """The item, or `ABSENT`."""
+    """The item under a key that `concerns` this module, or `ABSENT`."""
     key, is_new = _found(world, holder, key)
     with _unguarded(world, holder):
         return ABSENT if is_new else holder.get(key, ABSENT)
 
 
 def put(world: World, holder: dict[object, object], key: object, value: object) -> None:
+    """Sets the item under a key that `concerns` this module. A new symbol opens the dict."""
     key, is_new = _found(world, holder, key)
     if is_new and type(key) is Symbol:
         if id(holder) not in world.boundary.open_dicts:
@@ -42,7 +43,7 @@ def put(world: World, holder: dict[object, object], key: object, value: object) 
 
 
 def remove(world: World, holder: dict[object, object], key: object) -> object:
-    """The item that it had, or `ABSENT`."""
+    """Deletes the item under a key that `concerns` this module, and gives it, or `ABSENT`."""
     key, is_new = _found(world, holder, key)
     with _unguarded(world, holder):
         item = ABSENT if is_new else holder.pop(key, ABSENT)
@@ -52,7 +53,7 @@ def remove(world: World, holder: dict[object, object], key: object) -> object:
 
 
 def store(world: World, holder: dict[object, object], key: object, value: object) -> None:
-    """Into any dict of the function's own."""
+    """`holder[key] = value`, for any dict of the function's own."""
     if concerns(world, holder, key):
         put(world, holder, key, value)
     else:
@@ -60,7 +61,7 @@ def store(world: World, holder: dict[object, object], key: object, value: object
 
 
 def update(world: World, holder: dict[object, object], source: Mapping[Any, object]) -> dict[object, object]:
-    """Of any dict of the function's own, by another."""
+    """`holder.update(source)`, for any dict of the function's own. Gives the holder."""
     if is_open(world, holder) or is_open(world, source):
         for key, value in list(source.items()):
             store(world, holder, key, value)
@@ -73,8 +74,8 @@ def copy(world: World, holder: dict[object, object]) -> dict[object, object]:
     if not is_open(world, holder):
         return holder.copy()
     with _unguarded(world, holder):
-        twin = dict(list(holder.items()))
-    return world.boundary.open_dicts.setdefault(id(twin), twin)
+        duplicate = dict(list(holder.items()))
+    return world.boundary.open_dicts.setdefault(id(duplicate), duplicate)
 
 
 def are_equal(world: World, first: dict[object, object], second: dict[object, object]) -> bool:
@@ -109,7 +110,7 @@ def close_within(world: World, values: Iterable[object]) -> None:
     pending, seen = list(values) if world.boundary.open_dicts else [], set[int]()
     while pending:
         value = world.boundary.current(pending.pop())
-        if type(value) is Made and type(value.operand) is dict:
+        if type(value) is LazyIterable and type(value.operand) is dict:
             pending += value.operand.values() if value.function == Method("values") else [value.operand]
         elif (type(value) is dict or type(value) is list or type(value) is tuple) and id(value) not in seen:
             seen.add(id(value))
@@ -136,7 +137,7 @@ def _is_plain(key: object) -> bool:
 
 
 def _position(key: object, *present: object) -> int:
-    """A dict compares only keys with the same hash."""
+    """Which of the keys that are present equals this one. It is `_COLLIDING` if another has the same hash."""
     alike = [position for position, each in enumerate(present) if hash(each) == hash(key)]
     return _NEW if not alike else alike[0] if len(alike) == 1 and present[alike[0]] == key else _COLLIDING
 
@@ -148,6 +149,7 @@ def _refill(holder: dict[object, object], items: list[tuple[object, object]]) ->
 
 @contextlib.contextmanager
 def _unguarded(world: World, holder: dict[object, object]) -> Iterator[None]:
+    """Lets an open dict hash its symbols without fixing their values."""
     world.trace.hashes_unguarded = id(holder) in world.boundary.open_dicts
     try:
         yield

@@ -14,14 +14,18 @@ from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.array.storage import Access
 from lanewise.capture import containers, keys, operators, sets
+from lanewise.capture.items import PLAIN_CONTAINERS, is_plain_key, why_not_fused
 from lanewise.capture.iteration import unrolled
 from lanewise.capture.operands import for_numpy
 from lanewise.capture.standard import HANDLERS
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
 
-_ADDING = ("append", "appendleft", "insert", "clear", "pop", "popleft", "popitem", "reverse", "rotate", "setdefault")
-_ADDING += ("add", "discard", "move_to_end")  # type: ignore[assignment]
+_CHANGING = (
+    "append", "appendleft", "insert", "clear", "pop", "popleft", "popitem", "reverse", "rotate", "setdefault",
+    "add", "discard", "move_to_end",
+)  # fmt: skip
+"""The methods that change a built-in container and run no other code."""
 _NOT_LOWERED = ("setflags", "__array_namespace__")
 
 
@@ -57,7 +61,7 @@ def call_method(
 
 
 def _resize(world: World, array: LazyArray, args: tuple[object, ...], kwargs: Mapping[str, object]) -> None:
-    """NumPy counts the references to the array, and would find ours. So one that only we know is replaced by a copy."""
+    """`array.resize`. NumPy would count our references to the array, so one that only we know is replaced by a copy."""
     if array._base is None and array._storage.access is not Access.SHARED:
         copy = world.trace.call(Method("copy"), array, "A")
         world.unknown(Method("resize"), (copy, *args), {**kwargs, "refcheck": False})
@@ -72,37 +76,32 @@ def _of_outside(
     world: World, method: Method, owner: Outside, args: tuple[object, ...], kwargs: Mapping[str, object]
 ) -> object:
     name, kind = method.name, owner._kind
-    if kind in operators.PLAIN_CONTAINERS and not kwargs:
+    if kind in PLAIN_CONTAINERS and not kwargs:
         is_keyed = issubclass(kind, dict | set) and bool(args)
-        if not is_keyed or operators.is_plain_key(args[0]):
+        if not is_keyed or is_plain_key(args[0]):
             if name in containers.VIEWS or (name == "copy" and kind is not collections.OrderedDict):
                 return world.read(owner._origin, getattr(kind, name), owner, *args)
             if name == "get" and len(args) in (1, 2):
-                found = world.read(
-                    owner._origin.then(f"[{args[0]!r}]" if type(args[0]) is str else "[...]"),
-                    dict.get,
-                    owner,
-                    args[0],
-                    ABSENT,
-                )
+                origin = owner._origin.then(f"[{args[0]!r}]" if type(args[0]) is str else "[...]")
+                found = world.read(origin, dict.get, owner, args[0], ABSENT)
                 return (*args, None)[1] if found is ABSENT else found
-            if name in _ADDING:
+            if name in _CHANGING:
                 if kind is dict:  # it may be a namespace
                     world.forget_code()
                 return world.effect(getattr(kind, name), owner, *args)
     if kind.__module__.startswith("numpy.random") or kind is random.Random:
-        return draw(world, getattr(kind, name), owner, args, kwargs)
-    return world.unknown(method, (owner, *args), kwargs, f"a `{kind.__name__}` has a meaning of its own")
+        return _draw(world, getattr(kind, name), owner, args, kwargs)
+    return world.unknown(method, (owner, *args), kwargs, why_not_fused((owner,)))
 
 
-def draw(
+def _draw(
     world: World,
     function: Callable[..., object],
     generator: Held,
     args: tuple[object, ...],
     kwargs: Mapping[str, object],
 ) -> object:
-    """A random generator touches no array but those that it is given."""
+    """Calls a random generator's method, which touches no array but those that it is given."""
     is_shuffle = function.__name__ == "shuffle" and not any(isinstance(each, LazyArray) for each in args)
     if is_shuffle or not all(map(is_inert, leaves((args, kwargs)))):
         return world.unknown(function, (generator, *args), kwargs)

@@ -2,7 +2,7 @@
 
 import collections
 import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from types import FunctionType
 from typing import Any
 
@@ -24,9 +24,10 @@ _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
 def snapshot(world: World, value: Outside, may_be_open: bool = False) -> Any:
-    """A list, tuple or dict of the function's own with the same items, or None if they are too many.
+    """Copies a list, tuple or dict from outside into one of the function's own. Gives None if it has too many items.
 
-    Whether the length has changed before must not decide, or the bits would depend on earlier calls.
+    Whether the length has changed before must not decide, or the bits would depend on earlier calls. If the copy
+    `may_be_open`, keys that have changed stay symbols.
     """
     origin, tape = value._origin, world.tape
     length = tape.call(len, value._register)
@@ -55,6 +56,7 @@ def is_changing_series(world: World, value: object) -> bool:
 
 
 def _hides_derivative(world: World, value: Outside) -> bool:
+    """Whether the container holds a value that is being differentiated."""
     return (follower := world.trace.memory.follower) is not None and follower.is_hidden_in(value)
 
 
@@ -67,14 +69,14 @@ def _key_at(mapping: dict[object, object], position: int) -> object:
 
 
 def for_numpy(world: World, value: object, takes_tables: bool = True) -> Any:
-    """If the callee `takes_tables`, an array would do for a long list of numbers."""
+    """Replaces the containers and dtypes from outside in a value. `takes_tables` allows arrays for long lists."""
     return mapped(lambda leaf: _converted(world, leaf, takes_tables), value)
 
 
 def for_call(
-    world: World, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]
-) -> Any:
-    """The arguments of a pure function. A container stays itself where the function could tell it from a copy."""
+    world: World, function: Callable[..., object], args: tuple[object, ...], kwargs: Mapping[str, object]
+) -> tuple[tuple[object, ...], Mapping[str, object]]:
+    """`for_numpy` for the arguments of a pure function. A container stays itself if the function could tell a copy."""
     options = [*args[1:], *kwargs.values()]
     if any(type(each) in (type, str, np.dtypes.ObjectDType) and each in _OBJECTS for each in options):
         return args, kwargs
@@ -82,7 +84,8 @@ def for_call(
     takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
     if takes_tables and args and is_changing_series(world, args[0]) and not may_write(function, args, kwargs):
         args = (_table(world, args[0], is_host=True), *args[1:])
-    return for_numpy(world, (args, kwargs), takes_tables)
+    args, kwargs = for_numpy(world, (args, kwargs), takes_tables)
+    return args, kwargs
 
 
 def _converted(world: World, value: object, takes_tables: bool) -> object:
@@ -91,10 +94,9 @@ def _converted(world: World, value: object, takes_tables: bool) -> object:
         return value
     kind, tape = value._kind, world.tape
     if issubclass(kind, np.dtype):
-        is_plain = tape.ask(_is_plain_dtype, value._register)
-        return (
-            np.dtype(tape.equal(tape.call(getattr, value._register, "str"))) if is_plain else tape.same(value._register)
-        )
+        if tape.ask(_is_plain_dtype, value._register):
+            return np.dtype(tape.equal(tape.call(getattr, value._register, "str")))
+        return tape.same(value._register)
     if kind is range:
         bounds = [world.attribute(value, name) for name in ("start", "stop", "step")]
         if takes_tables and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
@@ -113,6 +115,7 @@ def _converted(world: World, value: object, takes_tables: bool) -> object:
 
 
 def _table(world: World, value: object, is_host: bool) -> object:
+    """The array of a list of numbers, made by a step."""
     assert isinstance(value, Outside)
     origin = value._origin._replace(operands=(), is_host=is_host, lengths=None)
     return world.boundary.take(world.tape.call(np.array, value._register), origin)
@@ -127,7 +130,7 @@ def _is_long_range(numbers: range) -> bool:
 
 
 def _is_long_table(items: Any) -> bool:
-    """Of numbers, perhaps in rows, and too many to guard one by one."""
+    """Whether it holds numbers, perhaps in rows, and too many to guard one by one."""
     count = 1
     for _ in range(_MOST_AXES):  # a list may hold itself
         if type(items) not in (list, tuple) or not items:

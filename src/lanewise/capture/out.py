@@ -23,7 +23,7 @@ from lanewise.tape import Register
 def call_with_out(
     name: str, function: Callable[..., object], /, *args: object, out: object, **kwargs: object
 ) -> object:
-    """On real arrays."""
+    """Calls the function on real arrays, and stores its results in `out`. If they do not fit, its writes are undone."""
     outs = _checked(name, out)
     arrays = [x for x in operands.leaves((args, kwargs)) if isinstance(x, np.ndarray) and x.flags.writeable]
     originals = [array.copy() for array in arrays]
@@ -42,6 +42,7 @@ def call_with_out(
 def record_with_out(
     world: World, name: str, function: object, args: Sequence[object], kwargs: Mapping[str, object], out: object
 ) -> object:
+    """Does what `call_with_out` does, under a trace. An array of the caller's is saved before its first write."""
     trace, memory = world.trace, world.trace.memory
     outs = out if type(out) is tuple else (out,)
     if not all(isinstance(each, LazyArray) for each in outs):
@@ -87,7 +88,7 @@ def _undo(world: World, originals: Mapping[Storage, Register]) -> None:
 
 
 def _checked(name: str, out: object) -> tuple[Any, ...]:
-    """Refuses what is wrong with `out=` whatever the results may be."""
+    """The arrays of `out=`. It raises for what is wrong with them whatever the results may be."""
     outs = out if isinstance(out, tuple) else (out,)
     for each in outs:
         operands.check_writable(name, each)
@@ -98,11 +99,8 @@ def _check_results(name: str, values: Sequence[object], outs: Sequence[Array]) -
     if len(values) != len(outs):
         raise ValueError(f"{name}: out has {len(outs)} arrays, but there are {len(values)} results")
     for value, out in zip(values, outs, strict=True):
-        dtype = (
-            np.result_type(type_of(value)(), out.dtype)
-            if type_of(value) in (int, float, complex)
-            else geometry(value).dtype
-        )
+        kind = type_of(value)
+        dtype = np.result_type(kind(), out.dtype) if kind in (int, float, complex) else geometry(value).dtype
         operands.check_output(name, out, geometry(value).shape, dtype)
 
 
@@ -112,7 +110,7 @@ def _in_the_form_of(result: object, outs: Sequence[object]) -> object:
 
 
 def store(outs: Sequence[Array], values: Sequence[object]) -> None:
-    """As if all the values were copied first."""
+    """Stores each value in its array, as if all the values had been copied first."""
     for out, copy in zip(outs, [np.array(value) for value in values] if len(outs) > 1 else values, strict=True):
         out[...] = copy
 

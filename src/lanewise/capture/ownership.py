@@ -1,4 +1,4 @@
-"""Whose code a function is. The user's is followed into; an installed library's is only called."""
+"""Tells whose code a function is. The user's is inlined, and an installed library's is only called."""
 
 import functools
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 NUMERICAL_PACKAGES = frozenset({"numpy", "scipy", "ml_dtypes", "lanewise"})
 _LIBRARIES = frozenset({"pandas", "xarray", "dask"})
-"""They are not the user's wherever they lie, as after `pip install --target`."""
+"""Packages that are not the user's wherever they lie, as after `pip install --target`."""
 
 
 def package_of(value: object) -> str:
@@ -16,6 +16,7 @@ def package_of(value: object) -> str:
 
 
 def package_named(namespace: Mapping[str, object]) -> str:
+    """The top-level package of the module that has these globals."""
     return _top(namespace.get("__name__", "__main__"))
 
 
@@ -25,11 +26,9 @@ def _top(module: object) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def is_own(package: str, home: frozenset[str]) -> bool:
-    """`home` has the packages that count as the user's even if they are installed."""
-    if package in NUMERICAL_PACKAGES or package.startswith("_cython"):
+    """Whether a package is the user's. `home` has those that count as such even if they are installed."""
+    if package in NUMERICAL_PACKAGES or package.startswith("_cython") or package in sys.stdlib_module_names:
         return False
     module = sys.modules.get(package)
-    if package in sys.stdlib_module_names:
-        return False
     places = str(getattr(module, "__path__", None) or getattr(module, "__file__", ""))
     return package in home or package == "__main__" or not ("-packages" in places or package in _LIBRARIES)

@@ -8,11 +8,11 @@ from lanewise.capture.world import World
 from lanewise.tape import ABSENT
 
 _SEQUENCE, _MAPPING, _MATCHES_ITSELF = 1 << 5, 1 << 6, 1 << 22
-"""Flags of a class."""
+"""In a class's `__flags__`."""
 
 
 def of_sequence(world: World, subject: object, wanted: tuple[bool, ...], star: int | None) -> list[object] | None:
-    """`wanted` tells the patterns that are no wildcards."""
+    """Matches a sequence pattern. `wanted` tells which of its parts are no wildcards, and `star` where the `*` is."""
     count = len(wanted)
     if not _has_flag(world, subject, _SEQUENCE):
         return None
@@ -57,6 +57,7 @@ def of_mapping(world: World, subject: object, keys: tuple[object, ...]) -> list[
 
 
 def rest_of_mapping(world: World, subject: object, keys: tuple[object, ...]) -> object:
+    """What `**rest` captures."""
     rest: Mapping[object, object] = world.call(dict, subject)
     for key in keys:
         world.operate("delitem", rest, key)
@@ -64,7 +65,7 @@ def rest_of_mapping(world: World, subject: object, keys: tuple[object, ...]) -> 
 
 
 def of_class(world: World, subject: object, kind: Any, count: int, keywords: tuple[str, ...]) -> list[object] | None:
-    """`count` patterns go by position."""
+    """Matches a class pattern with `count` positional parts, and then those named by `keywords`."""
     if not issubclass(type(kind := world.guarded(kind)), type):
         raise TypeError("called match pattern must be a class")
     if not world.call(isinstance, subject, kind):

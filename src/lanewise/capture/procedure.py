@@ -42,7 +42,7 @@ class Definition:
 
     @cached_property
     def defines_class(self) -> bool:
-        """A class body is the one piece of code within a function that keeps its variables in a dict."""
+        """Whether it has a `class` statement, whose body is the only nested code with its variables in a dict."""
         codes = [self.code]
         for code in codes:
             codes += [each for each in code.co_consts if isinstance(each, CodeType)]
@@ -50,7 +50,7 @@ class Definition:
 
     @cached_property
     def procedure(self) -> Procedure | str:
-        """Or else why the function cannot be instrumented."""
+        """The instrumented function, or else why there can be none."""
         if self.code.co_flags & _SUSPENDS and not self._is_expression:
             return "is a generator or a coroutine, whose body runs after the call has returned"
         if (tree := self._tree) is None:
@@ -68,7 +68,7 @@ def definition_of(code: CodeType) -> Definition:
 
 
 def made_up(code: CodeType, tree: ast.FunctionDef) -> Definition:
-    """For a function that we have compiled from a tree. It is known for as long as the definition is kept."""
+    """The definition of a function that we have compiled from a tree. `definition_of` finds it while it is kept."""
     return _made_up.setdefault(id(code), Definition(code, tree))
 
 
@@ -81,6 +81,8 @@ def _definition(identity: int, code: CodeType) -> Definition:
 
 
 class Procedure:
+    """A function's instrumented code, with its variables, its nested functions and its loops."""
+
     def __init__(self, code: CodeType, tree: ast.FunctionDef) -> None:
         split_targets(tree.body)
         self.code, self.tree = code, tree
@@ -101,7 +103,7 @@ class Procedure:
         self.cells = self.variables & {name for each in self.definitions for name in each.code.co_freevars}
         given = ast.Return(ast.Tuple([scopes.load(name) for name in self.parameters], ast.Load()))
         self.binder = self._compiled(tree.args, [given], tree)
-        """Takes the function's arguments, or raises its error, and gives the parameters' values."""
+        """Code that takes the function's arguments and gives the parameters' values, or raises the function's error."""
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -112,6 +114,7 @@ class Procedure:
         return scopes.compiled(definition, (), self.code, self.code.co_qualname)
 
     def _define(self, node: ast.FunctionDef | ast.Lambda | scopes.Comprehension) -> int:
+        """Compiles a nested function or a comprehension, and gives its number."""
         tree, visible = scopes.as_function(node, self.globals), {*self.variables, *self.code.co_freevars}
         is_inlined = sys.version_info >= (3, 12) and isinstance(node, _INLINED)
         if is_inlined and _reads_frame(node):
@@ -124,39 +127,43 @@ class Procedure:
         return len(self.definitions) - 1
 
     def _loop(self, node: ast.For | ast.While) -> int:
-        """It is given a shallow copy."""
+        """Notes a loop, and gives its number. The rewriter passes a shallow copy of the node."""
         loops = [each for each in scopes.nodes_of(self.tree.body) if isinstance(each, ast.For | ast.While)]
         self.loops.append(LoopSite(self, next(each for each in loops if each.body is node.body)))
         return len(self.loops) - 1
 
 
 class LoopSite:
+    """A `for` or a `while` in a function's source, and what can be told from its syntax alone."""
+
     def __init__(self, procedure: Procedure, node: ast.For | ast.While) -> None:
         self.procedure, self.node = procedure, node
         self.place = f"{procedure.code.co_filename}:{node.lineno}"
         tests = [each for each in scopes.nodes_of(node.body) if isinstance(each, ast.If)]
-        self.exits = isinstance(node, ast.While) + sum(
-            isinstance(each.body[-1], ast.Break | ast.Return) for each in tests
-        )
+        jumps = sum(isinstance(each.body[-1], ast.Break | ast.Return) for each in tests)
+        self.exits = isinstance(node, ast.While) + jumps
         """How many of a round's tests can end the loop."""
         self.checks = sum(isinstance(each.body[-1], ast.Raise) for each in tests)
         self.checks += sum(isinstance(each, ast.Assert) for each in scopes.nodes_of(node.body))
+        """How many of a round's tests can only raise."""
         self.is_straight = not tests and _depth(node) == 1
+        """Whether the body has no `if` and no inner loop."""
         self.can_be_short = not self.exits and _depth(node) <= 2
         """Whether to unroll it if it has few rounds."""
         is_ours = isinstance(node, ast.For) and getattr(node.target, "id", None) == scopes.TURN
         self.can_be_left = not procedure.code.co_flags & _SUSPENDS and not is_ours
+        """Whether compiled code or plain Python may take it over."""
         self.has_fixed_count = isinstance(node, ast.For) and not self.exits and _is_spelled_out(node.iter)
         """Whether the source says how many rounds it has."""
 
     @cached_property
     def assigned(self) -> list[str]:
-        """The plain variables that a round may bind."""
-        rounds = [getattr(self.node, "target", None) or self.node.test, *self.node.body]  # type: ignore[union-attr]
-        return sorted(scopes.bound_names(rounds) & (self.procedure.variables - self.procedure.cells))
+        """The local variables, other than cells, that a round may bind."""
+        return sorted(scopes.bound_names(self._round) & (self.procedure.variables - self.procedure.cells))
 
     @cached_property
     def variables(self) -> list[str]:
+        """The local variables, other than cells, that a round may use."""
         return sorted((self._mentioned | {*self.assigned}) & (self.procedure.variables - self.procedure.cells))
 
     @cached_property
@@ -165,28 +172,33 @@ class LoopSite:
 
     @cached_property
     def code(self) -> CodeType:
-        """Of a plain function that runs the rest of the rounds: see `scopes.rest_of_loop`."""
+        """The code of a plain function that runs the rest of the rounds. See `scopes.rest_of_loop`."""
         rest = copy.copy(self.node)
         if isinstance(rest, ast.For):
             rest.iter = scopes.load(scopes.ITERATOR)
         return self.plain_code([rest])
 
     def plain_code(self, rest: list[ast.stmt]) -> CodeType:
-        """The last statement is a copy of the loop."""
+        """Compiles statements that end with a copy of the loop, as `scopes.rest_of_loop` says."""
         code, cells = self.procedure.code, self.cells
         tree = scopes.rest_of_loop(rest, code.co_name, self.variables, cells, sorted(self.procedure.globals))
         return scopes.as_part(scopes.compiled(tree, cells, code, code.co_qualname))
 
+    @property
+    def _round(self) -> list[ast.AST]:
+        """The parts of the loop that run in each round."""
+        return [self.node.target if isinstance(self.node, ast.For) else self.node.test, *self.node.body]
+
     @cached_property
     def _mentioned(self) -> set[str]:
-        rounds = [getattr(self.node, "target", None) or self.node.test, *self.node.body]  # type: ignore[union-attr]
-        names = {each.id for part in rounds for each in ast.walk(part) if isinstance(each, ast.Name)}
-        if any(map(_reads_frame, rounds)):
+        names = {each.id for part in self._round for each in ast.walk(part) if isinstance(each, ast.Name)}
+        if any(map(_reads_frame, self._round)):
             names |= {*self.procedure.variables, *self.procedure.code.co_freevars}
-        return names | scopes.bound_names(rounds)
+        return names | scopes.bound_names(self._round)
 
 
 def _is_spelled_out(items: ast.expr) -> bool:
+    """Whether the length of this iterable is in the source, as that of `range(8)` or `(a, b)` is."""
     items = getattr(items, "stands_for", items)
     if isinstance(items, ast.Call) and getattr(items.func, "id", None) == "range":
         return not any(isinstance(part, ast.Name) for each in items.args for part in ast.walk(each))
@@ -205,7 +217,7 @@ def _reads_frame(tree: ast.AST) -> bool:
 
 
 def _spell_out_super(tree: ast.FunctionDef, first: str) -> None:
-    """`super()` finds its class and its object in its caller's frame, which will not be the function's own."""
+    """Gives `super()` its arguments. It would look in its caller's frame, which will not be the function's own."""
     for node in scopes.nodes_of(tree.body):
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "super" and not node.args:
             node.args = [scopes.located(scopes.load(name), node) for name in ("__class__", first)]

@@ -1,30 +1,30 @@
 """Runs a callable on stand-ins, and follows the user's functions that it meets."""
 
-import contextlib
 from collections.abc import Iterator
 from types import FrameType, FunctionType
 from typing import Any
 
 from lanewise.array.dispatch import Dispatch
 from lanewise.capture import attributes, calls, iteration, operators
-from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.calls import Arguments, Keywords, bound_arguments
 from lanewise.capture.extensions import EXTENSIONS
 from lanewise.capture.frame import Frame
 from lanewise.capture.loops.unrolled import Budget
-from lanewise.capture.operands import snapshot
 from lanewise.capture.procedure import Procedure
-from lanewise.capture.values import Closure, Made
-from lanewise.capture.world import Outside, Rehearsal, World
+from lanewise.capture.values import Closure, LazyIterable
+from lanewise.capture.world import DryRun, Outside, World
 
 DEEPEST_CALL = 32
 
 
 class Recorder(World):
+    """The world of a traced call. It offers each operation to the extensions, and then records it in the usual way."""
+
     def __init__(
-        self, trace: Dispatch, home: frozenset[str], entry: FrameType, rehearsal: Rehearsal | None, unrolls: bool
+        self, trace: Dispatch, home: frozenset[str], entry: FrameType, dry_run: DryRun | None, unrolls: bool
     ) -> None:
-        """One that `unrolls` traces every loop, whether or not that pays."""
-        super().__init__(trace, home, entry, rehearsal)
+        """With `unrolls`, every loop is traced, whether or not that pays."""
+        super().__init__(trace, home, entry, dry_run)
         self._always_unrolls = unrolls
         self._budget = Budget()
         self._frames: list[Frame] = []
@@ -32,7 +32,7 @@ class Recorder(World):
 
     @property
     def _unrolls(self) -> bool:
-        """What Python runs has no derivative."""
+        """Whether no loop may be left to Python. That holds under a gradient too, which cannot follow Python."""
         return self._always_unrolls or self.trace.memory.follower is not None
 
     def call(self, function: object, /, *args: object, **kwargs: object) -> Any:
@@ -42,7 +42,7 @@ class Recorder(World):
                 return result
         if self.boundary.escapes or self.boundary.era:
             function, args = self.current(function), tuple(map(self.current, args))
-        return calls.call(self, self, function, args, kwargs)
+        return calls.call(self, function, args, kwargs)
 
     def attribute(self, holder: object, name: str) -> Any:
         for extension in self._extensions:
@@ -76,57 +76,31 @@ class Recorder(World):
         return generator
 
     def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
-        procedure = closure.definition.procedure
+        procedure, callee = closure.definition.procedure, closure if source is None else source
         if isinstance(procedure, str):
             call = self.making_class if closure.definition.defines_class else self.unknown
-            return call(closure if source is None else source, args, kwargs, f"it {procedure}")
+            return call(callee, args, kwargs, f"it {procedure}")
         if self.is_too_long():
-            return self.unknown(
-                closure if source is None else source, args, kwargs, "the call is too long to be traced"
-            )
+            return self.unknown(callee, args, kwargs, "the call is too long to be traced")
         is_recursive = any(frame.procedure is procedure for frame in self._frames)
         if len(self._frames) >= DEEPEST_CALL or (is_recursive and not self._unrolls and self._budget.is_spent(self)):
-            return self.unknown(closure if source is None else source, args, kwargs, "it recurs too often to be traced")
+            return self.unknown(callee, args, kwargs, "it recurs too often to be traced")
         args = tuple([self.outside(each) if _is_nested_generator(each) else each for each in args])
         self.tape.has_handlers |= procedure.has_handlers
-        self._frames.append(
-            Frame(
-                self,
-                procedure,
-                closure,
-                self.bound_arguments(procedure, closure, source, args, kwargs),
-                self._budget,
-                self._unrolls,
-            )
-        )
+        args = bound_arguments(self, procedure, closure, source, args, kwargs)
+        self._frames.append(Frame(self, procedure, closure, args, self._budget, self._unrolls))
         try:
             return self.boundary.current(FunctionType(procedure.instrumented, closure.namespace)(self._frames[-1]))
         finally:
             self._frames.pop().values.clear()
 
-    def bound_arguments(
-        self, procedure: Procedure, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords
-    ) -> Arguments:
-        """The parameters' values. A real function's defaults are read only if one is needed."""
-        binder = FunctionType(procedure.binder, {}, None, closure.defaults or None)
-        binder.__kwdefaults__ = dict(closure.keyword_defaults or {})
-        if source is not None:
-            with contextlib.suppress(TypeError):
-                return tuple(binder(*args, **kwargs))
-            defaults, named = (
-                self.taken(self.tape.call(getattr, source._register, name), source._origin.then(f".{name}"))
-                for name in ("__defaults__", "__kwdefaults__")
-            )
-            binder.__defaults__ = defaults and tuple(defaults)
-            binder.__kwdefaults__ = (
-                None if named is None else snapshot(self, named) or {key: named[key] for key in named}
-            )
-        return tuple(binder(*args, **kwargs))
-
 
 def _is_nested_generator(value: object) -> bool:
-    """A function may draw from it more than once, and only a real one remembers how far its inner loops have come."""
-    if type(value) is not Made or type(value.function) is not Closure:
+    """Whether it is a generator expression with several `for` clauses.
+
+    An inlined function may draw from it twice, and only a real one remembers how far its inner loops have come.
+    """
+    if type(value) is not LazyIterable or type(value.function) is not Closure:
         return False
     procedure = value.function.definition.procedure
     return isinstance(procedure, Procedure) and len(procedure.loops) > 1

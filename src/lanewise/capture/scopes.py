@@ -12,7 +12,7 @@ Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.Gener
 Located = TypeVar("Located", bound=ast.AST)
 
 ITERATOR, RESULT, STATE, LOCALS, ENDING = ".iterator", ".result", ".state", ".locals", ".ending"
-"""No program can spell these names."""
+"""The variables of the code that we make. No program can spell these names."""
 TURN = ".turn"
 """The variable of a loop of ours that is always unrolled."""
 _ITEM = ".unpacked"
@@ -23,6 +23,7 @@ _NAMES: dict[type, str] = {ast.ListComp: "<listcomp>", ast.SetComp: "<setcomp>",
 
 
 def located(node: Located, model: ast.AST) -> Located:
+    """Gives the node, and each part of it that has none, the model's position in the source."""
     return ast.fix_missing_locations(ast.copy_location(node, model))
 
 
@@ -62,7 +63,7 @@ def parameter_names(arguments: ast.arguments) -> list[str]:
 def as_function(
     node: ast.FunctionDef | ast.Lambda | Comprehension, declared_global: Collection[str] = ()
 ) -> ast.FunctionDef:
-    """A bare definition: defaults, annotations and decorators belong to the scope around it."""
+    """A `def` with no defaults, annotations or decorators, since those belong to the scope around it."""
     if isinstance(node, ast.FunctionDef | ast.Lambda):
         given = node.args
 
@@ -82,7 +83,10 @@ def as_function(
 
 
 def annotator(node: ast.FunctionDef, is_eager: bool) -> ast.FunctionDef | None:
-    """A function that gives an empty one with the same annotations. If `is_eager`, its defaults hold their names."""
+    """A function that gives an empty one with the node's annotations, or None if it has none.
+
+    If it `is_eager`, its defaults hold the values that the annotations' names have when it is defined.
+    """
     bare = copy.copy(node.args)
     bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
     model = function(node.name, bare, [ast.Pass()], node)
@@ -100,7 +104,7 @@ def annotator(node: ast.FunctionDef, is_eager: bool) -> ast.FunctionDef | None:
 
 
 def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast.FunctionDef:
-    """A function of the first iterator, with loops."""
+    """The comprehension as a function with loops, which takes the first iterator."""
     body = [located(_adding_item(node), node.key if isinstance(node, ast.DictComp) else node.elt)]
     first = load(ITERATOR)
     vars(first)["stands_for"] = node.generators[0].iter
@@ -114,7 +118,7 @@ def _comprehension(node: Comprehension, declared_global: Collection[str]) -> ast
         for part in ast.walk(start):
             ast.copy_location(part, node)
         body = [ast.Assign([store(RESULT)], start), *body, ast.Return(load(RESULT))]
-    outer = sorted({each.target.id for each in _within(body, True) if isinstance(each, ast.NamedExpr)})
+    outer = sorted({each.target.id for each in nodes_of(body) if isinstance(each, ast.NamedExpr)})
     body[:0] = [(ast.Global if name in declared_global else ast.Nonlocal)([name]) for name in outer]
     return function(_NAMES.get(type(node), "<genexpr>"), parameters_named([ITERATOR]), body, node)
 
@@ -141,8 +145,8 @@ def _on_result(method: str, *args: ast.expr) -> ast.stmt:
     return ast.Expr(ast.Call(ast.Attribute(load(RESULT), method, ast.Load()), list(args), []))
 
 
-def _within(body: Sequence[ast.AST], enters_comprehensions: bool) -> Iterator[ast.AST]:
-    """The nodes that run in this scope. A comprehension's own variables are left out."""
+def nodes_of(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes that run in this scope or its comprehensions, but for a comprehension's own variables."""
     pending = list(body)
     while pending:
         yield (node := pending.pop())
@@ -150,15 +154,12 @@ def _within(body: Sequence[ast.AST], enters_comprehensions: bool) -> Iterator[as
             pending += [*node.args.defaults, *filter(None, node.args.kw_defaults), *getattr(node, "decorator_list", ())]
         elif isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
-        elif enters_comprehensions or not isinstance(node, Comprehension):
+        else:
             pending += ast.iter_child_nodes(node)
 
 
-def nodes_of(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    return _within(body, True)
-
-
 def bound_names(body: Sequence[ast.AST]) -> set[str]:
+    """The names that this code binds or deletes."""
     names: set[str | None] = set()
     for node in nodes_of(body):
         match node:
@@ -174,11 +175,12 @@ def bound_names(body: Sequence[ast.AST]) -> set[str]:
 
 
 def declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    """The names in the `global` or the `nonlocal` statements among these nodes."""
     return {name for node in nodes if isinstance(node, kind) for name in node.names}
 
 
 def compiled(definition: ast.FunctionDef, visible: Collection[str], model: CodeType, qualname: str) -> CodeType:
-    """Its code, within a function whose variables are `visible`."""
+    """Compiles a function as if it were nested in one whose variables are `visible`, in the model's file."""
     hidden = [] if definition.name in visible else [ast.Global([definition.name])]  # a recursive call means the global
     around = function("<scope>", parameters_named(visible), hidden, definition)
     around.body.append(definition)  # it has its positions already, and to walk it again would be slow
@@ -196,13 +198,14 @@ def is_part(code: CodeType) -> bool:
 
 
 def _renamed(code: CodeType, old: str, new: str, filename: str) -> CodeType:
-    """The qualified names of the functions within begin with its own."""
+    """Replaces the start of the code's qualified name, and of those of the functions within it."""
     constants = [_renamed(each, old, new, filename) if isinstance(each, CodeType) else each for each in code.co_consts]
     qualname = code.co_qualname.replace(old, new, 1)
     return code.replace(co_qualname=qualname, co_filename=filename, co_consts=tuple(constants))
 
 
 def _statement(text: str, model: ast.AST, **names: str) -> ast.stmt:
+    """Parses a statement of ours, with our own variables for `state`, `locals` and the `names`."""
     node = ast.parse(text).body[0]
     for part in ast.walk(node):
         ast.copy_location(part, model)
@@ -212,6 +215,7 @@ def _statement(text: str, model: ast.AST, **names: str) -> ast.stmt:
 
 
 def taking_variables(variables: Iterable[str], model: ast.AST) -> list[ast.stmt]:
+    """Statements that move these variables out of the `STATE` dict, where it has them."""
     return [_statement(f"if {each!r} in state: x = state.pop({each!r})", model, x=each) for each in variables]
 
 

@@ -19,24 +19,22 @@ from lanewise.tape import Register
 
 
 def is_private(world: World, value: object) -> bool:
-    """Whether it is such a real set."""
+    """Whether the value is a real set that no other code has been given."""
     if not world.boundary.private_sets or type(value) is not Outside or type(value._register) is not Register:
         return False
     return value._register.number in world.boundary.private_sets and type(world.trace) is Dispatch
 
 
 def apply(world: World, function: Callable[..., object], *operands: object, changes: bool = False) -> object:
-    """A call on sets and their members, which may give a new set or `changes` the first operand."""
+    """Calls a function on sets and their members. It may give a new set, or if it `changes` one, that is the first."""
     boundary, has_real = world.boundary, any(is_private(world, each) for each in operands)
     members = _members([each for each in operands if not is_private(world, each)])
     is_plain = all(is_inert(each) and not isinstance(each, np.ndarray | LazyArray) for each in members)
     can_step = is_plain and type(world.trace) is Dispatch and world.trace.inner is None
+    if has_real and not can_step:
+        return world.unknown(function, operands, {})
     if not can_step or not (has_real or Symbol in map(type, members)):
-        return (
-            world.unknown(function, operands, {})
-            if has_real
-            else boundary.sets.apply(function, *operands, changes=changes)
-        )
+        return boundary.sets.apply(function, *operands, changes=changes)
     if changes and type(operands[0]) is set:
         _keep(world, boundary.real(operands[0], shares=True))
     for member in filter(world.trace.is_active, members):  # so that it is known again when it is read
@@ -56,5 +54,5 @@ def _keep(world: World, register: object) -> None:
 
 
 def _members(operands: Sequence[object]) -> list[object]:
-    """A dict's values count too, since a step would have to make them."""
+    """All the values within the operands. A dict's values count too, since a step would have to make them."""
     return [*leaves([[*x, *x.values()] if type(x) is dict else [*x] if type(x) is set else x for x in operands])]

@@ -20,7 +20,7 @@ _MARK = ".site"
 
 
 def trim(error: BaseException | None, older: BaseException | None) -> None:
-    """With the exceptions that led to it, but for an `older` one that the caller is handling."""
+    """Trims the tracebacks of an error and its causes, but for an `older` one that the caller is handling."""
     pending, seen = [error], {id(older)}
     while pending and debug_log() is None:
         if id(each := pending.pop()) not in seen and each is not None:
@@ -30,6 +30,7 @@ def trim(error: BaseException | None, older: BaseException | None) -> None:
 
 
 def trimmed(traceback: TracebackType | None) -> TracebackType | None:
+    """A copy of the traceback with only the user's frames, one for each of their calls."""
     kept: list[TracebackType] = []
     while traceback is not None:
         code = traceback.tb_frame.f_code
@@ -61,6 +62,7 @@ class Site(NamedTuple):
 
 
 def site_of(entry: TracebackType) -> Site:
+    """A `Site` with the entry's file, function, globals and position."""
     code, line = entry.tb_frame.f_code, entry.tb_lineno
     _, last, start, end = next(itertools.islice(code.co_positions(), entry.tb_lasti // 2, None))
     there, offset = _code_at(code.co_filename, code.co_name, (line, last or line, start or 0, end or 0))
@@ -70,7 +72,7 @@ def site_of(entry: TracebackType) -> Site:
 
 @functools.lru_cache(maxsize=4096)
 def _code_at(filename: str, name: str, position: tuple[int, int, int, int]) -> tuple[CodeType, int]:
-    """A generator's, since its frame has no caller; and the offset of an instruction at that position."""
+    """Code with an instruction at that position, and its offset. It is a generator's, whose frame has no caller."""
     tree = ast.parse("lambda site: (yield)", mode="eval")
     for node in ast.walk(tree):
         vars(node).update(zip(("lineno", "end_lineno", "col_offset", "end_col_offset"), position, strict=True))
@@ -86,6 +88,6 @@ def with_sites(sites: Sequence[Site], traceback: TracebackType | None) -> Traceb
 
 
 def drop_sites(error: BaseException) -> None:
-    """For an exception of a stopped replay, which the trace will raise again in real frames."""
+    """Takes the made-up frames off a stopped replay's exception, since the trace will raise it again in real ones."""
     while (entry := error.__traceback__) is not None and entry.tb_frame.f_code.co_varnames == (_MARK,):
         error.__traceback__ = entry.tb_next

@@ -48,6 +48,7 @@ def _in_order(targets: list[ast.expr]) -> Iterator[ast.expr]:
 
 
 def _is_at_risk(targets: list[ast.expr]) -> bool:
+    """Whether an attribute or an item is set before a later target is unpacked."""
     later = itertools.dropwhile(lambda each: not isinstance(each, ast.Attribute | ast.Subscript), _in_order(targets))
     return any(isinstance(each, ast.Tuple | ast.List) for each in later)
 

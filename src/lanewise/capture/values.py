@@ -1,4 +1,8 @@
-"""The objects that a traced function makes, as far as Python's own cannot hold stand-ins or must not be run."""
+"""Stand-ins for the closures, cells, bound methods and generators that a traced function makes.
+
+Python's own objects of these kinds cannot hold stand-ins, or would run code with no trace. Each has a `recipe`: the
+call that makes the real object, when other code needs one.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, MethodType
+from typing import Any
 
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Private
@@ -17,6 +22,8 @@ from lanewise.tape import ABSENT
 
 @dataclass(eq=False, slots=True)
 class Cell(Private):
+    """A variable of the function's that its closures share."""
+
     value: object = ABSENT
 
     def recipe(self) -> tuple[object, ...]:
@@ -28,7 +35,7 @@ class Cell(Private):
 
 @dataclass(eq=False, slots=True)
 class OutsideCell(Private):
-    """One of a real function's closure."""
+    """A cell in the closure of a real function."""
 
     function: Held
     position: int
@@ -44,7 +51,7 @@ def _cell_of(function: FunctionType, position: int) -> CellType:
 
 @dataclass(eq=False, slots=True)
 class Own(Private):
-    """As a key it is the real thing, so that it is still found when other code gives that back."""
+    """A stand-in that knows its recording. It hashes as the real object, which other code may give back as a key."""
 
     world: World
 
@@ -54,7 +61,7 @@ class Own(Private):
 
 @dataclass(eq=False, slots=True)
 class Callee(Own):
-    """Python's own code may call it, as `list.sort` calls its key."""
+    """A stand-in that can be called, also by Python's own code, as `list.sort` calls its key."""
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         return self.world.call(self, *args, **kwargs)
@@ -62,6 +69,8 @@ class Callee(Own):
 
 @dataclass(eq=False, slots=True)
 class Closure(Callee):
+    """A function that is ready to be inlined: its code, globals, cells and defaults."""
+
     definition: Definition
     namespace: dict[str, object]
     cells: tuple[object, ...]
@@ -101,6 +110,8 @@ def make_function(
 
 @dataclass(eq=False, slots=True)
 class Bound(Callee):
+    """A bound method."""
+
     function: object
     owner: object
     name: str | None = None
@@ -109,7 +120,7 @@ class Bound(Callee):
     __hash__ = Own.__hash__
 
     def __eq__(self, other: object) -> bool:
-        """Each reading of a method gives another object."""
+        """Compares the real methods, since each reading of a method gives another object."""
         return bool(self.world.operate("eq", self, other)) if type(other) is Bound else NotImplemented
 
     def recipe(self) -> tuple[object, ...]:
@@ -120,6 +131,8 @@ class Bound(Callee):
 
 @dataclass(eq=False, slots=True)
 class Partial(Callee):
+    """A `functools.partial`."""
+
     function: object
     args: tuple[object, ...]
     keywords: dict[str, object]
@@ -141,6 +154,8 @@ def _partial(
 
 @dataclass(eq=False, slots=True)
 class Super(Private):
+    """The result of `super(kind, owner)`."""
+
     kind: type
     owner: object
 
@@ -149,10 +164,10 @@ class Super(Private):
 
 
 @dataclass(eq=False, slots=True)
-class Made(Own):
-    """What a call gives, for as long as the function only iterates over it: a view of a dict, or a generator."""
+class LazyIterable(Own):
+    """`function(operand)`, a dict's view or a generator. It is not made for as long as it is only iterated over."""
 
-    function: object
+    function: Callable[[Any], Any]
     operand: object
 
     def __iter__(self) -> Iterator[object]:

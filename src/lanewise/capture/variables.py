@@ -3,11 +3,12 @@
 import builtins
 import operator
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from lanewise.array.boundary import Origin
 from lanewise.array.stand_in import Held
-from lanewise.capture.places import Slot
+from lanewise.capture.places import SharedPlace
 from lanewise.capture.procedure import Procedure
 from lanewise.capture.values import Cell, Closure, OutsideCell
 from lanewise.capture.world import World
@@ -17,13 +18,15 @@ from lanewise.tape import ABSENT, Register, value_of
 
 @dataclass(frozen=True, slots=True)
 class Unread:
-    """A variable after Python has run a loop. Most are never used again, and so need no guard."""
+    """A variable that a loop in Python has left in a dict. Most are never used again, and so need no guard."""
 
     state: Register
     origin: Origin
 
 
 class Variables:
+    """The variables of one running function, by name. A global or a shared cell is read and written by a step."""
+
     def __init__(self, world: World, procedure: Procedure, closure: Closure, arguments: tuple[object, ...]) -> None:
         self.world, self.procedure, self.namespace = world, procedure, closure.namespace
         self.values = dict(zip(procedure.parameters, arguments, strict=True))
@@ -39,12 +42,11 @@ class Variables:
             value = self._in_cell(name)
         elif name in self.procedure.variables:
             if type(value := self.values.get(name, ABSENT)) is Unread:
-                value = self.values[name] = world.boundary.take(
-                    world.tape.call(dict.get, value.state, name, ABSENT), value.origin
-                )
+                register = world.tape.call(dict.get, value.state, name, ABSENT)
+                value = self.values[name] = world.boundary.take(register, value.origin)
         else:
             if (value := self._global(self.namespace, name)) is ABSENT:
-                value = self._global(vars(builtins), name)
+                value = self._global(_builtins_of(self.namespace), name)
             if value is ABSENT:
                 raise NameError(f"name {name!r} is not defined", name=name)
         if value is not ABSENT:
@@ -71,17 +73,14 @@ class Variables:
             self._keep(slot, name)
             self.world.store(delattr if name in self.cells else operator.delitem, slot.holder, slot.key)
 
-    def slot(self, name: str) -> Slot | None:
+    def slot(self, name: str) -> SharedPlace | None:
         """Where the variable lies, if other code can see it."""
-        if name not in self.cells:
-            is_local = name in self.procedure.variables
-            return (
-                None
-                if is_local
-                else Slot(operator.getitem, operator.setitem, Held(self.world.trace, self.namespace, dict), name)
-            )
-        cell = self.world.boundary.current(self.cells[name])
-        return None if type(cell) is Cell else Slot(getattr, setattr, cell, "cell_contents")
+        if name in self.cells:
+            cell = self.world.boundary.current(self.cells[name])
+            return None if type(cell) is Cell else SharedPlace(getattr, setattr, cell, "cell_contents")
+        if name in self.procedure.variables:
+            return None
+        return SharedPlace(operator.getitem, operator.setitem, Held(self.world.trace, self.namespace, dict), name)
 
     def has(self, name: str) -> bool:
         try:
@@ -99,22 +98,29 @@ class Variables:
 
     def _in_cell(self, name: str) -> object:
         world = self.world
-        cell = world.boundary.current(self.cells[name])
+        cell: Any = world.boundary.current(self.cells[name])
         if type(cell) is Cell:
             cell.value = world.boundary.settled(cell.value)
             return cell.value
-        operands = (cell.function._register, cell.position) if type(cell) is OutsideCell else (cell._register,)  # type: ignore[attr-defined]
+        operands = (cell.function._register, cell.position) if type(cell) is OutsideCell else (cell._register,)
         return world.taken(world.tape.call(cell_value, *operands), Origin(name))
 
     def _bring_up_to_date(self) -> None:
-        """Other code has been given a container of the function's, which is held from now on."""
+        """Replaces the function's own containers that other code has been given by stand-ins for the real ones."""
         self._escapes = self.world.boundary.escapes
         self.values.update({name: self.world.boundary.settled(value) for name, value in self.values.items()})
 
-    def _keep(self, slot: Slot, name: str) -> None:
-        if (rehearsal := self.world.rehearsal) is not None:
+    def _keep(self, slot: SharedPlace, name: str) -> None:
+        """In a dry run, notes how to undo the store to this variable that is about to happen."""
+        if (dry_run := self.world.dry_run) is not None:
             held: Any = self.world.outside(slot.holder)
             holder = value_of(held._register)
             before = cell_value(holder) if name in self.cells else holder.get(name, ABSENT)
             remove: Any = delattr if name in self.cells else operator.delitem
-            rehearsal.keep(lambda: remove(holder, slot.key) if before is ABSENT else slot.set(holder, slot.key, before))
+            dry_run.keep(lambda: remove(holder, slot.key) if before is ABSENT else slot.set(holder, slot.key, before))
+
+
+def _builtins_of(namespace: dict[str, object]) -> dict[str, object]:
+    """The built-in names of code with these globals. `eval` and `exec` can be given others than Python's, or none."""
+    found = namespace.get("__builtins__", builtins)
+    return vars(found) if isinstance(found, ModuleType) else found if isinstance(found, dict) else {}

@@ -6,8 +6,20 @@ import abc
 import enum
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType, NoneType
-from typing import Any, NoReturn, Protocol
+from types import (
+    BuiltinFunctionType,
+    ClassMethodDescriptorType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    ModuleType,
+    NoneType,
+    WrapperDescriptorType,
+)
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
 
@@ -23,12 +35,18 @@ from lanewise.ops import Operator
 from lanewise.runtime._native import Dispatcher, class_member
 from lanewise.tape import ABSENT, Operand, Register
 
+if TYPE_CHECKING:
+    from lanewise.capture.values import Closure
+
 INDEXED = (np.r_, np.c_, np.s_, np.index_exp, np.mgrid, np.ogrid)
 """NumPy's objects that are used by indexing them."""
 
 
 class Traced:
-    """A function that exists only in a trace. `record` takes the world, what it `wraps`, and the arguments."""
+    """A function that exists only in a trace, such as a gradient.
+
+    `record` takes the world, the function that it `wraps` if there is one, and the call's arguments.
+    """
 
     def __init__(self, record: Callable[..., object], name: str, wraps: Callable[..., object] | None = None) -> None:
         self._record, self._wraps = record, wraps
@@ -45,68 +63,61 @@ class Traced:
 
 
 TUPLE_FIELD = type(vars(Origin)["path"])
-"""Of a named tuple."""
-_DESCRIPTORS = (
-    TUPLE_FIELD,
-    property,
-    staticmethod,
-    classmethod,
-    type(list.append),
-    type(list.__add__),
-    type(vars(dict)["fromkeys"]),
-)
+"""The class of a named tuple's field descriptors."""
+COMPILED_METHODS = (MethodDescriptorType, WrapperDescriptorType)
+IMMUTABLE_TYPE = 1 << 8
+"""In a class's `__flags__`."""
 _CONSTANTS: tuple[type, ...] = (
-    ModuleType,
-    type,
-    type(np.sum),
-    Operator,
-    Dispatcher,
-    Traced,
-    enum.Enum,
-    np.finfo,
-    np.iinfo,
-    *_DESCRIPTORS,
-)
-_CONSTANTS += (*map(type, (*INDEXED, np._NoValue, type.__dict__["__name__"], slice.start)),)
+    ModuleType, type, enum.Enum, Operator, Dispatcher, Traced,
+    np.finfo, np.iinfo, *map(type, (np.sum, np._NoValue, *INDEXED)),
+    property, staticmethod, classmethod, TUPLE_FIELD, *COMPILED_METHODS,
+    ClassMethodDescriptorType, GetSetDescriptorType, MemberDescriptorType,
+)  # fmt: skip
+"""The classes whose instances are guarded by identity, and then used as they are."""
 
 
-class Rehearsal(Protocol):
-    """For a call that must change nothing."""
+class DryRun(Protocol):
+    """What keeps a traced call from changing anything, as `explain` needs."""
 
     is_repeated: bool
+    """Whether the function has run once already, and so must not print or log again."""
 
     def copy(self, value: object) -> object:
-        """What to use in place of a value that is found in a namespace."""
+        """The copy to use in place of a value that is found in a namespace."""
 
     def isolate_globals(self, namespace: dict[str, object], code: CodeType) -> None:
-        """Before code that is not traced runs with these globals."""
+        """Puts copies in the globals that this code names, before it runs with no trace."""
 
     def isolate(self, values: Iterable[object]) -> None:
-        """Before code that is not traced is given these values."""
+        """Puts copies in all that untraced code can reach by name from these values."""
 
     def keep(self, restore: Callable[[], object]) -> None:
-        """Takes what undoes a store to a namespace."""
+        """Takes a function that undoes a store to a namespace, and calls it when the dry run ends."""
 
 
 class World(abc.ABC):
+    """All that a traced function can read, write and call. `Recorder` is that of a call, `BodyWorld` of a loop."""
+
     jit_for: Callable[[Hashable], Callable[..., object]]
     """Gives the jitted function that replays the rounds of a loop. The call sets it."""
 
-    def __init__(self, trace: Dispatch, home: frozenset[str], entry: FrameType, rehearsal: Rehearsal | None) -> None:
+    def __init__(self, trace: Dispatch, home: frozenset[str], entry: FrameType, dry_run: DryRun | None) -> None:
         """`entry` is the frame that the jitted function's caller has called."""
         self.trace, self.tape, self.boundary = trace, trace.tape, trace.boundary
-        self.home, self.entry, self.rehearsal = home, entry, rehearsal
+        self.home, self.entry, self.dry_run = home, entry, dry_run
         self.effort = 0
         """How many operators, calls and rounds have been recorded."""
         self.effects = 0
+        """How many known effects have been recorded."""
         self.exceptions = Exceptions(trace)
-        self._code: dict[Hashable, object] = {}
+        self._code: dict[tuple[Hashable, str], object] = {}
+        """What `found` need not read again, by namespace and name."""
         self._code_era = 0
         self.boundary.wrap, trace.iterate, trace.callers = self.wrap, self.iterate, self._callers
-        trace.before_unknown = None if rehearsal is None else rehearsal.isolate
+        trace.before_unknown = None if dry_run is None else dry_run.isolate
 
     def close(self) -> None:
-        """Breaks the circles of references, so that the call's arrays are freed at once."""
+        """Breaks the reference cycles, so that the call's arrays are freed at once."""
         del self.boundary.wrap, self.trace.iterate, self.trace.callers, self.entry
         self.boundary.close()
         self._code.clear()
@@ -121,15 +132,26 @@ class World(abc.ABC):
     def iterate(self, value: object) -> Iterator[Any]: ...
 
     @abc.abstractmethod
-    def generate(self, closure: Any, items: object) -> Iterator[object]:
+    def inline(
+        self, closure: Closure, source: Outside | None, args: tuple[object, ...], kwargs: Mapping[str, object]
+    ) -> object:
+        """Runs one of the user's functions under the trace. `source` is the real function, if there is one."""
+
+    @abc.abstractmethod
+    def generate(self, closure: Closure, items: object) -> Iterator[object]:
         """Starts a generator expression under the trace."""
 
     @abc.abstractmethod
     def operate(self, name: str, *operands: object) -> Any:
-        """The function of that name in `operator`."""
+        """Applies the function of that name in `operator`."""
+
+    def raise_if(self, condition: object, error: Exception) -> None:
+        """Makes one of Python's own checks. In a loop's body, the condition may change from round to round."""
+        if condition:
+            raise error
 
     def before_write(self, target: object, method: str | None) -> object:
-        """Tells the extensions, and gives the target back."""
+        """Tells the extensions that the target is about to be written, and gives it back."""
         return target
 
     def is_too_long(self) -> bool:
@@ -139,7 +161,10 @@ class World(abc.ABC):
     # Reads
 
     def wrap(self, register: Operand, kind: type, origin: Origin) -> object:
-        """Code, classes and the like stand for themselves, and are guarded by identity. Other objects are held."""
+        """The stand-in for an object in a register.
+
+        Code, classes and the like stand for themselves, and are guarded by identity. Any other object is an `Outside`.
+        """
         if type(register) is Register:
             may_be_code = kind in (FunctionType, BuiltinFunctionType, np.ufunc) or issubclass(kind, np.dtype)
             if (
@@ -156,19 +181,18 @@ class World(abc.ABC):
         return Outside(self, register, kind, origin)
 
     def hold(self, value: object, name: str) -> object:
-        """For an object that every call will use."""
-        if isinstance(value, _CONSTANTS) or (
-            isinstance(value, FunctionType | BuiltinFunctionType | np.ufunc) and _is_constant(value)
-        ):
+        """The stand-in for an object that every call will use, and that therefore needs no register."""
+        is_function = isinstance(value, FunctionType | BuiltinFunctionType | np.ufunc)
+        if isinstance(value, _CONSTANTS) or (is_function and _is_constant(value)):
             return value
-        return self.wrap(value if self.rehearsal is None else self.rehearsal.copy(value), type(value), Origin(name))
+        return self.wrap(value if self.dry_run is None else self.dry_run.copy(value), type(value), Origin(name))
 
     def read(self, origin: Origin, function: object, *operands: object) -> Any:
-        """A step that runs no other code, reads no array's elements and changes nothing."""
+        """Records a step that runs no other code, reads no array's elements and changes nothing."""
         return self.boundary.take(self.tape.call(function, *self.trace.reals(operands, False)), origin)
 
     def found(self, key: tuple[Hashable, str], fetch: Callable[[], Register], origin: Origin) -> Any:
-        """A value in a namespace. Code, and that a name is absent, are read once for as long as nothing can change."""
+        """Reads a name in a namespace. Code, and that a name is absent, are read once while nothing can change them."""
         if self._code_era != self.boundary.era:
             self._code, self._code_era = {}, self.boundary.era
         if key in self._code:
@@ -179,14 +203,14 @@ class World(abc.ABC):
         return value
 
     def taken(self, register: Register, origin: Origin) -> Any:
-        """For a value that is reached by a name, and not from the arguments."""
-        if self.rehearsal is not None:
-            register.value = self.rehearsal.copy(register.value)
+        """The stand-in for a value that is reached by a name, and not from the arguments. A dry run gets a copy."""
+        if self.dry_run is not None:
+            register.value = self.dry_run.copy(register.value)
         return self.boundary.take(register, origin)
 
     def member(self, kind: type, name: str) -> Any:
         """What the class or one of its bases has under that name, or `ABSENT`."""
-        if all(base.__flags__ & _IMMUTABLE_TYPE for base in kind.__mro__):
+        if all(base.__flags__ & IMMUTABLE_TYPE for base in kind.__mro__):
             found = class_member(kind, name)
             if found is ABSENT or type(found) is NoneType or hasattr(type(found), "__get__") or _is_code(found):
                 return found
@@ -197,12 +221,12 @@ class World(abc.ABC):
         """What stands for the value now. Unknown code may have given an object another class."""
         if isinstance(value, Outside) and value._era != self.boundary.era and value._kind is not Unguarded:
             value._era = self.boundary.era
-            if type(value._register) is Register and not value._kind.__flags__ & _IMMUTABLE_TYPE:
+            if type(value._register) is Register and not value._kind.__flags__ & IMMUTABLE_TYPE:
                 value._kind = self.tape.kind(value._register)
         return self.boundary.current(value)
 
     def guarded(self, value: object) -> object:
-        """For what must know the class of a value after all, or a class itself, although that may be new."""
+        """Guards the class of an `Unguarded` value after all, for an operation that must know it."""
         if not isinstance(value, Outside) or value._kind is not Unguarded or type(value._register) is not Register:
             return value
         return self.wrap(value._register, self.tape.kind(value._register), value._origin)
@@ -210,12 +234,15 @@ class World(abc.ABC):
     def making_class(
         self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None
     ) -> Any:
-        """An unknown call that makes a class. A graph's steps are not done again, and a loop's body has none."""
+        """Records an unknown call that makes a class.
+
+        Only a trace that is replayed needs to know: a graph's steps are not done again, and a loop's body has none.
+        """
         self.boundary.has_new_classes |= type(self.trace) is Dispatch
         return self.unknown(function, args, kwargs, reason)
 
     def outside(self, value: object) -> object:
-        """The real thing, for what the function has made itself."""
+        """The stand-in for the real object, if the value is one of the function's own. Any other stays as it is."""
         if isinstance(value, Private) or type(value) in (list, dict, set):
             self.trace.reals([value], shares=True)
         return self.boundary.current(value)
@@ -223,15 +250,15 @@ class World(abc.ABC):
     # Effects
 
     def effect(self, function: object, *args: object, **kwargs: object) -> object:
-        """A call that may keep its arguments, but runs none of the user's code and writes to no array."""
+        """Records a call that may keep its arguments, but runs none of the user's code and writes to no array."""
         self.effects += 1
         return self.trace.step(function, args, kwargs, Manner.EFFECT)
 
     def store(self, function: object, holder: object, name: object, *value: object) -> None:
-        """An effect on a name, which may have been read as code."""
+        """Records an effect that sets or deletes a name, and forgets any code that was read under that name."""
         self.effect(function, holder, name, *value)
         if type(name) is str:
-            self._code = {key: found for key, found in self._code.items() if key[1] != name}  # type: ignore[index]
+            self._code = {key: found for key, found in self._code.items() if key[1] != name}
         elif isinstance(name, str):
             self.forget_code()
 
@@ -241,39 +268,40 @@ class World(abc.ABC):
     def unknown(
         self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None = None
     ) -> Any:
+        """Records a call that may do anything. `reason` is what `explain` says if arrays go through it."""
         result = self.trace.step(function, args, kwargs, Manner.UNKNOWN, reason)
         self.trace.end_operation()
         return result
 
     def _callers(self, sees_exception: bool) -> tuple[list[Callable[..., object]], list[Operand]]:
+        """The functions that imitate the frames above the jitted function, and those within it. See `callers.py`."""
         handling = self.exceptions.handling() if sees_exception and not self.trace.is_busy else []
         frames = callers.outer_frames(self.entry), callers.inner_frames(self.entry)
         return [*map(callers.imitation, frames[0])], [*handling, *map(callers.imitation, frames[1])]
 
 
-_IMMUTABLE_TYPE = 1 << 8
-
-
 def _is_constant(value: object) -> bool:
+    """Whether a dtype or a function has no state that a guard on its identity would miss."""
     if isinstance(value, np.dtype):
         return value.isbuiltin == 1 and value is np.dtype(value.type)
     if isinstance(value, BuiltinFunctionType):
         return isinstance(value.__self__, ModuleType | np.ufunc | type | NoneType)
     if isinstance(value, FunctionType):
-        return package_of(inspect.unwrap(value)) in NUMERICAL_PACKAGES and (
-            not value.__closure__ or callees.is_pure(value)
-        )
+        is_numerical = package_of(inspect.unwrap(value)) in NUMERICAL_PACKAGES
+        return is_numerical and (not value.__closure__ or callees.is_pure(value))
     return callees.is_pure(value)
 
 
 def _is_code(value: object) -> bool:
-    return issubclass(type(value), (*_CONSTANTS, BuiltinFunctionType, FunctionType, np.ufunc)) and not isinstance(
-        value, enum.Enum
-    )
+    kinds = (*_CONSTANTS, BuiltinFunctionType, FunctionType, np.ufunc)
+    return issubclass(type(value), kinds) and not isinstance(value, enum.Enum)
 
 
 class Outside(Held):
-    """An object that other code can reach. These methods are for Python's own containers, and for the lowerings."""
+    """The stand-in for an object that other code can reach.
+
+    Its methods serve Python's own containers and the lowerings. Instrumented code goes to the world directly.
+    """
 
     __slots__ = ("_era", "_origin", "_seen", "_world")
 

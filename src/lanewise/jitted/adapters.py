@@ -1,4 +1,4 @@
-"""Where a call with another library's arrays leaves the path for NumPy's. `lanewise.interop` has the adapters."""
+"""Adapters take the calls that have another library's arrays. This is their interface; `lanewise.interop` has them."""
 
 from typing import Any, Protocol, Self
 
@@ -12,7 +12,7 @@ class Function(Protocol):
     """What adapters use of a jitted function."""
 
     _adapted: dict[object, Any]
-    """What they keep for as long as it has its subject."""
+    """What adapters keep for this function, until it is reloaded."""
     _lender: tuple[object, ...] | None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> object: ...
@@ -21,6 +21,8 @@ class Function(Protocol):
 
 
 class Adapter(Protocol):
+    """Runs and explains the calls on one library's arrays."""
+
     def takes(self, value: object) -> bool:
         """Whether a call is the adapter's if this is among its arguments."""
 
@@ -32,7 +34,7 @@ class Adapter(Protocol):
 
 
 ADAPTERS: list[Adapter] = []
-"""The first that takes any argument gets the call."""
+"""The first adapter that takes any argument gets the call."""
 
 
 def adapter_for(args: tuple[object, ...], kwargs: dict[str, object]) -> Adapter | None:

@@ -1,4 +1,4 @@
-"""The one cache of replays. Each function has its own, the most recently used first, and all have one bound."""
+"""The cache of replays. Each function has its own, the most recently used first, and there is a bound on them all."""
 
 import bisect
 import itertools
@@ -9,20 +9,22 @@ from lanewise.runtime._native import Dispatcher, Replay
 from lanewise.tape import Record
 
 MOST_REPLAYS = 512
+"""For one function."""
 MOST_STEPS = 500_000
-"""In all the replays of a function, since each step takes a few hundred bytes."""
+"""For all the replays of one function, since each step takes a few hundred bytes."""
 MOST_CONSTANT_BYTES, LEAST_REPLAYS = 1 << 25, 8
-"""A function whose replays keep many constants has fewer."""
+"""A function whose replays hold large constants keeps fewer replays, down to `LEAST_REPLAYS`."""
 MOST_REPLAYS_IN_ALL = 2048
-"""Replays keep their kernels loaded."""
+"""For all functions together, since replays keep their kernels loaded."""
 
 _owners: weakref.WeakKeyDictionary[Dispatcher, None] = weakref.WeakKeyDictionary()
-"""The one that was last traced comes last."""
+"""The functions that have replays. The one that was last traced comes last."""
 _count = 0
-"""No fewer than there are in all."""
+"""An upper bound on the number of replays."""
 
 
 def keep(owner: Dispatcher, replay: Replay, constant_bytes: int) -> None:
+    """Gives a function a new replay, and drops the oldest ones where a bound is passed."""
     global _count
     most = min(MOST_REPLAYS, max(MOST_CONSTANT_BYTES // max(constant_bytes, 1), LEAST_REPLAYS))
     replays = (replay, *owner._replays)[:most]

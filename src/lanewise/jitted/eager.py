@@ -15,6 +15,8 @@ _READY = (np.ndarray, np.memmap, bool, int, float, complex, type(None))
 
 
 class EagerOperator(Jitted[..., Any]):
+    """An operator such as `lw.gelu` under `jit`. It ignores `np.errstate`, since NumPy could not run it instead."""
+
     def __init__(self, operator: Operator[...], precision: Precision = "accurate", strict: bool = True) -> None:
         super().__init__(operator, precision, strict)
         self._operator, self._ignores_errors = operator, True
@@ -28,7 +30,7 @@ class EagerOperator(Jitted[..., Any]):
             return super()._trace(stopped, *args, **kwargs)
 
     def _on_other_types(self, operands: tuple[object, ...], options: dict[str, object]) -> object:
-        """For lists, and arrays of other types. A mask is kept, or else refused: ignoring it would be wrong."""
+        """Converts lists and other libraries' arrays. A mask is kept, or else refused: to ignore it would be wrong."""
         operator = self._operator
         check_aligned(operator, operands, options.get("axis"))
         masks = [np.ma.getmaskarray(x) for x in operands if isinstance(x, np.ndarray) and hasattr(x, "mask")]
@@ -46,10 +48,10 @@ class EagerOperator(Jitted[..., Any]):
 
 @functools.cache
 def _eager(operator: Operator[...]) -> EagerOperator:
-    return EagerOperator(operator, strict=True)
+    return EagerOperator(operator)
 
 
-def run_at_once(operator: Operator[...], args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
+def run_at_once(operator: Operator[...], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
     return _eager(operator)(*args, **kwargs)
 
 

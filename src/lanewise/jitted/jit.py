@@ -52,7 +52,7 @@ Rest = ParamSpec("Rest")
 Result = TypeVar("Result")
 Owner = TypeVar("Owner")
 Stopped: TypeAlias = tuple[Replay, int, list[object], BaseException | None]
-"""A replay, and the rest of its `Progress`."""
+"""A replay that has stopped at a guard, and then the other fields of its `Progress`."""
 
 
 class Jitted(Dispatcher, Generic[Parameters, Result]):
@@ -70,9 +70,8 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
         if sys.version_info >= (3, 14):  # `update_wrapper` no longer copies them
             self.__annotations__ = annotationlib.get_annotations(function, format=annotationlib.Format.FORWARDREF)
         subject = _subject_of(function, self.__name__, precision, strict)
-        self._subject = subject._replace(
-            jit_for=functools.cache(functools.partial(_for_rounds, precision, subject.home))
-        )
+        jit_for = functools.cache(functools.partial(_for_rounds, precision, subject.home))
+        self._subject = subject._replace(jit_for=jit_for)
         self._history = History()
         self._device: Device | None = None
         self._adapted: dict[object, Any] = {}
@@ -96,13 +95,14 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
         return explain(self._subject, args, kwargs, jit=again)
 
     def on_device(self, device: Device) -> Self:
-        """For an adapter: the function with replays of its own, whose arrays are this device's."""
+        """A copy of this function with replays of its own, for an adapter to call on that device's arrays."""
         subject, is_remote = self._subject, device.target is not None
-        twin = type(self)(subject.function, subject.precision, subject.strict or is_remote)
-        twin._device, twin._ignores_errors = device, self._ignores_errors or is_remote
-        return twin
+        other = type(self)(subject.function, subject.precision, subject.strict or is_remote)
+        other._device, other._ignores_errors = device, self._ignores_errors or is_remote
+        return other
 
     def _trace(self, stopped: Stopped | None, /, *args: object, **kwargs: object) -> object:
+        """Traces a call for which no replay holds, and keeps the new one. `stopped` is one that has had effects."""
         older = sys.exception()
         try:
             if stopped is None and self._device is None and (adapter := adapter_for(args, kwargs)):
@@ -123,17 +123,16 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
             progress = stopped = None
 
     def _call_plainly(self, /, *args: object, **kwargs: object) -> object:
-        """For a program that wants to hear of floating-point errors."""
+        """Runs the function with no trace. The base class calls this while floating-point errors are being watched."""
         if self._device is None and (adapter := adapter_for(args, kwargs)):
             return adapter.call(self, self._subject, args, kwargs)
         if self._subject.strict and not errstate_is_quiet():
-            raise FallbackError(
-                f"{user_line()}: {self.__name__}: np.errstate asks for errors, which kernels do not report"
-            )
+            reason = "np.errstate asks for errors, which kernels do not report"
+            raise FallbackError(f"{user_line()}: {self.__name__}: {reason}")
         return self._subject.call_plainly(*args, **kwargs)
 
     def _call_within(self, world: World, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
-        """As a part of another function's trace. IPython's autoreload gives an old object a new function."""
+        """Inlines the function in another's trace. The subject is guarded, since IPython's autoreload replaces it."""
         world.tape.same(world.tape.call(getattr, self, "_subject"))
         return self._subject.record(world, args, kwargs)
 
@@ -162,7 +161,7 @@ class Jitted(Dispatcher, Generic[Parameters, Result]):
 
     @cached_property
     def _twin(self) -> FunctionType:
-        """The function under a name that `pickle` can follow, since its own name now leads here.
+        """A copy of the function under a name that `pickle` can follow, since its own name now leads to this object.
 
         It is for a script's functions, which `cloudpickle` has to send whole: Dask's workers have another `__main__`.
         """
@@ -241,6 +240,7 @@ def jit(function: object = None, /, *, precision: Precision = "accurate", strict
 
 
 def _for_rounds(precision: Precision, home: frozenset[str], site: object) -> Callable[..., object]:
+    """The jitted function that replays the rounds of one loop. The `site` is only the key under which it is cached."""
     jitted = Jitted(call_first, precision)
     jitted._subject = jitted._subject._replace(home=home)
     return jitted

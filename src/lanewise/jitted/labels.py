@@ -1,4 +1,4 @@
-"""Operators pair elements by position. pandas and xarray pair them by label, so the two ways must come to the same."""
+"""Checks that an operator, which pairs elements by position, pairs those that pandas or xarray would pair by label."""
 
 import sys
 from collections.abc import Hashable, Sequence
@@ -12,7 +12,7 @@ from lanewise.ops import Kind, Operator
 
 class _Axis(NamedTuple):
     name: Hashable | None
-    """pandas has none that it pairs by."""
+    """The dimension's name in xarray. pandas pairs by no name."""
     index: Any
     """A pandas index, or None."""
 
@@ -23,7 +23,10 @@ class _Axis(NamedTuple):
 
 
 def check_aligned(operator: Operator[...], operands: Sequence[Any], axis: Any) -> None:
-    """`axis` is the operator's option: a weight or a scale runs along it, where other operands are broadcast."""
+    """Raises `TypeError` if two operands have different labels along one axis.
+
+    `axis` is the operator's option: a weight or a scale runs along it, where other operands are broadcast.
+    """
     labelled = [(x, axes) for x in operands if (axes := _axes_of(x))]
     if operator.kind is Kind.LAYOUT or len(labelled) < 2:
         return

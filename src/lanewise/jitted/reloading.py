@@ -6,7 +6,10 @@ from lanewise.runtime._native import Dispatcher
 
 
 def teach_autoreload() -> None:
-    """A reload makes new jitted functions before it updates the old ones, so that is soon enough."""
+    """Adds our rule to the extension, if that is loaded.
+
+    Each new jitted function calls this. That is soon enough, since a reload makes them before it updates the old ones.
+    """
     autoreload = sys.modules.get("IPython.extensions.autoreload")
     if autoreload is not None and _RULE not in autoreload.UPDATE_RULES:
         autoreload.UPDATE_RULES.append(_RULE)

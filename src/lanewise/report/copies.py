@@ -1,29 +1,45 @@
-"""A call that changes nothing: it gets copies of its arguments, and of the arrays and objects that it finds by name."""
+"""Copies for a dry run: of the arguments, and of the arrays and objects that the function finds by name."""
 
+import argparse
+import array
 import collections
+import contextlib
 import copy
 import enum
 import functools
 import inspect
 import random
 from collections.abc import Callable, Iterable, Sequence
-from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
-from typing import Any
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, SimpleNamespace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from lanewise.array import operands
 from lanewise.array.layout import address, extent, layout_of
+from lanewise.capture.iteration import PLAIN_ITERATORS
 from lanewise.capture.ownership import is_own, package_of
 from lanewise.ir import Array
 from lanewise.report.isolation import Isolation
 
-_STATEFUL = (np.ndarray, SimpleNamespace, collections.deque, set, bytearray, random.Random, np.random.Generator)
-_STATEFUL += (np.random.RandomState, collections.OrderedDict, collections.defaultdict, collections.Counter)  # type: ignore[assignment]
+_COPIED_DEEPLY = (
+    np.ndarray, array.array, bytearray, set, collections.deque, collections.OrderedDict, collections.defaultdict,
+    random.Random, np.random.Generator, np.random.RandomState,
+)  # fmt: skip
+_HOLDERS = (
+    SimpleNamespace, argparse.Namespace,
+    collections.Counter, collections.ChainMap, collections.UserDict, collections.UserList,
+)  # fmt: skip
+"""The standard classes that are copied as the user's own are."""
+
+T = TypeVar("T")
 
 
 class Copies:
-    """Arrays keep their strides, and those that come together overlap as the originals do."""
+    """Makes each copy once, and undoes what a dry run has changed in namespaces.
+
+    Arrays keep their strides, and arguments overlap as the originals do.
+    """
 
     def __init__(self, home: frozenset[str]) -> None:
         self._home = home
@@ -34,36 +50,33 @@ class Copies:
         self._isolation = Isolation(home, self.copy, self.keep)
 
     def of_arguments(self, arguments: Sequence[object]) -> list[object]:
-        arrays = [x for x in arguments if type(x) in (np.ndarray, np.memmap)]
-        for group in _overlapping(x for x in arrays if isinstance(x, np.ndarray) and x.size and not x.dtype.hasobject):
-            if any(array.flags.writeable for array in group):
-                for array, duplicate in zip(group, _copy_together(group), strict=True):
-                    self._remember(array, duplicate)
+        arrays = [x for x in arguments if (type(x) is np.ndarray or type(x) is np.memmap) and _has_numbers(x)]
+        for group in overlapping(arrays, _bounds):
+            if any(each.flags.writeable for each in group):
+                for original, duplicate in zip(group, _copy_together(group), strict=True):
+                    self._remember(original, duplicate)
         return [*map(self.copy, arguments)]
 
-    def copy(self, value: object) -> object:
+    def copy(self, value: Any) -> object:
+        """A copy of a value and of all that it holds, as far as the function could change them."""
         if id(value) in self._copies:
             return self._copies[id(value)]
         kind = type(value)
         if kind in (np.ndarray, np.memmap):
-            assert isinstance(value, np.ndarray)
-            is_plain = value.size and not value.dtype.hasobject
-            return (
-                self._remember(value, _copy_together([value])[0] if is_plain else value.copy())
-                if value.flags.writeable
-                else value
-            )
+            return self._array(value) if value.flags.writeable else value
         if kind is list or kind is dict:
-            container: Any = self._remember(value, copy.copy(value))
-            for key, item in list(container.items() if kind is dict else enumerate(container)):
-                container[key] = self.copy(item)
-            return container
-        if issubclass(kind, tuple) and (kind is tuple or hasattr(kind, "_make")):
-            return operands.mapped(self.copy, value) if kind is not tuple else self._tuple(value)  # type: ignore[arg-type]
+            return self._with_copied_items(self._remember(value, copy.copy(value)))
+        if kind is tuple:
+            return self._tuple(value)
+        if issubclass(kind, tuple) and hasattr(kind, "_make"):
+            return operands.mapped(self.copy, value)
+        if kind is memoryview and not value.readonly:
+            return self._remember(value, self._array(np.asarray(value)).data)
+        if kind in PLAIN_ITERATORS:
+            return self._iterator(value)
         if isinstance(value, MethodType):
             return MethodType(value.__func__, self.copy(value.__self__))
         if kind is functools.partial:
-            assert isinstance(value, functools.partial)
             parts: Any = self.copy((value.func, value.args, value.keywords))
             return functools.partial(parts[0], *parts[1], **parts[2])
         if kind is CellType:  # functions share it, so it stays and gets a copy
@@ -73,42 +86,60 @@ class Copies:
             self._isolation.attribute(value, "__dict__")
         if package_of(kind) in ("pandas", "xarray") and hasattr(kind, "loc"):  # a table, whose columns may be set
             return self._remember(value, copy.deepcopy(value))
+        if issubclass(kind, _COPIED_DEEPLY):
+            return self._remember(value, copy.deepcopy(value, self._copies))
         is_users = is_own(package_of(kind), self._home) and not isinstance(value, type | enum.Enum)
-        return self._object(value) if is_users or issubclass(kind, _STATEFUL) else value
+        is_sparse = kind.__module__.startswith("scipy.sparse") and hasattr(kind, "tocsr")
+        return self._object(value) if is_users or is_sparse or issubclass(kind, _HOLDERS) else value
 
     def isolate(self, values: Iterable[object]) -> None:
-        """Before code that is not traced is given these values."""
+        """Puts copies in all that untraced code can reach by name from these values."""
         self._isolation.reach(values)
 
     def isolate_globals(self, namespace: dict[str, object], code: CodeType) -> None:
         self.isolate(self._isolation.named_by(code, namespace))
+
+    def _array(self, value: Array) -> Array:
+        duplicate = self._remember(value, _copy_together([value])[0] if _has_numbers(value) else value.copy())
+        if value.dtype == object:
+            for index, item in np.ndenumerate(value):
+                duplicate[index] = self.copy(item)
+        return duplicate
+
+    def _iterator(self, value: Any) -> object:
+        """An iterator at the same position in a copy of its container."""
+        make, args, *position = value.__reduce__()
+        duplicate = make(*map(self.copy, args))
+        if position and position[0] is not None:
+            duplicate.__setstate__(position[0])
+        return self._remember(value, duplicate)
+
+    def _with_copied_items(self, container: Any) -> object:
+        """Replaces the items of a list or a dict by copies. No method of a subclass is called."""
+        base: Any = dict if isinstance(container, dict) else list
+        for key, item in list(dict.items(container) if base is dict else enumerate(list.__iter__(container))):
+            base.__setitem__(container, key, self.copy(item))
+        return container
 
     def _tuple(self, value: tuple[object, ...]) -> object:
         items = [*map(self.copy, value)]
         return value if all(a is b for a, b in zip(items, value, strict=True)) else self._remember(value, tuple(items))
 
     def _object(self, value: object) -> object:
-        """An object that holds a lock, a file or a module shares those with its copy."""
-        if issubclass(type(value), _STATEFUL) and type(value) is not SimpleNamespace:
-            return self._remember(value, copy.deepcopy(value, self._copies))
+        """Copies an instance attribute by attribute, so a lock, a file or a module is shared with the copy."""
+        kind = type(value)
         try:
-            duplicate = self._remember(
-                value, object.__new__(type(value)) if _delegates(type(value)) else copy.copy(value)
-            )
+            duplicate = self._remember(value, object.__new__(kind) if _delegates(kind) else copy.copy(value))
         except TypeError:
             return value
-        slots = [
-            name
-            for base in type(value).__mro__
-            for name, member in vars(base).items()
-            if type(member) is type(slice.start)
-        ]
+        members = [each for base in kind.__mro__ for each in vars(base).items()]
+        slots = [name for name, member in members if type(member) is MemberDescriptorType and name != "__dict__"]
         for name in [*getattr(value, "__dict__", ()), *slots]:
-            if name != "__dict__" and hasattr(value, name):
+            with contextlib.suppress(AttributeError):  # an empty slot
                 object.__setattr__(duplicate, name, self.copy(object.__getattribute__(value, name)))
-        return duplicate
+        return self._with_copied_items(duplicate) if issubclass(kind, list | dict) else duplicate
 
-    def _remember(self, original: object, duplicate: object) -> object:
+    def _remember(self, original: object, duplicate: T) -> T:
         self._originals.append(original)
         self._copies[id(original)] = self._copies[id(duplicate)] = duplicate
         return duplicate
@@ -117,7 +148,7 @@ class Copies:
         self._restorers.append(restore)
 
     def keep_generators(self) -> None:
-        """Any code may draw from these two."""
+        """Saves the states of Python's and NumPy's global random generators, from which any code may draw."""
         self.keep(functools.partial(random.setstate, random.getstate()))
         self.keep(functools.partial(np.random.set_state, np.random.get_state(legacy=False)))
 
@@ -126,33 +157,38 @@ class Copies:
             self._restorers.pop()()
 
 
-def _overlapping(arrays: Iterable[Array]) -> list[list[Array]]:
-    groups: list[list[Array]] = []
+def overlapping(arrays: Iterable[T], bounds: Callable[[T], tuple[int, int]]) -> list[list[T]]:
+    """The arrays in groups whose ranges of addresses overlap, each group in the order of memory."""
+    groups: list[list[T]] = []
     end = 0
-    for array in sorted(arrays, key=_bounds):
-        if _bounds(array)[0] >= end:
+    for each in sorted(arrays, key=bounds):
+        if bounds(each)[0] >= end:
             groups.append([])
-        groups[-1].append(array)
-        end = max(end, _bounds(array)[1])
+        groups[-1].append(each)
+        end = max(end, bounds(each)[1])
     return groups
 
 
+def _has_numbers(value: Array) -> bool:
+    return bool(value.size) and not value.dtype.hasobject
+
+
 def _delegates(kind: type) -> bool:
-    """`copy.copy` would call its `__getattr__` on an empty object, which may recur until the stack overflows."""
+    """Whether `copy.copy` would call the class's `__getattr__` on an empty object, which may recur without end."""
     is_plain = inspect.getattr_static(kind, "__new__") is object.__new__ and not hasattr(kind, "__copy__")
     return is_plain and hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__")
 
 
 def _copy_together(arrays: list[Array]) -> list[Array]:
     begin = _bounds(arrays[0])[0] // 16 * 16  # which keeps their alignment too
-    memory = np.empty(max(_bounds(array)[1] for array in arrays) - begin, np.uint8)
+    memory = np.empty(max(_bounds(x)[1] for x in arrays) - begin, np.uint8)
     copies: list[Array] = [np.ndarray(x.shape, x.dtype, memory, address(x) - begin, x.strides) for x in arrays]
-    for array, duplicate in zip(arrays, copies, strict=True):
-        duplicate[...] = array
-        duplicate.flags.writeable = array.flags.writeable
+    for original, duplicate in zip(arrays, copies, strict=True):
+        duplicate[...] = original
+        duplicate.flags.writeable = original.flags.writeable
     return copies
 
 
-def _bounds(array: Array) -> tuple[int, int]:
-    before, after = extent(layout_of(array))
-    return address(array) - before, address(array) + after
+def _bounds(value: Array) -> tuple[int, int]:
+    before, after = extent(layout_of(value))
+    return address(value) - before, address(value) + after

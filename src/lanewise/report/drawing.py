@@ -15,6 +15,8 @@ _ARRAY, _KERNEL, _HOST = "#e5e7eb", "#bfdbfe", "#fed7aa"
 
 
 class Step(NamedTuple):
+    """One kernel or call of NumPy, as a report shows it. `reads` and `writes` name buffers."""
+
     heading: str
     content: str
     reads: tuple[str, ...]
@@ -29,7 +31,7 @@ class _Box:
     sources: list["_Box"] = field(default_factory=list)
     row: int = 0
     x: float = 0
-    """Of its middle."""
+    """The position of its middle."""
     y: float = 0
 
     @property
@@ -42,6 +44,7 @@ class _Box:
 
 
 def draw(executable: Executable, steps: Sequence[Step]) -> str:
+    """The picture of one program's steps."""
     boxes = _boxes(executable, steps[:_MOST_STEPS])
     width, height = _arrange(boxes)
     shapes = [*(_edge(source, box) for box in boxes for source in box.sources), *(s for b in boxes for s in _shapes(b))]
@@ -96,7 +99,7 @@ def _arrange(boxes: list[_Box]) -> tuple[float, float]:
 
 
 def _edge(source: _Box, target: _Box) -> str:
-    """One that skips a row leaves by the side, to pass the boxes in between."""
+    """The line from one box to another. One that skips a row bows out to the side, to pass the boxes in between."""
     top, bottom = source.y + source.height, target.y
     bow = 0 if target.row == source.row + 1 else max(source.width, target.width) / 2 + _ROW_GAP
     middle = (top + bottom) / 2

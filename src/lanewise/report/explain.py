@@ -1,8 +1,9 @@
-"""`f.explain`: rehearses a call on copies, and reports what later calls will do."""
+"""`f.explain`: does a dry run of a call on copies, and reports what later calls will do."""
 
 import collections
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,20 +31,19 @@ def explain(
     jit: Jit | None = None,
     copies: Copies | None = None,
 ) -> Report:
-    """With `jit`, the report can time the function."""
+    """The report on a call. With `jit`, which makes a new jitted function, the report can also time it."""
     title = title_of(subject, args, kwargs)
     target = None if device is None else device.target
     if target is None and not errors_are_quiet():
-        return Report(
-            title, [], [f"{subject.name}: {_LOUD}"], False, "Not replayed: calls run as they would without jit."
-        )
+        verdict = "Not replayed: calls run as they would without jit."
+        return Report(title, [], [f"{subject.name}: {_LOUD}"], False, verdict)
     copies, history = copies or Copies(subject.home), History()
     values = copies.of_arguments([*args, *kwargs.values()])
     copies.keep_generators()
     calls: list[TracedCall] = []
     try:
         while _needs_another(calls):
-            calls.append(TracedCall(subject, history, device, rehearsal=copies))
+            calls.append(TracedCall(subject, history, device, dry_run=copies))
             calls[-1].run(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
             copies.is_repeated = True
     except Exception:
@@ -67,7 +67,10 @@ def explain(
 
 
 def _needs_another(calls: Sequence[TracedCall]) -> bool:
-    """What a call changes, the next one finds. Only two calls that rely on a thing show whether it lasts."""
+    """Whether to run the function once more.
+
+    A call that changes state is followed by a second. If that relies on something new, a third shows whether it lasts.
+    """
     if len(calls) != 2:
         return not calls or (len(calls) == 1 and calls[0].trace.has_stirred)
     first, second = ({(each.place, each.what) for each in call.trace.assumptions or []} for call in calls)
@@ -75,7 +78,7 @@ def _needs_another(calls: Sequence[TracedCall]) -> bool:
 
 
 def _unsteadiness(calls: Sequence[TracedCall]) -> str | None:
-    """What a replay would rely on, although it will not last."""
+    """Why a replay would not last: something that it relies on changes or depends on data. None if nothing does."""
     earlier_ones, last = (call.trace.assumptions or [] for call in (calls[max(len(calls) - 2, 0)], calls[-1]))
     before = collections.defaultdict(list)
     for each in earlier_ones:
@@ -85,9 +88,8 @@ def _unsteadiness(calls: Sequence[TracedCall]) -> str | None:
             return f"{each.place}: {each.what} depends on data; keep shapes fixed, as `np.where(mask, x, 0)` does"
         earlier = before[each.place, each.what]
         if len(calls) > 1 and (each.value not in earlier if earlier else each.is_changing):
-            return (
-                f"{each.place}: {each.what} changes from call to call; move that out of the function, or keep it fixed"
-            )
+            advice = "move that out of the function, or keep it fixed"
+            return f"{each.place}: {each.what} changes from call to call; {advice}"
     return None
 
 
@@ -96,8 +98,8 @@ def title_of(subject: Subject, args: Sequence[object], kwargs: Mapping[str, obje
     return f"{subject.name}({', '.join(signature)})"
 
 
-def _summary(value: object) -> str:
-    if isinstance(value, np.ndarray) or hasattr(value, "__dlpack__"):
-        return f"{value.dtype}{list(value.shape)}"  # type: ignore[attr-defined]
+def _summary(value: Any) -> str:
+    if hasattr(type(value), "__dlpack__") and hasattr(value, "dtype") and hasattr(value, "shape"):
+        return f"{value.dtype}{list(value.shape)}"
     is_short = isinstance(value, int | float | str | np.generic | None) and len(repr(value)) < 30
     return repr(value) if is_short else type(value).__name__

@@ -1,4 +1,4 @@
-"""For code that a rehearsal does not trace: what that code names holds copies, until the rehearsal ends."""
+"""Keeps untraced code from changing anything in a dry run: the globals, cells and classes that it names hold copies."""
 
 import functools
 import gc
@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CellType, CodeType, FrameType, FunctionType, GeneratorType, ModuleType
 
 from lanewise.capture.ownership import is_own, package_named, package_of
+from lanewise.capture.world import IMMUTABLE_TYPE
 from lanewise.runtime._native import Dispatcher, cell_value
 from lanewise.tape import ABSENT
 
 
 class Isolation:
+    """Puts copies in place of the values that the user's code can find by name, and notes how to put those back."""
+
     def __init__(
         self, home: frozenset[str], copy: Callable[[object], object], keep: Callable[[Callable[[], object]], None]
     ) -> None:
-        """`keep` takes what undoes a change."""
+        """`keep` takes a function that undoes a change."""
         self._home, self._copy, self._keep = home, copy, keep
         self._seen: dict[int, object] = {}
         self._replaced: set[tuple[int, str]] = set()
@@ -30,6 +33,7 @@ class Isolation:
                 pending += self._beyond(value)
 
     def _beyond(self, value: object) -> Iterable[object]:
+        """Isolates one value, and gives those that can be reached from it."""
         if type(value) is FunctionType:
             cells = value.__closure__ or ()
             if not is_own(package_of(value), self._home):  # it may wrap one that is
@@ -73,7 +77,7 @@ class Isolation:
         return namespace[name]
 
     def _members(self, kind: type) -> list[object]:
-        if not kind.__flags__ & _IMMUTABLE_TYPE:
+        if not kind.__flags__ & IMMUTABLE_TYPE:
             before = dict(vars(kind))
             self._keep(lambda: _put_back(kind, before))
             for name, member in before.items():
@@ -82,12 +86,10 @@ class Isolation:
         return [*vars(kind).values(), *kind.__bases__]
 
     def attribute(self, holder: object, name: str) -> object:
+        """Replaces an attribute by its copy, and gives that."""
         self._keep(functools.partial(setattr, holder, name, before := getattr(holder, name)))
         setattr(holder, name, copy := self._copy(before))
         return copy
-
-
-_IMMUTABLE_TYPE = 1 << 8
 
 
 def _put_back(kind: type, members: dict[str, object]) -> None:
@@ -99,7 +101,7 @@ def _put_back(kind: type, members: dict[str, object]) -> None:
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    """Strings too, for `globals()["count"]`."""
+    """The names that the code and its nested code use, and their strings too, for `globals()["count"]`."""
     yield from code.co_names
     for constant in code.co_consts:
         if type(constant) is CodeType:

@@ -9,7 +9,7 @@ from lanewise.report.copies import Copies
 from lanewise.report.report import Times
 
 _FEWEST_CALLS, _MOST_CALLS = 4, 200
-"""The first calls trace and compile."""
+"""The first calls trace and compile, so there must be several."""
 _SECONDS = 0.5
 
 
@@ -17,7 +17,7 @@ Jit: TypeAlias = Callable[[Callable[..., object]], Callable[..., object]]
 
 
 def race(subject: Subject, jit: Jit, args: Sequence[object], kwargs: Mapping[str, object]) -> Times:
-    """The two take turns, and each is given its best time."""
+    """Calls the plain and the jitted function in turn, on copies, and gives the best time of each."""
     copies = Copies(subject.home)
     copies.keep_generators()
     try:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise.ir import sizes
+from lanewise.ir.loops import Driver
 from lanewise.ir.plan import HostCall, Launch
 from lanewise.report.drawing import Step, draw
 from lanewise.runtime import Executable, KernelReport
@@ -16,13 +17,14 @@ _MOST_PICTURES = 8
 
 
 class Times(NamedTuple):
-    """In seconds, of one call."""
+    """The seconds that one call takes without `jit` and with it."""
 
     plain: float
     jitted: float
 
     def __repr__(self) -> str:
-        return f"{_seconds(self.jitted)} with jit and {_seconds(self.plain)} without: {self.plain / self.jitted:.3g}x"
+        gain = _rounded(self.plain / self.jitted)
+        return f"{_seconds(self.jitted)} with jit and {_seconds(self.plain)} without: {gain:g}x"
 
 
 class Report:
@@ -78,24 +80,30 @@ class Report:
         alike: dict[tuple[str, str], list[Step]] = {}
         for step in itertools.chain(*self.steps):
             alike.setdefault((step.heading.partition("(")[2], step.content), []).append(step)
-        return "\n".join(
-            lines + _section([f"{s.heading}: {s.content}{_times(1 + len(more))}" for s, *more in alike.values()])
-        )
+        lines += _section([f"{step.heading}: {step.content}{_times(1 + len(more))}" for step, *more in alike.values()])
+        return "\n".join(lines)
 
 
 def _times(count: int) -> str:
     return f" ({count} times)" if count > 1 else ""
 
 
+def _rounded(number: float) -> float:
+    """To three digits. The format `.3g` would write 999.9 as 1e+03."""
+    return float(f"{number:.3g}")
+
+
 def _seconds(seconds: float) -> str:
+    seconds = _rounded(seconds)
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds * scale:g} {unit}"
 
 
 def _step(step: Launch | HostCall, numbers: Iterator[int]) -> Step:
     if isinstance(step, HostCall):
         return Step("NumPy", step.function.name, step.reads, step.writes, is_kernel=False)
-    traffic = "" if sizes.names(step.traffic) else f" ({_bytes(step.traffic)})"
+    is_known = not isinstance(step.kernel, Driver) and not sizes.names(step.traffic)  # a loop's rounds are not counted
+    traffic = f" ({_bytes(step.traffic)})" if is_known else ""
     content = ", ".join(step.operators) or "copy"
     return Step(f"kernel {next(numbers)}{traffic}", content, step.reads, step.writes, is_kernel=True)
 
@@ -110,6 +118,6 @@ def _count(number: int, noun: str) -> str:
 
 
 def _bytes(size: sizes.Size) -> str:
-    count = sizes.estimate(size)
+    count = int(_rounded(sizes.estimate(size)))
     power = min((len(str(count)) - 1) // 3, 4)
-    return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
+    return f"{count / 1000**power:g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"

@@ -1,4 +1,4 @@
-"""The tape of a call: every contact that it had with the world, in order, as steps that the C extension can repeat."""
+"""The tape of a call: all that it read, wrote and called, in order, as steps that the C extension can repeat."""
 
 from lanewise.runtime._native import ABSENT
 from lanewise.tape.roster import Roster

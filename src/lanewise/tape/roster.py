@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 class Roster(Generic[T]):
-    """What a trace computes depends on which arrays are alive, and catching up must find the same ones."""
+    """A weak set whose members die at the same steps in a trace that catches up as in the first one.
+
+    That matters because what a trace computes depends on which arrays are alive.
+    """
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape

@@ -26,7 +26,8 @@ from typing import Any, NamedTuple, TypeAlias
 from lanewise.ir import DType
 
 Window: TypeAlias = tuple[int, int, DType, tuple[int, ...], tuple[int, ...], bool]
-"""Nothing, an offset, a dtype, a shape, strides, and whether the array can be written."""
+"""An array's layout: a position that tapes leave 0, the offset, dtype, shape and strides, and whether it is writable.
+"""
 
 
 ANY_SIZE = -(2**63)
@@ -42,13 +43,14 @@ class Step(NamedTuple):
     result: int
     """The first register that it fills. For FREE, how many times the tape had looked for dead registers."""
     operands: tuple[int, ...]
-    """Each is a register's number, or below zero the complement of a constant's. For FREE, such a one is a token."""
+    """Each is a register's number, or below zero the complement of a constant's. For FREE, the latter are tokens."""
     keywords: tuple[str, ...] = ()
     inputs: tuple[Window, ...] = ()
     outputs: tuple[Window, ...] = ()
 
 
 _LIGHT = frozenset({bool, int, float, type, type(None), object, type(len), type(enum), type(lambda: 0)})
+"""The types of the values that are not worth a step to free."""
 
 
 class Register:
@@ -59,7 +61,8 @@ class Register:
     def __init__(self, number: int, value: object, dead: list[int]) -> None:
         self.number = number
         self.value: Any = value
-        """In this call. Nothing may be decided by it without a guard, and while catching up it may be gone."""
+        """The value in this call. Nothing may be decided by it without a guard, and while catching up it may be gone.
+        """
         self._dead = dead
 
     def __del__(self) -> None:
@@ -77,14 +80,14 @@ def value_of(operand: Operand) -> Any:
 
 @dataclass(eq=False, slots=True)
 class Raised:
-    """An exception of the call's that a replay has too."""
+    """An exception of the traced call that a replay has too."""
 
     error: BaseException
     register: Register
     context: BaseException | None
     """What was being handled when it was raised."""
     traceback: TracebackType | None
-    """As the step left it."""
+    """The traceback as the step left it."""
     entries: int | None = None
     """How many of the function's frames its traceback has in a replay, once that has been asked."""
     is_seen: bool = False
@@ -97,9 +100,12 @@ class Record:
 
     steps: list[Step]
     marks: list[int]
+    """A number for each step, which tapes have in common for as long as they share their steps."""
     constants: list[object]
     notes: list[object]
+    """The choices that `Writer.note` made."""
     first_commit: int
+    """The position of the first step that must not be done twice."""
     has_handlers: bool
     """Whether the code has a `try` or a `with`, which must hear of an interrupt."""
 
@@ -109,7 +115,8 @@ class Progress(NamedTuple):
 
     record: Record
     position: int
-    """Of the first step that did not hold."""
+    """The position of the first step that did not hold."""
     values: list[object]
+    """The values in the registers."""
     exception: BaseException | None
     """What the step before raised."""

@@ -18,10 +18,12 @@ _WRITEABLE = 0x400
 
 
 class Tape(Writer):
-    # Steps
+    """Each method does a step now and writes it down, or while catching up gives what the stopped replay got."""
 
     journal: list[tuple[Operand, ...]] | None = None
-    """If there is one, it gets the result, the function and the operands of each call and lookup."""
+    """While this is a list, it gets the result, the function and the operands of each call and lookup."""
+
+    # Steps
 
     def call(
         self,
@@ -31,9 +33,10 @@ class Tape(Writer):
         commits: bool = False,
         within: Sequence[object] = (),
     ) -> Register:
-        """The last operands go by `keywords`. A call `commits` if it has an effect, or is too dear to do twice.
+        """Calls a function. It `commits` if it has an effect, or is too costly to do twice.
 
-        This time alone, it is passed on through the functions of `within`.
+        The last operands go by `keywords`. In this call alone, and not in a replay, the call is passed on through the
+        functions of `within`.
         """
 
         def perform() -> Sequence[object]:
@@ -51,6 +54,7 @@ class Tape(Writer):
         return result
 
     def lookup(self, namespace: dict[str, object], name: str) -> Register:
+        """Reads a name in a namespace, which gives `ABSENT` if it has none."""
         (result,) = self._do(Operation.LOOKUP, (namespace, name), lambda: (dict.get(namespace, name, ABSENT),), 1)
         if self.journal is not None:
             self.journal.append((result, dict.get, namespace, name, ABSENT))
@@ -67,6 +71,7 @@ class Tape(Writer):
         inputs: tuple[Window, ...],
         outputs: tuple[Window, ...],
     ) -> list[Register]:
+        """Runs a plan, and gives its outputs. `plan` makes it, which is not needed while catching up."""
         self.collect()
         bound = None if self.is_catching_up else plan()
 
@@ -85,7 +90,7 @@ class Tape(Writer):
         inputs: tuple[Window, ...],
         outputs: tuple[Window, ...],
     ) -> list[Register]:
-        """Of the windows, only the outputs' dtypes and ranks count."""
+        """Runs the plan that holds at these sizes. Of the windows, only the outputs' dtypes and ranks count."""
         self.collect()
 
         def perform() -> Sequence[object]:
@@ -116,7 +121,7 @@ class Tape(Writer):
             self._append(Step(Operation.SAME, 0, (register.number, other.number)))
 
     def geometry(self, register: Register, named: Sequence[bool] = (), free: Collection[int] = ()) -> Window:
-        """The lengths that are `named`, and the strides of the axes that are `free`, are left open."""
+        """Guards an array's layout, but for the lengths that are `named` and the strides of the `free` axes."""
         self._settle()
         if self.is_catching_up:
             return self._follow(Operation.ARRAY, (register,)).inputs[0]
@@ -128,10 +133,13 @@ class Tape(Writer):
         return window
 
     def ask(self, function: Operand, *operands: Operand) -> bool:
-        """The answer of a function that gives True or False."""
+        """Calls a function that gives True or False, and guards its answer."""
         return bool(self.same(self.call(function, *operands)))
 
     def holds(self, formula: bytes, sizes: Sequence[Register]) -> None:
-        """One that the stopped tape has had is not written again, or the two tapes could not cross where they part."""
+        """Guards the bounds in a formula, before the next step.
+
+        One that the stopped tape has passed is not written again, or the two tapes could not cross where they part.
+        """
         if (formula, *[each.number for each in sizes]) not in self._passed:
             self._bounds.append((formula, *sizes))

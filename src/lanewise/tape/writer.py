@@ -26,6 +26,8 @@ _marks = itertools.count()
 
 
 class Writer:
+    """The steps, constants and registers of a tape, and the means of catching up. `Tape` has the kinds of step."""
+
     before_step: Callable[[], None] = staticmethod(lambda: None)
     """Guards what has been asked of the named sizes since the last step."""
 
@@ -34,13 +36,14 @@ class Writer:
         """Why the call cannot be replayed."""
         self.has_handlers = False
         self.older = sys.exception()
-        """What the caller is handling."""
+        """The exception that the function's caller is handling."""
         self.raised: dict[int, Raised] = {}
         """By `id`: the last exception that a step raised, and those that may still be being handled."""
         self.dead: list[int] = []
+        """The registers and tokens that the trace has dropped, and that no step has freed yet."""
         self.freed: set[int] = set()
         self.tokens = itertools.count(-1, -1)
-        """Numbers for what dies as registers do, but has no value in a replay."""
+        """Numbers for objects that die as registers do, but have no value in a replay. See `roster.py`."""
         self.pinned: list[object] = []
         """What must stay alive until the trace has caught up."""
         self._steps: list[Step] = []
@@ -79,10 +82,11 @@ class Writer:
         return self._first_commit < MOST_STEPS
 
     def has_raised(self, error: BaseException) -> bool:
-        """Whether it comes from a step."""
+        """Whether the error was raised by a step."""
         return id(error) in self.raised
 
     def abandon(self, reason: str) -> None:
+        """Stops writing the tape. The call goes on, and will have no replay."""
         self.abandoned = self.abandoned or reason
 
     def _do(
@@ -94,6 +98,7 @@ class Writer:
         commits: bool = False,
         *details: Any,
     ) -> list[Register]:
+        """Writes a step and performs it, or follows it while catching up. Gives its `count` registers."""
         self._settle()
         if (progress := self._progress) is not None:
             first = self._register_count
@@ -116,6 +121,7 @@ class Writer:
             raise
 
     def _raise_as_before(self, progress: Progress) -> None:
+        """Raises what the step that was just followed raised in the stopped replay, if anything."""
         if self._progress is None:
             error = progress.exception
         elif progress.record.steps[len(self._steps)].operation is Operation.CAUGHT:
@@ -133,7 +139,7 @@ class Writer:
         self.raised[id(error)] = Raised(error, self._register(error), context, error.__traceback__)
 
     def _settle(self) -> None:
-        """While catching up, new bounds wait."""
+        """Writes the bounds on named sizes that have come up since the last step. While catching up, they wait."""
         self.before_step()
         while self._bounds and self._progress is None:
             self._append(Step(Operation.HOLDS, 0, self._numbers(self._bounds.pop(0))))
@@ -151,9 +157,9 @@ class Writer:
         return value
 
     def note(self, choose: Callable[[], T]) -> T:
-        """A choice that rests on this call's values, or on earlier calls. Catching up makes it as it was made before.
+        """Makes a choice that rests on this call's values, or on earlier calls. Catching up gets the earlier choice.
 
-        So it must be right for any value, or else the very next step must guard it.
+        So the choice must be right for any value, or else the very next step must guard it.
         """
         self._settle()
         progress = self._progress
@@ -181,6 +187,7 @@ class Writer:
     # The end
 
     def finish(self, result: Operand, keywords: tuple[str, ...], raises: bool = False) -> Replay | None:
+        """Ends the tape with a result, or an exception if it `raises`. Gives the replay, or None if abandoned."""
         if self.is_catching_up:
             raise _lost()
         self._settle()

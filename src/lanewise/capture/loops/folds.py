@@ -1,10 +1,10 @@
-"""Python's own functions that go over a few items, in the body of a loop. Each takes its world first."""
+"""`min`, `max`, `sum` and the like on a few items, in the body of a loop."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -36,8 +36,8 @@ def _extreme(world: BodyWorld, function: Callable[..., object], *args: object) -
     return functools.reduce(functools.partial(world.for_each_kind, better), items)
 
 
-def _bounded_extreme(trace: BodyTrace, function: Callable[..., object], first: object, second: object) -> object:
-    """As in `max(0, i - 2)`, which keeps what is known of its bounds."""
+def _bounded_extreme(trace: BodyTrace, function: Callable[..., Any], first: object, second: object) -> object:
+    """The `min` or `max` of two integers as a name with bounds, as for `max(0, i - 2)`. None if it may be negative."""
     a, b, facts = trace.size_of(first), trace.size_of(second), trace.facts
     if a is None or b is None or not (any if function is max else all)(map(facts.proves, (a, b))):
         return None
@@ -46,11 +46,11 @@ def _bounded_extreme(trace: BodyTrace, function: Callable[..., object], first: o
         bounds = Bounds(0, fixed if not varies(fixed) else other)
     else:
         one, two = facts.limit(a), facts.limit(b)
-        bounds = Bounds(
-            fixed if facts.proves(fixed) else other, None if one is None or two is None else sizes.maximum(one, two)
-        )
+        greatest = None if one is None or two is None else sizes.maximum(one, two)
+        bounds = Bounds(fixed if facts.proves(fixed) else other, greatest)
+    magnitude = function(facts.magnitude(a), facts.magnitude(b))
     node = (ir.minimum if function is min else ir.maximum)(ir.size_value(a), ir.size_value(b))
-    return trace.integer(trace.code.named(node, bounds))
+    return trace.integer(trace.code.named(node, bounds._replace(magnitude=magnitude)))
 
 
 def _any(world: BodyWorld, function: Callable[..., object], items: object) -> object:
@@ -72,3 +72,4 @@ FOLDS: dict[object, Callable[..., object]] = {
     list: lambda world, kind, items: kind(world.iterate(items)),
     bool: lambda world, _, value: world.operate("truth", value),
 }  # fmt: skip
+"""Each takes the world, the function, and the call's arguments."""

@@ -1,4 +1,4 @@
-"""Follows a call of the user's own function from the body of a loop."""
+"""Inlines a call of the user's own function in the body of a loop."""
 
 import ast
 from collections.abc import Hashable
@@ -6,9 +6,10 @@ from collections.abc import Hashable
 from lanewise.body.code import Refusal
 from lanewise.body.joins import Join
 from lanewise.capture import scopes
-from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.calls import Arguments, Keywords, bound_arguments
 from lanewise.capture.loops import resumption
-from lanewise.capture.loops.expressions import Activation, Ended
+from lanewise.capture.loops.branches import Ended
+from lanewise.capture.loops.expressions import Activation
 from lanewise.capture.loops.statements import Statements
 from lanewise.capture.procedure import Procedure
 from lanewise.capture.values import Closure
@@ -22,13 +23,13 @@ _PARTING = (ast.Return, ast.For, ast.While, ast.If, ast.Raise)
 
 class Inlining(Statements):
     def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
-        """Where Python could not take over in the middle of it, it may write only to arrays of its own."""
+        """Records the function's body. If Python could not take over within it, it may write only to its own arrays."""
         procedure, caller, memory = closure.definition.procedure, self.activation, self.trace.memory
         if not isinstance(procedure, Procedure):
             raise Refusal(f"{closure.name}: it {procedure}")
         if len(resumption.calls_of(caller)) == _DEEPEST_CALL:
             raise Refusal(f"{closure.name}: it calls itself")
-        given = self.outer.bound_arguments(procedure, closure, source, args, kwargs)
+        given = bound_arguments(self.outer, procedure, closure, source, args, kwargs)
         scope = Variables(self.outer, procedure, closure, (ABSENT,) * len(given))
         is_resumable = caller.is_resumable and not self.choices and resumption.can_wait(caller)
         latest, older, writes = self.trace.code.path.latest, memory.older, len(memory.written)
@@ -51,7 +52,7 @@ class Inlining(Statements):
         return result
 
     def _body(self, body: list[ast.stmt], before: dict[Hashable, object]) -> object:
-        """One that has no branch and no loop is traced in line with its caller, and so fuses with it."""
+        """Records the statements. With no branch and no loop they need no join, and so fuse with the caller."""
         last = body[-1] if isinstance(body[-1], ast.Return) else None
         rest = body[: len(body) - (last is not None)]
         if any(isinstance(each, _PARTING) for each in scopes.nodes_of(rest)):

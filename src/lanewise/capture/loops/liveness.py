@@ -10,23 +10,27 @@ Names: TypeAlias = frozenset[str]
 
 
 class _Jumps(NamedTuple):
+    """The variables that are live where a jump from this block lands."""
+
     after_break: Names
     after_continue: Names
     always: Names
-    """Those that a handler around may read."""
+    """The variables that a handler around the block may read."""
 
 
 class Liveness:
+    """The live variables before and after each statement. Those in `always` are live everywhere."""
+
     def __init__(self, body: Sequence[ast.stmt], always: Names) -> None:
         self.before: dict[ast.stmt, Names] = {}
         self.after: dict[ast.stmt, Names] = {}
         self.at_head: dict[ast.stmt, Names] = {}
-        """Of a loop, between its rounds."""
+        """For each loop, those that are live between its rounds."""
         self._at_returns: dict[ast.stmt | None, Names] = {}
         self._block(body, always, _Jumps(frozenset(), frozenset(), always))
 
     def at_end(self, loop: ast.For | ast.While) -> Names:
-        """Once it has run out."""
+        """The variables that are live once the loop has run out, before its `else`."""
         return self.after[loop] | (self.before[loop.orelse[0]] if loop.orelse else frozenset())
 
     def after_return(self, node: ast.Return | None) -> Names:
@@ -49,17 +53,10 @@ class Liveness:
                 return read_in(node.test) | self._block(node.body, live, jumps) | self._block(node.orelse, live, jumps)
             case ast.For() | ast.While():
                 target, test = getattr(node, "target", None), getattr(node, "test", None)
-                head = (
-                    self.at_head.get(node, frozenset())
-                    | self._block(node.orelse, live, jumps)
-                    | read_in(target)
-                    | read_in(test)
-                )
-                while (
-                    not (found := self._block(node.body, head, _Jumps(live, head, jumps.always)) - _bound(target))
-                    <= head
-                ):
-                    head |= found
+                head = self.at_head.get(node, frozenset()) | self._block(node.orelse, live, jumps)
+                head |= read_in(target) | read_in(test)
+                while new := self._block(node.body, head, _Jumps(live, head, jumps.always)) - _bound(target) - head:
+                    head |= new
                 self.at_head[node] = head | jumps.always
                 return head | read_in(getattr(node, "iter", None))
             case ast.Assign():
@@ -72,10 +69,9 @@ class Liveness:
         live |= read_in(node)
         if not isinstance(node, ast.FunctionDef):
             live |= jumps.after_break | jumps.after_continue if any(blocks) else frozenset()
+            always = jumps.always | _read_by_handlers(node) | self.after[node]
             for block in filter(None, blocks):
-                self._block(
-                    block, live, jumps._replace(always=jumps.always | _read_by_handlers(node) | self.after[node])
-                )
+                self._block(block, live, jumps._replace(always=always))
         return live
 
 

@@ -16,9 +16,10 @@ from lanewise.body.code import Refusal
 from lanewise.body.joins import Join
 from lanewise.body.trace import BodyTrace
 from lanewise.capture import scopes
-from lanewise.capture.iteration import Iteration
+from lanewise.capture.iteration import Iteration, itself
 from lanewise.capture.loops import resumption
-from lanewise.capture.loops.expressions import RESULT, Activation
+from lanewise.capture.loops.branches import RESULT
+from lanewise.capture.loops.expressions import Activation
 from lanewise.capture.loops.plain import Ending, by_python, run_plainly
 from lanewise.capture.loops.repeating import SHORT_LOOP, Loops
 from lanewise.capture.loops.series import rounds_of, series_of
@@ -33,10 +34,15 @@ from lanewise.tape import ABSENT
 
 _RETURNED, _FINISHED = "returned", "finished"
 _FAULT = "from here on, a loop raises, or needs what compiled code lacks, such as an integer of more than 64 bits"
+_RESUMED = "it needs what compiled code lacks, such as a large integer; so Python runs the rest"
 
 
 def run(frame: Variables, site: LoopSite, iterable: object, is_long: bool) -> Ending | str | None:
-    """Gives why the loop cannot be recorded, or None if it is better unrolled. Nothing has then been done."""
+    """Records the loop and runs it as compiled code.
+
+    If that cannot be done it gives the reason, and if the loop is better unrolled it gives None. Nothing has then
+    happened. `is_long` says that the loop has been unrolled for many rounds already.
+    """
     world, series = frame.world, None if iterable is ABSENT else series_of(iterable, set())
     if isinstance(site.node, ast.For) and (series is None or _has_iterators(frame)):
         return None
@@ -71,7 +77,7 @@ def run(frame: Variables, site: LoopSite, iterable: object, is_long: bool) -> En
 
 
 def _only_counts(walker: Loops, site: LoopSite, series: object) -> bool:
-    """Whether it does a little arithmetic on integers that are no data. Unrolled, its results can still be sizes."""
+    """Whether the loop only does a little arithmetic on sizes. If it is unrolled, its results can still be sizes."""
     code = walker.trace.code
     used = variables_in(code.statements) & code.variables.keys()
     is_on_integers = all(code.variables[x].capacity is None and code.variables[x].dtype.kind in "bi" for x in used)
@@ -91,13 +97,13 @@ def _place(point: resumption.Point) -> str:
 
 
 def _has_iterators(frame: Variables) -> bool:
-    """The loop may be drawing from one that is used elsewhere too."""
+    """Whether a variable holds an iterator. The loop may then be drawing from one that is used elsewhere too."""
     values = [*frame.values.values(), *(getattr(cell, "value", None) for cell in frame.cells.values())]
     return any(isinstance(each, Iteration) and each is not frame.values.get(scopes.ITERATOR) for each in leaves(values))
 
 
 def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -> dict[Hashable, object] | None:
-    """Gives the values from before the loop."""
+    """Records the loop and its exits. Gives the values from before it, or None if it is short enough to unroll."""
     trace, node, procedure = walker.trace, site.node, frame.procedure
     walker.activation = Activation(frame, procedure.variables - procedure.cells, node)
     if isinstance(node, ast.For):
@@ -111,9 +117,8 @@ def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -
         }
         before |= {number: slot.read(frame.world) for number, slot in enumerate(walker.slots.found)}
     walker.values, walker.activation.returns = dict(before), (returns := Join(trace))
-    endings = [(_FINISHED, *state) for state in walker.loop(node, series)] + [
-        (_RETURNED, *state) for state in returns.close()
-    ]
+    endings = [(_FINISHED, *state) for state in walker.loop(node, series)]
+    endings += [(_RETURNED, *state) for state in returns.close()]
     for ending, trace.code.path, values in endings:
         trace.code.path.statements.append(walker.exits.add((ending, values)))
     if walker.fixed_exit:
@@ -123,6 +128,7 @@ def _recorded(walker: Loops, frame: Variables, site: LoopSite, series: object) -
 
 
 def _ended(frame: Variables, site: LoopSite, slots: Slots, before: dict[Hashable, object], outcome: Any) -> Ending:
+    """Stores the variables and slots that the loop has left, and lets Python go on if a check has failed."""
     is_resumed = type(outcome) is list
     values, last_values = (outcome[0][1], outcome[-1][1]) if is_resumed else (outcome[1], outcome[1])
     for name in site.assigned:
@@ -132,30 +138,23 @@ def _ended(frame: Variables, site: LoopSite, slots: Slots, before: dict[Hashable
             slot.write(frame.world, value)
     if is_resumed:
         return _resumed(frame, site, outcome)
-    return (
-        Ending(True, values[RESULT], False)
-        if outcome[0] == _RETURNED
-        else Ending(False, None, values.get(RESULT, False))
-    )
+    if outcome[0] == _RETURNED:
+        return Ending(has_returned=True, result=values[RESULT], has_run_out=False)
+    return Ending(has_returned=False, result=None, has_run_out=values.get(RESULT, False))
 
 
 def _resumed(frame: Variables, site: LoopSite, point: resumption.Point) -> Ending:
+    """Has Python run the rest of the loop, from a point that may lie within functions that it has called."""
     (first, _, loops), *called = point
     world, inner = frame.world, []
     for level, values, inner_loops in called:
         scope = level.scope
         code = resumption.code_of_function(scope.procedure, level.statement, level.call)
-        if world.rehearsal is not None:
-            world.rehearsal.isolate_globals(scope.namespace, code)
+        if world.dry_run is not None:
+            world.dry_run.isolate_globals(scope.namespace, code)
         variables = tuple([(name, x) for name, x in values.items() if type(name) is str and x is not ABSENT])
         cells = tuple([scope.cells[name] for name in code.co_freevars])
-        inner.append((code, functools.partial(_itself, scope.namespace), cells, variables, tuple(inner_loops)))
+        inner.append((code, functools.partial(itself, scope.namespace), cells, variables, tuple(inner_loops)))
     code = resumption.code_of_loop(site, first.statement, first.call)
-    reason = (
-        f"{_place(point)}: loop: it needs what compiled code lacks, such as a large integer; so Python runs the rest"
-    )
+    reason = f"{_place(point)}: loop: {_RESUMED}"
     return by_python(frame, site, code, run_plainly, (resumption.resumption, tuple(loops), *inner), reason)
-
-
-def _itself(value: object) -> object:
-    return value

@@ -15,7 +15,7 @@ from lanewise.capture.variables import Unread, Variables
 from lanewise.tape import ABSENT
 
 Runner: TypeAlias = Callable[[FunctionType, dict[str, object], Any], object]
-"""Takes the function that is made of the code, the variables and the items."""
+"""Runs the rest of a loop. It takes the plain function for that, the variables and the items."""
 
 
 class Ending:
@@ -42,7 +42,7 @@ class Ending:
 
 
 def run_plainly(function: FunctionType, state: dict[str, object], items: object) -> object:
-    """For the code of `scopes.rest_of_loop`."""
+    """The `Runner` that just calls the function, which is made by `scopes.rest_of_loop`."""
     return function(state, locals, items)
 
 
@@ -55,9 +55,10 @@ def by_python(
     reason: str,
     is_certain: bool = False,
 ) -> Ending:
-    """`items` is a function and its arguments, which give what the code goes over.
+    """Records the step in which Python runs the rest of a loop, and gives how that ended.
 
-    Unless it `is_certain` to be a fallback, it may be there only to raise an error.
+    `items` is a function and its arguments, which give what the code goes over. Unless the step `is_certain` to be a
+    fallback, it may be there only to raise an error, and is reported only if it does not.
     """
     world = frame.world
     names = [name for name in site.variables if frame.has(name)]
@@ -70,10 +71,10 @@ def by_python(
     del values, lazies
     frame.values.update({x: Unread(state, origin._replace(path=f"{x} after {site.place}")) for x in site.assigned})
     world.boundary.tidy()
-    rehearsal = world.rehearsal
-    if rehearsal is not None:
-        rehearsal.isolate_globals(frame.namespace, code)
-    run = functools.partial(_run, runner, code, frame.namespace, None if rehearsal is None else rehearsal.copy)
+    dry_run = world.dry_run
+    if dry_run is not None:
+        dry_run.isolate_globals(frame.namespace, code)
+    run = functools.partial(_run, runner, code, frame.namespace, None if dry_run is None else dry_run.copy)
     operands = Held(world.trace, state, dict), cells, *items
     world.trace.fallbacks += [reason] * is_certain
     result = world.trace.step(run, operands, {}, Manner.UNKNOWN, origin=origin._replace(path=site.place))
@@ -92,6 +93,7 @@ def _run(
     make: Callable[..., object],
     *args: object,
 ) -> object:
+    """The step itself. In a dry run, `copy` isolates the cells."""
     if copy is not None:
         cells = tuple(map(copy, cells))
     return runner(make_function(code, namespace, cells), state, make(*args))

@@ -6,9 +6,9 @@ import ast
 import contextlib
 import operator
 from collections.abc import Hashable
-from typing import Any
 
 from lanewise.array.boundary import Origin
+from lanewise.array.lazy import LazyArray
 from lanewise.body.code import Path, Refusal
 from lanewise.body.facts import Bounds
 from lanewise.body.head import Head
@@ -16,7 +16,8 @@ from lanewise.body.joins import Join, dispatched
 from lanewise.body.outlines import Kind
 from lanewise.capture import scopes
 from lanewise.capture.loops import resumption, watching
-from lanewise.capture.loops.expressions import Ended, Running
+from lanewise.capture.loops.branches import Ended
+from lanewise.capture.loops.expressions import Running
 from lanewise.capture.loops.inlining import Inlining
 from lanewise.capture.loops.series import Rounds, described, rounds_of
 from lanewise.capture.loops.statements import State
@@ -27,13 +28,16 @@ from lanewise.ir.loops import Block, Leave, Repeat, Statement, varies
 from lanewise.runtime._native import as_tuple
 
 SHORT_LOOP = 8
-"""Rounds. A loop of no more is unrolled, so that it fuses with what is around it."""
+"""A loop of no more rounds is unrolled, so that it fuses with what is around it."""
 
 
 class Loops(Inlining):
+    """The complete recorder of a body: it adds `for` and `while` to the statements."""
+
     length: Size = 0
-    """Of the outermost loop."""
-    _flag: Any = None
+    """The number of rounds of the outermost loop."""
+    _flag: LazyArray | None = None
+    """The array in which `watching.py` tells the loop that another thread has changed a number."""
     _can_end_early = _looks_next = False
 
     def _For(self, node: ast.For) -> list[State]:
@@ -43,7 +47,7 @@ class Loops(Inlining):
         return self.loop(node, None)
 
     def loop(self, node: ast.For | ast.While, series: object) -> list[State]:
-        """The `else` of the outermost loop is left to the function."""
+        """Records a loop, and gives the paths after it. The `else` of the outermost loop is left to the function."""
         rounds = rounds_of(self, self.trace, series) if isinstance(node, ast.For) else None
         self.activation.loops.append(loop := Running(node, described(series), Join(self.trace)))
         try:
@@ -51,9 +55,8 @@ class Loops(Inlining):
             states = self._unrolled(loop, rounds) if rounds and is_unrolled else self._repeated(loop, rounds)
             if self.is_outermost:
                 self.each(states, lambda: self.break_from(loop, has_run_out=True))
-                self.findings.must_watch = (
-                    self._can_end_early and bool(self.readings) and not self.trace.outer.only_collects
-                )
+                can_watch = bool(self.readings) and not self.trace.outer.only_collects
+                self.findings.must_watch = self._can_end_early and can_watch
                 return loop.breaks.close()
         finally:
             self.activation.loops.pop()
@@ -68,7 +71,7 @@ class Loops(Inlining):
         return not rounds.is_numeric or (is_simple and self.is_at_most(rounds.length, SHORT_LOOP))
 
     def is_at_most(self, length: Size, limit: int) -> bool:
-        """Whether it may be unrolled. A graph would then need code of its own for each value of a named size."""
+        """Whether the length is fixed and within the limit. A graph's named size is not: each value would need code."""
         is_open = varies(length) or (self.trace.outer.only_collects and not isinstance(length, int))
         return not is_open and bool(self.trace.facts.outside(length) <= limit)
 
@@ -88,7 +91,10 @@ class Loops(Inlining):
         return states
 
     def _repeated(self, loop: Running, rounds: Rounds | None) -> list[State]:
-        """Gives the paths on which it has run out. It starts again until the head takes all that comes back to it."""
+        """Records a loop that is not unrolled, and gives the paths on which it has run out.
+
+        It starts again until the head has a variable for all that comes back to it.
+        """
         trace, node, code, activation = self.trace, loop.node, self.trace.code, self.activation
         before, entry = code.path, self.live(self.liveness.at_head[node])
         first_widths: dict[Hashable, list[Kind]] = {name: [] for name in sorted(scopes.bound_names([node]))}
@@ -121,7 +127,10 @@ class Loops(Inlining):
         return ends.close()
 
     def _between_rounds(self, path: Path) -> Path:
-        """The statement before the loop is no place to go on from, unless the loop has left no trace."""
+        """Forgets the path's anchor. Python cannot go on from the statement before the loop once rounds have run.
+
+        The anchor stays within a call that Python cannot resume, since that has changed nothing of its caller's.
+        """
         if self.activation.is_resumable:
             path.anchor = path.latest = None
         return path
@@ -129,6 +138,7 @@ class Loops(Inlining):
     def _versions(
         self, loop: Running, rounds: Rounds | None, head: Head, label: int, ends: Join
     ) -> list[list[Statement]]:
+        """Records the body for each version of the head's values, of which the rounds may bring more."""
         code, bodies = self.trace.code, list[list[Statement]]()
 
         def end_round() -> None:
@@ -150,6 +160,7 @@ class Loops(Inlining):
         return bodies
 
     def _test_of(self, node: ast.While, ends: Join) -> None:
+        """Records a `while`'s test. The current path is then the one on which it holds."""
         loop = self.activation.loops.pop()
         try:
             self.mark(node)
@@ -172,15 +183,18 @@ class Loops(Inlining):
     # Other threads
 
     def mark(self, node: ast.stmt) -> None:
+        """Also checks the flag, at the first statement of each round of a loop that can end early."""
         super().mark(node)
         looks, self._looks_next = self._looks_next, False
         if looks and self.findings.must_watch:
             if self._flag is None:
-                self._flag = self.boundary.take(self.tape.call(watching.new_flag), Origin("a flag", operands=()))
+                flag = self.boundary.take(self.tape.call(watching.new_flag), Origin("a flag", operands=()))
+                assert isinstance(flag, LazyArray)
+                self._flag = flag
             self.trace.forbid(self.trace.read(self.trace.call(operator.getitem, self._flag, 0)))
 
     def watch(self) -> None:
-        """Before the loop runs."""
+        """Starts to watch the numbers that the body has read, just before the loop runs."""
         if self._flag is not None:
             readings = [self.tape.call(as_tuple, *reading) for reading in self.readings]
             self.tape.call(watching.watch, self._flag._real, *readings)

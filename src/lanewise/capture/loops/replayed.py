@@ -1,4 +1,4 @@
-"""A long loop that cannot be recorded, but whose rounds are worth it. A few of them at a time are a jitted call.
+"""Replays the rounds of a long loop that cannot be recorded. Each *block* of a few rounds is a jitted call.
 
 So a loop that prints, appends or calls a library still fuses its work and compiles its inner loops, and neither its
 first call nor its tape depends on its length.
@@ -10,7 +10,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from lanewise.capture import scopes
 from lanewise.capture.iteration import PLAIN_ITERATORS
@@ -47,7 +47,7 @@ class Carried(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def carried_by(site: LoopSite) -> Carried | None:
-    """None if its variables may be unbound when a round ends, or may be read once it has raised."""
+    """The variables of a loop's blocks. None if they may be unbound when a round ends, or be read after it raises."""
     procedure, node = site.procedure, site.node
     for each in scopes.nodes_of(procedure.tree.body):
         if isinstance(each, ast.Try | ast.Delete) or (_may_catch(each) and node in ast.walk(each)):
@@ -58,13 +58,14 @@ def carried_by(site: LoopSite) -> Carried | None:
 
 
 def _may_catch(node: ast.AST) -> bool:
+    """Whether it is a `with` that may swallow an exception."""
     callees = [getattr(item.context_expr, "func", None) for item in node.items] if isinstance(node, ast.With) else []
     return any(getattr(each, "attr", None) != "errstate" for each in callees)
 
 
 @functools.lru_cache(maxsize=768)
 def _block(site: LoopSite, carried: Carried, rounds: int) -> Definition:
-    """A function of the item and the variables. For several rounds it takes the iterator, and draws from it in turn."""
+    """A function that runs so many rounds. It takes the item, or for several rounds the iterator, and the variables."""
     procedure, node = site.procedure, site.node
 
     def ending(how: str) -> ast.stmt:
@@ -96,7 +97,7 @@ def _block(site: LoopSite, carried: Carried, rounds: int) -> Definition:
 
 
 def call_first(function: Callable[..., object], /, *args: object) -> object:
-    """What is jitted. The function is an argument, since each call of the loop's own has other cells."""
+    """The function that is jitted for a loop. The block is an argument, since each run of the loop has other cells."""
     return function(*args)
 
 
@@ -112,14 +113,14 @@ def _draw(iterator: Iterator[object]) -> tuple[object, ...]:
 
 @handles(_draw)
 def _draw_in_trace(world: World, iterator: Outside) -> tuple[object, ...]:
-    """It has `_sources`, so no pending work need be done."""
+    """Only an iterator that has `_sources` comes here, so no pending work need be done first."""
     register = world.tape.call(next, iterator._register, ABSENT, commits=True)
     item = world.boundary.take(register, iterator._origin.then("[...]"))
     return () if item is ABSENT else (item,)
 
 
 def _sources(iterator: Any) -> list[object] | None:
-    """The iterators over plain containers that it draws from. None if to draw may run code or read an array."""
+    """The iterators over plain containers that this one draws from. None if it may run code or read an array."""
     if type(iterator) in PLAIN_ITERATORS:
         return [iterator]
     if type(iterator) not in (zip, enumerate):
@@ -129,7 +130,7 @@ def _sources(iterator: Any) -> list[object] | None:
 
 
 def _blocks(items: Iterator[object] | None, most: int) -> Iterator[tuple[int, object]]:
-    """For each call: its rounds, and its first argument."""
+    """For each call: the number of its rounds, and its first argument."""
     if items is None:
         yield from itertools.repeat((next(rounds for rounds in BLOCKS if rounds <= most), None))
         return
@@ -138,6 +139,12 @@ def _blocks(items: Iterator[object] | None, most: int) -> Iterator[tuple[int, ob
         while sources and rounds <= min(most, *map(operator.length_hint, sources)):
             yield rounds, items
     yield from zip(itertools.repeat(1), items)
+
+
+def _is_ending(result: Any) -> TypeGuard[tuple[Any, ...]]:
+    """Whether a block has given how it ended and its variables, and not what the function returns."""
+    has_text = type(result) is tuple and bool(result) and type(result[0]) is str
+    return has_text and result[0] in (_GOES_ON, _BREAKS, _RUNS_OUT)
 
 
 def run_rounds(
@@ -149,19 +156,14 @@ def run_rounds(
     state: dict[str, object],
     items: Iterator[object] | None,
 ) -> object:
-    """It does what `plain` would, which is made of the site's code."""
+    """The `Runner` that calls jitted blocks. It does what `plain` would, which is made of the site's code."""
     how, done, functions = _RUNS_OUT, 0, dict[int, tuple[FunctionType, Definition]]()
     for rounds, first in _blocks(items, pace.block):
         if rounds not in functions:
             block = _block(site, carried, rounds)  # its code is known for as long as it is kept
             functions[rounds] = make_function(block.code, plain.__globals__, plain.__closure__ or ()), block
         result = jitted(functions[rounds][0], first, _draw, *map(state.__getitem__, carried.taken))
-        if (
-            type(result) is not tuple
-            or not result
-            or type(result[0]) is not str
-            or result[0] not in (_GOES_ON, _BREAKS, _RUNS_OUT)
-        ):
+        if not _is_ending(result):
             return result
         state.update(zip(carried.given, result[1:], strict=True))
         if (how := result[0]) != _GOES_ON:

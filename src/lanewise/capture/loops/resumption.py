@@ -27,48 +27,51 @@ _ITEM = ".item"
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """Where one function stands."""
+    """Where one of the running functions stands."""
 
     scope: Variables
     statement: ast.stmt
     call: ast.Call | None
-    """The one that it waits for."""
+    """The call that it waits for."""
 
 
 Point: TypeAlias = list[tuple[Level, dict[Hashable, object], list[tuple[object, object]]]]
+"""Where Python can take over. For each function from the outermost on: its level, its variables, and its loops.
+
+Each loop is its series and the number of its round.
+"""
 
 
 def calls_of(activation: Activation) -> list[ast.Call | None]:
+    """The calls that have led to this function, the outermost first."""
     caller = activation.caller
     return [] if caller is None else [*calls_of(caller), caller.call]
 
 
 def point_at(activation: Activation, values: dict[Hashable, object], call: ast.Call | None = None) -> Point:
-    """For each function from the outermost on: its level, its variables, and how far each of its loops has come."""
+    """The point at which this function stands, with these values."""
     loops = [(each.series, each.number) for each in activation.loops if isinstance(each.node, ast.For)]
     own, caller = (Level(activation.scope, activation.statement, call), values, loops), activation.caller
     if caller is None:
         return [own]
     live = caller.own & caller.scope.procedure.liveness.before[caller.statement]
-    return [
-        *point_at(caller, {name: caller.saved[name] for name in sorted(live) if name in caller.saved}, caller.call),
-        own,
-    ]
+    saved: dict[Hashable, object] = {name: caller.saved[name] for name in sorted(live) if name in caller.saved}
+    return [*point_at(caller, saved, caller.call), own]
 
 
 def can_wait(caller: Activation) -> bool:
-    """Whether its statement could be done again from the start with the call's result in hand."""
+    """Whether the caller's statement could be done again from its start, with the call's result in hand."""
     statement, call = caller.statement, caller.call
     if isinstance(statement, ast.AugAssign) and getattr(statement.target, "id", None) not in caller.own:
         return False
     root = getattr(statement, "test", None) or getattr(statement, "value", None)
     if call is None or root is None or isinstance(statement, ast.Assert) or caller.has_called:
         return False
-
     return _leads(caller, root) and not any(isinstance(each, ast.NamedExpr) for each in ast.walk(root))
 
 
 def _leads(caller: Activation, node: ast.AST) -> bool:
+    """Whether the call is in this expression, and all that is evaluated before it would come out the same again."""
     call = caller.call
     if node is call or not isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Tuple):
         return node is call
@@ -76,22 +79,21 @@ def _leads(caller: Activation, node: ast.AST) -> bool:
     for part in parts[:2] if isinstance(node, ast.Compare) else parts:
         if _leads(caller, part):
             return True
-        is_callee = part is getattr(node, "func", None) and not any(
-            isinstance(x, ast.Call | ast.Subscript) for x in ast.walk(part)
-        )
+        is_simple = not any(isinstance(each, ast.Call | ast.Subscript) for each in ast.walk(part))
+        is_callee = is_simple and part is getattr(node, "func", None)
         if not (is_callee or isinstance(part, ast.Constant) or getattr(part, "id", None) in caller.own):
             break
     return False
 
 
 class Resumption:
-    """What a plain copy asks while it skips ahead."""
+    """What a plain copy of a function asks while it skips ahead."""
 
     def __init__(self, loops: Sequence[tuple[object, int]], inner: Callable[[], object] | None) -> None:
         self.is_on, self.inner, self._loops = True, inner, iter(loops)
 
     def items(self) -> Iterator[object]:
-        """Of the next loop on the way. The first stands for the round that has begun."""
+        """The items of the next loop on the way. The first stands for the round that has begun."""
         series, number = next(self._loops)
         return itertools.chain([None], rest_of(series, number + 1))
 
@@ -105,7 +107,10 @@ class Resumption:
 
 
 def resumption(loops: Sequence[tuple[object, int]], *inner: Any) -> Resumption:
-    """Each function that was called has its code, its globals, its cells, its variables and its loops."""
+    """Makes the outermost function's `Resumption`.
+
+    Each of `inner` is a function that was called: its code, its globals, its cells, its variables and its loops.
+    """
     if not inner:
         return Resumption(loops, None)
     (code, namespace, cells, variables, inner_loops), *rest = inner
@@ -144,6 +149,7 @@ def _holds(tree: ast.AST, target: ast.AST) -> bool:
 
 
 def _resumed(block: Sequence[ast.stmt], target: ast.stmt, call: ast.Call | None) -> list[ast.stmt]:
+    """A copy of the block that skips ahead to the target, if that is within it."""
     position = next((k for k, each in enumerate(block) if _holds(each, target)), None)
     if position is None:
         return list(block)
@@ -168,7 +174,7 @@ def _resumed(block: Sequence[ast.stmt], target: ast.stmt, call: ast.Call | None)
 
 
 def _with_result(node: object, call: ast.Call) -> object:
-    """A copy in which the call, the first time, is the rest of the function that it had begun."""
+    """A copy in which the call, the first time, runs the rest of the function that it had begun."""
     if node is call:
         return ast.IfExp(_ask("inner"), _do("call"), call)
     if isinstance(node, list):

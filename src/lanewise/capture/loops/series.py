@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from lanewise import ir
 from lanewise.array.lazy import LazyArray
+from lanewise.array.named import LARGEST_NAMED
 from lanewise.body import indexing
 from lanewise.body.code import Refusal
 from lanewise.body.facts import Bounds
@@ -17,9 +18,10 @@ from lanewise.body.trace import BodyTrace
 from lanewise.capture.iteration import Iteration, Range
 from lanewise.capture.operands import snapshot
 from lanewise.capture.standard.iterators import strict_zip
-from lanewise.capture.values import Made
+from lanewise.capture.values import LazyIterable
 from lanewise.capture.world import Outside, World
 from lanewise.ir import Size, sizes
+from lanewise.ir.dtypes import FLOAT64
 from lanewise.ir.guarded import expression_of
 from lanewise.ir.loops import varies
 
@@ -32,17 +34,22 @@ class Series(NamedTuple):
 
 
 class Rounds(NamedTuple):
+    """The rounds of a `for`: how many there are, and the item of each."""
+
     length: Size
-    """It may be negative."""
+    """The number of rounds, or a negative number for none."""
     last: Bounds
-    """Of the round's number."""
+    """The bounds of a round's number."""
     item: Callable[[Any], object]
     is_numeric: bool = True
-    """Whether the number may be one that varies. A list's items are of all kinds."""
+    """Whether `item` takes a number that varies. It does not for a list, whose items may be of all kinds."""
 
 
 def series_of(value: object, seen: set[int]) -> object:
-    """What the instrumented code is about to go over, if a compiled loop can. It draws from no iterator twice."""
+    """The range, array or `Series` that an iterable goes over, or None if a compiled loop cannot go over it.
+
+    `seen` has the iterators that were met before, since one that is drawn from twice is no series.
+    """
     if not isinstance(value, Iteration):
         return value if value.__class__ is range or (type(value) is LazyArray and value.ndim) else None
     if id(value) in seen or (made := value.source()) is None:
@@ -57,7 +64,7 @@ def series_of(value: object, seen: set[int]) -> object:
 
 
 def called(function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> Series:
-    """For a call of `range`, `zip`, `enumerate` or `reversed` within a body."""
+    """The `Series` of a call of `range`, `zip`, `enumerate` or `reversed` within a body."""
     if kwargs.keys() - {"start" if function is enumerate else "strict" if function is zip else None}:
         raise TypeError("it takes no such keyword")
     if function is enumerate:
@@ -95,6 +102,8 @@ def rounds_of(world: World, trace: BodyTrace, value: object) -> Rounds:
         return part._replace(item=lambda number: (world.operate("add", start, number), part.item(number)))
     parts = [rounds_of(world, trace, each) for each in value.args]
     if value.function is reversed:
+        if varies(parts[0].length) and trace.facts.limit(parts[0].length) is None:
+            trace.code.require(LARGEST_NAMED - parts[0].length)  # `Facts.magnitude` takes a name to be no larger
         last = trace.integer(parts[0].length - 1)
         return parts[0]._replace(item=lambda number: parts[0].item(world.operate("sub", last, number)))
     shortest = functools.reduce(functools.partial(_shorter, trace, value.function is strict_zip), parts)
@@ -103,8 +112,8 @@ def rounds_of(world: World, trace: BodyTrace, value: object) -> Rounds:
 
 
 def _items(world: World, value: object) -> list[object]:
-    if type(value) is Made and type(value.operand) is dict:
-        return list(value.function(value.operand))  # type: ignore[operator]
+    if type(value) is LazyIterable and type(value.operand) is dict:
+        return list(value.function(value.operand))
     items = snapshot(world, value) if isinstance(value, Outside) and value._kind in (list, tuple, dict) else value
     if type(items) is not list and type(items) is not tuple and type(items) is not dict:
         raise Refusal(f"it goes over a `{value.__class__.__name__}`")
@@ -112,6 +121,7 @@ def _items(world: World, value: object) -> list[object]:
 
 
 def _shorter(trace: BodyTrace, is_strict: bool, first: Rounds, second: Rounds) -> Rounds:
+    """The rounds of the one that ends first. For a strict `zip` it checks that both end together."""
     gap = second.length - first.length
     if is_strict:
         trace.code.require(gap)
@@ -147,31 +157,27 @@ def _of_range(world: World, trace: BodyTrace, *bounds: object) -> Rounds:
 
     def count_of() -> Size:
         low, high = (indexing.as_node(trace, each) for each in (start, stop))
-        trace.forbid(
-            (abs(ir.cast(low, ir.dtypes.FLOAT64)) >= 2.0**61) | (abs(ir.cast(high, ir.dtypes.FLOAT64)) >= 2.0**61)
-        )
+        trace.forbid((abs(ir.cast(low, FLOAT64)) >= 2.0**61) | (abs(ir.cast(high, FLOAT64)) >= 2.0**61))
         span = ir.maximum((high - low) * sign + (abs(step) - 1), 0)
         return trace.code.named(ir.primitive("quotient", span, abs(step)), Bounds())
 
     def item(number: object) -> object:
         distance = step * trace.size_of(number)
-        return (
-            trace.integer(first + distance)
-            if first is not None
-            else trace.number(indexing.as_node(trace, start) + ir.size_value(distance))
-        )
+        if first is not None:
+            return trace.integer(first + distance)
+        return trace.number(indexing.as_node(trace, start) + ir.size_value(distance))
 
     trace.memory.flush()
     return Rounds(count_of(), Bounds(), item)
 
 
 def described(value: object) -> object:
-    """As plain tuples, which can leave the trace."""
+    """A series as plain tuples, which can leave the trace."""
     return (Series, value.function, *map(described, value.args)) if type(value) is Series else value
 
 
 def rest_of(description: Any, count: int) -> Iterable[object]:
-    """The real items after so many."""
+    """The real items of a `described` series, after the first `count`."""
     if type(description) is not tuple or description[:1] != (Series,):
         is_indexed = hasattr(description, "__array__") or type(description) is range
         return description[count:] if is_indexed else itertools.islice(description, count, None)

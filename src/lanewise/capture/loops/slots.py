@@ -18,10 +18,13 @@ from lanewise.tape import ABSENT
 
 
 class Slot(NamedTuple):
+    """An attribute of an object, or a global or cell of a function's."""
+
     holder: Outside | Variables
     name: str
 
     def read(self, world: World) -> object:
+        """Its value before the loop, or `ABSENT`."""
         holder, name = self
         if isinstance(holder, Variables):
             is_unset = name not in holder.cells and world.tape.ask(_is_absent, holder.namespace, name)
@@ -44,6 +47,8 @@ def _is_absent(namespace: dict[str, object], name: str) -> bool:
 
 
 class Slots:
+    """The slots that a loop has been found to set. A slot's number is its position in `found`."""
+
     def __init__(self, world: World) -> None:
         self._world = world
         self.found: list[Slot] = []
@@ -53,7 +58,7 @@ class Slots:
         return type(name) is str and any(slot.name == name for slot in self.found)
 
     def number_of(self, holder: Outside | Variables, name: str) -> int | None:
-        """Two stand-ins may be of one object, so that is guarded."""
+        """The number of the slot, or None. Two stand-ins may be of one object, so the answer is guarded."""
         if (key := (id(holder), name)) in self._answers:
             return self._answers[key][1]
         for number, slot in enumerate(self.found):

@@ -13,7 +13,8 @@ from lanewise.body.exits import Exits
 from lanewise.body.outlines import kinds_of
 from lanewise.capture import scopes
 from lanewise.capture.loops import resumption
-from lanewise.capture.loops.expressions import RESULT, Ended, Expressions, Running
+from lanewise.capture.loops.branches import RESULT, Ended
+from lanewise.capture.loops.expressions import Expressions, Running
 from lanewise.capture.loops.liveness import Liveness, read_in
 from lanewise.capture.rewrite import OPERATORS
 from lanewise.ir import Node
@@ -21,10 +22,14 @@ from lanewise.ir.caching import cached_property
 from lanewise.tape import ABSENT
 
 State: TypeAlias = tuple[Path, dict[Hashable, object]]
+"""A path through the body, with the values of the variables on it."""
 
 
 class Statements(Expressions):
+    """Each `_Name` method records that kind of statement. It gives the paths that go on; None means this one."""
+
     line = ""
+    """The file and line of the statement that is being recorded."""
     fixed_exit = ""
     """The line of a test that can end a loop, and whose answer only other code can change."""
 
@@ -38,16 +43,16 @@ class Statements(Expressions):
 
     @property
     def is_outermost(self) -> bool:
-        """Whether the loop that it is in is the one that the function has met."""
+        """Whether the innermost loop around this statement is the one that is being compiled."""
         return self.activation.caller is None and len(self.activation.loops) == 1
 
     def live(self, names: Iterable[str]) -> dict[Hashable, object]:
-        """The values that matter. The variables that the outermost loop only reads stay in its frame."""
+        """The values of these variables and of the slots. What the outermost loop only reads stays in its frame."""
         own, is_called = sorted(self.activation.own.intersection(names)), self.activation.caller is not None
         return {x: self.values.get(x, ABSENT) for x in own if is_called or x in self.values} | self.slot_values()
 
     def block(self, body: Sequence[ast.stmt], states: list[State]) -> list[State]:
-        """It leaves work pending only if it gives one path."""
+        """Records statements on each path, and gives the paths that go on. Work stays pending only if there is one."""
         for node in body:
             following: list[State] = []
             for self.trace.code.path, self.values in states:
@@ -61,6 +66,7 @@ class Statements(Expressions):
         return [(self.trace.code.path, self.values)]
 
     def each(self, states: list[State], action: Callable[[], object]) -> None:
+        """Does the action on each of the paths."""
         for self.trace.code.path, self.values in states:
             action()
 
@@ -117,9 +123,8 @@ class Statements(Expressions):
                 self.bind(target, new)
         elif isinstance(target, ast.Attribute):
             holder = self.value(target.value)
-            self.set_attribute(
-                holder, target.attr, self.operate(name, self.attribute(holder, target.attr), self.value(node.value))
-            )
+            new = self.operate(name, self.attribute(holder, target.attr), self.value(node.value))
+            self.set_attribute(holder, target.attr, new)
         else:
             holder, key = self.value(target.value), self.value(target.slice)
             new = self.operate(name, old := self.operate("getitem", holder, key), self.value(node.value))
@@ -139,7 +144,7 @@ class Statements(Expressions):
         return []
 
     def _note_error(self, node: ast.AST | None) -> None:
-        """An exception that is made of more than numbers may show an array."""
+        """Notes whether an exception is made of more than scalars, since it may then show an array."""
         procedure = self.activation.scope.procedure
         names = read_in(node) & {*procedure.variables, *procedure.code.co_freevars}
         self.trace.code.has_open_exit |= any(x not in self.values or not kinds_of(self.values[x]) for x in names)
@@ -191,6 +196,7 @@ class Statements(Expressions):
         return join.close()
 
     def exit_test(self, node: ast.expr) -> Node | bool:
+        """A test that can end a loop. It is noted in `fixed_exit` if only other code can change its answer."""
         reads, holds = len(self.readings), self.test(node)
         is_kept = bool(reads) and any(not self.varies(self.values[name]) for name in read_in(node) & self.values.keys())
         if type(holds) is bool and (len(self.readings) > reads or is_kept):
@@ -202,6 +208,7 @@ class Statements(Expressions):
         return any(isinstance(each, kinds) for each in scopes.nodes_of([node]))
 
     def _ends_all(self, node: ast.stmt) -> bool:
+        """Whether the statement ends the loop that is being compiled, and so runs at most once."""
         if isinstance(node, ast.Break):
             return self.is_outermost
         return isinstance(node, ast.Raise) or (isinstance(node, ast.Return) and self.activation.caller is None)

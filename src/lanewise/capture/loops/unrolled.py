@@ -10,9 +10,9 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from lanewise.capture.iteration import Iteration
+from lanewise.capture.iteration import Iteration, itself
 from lanewise.capture.loops import replayed
-from lanewise.capture.loops.plain import Ending, by_python, run_plainly
+from lanewise.capture.loops.plain import Ending, Runner, by_python, run_plainly
 from lanewise.capture.loops.replayed import Pace
 from lanewise.capture.procedure import LoopSite
 from lanewise.capture.variables import Variables
@@ -21,14 +21,16 @@ from lanewise.capture.world import World
 ALLOWANCE = 4096
 """What a call may spend on unrolling. Replays repay it."""
 ELEMENTS_FOR_AN_OPERATION = 1 << 15
-"""Work on so many would pay for one, even if each round were traced."""
+"""Work on so many elements would pay for recording one operation, even if each round were traced."""
 PIECE, EXIT, BRANCH = 4, 96, 1024
-"""The cost of a piece of an array, and of a test on data. Each way out of a loop makes a tape of its own, and each
-other branch doubles their number."""
+"""The costs of a piece of an array, of a test on data that can end the loop, and of any other test on data.
+
+Each way out of a loop makes a tape of its own, and each other branch doubles their number.
+"""
 MOST_PENDING = 128
-"""Operations. After more, a round ends by doing them, so that later rounds find the same kernels."""
+"""With more operations pending, a round ends by doing them, so that later rounds find the same kernels."""
 MOST_ROUNDS = 48
-"""Each count needs a tape of its own, so more are unrolled only if the source fixes their number."""
+"""Each count needs a tape of its own, so more rounds are unrolled only if the source fixes their number."""
 LEAST_GAIN, ELEMENTS_FOR_A_CALL = 4, 2048
 """A jitted call of some rounds must save the time of so many calls of NumPy, each worth work on so many elements."""
 MOST_ROUNDS_ON_SIZES = 64
@@ -40,11 +42,12 @@ _NO_ARRAY = "loop: it goes over neither a range nor an array"
 
 @dataclass
 class Budget:
-    """Of one call."""
+    """What one call has spent on unrolling, and what has become of its loops."""
 
     branches: int = 0
+    """The cost of its tests on data."""
     decisions: int = 0
-    """Those that some loop has accounted for."""
+    """How many of those tests some loop has accounted for."""
     refusals: dict[LoopSite, str] = field(default_factory=dict)
     """The loops that could not be recorded, each with the line and the reason."""
     left: dict[LoopSite, Pace | None] = field(default_factory=dict)
@@ -59,6 +62,8 @@ class Budget:
 
 
 class Loop:
+    """What an instrumented `for` or `while` goes over. Before each round it decides whether to unroll that too."""
+
     def __init__(
         self,
         frame: Variables,
@@ -76,7 +81,7 @@ class Loop:
         counts, memory = frame.world.trace.counts, frame.world.trace.memory
         self._rounds, self._spent, self._start = 0, 0, copy.copy(counts)
         self._decisions = counts.decisions - budget.decisions
-        """Those made before the loop, which are not its own to account for."""
+        """The tests on data that were made before the loop, which are not its own to account for."""
         self._evaluated, self._first_storage = counts.operations, memory.storage_count
 
     def __iter__(self) -> Iterator[object]:
@@ -89,6 +94,7 @@ class Loop:
         return next(self._items)
 
     def goes_on(self) -> bool:
+        """Whether to unroll another round. If not, the rest has been compiled, or `finish` has Python run it."""
         world, counts, left = self._world, self._world.trace.counts, self._budget.left
         if self._items is None and self._rounds == MOST_ROUNDS_ON_SIZES and (ending := self._record()):
             self._ending = ending
@@ -126,7 +132,11 @@ class Loop:
         return (site.exits > 0 and decisions > 0) or not items.exceeds(allowance // max(cost, 1))
 
     def _has_many_rounds(self) -> bool:
-        """A loop with no arrays is left once its length has changed, and one on data is short of allowance first."""
+        """Whether more than `MOST_ROUNDS` lie ahead, as far as that is a reason to leave the loop.
+
+        It is none for a loop with no arrays, which is left once its length has changed, nor for one that tests data,
+        which runs out of allowance first.
+        """
         site, items = self._site, self._items
         if items is None:
             return self._rounds >= MOST_ROUNDS and site in self._budget.refusals
@@ -141,13 +151,13 @@ class Loop:
         return self._site.is_straight or self._rounds >= _SAMPLES
 
     def _has_arrays(self) -> bool:
-        """Then a later round may do work on them, whose bits must not depend on what lengths earlier calls had."""
+        """Whether a later round may work on arrays, whose bits must not depend on the lengths in earlier calls."""
         frame = self._frame
         lazies = self._world.boundary.lazies_in([frame[name] for name in self._site.variables if frame.has(name)])
         return self._world.trace.counts.operations > self._start.operations or next(lazies, None) is not None
 
     def _pace(self, is_short: bool) -> Pace | None:
-        """For rounds like the last. None if NumPy is as fast, or if they may cost more in traces than they gain."""
+        """How to replay rounds like the last. None if NumPy is as fast, or if traces may cost more than they gain."""
         counts, start, spent = self._world.trace.counts, self._start, self._budget.spent(self._world)
         cost, elements = max(spent - self._spent, 1), counts.elements - start.elements
         block = min(max(MOST_PENDING // cost, 1), replayed.BLOCKS[0]) if self._site.is_straight else 1
@@ -162,15 +172,16 @@ class Loop:
         frame, site = self._frame, self._site
         reason = self._budget.refusals.get(site) or f"{site.place}: {_NO_ARRAY}"
         carried = None if (pace := self._budget.left[site]) is None else replayed.carried_by(site)
+        run: Runner
         if pace is None or carried is None or not all(map(frame.has, carried.taken)):
-            why = f"{reason}; so Python runs the loop at {site.place}"
-            return by_python(frame, site, site.code, run_plainly, (_itself, self._items), why, is_certain=True)
-        run = functools.partial(replayed.run_rounds, site, carried, pace, self._world.jit_for(site))
-        why = f"{reason}; so Python goes over the loop at {site.place}, and its rounds are replayed on their own"
-        return by_python(frame, site, site.code, run, (_itself, self._items), why, is_certain=True)
+            run, why = run_plainly, f"{reason}; so Python runs the loop at {site.place}"
+        else:
+            run = functools.partial(replayed.run_rounds, site, carried, pace, self._world.jit_for(site))
+            why = f"{reason}; so Python goes over the loop at {site.place}, and its rounds are replayed on their own"
+        return by_python(frame, site, site.code, run, (itself, self._items), why, is_certain=True)
 
     def finish(self) -> bool:
-        """Whether a round that was not unrolled has returned."""
+        """Has Python run any rounds that are left, and tells whether one that was not unrolled has returned."""
         if self._is_left:
             self._ending = self._by_python()
         elif self._items is not None and not self._site.exits:
@@ -183,7 +194,3 @@ class Loop:
 
     def has_run_out(self) -> bool:
         return self._ending is None or self._ending.has_run_out()
-
-
-def _itself(value: object) -> object:
-    return value

@@ -6,19 +6,19 @@ checks in each round, and Python takes over.
 
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from lanewise.ir import Array
 from lanewise.runtime._native import is_equal, watchers
 
-Reading = tuple[Any, ...]
+Reading: TypeAlias = tuple[Any, ...]
 """A value, and then the function and the arguments that gave it."""
 
 
 def watch(flag: Array, *readings: Reading) -> None:
-    """For as long as the flag lives."""
+    """Sets the flag once a reading no longer gives its value. It watches for as long as the flag lives."""
     reference = weakref.ref(flag, lambda _: watchers.remove(look))
 
     def look() -> None:

@@ -1,4 +1,4 @@
-"""The world as the body of a loop meets it. It may read, and set plain attributes. Any other effect is refused."""
+"""The world of a loop's body. The body may read, and set plain attributes and globals. Any other effect is refused."""
 
 from __future__ import annotations
 
@@ -24,12 +24,13 @@ from lanewise.body.outlines import Kind
 from lanewise.body.trace import BodyTrace
 from lanewise.capture import attributes, calls, operators
 from lanewise.capture.calls import Arguments, Keywords
+from lanewise.capture.items import contains
 from lanewise.capture.iteration import Iteration
 from lanewise.capture.loops.folds import FOLDS
 from lanewise.capture.loops.series import Series, called, rounds_of
 from lanewise.capture.loops.slots import Slot, Slots
 from lanewise.capture.standard import HANDLERS
-from lanewise.capture.values import Closure, Made
+from lanewise.capture.values import LazyIterable, Own
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import Outside, World
 from lanewise.ir import Node
@@ -38,10 +39,15 @@ from lanewise.runtime._native import own_attribute
 from lanewise.tape import ABSENT, Operand, Register
 
 MOST_UNROLLED = 64
+"""How many items a body takes apart, where it cannot loop over them."""
 
-_HARMLESS = (type, isinstance, issubclass, callable, getattr, hasattr, super, functools.partial, slice, len, abs, pow)
-_HARMLESS += (divmod, copy.copy, copy.deepcopy)  # type: ignore[assignment]
+_HARMLESS = (
+    type, isinstance, issubclass, callable, getattr, hasattr, super, functools.partial, slice, len, abs, pow, divmod,
+    copy.copy, copy.deepcopy,
+)  # fmt: skip
+"""The functions with a handler that a body may call."""
 _READING = frozenset({"get", "index", "count", "keys", "values", "items"})
+_INTEGERS = (int, np.integer)
 _SERIES = (range, zip, enumerate, reversed)
 
 
@@ -51,24 +57,24 @@ class Findings:
 
     slots: Slots
     widths: dict[Hashable, dict[Hashable, list[Kind]]] = field(default_factory=dict)
-    """For each loop within it: the values that it carries."""
+    """For each loop within it: the values that change from round to round, with the kinds that each may have."""
     must_watch: bool = False
     """Whether it can end early, and reads a number that another thread may change."""
 
     @property
     def extent(self) -> tuple[int, bool]:
-        """An attempt that adds to this is in vain."""
+        """How much has been found. If an attempt adds to this, the loop must be recorded again."""
         return len(self.slots.found), self.must_watch
 
 
 class BodyWorld(World):
-    """`expressions.py` and the classes above it complete it."""
+    """Calls, operators and reads within a body. `Branches` and the classes that extend it complete it."""
 
     trace: BodyTrace
 
-    def __init__(self, outer: Any, trace: BodyTrace, findings: Findings) -> None:
+    def __init__(self, outer: World, trace: BodyTrace, findings: Findings) -> None:
         self.outer, self.trace, self.tape, self.boundary = outer, trace, outer.tape, outer.boundary
-        self.home, self.entry, self.rehearsal = outer.home, outer.entry, outer.rehearsal
+        self.home, self.entry, self.dry_run = outer.home, outer.entry, outer.dry_run
         self.effort = self.effects = 0
         self.findings, self.slots = findings, findings.slots
         self.values: dict[Hashable, object] = {}
@@ -82,9 +88,6 @@ class BodyWorld(World):
 
     def slot_values(self) -> dict[Hashable, object]:
         return {key: value for key, value in self.values.items() if type(key) is int}
-
-    @abc.abstractmethod
-    def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object: ...
 
     @abc.abstractmethod
     def choose(self, condition: Node | bool, then: Callable[[], object], otherwise: Callable[[], object]) -> object: ...
@@ -117,15 +120,16 @@ class BodyWorld(World):
             self.refuse(function)
         if any(isinstance(each, Series) for each in args):
             self.refuse(function)
-        return self.taken_in(calls.call(self, self, function, args, kwargs))
+        return self.taken_in(calls.call(self, function, args, kwargs))
 
     def refuse(self, function: object, reason: str | None = None) -> NoReturn:
+        """Gives up recording the loop, because of this callee."""
         raise Refusal(f"{name_of(function)}: {reason or 'Lanewise cannot compile it'}")
 
     def taken_in(self, value: object) -> object:
-        if isinstance(value := self.outer.current(value), Iteration) or (
-            type(value) is Made and type(value.operand) is not dict
-        ):
+        """The value as the body uses it. An iterator is refused."""
+        value = self.outer.current(value)
+        if isinstance(value, Iteration) or (type(value) is LazyIterable and type(value.operand) is not dict):
             raise Refusal("it uses an iterator")
         return self.trace.adopted(value)
 
@@ -152,9 +156,9 @@ class BodyWorld(World):
         return self.taken_in(operators.operate(self, name, *operands))
 
     def _looked_up(self, table: object, index: object) -> object:
-        """A short list of numbers serves as an array."""
+        """`table[index]`, where the index varies. A short list of numbers serves as an array."""
         is_short = table.__class__ in (list, tuple) and self.call(len, table) <= MOST_UNROLLED
-        items = list(self.iterate(table)) if is_short and isinstance(index, int | np.integer) else []
+        items = list(self.iterate(table)) if is_short and isinstance(index, _INTEGERS) else []
         if {each.__class__ for each in items} not in ({int}, {float}):
             raise Refusal(f"it indexes a `{table.__class__.__name__}` by a number that changes; make that an array")
         array = self.trace.call(np.array, items, items[0].__class__)
@@ -164,7 +168,7 @@ class BodyWorld(World):
         return any(map(self.trace.is_varying, leaves(value)))
 
     def iterate(self, value: object) -> Iterator[object]:
-        """For what has few items, and as many in each round."""
+        """Unrolls an iterable, which must have few items, and as many in each round."""
         rounds = rounds_of(self, self.trace, value)
         if varies(rounds.length) or (count := self.trace.facts.outside(rounds.length)) > MOST_UNROLLED:
             raise Refusal("it takes apart a long sequence, or one whose length changes")
@@ -176,12 +180,19 @@ class BodyWorld(World):
     # Tests
 
     def truth(self, value: object) -> Node | bool:
+        """The truth of a value: a node if it varies, and otherwise a bool, which is guarded."""
         if not self.trace.is_varying(value):
             with self.trace.hoisting():
                 return bool(value) if isinstance(value, Symbol | LazyArray) else operators.truth(self, value)
         if self.trace.memory.is_heavy(self.trace.truth(value)):
             self.trace.memory.flush()
         return self.trace.truth(value)
+
+    def raise_if(self, condition: object, error: Exception) -> None:
+        if not isinstance(holds := self.truth(condition), bool):
+            self.trace.forbid(holds)
+        elif holds:
+            raise error
 
     def as_bool(self, condition: Node | bool) -> object:
         return condition if type(condition) is bool else self.trace.number(condition)
@@ -197,9 +208,10 @@ class BodyWorld(World):
 
     def _contains(self, container: object, item: object) -> Node | bool:
         if not self.varies((container, item)):
-            return operators.contains(self, container, item)
+            return contains(self, container, item)
+        is_varying = self.trace.is_varying
         if type(container) is not tuple or any(
-            self.trace.is_varying(x) and not isinstance(x, int | np.integer) for x in (*container, item)
+            is_varying(x) and not isinstance(x, _INTEGERS) for x in (*container, item)
         ):
             raise Refusal("it has an `in` that is not of an integer in a tuple")
         return self.truth(FOLDS[any](self, any, [self.operate("eq", item, each) for each in container]))
@@ -221,18 +233,16 @@ class BodyWorld(World):
         return self._noted(lambda: self.outer.read(origin, function, *operands))
 
     def variable(self, scope: Variables, name: str) -> object:
-        """One that is not the running function's own."""
-        if (
-            self.slots.has_name(name)
-            and (number := self.slots.number_of(scope, name)) is not None
-            and number in self.values
-        ):
+        """Reads a variable that the body does not carry as a local: a global, a cell, or one that it never sets."""
+        number = self.slots.number_of(scope, name) if self.slots.has_name(name) else None
+        if number is not None and number in self.values:
             if (value := self.values[number]) is ABSENT:
                 raise NameError(name)
             return self.defined(value)
         return scope[name] if name in scope.procedure.variables else self._noted(lambda: scope[name])
 
     def _noted(self, read: Callable[[], object]) -> object:
+        """Does a read, and adds its step to `readings` if it gives a scalar."""
         self.tape.journal = journal = list[tuple[Operand, ...]]()
         try:
             value = read()
@@ -248,28 +258,26 @@ class BodyWorld(World):
         return self._noted(lambda: self.outer.found(key, fetch, origin))
 
     def store(self, function: object, holder: object, name: object, *value: object) -> None:
+        """Gives a slot a new value. A store to a slot that is not known yet makes the loop be recorded again."""
         if function is not setattr or not isinstance(holder, Outside | Variables) or not isinstance(name, str):
             raise Refusal("it changes a container, a class or a module")
         if (number := self.slots.number_of(holder, name)) is None:
-            self.slots.found.append(Slot(holder, name))  # this attempt is in vain, and goes on to find the others
+            self.slots.found.append(Slot(holder, name))  # this attempt goes on only to find the other slots
         elif number in self.values:
             self.values[number] = self.kept(value[0])
 
     def kept(self, value: object) -> object:
-        """For one that gets a name."""
-        items = value if type(value) is tuple or type(value) is list else [value]
-        if any(
-            type(each) is Series or (isinstance(each, Private) and getattr(each, "world", None) is self)
-            for each in items
-        ):
-            raise Refusal("it keeps a range, an iterator or a method in a variable")
+        """Checks that a value may be kept in a variable, and gives it back."""
+        for each in value if type(value) is tuple or type(value) is list else [value]:
+            if type(each) is Series or (isinstance(each, Own) and each.world is self):
+                raise Refusal("it keeps a range, an iterator or a method in a variable")
         return value
 
     def effect(self, function: object, *args: object, **kwargs: object) -> object:
         self.refuse(function, "it has an effect")
 
     def forget_code(self) -> None:
-        """The effect that would follow is refused."""
+        """Does nothing, since the effect that would follow is refused."""
 
     def unknown(
         self, function: object, args: Sequence[object], kwargs: Mapping[str, object], reason: str | None = None

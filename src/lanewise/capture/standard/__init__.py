@@ -1,6 +1,6 @@
-"""The functions of Python's own that look at the structure of their arguments, and so must understand stand-ins.
+"""Handlers for the built-in and standard functions that look into their arguments, and so must understand stand-ins.
 
-Each gives `NotImplemented` to leave its call to the usual way.
+A handler gives `NotImplemented` to leave its call to the usual way.
 """
 
 from lanewise.capture.standard import consumers, iterators, objects, spelled

@@ -2,8 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
@@ -18,7 +17,7 @@ from lanewise.capture.values import Callee
 from lanewise.capture.world import Outside, World
 
 _LONGEST_COLLECTED = 4096
-"""Of a range or a string."""
+"""The longest range or string that is made into a container of the function's own."""
 
 
 @handles(set)
@@ -29,8 +28,8 @@ def _set(world: World, iterable: object = ()) -> object:
 
 
 @handles(list, tuple, with_function=True)
-def _collect(kind: Any, world: World, iterable: object = ()) -> object:
-    if type(iterable) in (range, str) and len(iterable) <= _LONGEST_COLLECTED:  # type: ignore[arg-type]
+def _collect(kind: Callable[[Iterable[object]], object], world: World, iterable: object = ()) -> object:
+    if (type(iterable) is range or type(iterable) is str) and len(iterable) <= _LONGEST_COLLECTED:
         return kind(iterable)
     if kind is tuple and type(iterable) is tuple:
         return iterable
@@ -60,7 +59,7 @@ def _dict(world: World, source: object = (), /, **kwargs: object) -> object:
 
 
 @handles(any, all, with_function=True)
-def _any(function: Any, world: World, iterable: object) -> object:
+def _any(function: Callable[[Iterable[object]], bool], world: World, iterable: object) -> object:
     items = None if isinstance(iterable, LazyArray) else unrolled(world, iterable)
     return NotImplemented if items is None else function(items)
 
@@ -69,7 +68,7 @@ def _any(function: Any, world: World, iterable: object) -> object:
 def _sum(world: World, iterable: object, /, start: object = 0) -> object:
     if type_of(start) in (int, float) and is_changing_series(world, iterable):
         return world.trace.step(sum, (iterable, start), {}, Manner.PURE)
-    if (items := unrolled(world, iterable)) is None:
+    if isinstance(start, str | bytes) or (items := unrolled(world, iterable)) is None:
         return NotImplemented
     total, numbers = start, list[object]()
     for item in items:
@@ -82,16 +81,13 @@ def _sum(world: World, iterable: object, /, start: object = 0) -> object:
 
 
 @handles(min, max, sorted, with_function=True)
-def _ordered(function: Any, world: World, *args: object, **kwargs: object) -> object:
+def _ordered(function: Callable[..., object], world: World, *args: object, **kwargs: object) -> object:
     if function is not sorted and len(args) == 1 and not kwargs and is_changing_series(world, args[0]):
         return world.trace.step(function, args, {}, Manner.PURE)
     if function is not sorted and "key" in kwargs and len(args) == 1 and isinstance(args[0], Private):
         return world.unknown(function, args, kwargs)  # the key and the iterator take turns
-    if (
-        len(args) == 1
-        and not isinstance(args[0], LazyArray | Symbol)
-        and (items := unrolled(world, args[0])) is not None
-    ):
+    has_iterable = len(args) == 1 and not isinstance(args[0], LazyArray | Symbol)
+    if has_iterable and (items := unrolled(world, args[0])) is not None:
         args = (list(items),)
     values = list(leaves(args))
     is_known = not any(isinstance(each, StandIn | Private) for each in values)
@@ -108,7 +104,6 @@ def _holds_mutable(value: object) -> bool:
 
 @handles(functools.reduce)
 def _reduce(world: World, function: object, iterable: object, *initial: object) -> object:
-    items = unrolled(world, iterable)
-    return (
-        NotImplemented if items is None else functools.reduce(functools.partial(world.call, function), items, *initial)
-    )
+    if (items := unrolled(world, iterable)) is None:
+        return NotImplemented
+    return functools.reduce(functools.partial(world.call, function), items, *initial)

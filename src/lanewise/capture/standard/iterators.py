@@ -5,7 +5,7 @@ import functools
 import itertools
 import operator
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,14 @@ from lanewise.array.stand_in import Held, Symbol
 from lanewise.capture.iteration import Arranged, Combined, Iteration, Range, iterate, unrolled
 from lanewise.capture.operands import snapshot
 from lanewise.capture.standard.registry import handles
-from lanewise.capture.values import Made
+from lanewise.capture.values import LazyIterable
 from lanewise.capture.world import Outside, World
 
 _MOST_COMBINATIONS = 4096
 
 
 @handles(iter, reversed, with_function=True)
-def _iter(function: Any, world: World, value: object) -> Iteration:
+def _iter(function: Callable[[Any], Iterable[object]], world: World, value: object) -> Iteration:
     return iterate(world, value, function)
 
 
@@ -30,26 +30,19 @@ def _iter(function: Any, world: World, value: object) -> Iteration:
 def _next(world: World, iterator: object, *default: object) -> object:
     if isinstance(iterator, Iteration):
         return next(iterator, *default)
-    if (
-        type(iterator) is Made
-        and (items := unrolled(world, iterator)) is not None
-        and type(iterator.operand) is not dict
-    ):
+    is_generator = type(iterator) is LazyIterable and type(iterator.operand) is not dict
+    if is_generator and (items := unrolled(world, iterator)) is not None:
         return next(iter(items), *default)
     return NotImplemented
 
 
 @handles(range)
 def _range(world: World, *bounds: object) -> object:
-    """Any that may raise is made at once."""
+    """Gives a `Range` if a bound is a symbol. A range that may raise is made at once."""
     are_integers = 0 < len(bounds) < 4 and all(each.__class__ is int for each in bounds)
     has_step = len(bounds) < 3 or (type(bounds[2]) is int and bounds[2] != 0)
-    return (
-        Range(world, bounds) if are_integers and has_step and Symbol in map(type, bounds) else _any_range(world, bounds)
-    )
-
-
-def _any_range(world: World, bounds: tuple[object, ...]) -> object:
+    if are_integers and has_step and Symbol in map(type, bounds):
+        return Range(world, bounds)
     made = world.trace.call(range, *bounds)
     if not isinstance(made, Outside):
         return made
@@ -73,9 +66,8 @@ def _enumerate(world: World, iterable: object, start: object = 0) -> Iteration:
     start = start if start.__class__ is int else world.call(operator.index, start)
     part = iterate(world, iterable)
     numbered = ((start if not k else world.operate("add", start, k), item) for k, item in enumerate(part))
-    return Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count)).made_by(
-        enumerate, part, start
-    )
+    iteration = Combined(world, numbered, [part], lambda count: (_enumerate_from, part, start, count))
+    return iteration.made_by(enumerate, part, start)
 
 
 def _enumerate_from(items: Iterable[object], start: int, count: int) -> object:
@@ -83,7 +75,7 @@ def _enumerate_from(items: Iterable[object], start: int, count: int) -> object:
 
 
 @handles(map, filter, with_function=True)
-def _map(function: Any, world: World, callee: object, *values: object) -> Iteration:
+def _map(function: Callable[..., Iterator[object]], world: World, callee: object, *values: object) -> Iteration:
     parts = [iterate(world, value) for value in values]
     native = function(None if callee is None else functools.partial(world.call, callee), *parts)
     return Combined(world, native, parts, lambda _: (function, callee, *parts))
@@ -99,10 +91,8 @@ if sys.version_info >= (3, 14):
 
 @handles(itertools.chain)
 def _chain(world: World, *values: object) -> object:
-    """It starts on each only when it gets there. No one can tell that of a list or of what is immutable."""
-    if not all(
-        each.__class__ in (list, tuple, range, str, np.ndarray) or isinstance(each, Iteration) for each in values
-    ):
+    """`chain` starts on each iterable only when it gets there. So only those are taken of which no one could tell."""
+    if not all(isinstance(x, Iteration) or x.__class__ in (list, tuple, range, str, np.ndarray) for x in values):
         return NotImplemented
     parts = [iterate(world, value) for value in values]
     return Combined(world, itertools.chain(*parts), parts, lambda _: (itertools.chain, *parts), outlasts=True)
@@ -136,16 +126,15 @@ def _pairs_from(first: Iterable[object], rest: Iterable[object]) -> object:
 
 @handles(itertools.product, itertools.combinations, itertools.permutations, with_function=True)
 @handles(itertools.combinations_with_replacement, np.ndindex, with_function=True)
-def _combinations(function: Any, world: World, *args: object, **kwargs: object) -> object:
-    """They only arrange the items, so a few are made at once."""
+def _combinations(function: Callable[..., Iterable[object]], world: World, *args: object, **kwargs: object) -> object:
+    """These functions only arrange the items, so a few arrangements are made at once."""
     if function is np.ndindex and any(type(each) is not int for each in leaves(args)):
         return NotImplemented
     copies = [
         snapshot(world, each) if isinstance(each, Outside) and each._kind in (list, tuple) else each for each in args
     ]
-    if any(type(each) not in (list, tuple, range, str, int) for each in copies) or any(
-        isinstance(each, Held) for each in kwargs.values()
-    ):
+    are_plain = all(type(each) in (list, tuple, range, str, int) for each in copies)
+    if not are_plain or any(isinstance(each, Held) for each in kwargs.values()):
         return NotImplemented
     items = tuple(itertools.islice(function(*copies, **kwargs), _MOST_COMBINATIONS + 1))
     if len(items) > _MOST_COMBINATIONS:

@@ -35,23 +35,22 @@ def _type(world: World, value: object, *others: object) -> object:
 
 
 @handles(isinstance)
-def _isinstance(world: World, value: object, kinds: object) -> object:
-    classes = (
-        [each for kind in leaves(kinds) for each in getattr(kind, "__args__", [kind])] if is_inert(kinds) else [None]
-    )
-    kind = _type(world, value)
-    if is_unguarded(value) or not all(type(each) in (type, abc.ABCMeta) or each is np.dtype for each in classes):
+def _isinstance(world: World, value: object, kinds: Any) -> object:
+    classes = (each for part in leaves(kinds) for each in getattr(part, "__args__", [part]))
+    are_plain = is_inert(kinds) and all(type(each) in (type, abc.ABCMeta) or each is np.dtype for each in classes)
+    kind: Any = _type(world, value)
+    if is_unguarded(value) or not are_plain:
         return world.unknown(isinstance, (value, kinds), {})
-    if isinstance(value, Outside) and world.member(kind, "__class__") is not vars(object)["__class__"]:  # type: ignore[arg-type]
+    if isinstance(value, Outside) and world.member(kind, "__class__") is not vars(object)["__class__"]:
         return world.unknown(isinstance, (value, kinds), {})
-    return issubclass(kind, kinds)  # type: ignore[arg-type]
+    return issubclass(kind, kinds)
 
 
 @handles(issubclass)
 def _issubclass(world: World, kind: Any, kinds: Any) -> object:
-    return (
-        NotImplemented if any(isinstance(each, StandIn) for each in leaves((kind, kinds))) else issubclass(kind, kinds)
-    )
+    if any(isinstance(each, StandIn) for each in leaves((kind, kinds))):
+        return NotImplemented
+    return issubclass(kind, kinds)
 
 
 @handles(callable)
@@ -96,7 +95,7 @@ def _setattr(world: World, holder: object, name: object, *value: object) -> obje
 
 @handles(object.__setattr__)
 def _set_plainly(world: World, holder: object, name: object, value: object) -> object:
-    """As a frozen dataclass does."""
+    """`object.__setattr__`, with which a frozen dataclass sets its fields."""
     if not isinstance(holder, Outside) or type(name) is not str or issubclass(holder._kind, type | ModuleType):
         return NotImplemented
     member = world.member(holder._kind, name)

@@ -1,4 +1,4 @@
-"""The table of handlers."""
+"""The table of the functions that have a handler."""
 
 import functools
 from collections.abc import Callable
@@ -11,10 +11,11 @@ HANDLERS: dict[int, Callable[..., object]] = {}
 
 
 def handles(*functions: object, with_function: bool = False) -> Callable[[Handler], Handler]:
+    """Registers the handler of these functions. `with_function` passes it the one that was called, before the world."""
+
     def register(handler: Handler) -> Handler:
-        HANDLERS.update(
-            {id(each): functools.partial(handler, each) if with_function else handler for each in functions}
-        )
+        for function in functions:
+            HANDLERS[id(function)] = functools.partial(handler, function) if with_function else handler
         return handler
 
     return register

@@ -20,6 +20,7 @@ from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Lowering, Method, Unsupported, find, name_of
 from lanewise.array.stand_in import Held, Symbol
 from lanewise.array.storage import Access
+from lanewise.body.arithmetic import is_number
 from lanewise.capture.ownership import package_of
 from lanewise.graph.tracing import nodes, numbers
 from lanewise.graph.tracing.makers import MAKERS
@@ -81,7 +82,7 @@ def _pure(trace: GraphTrace, function: Any, args: Any, kwargs: Any, reason: str 
 
 def _with_an_array(trace: GraphTrace, args: Sequence[Any]) -> list[object]:
     """With a lazy value among them, so that the lowering is asked. A Python number stays weak if it can."""
-    position = next((k for k, each in enumerate(args) if not numbers.is_number(each) and each is not None), 0)
+    position = next((k for k, each in enumerate(args) if not is_number(each) and each is not None), 0)
     given = (
         args[position] if isinstance(args[position], np.generic | np.ndarray | list | tuple) else args[position := 0]
     )

@@ -21,6 +21,8 @@ from lanewise.array.operands import leaves
 from lanewise.array.python_sum import python_sum
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Held, Symbol
+from lanewise.body import arithmetic
+from lanewise.body.arithmetic import BINARY, DIVISIONS, MATH, ROUNDINGS, SHIFTS, UNARY, is_number
 from lanewise.graph.tracing.formulas import bit_length
 from lanewise.ir.dtypes import BOOL, COMPLEX128, FLOAT64, INT64
 from lanewise.ir.guarded import is_named
@@ -29,32 +31,12 @@ from lanewise.tape import value_of
 if TYPE_CHECKING:
     from lanewise.graph.tracing.trace import GraphTrace
 
-_ARITHMETIC: dict[object, np.ufunc] = {
-    operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply, operator.truediv: np.divide,
-    operator.floordiv: np.floor_divide, operator.mod: np.remainder, operator.neg: np.negative,
-    operator.pos: np.positive, operator.abs: np.absolute, abs: np.absolute, operator.invert: np.invert,
-    operator.and_: np.bitwise_and, operator.or_: np.bitwise_or, operator.xor: np.bitwise_xor,
-    operator.lshift: np.left_shift, operator.rshift: np.right_shift,
-    operator.lt: np.less, operator.le: np.less_equal, operator.gt: np.greater, operator.ge: np.greater_equal,
-    operator.eq: np.equal, operator.ne: np.not_equal,
-}  # fmt: skip
-_PYTHONS = (bool, int, float, complex)
-_DIVISIONS = (np.divide, np.floor_divide, np.remainder)
-_GROWING: dict[np.ufunc, Callable[..., Any]] = {each: each for each in (np.add, np.subtract, np.multiply, np.power)}
-_GROWING[np.left_shift] = lambda number, count: number * np.exp2(count)
+
 _TOO_LARGE = "in a graph, a Python integer that is computed from data must fit an int64"
 _MOST_DIGITS = 22
 """A float holds the powers of ten up to this one exactly."""
-_ROUNDINGS: dict[object, np.ufunc] = {math.floor: np.floor, math.ceil: np.ceil, round: np.rint}
-_NAMES = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh
-    atanh hypot fabs copysign fmod degrees radians pow isnan isinf isfinite"""
-_MATH: dict[object, np.ufunc] = {getattr(math, name): getattr(np, name) for name in _NAMES.split()}
-_ANY_OPERAND = (np.isnan, np.isinf, np.isfinite, np.fabs, np.copysign, np.arctan2, np.hypot, np.degrees, np.radians)
-
-
-def is_number(value: Any) -> bool:
-    """Whether it is one of Python's, or a symbol for one."""
-    return value.__class__ in (int, float, bool)
+_ROOTS_AND_LOGARITHMS = (math.sqrt, math.log, math.log2, math.log10)
+_OF_TWO = (math.atan2, math.copysign, math.fmod, math.hypot, math.pow)
 
 
 def calculated(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
@@ -76,8 +58,8 @@ def calculated(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
         return NotImplemented
     if (rule := _CONVERSIONS.get(function)) is not None and len(args) == 1:
         return rule(trace, function, args[0])
-    if function in _MATH and len(args) == _MATH[function].nin:
-        return _math(trace, _MATH[function], args)
+    if function in MATH and len(args) == 1 + (function in _OF_TWO):
+        return _math(trace, function, args)
     if function is math.log and len(args) == 2:
         return trace.call(math.log, args[0]) / trace.call(math.log, args[1])
     if function is round and isinstance(args[0], np.generic):
@@ -90,7 +72,8 @@ def calculated(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
         return _power(trace, *args)
     if function is round and isinstance(args[0], float) and 0 <= (digits := trace.known(args[1])) <= _MOST_DIGITS:
         return _rounded(trace, args[0], digits)
-    return _arithmetic(trace, _ARITHMETIC[function], args) if function in _ARITHMETIC else NotImplemented
+    function = operator.abs if function is abs else function
+    return _arithmetic(trace, function, args) if function in (*UNARY, *BINARY) else NotImplemented
 
 
 def _numbers_in(container: Any) -> list[Any] | None:
@@ -102,24 +85,33 @@ def _is_scalar(value: Any) -> bool:
     return is_number(value) or isinstance(value, np.number | np.bool_) or (type(value) is LazyArray and not value.ndim)
 
 
+def _node(trace: GraphTrace, value: Any, dtype: ir.DType | None = None) -> ir.Node:
+    node = ir.parameter(value, np.result_type(value)) if type(value) in (int, float, bool) else trace.read(value)
+    return ir.cast(node, dtype or node.dtype)
+
+
 def _scalar(trace: GraphTrace, value: Any, dtype: ir.DType | None = None) -> Any:
-    node = ir.parameter(value, np.result_type(value)) if type(value) in _PYTHONS else trace.read(value)
-    return trace.new(ir.cast(node, dtype or node.dtype), scalar=True)
+    """A number as a lazy scalar, on which NumPy's functions work."""
+    return trace.new(_node(trace, value, dtype), scalar=True)
 
 
-def _arithmetic(trace: GraphTrace, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
-    dtype = FLOAT64 if ufunc is np.divide or any(isinstance(each, float) for each in args) else INT64
-    if ufunc in _DIVISIONS and (type(args[1]) is Symbol or not args[1]):
-        divisor = _scalar(trace, args[1])
-        trace.forbid(trace.read(divisor == 0), ZeroDivisionError, "division by zero")
-    if dtype == INT64 and ufunc in _GROWING and trace.has_data(args):
-        roughly = _GROWING[ufunc](*(_scalar(trace, each, FLOAT64) for each in args))
-        trace.check(trace.read(abs(roughly) >= 2.0**63), OverflowError, _TOO_LARGE)
-    return trace.number(trace.read(ufunc(*(_scalar(trace, each, dtype) for each in args))))
+def _arithmetic(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
+    is_float = function is operator.truediv or any(isinstance(each, float) for each in args)
+    nodes = [_node(trace, each, FLOAT64 if is_float else INT64) for each in args]
+    if function in DIVISIONS and (type(args[1]) is Symbol or not args[1]):
+        trace.forbid(ir.equal(_node(trace, args[1]), 0), ZeroDivisionError, "division by zero")
+    if is_float:
+        return trace.number(arithmetic.of_floats(function, nodes))
+    if function in SHIFTS and (type(args[1]) is Symbol or args[1] < 0):
+        trace.forbid(nodes[1] < 0, ValueError, "negative shift count")
+    node, overflows = arithmetic.of_integers(function, nodes)
+    if overflows is not None and trace.has_data(args):
+        trace.check(overflows, OverflowError, _TOO_LARGE)
+    return trace.number(node)
 
 
 def _rounded(trace: GraphTrace, value: Any, digits: int) -> Any:
-    """Python rounds the exact product, so the error of the float one breaks a tie."""
+    """`round(value, digits)`. Python rounds the exact product, so the error of the float one breaks a tie."""
     number, scale = _scalar(trace, value), 10.0**digits
     product = number * scale
     error = trace.new(ir.fma(trace.read(number), ir.constant(scale, FLOAT64), trace.read(-product)), scalar=True)
@@ -134,23 +126,26 @@ def _power(trace: GraphTrace, base: Any, exponent: Any) -> Any:
             return functools.reduce(operator.mul, [base] * count, 1)
         if type(base) is int and not trace.has_data(exponent):
             return base ** trace.known(exponent)
-        return _arithmetic(trace, np.power, [base, exponent])
+        return _arithmetic(trace, operator.pow, [base, exponent])
     if type(exponent) is Symbol or exponent < 0:
         is_pole = (_scalar(trace, base) == 0) & (_scalar(trace, exponent) < 0)
         trace.forbid(trace.read(is_pole), ZeroDivisionError, "zero cannot be raised to a negative power")
-    return trace.number(trace.read(np.power(_scalar(trace, base, FLOAT64), exponent)))
+    nodes = [_node(trace, each, FLOAT64) for each in (base, exponent)]
+    node, fails = arithmetic.of_math(math.pow, nodes, None if type(exponent) is Symbol else exponent)
+    if fails is not None and trace.has_data((base, exponent)):
+        trace.check(fails, ValueError, "a power of Python's floats is complex or too large")
+    return trace.number(node)
 
 
-def _math(trace: GraphTrace, ufunc: np.ufunc, args: Sequence[Any]) -> Any:
-    operands = [_scalar(trace, each, FLOAT64) for each in args]
-    result = ufunc(*operands)
-    if ufunc in (np.sqrt, np.log, np.log2, np.log10):
-        is_outside = operands[0] < 0 if ufunc is np.sqrt else operands[0] <= 0
-        trace.forbid(trace.read(is_outside), ValueError, "math domain error")
-    elif ufunc not in _ANY_OPERAND:
-        is_lost = functools.reduce(operator.and_, map(np.isfinite, operands), ~np.isfinite(result))
-        trace.check(trace.read(is_lost), ValueError, "math domain or range error")
-    return trace.number(trace.read(result))
+def _math(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
+    """A function in `MATH`. Where its domain is a plain comparison, sizes outside that are known not to fit."""
+    nodes = [_node(trace, each, FLOAT64) for each in args]
+    node, fails = arithmetic.of_math(function, nodes)
+    if function in _ROOTS_AND_LOGARITHMS:
+        trace.forbid(nodes[0] < 0 if function is math.sqrt else nodes[0] <= 0, ValueError, "math domain error")
+    elif fails is not None:
+        trace.check(fails, ValueError, "math domain or range error")
+    return trace.number(node)
 
 
 def _folded(trace: GraphTrace, function: Any, args: Sequence[Any]) -> Any:
@@ -179,13 +174,14 @@ def _extreme(trace: GraphTrace, function: Any, best: Any, other: Any) -> Any:
 
 
 def _whole(trace: GraphTrace, function: Any, value: Any) -> Any:
+    """`operator.index(value)`, or one of the roundings to an int."""
     if (node := trace.read(value)).dtype.kind not in "biu":
         if function is operator.index:
             raise TypeError(f"'{value.__class__.__name__}' object cannot be interpreted as an integer")
-        real = _scalar(trace, value, FLOAT64)
+        real = _node(trace, value, FLOAT64)
         if trace.has_data(value):
-            trace.check(trace.read(~(abs(real) < 2.0**63)), ValueError, "cannot convert NaN or a vast float to integer")
-        node = trace.read(_ROUNDINGS[function](real) if function in _ROUNDINGS else real)
+            trace.check(~(abs(real) < 2.0**63), ValueError, "cannot convert NaN or a vast float to integer")
+        node = real if function in (int, math.trunc) else ROUNDINGS[function](real)
     elif node.dtype == np.uint64:
         trace.check(ir.cast(node, INT64) < ir.constant(0, INT64), OverflowError, _TOO_LARGE)
     return trace.number(ir.cast(node, INT64))
@@ -202,7 +198,7 @@ def _bit_length(trace: GraphTrace, function: Any, value: Any) -> Any:
 
 
 _CONVERSIONS: dict[object, Callable[[GraphTrace, Any, Any], Any]] = {
-    **dict.fromkeys((int, operator.index, math.trunc, *_ROUNDINGS), _whole),
+    **dict.fromkeys((operator.index, *ROUNDINGS), _whole),
     **dict.fromkeys((Method("item"), Method("tolist")), _item),
     float: lambda trace, _, value: trace.number(ir.cast(trace.read(value), FLOAT64)),
     Method("bit_length"): _bit_length,

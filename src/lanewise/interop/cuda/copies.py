@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from lanewise.array import operands
 from lanewise.array.layout import dense
 from lanewise.interop.cuda.libraries import home_of
-from lanewise.interop.cuda.stream import GpuArray, Stream
+from lanewise.interop.cuda.stream import Stream
 from lanewise.ir.dtypes import UINT8
-from lanewise.report.copies import Copies
+from lanewise.report.copies import Copies, overlapping
 
 
 class GpuCopies(Copies):
@@ -30,21 +30,9 @@ class GpuCopies(Copies):
     def _copy_together(self, values: Iterable[object]) -> None:
         stream = self._stream
         new = [x for x in values if id(x) not in self._on_gpu and home_of(x) == (stream.library, stream.ordinal)]
-        for group in _overlapping([array for array in map(stream.take, new) if array.layout.size]):
+        for group in overlapping([x for x in map(stream.take, new) if x.layout.size], lambda x: x.bounds):
             low, high = group[0].bounds[0] // 8 * 8, max(array.bounds[1] for array in group)
             memory = stream.copy(low, dense((high - low,), UINT8)).owner
             for owner, address, layout in group:
                 copy = stream.library.view(memory, layout._replace(offset=address - low))
                 self._on_gpu[id(owner)] = self._on_gpu[id(copy)] = owner, copy
-
-
-def _overlapping(arrays: Iterable[GpuArray]) -> list[list[GpuArray]]:
-    """The arrays in groups whose bounds overlap, each in the order of memory."""
-    groups: list[list[GpuArray]] = []
-    end = 0
-    for array in sorted(arrays, key=lambda array: array.bounds):
-        if array.bounds[0] >= end:
-            groups.append([])
-        groups[-1].append(array)
-        end = max(end, array.bounds[1])
-    return groups

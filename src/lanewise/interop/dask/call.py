@@ -50,7 +50,7 @@ def _run(
             positional, named = operands.mapped(recorder.deferred, (args, kwargs))
             return recorder.call(subject.function, *positional, **named)
         traced = subject._replace(strict=False, adds_out=False)  # it is the stages that are strict
-        return TracedCall(traced, History(), Chunked(recorder), rehearsal=copies).run(args, kwargs)
+        return TracedCall(traced, History(), Chunked(recorder), dry_run=copies).run(args, kwargs)
 
     try:
         outs = operands.mapped(recorder.deferred, out)
