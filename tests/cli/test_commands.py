@@ -105,6 +105,15 @@ def test_explain_and_bench_make_up_inputs():
     assert lanewise("bench 2-way.onnx --size m=7")[0] == lanewise("bench 2-way.onnx --size n=7 -i x=x.npy")[0] == 2
 
 
+@pytest.mark.parametrize(
+    ("system", "magic"),
+    [("android", b"\x7fELF"), ("macos", b"\xcf\xfa\xed\xfe"), ("ios", b"\xcf\xfa\xed\xfe"), ("windows", b"\x64\xaa")],
+)
+def test_export_writes_the_systems_format(system, magic):
+    assert lanewise(f"export 2-way.onnx -o build --target aarch64-{system}")[0] == 0
+    assert Path("build/model_2_way.o").read_bytes().startswith(magic)
+
+
 def test_export():
     assert lanewise("export 2-way.onnx -o build --target aarch64") == (0, "build/model_2_way.o\nbuild/model_2_way.h\n")
     assert "for aarch64" in Path("build/model_2_way.h").read_text()

@@ -7,6 +7,7 @@ import pytest
 
 ALL = None
 SELECTION = {
+    "tests/jitted/test_sessions.py::test_the_readmes_example_fuses": 1,
     # The runtime: the linker, the pool, plans, and interrupts.
     "tests/runtime/test_buffers.py": ALL,
     "tests/runtime/test_executable.py": ALL,

@@ -157,7 +157,7 @@ def bench(
 
 _TARGET_HELP = (
     f"The CPU is one of {', '.join(targets.NAMES)}, and the system one of {', '.join(targets.systems.OBJECTS)}. "
-    "By default each is this machine's."
+    "By default each is this machine's. For example: aarch64-android."
 )
 
 
