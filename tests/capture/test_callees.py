@@ -27,7 +27,7 @@ from numpy import asarray, zeros
 from scipy.special import softmax
 
 import lanewise as lw
-from tests.agreement import assert_same
+from tests.agreement import assert_same, assert_same_outcome, outcome
 from tests.calls import X, agrees, define, programs, replaying, traces
 
 TABLE = np.arange(256.0)
@@ -274,6 +274,47 @@ PAIRS = [(k, k + 0.5) for k in range(100)]
 )
 def test_a_long_list_is_not_taken_for_an_array(function):
     agrees(lambda x, rows: (x + 1, function(rows)), lambda: (X, PAIRS))
+
+
+SEQUENCES = {
+    "long": lambda k: [0.0, *range(1, 100 + k), 0.0],
+    "short": lambda k: [0.0, *range(1, 4 + k), 0.0],
+    "tuple": lambda k: (0, *range(100 + k)),
+    "range": lambda k: range(100 + k),
+    "rows": lambda k: [[0.0, 1.0, 2.0]] * (40 + k),
+}
+
+
+@pytest.mark.parametrize("sequence", SEQUENCES.values(), ids=SEQUENCES)
+@pytest.mark.parametrize(
+    "convert", [np.asarray, np.asanyarray, np.ascontiguousarray, np.atleast_1d, np.squeeze, np.real]
+)
+def test_a_sequence_that_is_converted_is_an_array_of_its_own(convert, sequence):
+    def work(numbers):
+        array = convert(numbers)
+        array[1] += 1
+        return array * 2, array[:, None], convert(numbers)
+
+    compiled = lw.jit(work)
+    for k in (0, 1, 2, 2):
+        assert_same(compiled(sequence(k)), work(sequence(k)))
+
+
+@pytest.mark.parametrize("sequence", SEQUENCES.values(), ids=SEQUENCES)
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda numbers: np.trim_zeros(numbers),
+        lambda numbers: np.diff(numbers, 0),
+        lambda numbers: np.copyto(numbers, 1),
+        lambda numbers: np.put(numbers, 0, 1),
+        lambda numbers: np.unstack(numbers),
+    ],
+)
+def test_a_function_that_tells_a_list_from_an_array_gets_the_list(function, sequence):
+    compiled = lw.jit(function)
+    for k in range(3):
+        assert_same_outcome(outcome(compiled, sequence(k)), outcome(function, sequence(k)))
 
 
 def test_an_array_of_objects_holds_the_callers_own_containers():

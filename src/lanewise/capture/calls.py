@@ -79,7 +79,8 @@ def call(world: World, function: Any, args: Arguments, kwargs: Keywords) -> obje
         except RecursionError:  # a list holds itself
             return world.unknown(function, args, kwargs)
         result = world.trace.call(function, *copies, **kwargs)
-        return args[0] if args and result is copies[0] else result
+        is_handed_back = args and result is copies[0] and not isinstance(result, LazyArray)  # unlike `asarray(a_list)`
+        return args[0] if is_handed_back else result
     return world.trace.call(function, *args, **kwargs)
 
 

@@ -21,6 +21,12 @@ _MOST_AXES = 64
 _NUMBERS = frozenset({int, float, np.int64, np.float32, np.float64})
 _OBJECTS = (object, np.object_, "O", "object")
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
+_TELLING_LISTS = (
+    *(np.copyto, np.put, np.put_along_axis, np.place, np.putmask, np.fill_diagonal),
+    *(np.trim_zeros, np.rollaxis, np.unstack, np.result_type, np.common_type),
+    *(np.array2string, np.array_repr, np.array_str),
+)
+"""These do not make an array of their first argument. They refuse a list, or give one back."""
 
 
 def snapshot(world: World, value: Outside, may_be_open: bool = False) -> Any:
@@ -82,6 +88,9 @@ def for_call(
         return args, kwargs
     is_dispatched = isinstance(function, np.ufunc | type(np.sum) | Method | Operator) and "dtype" not in kwargs
     takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
+    if args and (function in _TELLING_LISTS or (function is np.diff and (args[1:] or "n" in kwargs))):  # `n` may be 0
+        rest, kwargs = for_numpy(world, (args[1:], kwargs), takes_tables)
+        return (for_numpy(world, args[0], takes_tables=False), *rest), kwargs
     if takes_tables and args and is_changing_series(world, args[0]) and not may_write(function, args, kwargs):
         args = (_table(world, args[0], is_host=True), *args[1:])
     args, kwargs = for_numpy(world, (args, kwargs), takes_tables)
