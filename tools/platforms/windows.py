@@ -5,18 +5,14 @@ python -m tools.platforms.windows [pytest's arguments]
 
 import functools
 import os
-import re
 import shutil
 import subprocess
 import sys
-import tomllib
-from collections.abc import Iterator
 from pathlib import Path
 
-from tools.platforms.environments import ROOT, environment, run
+from tools.platforms.environments import PROJECT, ROOT, environment, install, requirements_of
 
 PYTHON = "3.12"
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 WINDOWS_ONLY = ["colorama", "tzdata"]
 """Dependencies of our dependencies that pip leaves out, since it evaluates their markers for this system."""
 FOLDER = ROOT / "build" / "windows"
@@ -33,26 +29,6 @@ VARIABLES = {
     "LANEWISE_TEST_CACHE_DIR": f"Z:{FOLDER / 'kernels'}",
 }
 """Wine's drive Z: is this system's root."""
-
-
-def requirements_of(extra: str) -> Iterator[str]:
-    """What the extra needs on Windows, with the extras that it includes."""
-    for requirement in PROJECT["optional-dependencies"][extra]:
-        if included := re.fullmatch(r"lanewise\[(.*)\]", requirement):
-            for name in included[1].split(","):
-                yield from requirements_of(name)
-        elif "sys_platform == 'linux'" not in requirement:
-            yield requirement
-
-
-def install(folder: Path, requirements: list[str], *options: str) -> None:
-    """Installs wheels into the folder, unless an earlier run installed the same."""
-    record = folder / "requirements.txt"
-    if not record.exists() or record.read_text().splitlines() != requirements:
-        shutil.rmtree(folder, ignore_errors=True)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts"]
-        run(*pip, "--only-binary=:all:", "--target", folder, *options, *requirements)
-        record.write_text("\n".join(requirements))
 
 
 def install_lanewise(prefix: Path, packages: Path) -> None:
