@@ -25,6 +25,7 @@ VARIABLES = {
     # The others would open dialogs, or add to the desktop's menus.
     "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox=d;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
     "PYTHONPATH": "",
+    "PYTHONDONTWRITEBYTECODE": "",  # pip compiled nothing, so each child process would compile NumPy again
     "PYTHONPYCACHEPREFIX": f"Z:{FOLDER / 'bytecode'}",
     "LANEWISE_TEST_CACHE_DIR": f"Z:{FOLDER / 'kernels'}",
 }
