@@ -83,7 +83,7 @@ _ORDER_1 = {
 
 @ir.Function
 def _huge_bessel(size: Node, *, order: int) -> Node:
-    """The phase is an eighth of a turn, and so little more that the wave is linear in it."""
+    """j0 or j1 of a huge size, whose phase is so close to an eighth of a turn that the wave is linear in the rest."""
     sine, cosine = sin.body(size), cos.body(size)
     wave, slope = (sine - cosine, sine + cosine) if order else (sine + cosine, cosine - sine)
     phase = (4 * order - 1) / 8 / ir.minimum(size, 2.0**60)

@@ -23,7 +23,7 @@ def exponent_bias(x: Node) -> int:
 
 
 def to_bits(x: Node) -> Node:
-    """As a signed integer."""
+    """The bits of a float, as a signed integer."""
     return ir.bitcast(x, dtypes.signed_like(x.dtype))
 
 

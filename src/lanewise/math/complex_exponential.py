@@ -26,7 +26,7 @@ def exchanged(z: Node) -> Node:
 
 
 def in_double(body: Callable[[Node], Node]) -> Callable[[Node], Node]:
-    """For a formula with too many roundings for the float32 functions' errors."""
+    """Decorates a formula that has too many roundings for complex64, so that it is computed in complex128."""
     return functools.wraps(body)(lambda z: ir.cast(body(ir.cast(z, COMPLEX128)), z.dtype))
 
 
@@ -53,7 +53,7 @@ def exp2(z: Node) -> Node:
 @ir.Function
 @in_double
 def expm1(z: Node) -> Node:
-    """With `cos(y) - 1` from the half angle, so that nothing cancels near 0."""
+    """`exp(z) - 1`, with `cos(y) - 1` from the half angle, so that nothing cancels near 0."""
     x, y = ir.real(z), ir.imag(z)
     (sine, cosine), half = sine_and_cosine(y), trigonometric.sin(y * 0.5)
     return ir.make_complex(ir.fma(exponential.expm1(x), cosine, -2 * half * half), exponential.exp(x) * sine)

@@ -45,7 +45,7 @@ def sqrt(z: Node) -> Node:
 
 
 def _log(x: Node, y: Node, x_low: Node | None = None) -> Node:
-    """The sum of squares is kept in two words, so that the real part keeps its digits near the unit circle."""
+    """`log(x + iy)`. The sum of squares is in two words, so the real part keeps its digits near the unit circle."""
     step, scale = _step(x), scale_into_range(x, y)
     first, second = (extended.two_product(part * scale, part * scale) for part in (x, y))
     total = extended.two_sum(first.high, second.high)

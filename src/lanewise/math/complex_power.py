@@ -19,7 +19,7 @@ def modulus(z: Node) -> Node:
 
 @ir.Function
 def plain_product(z: Node, w: Node) -> Node:
-    """With each of its four products rounded, as Python and NumPy's scalars have it."""
+    """`z * w` with each of its four products rounded, as Python and NumPy's scalars have it."""
     a, b, c, d = ir.real(z), ir.imag(z), ir.real(w), ir.imag(w)
     return ir.make_complex(a * c - b * d, a * d + b * c)
 
@@ -49,6 +49,7 @@ def reciprocal(z: Node) -> Node:
 
 
 def _of_zero(z: Node, is_positive: Node, otherwise: Node) -> Node:
+    """A power with the case of a zero base: 0 for a positive exponent, and NaN for any other."""
     limit = ir.where(is_positive, ir.constant(0, z.dtype), complex(math.nan, math.nan))
     return ir.where(ir.equal(z, 0), limit, otherwise)
 

@@ -47,7 +47,7 @@ def truncate_or_least(x: Node) -> Node:
 
 
 def _to_odd_float64(x: Node) -> Node:
-    """Of an integer. Where it is too long, its last 11 bits are gathered into the one above them."""
+    """An integer as a float64, rounded to odd: a long one has its last 11 bits gathered into the one above them."""
     if x.dtype.itemsize < 8:
         return ir.convert(x, FLOAT64)
     low, nearest = x & 0x7FF, ir.convert(x, FLOAT64)
@@ -55,7 +55,7 @@ def _to_odd_float64(x: Node) -> Node:
 
 
 def _to_odd_float32(x: Node) -> Node:
-    """Rounded to odd, after which rounding to 16 bits is as good as rounding once."""
+    """A float64 as a float32, rounded to odd, after which rounding to 16 bits is as good as rounding once."""
     nearest = ir.convert(x, FLOAT32)
     back = ir.convert(nearest, FLOAT64)
     toward_zero = ir.bitcast(nearest, UINT32) - ir.convert(abs(back) > abs(x), UINT32)

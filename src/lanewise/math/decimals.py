@@ -29,7 +29,7 @@ def _round_scaled(x: Node, power: Node, *, scales_up: bool) -> Node:
 
 
 def round_integer(x: Node, decimals: int) -> Node:
-    """Exact. A result out of range wraps."""
+    """Rounds exactly, to a negative number of decimals. A result out of range wraps."""
     if decimals >= 0:
         return x
     size, power = magnitude(x), 10 ** min(-decimals, _BEYOND_ALL_TYPES)

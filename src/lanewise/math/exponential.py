@@ -202,7 +202,7 @@ def expm1_parts(x: Node, low: Node | None = None) -> Scaled:
 
 
 def _precise_expm1_parts(x: Node) -> Scaled:
-    """The terms up to the square are added with no error, since the difference magnifies theirs."""
+    """`expm1_parts`, with the terms up to the square added exactly, since the difference magnifies their errors."""
     (power, head, tail), scaled_one = _expm1_reduced(x)
     r, parabola = head + tail, extended.add_product(head, head * 0.5, head)
     rest = ir.fma(r * r * r, horner(r, _PAST_SQUARE[x.dtype]), ir.fma(tail, head, tail) + parabola.low)

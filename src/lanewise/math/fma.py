@@ -45,7 +45,7 @@ def _is_regular(x: Node) -> Node:
 
 @ir.Function
 def _rescaled_fma(a: Node, b: Node, c: Node) -> Node:
-    """For factors that are finite and not zero: computes near 1, and scales the result."""
+    """fma of factors that are finite and not zero, at any size: it computes near 1, and scales the result."""
     power = exponent(abs(a)) + exponent(abs(b))
     gap = exponent(abs(c)) - power
     a_near_one, b_near_one, c_near_one = (ir.copysign(mantissa(abs(x)), x) for x in (a, b, c))

@@ -26,7 +26,7 @@ def _whole(x: Node, like: Node) -> Node:
 
 
 def _narrow_quotient(a: Node, b: Node, rounding: Rounding) -> Node:
-    """In a float of twice the width.
+    """The quotient of integers of up to 32 bits, computed in a float of at least twice their width.
 
     Moved by a half, `a / b` is at least `1 / 2b` from any integer, which is far more than the error of multiplying by a
     reciprocal. A divisor that does not change in a loop therefore costs no division there.
@@ -68,7 +68,7 @@ def quotient(a: Node, b: Node, *, rounding: Rounding) -> Node:
 
 @ir.Function
 def remainder(a: Node, b: Node, *, rounding: Rounding) -> Node:
-    """What that quotient leaves. It is 0 for a divisor of 0."""
+    """What `quotient` leaves of `a`. It is 0 for a divisor of 0."""
     return ir.where(ir.equal(b, 0), 0, a - quotient(a, b, rounding=rounding) * b)
 
 
@@ -95,7 +95,7 @@ def power(x: Node, exponent: Node) -> Node:
 
 
 def _trailing_zeros(x: Node) -> Node:
-    """0 for 0, so that it is always a valid shift."""
+    """The count of trailing zeros. It is 0 for 0, and so always a valid shift."""
     return ir.primitive("count_ones", (x - 1) & ~x) & dtypes.bits(x.dtype) - 1
 
 
@@ -116,7 +116,7 @@ def _any_gcd(a: Node, b: Node) -> Node:
 
 @ir.Function
 def gcd(a: Node, b: Node) -> Node:
-    """Of unsigned integers."""
+    """The greatest common divisor of unsigned integers."""
     if dtypes.bits(a.dtype) <= _COMMON_GCD_BITS:
         return _any_gcd(a, b)
     return ir.rarely((a | b) >= 1 << _COMMON_GCD_BITS, _any_gcd(a, b), _binary_gcd(a, b, _COMMON_GCD_BITS))

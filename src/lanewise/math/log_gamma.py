@@ -58,7 +58,7 @@ _REMAINDER = {
 
 
 def stirling_remainder(y: Node) -> Node:
-    """It falls from 0 to -0.081."""
+    """What Stirling's formula above lacks. It falls from 0 to -0.081."""
     return curve(y, _REMAINDER[y.dtype])
 
 

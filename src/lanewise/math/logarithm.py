@@ -90,7 +90,7 @@ def _terms(x: Node, series: Mapping[DType, Sequence[float]] = _SERIES) -> _Terms
 
 
 def _log_of_mantissa(x: Node) -> DoubleWord:
-    """The low word may be a hundredth of the high one."""
+    """The log of the centred mantissa in two words, of which the low may be a hundredth of the high."""
     _, fraction, ratio, _ = _terms(x)
     square, twice = ratio * ratio, ratio + ratio
     remainder = ir.fma(-ratio, fraction, fraction - twice)
@@ -111,7 +111,7 @@ def _to_base(x: Node, log_of_two: tuple[float, float], log_of_e: tuple[float, fl
 
 
 def _sound(correction: Node) -> Node:
-    """Dropped where the logarithm's argument is zero or not finite."""
+    """The correction, or 0 where the logarithm's argument is zero or not finite."""
     return ir.where(abs(correction) < 1, correction, 0)
 
 

@@ -105,7 +105,10 @@ def pow(x: Node, y: Node) -> Node:
 
 @ir.Function
 def _unusual_power(x: Node, y: Node, product: Node, significand: Node, power: Node) -> Node:
-    """From the parts of `exp(product)`, which mean nothing once it has overflowed or vanished."""
+    """pow of a negative base or at the ends of the range, from the parts of `exp(product)`.
+
+    Those mean nothing once it has overflowed or vanished.
+    """
     trend = ir.copysign(1, y) * (abs(x) - 1)
     limit = ir.where(ir.isnan(y), y, ir.maximum(trend * math.inf, 0))
     size = ir.where(abs(product) < saturation(x), scale(significand, power), abs(limit))

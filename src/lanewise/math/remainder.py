@@ -14,12 +14,12 @@ from lanewise.math.extended import two_product
 
 @ir.Function
 def _distant_remainder(dividend: Node, divisor: Node) -> Node:
-    """For finite, positive operands. All the arithmetic is on whole numbers that the type holds exactly."""
+    """fmod of finite, positive operands. All the arithmetic is on whole numbers that the type holds exactly."""
     fraction = fraction_bits(dividend)
     whole, modulus = (mantissa(x) * 2.0**fraction for x in (dividend, divisor))
 
     def residue(x: Node) -> Node:
-        """Of either sign, and so within about half the modulus: the next quotient then fits, too."""
+        """A residue of either sign, and so within about half the modulus: the next quotient then fits, too."""
         return ir.fma(-ir.rint(x / modulus), modulus, x)
 
     def product(a: Node, b: Node) -> Node:

@@ -10,14 +10,9 @@ from lanewise import ir
 from lanewise.ir import Node, dtypes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64
 from lanewise.math import trigonometric
-from lanewise.math.bits import fraction_bits, to_bits
+from lanewise.math.bits import to_bits
 from lanewise.math.polynomial import horner
 
-# Each word is rounded down, so that none is negative and -0.0 survives the reduction.
-_PI = {
-    FLOAT32: (3.1415925, 1.5099579e-07, 1.0780605e-14),
-    FLOAT64: (3.141592653589793, 1.224646799147353e-16, 2.1657133478438278e-32),
-}  # fmt: skip
 _HUGE = {FLOAT32: 2.0**15, FLOAT64: 2.0**24}
 _DEGREE = {FLOAT32: 10, FLOAT64: 17}
 
@@ -30,15 +25,11 @@ def _series(square: Node, first: int) -> Node:
 
 def _turned_sine(x: Node, right_angles: int) -> Node:
     """`sin(x + right_angles * pi / 2)`, unless `x` is huge."""
-    shifter = 1.5 * 2.0 ** fraction_bits(x)
-    shifted = ir.fma(x, 2 / math.pi, shifter)
-    r = x
-    for word in _PI[x.dtype]:
-        r = ir.fma(shifted - shifter, word / -2, r)
+    r, step = trigonometric.reduce_angle(x, 4)
     square = r * r
     # Adding zero makes a vanishing term +0.0, so that the result has the sign of a zero r.
     sine, cosine = ir.fma(r, ir.fma(square, _series(square, 3), 0), r), ir.fma(square, _series(square, 2), 1)
-    is_odd, quadrant = ir.not_equal(to_bits(shifted) & 1, 0), to_bits(shifted) + 1 if right_angles else to_bits(shifted)
+    is_odd, quadrant = ir.not_equal(step & 1, 0), step + 1 if right_angles else step
     value = ir.where(is_odd, sine, cosine) if right_angles else ir.where(is_odd, cosine, sine)
     return ir.bitcast(to_bits(value) ^ (quadrant & 2) << dtypes.bits(x.dtype) - 2, x.dtype)
 

@@ -50,7 +50,7 @@ def _reflected(tail: Node, is_reflected: Node, total: float) -> Node:
 
 
 def _rectified(x: Node) -> Node:
-    """Unlike `maximum`, this gives the same zero on every target."""
+    """`max(x, -0.0)`. Unlike `maximum`, it gives the same zero on every target."""
     return ir.where(x < -0.0, -0.0, x)
 
 

@@ -76,15 +76,16 @@ def _count(x: Node, factor: float, offset: float = 0) -> tuple[Node, Node]:
 
 
 def _in_sign(step: Node, bit: int = 0) -> Node:
+    """One bit of an integer, moved to the place of the sign."""
     return step << dtypes.bits(step.dtype) - 1 - bit
 
 
 def _flipped(value: Node, sign: Node) -> Node:
-    """Negated where the integer `sign` is negative."""
+    """The value, negated where the integer `sign` is negative."""
     return ir.bitcast(to_bits(value) ^ sign & bits_of(-0.0, value), value.dtype)
 
 
-def _reduce(x: Node, steps: int, offset: float = 0, words: int = 3) -> tuple[Node, Node]:
+def reduce_angle(x: Node, steps: int, offset: float = 0, words: int = 3) -> tuple[Node, Node]:
     """The angle past the nearest of `steps` steps to a turn, and that step."""
     count, step = _count(x, steps / math.tau, offset)
     for word in _PI[x.dtype][:words]:
@@ -93,7 +94,7 @@ def _reduce(x: Node, steps: int, offset: float = 0, words: int = 3) -> tuple[Nod
 
 
 def _reduce_precisely(x: Node) -> tuple[DoubleWord, Node]:
-    """`_reduce` for right angles. Very near one, the low word may be many units of the high one's last place."""
+    """`reduce_angle` for right angles. Very near one, the low word may be many units of the high one's last place."""
     count, step = _count(x, 2 / math.pi)
     if x.dtype == FLOAT64:
         first, second, third = _RIGHT_ANGLE[FLOAT64]
@@ -155,7 +156,7 @@ def _aimed(x: Node) -> Node:
 def _usual_sine(x: Node, is_cosine: bool) -> Node:
     if x.dtype == FLOAT64:
         return _quadrant_sine(x, *_reduce_precisely(abs(x)), is_cosine)
-    r, step = _reduce(_aimed(x) if is_cosine else x, 2, is_cosine / 2)
+    r, step = reduce_angle(_aimed(x) if is_cosine else x, 2, is_cosine / 2)
     square, (lowest, *higher) = r * r, _SINE[x.dtype]
     # Apart from the others, the largest term is rounded once less. A zero r gives +0.0 here, and so keeps its sign.
     factor = ir.fma(square, lowest, square * square * horner(square, higher))
@@ -163,7 +164,7 @@ def _usual_sine(x: Node, is_cosine: bool) -> Node:
 
 
 def _fast_sine(x: Node, is_cosine: bool) -> Node:
-    r, step = _reduce(x, 2, is_cosine / 2, words=2)
+    r, step = reduce_angle(x, 2, is_cosine / 2, words=2)
     square = r * r
     # Adding zero makes a vanishing term +0.0, so that the result has the sign of a zero r.
     value = ir.fma(r, ir.fma(square, horner(square, _FAST_SINE[r.dtype]), 0), r)
@@ -227,6 +228,6 @@ def tan(x: Node) -> Node:
 
 @tan.fast
 def _fast_tan(x: Node) -> Node:
-    r, step = _reduce(x, 4)
+    r, step = reduce_angle(x, 4)
     numerator, denominator = _tangent_fraction(r, horner(r * r, (1, *_COTANGENT[x.dtype])), step)
     return ir.rarely(_is_huge(x), _huge_tangent(x), _flipped(numerator / denominator, _in_sign(step)))

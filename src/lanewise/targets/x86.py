@@ -61,8 +61,12 @@ class X86(Cpu):
     def loads_channels(self) -> bool:
         return False
 
+    @property
+    def has_mask_registers(self) -> bool:
+        return self.register_bytes == 64
+
     def can_mask(self, itemsize: int) -> bool:
-        return self.register_bytes == 64 or (self.register_bytes == 32 and itemsize >= 4)
+        return self.has_mask_registers or (self.register_bytes == 32 and itemsize >= 4)
 
     def primitive(self, builder: Builder, op: str, dtype: DType, *args: Value, ordered: bool = False) -> Value:
         if dtype.kind != "f" or op not in ("maximum", "minimum"):

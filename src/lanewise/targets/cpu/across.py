@@ -6,6 +6,7 @@ from lanewise.ir.stage import ADDRESSED
 from lanewise.targets.cpu.folds import Fold
 from lanewise.targets.cpu.loops import ZERO, Loops
 from lanewise.targets.cpu.scope import Block, Scope
+from lanewise.targets.cpu.stores import write_stores
 from lanewise.targets.cpu.transpose import transpose
 from lanewise.targets.llvm import Value, integer
 
@@ -46,7 +47,7 @@ def _columns(loops: Loops, scope: Scope, start: Value, stop: Value, is_first: Va
 
     def row(index: Value, accumulators: list[Value]) -> list[Value]:
         inner = in_blocks.inside(len(loops.extents) - 2, index)
-        inner.write_stores()
+        write_stores(inner)
         results = list(map(Fold.combine, folds, accumulators, (inner.vector(fold.store.args[0]) for fold in folds)))
         for fold, result in zip(folds, results, strict=True):
             if fold.is_scan:

@@ -7,6 +7,7 @@ from lanewise.ir.kernel import SUM_DEPTH
 from lanewise.targets.cpu.folds import Fold
 from lanewise.targets.cpu.loops import ZERO, Loops
 from lanewise.targets.cpu.scope import Scope
+from lanewise.targets.cpu.stores import write_stores
 from lanewise.targets.llvm import Value
 
 
@@ -26,7 +27,7 @@ def write_along(loops: Loops, scope: Scope) -> None:
 
 
 def _scan(folds: list[Fold], scope: Scope, running: list[Value]) -> list[Value]:
-    scope.write_stores()
+    write_stores(scope)
     results = []
     for fold, before in zip(folds, running, strict=True):
         after, steps = fold.scanned(before, scope.vector(fold.store.args[0]))
@@ -61,7 +62,7 @@ def _block(loops: Loops, scope: Scope, bounds: tuple[Value, Value] | None = None
     folds, (main, tail) = loops.folds, loops.widths
 
     def turn(inner: Scope, accumulators: list[Value]) -> list[Value]:
-        inner.write_stores()
+        write_stores(inner)
         terms = (fold.masked(inner.vector(fold.store.args[0]), inner.span) for fold in folds)
         return list(map(Fold.accumulate, folds, accumulators, terms))
 

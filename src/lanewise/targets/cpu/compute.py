@@ -14,10 +14,11 @@ from lanewise.targets.cpu.lookups import look_up
 from lanewise.targets.llvm import Builder, Value, element_type, literal, type_name
 
 LONGEST_INLINED = 64
-"""The nodes of a routine that is written out where it is needed. Calls would cost more than its work."""
+"""A routine of up to so many nodes is written out where it is needed. Calls would cost more than its work."""
 
 
 def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Value:
+    """The node's value from those of its operands. No lanes means a scalar."""
     builder, machine = frame.builder, frame.machine
     match node.op:
         case "constant":
@@ -35,13 +36,15 @@ def compute(frame: Frame, node: Node, args: Sequence[Value], lanes: int) -> Valu
         case "maximum" | "minimum" if any(map(_is_never_nan, node.args)):
             operands = args if _is_never_nan(node.args[1]) else args[::-1]
             return machine.primitive(builder, node.op, node.dtype, *operands, ordered=True)
-        case "add" | "subtract" if machine.converts_on_adders and any(map(_is_rounded_to_half, node.args)):
+        case "add" | "subtract" if (
+            lanes > 1 and machine.converts_on_adders and any(map(_is_rounded_to_half, node.args))
+        ):
             return _sum_by_multiplier(builder, node.op, *args)
     return machine.primitive(builder, node.op, node.args[-1].dtype, *args)
 
 
 def _is_rounded_to_half(node: Node) -> bool:
-    """Whether it is a float32 that has just been converted to float16 and back."""
+    """Whether the node is a float32 that has just been converted to float16 and back."""
     if node.op != "apply" or node.attr.function is not widen_float16:
         return False
     (source,) = node.args
@@ -65,7 +68,7 @@ def _is_never_nan(node: Node) -> bool:
 
 
 def _keeps_nan_out(node: Node) -> bool:
-    """Whether it has one operand, a float or a float's bits, and gives NaN only for NaN."""
+    """Whether the node has one operand, a float or a float's bits, and gives NaN only for NaN."""
     if node.op == "apply":
         return node.attr.function is widen_float16 and node.args[0].op == "bitcast"
     if node.op == "bitcast":
@@ -84,9 +87,9 @@ def _rarely(frame: Frame, routine: Routine, condition: Value, otherwise: Value, 
 
 
 def _any(frame: Frame, condition: Value, itemsize: int) -> Value:
-    """Conditions that fill whole lanes are joined a register at a time, which spares packing them."""
+    """Whether the condition holds in any lane. Without mask registers, joining whole registers spares packing them."""
     builder, lanes = frame.builder, frame.machine.register_bytes // itemsize
-    if condition.lanes > lanes and not frame.machine.can_mask(1):
+    if condition.lanes > lanes and not frame.machine.has_mask_registers:
         registers = builder.pieces(builder.convert("sext", condition, f"i{8 * itemsize}"), lanes)
         condition = builder.binary("icmp slt", functools.reduce(functools.partial(builder.binary, "or"), registers), 0)
     return builder.any(condition)

@@ -1,11 +1,10 @@
-"""The function that drives a loop. Its scalars lie on the stack, from where LLVM takes them to registers."""
+"""The function that drives a loop: it does the scalar work, launches the kernels, and looks for interrupts."""
 
 from collections.abc import Mapping, Sequence
 
-from lanewise.ir import Node, Size, sizes
+from lanewise.ir import Node
 from lanewise.ir.driver import STATE, is_scalar_work
-from lanewise.ir.dtypes import is_complex, part_of
-from lanewise.ir.kernel import Kernel, Stream
+from lanewise.ir.kernel import Kernel
 from lanewise.ir.loops import (
     Block,
     Driver,
@@ -27,6 +26,7 @@ from lanewise.targets.cpu.forwarding import forwarded
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.cpu.scalars import Address, Carry
+from lanewise.targets.cpu.variables import SCRATCH, Variables
 from lanewise.targets.llvm import OPTIMISED, Builder, Module, Value, integer
 
 FUEL = 1 << 20
@@ -36,12 +36,12 @@ STRIP = 1 << 12
 UNROLL, LONGEST_UNROLLED = 4, 128
 """A short round that branches is written out this often, so that fewer jumps are taken. Its length is in nodes."""
 LEAST_SHARED_WORK = 8_000_000
-"""Picoseconds. The pool is not asked about less."""
+"""In picoseconds. A launch with less work is called directly, and not offered to the thread pool."""
 
 FUEL_OF_A_THREAD = 1 << 25
-"""After so much, the tasks that a thread has taken give up."""
+"""A thread that runs shared rounds cannot look for an interrupt, so its tasks give up after so much fuel."""
 
-_RUN, _SCRATCH = Value("%run", "ptr"), Value("%scratch", "ptr")
+_RUN = Value("%run", "ptr")
 _STAGE_BYTES = 40
 
 Symbols = Mapping[Kernel | Driver, str]
@@ -72,28 +72,9 @@ class _Writer:
         self.builder = builder = Builder(module)
         self._frame, self._symbols, self._driver = Frame(builder, machine), symbols, driver
         self._is_shared = driver.counter is not None
-        self._numbers: dict[str, Value] = {}
         self._labels: dict[int, str] = {}
         self._carries: dict[int, dict[Node, Carry]] = {}
-        self._types = {home.name: home.scalar for home in driver.homes if home.scalar is not None}
-        self._scalars = {name: dtype for name, dtype in self._types.items() if not is_complex(dtype)}
-        """Those with a register. The parts of a complex one are found by their addresses."""
-        self._registers = {name: Address(builder.stack(8, 8), True) for name in self._scalars}
-        self._memory: dict[str, Value] = {}
-        """Where kernels find each variable."""
-        self._is_given = {home.name for home in driver.homes if home.position is not None}
-        for name, dtype, position, offset in driver.homes:
-            if position is None:
-                self._memory[name] = (
-                    builder.advance(_SCRATCH, self._size(offset))
-                    if dtype is None
-                    else builder.stack(max(dtype.itemsize, 8), 8)
-                )
-                continue
-            entry = builder.advance(Value("%table", "ptr"), builder.binary("shl", self._size(position), 3))
-            self._memory[name] = builder.advance(builder.load(entry, "ptr"), self._size(offset))
-            if name in self._scalars:
-                self._reload(name)
+        self._variables = Variables(self._frame, driver)
         self._fuel = builder.stack(8, 8)
         builder.store(integer(FUEL_OF_A_THREAD if self._is_shared else FUEL), self._fuel)
         self._arguments: dict[int, tuple[Value, Value]] = {}
@@ -101,59 +82,38 @@ class _Writer:
             if isinstance(statement, Start):
                 self._prepare(statement)
             elif isinstance(statement, Repeat | Skew) and statement.count is not None:
-                self._load_numbers(statement.count)
-
-    def _load_numbers(self, size: Size) -> None:
-        for name in sorted(sizes.names(size)):
-            if name.startswith("#"):
-                self._named(name)
-
-    def _named(self, name: str) -> Value:
-        if name in self._registers:
-            return self._read(name)
-        if name not in self._numbers:
-            self._numbers[name] = self._frame.number(int(name[1:]))
-        return self._numbers[name]
-
-    def _size(self, size: Size) -> Value:
-        return scalars.size_value(self.builder, size, self._named)
-
-    def _read(self, name: str) -> Value:
-        return self._registers[name].load(self.builder, self._scalars[name])
-
-    def _reload(self, name: str) -> None:
-        self._registers[name].store(self.builder, Address(self._memory[name]).load(self.builder, self._scalars[name]))
+                self._variables.load_numbers(statement.count)
 
     def _prepare(self, start: Start) -> None:
-        """The table and the numbers of a launch, with all that stays the same from round to round."""
+        """Makes room for a launch's table and numbers, and fills in all that stays the same from round to round."""
         builder = self.builder
         for size in (*start.numbers, start.tasks, start.work):
-            self._load_numbers(size)
+            self._variables.load_numbers(size)
         if is_scalar_work(start.kernel):
             return
         table, numbers = builder.stack(8 * len(start.table), 8), builder.stack(8 * len(start.numbers), 8)
         for position in _touched(start):
-            builder.store(self._memory[start.table[position]], builder.advance(table, 8 * position))
+            builder.store(self._variables.memory[start.table[position]], builder.advance(table, 8 * position))
         for slot, size in enumerate(start.numbers):
             if not varies(size):
-                builder.store(self._size(size), builder.advance(numbers, 8 * slot))
+                builder.store(self._variables.size(size), builder.advance(numbers, 8 * slot))
         self._arguments[id(start)] = table, numbers
 
     def tasks(self, counter: str) -> None:
         builder = self.builder
 
         def task(index: Value) -> None:
-            self._registers[counter].store(builder, index)
+            self._variables.write(counter, index)
             self.statements(self._driver.statements)
 
         def run() -> None:
             builder.repeat(Value("%begin", "i64"), Value("%end", "i64"), 1, task)
 
-        flag = builder.assign(f"load atomic i8, {self._memory[STATE]} monotonic, align 1", "i8")
+        flag = builder.assign(f"load atomic i8, {self._variables.memory[STATE]} monotonic, align 1", "i8")
         builder.branch(builder.binary("icmp eq", flag, 0), run)
 
     def give_up(self) -> None:
-        self.builder.do(f"store atomic i8 1, {self._memory[STATE]} monotonic, align 1")
+        self.builder.do(f"store atomic i8 1, {self._variables.memory[STATE]} monotonic, align 1")
 
     def statements(self, statements: Statements) -> None:
         for statement in statements:
@@ -167,13 +127,13 @@ class _Writer:
                     scalars.write_scalar_nest(
                         self._frame,
                         nest,
-                        lambda stream: self._start(statement, stream),
+                        lambda stream: self._variables.address(statement, stream),
                         self._carries.get(id(statement), {}),
                     )
             case Start():
                 self._launch(statement)
             case If(condition, then, otherwise):
-                holds = self._read(condition)
+                holds = self._variables.read(condition)
                 builder.branch(
                     holds, lambda: self.statements(then), lambda: self.statements(otherwise), _is_check(statement)
                 )
@@ -187,23 +147,16 @@ class _Writer:
             case Exit() if self._is_shared:
                 self._end("br label %stop")
             case Exit(code, names):
-                builder.store(integer(code), self._memory[STATE])
-                for position, name in zip(words_of([self._types[name] for name in names]), names, strict=False):
-                    self._save(name, builder.advance(self._memory[STATE], 8 * position))
+                builder.store(integer(code), self._variables.memory[STATE])
+                for position, name in zip(
+                    words_of([self._variables.types[name] for name in names]), names, strict=False
+                ):
+                    self._variables.save(name, builder.advance(self._variables.memory[STATE], 8 * position))
                 self._end("ret i1 true")
             case Repeat():
                 self._repeat(statement)
             case Skew():
                 self._skew(statement)
-
-    def _save(self, name: str, target: Value) -> None:
-        if name in self._scalars:
-            Address(target).store(self.builder, self._read(name))
-            return
-        part = part_of(self._types[name])
-        for offset in (0, part.itemsize):
-            value = Address(self.builder.advance(self._memory[name], offset)).load(self.builder, part)
-            self.builder.store(value, self.builder.advance(target, offset))
 
     def _end(self, terminator: str) -> None:
         self.builder.do(terminator)
@@ -211,7 +164,7 @@ class _Writer:
 
     def _repeat(self, repeat: Repeat) -> None:
         builder, inside = self.builder, list(walk(repeat.body))
-        count = integer(2**63 - 1) if repeat.count is None else self._size(repeat.count)
+        count = integer(2**63 - 1) if repeat.count is None else self._variables.size(repeat.count)
         starts = [each for each in inside if isinstance(each, Start)]
         length = sum(len(nest.nodes) for each in starts for nest in getattr(each.kernel, "nests", ()))
         is_plain = all(is_scalar_work(each.kernel) for each in starts) and not any(
@@ -219,14 +172,14 @@ class _Writer:
         )
         cost = 1 + length // 8
         carried = (
-            [(Address(builder.stack(8, 8), True), each) for each in forwarded(repeat, self._scalars.keys())]
+            [(Address(builder.stack(8, 8), True), each) for each in forwarded(repeat, self._variables.registers.keys())]
             if is_plain
             else []
         )
         has_choice = any(isinstance(each, If) and not _is_check(each) for each in inside)
 
         def turn(index: Value) -> None:
-            self._registers[repeat.counter].store(builder, index)
+            self._variables.write(repeat.counter, index)
             for register, accesses in carried:
                 for each in accesses:
                     self._carries.setdefault(id(each.start), {})[each.node] = Carry(register, index)
@@ -261,12 +214,12 @@ class _Writer:
         builder, starts = self.builder, [each for each in skew.body if isinstance(each, Start)]
 
         def in_diagonals() -> None:
-            self._ask_pool(2, self._stages(starts), integer(len(starts)), self._size(skew.count))
+            self._ask_pool(2, self._stages(starts), integer(len(starts)), self._variables.size(skew.count))
 
         builder.branch(self._has_pool(), in_diagonals, lambda: self._repeat(Repeat(skew.counter, skew.count, starts)))
 
     def _stages(self, starts: Sequence[Start]) -> Value:
-        """As the C extension's `Stage`s."""
+        """The address of these launches, laid out as an array of the C extension's `Stage`."""
         builder, stages = self.builder, self.builder.stack(_STAGE_BYTES * len(starts), 8)
         for position, start in enumerate(starts):
             table, numbers = self._arguments[id(start)]
@@ -275,14 +228,17 @@ class _Writer:
                 Value(f"@{self._symbols[start.kernel]}", "ptr"),
                 table,
                 numbers,
-                *map(self._size, (start.tasks, start.work)),
+                *map(self._variables.size, (start.tasks, start.work)),
             )
             for field, value in enumerate(fields):
                 builder.store(value, builder.advance(stages, _STAGE_BYTES * position + 8 * field))
         return stages
 
     def _ask_pool(self, position: int, *args: Value) -> None:
-        """Calls a function at the start of the run. For an interrupt the first gives true, and the others false."""
+        """Calls one of the function pointers that the `run` struct begins with, and stops the loop on an interrupt.
+
+        For an interrupt the first function gives true, and the others false.
+        """
         builder = self.builder
         function = builder.load(builder.advance(_RUN, 8 * position), "ptr").name
         # Not `zeroext`: outside Apple's systems, C on Arm defines only the low byte of a returned bool.
@@ -290,6 +246,7 @@ class _Writer:
         builder.branch(builder.binary("xor", answer, int(position > 0)), lambda: self._end("br label %stop"))
 
     def _burn(self, amount: Value) -> None:
+        """Takes from the fuel. Once that is spent, the loop looks for an interrupt, or a shared task gives up."""
         if self._is_shared and not self._driver.may_give_up:
             return
         builder = self.builder
@@ -306,30 +263,23 @@ class _Writer:
     def _has_pool(self) -> Value:
         return self.builder.assign(f"icmp ne {_RUN}, null", "i1")
 
-    def _start(self, start: Start, stream: Stream) -> Address:
-        offset = self._size(start.numbers[stream.offset])
-        if not isinstance(stream.base, int):
-            return Address(offset if stream.base is None else self.builder.advance(_SCRATCH, offset))
-        name = start.table[start.position(stream.base)]
-        return self._registers.get(name) or Address(self.builder.advance(self._memory[name], offset))
-
     def _spill(self, start: Start) -> list[str]:
         """Puts the scalars that a kernel uses where it finds them. Gives those that it writes."""
         touched = {start.table[position]: writes for position, writes in _touched(start).items()}
-        own = {name: writes for name, writes in touched.items() if name in self._scalars and name not in self._is_given}
+        own = {name: writes for name, writes in touched.items() if self._variables.is_private(name)}
         for name in own:
-            Address(self._memory[name]).store(self.builder, self._read(name))
+            self._variables.save(name, self._variables.memory[name])
         return [name for name, writes in own.items() if writes]
 
     def _launch(self, start: Start) -> None:
         builder, (table, numbers) = self.builder, self._arguments[id(start)]
         for slot, size in enumerate(start.numbers):
             if varies(size):
-                builder.store(self._size(size), builder.advance(numbers, 8 * slot))
-        written, tasks, work = self._spill(start), self._size(start.tasks), self._size(start.work)
+                builder.store(self._variables.size(size), builder.advance(numbers, 8 * slot))
+        written, tasks, work = self._spill(start), self._variables.size(start.tasks), self._variables.size(start.work)
 
         def alone() -> None:
-            builder.do(f"call void @{self._symbols[start.kernel]}({table}, {numbers}, i64 0, {tasks}, {_SCRATCH})")
+            builder.do(f"call void @{self._symbols[start.kernel]}({table}, {numbers}, i64 0, {tasks}, {SCRATCH})")
 
         if self._is_shared or (type(start.work) is int and start.work < LEAST_SHARED_WORK):
             alone()
@@ -337,13 +287,14 @@ class _Writer:
             is_shared = builder.binary("and", builder.binary("icmp sge", work, LEAST_SHARED_WORK), self._has_pool())
             builder.branch(is_shared, lambda: self._ask_pool(1, self._stages([start])), alone)
         for name in written:
-            self._reload(name)
+            self._variables.reload(name)
         nanoseconds = builder.binary("ashr", work, 10)
         builder.store(builder.binary("sub", builder.load(self._fuel, "i64"), nanoseconds), self._fuel)
 
 
 def _is_check(statement: If) -> bool:
-    return not statement.otherwise and isinstance(statement.then[-1], Exit)
+    """Whether the branch only ends the loop, and so is seldom taken."""
+    return not statement.otherwise and any(isinstance(last, Exit) for last in statement.then[-1:])
 
 
 def _touched(start: Start) -> dict[int, bool]:

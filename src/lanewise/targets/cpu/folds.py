@@ -21,6 +21,7 @@ class Fold:
     def __init__(self, frame: Frame, store: Node) -> None:
         self.builder, self.store, self.dtype = frame.builder, store, store.dtype
         self.operate = functools.partial(frame.machine.primitive, frame.builder)
+        self._machine = frame.machine
         self.op: str = store.attr.fold
         self.is_scan = store.op == "scan"
         rounds = dtypes.is_float(self.dtype) and not self.is_scan
@@ -31,7 +32,7 @@ class Fold:
         self._register = frame.machine.register_bytes // self.dtype.itemsize
 
     def lanes(self, main: int, tail: int) -> int:
-        """Of the accumulator along a vector loop of these widths."""
+        """The width of the accumulator along a vector loop of these widths."""
         return self.fixed_lanes or (min(tail, self._register) if self._seeks_nan else main or tail)
 
     def identity(self, lanes: int) -> Value:
@@ -43,10 +44,11 @@ class Fold:
         return self.operate(self.op, self.dtype, a, b)
 
     def masked(self, x: Value, span: Span) -> Value:
-        """With the identity in the lanes that are outside the array."""
+        """`x` with the identity in the lanes that are outside the array."""
         if span.active is None:
             return x
-        return self.builder.select(first_lanes(self.builder, span.active, x.lanes), x, self.identity(x.lanes))
+        inside = first_lanes(self.builder, self._machine, span.active, x.lanes)
+        return self.builder.select(inside, x, self.identity(x.lanes))
 
     def accumulate(self, accumulator: Value, x: Value) -> Value:
         builder, pieces = self.builder, self.builder.pieces(x, accumulator.lanes)
@@ -54,19 +56,20 @@ class Fold:
             return functools.reduce(self.combine, pieces, accumulator)
         flags = (builder.binary("fcmp uno", a, b) for a, b in zip(pieces[::2], pieces[1::2], strict=True))
         has_nan = functools.reduce(functools.partial(builder.binary, "or"), flags)
-        return self._unless(has_nan, self._pick(accumulator, functools.reduce(self._pick, pieces)))
+        return self._nan_where(has_nan, self._pick(accumulator, functools.reduce(self._pick, pieces)))
 
     def narrowed(self, x: Value, lanes: int) -> Value:
+        """An accumulator folded in halves, down to this width."""
         whole, seeks_nan = x, self._seeks_nan and x.lanes > lanes == 1
         while x.lanes > lanes:
             x = (self._pick if seeks_nan else self.combine)(*self.builder.pieces(x, x.lanes // 2))
-        return self._unless(self.builder.any(self.builder.binary("fcmp uno", whole, whole)), x) if seeks_nan else x
+        return self._nan_where(self.builder.any(self.builder.binary("fcmp uno", whole, whole)), x) if seeks_nan else x
 
     def _pick(self, a: Value, b: Value) -> Value:
-        """It keeps a NaN in `a`, and loses one in `b`."""
+        """The maximum or minimum in one instruction, which keeps a NaN in `a` and loses one in `b`."""
         return self.operate(self.op, self.dtype, a, b, ordered=True)
 
-    def _unless(self, has_nan: Value, x: Value) -> Value:
+    def _nan_where(self, has_nan: Value, x: Value) -> Value:
         return self.builder.select(has_nan, literal(self.dtype.type("nan"), x.lanes), x)
 
     def scanned(self, running: Value, x: Value) -> tuple[Value, Value]:
@@ -78,7 +81,7 @@ class Fold:
         return running, self.builder.vector(steps)
 
     def add_block(self, total: list[Value], block: Value) -> list[Value]:
-        """A total is its value and, for a float sum, what that has lost to rounding."""
+        """Folds a block into a total, which is a value and, for a float sum, what that has lost to rounding."""
         if not self.is_compensated:
             return [self.combine(total[0], block)]
         (value, lost), dtype = total, self.dtype

@@ -13,7 +13,7 @@ from lanewise.ir.kernel import MAY_SKIP
 from lanewise.ir.stage import mask_of
 
 LEAST_SKIPPED = 40
-"""In instructions."""
+"""The fewest instructions that are worth a branch."""
 
 
 class Guard(NamedTuple):
@@ -24,9 +24,9 @@ class Guard(NamedTuple):
 
 
 def find_guards(body: Sequence[Node], rare: Container[Node]) -> dict[Node, Guard]:
-    """`body` is a vector loop's nodes, in order. Of two selects one within the other, the outer is guarded.
+    """The guard of each such select among a vector loop's nodes, which are in order.
 
-    The `rare` nodes are left to the calls that need them.
+    Of two selects one within the other, the outer is guarded. The `rare` nodes are left to the calls that need them.
     """
     # Loads stay outside: neighbouring channels are loaded together.
     position = {node: k for k, node in enumerate(body) if node.op != "load"}
@@ -54,7 +54,7 @@ def find_rare_rows(nodes: Sequence[Node], is_vector: Callable[[Node], bool]) -> 
 
 
 def _needed_only_by(roots: Sequence[Node], users: Counter[Node], position: dict[Node, int]) -> list[Node]:
-    """Among the nodes that have a position."""
+    """The nodes that have no use but for these roots, in order. Only those that have a position count."""
     seen: Counter[Node] = Counter()
     found, stack = [], list(roots)
     while stack:

@@ -16,7 +16,7 @@ from lanewise.targets.llvm import Value, element_type
 
 MOST_PERMUTES = 4
 LEAST_PAIRED = 4
-"""Fewer tables do not repay moving each lane's index to a scalar register."""
+"""Fewer tables than this do not repay moving each lane's index to a scalar register."""
 _PAIR_BYTES = 16
 
 
@@ -52,7 +52,7 @@ class Pairs:
         self.data = tables.reshape(-1, 2, self.entries).transpose(0, 2, 1).tobytes()
 
     def addresses(self, frame: Frame, index: Value) -> list[Value]:
-        """Of each lane's entries in the first pair of tables."""
+        """The address of each lane's entries in the first pair of tables."""
         builder, start = frame.builder, frame.builder.module.constant(self.data)
         jumps = builder.binary("mul", builder.binary("and", index, self.entries - 1), _PAIR_BYTES)
         return [builder.advance(start, builder.lane(jumps, lane)) for lane in range(index.lanes)]

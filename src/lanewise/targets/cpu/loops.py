@@ -27,10 +27,10 @@ class Loops:
         fixed = [fold.fixed_lanes for fold in self.folds if fold.fixed_lanes and nest.loops[-1].folded]
         body = [*filter(scope.is_vector, nest.nodes)]
         self.widths = choose_widths(frame.machine, nest, body, max(fixed, default=1))
-        self.phases = choose_phases(frame.machine, nest, body, scope.guarded) if self.widths.main else []
+        self.phases = choose_phases(frame.machine, nest, body, scope.guarded)
 
     def scalar(self, scope: Scope, loops: Sequence[int], body: Body, carried: Sequence[Value] = ()) -> list[Value]:
-        """These loops, one within another."""
+        """Opens these loops, one within another, around `body`."""
         if not loops:
             return list(body(scope, list(carried)) or ())
 
@@ -51,37 +51,43 @@ class Loops:
         """The vector loop, twice: whole vectors while they fit, then the tail, whose last vector is a part."""
         builder, loop = self.builder, len(self.extents) - 1
         (start, stop), (main, tail) = bounds or (ZERO, self.extents[loop]), self.widths
-        if main:
-            room = builder.binary("sub", stop, start)
-            middle, wide = builder.binary("add", start, builder.binary("and", room, -main)), scope.widened(main)
 
-            def whole(index: Value, values: list[Value]) -> Sequence[Value] | None:
-                return body(wide.inside(loop, index, Span(main, None, is_main=True)), values)
+        def whole(_: Value) -> Span:
+            return Span(main, None, is_main=True)
 
-            if self.phases:
-                self._pipelined(wide, body, start, middle)
-            else:
-                carried = builder.loop(start, middle, main, whole, carried)
-            start, carried = middle, narrow(carried)
-        around = scope.widened(tail)
-
-        def part(index: Value, values: list[Value]) -> Sequence[Value] | None:
+        def part(index: Value) -> Span:
             active = builder.overloaded("smin", builder.binary("sub", stop, index), integer(tail))
-            return body(around.inside(loop, index, Span(tail, active, not main and not self.nest.is_short)), values)
+            return Span(tail, active, not main and not self.nest.is_short)
 
-        return builder.loop(start, stop, tail, part, carried)
+        def run(
+            lanes: int, span: Callable[[Value], Span], start: Value, stop: Value, carried: Sequence[Value]
+        ) -> list[Value]:
+            wide = scope.widened(lanes)
+            if self.phases and (span is whole or not main):
+                self._pipelined(wide, body, lanes, span, start, stop)
+                return []
+            return builder.loop(
+                start, stop, lanes, lambda k, values: body(wide.inside(loop, k, span(k)), values), carried
+            )
 
-    def _pipelined(self, scope: Scope, body: Body, start: Value, stop: Value) -> None:
-        """The main loop in phases, of which the last runs `body`. One that has no vector to work on is skipped."""
-        builder, phases, lanes = self.builder, self.phases, self.widths.main
-        span, length = Span(lanes, None, is_main=True), builder.binary("sub", stop, start)
+        if main:
+            middle = builder.binary("add", start, builder.binary("and", builder.binary("sub", stop, start), -main))
+            start, carried = middle, narrow(run(main, whole, start, middle, carried))
+        return run(tail, part, start, stop, carried)
+
+    def _pipelined(
+        self, scope: Scope, body: Body, lanes: int, span: Callable[[Value], Span], start: Value, stop: Value
+    ) -> None:
+        """A vector loop in phases, of which the last runs `body`. One that has no vector to work on is skipped."""
+        builder, phases, length = self.builder, self.phases, self.builder.binary("sub", stop, start)
         unset = [[Value("poison", element_type(node.dtype), lanes) for node in phase.results] for phase in phases]
 
         def run(number: int, index: Value, given: dict[Node, Value]) -> list[Value]:
             phase, offset = phases[number], builder.binary("sub", index, number * lanes)
 
             def work() -> list[Value]:
-                inner = scope.in_phase(builder.binary("add", start, offset), span, phase.nodes, given)
+                position = builder.binary("add", start, offset)
+                inner = scope.in_phase(position, span(position), phase.nodes, given)
                 if phase is phases[-1]:
                     body(inner, [])
                 return [inner.values[node] for node in phase.results]

@@ -11,7 +11,7 @@ from lanewise.targets.llvm import Builder, Value
 from lanewise.targets.target import Grain, Target
 
 Instruction: TypeAlias = Callable[..., Value]
-"""Given the builder, the node and its operands' values."""
+"""Writes a function's instructions, given the builder, the node and its operands' values."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Machine(Target):
         return node.attr.function in self.instructions
 
     def primitive(self, builder: Builder, op: str, dtype: DType, *args: Value, ordered: bool = False) -> Value:
-        """`ordered` promises that the last operand is not NaN."""
+        """Writes a primitive operation. `ordered` promises that the last operand is not NaN."""
         return primitives.primitive(builder, op, dtype, *args)
 
     @property
@@ -68,6 +68,11 @@ class Machine(Target):
     def loads_channels(self) -> bool:
         """Whether it has a load that takes interleaved channels apart."""
         return True
+
+    @property
+    def has_mask_registers(self) -> bool:
+        """Whether a condition is a bit for each lane. Such a CPU can mask every load and store."""
+        return False
 
     def can_mask(self, itemsize: int) -> bool:
         """Whether it has masked loads and stores of such elements."""

@@ -19,7 +19,7 @@ def store_masked(
     """As `Memory.store`, with a mask for each member. `values` computes the members, once some lane is selected."""
     builder = memory.builder
     if memory.active is not None:
-        inside = first_lanes(builder, memory.active, memory.lanes)
+        inside = first_lanes(builder, memory.machine, memory.active, memory.lanes)
         masks = {member: builder.binary("and", mask, inside) for member, mask in masks.items()}
 
     def by_lanes(members: Mapping[int, Value]) -> None:
@@ -58,7 +58,10 @@ def _store_natively(
 
 
 def store_lanes(memory: Memory, address: Value, step: int | Value | None, vector: Value, mask: Value) -> None:
-    """A turn for each set bit of the mask, so that no branch depends on a single lane. With no step, side by side."""
+    """Stores the selected lanes one at a time, side by side if there is no step.
+
+    The loop has a turn for each set bit of the mask, so that no branch depends on a single lane.
+    """
     builder, width = memory.builder, min(memory.lanes, WORD_BITS)
     saved = memory.spilled(memory.to_memory(vector), memory.itemsize)
 

@@ -49,6 +49,7 @@ class Memory:
     def store(
         self, address: Value, step: int | Value, members: Mapping[int, Value], bypass: Value | None = None
     ) -> None:
+        """The reverse of `load`. Where `bypass` holds, whole cache lines are written with non-temporal stores."""
         builder, vectors = self.builder, {member: self.to_memory(value) for member, value in members.items()}
         factor = step // self.itemsize if isinstance(step, int) else 0
         if factor == len(vectors) or (factor > 0 and self.machine.can_mask(self.itemsize)):
@@ -70,6 +71,7 @@ class Memory:
         self.builder.effect("prefetch.p0", [address, *(integer(flag, "i32") for flag in (0, 3, 1))])
 
     def gather(self, address: Value, step: int | Value, jumps: Value) -> Value:
+        """Each lane's element from its own address plus its jump, in bytes."""
         builder, lanes = self.builder, integers(range(self.lanes), "i64")
         if step != 0:
             if self.active is not None:  # idle lanes repeat the last one that is inside
@@ -98,7 +100,10 @@ class Memory:
         return [builder.convert("trunc", builder.concatenate(found), "i8") for found in words]
 
     def _load_short_of(self, gap: int, address: Value, step: int, members: tuple[int, ...]) -> list[Value]:
-        """The array may end with the last member, so the second half of the lanes is read from `gap` places earlier."""
+        """`load`, where `gap` unwanted elements follow the last member.
+
+        The array may end with that member, so the second half of the lanes is read from `gap` places earlier.
+        """
         builder, half, factor = self.builder, self.lanes // 2, step // self.itemsize
         if not half:
             return self.load(address, integer(step), members)
@@ -119,7 +124,7 @@ class Memory:
             return builder.load(address, self.element, lanes)
         if self.machine.can_mask(self.itemsize):
             zeros = Value("zeroinitializer", self.element, lanes)
-            args = [address, first_lanes(builder, length, lanes), zeros]
+            args = [address, first_lanes(builder, self.machine, length, lanes), zeros]
             return builder.intrinsic(f"masked.load.{zeros.suffix}.p0", args, self.element, lanes)
         return builder.branch(
             builder.binary("icmp eq", length, lanes),
@@ -142,7 +147,7 @@ class Memory:
         elif self.machine.can_mask(self.itemsize):
             mask = integers([*map(int, written)], "i1")
             if length is not None:
-                inside = first_lanes(builder, length, wide.lanes)
+                inside = first_lanes(builder, self.machine, length, wide.lanes)
                 mask = inside if all(written) else builder.binary("and", mask, inside)
             builder.effect(f"masked.store.{wide.suffix}.p0", [wide, address, mask])
         else:
@@ -198,6 +203,7 @@ class Memory:
         builder.loop(integer(0), length, 1, copy_element, [source, target])
 
     def spilled(self, vector: Value, itemsize: int) -> Value:
+        """The address of a copy of the vector on the stack."""
         buffer = self.builder.stack(vector.lanes * itemsize)
         self.builder.store(vector, buffer)
         return buffer
@@ -215,8 +221,11 @@ def interleaved(builder: Builder, parts: Sequence[Value]) -> Value:
     return builder.shuffle(builder.concatenate(parts), (k % count * lanes + k // count for k in range(count * lanes)))
 
 
-def first_lanes(builder: Builder, count: Value, lanes: int) -> Value:
+def first_lanes(builder: Builder, machine: Machine, count: Value, lanes: int) -> Value:
     """A mask of the first `count` lanes."""
+    if machine.has_mask_registers and lanes in (8, 16, 32):
+        bits = builder.binary("xor", builder.binary("shl", integer(-1), count), -1)
+        return builder.convert("bitcast", builder.convert("trunc", bits, f"i{lanes}"), "i1", lanes)
     return builder.binary(
         "icmp slt", integers(range(lanes), "i32"), builder.splat(builder.convert("trunc", count, "i32"), lanes)
     )

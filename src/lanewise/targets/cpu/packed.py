@@ -8,17 +8,17 @@ from lanewise.targets.llvm import Builder, Value, integer
 
 
 def new_cursor(builder: Builder) -> Value:
-    """Where the count of the elements so far lies."""
+    """A slot on the stack for the count of the elements stored so far."""
     cursor = builder.stack(8, 8)
     builder.store(integer(0), cursor)
     return cursor
 
 
 def store_packed(memory: Memory, address: Value, cursor: Value, mask: Value, values: Callable[[], Value]) -> None:
-    """`values` computes the vector, once some lane is selected."""
+    """Appends the selected lanes at the cursor. `values` computes the vector, once some lane is selected."""
     builder = memory.builder
     if memory.active is not None:
-        mask = builder.binary("and", mask, first_lanes(builder, memory.active, memory.lanes))
+        mask = builder.binary("and", mask, first_lanes(builder, memory.machine, memory.active, memory.lanes))
 
     def store() -> None:
         vector, before = values(), builder.load(cursor, "i64")

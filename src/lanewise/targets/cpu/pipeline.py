@@ -20,6 +20,8 @@ PHASE_CYCLES = 10
 LEAST_PHASES = 3
 """Two phases would take turns just as the two halves of an uncut body do."""
 MOST_PHASES = 6
+NODES_PER_SPILL = 24
+"""A body can afford to pass one value through the stack for so many of its nodes."""
 
 _LATENCIES = {"bitcast": 0, "multiply": 3, "fma": 4, "convert": 4, "lookup": 5, "divide": 10, "sqrt": 15}
 """In cycles, roughly. Anything else takes 2."""
@@ -37,10 +39,12 @@ def choose_phases(machine: Machine, nest: Nest, body: Sequence[Node], guarded: C
 
     `body` is the vector loop's nodes, in order. The `guarded` ones are behind a branch of the node that needs them.
     """
-    # Rows that are folded are often too short to fill a pipeline, and a call would have its values spilled.
-    if nest.block is not None or nest.is_short or nest.loops[-1].folded or any(map(makes_call, body)):
+    # Rows that are folded are often too short to fill a pipeline.
+    if nest.block is not None or nest.is_short or nest.loops[-1].folded:
         return []
-    leads, room = _leads(body, guarded), machine.registers // UNROLLING
+    # No value stays in a register across the call of a rare path.
+    room = (0 if any(map(makes_call, body)) else machine.registers // UNROLLING) + len(body) // NODES_PER_SPILL
+    leads = _leads(body, guarded)
     length = max(leads.values())
     needed_until = dict.fromkeys(body, length)
     for node in body:
@@ -50,7 +54,7 @@ def choose_phases(machine: Machine, nest: Nest, body: Sequence[Node], guarded: C
     crossing = [0] * length
     for node in (node for node in body if not _is_plain_load(node)):
         for cut in range(needed_until[node], leads[node]):
-            crossing[cut] += 1 if node.dtype.itemsize >= 4 else machine.registers
+            crossing[cut] += 1 if node.dtype.itemsize >= 4 else room + 1
 
     for count in range(min(length // PHASE_CYCLES, MOST_PHASES), LEAST_PHASES - 1, -1):
         reach = length // (3 * count)

@@ -13,13 +13,13 @@ from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.llvm import Value, integer
 
 FARTHEST, NEAREST = 4096, 1024
-"""In bytes."""
+"""The range of a prefetch's distance, in bytes."""
 IN_FLIGHT = 16 << 10
-"""For all of a nest's streams together. More would push each other out of the first-level cache."""
+"""The bytes fetched ahead for all of a nest's streams. More would push each other out of the first-level cache."""
 NARROW_ROW = 1024
-"""A block of rows that are no longer is one stream."""
+"""A block of rows of up to so many bytes is read as one stream."""
 LARGEST_TILE = 192 << 10
-"""Of one operand. This tile, the next and their results must fit in a second-level cache."""
+"""The bytes of one operand's tile. This tile, the next and their results must fit in a second-level cache."""
 
 Prefetches: TypeAlias = dict[Node, list[Value]]
 """For a load, the distances in bytes from its own address."""
@@ -43,7 +43,10 @@ def choose_prefetches(frame: Frame, kernel: Kernel, nest: Nest) -> Prefetches:
 
 
 def _streamed_loads(nest: Nest) -> list[Node]:
-    """Gathered rows count where they are folded, as by a filter. A row that serves all other rows stays in cache."""
+    """The loads that move forward through memory that may not be in cache.
+
+    Gathered rows count where they are folded, as by a filter. A row that serves all other rows stays in cache.
+    """
     return [
         node
         for node in nest.nodes
@@ -57,7 +60,7 @@ def _has_rows(stream: Stream) -> bool:
 
 
 def _length(nest: Nest) -> int:
-    """The instructions that it spends on what it streams."""
+    """How many of the nest's nodes depend on its streamed loads."""
     work = set(_streamed_loads(nest))
     for node in nest.nodes:
         if not work.isdisjoint(node.args):
@@ -66,7 +69,7 @@ def _length(nest: Nest) -> int:
 
 
 def _across(frame: Frame, stream: Stream, usual: Value) -> Value:
-    """Each of a block's wide rows is a stream of its own."""
+    """The distance in a block of rows. Wide rows are each a stream of their own, and so get a short one."""
     if (slot := stream.steps[-2]) is None:
         return usual
     is_narrow = frame.builder.binary("icmp ule", frame.number(slot), NARROW_ROW)
@@ -87,7 +90,7 @@ def _results_to_come(done: Sequence[Nest], later: Sequence[Nest]) -> list[Node]:
 
 
 def _towards(frame: Frame, load: Node, store: Node) -> list[Value]:
-    """From the load's tile to the store's, unless that is too large to wait in the cache or will go round it."""
+    """The distance from the load's tile to the store's, unless that is too large for the cache or will bypass it."""
     builder, slots = frame.builder, [slot for slot in store.attr.stream.tile_steps if slot is not None]
     if not slots:
         return []

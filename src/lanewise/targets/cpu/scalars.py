@@ -48,9 +48,11 @@ def _sign(builder: Builder, x: Value) -> Value:
 
 
 class Address(NamedTuple):
+    """Where a scalar is kept."""
+
     pointer: Value
     is_register: bool = False
-    """Then a bool is one bit there."""
+    """Whether it is a driver's own slot on the stack, where a bool is one bit and not a byte."""
 
     def load(self, builder: Builder, dtype: DType) -> Value:
         if dtype == dtypes.BOOL and not self.is_register:
@@ -63,7 +65,7 @@ class Address(NamedTuple):
 
 
 class Carry(NamedTuple):
-    """A register that has what the round before has stored."""
+    """A register that holds the element that the round before has stored."""
 
     register: Address
     counter: Value

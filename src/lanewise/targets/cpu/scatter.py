@@ -1,4 +1,4 @@
-"""Stores whose lanes may meet. They go one after another, in order."""
+"""Stores in which two lanes may write one element. The lanes go one after another, in order."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ UNROLLING = 8
 def scatter(
     memory: Memory, address: Value, step: int | Value, jumps: Value | None, values: Value, fold: str | None
 ) -> None:
-    """`values` has one lane if it is the same for all."""
+    """Stores each lane at its address plus its jump, or folds it in there. One lane of `values` serves all."""
     builder, dtype = memory.builder, memory.dtype
     value_at = _by_lane(memory, memory.to_memory(values), memory.itemsize)
     jump_at = None if jumps is None else _by_lane(memory, jumps, 8)
@@ -39,7 +39,7 @@ def scatter(
 
 
 def _by_lane(memory: Memory, vector: Value, itemsize: int) -> Callable[[Value, int], Value]:
-    """Gives the lane that is so far after another."""
+    """A function that reads the lane `distance` after the lane `first`, which is known only at run time."""
     builder = memory.builder
     if vector.lanes == 1:
         only = builder.lane(vector, 0)

@@ -11,17 +11,15 @@ from typing import NamedTuple
 
 from lanewise.ir import Node, dtypes
 from lanewise.ir.kernel import Nest, Site, Stream
-from lanewise.ir.stage import ADDRESSED, PACK, WRITES, jumps_of, mask_of
+from lanewise.ir.stage import ADDRESSED, PACK, WRITES
 from lanewise.targets.cpu.compute import compute, run_routine
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.lookups import Pairs, find_pairs
-from lanewise.targets.cpu.masked import store_masked
 from lanewise.targets.cpu.memory import WORD, Memory, Span
-from lanewise.targets.cpu.packed import new_cursor, store_packed
+from lanewise.targets.cpu.packed import new_cursor
 from lanewise.targets.cpu.prefetch import Prefetches
-from lanewise.targets.cpu.scatter import scatter
-from lanewise.targets.llvm import Value, element_type, integer, integers
+from lanewise.targets.llvm import Value, element_type, integers
 
 ONE = Span(1)
 
@@ -50,16 +48,16 @@ class Scope:
         self._steps: dict[int | None, Value] = {
             slot: frame.number(slot) for stream in streams for slot in _run_time_steps(stream)
         }
-        self._cursors = {store: new_cursor(self.builder) for store in nest.stores if store.attr.fold == PACK}
+        self.cursors = {store: new_cursor(self.builder) for store in nest.stores if store.attr.fold == PACK}
         self._ahead = ahead
         self._itemsizes: dict[Stream, int] = {}
         self._wraps: dict[Stream, Callable[[Value], Value]] = {}
         self._rare_rows = find_rare_rows(nest.nodes, self.is_vector)
         rare = set[Node]().union(*self._rare_rows.values())
-        self._guards = find_guards([*filter(self.is_vector, nest.nodes)], rare)
+        self.guards = find_guards([*filter(self.is_vector, nest.nodes)], rare)
         self._pairs = find_pairs(filter(self.is_vector, nest.nodes), frame.machine)
         self._entries: dict[Pairs, list[Value]] = {}
-        self.guarded = rare.union(*(guard.nodes for guard in self._guards.values()))
+        self.guarded = rare.union(*(guard.nodes for guard in self.guards.values()))
         self._compute(nest.nodes)
 
     def inside(self, loop: int, index: Value, span: Span | None = None) -> Scope:
@@ -87,7 +85,7 @@ class Scope:
         return inner
 
     def widened(self, lanes: int) -> Scope:
-        """With the values that the vector loop will need spread over its lanes, once, before it starts."""
+        """This scope with the values that the vector loop needs from outside broadcast, once, before it starts."""
         outer = copy.copy(self)
         body = (node for node in self.nest.nodes if self.is_vector(node) and node not in self._rare_rows)
         needed = (arg for node in body for arg in node.args if arg in self.values)
@@ -95,7 +93,7 @@ class Scope:
         return outer
 
     def in_blocks(self, blocks: dict[Stream, Block]) -> Scope:
-        """With these streams read from and written to their transposed blocks."""
+        """This scope with these streams read from and written to their transposed blocks."""
         moved = copy.copy(self)
         moved.addresses = self.addresses | {stream: block.origin for stream, block in blocks.items()}
         moved._steps = self._steps | {stream.steps[-2]: block.pitch for stream, block in blocks.items()}
@@ -103,7 +101,7 @@ class Scope:
         return moved
 
     def repeating(self, copies: dict[Stream, Value], wrap: Callable[[Value], Value]) -> Scope:
-        """With these streams read from other addresses, at the position that `wrap` makes of the vector loop's."""
+        """This scope with these streams read from copies, at the position that `wrap` makes of the vector loop's."""
         moved = copy.copy(self)
         moved.addresses, moved._wraps = self.addresses | copies, dict.fromkeys(copies, wrap)
         return moved
@@ -112,6 +110,7 @@ class Scope:
         return bool(self.loops_of[node] & self.vector_loop)
 
     def vector(self, node: Node) -> Value:
+        """The node's value in every lane of the span."""
         if self.is_vector(node):
             return self.values[node]
         if node not in self._widened:
@@ -125,69 +124,17 @@ class Scope:
         return 0 if slot is None else self._steps[slot] if stream.lane_step is None else stream.lane_step
 
     def read(self, stream: Stream, like: Node) -> Value:
-        return self._memory(like).load(self.addresses[stream], self.lane_step(stream))[0]
+        return self.memory(like).load(self.addresses[stream], self.lane_step(stream))[0]
 
     def write(self, stream: Stream, like: Node, value: Value) -> None:
         step = self.lane_step(stream) if self.span is not ONE else like.dtype.itemsize
-        self._memory(like).store(self.addresses[stream], step, {0: value})
+        self.memory(like).store(self.addresses[stream], step, {0: value})
 
-    def write_stores(self) -> None:
-        """The plain stores, with interleaved channels together."""
-        together: dict[Stream, list[Node]] = {}
-        for store in self.nest.stores:
-            if store.op == "store":
-                together.setdefault(store.attr.stream, []).append(store)
-        for stream, stores in together.items():
-            first, address = stores[0], self.addresses[stream]
-            step = self.lane_step(stream) if stream.steps else first.dtype.itemsize
-            if first.attr.fold == PACK:
-                self._pack(first, self._jumped(address, jumps_of(first)))
-                continue
-            if any(mask_of(store) is not None for store in stores):
-                self._write_masked(stores, address, step)
-                continue
-            jumps = jumps_of(first)
-            if first.attr.fold is not None or (jumps and self.is_vector(jumps[0])):
-                self._scatter(first, address, step)
-                continue
-            address = self._jumped(address, jumps)
-            bypass = None
-            if first.attr.bypass is not None and self.frame.machine.store_fence:
-                bypass = self.builder.binary("icmp ne", self.frame.number(first.attr.bypass), 0)
-            members = {store.attr.member: self.vector(store.args[0]) for store in stores}
-            self._memory(first).store(address, step, members, bypass)
-
-    def _scatter(self, store: Node, address: Value, step: int | Value) -> None:
-        memory, value, jumps, fold = self._memory(store), store.args[0], jumps_of(store), store.attr.fold
-        if jumps and self.is_vector(jumps[0]):
-            scatter(memory, address, step, self.values[jumps[0]], self.values[value], fold)
-        elif step == memory.itemsize:  # no two lanes meet
-            (old,) = memory.load(address := self._jumped(address, jumps), step)
-            new = self.frame.machine.primitive(self.builder, fold, store.dtype, old, self.vector(value))
-            memory.store(address, step, {0: new})
-        else:
-            scatter(memory, self._jumped(address, jumps), step, None, self.values[value], fold)
-
-    def _pack(self, store: Node, address: Value) -> None:
-        def values() -> Value:
-            return self._with(self._guards[store].nodes if store in self._guards else ()).vector(store.args[0])
-
-        store_packed(self._memory(store), address, self._cursors[store], self.vector(store.args[1]), values)
-
-    def _write_masked(self, stores: list[Node], address: Value, step: int | Value) -> None:
-        def values() -> dict[int, Value]:
-            inner = self._with(node for store in stores if store in self._guards for node in self._guards[store].nodes)
-            return {store.attr.member: inner.vector(store.args[0]) for store in stores}
-
-        every, members = integer(1, "i1", self.span.lanes), {store.attr.member: mask_of(store) for store in stores}
-        masks = {member: every if mask is None else self.vector(mask) for member, mask in members.items()}
-        store_masked(self._memory(stores[0]), address, step, masks, values)
-
-    def _jumped(self, address: Value, jumps: tuple[Node, ...]) -> Value:
-        """Moved by a jump that is the same for all lanes, if there is one."""
+    def jumped(self, address: Value, jumps: tuple[Node, ...]) -> Value:
+        """The address moved by a jump that is the same for all lanes, if there is one."""
         return self.builder.advance(address, self.builder.lane(self.values[jumps[0]], 0)) if jumps else address
 
-    def _memory(self, node: Node) -> Memory:
+    def memory(self, node: Node) -> Memory:
         return Memory(self.builder, self.frame.machine, node.dtype, self.span if self.is_vector(node) else ONE)
 
     def _compute(self, nodes: Iterable[Node]) -> None:
@@ -201,8 +148,8 @@ class Scope:
             self._load(node)
         elif node.op == "index":
             self.values[node] = self._index(node)
-        elif node in self._guards:
-            self.values[node] = self._select_if_needed(node, self._guards[node])
+        elif node in self.guards:
+            self.values[node] = self._select_if_needed(node, self.guards[node])
         elif node in self._rare_rows:
             self.values[node] = self._call_if_needed(node)
         elif node in self._pairs and self.span.lanes > 1:
@@ -222,38 +169,38 @@ class Scope:
         builder, condition, other = self.builder, self.vector(node.args[0]), self.vector(node.args[3 - guard.side])
 
         def select() -> Value:
-            return builder.select(*map(self._with(guard.nodes).vector, node.args))
+            return builder.select(*map(self.computing(guard.nodes).vector, node.args))
 
         needed = condition if guard.side == 1 else builder.binary("xor", condition, -1)
         return builder.branch(builder.any(needed), select, lambda: other)
 
     def _call_if_needed(self, node: Node) -> Value:
         def call() -> Value:
-            return run_routine(self.frame, node.attr, *map(self._with(self._rare_rows[node]).vector, node.args[2:]))
+            return run_routine(self.frame, node.attr, *map(self.computing(self._rare_rows[node]).vector, node.args[2:]))
 
         condition, otherwise = self.builder.lane(self.values[node.args[0]], 0), self.vector(node.args[1])
         return self.builder.branch(condition, call, lambda: otherwise, is_rare=True)
 
-    def _with(self, guarded: Iterable[Node]) -> Scope:
-        """A child in which these nodes are computed too."""
+    def computing(self, guarded: Iterable[Node]) -> Scope:
+        """A child scope in which these nodes are computed too."""
         inner = self._child()
         for node in guarded:
             inner._evaluate(node)
         return inner
 
     def _child(self) -> Scope:
-        """What is computed in it is not seen here."""
+        """A copy of this scope. What is computed in the copy is not seen here."""
         child = copy.copy(self)
         child.values, child._widened, child.addresses = dict(self.values), dict(self._widened), dict(self.addresses)
         return child
 
     def _load(self, node: Node) -> None:
-        stream, memory = node.attr.stream, self._memory(node)
+        stream, memory = node.attr.stream, self.memory(node)
         address, step = self.addresses[stream], self.lane_step(stream)
         if node.args and self.is_vector(node.args[0]):
             self.values[node] = memory.gather(address, step, self.values[node.args[0]])
             return
-        address = self._jumped(address, node.args)
+        address = self.jumped(address, node.args)
         together = [node]
         if not node.args and isinstance(step, int) and abs(step) > node.dtype.itemsize:
             together = [n for n in self.nest.nodes if n.op == "load" and not n.args and n.attr.stream == stream]

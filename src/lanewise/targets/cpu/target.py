@@ -9,11 +9,10 @@ from lanewise.targets.cpu.driver import write_driver
 from lanewise.targets.cpu.frame import Frame
 from lanewise.targets.cpu.machine import Machine
 from lanewise.targets.cpu.nest import write_nest
-from lanewise.targets.cpu.prefetch import choose_prefetches
 from lanewise.targets.llvm import Builder, Module, Value
 
 LONG_CHAIN = 6
-"""The fused multiply-adds of a kernel whose time goes to math functions."""
+"""A kernel with so many fused multiply-adds spends its time in math functions."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Cpu(Machine):
         def task(number: Value) -> None:
             frame.enter_tile(kernel.grid, number)
             for nest in kernel.nests:
-                write_nest(frame, nest, choose_prefetches(frame, kernel, nest))
+                write_nest(frame, kernel, nest)
 
         builder.repeat(Value("%begin", "i64"), Value("%end", "i64"), 1, task)
         bypasses = [

@@ -73,7 +73,7 @@ def _write(builder: Builder, machine: Machine, dtype: DType, pitch: int, to_stac
 
 
 def _transposed(builder: Builder, vectors: list[Value]) -> list[Value]:
-    """Each round swaps the off-diagonal quarters of every square of twice `distance`."""
+    """Each round of the transpose swaps the off-diagonal quarters of every square of twice `distance`."""
     side, vectors = len(vectors), list(vectors)
     for distance in (1 << power for power in range(side.bit_length() - 1)):
         upper = [side + k - distance if k & distance else k for k in range(side)]

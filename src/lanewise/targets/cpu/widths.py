@@ -13,12 +13,12 @@ UNROLLING = 4
 LONG_BODY = 60
 """Past this many instructions, masking every turn costs less than compiling a second loop."""
 MOST_INSTRUCTIONS = 1600
-"""In a loop, unrolled."""
+"""A loop is unrolled less where it would have more."""
 
 
 class Widths(NamedTuple):
     main: int
-    """0 where the tail loop does it all."""
+    """The lanes of the loop over whole vectors, or 0 where the tail loop does it all."""
     tail: int
 
 
@@ -29,9 +29,9 @@ def choose_widths(machine: Machine, nest: Nest, body: Sequence[Node], least: int
     accesses = [node for node in body if node.op in ADDRESSED and node.op != "index"]
     direct = [node for node in accesses if not node.attr.stream.is_transposed]
     is_by_lane = any(n.attr.stream.lane_step is None or (n.op == "scan" and nest.loops[-1].folded) for n in direct)
-    is_masked = machine.can_mask(1) and all(n.attr.stream.lane_step in (0, n.dtype.itemsize) for n in direct)
+    is_masked = machine.has_mask_registers and all(n.attr.stream.lane_step in (0, n.dtype.itemsize) for n in direct)
     registers = 1 if is_by_lane or nest.is_short else UNROLLING
-    while registers > 1 and registers * len(body) > (MOST_INSTRUCTIONS if is_masked else MOST_INSTRUCTIONS // 2):
+    while registers > 1 and registers * len(body) > MOST_INSTRUCTIONS:
         registers //= 2
     main = max(least, registers * register)
     if is_masked and (len(body) > LONG_BODY or nest.is_short or direct != accesses):

@@ -11,11 +11,12 @@ from lanewise.ir.stage import ADDRESSED, jumps_of
 from lanewise.targets.cpu.loops import ZERO, Loops
 from lanewise.targets.cpu.memory import Memory, Span
 from lanewise.targets.cpu.scope import Scope
+from lanewise.targets.cpu.stores import write_stores
 from lanewise.targets.llvm import Value, integer
 
 LONGEST_ROW = 320
 MOST_ROWS = 1 << 14
-"""A position times a row's length then fits in `_SHIFT` bits, and a product with a reciprocal divides exactly."""
+"""A position times a row's length then fits in `_SHIFT` bits, so a product with a reciprocal divides exactly."""
 MOST_REPEATED = 8
 """Operands on the stack."""
 _SHIFT = 32
@@ -37,7 +38,7 @@ def can_join(nest: Nest) -> bool:
     return len(nest.loops) > 1 and all(map(is_plain, accesses)) and 0 < len(_repeated(nest)) <= MOST_REPEATED
 
 
-def write_rows(loops: Loops, scope: Scope) -> None:
+def write_joined_rows(loops: Loops, scope: Scope) -> None:
     """The two innermost loops of an element-wise nest for which `can_join` holds."""
     builder, (*_, rows, length) = loops.builder, loops.extents
     is_joined = _are_joined(loops, scope)
@@ -58,7 +59,7 @@ def write_rows(loops: Loops, scope: Scope) -> None:
 
     def write_row(row: Value) -> None:
         inner = around.inside(len(loops.extents) - 2, row)
-        loops.vector(inner, lambda turn, _: turn.write_stores(), bounds=(ZERO, stop))
+        loops.vector(inner, lambda turn, _: write_stores(turn), bounds=(ZERO, stop))
 
     builder.repeat(ZERO, builder.select(is_joined, integer(1), rows), 1, write_row)
 
@@ -85,7 +86,8 @@ def _is_within(loops: Loops, count: Value, least: int, most: int) -> Value:
 
 def _copied(loops: Loops, scope: Scope, load: Node, is_joined: Value) -> Value:
     """Where to read a repeated operand: on the stack if the rows are joined, and otherwise where it is."""
-    builder, length, (main, lanes) = loops.builder, loops.extents[-1], loops.widths
+    builder, length, lanes = loops.builder, loops.extents[-1], loops.widths.tail
+    main = max(loops.widths)
     source, size = scope.addresses[load.attr.stream], load.dtype.itemsize
     copy = builder.stack((LONGEST_ROW + main + lanes) * size)
 
