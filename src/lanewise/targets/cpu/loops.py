@@ -87,7 +87,7 @@ class Loops:
 
             def work() -> list[Value]:
                 position = builder.binary("add", start, offset)
-                inner = scope.in_phase(position, span(position), phase.nodes, given)
+                inner = scope.in_phase(position, span(position), phase, given)
                 if phase is phases[-1]:
                     body(inner, [])
                 return [inner.values[node] for node in phase.results]
@@ -102,7 +102,7 @@ class Loops:
             return [*chain(*reversed(results))]
 
         drained = builder.binary("add", length, (len(phases) - 1) * lanes)
-        end = builder.select(builder.binary("icmp eq", length, 0), ZERO, drained)
+        end = builder.select(builder.binary("icmp sgt", length, 0), drained, ZERO)
         builder.loop(ZERO, end, lanes, turn, [*chain(*unset)])
 
     def block_end(self, loop: int, start: Value, length: Value | int) -> Value:

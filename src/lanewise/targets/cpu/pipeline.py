@@ -5,6 +5,7 @@ while ports stand idle. In a pipelined loop every phase starts from values that 
 """
 
 from collections.abc import Container, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from lanewise.ir import Node
@@ -32,6 +33,8 @@ class Phase(NamedTuple):
     nodes: frozenset[Node]
     results: tuple[Node, ...]
     """The values that later phases need, of this phase and of those before it."""
+    reloads: frozenset[Node]
+    """The loads that an earlier phase has made too, and so need no prefetch."""
 
 
 def choose_phases(machine: Machine, nest: Nest, body: Sequence[Node], guarded: Container[Node]) -> list[Phase]:
@@ -51,8 +54,8 @@ def choose_phases(machine: Machine, nest: Nest, body: Sequence[Node], guarded: C
         for arg in filter(leads.__contains__, node.args):
             needed_until[arg] = min(needed_until[arg], leads[node])
     # How many values would cross a cut at each lead. A narrow one would be packed into fewer registers and back.
-    crossing = [0] * length
-    for node in (node for node in body if not _is_plain_load(node)):
+    crossing, kept = [0] * length, [node for node in body if not _is_plain_load(node)]
+    for node in kept:
         for cut in range(needed_until[node], leads[node]):
             crossing[cut] += 1 if node.dtype.itemsize >= 4 else room + 1
 
@@ -66,13 +69,14 @@ def choose_phases(machine: Machine, nest: Nest, body: Sequence[Node], guarded: C
     else:
         return []
 
-    def phase(top: int, cut: int) -> Phase:
-        nodes = {node for node in body if cut < leads[node] <= top}
-        loads = {arg for node in nodes for arg in node.args if _is_plain_load(arg)}
-        results = (node for node in body if needed_until[node] <= cut < leads[node] and not _is_plain_load(node))
-        return Phase(frozenset(nodes | loads), tuple(results))
-
-    return list(map(phase, [length, *cuts], [*cuts, -1]))
+    phases: list[Phase] = []
+    for top, cut in pairwise([length, *cuts, -1]):
+        nodes = {node for node in kept if cut < leads[node] <= top}
+        loads = frozenset(arg for node in nodes for arg in node.args if _is_plain_load(arg))
+        results = tuple(node for node in kept if needed_until[node] <= cut < leads[node])
+        reloads = frozenset(load for load in loads if any(load in earlier.nodes for earlier in phases))
+        phases.append(Phase(loads | nodes, results, reloads))
+    return phases
 
 
 def _leads(body: Sequence[Node], guarded: Container[Node]) -> dict[Node, int]:

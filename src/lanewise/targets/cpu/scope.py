@@ -6,7 +6,7 @@ A value is computed in the outermost loop that it does not change within. Outsid
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from lanewise.ir import Node, dtypes
@@ -18,6 +18,7 @@ from lanewise.targets.cpu.guards import Guard, find_guards, find_rare_rows
 from lanewise.targets.cpu.lookups import Pairs, find_pairs
 from lanewise.targets.cpu.memory import WORD, Memory, Span
 from lanewise.targets.cpu.packed import new_cursor
+from lanewise.targets.cpu.pipeline import Phase
 from lanewise.targets.cpu.prefetch import Prefetches
 from lanewise.targets.llvm import Value, element_type, integers
 
@@ -66,11 +67,12 @@ class Scope:
         inner._compute(self.nest.nodes)
         return inner
 
-    def in_phase(self, index: Value, span: Span, nodes: Container[Node], given: Mapping[Node, Value]) -> Scope:
-        """The scope of a turn of the vector loop that computes only these nodes, from the values given."""
+    def in_phase(self, index: Value, span: Span, phase: Phase, given: Mapping[Node, Value]) -> Scope:
+        """The scope of a turn of the vector loop that computes only a phase's nodes, from the values given."""
         inner = self._moved(len(self.nest.loops) - 1, index, span)
         inner.values.update(given)
-        inner._compute(node for node in self.nest.nodes if node in nodes)
+        inner._ahead = {load: distances for load, distances in self._ahead.items() if load not in phase.reloads}
+        inner._compute(node for node in self.nest.nodes if node in phase.nodes)
         return inner
 
     def _moved(self, loop: int, index: Value, span: Span | None) -> Scope:
