@@ -12,7 +12,7 @@ class StepProfile(NamedTuple):
     operators: tuple[str, ...]
     seconds: float
     bytes: int
-    """How many were read and written. 0 for a step that NumPy runs."""
+    """How many were read and written. 0 for a step that NumPy runs, and for a loop, whose rounds are not counted."""
     is_kernel: bool
 
     @classmethod
@@ -40,6 +40,6 @@ class Profile(tuple[StepProfile, ...]):
     def __repr__(self) -> str:
         lines = [f"{'step':>5}  {'time (us)':>10}  {'GB/s':>7}  operators"]
         for number, step in enumerate(self):
-            speed = f"{step.gigabytes_per_second:.1f}" if step.is_kernel else "NumPy"
+            speed = f"{step.gigabytes_per_second:.1f}" if step.bytes else "" if step.is_kernel else "NumPy"
             lines.append(f"{number:>5}  {step.seconds * 1e6:>10.1f}  {speed:>7}  {', '.join(step.operators)}")
         return "\n".join([*lines, f"{'total':>5}  {self.seconds * 1e6:>10.1f}"])
