@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from lanewise.ir.caching import cached_property
+from lanewise.ir.caching import Keyed, cached_property
 from lanewise.ir.node import Node, topological
 from lanewise.ir.program import Precision
 from lanewise.ir.rewrite import structure
@@ -107,7 +107,7 @@ class Nest:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class Kernel(Keyed):
     """Kernels compare by structure, so that equal ones share their machine code."""
 
     grid: tuple[GridAxis, ...]
@@ -118,13 +118,3 @@ class Kernel:
     def _key(self) -> Hashable:
         nests = ((n.loops, n.block, n.is_short, n.scatters, structure(n.nodes, n.stores)) for n in self.nests)
         return self.grid, self.precision, *nests
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self._key)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Kernel) and self._key == other._key

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from lanewise.ir import sizes
-from lanewise.ir.caching import cached_property
+from lanewise.ir.caching import Keyed, cached_property
 from lanewise.ir.dtypes import INT64, DType
 from lanewise.ir.kernel import Kernel
 from lanewise.ir.node import Node
@@ -161,7 +161,7 @@ class Driver:
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
+class Body(Keyed):
     """The statements of a `loop` node, and their variables. Every path through them ends at an `Exit`."""
 
     statements: Statements
@@ -187,18 +187,8 @@ class Body:
                 return each.program.fingerprint(), each.variables
             return with_parts(each, lambda _: ()), tuple(map(len, parts_of(each)))
 
-        facts = *self.variables.items(), self.operands, *self.limits.items(), self.unseen
+        facts = *self.variables.items(), self.operands, *self.limits.items(), self.unseen, self.faults
         return *map(keyed, walk(self.statements)), *facts
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash(self._key)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Body) and self._key == other._key
 
 
 class Loop(NamedTuple):
