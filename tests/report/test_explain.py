@@ -36,6 +36,23 @@ def test_lists_every_fallback_even_of_a_strict_function():
     assert "Left to NumPy" in str(report)
 
 
+@pytest.mark.parametrize("dtype", ["datetime64[D]", "<U1", "object"])
+def test_names_a_dtype_that_has_no_kernels(dtype):
+    def count_changes(labels):
+        count = 0
+        for i in range(1, len(labels)):
+            count += labels[i] != labels[i - 1]
+        return count
+
+    labels = (np.arange(100) % 3).astype(dtype)
+    for function in (lambda labels: labels[::-1], count_changes):
+        assert f"no kernels for {dtype}" in lw.jit(function).explain(labels).fallbacks[0]
+
+
+def test_says_when_a_length_depends_on_data():
+    assert "depends on data" in lw.jit(lambda x: np.unique(x // 2) * 2).explain(X).fallbacks[-1]
+
+
 def test_draws_itself_with_the_users_text_escaped():
     def scale(x, label):
         return x / x.max(), x.T + x.sum(0)[:, None]

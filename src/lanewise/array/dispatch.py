@@ -26,7 +26,7 @@ from lanewise.ir.guarded import Guarded, is_named
 from lanewise.ops import Operator
 from lanewise.runtime._native import errors_are_quiet
 
-__all__ = ["UNSTEADY", "Dispatch", "Manner", "is_inert"]
+__all__ = ["Dispatch", "Manner", "is_inert"]
 
 _Call: TypeAlias = tuple[tuple[object, ...], dict[str, object]]
 
@@ -135,6 +135,10 @@ class Dispatch(Stepping):
     def _refreshed(self, value: StandIn) -> StandIn:
         return self.boundary.refreshed(value) if isinstance(value, LazyArray) else value
 
+    def why_not_lazy(self, arrays: Sequence[Symbol]) -> str:
+        """Why NumPy works on these arrays. It is only a message, so their dtypes need no guard."""
+        return self.tape.note(lambda: _why_not_lazy([each._register.value for each in arrays]))
+
     def _dispatch(self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if self.has_selections and self.is_busy:
             args, kwargs = mapped(self.current_form, (args, kwargs))
@@ -153,8 +157,8 @@ class Dispatch(Stepping):
             return self.step(function, args, kwargs, Manner.UNKNOWN, reason and "Lanewise does not know what it does")
         lazies = [x for x in operands if isinstance(x, LazyArray)]
         symbols = [x for x in operands if type(x) is Symbol]
-        if symbols and any(x.is_array for x in symbols):
-            return self.step(function, args, kwargs, Manner.PURE, reason and UNSTEADY)
+        if arrays := [x for x in symbols if x.is_array]:
+            return self.step(function, args, kwargs, Manner.PURE, reason and self.why_not_lazy(arrays))
         has_data = self._has_data(function, lazies) or (bool(lazies) and any(map(self.is_active, operands)))
         is_made = lowering is not None and ((lowering.creates and not lazies) or isinstance(function, Operator))
         if lowering is not None and (has_data or is_made) and self._makes_arrays:
@@ -251,6 +255,11 @@ def is_inert(value: object) -> bool:
 def _why_not_plain(operands: Sequence[object]) -> str:
     kind = next((each.__class__ for each in operands if is_held_array(each) and type(each) is not Symbol), None)
     return "an operand is not a plain array" if kind is None else f"a `{kind.__name__}` has a meaning of its own"
+
+
+def _why_not_lazy(arrays: Sequence[object]) -> str:
+    lacking = [each.dtype for each in arrays if isinstance(each, np.ndarray) and not is_numeric(each.dtype)]
+    return f"Lanewise has no kernels for {lacking[0]}" if lacking else UNSTEADY
 
 
 def _settled(value: object) -> object:

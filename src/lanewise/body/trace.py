@@ -14,7 +14,7 @@ import numpy as np
 
 from lanewise.array import callees
 from lanewise.array.boundary import Origin
-from lanewise.array.dispatch import UNSTEADY, Manner
+from lanewise.array.dispatch import Manner
 from lanewise.array.layout import stride_order
 from lanewise.array.lazy import LazyArray, LazyScalar
 from lanewise.array.operands import leaves, mapped
@@ -54,8 +54,8 @@ class BodyTrace(ValueTrace):
     def _hoisted(self, function: Callable[..., object], args: Sequence[object], kwargs: Mapping[str, object]) -> object:
         """Has the trace around the loop make a pure call, once."""
         is_plain = all(not isinstance(x, Held | Private) or type(x) is Symbol for x in leaves((args, kwargs)))
-        if any(type(x) is Symbol and x.is_array for x in leaves((args, kwargs))):
-            self.refuse(function, UNSTEADY)
+        if arrays := [x for x in leaves((args, kwargs)) if type(x) is Symbol and x.is_array]:
+            self.refuse(function, self.why_not_lazy(arrays))
         if not is_plain or not callees.is_pure(function) or callees.may_write(function, args, kwargs):
             self.refuse(function, "Lanewise cannot compile it")
         with self.hoisting():
