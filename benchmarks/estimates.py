@@ -50,11 +50,13 @@ def inner_loop(kernel, nest, target):
     """The instructions of a usual turn of a nest's hottest loop, and the elements that it takes."""
     module = passes.emit(replace(kernel, nests=(nest,)), target)
     # Loops close innermost first. The vector loop is the first with a constant step of more than 1.
-    steps = list(_STEP.finditer(module, module.index("define void @kernel")))
+    # Loops that copy operands may come before a pipelined one.
+    phase = _PHASE.search(module)
+    steps = list(_STEP.finditer(module, phase.start() if phase else module.index("define void @kernel")))
     vector = next(step for step in steps if step[1].isdecimal() and step[1] != "1")
     at = (vector if nest.block is None else steps[0]).start()
     # A pipelined loop has a mark in each phase, since the shortest way round would skip them all.
-    marked = _PHASE.sub(rf"\g<0>{_TRAP}", module) if _PHASE.search(module) else module[:at] + _TRAP + module[at:]
+    marked = _PHASE.sub(rf"\g<0>{_TRAP}", module) if phase else module[:at] + _TRAP + module[at:]
     return shortest_cycle(llvm.emit_assembly(f"{marked}declare void @llvm.debugtrap()\n", target)), int(vector[1])
 
 

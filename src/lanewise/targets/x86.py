@@ -46,7 +46,7 @@ class X86(Cpu):
         return "x86.sse.sfence"
 
     @property
-    def registers(self) -> int:
+    def free_registers(self) -> int:
         return 32 if self.register_bytes == 64 else 16
 
     @property

@@ -50,9 +50,9 @@ class Machine(Target):
         return primitives.primitive(builder, op, dtype, *args)
 
     @property
-    def registers(self) -> int:
-        """How many vector registers it has."""
-        return 32
+    def free_registers(self) -> int:
+        """The vector registers that a loop's values can take. Without operands in memory, constants need the others."""
+        return 16
 
     @property
     def converts_on_adders(self) -> bool:

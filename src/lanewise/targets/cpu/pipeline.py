@@ -46,7 +46,8 @@ def choose_phases(machine: Machine, nest: Nest, body: Sequence[Node], guarded: C
     if nest.block is not None or nest.is_short or nest.loops[-1].folded:
         return []
     # No value stays in a register across the call of a rare path.
-    room = (0 if any(map(makes_call, body)) else machine.registers // UNROLLING) + len(body) // NODES_PER_SPILL
+    in_registers = 0 if any(map(makes_call, body)) else machine.free_registers // UNROLLING
+    room = in_registers + len(body) // NODES_PER_SPILL
     leads = _leads(body, guarded)
     length = max(leads.values())
     needed_until = dict.fromkeys(body, length)
