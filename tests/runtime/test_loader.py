@@ -14,7 +14,7 @@ from lanewise import runtime, targets
 from lanewise.runtime import disk_cache, loader
 from lanewise.runtime._native import cpu_features
 from lanewise.targets import x86
-from tests.marks import needs_file_modes, needs_file_size_limit
+from tests.marks import needs, needs_file_modes, needs_file_size_limit
 from tests.runtime.handwritten import Host, module
 
 
@@ -170,6 +170,7 @@ def test_a_kernel_may_call_the_c_library(cache):
     assert list(memory.raw) == [7, 7, 7, 0, 0]
 
 
+@needs(targets.host().architecture == "x86_64", "an x86-64 CPU, since on Arm there are no features to detect")
 def test_the_cpu_has_the_features_that_llvm_finds():
     ours, theirs = cpu_features(), binding.get_host_cpu_features()
     assert ours == {name: theirs[name] for name in ours}
