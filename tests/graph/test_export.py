@@ -23,7 +23,7 @@ TOOLCHAINS = [
         ["aarch64-linux-gnu-gcc", "-static"],
         ["qemu-aarch64"],
         id="aarch64",
-        marks=pytest.mark.skipif(not CAN_EMULATE, reason="needs gcc-aarch64-linux-gnu and qemu-user"),
+        marks=pytest.mark.skipif(not CAN_EMULATE, reason="needs an x86-64 host with qemu-user and Arm's gcc"),
     ),
 ]
 FILTER = """
