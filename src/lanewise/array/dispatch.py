@@ -25,6 +25,7 @@ from lanewise.array.tracer import DEPENDS_ON_DATA
 from lanewise.ir.guarded import Guarded, is_named
 from lanewise.ops import Operator
 from lanewise.runtime._native import errors_are_quiet
+from lanewise.tape import value_of
 
 __all__ = ["Dispatch", "Manner", "is_inert"]
 
@@ -137,7 +138,7 @@ class Dispatch(Stepping):
 
     def why_not_lazy(self, arrays: Sequence[Symbol]) -> str:
         """Why NumPy works on these arrays. It is only a message, so their dtypes need no guard."""
-        return self.tape.note(lambda: _why_not_lazy([each._register.value for each in arrays]))
+        return self.tape.note(lambda: _why_not_lazy([value_of(each._register) for each in arrays]))
 
     def _dispatch(self, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]) -> object:
         if self.has_selections and self.is_busy:

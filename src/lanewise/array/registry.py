@@ -18,7 +18,7 @@ class Unsupported(Exception):
 
 
 class FallbackError(RuntimeError):
-    """Under `strict=True`, an operation on the arguments' data was left to NumPy."""
+    """An operation would be left to NumPy, but may not be: under `strict=True`, on a GPU, or for a derivative."""
 
     __module__ = "lanewise"
 

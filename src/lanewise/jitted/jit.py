@@ -223,8 +223,8 @@ def jit(function: object = None, /, *, precision: Precision = "accurate", strict
     """Compiles a NumPy function into fused, vectorised, threaded machine code. It changes the speed, not the meaning.
 
     The result takes the function's arguments, and `out=` unless the function has a parameter of that name.
-    `precision="fast"` allows FMA and shorter approximations. With `strict=True`, an operation on the arguments' data
-    that has to be left to NumPy raises `FallbackError`, and the function is traced even where that does not pay.
+    `precision="fast"` allows math functions larger errors, and arithmetic to round otherwise than NumPy's. With
+    `strict=True`, an operation on the arguments' data that would be left to NumPy raises `FallbackError`.
     """
     if precision not in get_args(Precision):
         raise ValueError(f"jit: precision must be 'accurate' or 'fast', not {precision!r}")

@@ -8,7 +8,7 @@ class Stats:
     """What `stats` returns: how often this process has done each slow thing."""
 
     traces: int = 0
-    """Runs of a function on lazy arrays."""
+    """Calls in which a function's Python ran to be recorded. A replay does not count."""
     kernels_compiled: int = 0
     """Kernels that LLVM has compiled."""
     kernels_loaded: int = 0
