@@ -55,32 +55,34 @@ def inner_loop(kernel, nest, target):
     steps = list(_STEP.finditer(module, phase.start() if phase else module.index("define void @kernel")))
     vector = next(step for step in steps if step[1].isdecimal() and step[1] != "1")
     at = (vector if nest.block is None else steps[0]).start()
-    # A pipelined loop has a mark in each phase, since the shortest way round would skip them all.
+    # A pipelined loop has a mark in each phase, since a way round may skip any of them.
     marked = _PHASE.sub(rf"\g<0>{_TRAP}", module) if phase else module[:at] + _TRAP + module[at:]
-    return shortest_cycle(llvm.emit_assembly(f"{marked}declare void @llvm.debugtrap()\n", target)), int(vector[1])
+    assembly = llvm.emit_assembly(f"{marked}declare void @llvm.debugtrap()\n", target)
+    return usual_cycle(assembly, marked.count(_TRAP)), int(vector[1])
 
 
-def shortest_cycle(assembly):
-    """From each mark to the nearest. That leaves out the rare paths, which are longer."""
+def usual_cycle(assembly, marks):
+    """The way round through this many marks that takes the fewest jumps, since LLVM lays rare paths out of line."""
     lines = [re.split(r"\s(?:# |//)", line)[0].strip() for line in assembly.splitlines()]
-    return [step for k, line in enumerate(lines) if _MARK.match(line) for step in _path_to_a_mark(lines, k + 1)]
-
-
-def _path_to_a_mark(lines, start):
     labels = {line[:-1]: k for k, line in enumerate(lines) if line.endswith(":")}
-    queue, seen = [(0, start, ())], set()
+    start = next(k for k, line in enumerate(lines) if _MARK.match(line))
+    queue, seen = [(0, 0, start + 1, (), ())], set()
     while True:
-        length, k, path = heapq.heappop(queue)
+        taken, length, k, passed, path = heapq.heappop(queue)
         words = lines[k].split() or ["."]
-        if _MARK.match(lines[k]):
+        if k == start and len(passed) == marks - 1:
             return list(path)
-        if k in seen or words[0] in ("ret", "retq"):
+        if k in (start, *passed) or (k, passed) in seen or words[0] in ("ret", "retq", ".size"):
             continue
-        seen.add(k)
-        is_instruction = not words[0].startswith((".", "#", "//")) and not words[0].endswith(":")
-        jumps = [labels[words[-1]]] if is_instruction and words[-1].startswith(".LBB") else []
-        for following in jumps + [k + 1] * (words[0] not in ("jmp", "b")):
-            heapq.heappush(queue, (length + is_instruction, following, path + (lines[k],) * is_instruction))
+        seen.add((k, passed))
+        if _MARK.match(lines[k]):
+            passed += (k,)
+        elif not words[0].startswith((".", "#", "//")) and not words[0].endswith(":"):
+            length, path = length + 1, (*path, lines[k])
+            if words[-1].startswith(".LBB"):
+                heapq.heappush(queue, (taken + 1, length, labels[words[-1]], passed, path))
+        if words[0] not in ("jmp", "b"):
+            heapq.heappush(queue, (taken, length, k + 1, passed, path))
 
 
 def cycles_a_turn(program, core, instructions):

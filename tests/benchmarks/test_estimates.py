@@ -16,7 +16,28 @@ def test_the_usual_way_round_a_loop_leaves_out_its_rare_path():
         callq rare
         jmp .LBB0_2
     """
-    assert estimates.shortest_cycle(assembly) == ["jl .LBB0_1", "vmulps %ymm0, %ymm1, %ymm1", "jne .LBB0_3"]
+    assert estimates.usual_cycle(assembly, 1) == ["jl .LBB0_1", "vmulps %ymm0, %ymm1, %ymm1", "jne .LBB0_3"]
+
+
+def test_the_usual_way_passes_every_phase_and_no_rare_path_that_is_shorter():
+    assembly = """
+    .LBB0_1:
+        int3
+        jae .LBB0_3
+        jne .LBB0_4
+        vmulps
+        vaddps
+        vsubps
+    .LBB0_2:
+        int3
+    .LBB0_3:
+        jl .LBB0_1
+        retq
+    .LBB0_4:
+        jmp .LBB0_2
+    """
+    wanted = ["jae .LBB0_3", "jne .LBB0_4", "vmulps", "vaddps", "vsubps", "jl .LBB0_1"]
+    assert estimates.usual_cycle(assembly, 2) == wanted
 
 
 def test_a_double_costs_more_than_a_float_on_every_core():

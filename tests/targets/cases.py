@@ -129,6 +129,8 @@ def schedule_cases():
         "bytes": single(lambda x, y: x + y, image.ravel(), image.ravel()[::-1]),
         "halves": single(ops.add, normal(40, 264, dtype=np.float16), normal(264, dtype=np.float16)),
         "odd rows": single(ops.multiply, normal(30, 197), normal(30, 1)),
+        "pipeline": single(_chain, normal(1301), normal(1301)),
+        "joined rows": single(_chain, normal(40, 97), normal(97)),
         "transpose": single(ops.permute_dims, normal(150, 70)),
         "planes": single(lambda x: ops.permute_dims(ops.astype(x, np.float32) / 255, (2, 0, 1)), image),
         "pixels": single(lambda x: ops.permute_dims(x, (1, 2, 0)), image.reshape(3, 31, 53)),
@@ -149,6 +151,12 @@ def schedule_cases():
         "scattered rows": single(_add_rows, normal(90, 37), normal(50, 37), positions[:50, None] % 20),
         "tallies": single(_tallies, generator.integers(0, 9, 9000)),
     }
+
+
+def _chain(x, scale):
+    for _ in range(12):
+        x = ops.add(ops.multiply(x, scale), scale)
+    return x
 
 
 def _add_rows(table, rows, at):

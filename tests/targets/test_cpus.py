@@ -60,6 +60,8 @@ class SixteenLanes(Cpu):
     """The loops and masks of AVX-512, in generic IR that LLVM compiles for any CPU."""
 
     instructions = frozenset()
+    has_mask_registers = True
+    free_registers = 32
 
     @property
     def has_fma(self):
