@@ -8,9 +8,12 @@ from tests.calls import X, agrees
 
 @pytest.fixture
 def mapped(tmp_path):
+    (path := tmp_path / "numbers").touch()
+
     def make(*offsets):
-        np.tile(X, 2).tofile(tmp_path / "numbers")
-        return tuple(np.memmap(tmp_path / "numbers", np.float64, "r+", offset, 6) for offset in offsets)
+        with path.open("r+b") as file:  # Windows does not truncate a file that is mapped
+            file.write(np.tile(X, 2).tobytes())
+        return tuple(np.memmap(path, np.float64, "r+", offset, 6) for offset in offsets)
 
     return make
 

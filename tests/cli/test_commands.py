@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from lanewise.cli import app
+from tests.marks import needs_file_modes
 from tests.onnx.models import model
 
 X = np.float32([[1, -2, 3], [-4, 5, -6]])
@@ -41,6 +42,7 @@ def test_run(given):
     assert Path("out.npz").stat().st_mode == Path("x.npy").stat().st_mode
 
 
+@needs_file_modes
 def test_a_private_output_stays_private():
     Path("out.npz").touch(0o600)
     assert lanewise("run 2-way.onnx -i x=x.npy -o out.npz")[0] == 0

@@ -32,19 +32,23 @@ VARIABLES = {
 """Wine's drive Z: is this system's root."""
 
 
+def build_library(path: Path, *arguments: str | Path) -> None:
+    """Cross-compiles a DLL."""
+    install(FOLDER / "zig", ["ziglang"])
+    compiler = [FOLDER / "zig" / "ziglang" / "zig", "cc", "-target", "x86_64-windows-gnu", "-shared", "-O2"]
+    caches = {f"ZIG_{kind}_CACHE_DIR": str(FOLDER / "zig-cache") for kind in ("GLOBAL", "LOCAL")}
+    subprocess.run([*compiler, *arguments, "-o", path], env=os.environ | caches, check=True)
+
+
 def install_lanewise(prefix: Path, packages: Path) -> None:
     """Copies the package into Windows's Python, and cross-compiles its extension there."""
-    install(FOLDER / "zig", ["ziglang"])
     shutil.rmtree(packages / "lanewise", ignore_errors=True)
     ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
     package = shutil.copytree(ROOT / "src" / "lanewise", packages / "lanewise", ignore=ignored)
-    compiler = [FOLDER / "zig" / "ziglang" / "zig", "cc", "-target", "x86_64-windows-gnu", "-shared", "-O2"]
-    standard = ["-std=c11", "-Werror=vla", "-Werror=gnu", "-Werror=pointer-arith"]  # MSVC has none of GCC's extensions
+    standard = ["-std=c11", "-pedantic-errors", "-Werror=vla"]  # MSVC has no extension of GCC's, and no such arrays
     includes = ["-isystem", prefix / "include", "-isystem", packages / "numpy" / "_core" / "include"]
     sources = [*sorted(package.glob("runtime/native/*.c")), prefix / "libs" / f"python{PYTHON.replace('.', '')}.lib"]
-    caches = {f"ZIG_{kind}_CACHE_DIR": str(FOLDER / "zig-cache") for kind in ("GLOBAL", "LOCAL")}
-    command = [*compiler, *standard, *includes, *sources, "-o", package / "runtime" / "_native.pyd"]
-    subprocess.run(command, env=os.environ | caches, check=True)
+    build_library(package / "runtime" / "_native.pyd", *standard, *includes, *sources)
 
 
 def windows_python() -> Path:
@@ -54,6 +58,7 @@ def windows_python() -> Path:
     requirements = [*PROJECT["dependencies"], *requirements_of("test"), *WINDOWS_ONLY]
     install(packages, requirements, "--platform=win_amd64", f"--python-version={PYTHON}")
     install_lanewise(prefix, packages)
+    build_library(prefix / "bcryptprimitives.dll", Path(__file__).with_name("bcryptprimitives.c"))
     return prefix / "python.exe"
 
 

@@ -17,7 +17,7 @@ from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.storage import Access
 from lanewise.array.tracer import Trace
-from lanewise.ir import Array, DType, Node
+from lanewise.ir import Array, DType, Node, dtypes
 from lanewise.ir.dtypes import BOOL
 
 Result: TypeAlias = Array | LazyArray
@@ -30,7 +30,17 @@ Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "same_value", "
 
 ABSENT: Any = np._NoValue
 """The default that NumPy's own functions pass on for an option that was not given."""
-_LONG_LONG = (np.dtypes.LongLongDType, np.dtypes.ULongLongDType)
+_TWINS = {
+    type(twin): twin.num < usual.num
+    for twin in map(np.dtype, np.typecodes["AllInteger"] + np.typecodes["AllFloat"])
+    for usual in dtypes.ALL
+    if twin == usual and twin.type is not usual.type
+}
+"""The classes of dtypes that equal one of ours but have another scalar class, and whether NumPy prefers each.
+
+They are `longlong` on Linux and `intc` on Windows, and `longdouble` where it is no wider than `float64`.
+"""
+_PREFERRED_TWINS = frozenset(kind() for kind, is_preferred in _TWINS.items() if is_preferred)
 
 
 def require_cpu(device: object) -> None:
@@ -129,14 +139,15 @@ def native(dtype: DType) -> DType:
     return np.dtype(dtype.type)
 
 
-def has_long_long(*operands: object) -> bool:
-    """Whether an operand is of `longlong`. Nodes take that for `int64`, so NumPy must give the result's type."""
-    return any(type(x if isinstance(x, np.dtype) else getattr(x, "dtype", None)) in _LONG_LONG for x in operands)
+def may_be_twin(node: Node, *operands: object) -> bool:
+    """Whether NumPy must be asked for the result's type, since it may be a twin of the node's, such as `longlong`."""
+    kinds = (type(x if isinstance(x, np.dtype) else getattr(x, "dtype", None)) for x in operands)
+    return node.dtype in _PREFERRED_TWINS or not _TWINS.keys().isdisjoint(kinds)
 
 
 def promoted(node: Node, *operands: object) -> DType | None:
     """The operands' common type, if the result has that and the node's dtype cannot say so. Otherwise None."""
-    if not has_long_long(*operands):
+    if not may_be_twin(node, *operands):
         return None
     dtype: DType = np.result_type(*(getattr(x, "dtype", None) or type_of(x)() for x in operands if x is not None))
     return dtype if dtype == node.dtype else None

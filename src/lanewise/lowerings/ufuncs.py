@@ -21,7 +21,7 @@ from lanewise.array.tracer import Trace
 from lanewise.array.views import MOST_AXES
 from lanewise.ir import DType, Node
 from lanewise.ir.dtypes import BOOL
-from lanewise.lowerings.arguments import Casting, Out, ask, has_long_long, where_mask
+from lanewise.lowerings.arguments import Casting, Out, ask, may_be_twin, where_mask
 from lanewise.lowerings.ranges import first_where
 from lanewise.ops import Kind, Operator
 from lanewise.ops.shapes import broadcast_shapes, checked_axes
@@ -60,7 +60,7 @@ def call(
     mask = None if where is True else where_mask(trace, where)
     with _types_first(ufunc, inputs, dtype, casting, outs):
         nodes = [build(trace, each, values, options, mask) for each in operators]
-    kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if has_long_long(options.get("dtype"), *inputs) else None
+    kind = _loop(ufunc, inputs, dtype, "unsafe")[-1] if may_be_twin(nodes[-1], options.get("dtype"), *inputs) else None
     if mask is None and len(nodes) == 1 and outs[0] is None:
         return trace.new(nodes[0], _order(order, nodes[0].ndim, inputs), not wants_array, _if_same(kind, nodes[0]))
 
