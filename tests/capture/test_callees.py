@@ -309,6 +309,10 @@ def test_a_sequence_that_is_converted_is_an_array_of_its_own(convert, sequence):
         lambda numbers: np.copyto(numbers, 1),
         lambda numbers: np.put(numbers, 0, 1),
         lambda numbers: np.unstack(numbers),
+        lambda numbers: np.nan_to_num(numbers, copy=False),
+        lambda numbers: np.sqrt(np.array(numbers) * 1.0, numbers if type(numbers) is list else None),
+        lambda numbers: np.fix(np.array(numbers) * 1.0, numbers if type(numbers) is list else None),
+        lambda numbers: np.add(np.array(numbers), 1, out=numbers if type(numbers) is list else None),
     ],
 )
 def test_a_function_that_tells_a_list_from_an_array_gets_the_list(function, sequence):

@@ -93,9 +93,15 @@ def may_write(function: Callable[..., object], args: Sequence[object], kwargs: M
         return True
     if any(key.startswith(_WRITING_OPTIONS) and value is not None for key, value in kwargs.items()):
         return True
+    return bool(arguments_from_out(function, args))
+
+
+def arguments_from_out(function: Callable[..., object], args: Sequence[object]) -> Sequence[object]:
+    """The positional arguments, from the first one that can ask for a write."""
     if isinstance(function, np.ufunc):
-        return len(args) > function.nin
-    return len(args) > _position_of_out(getattr(np, name, function) if isinstance(function, Method) else function)
+        return args[function.nin :]
+    position = _position_of_out(getattr(np, function.name, function) if isinstance(function, Method) else function)
+    return args[int(min(position, len(args))) :]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.array.callees import may_write
+from lanewise.array.callees import arguments_from_out, may_write
 from lanewise.array.incoming import LONGEST_TUPLE
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method
@@ -86,9 +86,14 @@ def for_call(
     options = [*args[1:], *kwargs.values()]
     if any(type(each) in (type, str, np.dtypes.ObjectDType) and each in _OBJECTS for each in options):
         return args, kwargs
+    outputs = leaves([arguments_from_out(function, args), kwargs.get("out")])
+    if any(isinstance(each, Outside) and each._kind is list for each in outputs):  # NumPy refuses to write to a list
+        return args, kwargs
     is_dispatched = isinstance(function, np.ufunc | type(np.sum) | Method | Operator) and "dtype" not in kwargs
     takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
-    if args and (function in _TELLING_LISTS or (function is np.diff and (args[1:] or "n" in kwargs))):  # `n` may be 0
+    # With an option, these may give their argument back: `diff(x, 0)` and `nan_to_num(x, copy=False)`.
+    may_give_back = function in (np.diff, np.nan_to_num) and (args[1:] or kwargs.keys() & {"n", "copy"})
+    if args and (function in _TELLING_LISTS or may_give_back):
         rest, kwargs = for_numpy(world, (args[1:], kwargs), takes_tables)
         return (for_numpy(world, args[0], takes_tables=False), *rest), kwargs
     if takes_tables and args and is_changing_series(world, args[0]) and not may_write(function, args, kwargs):
