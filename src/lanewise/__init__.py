@@ -12,3 +12,5 @@ from lanewise.ops.catalogue import *
 from lanewise.runtime import get_num_threads as get_num_threads
 from lanewise.runtime import set_num_threads as set_num_threads
 from lanewise.runtime import stats as stats
+
+__version__ = "0.2.0"

@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import importlib.metadata
 import importlib.util
 import io
 import platform
@@ -15,7 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
-from lanewise import ir, runtime, targets
+from lanewise import __version__, ir, runtime, targets
 from lanewise.cli import arrays, functions, timing
 from lanewise.graph import Runtime
 from lanewise.graph.recipe import USER_ERRORS, Input
@@ -67,7 +66,7 @@ Threads = Annotated[int | None, typer.Option(min=1, help="The most threads to us
 
 def _show_version(is_wanted: bool) -> None:
     if is_wanted:
-        typer.echo(f"lanewise {importlib.metadata.version('lanewise')}")
+        typer.echo(f"lanewise {__version__}")
         raise typer.Exit
 
 
@@ -196,7 +195,7 @@ def info() -> None:
     with _reporting():
         folder = runtime.cache_folder()
         cached = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
-        typer.echo(f"lanewise: {importlib.metadata.version('lanewise')}")
+        typer.echo(f"lanewise: {__version__}")
         typer.echo(f"CPU:      {runtime.cpu_name()} ({platform.machine()})")
         typer.echo(f"target:   {targets.host().name} (this CPU runs {', '.join(targets.runnable())})")
         typer.echo(f"threads:  {runtime.get_num_threads()}")
