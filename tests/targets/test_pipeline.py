@@ -1,11 +1,15 @@
 """A pipelined loop loads several vectors ahead of its stores, which no write in place may notice."""
 
+import re
+
 import numpy as np
 import pytest
 
 import lanewise as lw
-from lanewise import targets
+from lanewise import ops, passes, runtime, targets
+from lanewise.runtime import llvm
 from tests.guarded import guarded
+from tests.targets.cases import single
 
 LENGTHS = (33, 64, 65, 128, 129, 193, 320, 321, 1031)
 """From no whole turn of the loop to more than it has phases."""
@@ -48,3 +52,13 @@ def test_an_update_in_place_has_numpys_bits(target, update, monkeypatch):
         update(x, row)
         np.testing.assert_array_equal(got, x, strict=True)
     assert any("usual" in kernel.llvm for kernel in jitted.explain(x, row).kernels), "no loop is pipelined"
+
+
+def test_spilled_vectors_are_aligned():
+    """Otherwise a loop's time depends on where the stack happens to lie."""
+    target = targets.named("x86-64-v3")
+    (launch,) = runtime.prepare(single(ops.tanh, np.ones(5000, np.float32)).program, target=target).plan.steps
+    assembly = llvm.emit_assembly(passes.emit(launch.kernel, target), target)
+    spills = re.findall(r"(vmov\w+)\s+%ymm\d+, -?\d*\(%rsp\)", assembly)
+    assert spills
+    assert set(spills) <= {"vmovaps", "vmovapd", "vmovdqa"}

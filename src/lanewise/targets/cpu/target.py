@@ -13,6 +13,8 @@ from lanewise.targets.llvm import Builder, Module, Value
 
 LONG_CHAIN = 6
 """A kernel with so many fused multiply-adds spends its time in math functions."""
+STACK_ALIGNMENT = 16
+"""In bytes: what every calling convention gives."""
 
 
 @dataclass(frozen=True)
@@ -57,5 +59,7 @@ class Cpu(Machine):
     def _finished(self, module: Module, model: str | None = None) -> str:
         bits, tuning = 8 * self.register_bytes, f' "tune-cpu"="{model}"' if model else ""
         widths = f'"min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
-        module.add(f"{self.support}\nattributes #0 = {{ nounwind {self.attributes} {widths}{tuning} }}")
+        # LLVM spills to a stack of any alignment, and a spill that lies across two pages doubles a loop's time.
+        stack = f" alignstack={self.register_bytes}" if self.register_bytes > STACK_ALIGNMENT else ""
+        module.add(f"{self.support}\nattributes #0 = {{ nounwind{stack} {self.attributes} {widths}{tuning} }}")
         return str(module)
