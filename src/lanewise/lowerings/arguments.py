@@ -31,16 +31,16 @@ Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "same_value", "
 ABSENT: Any = np._NoValue
 """The default that NumPy's own functions pass on for an option that was not given."""
 _TWINS = {
-    type(twin): twin.num < usual.num
+    type(twin): (twin, twin.num < usual.num)
     for twin in map(np.dtype, np.typecodes["AllInteger"] + np.typecodes["AllFloat"])
     for usual in dtypes.ALL
     if twin == usual and twin.type is not usual.type
 }
-"""The classes of dtypes that equal one of ours but have another scalar class, and whether NumPy prefers each.
+"""The classes of dtypes that equal one of ours but have another scalar class: each dtype, and whether NumPy prefers it.
 
 They are `longlong` on Linux and `intc` on Windows, and `longdouble` where it is no wider than `float64`.
 """
-_PREFERRED_TWINS = frozenset(kind() for kind, is_preferred in _TWINS.items() if is_preferred)
+_PREFERRED_TWINS = frozenset(twin for twin, is_preferred in _TWINS.values() if is_preferred)
 
 
 def require_cpu(device: object) -> None:
