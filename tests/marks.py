@@ -1,10 +1,13 @@
 """Marks for the tests that need something which not every system has. Each reason is shown beside the skip."""
 
+import ctypes
 import os
 import shutil
 import sys
 
 import pytest
+
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
 
 
 def needs(is_there, what):
@@ -15,8 +18,10 @@ def needs_programs(*names):
     return needs(all(map(shutil.which, names)), " and ".join(f"`{name}`" for name in names))
 
 
+needs_unix_compiler = needs(os.name == "posix", "`cc` and the other tools of Unix")
 needs_fork = needs(hasattr(os, "fork"), "fork, which Windows lacks")
 needs_named_pipes = needs(hasattr(os, "mkfifo"), "a named pipe among files, which Windows lacks")
 needs_file_modes = needs(os.name == "posix", "POSIX's owners and modes of files")
 needs_file_size_limit = needs(os.name == "posix", "POSIX's limit on the size of a file")
 needs_memory_limit = needs(sys.platform == "linux", "Linux's limit on the address space")
+needs_cluster = needs(not IS_WINE, "a Dask cluster, which under Wine never finishes calibrating its clock")

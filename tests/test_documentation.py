@@ -20,7 +20,7 @@ FILE_NAME = re.compile(r"(?:#|//) (\w+\.\w+)\n")
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def examples(page):
@@ -28,8 +28,9 @@ def examples(page):
 
 
 def output_of(command, folder):
-    environment = os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    environment = os.environ | {"PATH": path, "PYTHONIOENCODING": "utf-8"}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8", check=False)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -39,18 +40,20 @@ def test_examples_run(page, tmp_path):
     script, text = tmp_path / "example.py", "\n".join(examples(page))
     if "import torch" in text:
         pytest.importorskip("torch")
+    commands = blocks(page, "sh") if page.parent.name == "recipes" else []
+    if commands and os.name != "posix":
+        pytest.skip("needs `cc` and the other tools of Unix")
     for block in blocks(page, "(?:python|c)"):
         if name := FILE_NAME.match(block):
-            (tmp_path / name[1]).write_text(block)
-    if page.parent.name == "recipes":
-        for commands in blocks(page, "sh"):
-            output_of(["sh", "-ec", commands], tmp_path)
-    script.write_text(text)
+            (tmp_path / name[1]).write_text(block, encoding="utf-8")
+    for lines in commands:
+        output_of(["sh", "-ec", lines], tmp_path)
+    script.write_text(text, encoding="utf-8")
     printed, shown = output_of([sys.executable, script], tmp_path), "...".join(["", *blocks(page, "text"), ""])
     assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_exist(page):
-    links = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
+    links = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -21,7 +21,9 @@ LINK = re.compile(r"(?<=\]\()[\w./-]+(?=[#)])")
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     sources = [*OUTSIDE.values(), *DOCS.rglob("*.md")]
-    linked = {(page.parent / link).resolve() for page in sources for link in LINK.findall(page.read_text())}
+    linked = {
+        (page.parent / link).resolve() for page in sources for link in LINK.findall(page.read_text(encoding="utf-8"))
+    }
     for path in {*OUTSIDE.values(), *linked}:
         if path.is_file() and not path.is_relative_to(DOCS):
             files.append(File.generated(config, _name_in_site(path), content=_as_page(path)))
@@ -53,8 +55,8 @@ def _name_in_site(path: Path) -> str:
 
 def _as_page(path: Path) -> str:
     if path.suffix == ".md":
-        return path.read_text()
-    return f"# {path.relative_to(ROOT).as_posix()}\n\n````{path.suffix[1:]}\n{path.read_text()}````\n"
+        return path.read_text(encoding="utf-8")
+    return f"# {path.relative_to(ROOT).as_posix()}\n\n````{path.suffix[1:]}\n{path.read_text(encoding='utf-8')}````\n"
 
 
 def _operators() -> Iterator[str]:

@@ -15,15 +15,15 @@ PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 
 
 def write(results, page):
-    text = page.read_text()
+    text = page.read_text(encoding="utf-8")
     for name, content in sections(results).items():
         start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
         if not (found := re.search(f"{start}.*{end}", text, re.DOTALL)):
             raise ValueError(f"{page} lacks the markers {start} and {end}")
         text = text.replace(found[0], f"{start}\n{content}\n{end}")
-    page.write_text(text)
+    page.write_text(text, encoding="utf-8")
     if results.get("uncapped") is None:
-        page.with_suffix(".svg").write_text(chart(_group(results, "fused")))
+        page.with_suffix(".svg").write_text(chart(_group(results, "fused")), encoding="utf-8")
 
 
 def sections(results):
@@ -133,4 +133,4 @@ def _table(head, rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.race.page", description=__doc__)
     parser.add_argument("results", type=Path, help="the JSON that the race saved")
-    write(json.loads(parser.parse_args().results.read_text()), PAGE)
+    write(json.loads(parser.parse_args().results.read_text(encoding="utf-8")), PAGE)

@@ -40,8 +40,8 @@ def test_a_race_becomes_the_page(tmp_path):
     results = {"machine": "a CPU", "versions": dict.fromkeys(row["seconds"], "1"), "workloads": {"swiglu": row}}
     copy = shutil.copy(page.PAGE, tmp_path / "page.md")
     page.write(results | {"scaling": {}}, copy)
-    assert "| swiglu | 0.50x | - | 4.00x | 4,000 | 3,000 | **2,000** | 1,000 |" in copy.read_text()
-    assert "| swiglu | Lanewise | JAX | 0.50x |" in copy.read_text()
+    assert "| swiglu | 0.50x | - | 4.00x | 4,000 | 3,000 | **2,000** | 1,000 |" in copy.read_text(encoding="utf-8")
+    assert "| swiglu | Lanewise | JAX | 0.50x |" in copy.read_text(encoding="utf-8")
     assert "swiglu (JAX)" in ElementTree.parse(tmp_path / "page.svg").getroot().itertext()
 
 
@@ -60,7 +60,7 @@ def test_a_race_held_to_avx2_names_the_peers_that_it_leaves_out(tmp_path):
         tmp_path / "r",
     ]
     printed = subprocess.check_output([sys.executable, "-m", "benchmarks.race", *options], cwd=page.PAGE.parents[1])
-    results = json.loads((tmp_path / "r").read_text())
+    results = json.loads((tmp_path / "r").read_text(encoding="utf-8"))
     assert b"Cannot be held to AVX2, and left out: onnxruntime" in printed
     assert "x86-64-v3" in results["machine"]
     assert results["workloads"]["lstm_cell"]["seconds"].keys() == {"lanewise", "numpy"}

@@ -117,7 +117,8 @@ def test_export_writes_the_systems_format(system, magic):
 
 
 def test_export():
-    assert lanewise("export 2-way.onnx -o build --target aarch64") == (0, "build/model_2_way.o\nbuild/model_2_way.h\n")
+    stem = Path("build", "model_2_way")
+    assert lanewise("export 2-way.onnx -o build --target aarch64") == (0, f"{stem}.o\n{stem}.h\n")
     assert "for aarch64" in Path("build/model_2_way.h").read_text()
     assert lanewise("export 2-way.onnx --target z80")[0] == 1
 

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -103,7 +104,7 @@ def test_explain_and_bench():
         ("export pre.py:broken -i x:n:float32", 1, "pre.py:20: NameError: name 'missing'"),
         ("bench pre.py:broken -i x:n:float32", 1, "pre.py:20: NameError"),
         ("export bad.py:f -i x:n:float32", 1, "bad.py:2: ModuleNotFoundError"),
-        ("export none.py:f -i x:n:float32", 1, "none.py: No such file"),
+        ("export none.py:f -i x:n:float32", 1, "none.py: No such file" if os.name == "posix" else "none.py: "),
         ("export pre.py:other -i x:n:float32", 1, "no function named 'other'"),
         ("export pre.py:median -i x:n:timedelta64", 1, "timedelta64"),
         ("export pre.py", 2, "name the function"),

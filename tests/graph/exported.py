@@ -2,18 +2,32 @@
 
 import ctypes
 import subprocess
+import sys
+import uuid
 
 import numpy as np
+
+from tests.targets.foreign import zig
 
 OK, BAD_SIZES, BAD_MEMORY, BAD_DATA = range(4)
 GUARD = 256
 
 
+def shared_library(code):
+    """Links the object with no other library. The name is new, since a system loads one path only once."""
+    path = code.with_name(f"{uuid.uuid4().hex}.library")
+    if sys.platform == "win32":
+        exports = [f"/export:graph_{name}" for name in ("output_shapes", "workspace_size", "run")]
+        zig("lld-link", "/dll", "/noentry", "/nodefaultlib", *exports, f"/out:{path}", code, folder=code.parent)
+    else:
+        subprocess.run(["cc", "-shared", "-nostdlib", code, "-o", path], check=True)
+    return ctypes.CDLL(str(path))
+
+
 class Exported:
     def __init__(self, runtime, folder):
         code, _ = runtime.export(folder, "graph")
-        subprocess.run(["cc", "-shared", "-nostdlib", code, "-o", folder / "graph.so"], check=True)
-        self.library = ctypes.CDLL(folder / "graph.so")
+        self.library = shared_library(code)
         self.library.graph_workspace_size.restype = ctypes.c_int64
         self.inputs = {name: declared for name, declared in runtime.inputs.items() if declared.default is None}
         self.results = runtime._segments[-1].variants.general.outcome.results

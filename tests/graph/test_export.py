@@ -12,12 +12,13 @@ from examples.export.export import preprocessing
 from lanewise.graph import ExportError
 from tests.emulation import EMULATOR
 from tests.graph.exported import BAD_DATA, BAD_MEMORY, BAD_SIZES, OK, Exported
+from tests.marks import needs_unix_compiler
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "export"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 CAN_EMULATE = platform.machine() != "aarch64" and all(map(shutil.which, ["aarch64-linux-gnu-gcc", "qemu-aarch64"]))
 TOOLCHAINS = [
-    pytest.param(None, ["cc"], EMULATOR, id="host"),
+    pytest.param(None, ["cc"], EMULATOR, id="host", marks=needs_unix_compiler),
     pytest.param(
         "aarch64",
         ["aarch64-linux-gnu-gcc", "-static"],
@@ -75,6 +76,7 @@ def test_the_example(tmp_path, target, compiler, emulator):
     assert np.float32(printed.split()[1:]).tolist() == preprocessing().run({"image": image})["means"].tolist()
 
 
+@needs_unix_compiler
 def test_an_object_needs_nothing_and_shows_only_its_functions(tmp_path):
     objects = [mixed().export(tmp_path, name)[0] for name in ("first", "second")]
     symbols = [line.split()[-2:] for line in subprocess.check_output(["nm", "-g", objects[0]], text=True).splitlines()]
@@ -109,6 +111,7 @@ def test_bad_data_and_bad_memory_get_a_status(lookup):
     assert lookup.library.graph_run(*numbers, None, memory, memory, memory, ctypes.c_int64(4096)) == BAD_MEMORY
 
 
+@needs_unix_compiler
 def test_any_names_make_a_valid_header(tmp_path):
     g = lw.Graph()
     names = ["int", "a.b", "a/b", "*/ #error", 'é"\n\\', "0", "??/", "workspace", "t"]

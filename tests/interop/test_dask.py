@@ -14,6 +14,7 @@ from lanewise.array.registry import Method, name_of
 from lanewise.interop.dask.conversions import gives_views, is_numpys_alone
 from lanewise.interop.dask.stage import Step
 from tests.agreement import leaves, outcome
+from tests.marks import needs_cluster
 from tests.processes import run_script
 
 X = np.random.default_rng(0).standard_normal((12, 10)).astype(np.float32)
@@ -377,6 +378,7 @@ def test_bad_input_is_refused_at_the_call():
         lw.exp(x, out=x[0])
 
 
+@needs_cluster
 def test_a_cluster_of_two_processes_computes_and_starts_no_threads(tmp_path):
     script = """
         import dask.array as da

@@ -25,7 +25,7 @@ def test_every_operator_is_a_public_documented_function():
 
 
 def test_the_page_of_operators_is_current():
-    page = operator_table.PAGE.read_text()
+    page = operator_table.PAGE.read_text(encoding="utf-8")
     assert page == operator_table.updated(page), "run `python -m tools.operator_table`"
 
 

@@ -62,4 +62,4 @@ def test_every_function_has_been_swept_and_kept_its_bound():
 
 
 def test_the_page_shows_the_records():
-    assert page.PATH.read_text() == page.render(), "`python -m tools.sweep --resume` rewrites it"
+    assert page.PATH.read_text(encoding="utf-8") == page.render(), "`python -m tools.sweep --resume` rewrites it"

@@ -103,7 +103,7 @@ def main() -> int:
             if not options.quick:
                 records.save(record)
     if not options.quick:
-        page.PATH.write_text(page.render())
+        page.PATH.write_text(page.render(), encoding="utf-8")
     return 1 if broken else 0
 
 
