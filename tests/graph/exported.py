@@ -20,7 +20,8 @@ def shared_library(code):
         exports = [f"/export:graph_{name}" for name in ("output_shapes", "workspace_size", "run")]
         zig("lld-link", "/dll", "/noentry", "/nodefaultlib", *exports, f"/out:{path}", code, folder=code.parent)
     else:
-        subprocess.run(["cc", "-shared", "-nostdlib", code, "-o", path], check=True)
+        alone = [] if sys.platform == "darwin" else ["-nostdlib"]  # Apple's linker insists on libSystem
+        subprocess.run(["cc", "-shared", *alone, code, "-o", path], check=True)
     return ctypes.CDLL(str(path))
 
 

@@ -2,6 +2,7 @@ import ctypes
 import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from examples.export.export import preprocessing
 from lanewise.graph import ExportError
 from tests.emulation import EMULATOR
 from tests.graph.exported import BAD_DATA, BAD_MEMORY, BAD_SIZES, OK, Exported
-from tests.marks import needs_unix_compiler
+from tests.marks import needs, needs_unix_compiler
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "export"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -76,7 +77,7 @@ def test_the_example(tmp_path, target, compiler, emulator):
     assert np.float32(printed.split()[1:]).tolist() == preprocessing().run({"image": image})["means"].tolist()
 
 
-@needs_unix_compiler
+@needs(sys.platform == "linux", "the `nm` and the linker of Linux")
 def test_an_object_needs_nothing_and_shows_only_its_functions(tmp_path):
     objects = [mixed().export(tmp_path, name)[0] for name in ("first", "second")]
     symbols = [line.split()[-2:] for line in subprocess.check_output(["nm", "-g", objects[0]], text=True).splitlines()]

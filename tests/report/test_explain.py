@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from lanewise.report.report import Times
 from tests.calls import X
 
 
@@ -86,6 +87,10 @@ def test_times_the_function_beside_numpy_on_copies():
     assert min(times) > 0
     assert "with jit and" in repr(times)
     assert x.tolist() == X.tolist()
+
+
+def test_times_can_be_printed_in_any_code_page():
+    assert repr(Times(plain=2e-3, jitted=5e-6)).encode("cp932") == b"5 us with jit and 2 ms without: 400x"
 
 
 def test_says_that_floating_point_errors_leave_the_call_to_numpy():

@@ -94,8 +94,9 @@ def _rounded(number: float) -> float:
 
 
 def _seconds(seconds: float) -> str:
+    """In ASCII: Windows writes to a pipe in the user's code page, which may have no micro sign."""
     seconds = _rounded(seconds)
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "us")
     return f"{seconds * scale:g} {unit}"
 
 
