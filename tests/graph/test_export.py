@@ -124,6 +124,16 @@ def test_any_names_make_a_valid_header(tmp_path):
     assert header.read_bytes().isascii()
 
 
+@needs_unix_compiler
+@pytest.mark.parametrize("before", ["", "#include <unistd.h>"])
+def test_a_function_named_f_does_not_clash_with_the_systems_f_ok(tmp_path, before):
+    g = lw.Graph()
+    g.output("y", -g.input("x", (3,), "float32"))
+    g.compile().export(tmp_path, "f")
+    (tmp_path / "main.c").write_text(f'{before}\n#include "f.h"\nchar check[F_OK == 0 && F_BAD_SIZES == 1 ? 1 : -1];\n')
+    subprocess.run(["cc", "-std=c99", *STRICT, "-fsyntax-only", "main.c"], cwd=tmp_path, check=True)
+
+
 @pytest.mark.parametrize(
     "product",
     [

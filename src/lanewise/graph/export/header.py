@@ -13,6 +13,8 @@ _MEANINGS = {
     Status.BAD_MEMORY: "a pointer is null, or the workspace is too small; nothing was written",
     Status.BAD_DATA: "an input's values are refused, such as an index out of range; the outputs mean nothing",
 }
+_SYSTEM_MACROS = {"F_OK", "S_OK"}
+"""<unistd.h> and <windows.h> define these as 0, which is their value for an export named `f` or `s` too."""
 _TEMPLATE = """\
 /* {name}: a graph compiled by Lanewise for {target}. Link with {name}.o, which needs no library.
  *
@@ -76,7 +78,7 @@ def render(interface: Interface, target: str) -> str:
         target=target,
         functions=interface.functions,
         description="\n".join(description),
-        statuses=",\n".join(_status(interface.name, status) for status in Status),
+        statuses="\n".join(_status(interface.name, status) for status in Status).removesuffix(","),
         size_arguments=_listed(size_arguments),
         shape_arguments=_listed([*size_arguments, *(f"int64_t *{output}_shape" for output in outputs.values())]),
         run_arguments=_listed([*size_arguments, *arrays, "void *workspace", "int64_t workspace_size"]),
@@ -126,7 +128,9 @@ def _c_type(dtype: DType) -> str:
 
 def _status(name: str, status: Status) -> str:
     meaning = f"    /* {_MEANINGS[status]} */\n" if status else ""
-    return f"{meaning}    {name.upper()}_{status.name} = {status.value}"
+    constant = f"{name.upper()}_{status.name}"
+    text = f"{meaning}    {constant} = {status.value},"
+    return f"#ifndef {constant}\n{text}\n#endif" if constant in _SYSTEM_MACROS else text
 
 
 def _listed(arguments: list[str]) -> str:
