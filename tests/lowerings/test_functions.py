@@ -72,7 +72,7 @@ def test_scipys_normalisations_fuse(expression):
         ("x.flat.__setitem__(i, v), list(y.flat), y.flat == 0, np.asarray(y.flat)", "not a plain array"),
         ("np.put(x, i, v)", "repeated"),
         ("np.signbit(np.sum(-abs(x * 0), initial=-0.0))", "-0.0"),
-        ("np.equal(i, 2**300, casting='equiv')", "too large"),
+        ("np.equal(i, 2**300, casting='equiv')", "int too"),
     ],
 )
 def test_what_is_not_handled_is_left_to_numpy_with_a_reason(expression, reason):
@@ -202,8 +202,9 @@ def test_a_dtypes_metadata_stays_with_its_own_arrays():
 
 def test_long_long_and_int64_have_replays_of_their_own():
     double = lw.jit(lambda x: (x + x, x.sum(), x[1]), strict=True)
-    for code in "lqlqQL":
-        assert [result.dtype.char for result in double(np.arange(9, dtype=code))] == [code] * 3
+    for code in "lqlqQLilIL":  # on Windows the twins are `intc` and `int32`
+        x = np.arange(9, dtype=code)
+        assert [result.dtype.char for result in double(x)] == [code, x.sum().dtype.char, code]
 
 
 @pytest.mark.parametrize("function", [lambda x: x.repeat(2), lambda x: x.T + 1, lambda x: x.astype(">f8").flatten()])
