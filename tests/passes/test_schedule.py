@@ -105,7 +105,7 @@ def test_costly_work_on_a_selection_is_skipped_where_nothing_is_selected(share):
     def skips(function, *args):
         """The tests of a whole vector, but for those that lead to a math function's rare path."""
         text = lw.jit(function).explain(*args).kernels[0].llvm
-        return text.count("call i1 @llvm.vector.reduce.or") - text.count("branch_weights")
+        return text.count("call i1 @llvm.vector.reduce.or") - text.count('"branch_weights", i32 1,')
 
     assert skips(patch, *args) > 0
     assert skips(lambda x: x**1.7, args[0]) == 0
