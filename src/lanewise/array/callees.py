@@ -51,6 +51,11 @@ _WRITERS = frozenset(
 )
 _SORTING_IN_PLACE = frozenset(map(Method, ("sort", "partition")))
 _WRITING_OPTIONS = ("out", "overwrite", "inplace", "copy")
+_WITHOUT_OUT = (
+    np.bincount, np.can_cast, np.datetime_as_string, np.empty_like, np.may_share_memory, np.packbits,
+    np.ravel_multi_index, np.result_type, np.shares_memory, np.unpackbits, np.unravel_index, np.where,
+)  # fmt: skip
+"""These can take a third argument, and before NumPy 2.4 have no signature to say that it is not `out`."""
 
 _STEADY = frozenset(
     """argpartition argsort astype cholesky clip conj conjugate convolve corrcoef correlate cov cumprod cumsum det dot
@@ -112,7 +117,7 @@ def _position_of_out(function: Callable[..., object]) -> float:
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # compiled code that does not say
-        return 2
+        return math.inf if function in _WITHOUT_OUT else 2
     names = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY]
     if names[:1] in (["args"], ["array"]) and isinstance(function, Method):
         return 2
