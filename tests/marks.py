@@ -25,3 +25,4 @@ needs_file_modes = needs(os.name == "posix", "POSIX's owners and modes of files"
 needs_file_size_limit = needs(os.name == "posix", "POSIX's limit on the size of a file")
 needs_memory_limit = needs(sys.platform == "linux", "Linux's limit on the address space")
 needs_cluster = needs(not IS_WINE, "a Dask cluster, which under Wine never finishes calibrating its clock")
+needs_symbolic_links = needs(not IS_WINE, "symbolic links, which Wine does not make")

@@ -6,6 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from lanewise.onnx import Backend, ModelError, UnsupportedError, load
+from tests.marks import needs_symbolic_links
 from tests.onnx.models import model
 
 WEIGHTS = np.arange(300, dtype=np.float32)
@@ -36,7 +37,9 @@ def test_every_source(external):
     assert given == scaling()
 
 
-@pytest.mark.parametrize("location", ["../secret.bin", "{folder}/secret.bin", "link.bin"])
+@pytest.mark.parametrize(
+    "location", ["../secret.bin", "{folder}/secret.bin", pytest.param("link.bin", marks=needs_symbolic_links)]
+)
 def test_external_data_must_lie_in_the_models_folder(external, tmp_path, location):
     (tmp_path / "secret.bin").write_bytes(WEIGHTS.tobytes())
     (external.parent / "link.bin").symlink_to(tmp_path / "secret.bin")
@@ -47,6 +50,7 @@ def test_external_data_must_lie_in_the_models_folder(external, tmp_path, locatio
         load(external)
 
 
+@needs_symbolic_links
 def test_a_model_and_its_data_may_be_links_into_one_store(external, tmp_path):
     for name, stored in [("scale.onnx", "a1"), ("weights.bin", "b2")]:
         (tmp_path / "store").mkdir(exist_ok=True)

@@ -16,7 +16,9 @@ def test_floats_are_taken_apart_and_scaled_exactly(dtype):
     power = np.random.default_rng(0).integers(-reach, reach, x.size)
     power[::50] <<= 40
     with np.errstate(all="ignore"):
-        for got, wanted in zip(lw.jit(function, strict=True)(x, power), function(x, power), strict=True):
+        results = function(x, power)
+        results[1][~np.isfinite(x)] = 0  # C leaves this exponent open, and Windows's library gives -1
+        for got, wanted in zip(lw.jit(function, strict=True)(x, power), results, strict=True):
             assert_identical(got, wanted)
 
 
