@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 IS_WINE = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
@@ -26,3 +27,4 @@ needs_file_size_limit = needs(os.name == "posix", "POSIX's limit on the size of 
 needs_memory_limit = needs(sys.platform == "linux", "Linux's limit on the address space")
 needs_cluster = needs(not IS_WINE, "a Dask cluster, which under Wine never finishes calibrating its clock")
 needs_symbolic_links = needs(not IS_WINE, "symbolic links, which Wine does not make")
+needs_long_double = needs(np.dtype(np.longdouble) != np.float64, "a `longdouble` that is wider than `float64`")

@@ -13,6 +13,7 @@ from scipy import interpolate, sparse, special, stats
 
 import lanewise as lw
 from tests.gradient.support import arrays, check, weighed
+from tests.marks import needs_long_double
 
 Pair = collections.namedtuple("Pair", "first second")
 BOX, LONG, BUFFER = SimpleNamespace(), [0.5] * 100, np.zeros(4)
@@ -101,7 +102,7 @@ def through_an_alias(x):
         (lambda x: np.unique(x).sum(), "unique"),
         (lambda x: (x.view(np.int64) + 1).view(float).sum(), "bits"),
         (lambda x: x.astype(object).sum(), "sum"),
-        (lambda x: x.astype(np.longdouble).astype(float).sum(), "astype"),
+        pytest.param(lambda x: x.astype(np.longdouble).astype(float).sum(), "astype", marks=needs_long_double),
         (lambda x: np.random.default_rng(0).normal(x).sum(), "normal"),
         (written_by_a_library, "airy"),
         (kept_by_a_library, "mean|norm"),
