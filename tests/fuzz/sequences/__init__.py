@@ -11,6 +11,9 @@ import contextlib
 import gc
 import itertools
 import linecache
+import math
+import sys
+import traceback
 from random import Random
 from unittest import mock
 
@@ -89,8 +92,10 @@ def limited(seconds):
     alarms = []
 
     def interrupt():
-        alarms.append(Endless())
-        raise alarms[-1]
+        # Anywhere else, the exception could come while the block is left, and the alarm would stay on.
+        if any(frame.f_code is run.__code__ for frame, _ in traceback.walk_stack(sys._getframe())):
+            alarms.append(Endless())
+            raise alarms[-1]
 
     with alarm(interrupt, seconds, 0.01), collecting(0):
         yield
@@ -118,7 +123,8 @@ def compiled(text, has_source=True):
     return compile(text, "<sequence>", "exec")
 
 
-def compare(text, seed, is_rounded=False, sequences=MOST_SEQUENCES):
+def compare(text, seed, is_rounded=False, sequences=MOST_SEQUENCES, seconds=math.inf):
+    """Raises `Endless` if a sequence takes more than `seconds` as the reference runs it."""
     random, code = Random(seed), compiled(text, seed % 8 != 3)
     ours, theirs = World(code, lw.jit), World(code, lw.jit if is_rounded else with_out)
     plain = theirs.namespace["function"]
@@ -132,7 +138,7 @@ def compare(text, seed, is_rounded=False, sequences=MOST_SEQUENCES):
         for sequence in itertools.takewhile(lambda _: lw.stats().traces < last_trace, range(sequences)):
             if sequence < FRESH_SEQUENCES:
                 jitted = Counted(ours.namespace["function"])
-            with limited(2 if is_rounded else 0.5):
+            with limited(seconds):
                 expected = list(run(theirs, seed * MOST_SEQUENCES + sequence, reference))
             COUNTS.update(sequences=1, calls=CALLS, raised=sum(error is not None for error, _ in expected))
             thresholds = [random.choice([0, 700, random.randint(5, 200)]) for _ in range(CALLS)]
@@ -167,7 +173,7 @@ def check(seed):
         text, is_rounded = generate(seed)
         try:
             with noting(text):
-                compare(text, seed, is_rounded)
+                compare(text, seed, is_rounded, seconds=2 if is_rounded else 0.5)
         except Endless:
             COUNTS["endless"] += 1
     if seed % 16 == 15:
