@@ -45,8 +45,6 @@ def install_lanewise(prefix: Path, packages: Path) -> None:
     shutil.rmtree(packages / "lanewise", ignore_errors=True)
     ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
     package = shutil.copytree(ROOT / "src" / "lanewise", packages / "lanewise", ignore=ignored)
-    (packages / "lanewise.dist-info").mkdir(exist_ok=True)
-    (packages / "lanewise.dist-info" / "METADATA").write_text(f"Name: lanewise\nVersion: {PROJECT['version']}\n")
     standard = ["-std=c11", "-pedantic-errors", "-Werror=vla"]  # MSVC has no extension of GCC's, and no such arrays
     includes = ["-isystem", prefix / "include", "-isystem", packages / "numpy" / "_core" / "include"]
     sources = [*sorted(package.glob("runtime/native/*.c")), prefix / "libs" / f"python{PYTHON.replace('.', '')}.lib"]
