@@ -28,3 +28,5 @@ needs_memory_limit = needs(sys.platform == "linux", "Linux's limit on the addres
 needs_cluster = needs(not IS_WINE, "a Dask cluster, which under Wine never finishes calibrating its clock")
 needs_symbolic_links = needs(not IS_WINE, "symbolic links, which Wine does not make")
 needs_long_double = needs(np.dtype(np.longdouble) != np.float64, "a `longdouble` that is wider than `float64`")
+needs_linux = needs(sys.platform == "linux", "Linux")
+needs_annex_g = needs(sys.platform != "win32", "complex functions that follow C's Annex G, which Microsoft's do not")

@@ -12,6 +12,7 @@ from benchmarks.race import page, scaling
 from benchmarks.race.contest import Contest
 from benchmarks.race.contestant import check
 from lanewise import targets
+from tests.marks import needs_linux
 
 
 @pytest.mark.parametrize("function", scaling.FUNCTIONS)
@@ -31,6 +32,7 @@ def test_a_wrong_result_is_not_timed(wrong):
         check(wrong, np.ones(3), tolerance=1e-3)
 
 
+@needs_linux
 def test_a_race_becomes_the_page(tmp_path):
     with contextlib.closing(Contest(["lanewise", "numpy"], tmp_path)) as contest:
         row = contest.run("swiglu")

@@ -70,7 +70,7 @@ def check(seed):
             x, steps = defined, [*steps, step]
     g.output("y", x)
     runtime = g.compile()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # Windows keeps a loaded library
         exported = Exported(runtime, Path(folder))
     for _ in range(5):
         named = {name: rng.choice([0, 1, 2, 3, 6, 12, 25, 66]) for name in "nmk"}

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import lanewise as lw
+from tests.marks import needs_annex_g
 from tests.math.evaluation import evaluate, sizes, uniform
 from tests.ops.support import assert_identical, joined
 
@@ -118,6 +119,7 @@ def assert_alike(got, wanted, z):
         assert is_right.all(), [*zip(z[~is_right], got[~is_right], wanted[~is_right], strict=True)][:6]
 
 
+@needs_annex_g
 @in_both_types
 @pytest.mark.parametrize("name", [*ANNEX_G, "log10", "exp2"])
 def test_branch_cuts_zeros_infinities_and_extremes_are_numpys(name, dtype):

@@ -12,6 +12,7 @@ import lanewise as lw
 from lanewise import runtime, targets
 from lanewise.runtime import elf
 from lanewise.targets import systems
+from tests.marks import needs_linux
 from tests.targets import foreign
 from tests.targets.cases import schedule_cases
 from tests.targets.standalone import Standalone
@@ -48,6 +49,7 @@ def mixed_graph():
     return graph.compile()
 
 
+@needs_linux
 @pytest.mark.parametrize(("cpu", "system"), [*OBJECTS, ("x86-64-v2", "windows")])
 def test_an_object_links_with_no_library_and_gives_the_bits_of_python(cpu, system, tmp_path):
     target = targets.for_export(f"{cpu}-{system}")
