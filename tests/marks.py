@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import shutil
 import sys
 
 import numpy as np
@@ -13,10 +12,6 @@ IS_WINE = sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_ve
 
 def needs(is_there, what):
     return pytest.mark.skipif(not is_there, reason=f"needs {what}")
-
-
-def needs_programs(*names):
-    return needs(all(map(shutil.which, names)), " and ".join(f"`{name}`" for name in names))
 
 
 needs_unix_compiler = needs(os.name == "posix", "`cc` and the other tools of Unix")

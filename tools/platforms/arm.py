@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from tools.platforms.arm_selection import SELECTION
-from tools.platforms.environments import PROJECT, ROOT, environment, install, requirements_of, run
+from tools.platforms.environments import PROJECT, ROOT, copy_package, environment, install, requirements_of, run
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 """This machine's version, so that the bytecode can be compiled without emulation."""
@@ -27,9 +27,7 @@ FOLDER = ROOT / "build" / "arm"
 
 def install_lanewise(prefix: Path, packages: Path) -> None:
     """Copies the package into Arm's Python, and cross-compiles its extension there."""
-    shutil.rmtree(packages / "lanewise", ignore_errors=True)
-    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
-    package = shutil.copytree(ROOT / "src" / "lanewise", packages / "lanewise", ignore=ignored)
+    package = copy_package(packages)
     compileall.compile_dir(package, quiet=1)
     includes = ["-isystem", prefix / "include" / f"python{PYTHON}", "-isystem", packages / "numpy/_core/include"]
     flags = ["-shared", "-fPIC", "-std=gnu11", "-O2", "-pthread", "-fvisibility=hidden"]

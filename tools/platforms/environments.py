@@ -43,5 +43,12 @@ def install(folder: Path, requirements: list[str], *options: str) -> None:
         record.write_text("\n".join(requirements))
 
 
+def copy_package(packages: Path) -> Path:
+    """Copies this checkout's Lanewise into another Python's packages, without what was built for this machine."""
+    shutil.rmtree(packages / "lanewise", ignore_errors=True)
+    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
+    return shutil.copytree(ROOT / "src" / "lanewise", packages / "lanewise", ignore=ignored)
+
+
 def run(*command: str | Path) -> None:
     subprocess.run(command, cwd=ROOT, check=True)

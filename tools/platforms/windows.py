@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.platforms.environments import PROJECT, ROOT, environment, install, requirements_of
+from tools.platforms.environments import PROJECT, ROOT, copy_package, environment, install, requirements_of
 
 PYTHON = "3.12"
 WINDOWS_ONLY = ["colorama", "tzdata"]
@@ -42,9 +42,7 @@ def build_library(path: Path, *arguments: str | Path) -> None:
 
 def install_lanewise(prefix: Path, packages: Path) -> None:
     """Copies the package into Windows's Python, and cross-compiles its extension there."""
-    shutil.rmtree(packages / "lanewise", ignore_errors=True)
-    ignored = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
-    package = shutil.copytree(ROOT / "src" / "lanewise", packages / "lanewise", ignore=ignored)
+    package = copy_package(packages)
     standard = ["-std=c11", "-pedantic-errors", "-Werror=vla"]  # MSVC has no extension of GCC's, and no such arrays
     includes = ["-isystem", prefix / "include", "-isystem", packages / "numpy" / "_core" / "include"]
     sources = [*sorted(package.glob("runtime/native/*.c")), prefix / "libs" / f"python{PYTHON.replace('.', '')}.lib"]
