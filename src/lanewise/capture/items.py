@@ -12,6 +12,7 @@ from lanewise.array.dispatch import is_inert
 from lanewise.array.flags import Flags
 from lanewise.array.flat import Flat
 from lanewise.array.lazy import LazyArray
+from lanewise.array.list_parameters import Reading
 from lanewise.array.new_classes import is_unguarded
 from lanewise.array.operands import leaves
 from lanewise.array.registry import Method
@@ -94,8 +95,12 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
     if type(holder) is Symbol and (isinstance(value, Outside) or type(value) in OWN_CONTAINERS):
         world.unknown(operator.setitem, (holder, key, value), {})  # an array of objects keeps the value itself
     elif isinstance(holder, LazyArray | Symbol):
-        world.trace.call(operator.setitem, holder, *for_numpy(world, (key, value)))
-    elif type(holder) in (Flat, Flags):
+        world.trace.call(
+            operator.setitem, holder, for_numpy(world, key), for_numpy(world, value, Reading.VALUES, holder)
+        )
+    elif type(holder) is Flat:
+        holder[for_numpy(world, key)] = for_numpy(world, value, Reading.VALUES, holder._array)
+    elif type(holder) is Flags:
         holder[for_numpy(world, key)] = for_numpy(world, value)
     elif type(holder) is list and type(key) is slice and isinstance(value, Held | Private | LazyArray):
         if (items := unrolled(world, value)) is None:

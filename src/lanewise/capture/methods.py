@@ -16,7 +16,7 @@ from lanewise.array.storage import Access
 from lanewise.capture import containers, keys, operators, sets
 from lanewise.capture.items import PLAIN_CONTAINERS, is_plain_key, why_not_fused
 from lanewise.capture.iteration import unrolled
-from lanewise.capture.operands import for_numpy
+from lanewise.capture.operands import for_call, for_numpy
 from lanewise.capture.standard import HANDLERS
 from lanewise.capture.world import Outside, World
 from lanewise.tape import ABSENT
@@ -51,8 +51,8 @@ def call_method(
     if isinstance(owner, LazyArray | Symbol):
         if name.startswith("__") or (owner.__class__ is np.memmap and name == "flush"):
             return world.unknown(method, (owner, *args), kwargs)
-        args, kwargs = for_numpy(world, (args, kwargs))
-        return world.trace.call(method, owner, *args, **kwargs)
+        args, kwargs = for_call(world, method, (owner, *args), kwargs)
+        return world.trace.call(method, *args, **kwargs)
     if type(owner) in (list, dict, set, tuple) or sets.is_private(world, owner):
         return containers.call_method(world, method, owner, args, kwargs)
     if isinstance(owner, Outside):

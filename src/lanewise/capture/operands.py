@@ -10,6 +10,8 @@ import numpy as np
 
 from lanewise.array.callees import arguments_from_out, may_write
 from lanewise.array.incoming import LONGEST_TUPLE
+from lanewise.array.lazy import LazyArray
+from lanewise.array.list_parameters import Reading, reading_of
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol
@@ -21,12 +23,6 @@ _MOST_AXES = 64
 _NUMBERS = frozenset({int, float, np.int64, np.float32, np.float64})
 _OBJECTS = (object, np.object_, "O", "object")
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
-_TELLING_LISTS = (
-    *(np.copyto, np.put, np.put_along_axis, np.place, np.putmask, np.fill_diagonal),
-    *(np.trim_zeros, np.rollaxis, np.unstack, np.result_type, np.common_type),
-    *(np.array2string, np.array_repr, np.array_str),
-)
-"""These do not make an array of their first argument. They refuse a list, or give one back."""
 
 
 def snapshot(world: World, value: Outside, may_be_open: bool = False) -> Any:
@@ -74,9 +70,14 @@ def _key_at(mapping: dict[object, object], position: int) -> object:
     return list(mapping)[position]
 
 
-def for_numpy(world: World, value: object, takes_tables: bool = True) -> Any:
-    """Replaces the containers and dtypes from outside in a value. `takes_tables` allows arrays for long lists."""
-    return mapped(lambda leaf: _converted(world, leaf, takes_tables), value)
+def for_numpy(world: World, value: object, reading: Reading = Reading.ARRAY, target: object = None) -> Any:
+    """Replaces the containers and dtypes from outside in a value. A long list becomes the array that `reading` says.
+
+    `target` is the array in which `Reading.VALUES` are stored.
+    """
+    if reading is Reading.VALUES and not isinstance(target, LazyArray):
+        reading = Reading.LIST
+    return mapped(lambda leaf: _converted(world, leaf, reading, target), value)
 
 
 def for_call(
@@ -91,18 +92,19 @@ def for_call(
         return args, kwargs
     is_dispatched = isinstance(function, np.ufunc | type(np.sum) | Method | Operator) and "dtype" not in kwargs
     takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
-    # With an option, these may give their argument back: `diff(x, 0)` and `nan_to_num(x, copy=False)`.
-    may_give_back = function in (np.diff, np.nan_to_num) and (args[1:] or kwargs.keys() & {"n", "copy"})
-    if args and (function in _TELLING_LISTS or may_give_back):
-        rest, kwargs = for_numpy(world, (args[1:], kwargs), takes_tables)
-        return (for_numpy(world, args[0], takes_tables=False), *rest), kwargs
-    if takes_tables and args and is_changing_series(world, args[0]) and not may_write(function, args, kwargs):
-        args = (_table(world, args[0], is_host=True), *args[1:])
-    args, kwargs = for_numpy(world, (args, kwargs), takes_tables)
-    return args, kwargs
+
+    def converted(key: int | str, value: object) -> object:
+        reading = reading_of(function, key, len(args), kwargs) if takes_tables else Reading.LIST
+        is_series = key == 0 and reading is Reading.ARRAY and is_changing_series(world, value)
+        if is_series and not may_write(function, args, kwargs):
+            return _table(world, value, is_host=True)
+        return for_numpy(world, value, reading, args[0] if args else None)
+
+    positional = tuple([converted(position, each) for position, each in enumerate(args)])
+    return positional, {name: converted(name, each) for name, each in kwargs.items()}
 
 
-def _converted(world: World, value: object, takes_tables: bool) -> object:
+def _converted(world: World, value: object, reading: Reading, target: object) -> object:
     value = world.boundary.current(value)
     if not isinstance(value, Outside):
         return value
@@ -113,26 +115,38 @@ def _converted(world: World, value: object, takes_tables: bool) -> object:
         return tape.same(value._register)
     if kind is range:
         bounds = [world.attribute(value, name) for name in ("start", "stop", "step")]
-        if takes_tables and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
-            return _table(world, value, is_host=True)
+        if reading is not Reading.LIST and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
+            return _table_for(world, value, reading, target, is_host=True)
         return range(*world.trace.known(bounds))
     is_record = issubclass(kind, tuple) and world.member(kind, "__getitem__") is tuple.__getitem__
     if kind is not list and kind is not dict and not is_record:
         return value
     if kind is not dict and tape.ask(_is_long_table, value._register) and not _hides_derivative(world, value):
-        return _table(world, value, is_host=not value._origin.is_derived) if takes_tables else value
+        return _table_for(world, value, reading, target, is_host=not value._origin.is_derived)
     copy = snapshot(world, value)
     if copy is None or (kind is not dict and any(each.__class__ is dict for each in copy)):
         return value
-    copy = for_numpy(world, copy, takes_tables)
+    copy = for_numpy(world, copy, reading, target)
     return value if any(isinstance(each, Outside) and each._kind is not FunctionType for each in leaves(copy)) else copy
 
 
-def _table(world: World, value: object, is_host: bool) -> object:
+def _table_for(world: World, value: Outside, reading: Reading, target: object, is_host: bool) -> object:
+    """The array that the callee would make of a long sequence, or the sequence if the callee must see it."""
+    if reading is Reading.LIST:
+        return value
+    if reading is Reading.VALUES:
+        assert isinstance(target, LazyArray)
+        return _table(world, value, is_host, target.dtype)
+    table = _table(world, value, is_host)
+    are_indices = isinstance(table, LazyArray) and table.dtype.kind == "i"
+    return table if reading is Reading.ARRAY or are_indices else value
+
+
+def _table(world: World, value: object, is_host: bool, *dtype: np.dtype[np.generic]) -> object:
     """The array of a list of numbers, made by a step."""
     assert isinstance(value, Outside)
     origin = value._origin._replace(operands=(), is_host=is_host, lengths=None)
-    return world.boundary.take(world.tape.call(np.array, value._register), origin)
+    return world.boundary.take(world.tape.call(np.array, value._register, *dtype), origin)
 
 
 def _is_plain_dtype(dtype: np.dtype[np.generic]) -> bool:

@@ -10,7 +10,7 @@ from lanewise import ir, ops
 from lanewise.array import partial
 from lanewise.array.layout import common_order
 from lanewise.array.lazy import LazyArray
-from lanewise.array.operands import holds_lazy, leaves
+from lanewise.array.operands import leaves
 from lanewise.array.placement import supported
 from lanewise.array.registry import Unsupported, lowers
 from lanewise.array.stand_in import Held, Symbol, type_of
@@ -158,5 +158,7 @@ def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -
         raise Unsupported("the values would be repeated")
     if type_of(values) in (float, complex) and a.dtype.kind != np.dtype(type_of(values)).kind:
         ask(np.array, values, a.dtype)  # `copyto` would let a NaN into integers
-    casting: Casting = "safe" if isinstance(values, np.ndarray) or holds_lazy(values) else "unsafe"
+    if type(values) in (list, tuple, range):
+        values = trace.call(np.array, values, a.dtype)
+    casting: Casting = "safe" if isinstance(values, np.ndarray) else "unsafe"
     copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

@@ -113,7 +113,7 @@ def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None)
         return as_element(trace, value, dtype)
     if type(value) in (list, tuple) and holds_lazy(value):
         value = trace.lower(LOWERINGS[np.asarray], (value, dtype), {})
-    elif type(value) in (list, tuple):
+    elif type(value) in (list, tuple, range):
         if rank is not None and geometry(trace.assembled(value)).shape[rank:]:
             raise Unsupported("the sequence is nested more deeply than the array")
         value = trace.call(np.array, value, dtype)

@@ -15,6 +15,7 @@ import numpy as np
 from lanewise.array.device import Host
 from lanewise.array.dispatch import Manner
 from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.list_parameters import Reading
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method, Unsupported
 from lanewise.array.stand_in import Symbol
@@ -168,7 +169,7 @@ class Tables:
             inspect.signature(rule).bind(None, *args, **kwargs)  # first, so that a replay takes nothing apart in vain
             require(self._is_worth_it(world, args), "the tables are short")
             take = functools.partial(self._taken, world, library)
-            taken, named = mapped(take, for_numpy(world, (args, kwargs), takes_tables=False))
+            taken, named = mapped(take, for_numpy(world, (args, kwargs), Reading.LIST))
             self._guard_options(world, library)
             operation = library.operation(world, library, self._labels_of(world, library), function, taken, named)
             return rule(operation, *taken, **named)

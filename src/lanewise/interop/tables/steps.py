@@ -8,6 +8,7 @@ from typing import Any
 from lanewise.array.boundary import Origin
 from lanewise.array.dispatch import Manner, is_inert
 from lanewise.array.lazy import LazyArray
+from lanewise.array.list_parameters import Reading
 from lanewise.array.operands import leaves
 from lanewise.array.registry import name_of
 from lanewise.array.stand_in import Symbol
@@ -21,7 +22,7 @@ def look(
     world: World, path: str, function: object, real: Outside, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> Any:
     """Makes a call that only reads a real table. Gives `NotImplemented` unless its other operands are plain values."""
-    args, kwargs = for_numpy(world, (args, kwargs), takes_tables=False)
+    args, kwargs = for_numpy(world, (args, kwargs), Reading.LIST)
     if "inplace" in kwargs or not all(map(_is_plain, leaves((args, kwargs)))):
         return NotImplemented
     if any(map(world.trace.is_active, leaves((args, kwargs)))):
