@@ -52,3 +52,15 @@ def test_a_growing_list_of_numbers_takes_few_traces(summary):
     for count in range(150):
         assert_same(step(x + count, history), (x + count) * summary(history), tolerance=4)
     assert lw.stats().traces - before <= 6
+
+
+def test_calls_that_part_at_a_guard_after_a_draw_stop_tracing():
+    def padded(generator, x, keep):
+        return np.concatenate([(x + generator.normal(0, 1, x.shape))[keep], np.zeros(3)])
+
+    compiled, counts = lw.jit(padded), []
+    for length, dropped in [(20, 0), (23, 3), (23, 6)] * 5:
+        x, keep, before = np.ones(length), np.arange(length) >= dropped, lw.stats().traces
+        assert_same(compiled(np.random.default_rng(1), x, keep), padded(np.random.default_rng(1), x, keep))
+        counts.append(lw.stats().traces - before)
+    assert not any(counts[-6:])

@@ -40,6 +40,8 @@ STORES = {
     "setitem": lambda x, numbers: operator.setitem(x, slice(None), numbers),
     "put": lambda x, numbers: np.put(x, np.arange(len(x)), numbers),
     "put by name": lambda x, numbers: np.put(a=x, ind=np.arange(len(x)), v=numbers),
+    "in a list": lambda x, numbers: assign(x.reshape(1, -1), [numbers]),
+    "insert by name": lambda x, numbers: np.insert(arr=x, obj=1, values=numbers),
     "method": lambda x, numbers: x.put(np.arange(len(x)), values=numbers),
     "putmask": lambda x, numbers: np.putmask(x, x > 1, numbers),
     "place": lambda x, numbers: np.place(x, x > 1, numbers),
@@ -59,6 +61,17 @@ READS = {
     "histogramdd": lambda x, numbers: np.histogramdd(numbers, 2)[0],
     "block": lambda x, numbers: np.block([x, numbers]),
     "result_type": lambda x, numbers: np.result_type(x, numbers),
+    "flat": lambda x, numbers: x.flat[numbers],
+    "sum where": lambda x, numbers: x.sum(where=numbers, dtype=float),
+    "mean where": lambda x, numbers: np.mean(x, where=numbers),
+    "copyto where": lambda x, numbers: np.copyto(x, 1, where=numbers),
+    "choose": lambda x, numbers: np.choose(x.astype(int) % 2, numbers),
+    "repeated": lambda x, numbers: numbers * x[:3].argmax(),
+    "repeated in a list": lambda x, numbers: x[:3].argmax() * [numbers],
+    "times a float": lambda x, numbers: x.max() * numbers,
+    "plus a scalar": lambda x, numbers: numbers + x.max(),
+    "plus a number": lambda x, numbers: float(x.max()) + numbers,
+    "equal to a number": lambda x, numbers: float(x.max()) == numbers,
 }
 
 
@@ -84,14 +97,38 @@ def test_a_list_is_read_as_numpy_reads_it(function):
     check(function, "f8", ["ints", "floats", "bools", "rows"])
 
 
-def test_long_lists_of_indices_and_values_fuse():
-    def work(x, indices, values):
+@pytest.mark.parametrize("part", [tuple, operator.itemgetter(0)])
+def test_setting_the_real_part_wraps_integers(part):
+    check(lambda x, numbers: setattr(x, "real", part(numbers)), "u1", ["large"])
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x, row: assign(x, row), lambda x, row: assign(x, [row[0]]), lambda x, row: assign(x, [x * 2])]
+)
+def test_a_list_with_a_spare_axis_is_not_assigned(function):
+    with pytest.raises(ValueError, match="setting an array element with a sequence"):
+        lw.jit(function)(np.zeros(70), [LISTS["floats"](70)])
+
+
+@pytest.mark.parametrize("index", [int, np.uint8])
+def test_long_lists_of_indices_values_choices_and_flags_fuse(index):
+    def work(x, indices, values, flags):
         x[:] = values
-        return np.take(x, indices) * 2
+        chosen = np.select([x > 310, x > 305], [values, -x])
+        return np.take(x, indices) * 2 + chosen + x.sum(where=flags, dtype=float)
 
     compiled, x = lw.jit(work, strict=True), np.zeros(70, np.float32)
-    indices, values = LISTS["ints"](70), LISTS["large"](70)
-    assert_same(compiled(x, indices, values), work(x.copy(), indices, values))
+    lists = [*map(index, LISTS["ints"](70))], LISTS["large"](70), LISTS["bools"](70)
+    assert_same(compiled(x, *lists), work(x.copy(), *lists))
+
+
+@pytest.mark.parametrize(("function", "kind"), [(np.bincount, int), (np.mean, bool), (np.cumsum, np.int32)])
+def test_a_growing_list_takes_few_traces(function, kind):
+    compiled, history, before = lw.jit(lambda items: function(items) * 2), [], lw.stats().traces
+    for count in range(60):
+        history.append(kind(count % 3))
+        assert_same(compiled(history), function(history) * 2)
+    assert lw.stats().traces - before <= 10
 
 
 OPTIONS = {"out", "axis", "axes", "ord", "shape", "n", "k", "s", "rcond", "tol", "hermitian", "N", "dtype"}

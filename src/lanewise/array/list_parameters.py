@@ -1,7 +1,7 @@
 """The parameters at which NumPy does not read a list as `np.array` would. A test sweeps NumPy for others."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,7 +14,9 @@ class Reading(enum.Enum):
     ARRAY = "what `np.array` makes"
     INDICES = "an array of indices, to which it casts any other numbers"
     VALUES = "an array of the first argument's dtype, with an error for a number that does not fit"
-    LIST = "no array: it refuses a list, gives it back, or takes its items for separate operands"
+    FLAGS = "an array of booleans, to which it casts any other numbers"
+    OPERANDS = "an array of each item"
+    LIST = "no array: it refuses a list, gives it back, or tells it from an array"
 
 
 _PARAMETERS: list[tuple[Reading, int, str, tuple[object, ...]]] = [
@@ -28,6 +30,8 @@ _PARAMETERS: list[tuple[Reading, int, str, tuple[object, ...]]] = [
     (Reading.VALUES, 2, "v", (np.put,)),
     (Reading.VALUES, 2, "vals", (np.place,)),
     (Reading.VALUES, 2, "values", (np.insert, np.putmask, np.put_along_axis, Method("put"))),
+    (Reading.OPERANDS, 1, "choicelist", (np.select,)),
+    (Reading.OPERANDS, 1, "choices", (np.choose,)),
     (Reading.LIST, 0, "a", (np.put, np.putmask, np.fill_diagonal, np.rollaxis, np.array2string, np.array_str)),
     (Reading.LIST, 0, "arr", (np.put_along_axis, np.take_along_axis, np.place, np.array_repr)),
     (Reading.LIST, 0, "arr", (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from)),
@@ -37,8 +41,6 @@ _PARAMETERS: list[tuple[Reading, int, str, tuple[object, ...]]] = [
     (Reading.LIST, 0, "filt", (np.trim_zeros,)),
     (Reading.LIST, 0, "sample", (np.histogramdd,)),
     (Reading.LIST, 0, "x", (np.unstack,)),
-    (Reading.LIST, 1, "choicelist", (np.select,)),
-    (Reading.LIST, 1, "choices", (np.choose,)),
     (Reading.LIST, 1, "indices", (np.take_along_axis, np.put_along_axis)),
 ]
 _READINGS: dict[tuple[object, int | str], Reading] = {
@@ -52,10 +54,17 @@ _GIVING_BACK = {np.diff: ("a", "n"), np.nan_to_num: ("x", "copy")}
 """With the option that is named second, these may give their first argument back."""
 
 
+def target_of(args: Sequence[object], keywords: Mapping[str, object]) -> object:
+    """The array whose dtype `Reading.VALUES` take."""
+    return args[0] if args else keywords.get("a", keywords.get("arr"))
+
+
 def reading_of(function: object, key: int | str, count: int, keywords: Mapping[str, object]) -> Reading:
     """What a call with `count` positional arguments makes of a list at that position or keyword."""
     if isinstance(function, Method) and (function, key) not in _READINGS:
         function = getattr(np, function.name, function)
+    if key == "where":
+        return Reading.FLAGS
     if function in _OF_DTYPES:
         return Reading.LIST
     if function in _GIVING_BACK:

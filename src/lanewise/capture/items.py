@@ -81,7 +81,7 @@ def get_item(world: World, holder: Any, key: object) -> Any:
     if type(holder) in (*OWN_CONTAINERS, str, bytes, range):
         return world.boundary.current(holder[_own_key(world, key)])
     if type(holder) in (Flat, Flags) or isinstance(holder, np.dtype | np.generic):
-        return holder[for_numpy(world, key)]
+        return holder[for_numpy(world, key, Reading.INDICES)]
     return world.unknown(operator.getitem, (holder, key), {})
 
 
@@ -99,7 +99,7 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
             operator.setitem, holder, for_numpy(world, key), for_numpy(world, value, Reading.VALUES, holder)
         )
     elif type(holder) is Flat:
-        holder[for_numpy(world, key)] = for_numpy(world, value, Reading.VALUES, holder._array)
+        holder[for_numpy(world, key, Reading.INDICES)] = for_numpy(world, value, Reading.VALUES, holder._array)
     elif type(holder) is Flags:
         holder[for_numpy(world, key)] = for_numpy(world, value)
     elif type(holder) is list and type(key) is slice and isinstance(value, Held | Private | LazyArray):

@@ -11,17 +11,19 @@ import numpy as np
 from lanewise.array.callees import arguments_from_out, may_write
 from lanewise.array.incoming import LONGEST_TUPLE
 from lanewise.array.lazy import LazyArray
-from lanewise.array.list_parameters import Reading, reading_of
+from lanewise.array.list_parameters import Reading, reading_of, target_of
 from lanewise.array.operands import leaves, mapped
 from lanewise.array.registry import Method
 from lanewise.array.stand_in import Symbol
 from lanewise.capture import keys
 from lanewise.capture.world import Outside, World
+from lanewise.ir import Array
 from lanewise.ops import Operator
 
 _MOST_AXES = 64
-_NUMBERS = frozenset({int, float, np.int64, np.float32, np.float64})
+_NUMBERS = frozenset({bool, int, float, np.bool_, np.int32, np.int64, np.float32, np.float64})
 _OBJECTS = (object, np.object_, "O", "object")
+_NO_TABLE = (Reading.LIST, Reading.OPERANDS)
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
@@ -77,6 +79,8 @@ def for_numpy(world: World, value: object, reading: Reading = Reading.ARRAY, tar
     """
     if reading is Reading.VALUES and not isinstance(target, LazyArray):
         reading = Reading.LIST
+    if reading is Reading.OPERANDS and not isinstance(value, Outside):
+        reading = Reading.ARRAY
     return mapped(lambda leaf: _converted(world, leaf, reading, target), value)
 
 
@@ -94,11 +98,13 @@ def for_call(
     takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
 
     def converted(key: int | str, value: object) -> object:
-        reading = reading_of(function, key, len(args), kwargs) if takes_tables else Reading.LIST
-        is_series = key == 0 and reading is Reading.ARRAY and is_changing_series(world, value)
+        reading = reading_of(function, key, len(args), kwargs)
+        if not takes_tables and reading is not Reading.FLAGS:
+            reading = Reading.LIST
+        is_series = key == 0 and takes_tables and is_changing_series(world, value)
         if is_series and not may_write(function, args, kwargs):
-            return _table(world, value, is_host=True)
-        return for_numpy(world, value, reading, args[0] if args else None)
+            return _table_for(world, value, reading, None, is_host=True)
+        return for_numpy(world, value, reading, target_of(args, kwargs))
 
     positional = tuple([converted(position, each) for position, each in enumerate(args)])
     return positional, {name: converted(name, each) for name, each in kwargs.items()}
@@ -115,7 +121,7 @@ def _converted(world: World, value: object, reading: Reading, target: object) ->
         return tape.same(value._register)
     if kind is range:
         bounds = [world.attribute(value, name) for name in ("start", "stop", "step")]
-        if reading is not Reading.LIST and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
+        if reading not in _NO_TABLE and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
             return _table_for(world, value, reading, target, is_host=True)
         return range(*world.trace.known(bounds))
     is_record = issubclass(kind, tuple) and world.member(kind, "__getitem__") is tuple.__getitem__
@@ -130,23 +136,29 @@ def _converted(world: World, value: object, reading: Reading, target: object) ->
     return value if any(isinstance(each, Outside) and each._kind is not FunctionType for each in leaves(copy)) else copy
 
 
-def _table_for(world: World, value: Outside, reading: Reading, target: object, is_host: bool) -> object:
-    """The array that the callee would make of a long sequence, or the sequence if the callee must see it."""
-    if reading is Reading.LIST:
-        return value
-    if reading is Reading.VALUES:
-        assert isinstance(target, LazyArray)
-        return _table(world, value, is_host, target.dtype)
-    table = _table(world, value, is_host)
-    are_indices = isinstance(table, LazyArray) and table.dtype.kind == "i"
-    return table if reading is Reading.ARRAY or are_indices else value
-
-
-def _table(world: World, value: object, is_host: bool, *dtype: np.dtype[np.generic]) -> object:
-    """The array of a list of numbers, made by a step."""
+def _table_for(world: World, value: object, reading: Reading, target: object, is_host: bool) -> object:
+    """The array that the callee would make of a sequence of numbers, or the sequence if the callee must see it."""
     assert isinstance(value, Outside)
-    origin = value._origin._replace(operands=(), is_host=is_host, lengths=None)
-    return world.boundary.take(world.tape.call(np.array, value._register, *dtype), origin)
+    tape, numbers = world.tape, value._register
+    if reading in _NO_TABLE or (reading is Reading.VALUES and tape.ask(_is_one_row, numbers)):
+        return value
+    dtype = target.dtype if reading is Reading.VALUES and isinstance(target, LazyArray) else None
+    array = tape.call(np.array, numbers, dtype)
+    if reading in _NEEDING_NO_CAST and not tape.ask(_NEEDING_NO_CAST[reading], array):
+        return value
+    return world.boundary.take(array, value._origin._replace(operands=(), is_host=is_host, lengths=None))
+
+
+def _is_one_row(items: Collection[object]) -> bool:
+    """An assignment drops an array's spare leading axis, and refuses a list's."""
+    return len(items) == 1
+
+
+_NEEDING_NO_CAST: dict[Reading, Callable[[Array], bool]] = {
+    Reading.INDICES: lambda array: array.dtype.kind in "iu" and np.can_cast(array.dtype, np.intp),
+    Reading.FLAGS: lambda array: array.dtype.kind == "b",
+}
+"""NumPy casts a list that fails the test in a way of its own."""
 
 
 def _is_plain_dtype(dtype: np.dtype[np.generic]) -> bool:

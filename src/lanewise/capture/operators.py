@@ -9,6 +9,7 @@ import numpy as np
 from lanewise.array.dispatch import Dispatch, Manner, is_inert
 from lanewise.array.incoming import LONGEST_TUPLE
 from lanewise.array.lazy import LazyArray, LazyScalar
+from lanewise.array.list_parameters import Reading
 from lanewise.array.new_classes import is_unguarded
 from lanewise.array.operands import leaves
 from lanewise.array.stand_in import Held, Private, StandIn, Symbol
@@ -72,7 +73,13 @@ def operate(world: World, name: str, *operands: object) -> Any:
         return world.unknown(function, operands, {})  # NumPy decides whether the list is changed or replaced
     if not any(hasattr(each.__class__, "__array__") for each in operands) and {list, tuple} & {*map(type, operands)}:
         return function(*[world.trace.known(each) if isinstance(each, StandIn) else each for each in operands])
-    return world.trace.call(function, *for_numpy(world, operands))
+    return world.trace.call(function, *for_numpy(world, operands, _reading(name, operands)))
+
+
+def _reading(name: str, operands: tuple[object, ...]) -> Reading:
+    """What an operator makes of a list. Python's numbers make no array of it, and NumPy's repeat it in a product."""
+    converting = np.ndarray if name in ("mul", "imul") else np.ndarray | np.number | np.bool_
+    return Reading.ARRAY if any(issubclass(each.__class__, converting) for each in operands) else Reading.LIST
 
 
 def _is_long_repeat(world: World, operands: tuple[object, ...]) -> bool:
@@ -110,7 +117,7 @@ def _on_objects(world: World, name: str, function: object, operands: tuple[objec
     can_copy = not (isinstance(first, Outside) and name[0] == "i")
     has_array = isinstance(first, LazyArray | Symbol) or isinstance(operands[-1], LazyArray)
     if has_array or any(issubclass(kind, np.dtype) for kind in kinds):
-        converted = for_numpy(world, operands)
+        converted = for_numpy(world, operands, _reading(name, operands))
         if can_copy and not any(isinstance(each, Outside) for each in converted):
             return operate(world, name, *converted)
     if can_copy and set(kinds) <= {list, tuple, int}:

@@ -111,12 +111,12 @@ def assigned(trace: Trace, value: object, dtype: DType, rank: int | None = None)
         return trace.read(value)
     if isinstance(value, int | float | complex | np.generic):
         return as_element(trace, value, dtype)
-    if type(value) in (list, tuple) and holds_lazy(value):
-        value = trace.lower(LOWERINGS[np.asarray], (value, dtype), {})
-    elif type(value) in (list, tuple, range):
-        if rank is not None and geometry(trace.assembled(value)).shape[rank:]:
+    if type(value) in (list, tuple, range):
+        is_lazy = holds_lazy(value)
+        array = trace.lower(LOWERINGS[np.asarray], (value, dtype), {}) if is_lazy else trace.assembled(value)
+        if rank is not None and geometry(array).shape[rank:]:
             raise Unsupported("the sequence is nested more deeply than the array")
-        value = trace.call(np.array, value, dtype)
+        value = array if is_lazy else trace.call(np.array, value, dtype)
     return trace.read(value)
 
 

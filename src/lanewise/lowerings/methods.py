@@ -52,7 +52,7 @@ def attribute(trace: Trace, array: LazyArray, name: str) -> Result:
 def set_attribute(trace: Trace, array: LazyArray, name: str, value: object) -> None:
     if type(array) is LazyScalar or not (name == "real" or (name == "imag" and array.dtype.kind == "c")):
         raise Unsupported("Lanewise has no kernel for it")
-    getattr(array, name)[...] = value
+    getattr(array, name)[...] = trace.call(np.asarray, value)  # the setter checks no range, unlike an assignment
 
 
 @lowers(Method("copy"), elementwise=True)

@@ -137,9 +137,5 @@ class Tape(Writer):
         return bool(self.same(self.call(function, *operands)))
 
     def holds(self, formula: bytes, sizes: Sequence[Register]) -> None:
-        """Guards the bounds in a formula, before the next step.
-
-        One that the stopped tape has passed is not written again, or the two tapes could not cross where they part.
-        """
-        if (formula, *[each.number for each in sizes]) not in self._passed:
-            self._bounds.append((formula, *sizes))
+        """Guards the bounds in a formula, before the next step."""
+        self._bounds.append((formula, sizes))

@@ -54,7 +54,7 @@ class Writer:
         self._register_count = self._collections = 0
         self._progress = progress
         self._marks: list[int] = []
-        self._bounds: list[tuple[Operand, ...]] = []
+        self._bounds: list[tuple[bytes, Sequence[Register]]] = []
         self._passed: set[tuple[object, ...]] = set()
         self._quiet = contextlib.ExitStack()
         self.arguments = [self._register(value) for value in arguments]
@@ -139,10 +139,15 @@ class Writer:
         self.raised[id(error)] = Raised(error, self._register(error), context, error.__traceback__)
 
     def _settle(self) -> None:
-        """Writes the bounds on named sizes that have come up since the last step. While catching up, they wait."""
+        """Writes the bounds on named sizes that have come up since the last step. While catching up, they wait.
+
+        One that the stopped tape has passed is not written again, or the two tapes could not cross where they part.
+        """
         self.before_step()
         while self._bounds and self._progress is None:
-            self._append(Step(Operation.HOLDS, 0, self._numbers(self._bounds.pop(0))))
+            formula, sizes = self._bounds.pop(0)
+            if (formula, *[each.number for each in sizes]) not in self._passed:
+                self._append(Step(Operation.HOLDS, 0, self._numbers((formula, *sizes))))
 
     def _guard(self, operation: Operation, operands: Sequence[Register], expected: Callable[[], T]) -> T:
         self._settle()
