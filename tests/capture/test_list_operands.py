@@ -69,6 +69,7 @@ READS = {
     "repeated": lambda x, numbers: numbers * x[:3].argmax(),
     "repeated in a list": lambda x, numbers: x[:3].argmax() * [numbers],
     "times a float": lambda x, numbers: x.max() * numbers,
+    "matmul with a scalar": lambda x, numbers: x.max() @ numbers,
     "plus a scalar": lambda x, numbers: numbers + x.max(),
     "plus a number": lambda x, numbers: float(x.max()) + numbers,
     "equal to a number": lambda x, numbers: float(x.max()) == numbers,
@@ -120,6 +121,28 @@ def test_long_lists_of_indices_values_choices_and_flags_fuse(index):
     compiled, x = lw.jit(work, strict=True), np.zeros(70, np.float32)
     lists = [*map(index, LISTS["ints"](70))], LISTS["large"](70), LISTS["bools"](70)
     assert_same(compiled(x, *lists), work(x.copy(), *lists))
+
+
+@pytest.mark.parametrize(
+    ("function", "numbers"),
+    [
+        (np.take, LISTS["bools"](70)),
+        (np.take, [*np.arange(70, dtype=np.uint64)]),
+        (lambda x, row: assign(x[None], row) or x + 1, [LISTS["floats"](70)]),
+        (lambda x, rows: np.choose((x > 9) * 1, rows), LISTS["rows"](70)),
+        (lambda x, column: np.insert(column, 1, column) * x[1], LISTS["ints"](70)),
+    ],
+)
+def test_unusual_lists_fuse_too(function, numbers):
+    assert_same(lw.jit(function, strict=True)(np.arange(70.0), numbers), function(np.arange(70.0), numbers))
+
+
+@pytest.mark.parametrize("function", [lambda x, k: x[range(k, k + 3)], lambda x, k: assign(x[:3], range(k, k + 3))])
+def test_a_short_range_that_moves_takes_few_traces(function):
+    compiled, ours, theirs, before = lw.jit(function), np.arange(30.0), np.arange(30.0), lw.stats().traces
+    for k in range(20):
+        assert_same([compiled(ours, k), ours], [function(theirs, k), theirs])
+    assert lw.stats().traces - before <= 3
 
 
 @pytest.mark.parametrize(("function", "kind"), [(np.bincount, int), (np.mean, bool), (np.cumsum, np.int32)])

@@ -16,6 +16,7 @@ from lanewise.array.lazy import LazyArray
 from lanewise.array.memory import MOST_ORPHANED_BYTES
 from lanewise.array.messages import name_operation, raise_with_sizes, subject_of
 from lanewise.array.named import note_terms, on_sizes
+from lanewise.array.operand_parameters import takes_elements
 from lanewise.array.operands import holds_lazy, leaves, mapped
 from lanewise.array.registry import FallbackError, Lowering, Method, Numbers, Unsupported, find
 from lanewise.array.selection import has_selection, is_open, pack_old_selections
@@ -209,12 +210,24 @@ class Dispatch(Stepping):
 
     def _fixed(self, lowering: Lowering, call: _Call) -> _Call:
         """The call, with a value or a named size in place of each symbol that the lowering cannot take."""
-        kinds = (float, complex, np.inexact, *((int, np.number, np.bool_) if lowering.numbers is Numbers.ALL else ()))
+        fix = self._sized if lowering.numbers is Numbers.SIZES else self._known
+
+        def is_taken(symbol: Symbol, key: int | str) -> bool:
+            if isinstance(symbol, float | complex | np.inexact):
+                return True
+            if not isinstance(symbol, int | np.number | np.bool_) or lowering.numbers is Numbers.SIZES:
+                return False
+            if lowering.numbers is Numbers.ALL:
+                return True
+            return takes_elements(lowering.body, key) and (symbol._kind is not int or symbol.satisfies(_fits_int64))
+
+        def fixed(key: int | str, value: object) -> object:
+            return mapped(lambda x: fix(x) if type(x) is Symbol and not is_taken(x, key) else x, value)
+
+        args, kwargs = call
         was_busy, self.is_busy = self.is_busy, True
         try:
-            fix = self._sized if lowering.numbers is Numbers.SIZES else self._known
-            args, kwargs = mapped(lambda x: fix(x) if type(x) is Symbol and not isinstance(x, kinds) else x, call)
-            return args, kwargs
+            return tuple(map(fixed, range(len(args)), args)), {name: fixed(name, x) for name, x in kwargs.items()}
         finally:
             self.is_busy = was_busy
 
@@ -251,6 +264,11 @@ def is_inert(value: object) -> bool:
     if isinstance(value, Private) or type(value) in (set, list, dict):  # a list is a leaf if it holds itself
         return type(value) is set and not any(isinstance(item, StandIn) for item in value)
     return not callable(value) or isinstance(value, type) or callees.is_pure(value)
+
+
+def _fits_int64(number: int) -> bool:
+    """NumPy gives a larger integer another dtype."""
+    return -(2**63) <= number < 2**63
 
 
 def _why_not_plain(operands: Sequence[object]) -> str:

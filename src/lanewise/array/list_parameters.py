@@ -1,7 +1,7 @@
 """The parameters at which NumPy does not read a list as `np.array` would. A test sweeps NumPy for others."""
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,7 +12,9 @@ class Reading(enum.Enum):
     """What a function makes of a list."""
 
     ARRAY = "what `np.array` makes"
+    SUBSCRIPT = "what `np.array` makes, as an index of an array"
     INDICES = "an array of indices, to which it casts any other numbers"
+    POSITIONS = "an array of indices if it holds integers, with rules of its own for other numbers"
     VALUES = "an array of the first argument's dtype, with an error for a number that does not fit"
     FLAGS = "an array of booleans, to which it casts any other numbers"
     OPERANDS = "an array of each item"
@@ -23,9 +25,9 @@ _PARAMETERS: list[tuple[Reading, int, str, tuple[object, ...]]] = [
     (Reading.INDICES, 0, "x", (np.bincount,)),
     (Reading.INDICES, 1, "ind", (np.put,)),
     (Reading.INDICES, 1, "indices", (np.take, Method("put"))),
-    (Reading.INDICES, 1, "indices_or_sections", (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)),
-    (Reading.INDICES, 1, "obj", (np.insert,)),
     (Reading.INDICES, 1, "repeats", (np.repeat,)),
+    (Reading.POSITIONS, 1, "indices_or_sections", (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)),
+    (Reading.POSITIONS, 1, "obj", (np.insert,)),
     (Reading.VALUES, 1, "val", (np.fill_diagonal,)),
     (Reading.VALUES, 2, "v", (np.put,)),
     (Reading.VALUES, 2, "vals", (np.place,)),
@@ -54,9 +56,9 @@ _GIVING_BACK = {np.diff: ("a", "n"), np.nan_to_num: ("x", "copy")}
 """With the option that is named second, these may give their first argument back."""
 
 
-def target_of(args: Sequence[object], keywords: Mapping[str, object]) -> object:
-    """The array whose dtype `Reading.VALUES` take."""
-    return args[0] if args else keywords.get("a", keywords.get("arr"))
+def target_of(arguments: Mapping[int | str, object]) -> object:
+    """The array whose dtype `Reading.VALUES` take, among the arguments by position or keyword."""
+    return next((arguments[key] for key in (0, "a", "arr") if key in arguments), None)
 
 
 def reading_of(function: object, key: int | str, count: int, keywords: Mapping[str, object]) -> Reading:

@@ -26,7 +26,7 @@ class FallbackError(RuntimeError):
 class Numbers(enum.Enum):
     """Which symbols a lowering takes. It is given the value of any other, and a replay then holds for that alone."""
 
-    FLOATS = "floats alone"
+    VALUES = "floats, and integers where the parameter takes elements"
     SIZES = "floats, and integers as named sizes"
     ALL = "all numbers"
 
@@ -38,7 +38,7 @@ class Lowering(NamedTuple):
     """Takes the trace, and then the call's own arguments."""
     is_elementwise: bool = False
     """Whether each element of the result depends on the operands' elements at its position alone."""
-    numbers: Numbers = Numbers.FLOATS
+    numbers: Numbers = Numbers.VALUES
     creates: bool = False
     """Whether it is called with no lazy operand, since it makes an array from nothing."""
     calls_back: bool = False
@@ -51,7 +51,7 @@ LOWERINGS: dict[object, Lowering] = {}
 def lowers(
     *functions: Callable[..., object],
     elementwise: bool = False,
-    numbers: Numbers = Numbers.FLOATS,
+    numbers: Numbers = Numbers.VALUES,
     creates: bool = False,
     calls_back: bool = False,
 ) -> Callable[[Body], Body]:

@@ -85,7 +85,7 @@ class BodyTrace(ValueTrace):
             lowering, arguments = find(function, args)
             if lowering is None or lowering.calls_back:
                 raise Unsupported("Lanewise has no kernel for it")
-            if not lowering.is_elementwise and lowering.numbers is Numbers.FLOATS and function is not operator.setitem:
+            if not lowering.is_elementwise and lowering.numbers is Numbers.VALUES and function is not operator.setitem:
                 arguments = (*mapped(self.as_scalar, arguments[:1]), *arguments[1:])
             call = mapped(lambda x: self.adopted(x, scalars=True), (arguments, kwargs))
             if any(isinstance(x, Held | Private) and (type(x) is not Symbol or x.is_array) for x in leaves(call)):

@@ -62,7 +62,7 @@ def is_plain_container(world: World, holder: Outside, special: str) -> bool:
 
 def get_item(world: World, holder: Any, key: object) -> Any:
     if isinstance(holder, LazyArray | Symbol):
-        return world.trace.call(operator.getitem, holder, for_numpy(world, key))
+        return world.trace.call(operator.getitem, holder, for_numpy(world, key, Reading.SUBSCRIPT))
     if isinstance(holder, Outside):
         origin = holder._origin.then(f"[{key!r}]" if type(key) in (int, str) else "[...]")
         is_plain = is_plain_container(world, holder, "__getitem__") or holder._kind is MappingProxyType
@@ -81,7 +81,7 @@ def get_item(world: World, holder: Any, key: object) -> Any:
     if type(holder) in (*OWN_CONTAINERS, str, bytes, range):
         return world.boundary.current(holder[_own_key(world, key)])
     if type(holder) in (Flat, Flags) or isinstance(holder, np.dtype | np.generic):
-        return holder[for_numpy(world, key, Reading.INDICES)]
+        return holder[for_numpy(world, key, Reading.POSITIONS)]
     return world.unknown(operator.getitem, (holder, key), {})
 
 
@@ -95,11 +95,10 @@ def set_item(world: World, holder: Any, key: object, value: object) -> None:
     if type(holder) is Symbol and (isinstance(value, Outside) or type(value) in OWN_CONTAINERS):
         world.unknown(operator.setitem, (holder, key, value), {})  # an array of objects keeps the value itself
     elif isinstance(holder, LazyArray | Symbol):
-        world.trace.call(
-            operator.setitem, holder, for_numpy(world, key), for_numpy(world, value, Reading.VALUES, holder)
-        )
+        key, value = for_numpy(world, key, Reading.SUBSCRIPT), for_numpy(world, value, Reading.VALUES, holder)
+        world.trace.call(operator.setitem, holder, key, value)
     elif type(holder) is Flat:
-        holder[for_numpy(world, key, Reading.INDICES)] = for_numpy(world, value, Reading.VALUES, holder._array)
+        holder[for_numpy(world, key, Reading.POSITIONS)] = for_numpy(world, value, Reading.VALUES, holder._array)
     elif type(holder) is Flags:
         holder[for_numpy(world, key)] = for_numpy(world, value)
     elif type(holder) is list and type(key) is slice and isinstance(value, Held | Private | LazyArray):

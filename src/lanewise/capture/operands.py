@@ -23,7 +23,8 @@ from lanewise.ops import Operator
 _MOST_AXES = 64
 _NUMBERS = frozenset({bool, int, float, np.bool_, np.int32, np.int64, np.float32, np.float64})
 _OBJECTS = (object, np.object_, "O", "object")
-_NO_TABLE = (Reading.LIST, Reading.OPERANDS)
+_KINDS = {Reading.INDICES: "i", Reading.POSITIONS: "i", Reading.FLAGS: "b"}
+"""NumPy casts a list of another kind of number in a way of its own."""
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 
@@ -97,17 +98,16 @@ def for_call(
     is_dispatched = isinstance(function, np.ufunc | type(np.sum) | Method | Operator) and "dtype" not in kwargs
     takes_tables = is_dispatched or (function in _CONVERSIONS and not options)
 
-    def converted(key: int | str, value: object) -> object:
+    taken: dict[int | str, object] = {}
+    for key, value in list[tuple[int | str, object]]([*enumerate(args), *kwargs.items()]):
         reading = reading_of(function, key, len(args), kwargs)
         if not takes_tables and reading is not Reading.FLAGS:
             reading = Reading.LIST
-        is_series = key == 0 and takes_tables and is_changing_series(world, value)
-        if is_series and not may_write(function, args, kwargs):
-            return _table_for(world, value, reading, None, is_host=True)
-        return for_numpy(world, value, reading, target_of(args, kwargs))
-
-    positional = tuple([converted(position, each) for position, each in enumerate(args)])
-    return positional, {name: converted(name, each) for name, each in kwargs.items()}
+        if key == 0 and takes_tables and is_changing_series(world, value) and not may_write(function, args, kwargs):
+            taken[key] = _table_for(world, value, reading, None, is_host=True)
+        else:
+            taken[key] = for_numpy(world, value, reading, target_of(taken))
+    return tuple([taken[position] for position in range(len(args))]), {name: taken[name] for name in kwargs}
 
 
 def _converted(world: World, value: object, reading: Reading, target: object) -> object:
@@ -121,13 +121,15 @@ def _converted(world: World, value: object, reading: Reading, target: object) ->
         return tape.same(value._register)
     if kind is range:
         bounds = [world.attribute(value, name) for name in ("start", "stop", "step")]
-        if reading not in _NO_TABLE and Symbol in map(type, bounds) and tape.ask(_is_long_range, value._register):
+        is_changing = Symbol in map(type, bounds) and reading not in (Reading.LIST, Reading.OPERANDS)
+        shortest = LONGEST_TUPLE if reading is Reading.ARRAY else 0  # a short one may be a shape, or axes
+        if is_changing and tape.ask(_is_longer, value._register, shortest):
             return _table_for(world, value, reading, target, is_host=True)
         return range(*world.trace.known(bounds))
     is_record = issubclass(kind, tuple) and world.member(kind, "__getitem__") is tuple.__getitem__
     if kind is not list and kind is not dict and not is_record:
         return value
-    if kind is not dict and tape.ask(_is_long_table, value._register) and not _hides_derivative(world, value):
+    if kind is not dict and _is_one_table(world, value, reading):
         return _table_for(world, value, reading, target, is_host=not value._origin.is_derived)
     copy = snapshot(world, value)
     if copy is None or (kind is not dict and any(each.__class__ is dict for each in copy)):
@@ -136,37 +138,48 @@ def _converted(world: World, value: object, reading: Reading, target: object) ->
     return value if any(isinstance(each, Outside) and each._kind is not FunctionType for each in leaves(copy)) else copy
 
 
+def _is_one_table(world: World, value: Outside, reading: Reading) -> bool:
+    """Whether a list becomes one array. A single row does not: an assignment drops only an array's spare axis."""
+    tape, items = world.tape, value._register
+    return (
+        reading is not Reading.OPERANDS
+        and tape.ask(_is_long_table, items)
+        and not (reading is Reading.VALUES and tape.ask(operator.eq, tape.call(len, items), 1))
+        and not _hides_derivative(world, value)
+    )
+
+
 def _table_for(world: World, value: object, reading: Reading, target: object, is_host: bool) -> object:
     """The array that the callee would make of a sequence of numbers, or the sequence if the callee must see it."""
     assert isinstance(value, Outside)
-    tape, numbers = world.tape, value._register
-    if reading in _NO_TABLE or (reading is Reading.VALUES and tape.ask(_is_one_row, numbers)):
+    if reading is Reading.LIST:
         return value
-    dtype = target.dtype if reading is Reading.VALUES and isinstance(target, LazyArray) else None
-    array = tape.call(np.array, numbers, dtype)
-    if reading in _NEEDING_NO_CAST and not tape.ask(_NEEDING_NO_CAST[reading], array):
+    tape = world.tape
+    if reading is Reading.VALUES:
+        assert isinstance(target, LazyArray)
+        array = tape.call(np.array, value._register, target.dtype)
+    else:
+        array = tape.call(_as_indices if reading is Reading.INDICES else np.array, value._register)
+    if reading in _KINDS and not tape.ask(_is_of_kind, array, _KINDS[reading]):
         return value
     return world.boundary.take(array, value._origin._replace(operands=(), is_host=is_host, lengths=None))
 
 
-def _is_one_row(items: Collection[object]) -> bool:
-    """An assignment drops an array's spare leading axis, and refuses a list's."""
-    return len(items) == 1
+def _as_indices(items: object) -> Array:
+    array = np.array(items)
+    return np.array(items, np.intp) if array.dtype.kind in "bu" else array
 
 
-_NEEDING_NO_CAST: dict[Reading, Callable[[Array], bool]] = {
-    Reading.INDICES: lambda array: array.dtype.kind in "iu" and np.can_cast(array.dtype, np.intp),
-    Reading.FLAGS: lambda array: array.dtype.kind == "b",
-}
-"""NumPy casts a list that fails the test in a way of its own."""
+def _is_of_kind(array: Array, kind: str) -> bool:
+    return bool(array.dtype.kind == kind)
 
 
 def _is_plain_dtype(dtype: np.dtype[np.generic]) -> bool:
     return dtype.kind in "biufc" and dtype.metadata is None and dtype.names is None
 
 
-def _is_long_range(numbers: range) -> bool:
-    return bool(numbers[LONGEST_TUPLE:])
+def _is_longer(numbers: range, length: int) -> bool:
+    return bool(numbers[length:])
 
 
 def _is_long_table(items: Any) -> bool:

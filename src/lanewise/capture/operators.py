@@ -78,7 +78,7 @@ def operate(world: World, name: str, *operands: object) -> Any:
 
 def _reading(name: str, operands: tuple[object, ...]) -> Reading:
     """What an operator makes of a list. Python's numbers make no array of it, and NumPy's repeat it in a product."""
-    converting = np.ndarray if name in ("mul", "imul") else np.ndarray | np.number | np.bool_
+    converting = np.ndarray if name.endswith("mul") else np.ndarray | np.number | np.bool_
     return Reading.ARRAY if any(issubclass(each.__class__, converting) for each in operands) else Reading.LIST
 
 

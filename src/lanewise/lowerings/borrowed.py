@@ -49,7 +49,7 @@ COPIES: _Functions = (
 ARITHMETIC: _Functions = (
     np.diff, np.gradient, np.unwrap, np.outer, np.kron, np.cross, np.tensordot, np.polyval,
     np.polynomial.polynomial.polyval, np.polynomial.chebyshev.chebval, np.polynomial.legendre.legval,
-    np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.isclose, np.allclose, np.array_equal,
+    np.angle, np.fix, np.isreal, np.isposinf, np.isneginf, np.allclose, np.array_equal,
     np.linalg.cross, np.linalg.outer, np.linalg.matmul, np.linalg.vecdot, np.array_equiv, np.ediff1d, np.vander,
 )
 REDUCTIONS: _Functions = (
@@ -93,9 +93,15 @@ def _follows_data(trace: Trace, function: object, args: Sequence[object]) -> boo
 
 
 for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
-    lowers(_function, numbers=Numbers.SIZES if _function in (*VIEWS, np.resize, np.tril, np.triu) else Numbers.FLOATS)(
-        functools.partial(lower, _function)
+    lowers(_function, numbers=Numbers.SIZES if _function in (*VIEWS, np.resize, np.tril, np.triu) else Numbers.VALUES)(
+        functools.update_wrapper(functools.partial(lower, _function), _function)
     )
+
+
+@lowers(np.isclose)
+def isclose(trace: Trace, a: ArrayLike, b: ArrayLike, *args: object, **kwargs: object) -> object:
+    """NumPy's code calls `float` on an integer, which would need the very number."""
+    return lower(np.isclose, trace, a, trace.call(float, b) if type_of(b) is int else b, *args, **kwargs)
 
 
 class _Globals(dict[str, object]):

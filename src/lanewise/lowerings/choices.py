@@ -12,7 +12,7 @@ from lanewise.array.layout import common_order
 from lanewise.array.lazy import LazyArray
 from lanewise.array.operands import leaves
 from lanewise.array.placement import supported
-from lanewise.array.registry import Unsupported, lowers
+from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.stand_in import Held, Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType
@@ -152,13 +152,13 @@ def _copied(number: float, dtype: DType, casting: Casting) -> object:
     return cell[()]
 
 
-@lowers(np.putmask)
+@lowers(np.putmask, numbers=Numbers.ALL)
 def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
-    if not isinstance(a, LazyArray) or np.shape(mask) != a.shape or np.shape(values) not in ((), a.shape):
-        raise Unsupported("the values would be repeated")
-    if type_of(values) in (float, complex) and a.dtype.kind != np.dtype(type_of(values)).kind:
-        ask(np.array, values, a.dtype)  # `copyto` would let a NaN into integers
-    if type(values) in (list, tuple, range):
+    if not isinstance(a, LazyArray):
+        raise Unsupported("the target is not a writeable array")
+    if not isinstance(values, np.ndarray | np.generic):
         values = trace.call(np.array, values, a.dtype)
+    if np.shape(mask) != a.shape or np.shape(values) not in ((), (1,), a.shape):
+        raise Unsupported("the values would be repeated")
     casting: Casting = "safe" if isinstance(values, np.ndarray) else "unsafe"
     copyto(trace, a, values, casting, as_array(trace, mask).astype(bool, copy=False))

@@ -21,8 +21,10 @@ from lanewise.lowerings.arguments import (
     Axes,
     Out,
     Result,
+    as_element,
     ask,
     has_nothing_to_fuse,
+    is_integer,
     order_in,
     packed_array,
     require_real,
@@ -78,7 +80,9 @@ def reduce(
         mask = where_mask(trace, where)
         x = ir.where(stretch(name, "where", mask, x.shape), x, fold_identity(fold, x.dtype))
     start = None
-    if initial is not ABSENT:
+    if type(initial) is Symbol and is_integer(initial):
+        start = ir.cast(as_element(trace, initial, supported(dtype)), x.dtype)
+    elif initial is not ABSENT:
         is_parameter = type(initial) is Symbol and dtype.kind in "fc" and (initial._kind, dtype.kind) != (complex, "f")
         number = initial if is_parameter else np.array([trace.known(initial)], dtype).item()
         start = ir.cast(number_node(number, supported(dtype)), x.dtype)

@@ -69,7 +69,7 @@ def append(trace: Trace, arr: ArrayLike, values: ArrayLike, axis: int | None = N
     require_lazy([arr, values])
     parts = [as_array(trace, part) for part in (arr, values)]
     probes = [
-        type_of(x)() if type_of(x) in (int, float, complex) else tiny(part)
+        type_of(x)() if type_of(x) in (float, complex) or (type_of(x) is int and part.dtype.kind == "i") else tiny(part)
         for x, part in zip((arr, values), parts, strict=True)
     ]
     return concatenate(trace, parts, axis, dtype=ask(np.append, *probes, axis).dtype, casting="unsafe")
@@ -132,7 +132,7 @@ def pad(trace: Trace, array: ArrayLike, pad_width: ArrayLike, mode: str = "const
     if callable(mode := trace.known(mode)):
         raise Unsupported("the mode is a function")
     array, pad_width = as_array(trace, array), known(trace, trace.sized(pad_width), "the size of the result")
-    options = mapped(lambda x: x if isinstance(x, float | complex | np.inexact) else trace.known(x), options)
+    options = {name: x if name in ("constant_values", "end_values") else trace.known(x) for name, x in options.items()}
     widths = mapped(trace.plain_integers, pad_width)
     is_plain = array.size and array.ndim and type(widths) is not dict and {*map(type_of, leaves(widths))} == {int}
     fill = options.get("constant_values", 0)

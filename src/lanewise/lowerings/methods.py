@@ -23,7 +23,7 @@ def _view_method(method: Method) -> Callable[..., object]:
 
 
 for _name in ("transpose", "swapaxes", "squeeze", "diagonal", "view", "getfield", "to_device"):
-    lowers(Method(_name), numbers=Numbers.SIZES if _name == "diagonal" else Numbers.FLOATS)(_view_method(Method(_name)))
+    lowers(Method(_name), numbers=Numbers.SIZES if _name == "diagonal" else Numbers.VALUES)(_view_method(Method(_name)))
 
 
 def _like(array: LazyArray, result: LazyArray) -> LazyArray:
@@ -48,7 +48,7 @@ def attribute(trace: Trace, array: LazyArray, name: str) -> Result:
     return _like(array, result)
 
 
-@lowers(setattr)
+@lowers(setattr, numbers=Numbers.ALL)
 def set_attribute(trace: Trace, array: LazyArray, name: str, value: object) -> None:
     if type(array) is LazyScalar or not (name == "real" or (name == "imag" and array.dtype.kind == "c")):
         raise Unsupported("Lanewise has no kernel for it")

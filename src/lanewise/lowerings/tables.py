@@ -63,7 +63,7 @@ def take(
 @lowers(np.put)
 def put(trace: Trace, a: Any, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
     indices, is_direct = as_array(trace, ind), type(a) is LazyArray and a.flags.c_contiguous and mode == "raise"
-    if not is_direct or indices.dtype.kind != "i" or np.shape(v) not in ((), indices.shape):
+    if not is_direct or indices.dtype.kind != "i" or np.shape(trace.assembled(v)) not in ((), indices.shape):
         raise Unsupported("the array is not contiguous, the indices are wrapped or clipped, or the values repeated")
     try:
         a.reshape(-1)[indices] = v

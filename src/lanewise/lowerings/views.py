@@ -27,7 +27,7 @@ def broadcast_to(trace: Trace, array: ArrayLike, shape: ShapeLike, subok: bool =
     return trace.view(_array(trace, array), np.broadcast_to, shape)
 
 
-@lowers(np.broadcast_arrays)
+@lowers(np.broadcast_arrays, numbers=Numbers.ALL)
 def broadcast_arrays(trace: Trace, *args: object, subok: bool = False) -> object:
     require_lazy(*args)
     arrays = [trace.call(np.asanyarray if subok else np.asarray, arg) for arg in args]
@@ -40,7 +40,8 @@ def broadcast_arrays(trace: Trace, *args: object, subok: bool = False) -> object
 
 @lowers(np.fill_diagonal)
 def fill_diagonal(trace: Trace, a: ArrayLike, val: ArrayLike, wrap: bool = False) -> None:
-    if not isinstance(a, LazyArray) or a.ndim != 2 or wrap or np.shape(val) not in ((), (min(a.shape),)):
+    shape = np.shape(trace.assembled(val))
+    if not isinstance(a, LazyArray) or a.ndim != 2 or wrap or shape not in ((), (min(a.shape),)):
         raise Unsupported("the array is not a matrix, or the values would be repeated")
     trace.view(a, as_strided, (min(a.shape),), (sum(a.strides),))[...] = val
 
