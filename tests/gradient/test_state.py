@@ -239,3 +239,35 @@ def test_tables_beside_the_parameters():
 def test_a_result_that_hides_its_arrays_is_refused(wrap):
     with pytest.raises(TypeError, match=r"the result\[1\] is .* no derivative"):
         lw.vjp(lambda x: (x, wrap(x * x)), np.ones(3))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda buffer: buffer[1:],
+        lambda buffer: buffer[:4].reshape(2, 2).T.T.ravel(),
+        lambda buffer: np.split(buffer, [1])[1],
+        lambda buffer: np.flip(buffer)[:4],
+    ],
+)
+def test_a_derivative_passes_through_a_view_of_an_array_that_holds_a_changing_number(view):
+    def loss(x, number):
+        buffer = np.full(5, number)
+        np.subtract(x, 1, out=view(buffer))
+        return buffer.sum()
+
+    gradient = lw.grad(loss)
+    for number in (1.0, 2.0, 3.0):
+        np.testing.assert_array_equal(gradient(np.arange(4.0), number), np.ones(4))
+
+
+def test_a_write_through_a_view_that_numpy_made_is_refused():
+    def loss(x, number):
+        buffer = np.full(4, number)
+        np.trim_zeros(buffer)[:] = x
+        return buffer.sum()
+
+    gradient = lw.grad(loss)
+    np.testing.assert_array_equal(gradient(np.arange(4.0), 1.0), np.ones(4))
+    with pytest.raises(lw.FallbackError, match="has no derivative"):
+        gradient(np.arange(4.0), 2.0)

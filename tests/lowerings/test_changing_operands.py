@@ -23,6 +23,8 @@ np.outer(x, [k, 1]); np.add.outer(x, k); np.choose((x > 5) * 1, [k, x]); np.piec
 np.convolve(x, [k, 1]); np.average(x[:2], weights=[k, 0.5]); np.trapezoid(x, dx=k); np.gradient(x, k)
 np.kron(x, k); np.cross(x[:3], [k, 1, 2]); np.array([k, x[1]]); np.stack([k, x[1]]); np.einsum("i,->i", x, k)
 np.broadcast_arrays(x, k)[1] + 0; np.linspace(x[1], k, 5); np.std(x, mean=k); x[:2] @ [k, 1]
+np.add.at(x, [0, 0], k); np.vstack([x[0], k]); np.tile([k, x[0]], 2); np.atleast_1d(k, x)
+np.unwrap(x.astype(int), period=k); np.unwrap(x + 0.5, period=k)
 """
 EXTREMES = [300, -1, 2**40, 2**63, 2**70]
 
@@ -37,7 +39,7 @@ def check(compiled, function, dtype, number):
 @pytest.mark.parametrize("call", CALLS.strip().replace("\n", "; ").split("; "))
 def test_one_record_serves_every_number(call):
     function = eval(f"lambda x, k: ({call}, x)")
-    for kind, dtype in [(int, "f4"), (int, "u1"), (np.int64, "i2"), (float, "f8")]:
+    for kind, dtype in [(int, "f4"), (int, "u1"), (np.int8, "f4"), (np.int64, "i2"), (float, "f8")]:
         compiled = lw.jit(function)
         for number in (3, 4, 5):
             check(compiled, function, dtype, kind(number))
@@ -54,3 +56,20 @@ def test_an_integer_that_is_an_axis_still_decides():
     x = np.arange(6.0).reshape(2, 3)
     for k in range(6):
         np.testing.assert_array_equal(compiled(x, k % 2, k), np.append(x, x + k, k % 2).sum(k % 2, initial=k))
+
+
+def test_a_numpy_integer_wraps_on_the_diagonal():
+    compiled = lw.jit(np.fill_diagonal)
+    for number in (1, 2, 300):
+        compiled(matrix := np.zeros((2, 2), np.int8), np.int64(number))
+    np.testing.assert_array_equal(matrix, [[44, 0], [0, 44]])
+
+
+@pytest.mark.parametrize("store", [lambda x, i: np.putmask(x, x >= 0, i), lambda x, i: x.fill(np.array(i, np.uint8))])
+def test_a_counter_that_does_not_fit_raises_in_a_loop(store):
+    def work(x):
+        for i in range(1000):
+            store(x, i)
+
+    with pytest.raises(OverflowError, match="256 out of bounds for uint8"):
+        lw.jit(work)(np.zeros(4, np.uint8))

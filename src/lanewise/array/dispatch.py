@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +24,7 @@ from lanewise.array.selection import has_selection, is_open, pack_old_selections
 from lanewise.array.stand_in import UNSTEADY, Held, Private, StandIn, Symbol
 from lanewise.array.stepping import Manner, Stepping, is_held_array
 from lanewise.array.tracer import DEPENDS_ON_DATA
+from lanewise.array.views import PYTHON_VIEWS, VIEWS
 from lanewise.ir.guarded import Guarded, is_named
 from lanewise.ops import Operator
 from lanewise.runtime._native import errors_are_quiet
@@ -163,6 +165,11 @@ class Dispatch(Stepping):
             return self.step(function, args, kwargs, Manner.PURE, reason and self.why_not_lazy(arrays))
         has_data = self._has_data(function, lazies) or (bool(lazies) and any(map(self.is_active, operands)))
         is_made = lowering is not None and ((lowering.creates and not lazies) or isinstance(function, Operator))
+        if lowering is not None and not has_data and self._may_come_to_be_active(function, lazies):
+            with contextlib.suppress(Unsupported):
+                views = self._lowered(function, lowering, self._fixed(lowering, (arguments, kwargs)))
+                if all(type(each) is LazyArray and each._storage is lazies[0]._storage for each in leaves(views)):
+                    return views
         if lowering is not None and (has_data or is_made) and self._makes_arrays:
             try:
                 return self._lowered(
@@ -208,6 +215,18 @@ class Dispatch(Stepping):
                 storage.is_host, storage.host_limit = storage.layout.size < storage.host_limit, 0
         return not all(x._storage.is_host for x in lazies)
 
+    def _may_come_to_be_active(self, function: object, lazies: Sequence[LazyArray]) -> bool:
+        """Whether the call may give a view through which a value that is being differentiated could be written.
+
+        A step would give that view a storage of its own, and the derivative could not pass to the array.
+        """
+        return (
+            self.memory.follower is not None
+            and len(lazies) == 1
+            and not lazies[0]._storage.is_constant
+            and function in (*VIEWS, *PYTHON_VIEWS, Method("ravel"), np.real, np.imag)
+        )
+
     def _fixed(self, lowering: Lowering, call: _Call) -> _Call:
         """The call, with a value or a named size in place of each symbol that the lowering cannot take."""
         fix = self._sized if lowering.numbers is Numbers.SIZES else self._known
@@ -215,11 +234,11 @@ class Dispatch(Stepping):
         def is_taken(symbol: Symbol, key: int | str) -> bool:
             if isinstance(symbol, float | complex | np.inexact):
                 return True
-            if not isinstance(symbol, int | np.number | np.bool_) or lowering.numbers is Numbers.SIZES:
+            if not isinstance(symbol, int | np.number | np.bool_):
                 return False
             if lowering.numbers is Numbers.ALL:
                 return True
-            return takes_elements(lowering.body, key) and (symbol._kind is not int or symbol.satisfies(_fits_int64))
+            return takes_elements(lowering.body, key) and not symbol.exceeds_int64()
 
         def fixed(key: int | str, value: object) -> object:
             return mapped(lambda x: fix(x) if type(x) is Symbol and not is_taken(x, key) else x, value)
@@ -264,11 +283,6 @@ def is_inert(value: object) -> bool:
     if isinstance(value, Private) or type(value) in (set, list, dict):  # a list is a leaf if it holds itself
         return type(value) is set and not any(isinstance(item, StandIn) for item in value)
     return not callable(value) or isinstance(value, type) or callees.is_pure(value)
-
-
-def _fits_int64(number: int) -> bool:
-    """NumPy gives a larger integer another dtype."""
-    return -(2**63) <= number < 2**63
 
 
 def _why_not_plain(operands: Sequence[object]) -> str:

@@ -156,6 +156,11 @@ class Memory:
         part.assign(placement.written(part.value, place, layout, node))
         self._run([part], self.waiting(), is_reusable=False)
 
+    def overlapping(self, storage: Storage) -> list[Storage]:
+        """The other storages that share memory with this one."""
+        aliases = set(map(id, self._aliases.of(storage.memory)))
+        return [each for each in self.storages() if id(each.memory) in aliases] if aliases else []
+
     def is_aliased(self, storage: Storage) -> bool:
         return bool(self._aliases.of(storage.memory))
 

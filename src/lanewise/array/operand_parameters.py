@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Callable
 
 _NAMES = frozenset(
-    """a a1 a2 append arr array arrays b bins c choicelist choices default discont dx element first fp funclist
-    initial key left mean nan neginf object operands p period posinf prepend right second start stop
+    """a A a1 a2 append arr array arrays arys b bins c choicelist choices default discont dx element first fp
+    funclist initial key left mean nan neginf object operands p period posinf prepend right second start stop
     test_elements to_begin to_end tup v val values varargs weights x xp y""".split()  # noqa: SIM905
 )
 

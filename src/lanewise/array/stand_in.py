@@ -16,6 +16,7 @@ from lanewise.ops.promotion import Varying
 from lanewise.tape import Operand, Register, Tape
 
 UNSTEADY = "the length of an operand depends on data"
+_INT64 = range(-(2**63), 2**63)
 
 
 class Tracer(Protocol):
@@ -141,6 +142,7 @@ class Symbol(Held, Varying):
     """
 
     __slots__ = ("_nodes", "_size", "_terms")
+    __divmod__ = _binary(divmod)
     _register: Register
 
     def __init__(
@@ -216,6 +218,10 @@ class Symbol(Held, Varying):
 
     def satisfies(self, test: Callable[..., bool], *args: object) -> bool:
         return self._trace.satisfies(self, test, *args)
+
+    def exceeds_int64(self) -> bool:
+        """Whether it is a Python integer of which NumPy would make an array of another dtype. The answer is guarded."""
+        return self._kind is int and self._size is None and not self.satisfies(_INT64.__contains__)
 
 
 def type_of(value: object) -> type:

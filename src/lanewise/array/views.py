@@ -252,3 +252,12 @@ VIEWS: dict[object, Callable[..., Layout | None]] = {
     Method("getfield"): field,
     Method("to_device"): lambda layout, device: layout if device == "cpu" else None,
 }
+SPLITS: tuple[Callable[..., object], ...] = (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)
+# fmt: off
+PYTHON_VIEWS: tuple[Callable[..., object], ...] = (
+    np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.moveaxis, np.rollaxis, np.swapaxes, np.squeeze,
+    np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d, np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal,
+    *SPLITS, np.unstack, np.lib.stride_tricks.sliding_window_view, np.ix_,
+)
+"""The functions that NumPy writes in Python in terms of `VIEWS`."""
+# fmt: on

@@ -30,6 +30,7 @@ from lanewise.tape import Operand
 
 _LARGEST_SMALL_PRODUCT = 1 << 15
 """A matrix product of so many terms takes about as long as a call of BLAS from Python."""
+_CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray, np.asarray_chkfinite)
 
 
 class BodyTrace(ValueTrace):
@@ -86,6 +87,8 @@ class BodyTrace(ValueTrace):
             if lowering is None or lowering.calls_back:
                 raise Unsupported("Lanewise has no kernel for it")
             if not lowering.is_elementwise and lowering.numbers is Numbers.VALUES and function is not operator.setitem:
+                if function in _CONVERSIONS and _needs_range_check(*arguments[:2], dtype=kwargs.get("dtype")):
+                    raise Unsupported("NumPy checks that the number fits the dtype")
                 arguments = (*mapped(self.as_scalar, arguments[:1]), *arguments[1:])
             call = mapped(lambda x: self.adopted(x, scalars=True), (arguments, kwargs))
             if any(isinstance(x, Held | Private) and (type(x) is not Symbol or x.is_array) for x in leaves(call)):
@@ -147,3 +150,12 @@ class BodyTrace(ValueTrace):
 
     def end_operation(self) -> None:
         """Does nothing: a body holds no memory, and nothing in it falls back."""
+
+
+def _needs_range_check(value: object = None, *given: Any, dtype: Any) -> bool:
+    """Whether `np.array(value, dtype)` checks the range of a Python number, which a cast of an array would not."""
+    dtype = given[0] if given else dtype
+    if dtype is None or np.dtype(dtype).kind not in "iu":
+        return False
+    kinds = {each._kind for each in leaves(value) if type(each) is Symbol}
+    return float in kinds or (int in kinds and np.dtype(dtype) != np.int64)

@@ -71,7 +71,9 @@ class Follower(Deriving):
             if manner is Manner.UNKNOWN:
                 self._after_unknown(function, [*leaves((args, kwargs))], operands, watched, reason)
             elif is_active and manner in (Manner.PURE, Manner.DRAW) and callees.may_write(function, args, kwargs):
-                for storage in dict.fromkeys(writable(operands)):
+                written = writable(operands)
+                aliases = [alias for each in written for alias in trace.memory.overlapping(each)]
+                for storage in dict.fromkeys([*written, *aliases]):
                     self.lose(storage, reason)
             self.operands = outer[0]
         has_text = any(type(each) is Symbol and each._register.number in self._texts for each in operands)

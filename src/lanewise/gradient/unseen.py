@@ -59,6 +59,7 @@ class Watching(Lending):
             is_users = may_call_back or package == "lanewise" or is_own(package, self._home)
             self.suspects_names |= is_users
             reachable = [each for each in self.shared() if each.layout.writeable] if is_users else writable(operands)
+            reachable += [] if is_users else [alias for each in reachable for alias in trace.memory.overlapping(each)]
             for storage in dict.fromkeys(each for each in reachable if is_users or each not in watched):
                 self.lose(storage, reason)
 

@@ -23,6 +23,7 @@ from lanewise.array.registry import LOWERINGS, Numbers, Unsupported, lowers
 from lanewise.array.selection import is_open
 from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
+from lanewise.array.views import PYTHON_VIEWS, SPLITS
 from lanewise.ir import DType
 from lanewise.ir.guarded import Guarded, as_integer
 from lanewise.lowerings.arguments import require_lazy
@@ -30,16 +31,10 @@ from lanewise.ops.shapes import broadcast_shapes
 
 _Functions: TypeAlias = tuple[Callable[..., object], ...]
 
-_SPLITS: _Functions = (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)
 # fmt: off
 QUERIES: _Functions = (
     np.shape, np.ndim, np.size, np.isscalar, np.iterable, np.iscomplexobj, np.isrealobj, np.common_type, np.real,
     np.imag, np.iscomplex, np.real_if_close,
-)
-VIEWS: _Functions = (
-    np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.moveaxis, np.rollaxis, np.swapaxes, np.squeeze,
-    np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d, np.flip, np.fliplr, np.flipud, np.rot90, np.diagonal,
-    *_SPLITS, np.unstack, np.lib.stride_tricks.sliding_window_view, np.ix_,
 )
 COPIES: _Functions = (
     np.copy, np.astype, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.block, np.resize,
@@ -72,7 +67,7 @@ def lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs
         raise Unsupported("the places to cut at depend on data")
     for value in values:
         if isinstance(value, LazyArray):
-            if function not in QUERIES + VIEWS:
+            if function not in QUERIES + PYTHON_VIEWS:
                 supported(value.dtype)
         elif hasattr(type(value), "__array__") and not (
             type(value) in (np.ndarray, Symbol, Guarded) or isinstance(value, np.generic)
@@ -83,7 +78,7 @@ def lower(function: Callable[..., object], trace: Trace, *args: object, **kwargs
 
 def _follows_data(trace: Trace, function: object, args: Sequence[object]) -> bool:
     """Whether NumPy's code would need the very numbers that data decide, so that each call took a trace."""
-    if function in _SPLITS:
+    if function in SPLITS:
         places = args[1] if len(args) > 1 else None
         return (
             isinstance(places, LazyArray) and places.ndim > 0 and (is_open(places) or not places._storage.is_constant)
@@ -92,10 +87,9 @@ def _follows_data(trace: Trace, function: object, args: Sequence[object]) -> boo
     return function in (np.delete, np.insert) and slice in map(type, args) and has_such_lengths
 
 
-for _function in QUERIES + VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
-    lowers(_function, numbers=Numbers.SIZES if _function in (*VIEWS, np.resize, np.tril, np.triu) else Numbers.VALUES)(
-        functools.update_wrapper(functools.partial(lower, _function), _function)
-    )
+for _function in QUERIES + PYTHON_VIEWS + COPIES + ARITHMETIC + REDUCTIONS:
+    _numbers = Numbers.SIZES if _function in (*PYTHON_VIEWS, np.resize, np.tril, np.triu) else Numbers.VALUES
+    lowers(_function, numbers=_numbers)(functools.update_wrapper(functools.partial(lower, _function), _function))
 
 
 @lowers(np.isclose)

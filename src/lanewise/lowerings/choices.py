@@ -23,6 +23,7 @@ from lanewise.lowerings.arguments import (
     Casting,
     Result,
     as_array,
+    as_element,
     ask,
     deliver,
     native,
@@ -156,7 +157,9 @@ def _copied(number: float, dtype: DType, casting: Casting) -> object:
 def putmask(trace: Trace, a: ArrayLike, /, mask: ArrayLike, values: ArrayLike) -> None:
     if not isinstance(a, LazyArray):
         raise Unsupported("the target is not a writeable array")
-    if not isinstance(values, np.ndarray | np.generic):
+    if type(values) is Symbol and not isinstance(values, np.generic):
+        values = trace.new(as_element(trace, values, supported(a.dtype)))
+    elif not isinstance(values, np.ndarray | np.generic):
         values = trace.call(np.array, values, a.dtype)
     if np.shape(mask) != a.shape or np.shape(values) not in ((), (1,), a.shape):
         raise Unsupported("the values would be repeated")

@@ -34,6 +34,8 @@ def at(trace: Trace, ufunc: np.ufunc, a: Any, indices: object, b: ArrayLike, /) 
         raise Unsupported("the target is not a writeable array")
     if isinstance(b, LazyArray):
         b = packed_array(trace, b)
+    elif type(b) is Symbol and b.exceeds_int64():
+        b = b.value()
     dtype, given = supported(a.dtype), trace.read(b).dtype
     ask(ufunc.at, np.zeros(1, dtype), [0], b if type(b) in (bool, int, float) else np.zeros((), given))
     fold = fold_of(np.add if ufunc is np.subtract else ufunc, dtype)

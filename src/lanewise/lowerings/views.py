@@ -12,7 +12,7 @@ from lanewise.array.layout import extent
 from lanewise.array.lazy import LazyArray
 from lanewise.array.registry import Numbers, Unsupported, lowers
 from lanewise.array.tracer import Trace
-from lanewise.lowerings.arguments import ShapeLike, require_lazy
+from lanewise.lowerings.arguments import ShapeLike, as_array, require_lazy
 from lanewise.ops.shapes import broadcast_shapes
 
 
@@ -43,7 +43,8 @@ def fill_diagonal(trace: Trace, a: ArrayLike, val: ArrayLike, wrap: bool = False
     shape = np.shape(trace.assembled(val))
     if not isinstance(a, LazyArray) or a.ndim != 2 or wrap or shape not in ((), (min(a.shape),)):
         raise Unsupported("the array is not a matrix, or the values would be repeated")
-    trace.view(a, as_strided, (min(a.shape),), (sum(a.strides),))[...] = val
+    values = as_array(trace, val) if isinstance(val, np.generic) else val  # NumPy checks no range for its own scalars
+    trace.view(a, as_strided, (min(a.shape),), (sum(a.strides),))[...] = values
 
 
 @lowers(as_strided, numbers=Numbers.SIZES)

@@ -15,16 +15,16 @@ import numpy as np
 
 from lanewise.array import callees, operands
 from lanewise.array.registry import Method
+from lanewise.array.views import PYTHON_VIEWS
 from lanewise.interop.dask.stage import Step
 from lanewise.ir import Array
-from lanewise.lowerings.borrowed import VIEWS
 from lanewise.ops import Operator
 
 AS_ARRAY = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray)
 
 _VIEW_METHODS = ("conj", "conjugate", "diagonal", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view")
 _VIEWS: tuple[object, ...] = (
-    *VIEWS, *map(Method, _VIEW_METHODS), getattr, np.asarray_chkfinite, np.asfortranarray, np.broadcast_arrays,
+    *PYTHON_VIEWS, *map(Method, _VIEW_METHODS), getattr, np.asarray_chkfinite, np.asfortranarray, np.broadcast_arrays,
     np.broadcast_to, np.diag, np.imag, np.linalg.diagonal, np.linalg.matrix_power, np.linalg.matrix_transpose,
     np.polyder, np.polyint, np.real, np.real_if_close, np.require, np.trim_zeros,
 )  # fmt: skip
