@@ -9,6 +9,7 @@ round as NumPy's is compared with a `jit` that has seen no call before.
 import collections
 import contextlib
 import gc
+import io
 import itertools
 import linecache
 import math
@@ -16,6 +17,8 @@ import sys
 import traceback
 from random import Random
 from unittest import mock
+
+import numpy as np
 
 import lanewise as lw
 from lanewise.array import dispatch, folding, memory
@@ -28,6 +31,7 @@ from tests.alarms import alarm
 from tests.fuzz.sequences.expressions import HELPERS
 from tests.fuzz.sequences.grammar import Writer
 from tests.fuzz.sequences.snapshot import snapshot
+from tests.fuzz.sequences.things import Plain
 from tests.fuzz.sequences.world import World
 from tests.fuzz.source import noting, quietly
 
@@ -67,7 +71,7 @@ def summary():
     return (
         f"{COUNTS['sequences']:,} sequences of {calls:,} calls: {replays / calls:.0%} replayed, "
         f"{COUNTS['traced']:,} traced, {COUNTS['caught up']:,} caught up, {COUNTS['raised'] / calls:.0%} raised; "
-        f"{COUNTS['endless']} programs did not end"
+        f"{COUNTS['endless']} programs did not end, and {COUNTS['undefined']} sequences cast a float out of range"
     )
 
 
@@ -134,6 +138,7 @@ def compare(text, seed, is_rounded=False, sequences=MOST_SEQUENCES, seconds=math
             value = random.choice([*values, getattr(modules[0], name)])
             for module in modules:
                 patches.enter_context(mock.patch.object(module, name, value))
+        Plain.shifted._replays = ()  # a trace can catch up only with a replay that was made under the same limits
         last_trace = lw.stats().traces + TRACES
         for sequence in itertools.takewhile(lambda _: lw.stats().traces < last_trace, range(sequences)):
             if sequence < FRESH_SEQUENCES:
@@ -144,9 +149,19 @@ def compare(text, seed, is_rounded=False, sequences=MOST_SEQUENCES, seconds=math
             thresholds = [random.choice([0, 700, random.randint(5, 200)]) for _ in range(CALLS)]
             for call, (error, got) in enumerate(run(ours, seed * MOST_SEQUENCES + sequence, jitted, thresholds)):
                 if got != (wanted := expected[call][1]):
+                    if casts_out_of_range(run(theirs, seed * MOST_SEQUENCES + sequence, plain), call + 1):
+                        COUNTS["undefined"] += 1
+                        break
                     names = [name for name in wanted if got.get(name) != wanted[name]]
                     lines = [f"{name}:\n  got    {got.get(name)}\n  wanted {wanted[name]}" for name in names[:2]]
                     raise AssertionError("\n".join([f"sequence {sequence}, call {call}", *lines])) from error
+
+
+def casts_out_of_range(calls, count):
+    """Whether NumPy makes an integer of a float that does not fit, with a result that depends on the CPU."""
+    with np.errstate(invalid="log", call=(log := io.StringIO())):
+        list(itertools.islice(calls, count))
+    return "invalid value encountered in cast" in log.getvalue()
 
 
 def with_out(function):
