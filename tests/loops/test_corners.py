@@ -205,3 +205,90 @@ def test_a_long_reversed_range_whose_end_comes_from_data_does_not_wrap():
         return s
 
     assert compiles(f, *((np.ones(100), n) for n in (10_000, 2**59, 2**59 + 1)))
+
+
+class Proxy:
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self, "_" + name)
+
+
+class Raising:
+    @property
+    def extra(self):
+        raise AttributeError("extra")
+
+
+class Missing:
+    @property
+    def extra(self):
+        total, count = -1.0, 50
+        return self.missing + total + count
+
+
+class WithDefault:
+    def __getattr__(self, name):
+        if name != "extra":
+            raise AttributeError(name)
+        return 7.0
+
+
+HOLDERS = [Proxy, Raising, Missing, *(type("Both", (each, WithDefault), {}) for each in (Raising, Missing))]
+
+
+@pytest.mark.parametrize("kind", HOLDERS)
+@pytest.mark.parametrize("read", ["hasattr(holder, 'extra')", "getattr(holder, 'extra', 4.0)", "holder.extra"])
+def test_an_attribute_error_within_a_loop_is_caught_where_python_catches_it(read, kind):
+    text = f"""
+def f(holder):
+    total, count = 0.0, 0
+    while count < 100:
+        found = {read}
+        total += found
+        count += 1
+    return total
+"""
+    function = define(text)
+    compiled = lw.jit(function)
+    for _ in range(3):
+        (got, raised), (wanted, expected) = outcome(compiled, kind()), outcome(function, kind())
+        assert (got, type(raised)) == (wanted, type(expected))
+
+
+class Large:
+    """Its methods need more than 64 bits from a count of 32 on, so Python takes over within them."""
+
+    def __init__(self):
+        self.count = 0
+
+    def __getattr__(self, name):
+        large = self.count * 2**58
+        return large % 7 + 2
+
+    def __len__(self):
+        large = self.count * 2**58
+        return large > 0
+
+
+@lw.jit
+def shifted(x, count):
+    large = count * 2**58
+    return x + large % 7
+
+
+@pytest.mark.parametrize("call", ["hasattr(large, 'extra')", "len(large)", "shifted(x, i, out=y)"])
+def test_python_takes_over_in_a_function_whose_result_is_not_that_of_the_call(call):
+    text = f"""
+def f(x, y, large, shifted):
+    total = 0
+    for i in range(100):
+        large.count = i
+        found = {call}
+        total += np.sum(found * 3 // 2) + y[0] + (type(found) is bool)
+    return total
+"""
+    function = define(text)
+    compiled = lw.jit(function)
+    for _ in range(3):
+        assert compiled(X, X.copy(), Large(), shifted) == function(X, X.copy(), Large(), shifted)

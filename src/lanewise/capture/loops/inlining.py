@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Hashable
 
+from lanewise.array.registry import Unsupported
 from lanewise.body.code import Refusal
 from lanewise.body.joins import Join
 from lanewise.capture import scopes
@@ -12,16 +13,31 @@ from lanewise.capture.loops.branches import Ended
 from lanewise.capture.loops.expressions import Activation
 from lanewise.capture.loops.statements import Statements
 from lanewise.capture.procedure import Procedure
-from lanewise.capture.values import Closure
+from lanewise.capture.values import Bound, Closure, Partial
 from lanewise.capture.variables import Variables
 from lanewise.capture.world import Outside
+from lanewise.runtime._native import Dispatcher
 from lanewise.tape import ABSENT
 
 _DEEPEST_CALL = 16
 _PARTING = (ast.Return, ast.For, ast.While, ast.If, ast.Raise)
 
 
+class CalleeError(Exception):
+    """An inlined function has raised the exception that this names.
+
+    The path is then half recorded, so nothing may catch the exception itself and go on, as `hasattr` would.
+    """
+
+
 class Inlining(Statements):
+    def _call(self, function: object, args: Arguments, kwargs: Keywords) -> object:
+        """Python can take over within an inlined function only if that one's result is the result of the call."""
+        is_jitted = isinstance(function, Dispatcher) and "out" not in kwargs
+        if not is_jitted and not isinstance(function, Closure | Bound | Partial | Outside):
+            self.activation.call = None
+        return super()._call(function, args, kwargs)
+
     def inline(self, closure: Closure, source: Outside | None, args: Arguments, kwargs: Keywords) -> object:
         """Records the function's body. If Python could not take over within it, it may write only to its own arrays."""
         procedure, caller, memory = closure.definition.procedure, self.activation, self.trace.memory
@@ -41,6 +57,10 @@ class Inlining(Statements):
         memory.sealed = memory.sealed or (0 if is_resumable else older)
         try:
             result = self._body(procedure.tree.body, caller.saved)
+        except (CalleeError, Unsupported):
+            raise
+        except Exception as error:
+            raise CalleeError(type(error).__name__) from error
         finally:
             self.activation, self.choices, memory.sealed, memory.older = before[:4]
         self.line, path = before[4], self.trace.code.path

@@ -20,6 +20,7 @@ from lanewise.capture.iteration import Iteration, itself
 from lanewise.capture.loops import resumption
 from lanewise.capture.loops.branches import RESULT
 from lanewise.capture.loops.expressions import Activation
+from lanewise.capture.loops.inlining import CalleeError
 from lanewise.capture.loops.plain import Ending, by_python, run_plainly
 from lanewise.capture.loops.repeating import SHORT_LOOP, Loops
 from lanewise.capture.loops.series import rounds_of, series_of
@@ -60,7 +61,8 @@ def run(frame: Variables, site: LoopSite, iterable: object, is_long: bool) -> En
                     log(f"the loop at {site.place} is not compiled", "".join(traceback.format_exception(error)))
                 if len(findings.slots.found) > known[0]:
                     continue
-                reason = str(error) if isinstance(error, Refusal | Unsupported) else f"it raises {type(error).__name__}"
+                name = str(error) if type(error) is CalleeError else type(error).__name__
+                reason = str(error) if isinstance(error, Refusal | Unsupported) else f"it raises {name}"
                 return f"{walker.line or site.place}: loop: {reason}"
             if before is None or (not is_long and _only_counts(walker, site, series)):
                 return None
