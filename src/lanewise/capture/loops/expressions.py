@@ -43,11 +43,9 @@ class Activation:
     saved: dict[Hashable, object] = field(default_factory=dict)
     """The values of its variables, while it waits for a call."""
     call: ast.Call | None = None
-    """The call expression that is being recorded."""
+    """The call expression that is being recorded, if an inlined function's result would be its value."""
     is_resumable: bool = True
     """Whether Python could take over in the middle of it."""
-    has_called: bool = False
-    """Whether that call has led to a function of the user's before, as one of a class leads to several."""
     returns: Join | None = None
     loops: list[Running] = field(default_factory=list)
 
@@ -211,7 +209,7 @@ class Expressions(Branches):
             raise Refusal("it has a call with `**`")
         kwargs = {each.arg or "": self.value(each.value) for each in node.keywords}
         activation, before = self.activation, self.activation.call
-        activation.call, activation.has_called = node, False
+        activation.call = node
         try:
             return self.call(function, *args, **kwargs)
         finally:

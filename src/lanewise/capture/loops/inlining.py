@@ -51,7 +51,7 @@ class Inlining(Statements):
         latest, older, writes = self.trace.code.path.latest, memory.older, len(memory.written)
         before = caller, self.choices, memory.sealed, older, self.line
 
-        caller.saved, caller.has_called, self.choices = self.values, True, 0
+        caller.saved, self.choices = self.values, 0
         self.activation = Activation(scope, procedure.variables, procedure.tree, caller, is_resumable=is_resumable)
         self.values = self.slot_values() | dict(zip(procedure.parameters, map(self.kept, given), strict=True))
         memory.sealed = memory.sealed or (0 if is_resumable else older)

@@ -65,7 +65,7 @@ def can_wait(caller: Activation) -> bool:
     if isinstance(statement, ast.AugAssign) and getattr(statement.target, "id", None) not in caller.own:
         return False
     root = getattr(statement, "test", None) or getattr(statement, "value", None)
-    if call is None or root is None or isinstance(statement, ast.Assert) or caller.has_called:
+    if call is None or root is None or isinstance(statement, ast.Assert):
         return False
     return _leads(caller, root) and not any(isinstance(each, ast.NamedExpr) for each in ast.walk(root))
 
