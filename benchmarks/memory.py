@@ -5,9 +5,11 @@ Each measurement has a process of its own.
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -264,13 +266,17 @@ def _measure_here(name, rounds, is_jitted):
     return {"peaks": peaks, "sums": sums, "is_replayed": lw.stats().traces == traces}
 
 
+def _measure_apart(name, rounds, side):
+    """The kernel cache is empty, since a process that finds its first kernel there would not load the compiler."""
+    command = [sys.executable, "-m", "benchmarks.memory", name, "--rounds", str(rounds), "--side", side]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"LANEWISE_CACHE_DIR": cache}
+        return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1], env=environment))
+
+
 def measure(name, rounds):
     """NumPy's peak, and ours in each call, in MB over what the process had before the first."""
-    command = [sys.executable, "-m", "benchmarks.memory", name, "--rounds", str(rounds), "--side"]
-    plain, jitted = (
-        json.loads(subprocess.check_output([*command, side], cwd=Path(__file__).parents[1]))
-        for side in ("numpy", "jit")
-    )
+    plain, jitted = (_measure_apart(name, rounds, side) for side in ("numpy", "jit"))
     np.testing.assert_allclose(jitted["sums"], plain["sums"], rtol=1e-9)
     return max(plain["peaks"]), jitted["peaks"], jitted["is_replayed"]
 
