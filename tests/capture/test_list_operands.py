@@ -99,7 +99,7 @@ def test_a_list_is_read_as_numpy_reads_it(function):
 
 
 @pytest.mark.parametrize("part", [tuple, operator.itemgetter(0)])
-def test_setting_the_real_part_wraps_integers(part):
+def test_setting_the_real_part_to_integers_that_do_not_fit(part):
     check(lambda x, numbers: setattr(x, "real", part(numbers)), "u1", ["large"])
 
 

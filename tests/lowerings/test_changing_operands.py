@@ -7,6 +7,7 @@ import pytest
 
 import lanewise as lw
 from tests.agreement import assert_same_outcome, outcome
+from tests.calls import define
 
 CALLS = """
 np.putmask(x, x > 5, k); np.putmask(x, x > 5, [k]); np.place(x, x > 5, [k]); np.put(x, [1], k); np.put(x, [1], [k])
@@ -73,3 +74,11 @@ def test_a_counter_that_does_not_fit_raises_in_a_loop(store):
 
     with pytest.raises(OverflowError, match="256 out of bounds for uint8"):
         lw.jit(work)(np.zeros(4, np.uint8))
+
+
+@pytest.mark.parametrize("call", ["np.add.at(x, [0, 1], i)", "np.copyto(x, np.choose(x % 2, [i, x], mode='wrap'))"])
+def test_a_counter_that_does_not_fit_is_wrapped_or_refused_as_by_numpy(call):
+    function = define(f"def f(x, count):\n    for i in range(count):\n        {call}\n    return x")
+    compiled = lw.jit(function)
+    for count in (200, 1000):
+        check(compiled, function, "u1", count)

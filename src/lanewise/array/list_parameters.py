@@ -39,10 +39,13 @@ _PARAMETERS: list[tuple[Reading, int, str, tuple[object, ...]]] = [
     (Reading.LIST, 0, "arr", (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from)),
     (Reading.LIST, 0, "ary", (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)),
     (Reading.LIST, 0, "arrays", (np.block,)),
+    (Reading.LIST, 0, "begindates", (np.busday_count,)),
+    (Reading.LIST, 0, "dates", (np.is_busday, np.busday_offset)),
     (Reading.LIST, 0, "dst", (np.copyto,)),
     (Reading.LIST, 0, "filt", (np.trim_zeros,)),
     (Reading.LIST, 0, "sample", (np.histogramdd,)),
     (Reading.LIST, 0, "x", (np.unstack,)),
+    (Reading.LIST, 1, "enddates", (np.busday_count,)),
     (Reading.LIST, 1, "indices", (np.take_along_axis, np.put_along_axis)),
 ]
 _READINGS: dict[tuple[object, int | str], Reading] = {

@@ -29,6 +29,7 @@ from lanewise.lowerings.arguments import (
     native,
     order_in,
     promoted,
+    require_fit,
     require_lazy,
     tiny,
     where_mask,
@@ -98,6 +99,8 @@ def choose(trace: Trace, a: ArrayLike, choices: Sequence[ArrayLike], out: None =
     model = ask(np.choose, tiny(index), tiny_options, mode=mode)
     if out is not None or len(options) < 2 or mode not in ("raise", "wrap", "clip"):
         raise Unsupported("it has out= or a single choice, or its mode is not a word")
+    for option in options:
+        require_fit(option, model.dtype)
     index = index.astype(np.intp)
     if mode == "raise" and ((index < 0) | (index >= len(options))).any():
         raise Unsupported("an index is out of range")

@@ -52,7 +52,9 @@ def attribute(trace: Trace, array: LazyArray, name: str) -> Result:
 def set_attribute(trace: Trace, array: LazyArray, name: str, value: object) -> None:
     if type(array) is LazyScalar or not (name == "real" or (name == "imag" and array.dtype.kind == "c")):
         raise Unsupported("Lanewise has no kernel for it")
-    getattr(array, name)[...] = trace.call(np.asarray, value)  # the setter checks no range, unlike an assignment
+    if array.dtype.kind in "iu" and not isinstance(value, np.ndarray):
+        raise Unsupported("NumPy wraps or refuses a number that does not fit, by its release")
+    getattr(array, name)[...] = trace.call(np.asarray, value)
 
 
 @lowers(Method("copy"), elementwise=True)

@@ -16,7 +16,7 @@ from lanewise.array.stand_in import Symbol, type_of
 from lanewise.array.tracer import Trace
 from lanewise.ir import Array, DType, Node, Shape, dtypes
 from lanewise.ir.dtypes import FLOAT32, FLOAT64, INT64, UINT64
-from lanewise.lowerings.arguments import Result, as_array, ask, packed_array, require_lazy, tiny
+from lanewise.lowerings.arguments import Result, as_array, ask, packed_array, require_fit, require_lazy, tiny
 from lanewise.lowerings.folds import fold_of
 from lanewise.lowerings.indices import picked_by
 from lanewise.lowerings.ranges import value_range
@@ -37,6 +37,7 @@ def at(trace: Trace, ufunc: np.ufunc, a: Any, indices: object, b: ArrayLike, /) 
     elif type(b) is Symbol and b.exceeds_int64():
         b = b.value()
     dtype, given = supported(a.dtype), trace.read(b).dtype
+    require_fit(b, dtype)
     ask(ufunc.at, np.zeros(1, dtype), [0], b if type(b) in (bool, int, float) else np.zeros((), given))
     fold = fold_of(np.add if ufunc is np.subtract else ufunc, dtype)
     if not _can_cast_first(trace, b, fold, dtype, ufunc.resolve_dtypes((dtype, given, None))[-1]):
