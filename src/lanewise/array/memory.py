@@ -156,10 +156,13 @@ class Memory:
         part.assign(placement.written(part.value, place, layout, node))
         self._run([part], self.waiting(), is_reusable=False)
 
-    def overlapping(self, storage: Storage) -> list[Storage]:
-        """The other storages that share memory with this one."""
-        aliases = set(map(id, self._aliases.of(storage.memory)))
-        return [each for each in self.storages() if id(each.memory) in aliases] if aliases else []
+    def with_aliases(self, storages: list[Storage]) -> list[Storage]:
+        """These storages, and then the others that share memory with one of them."""
+        found = list(storages)
+        for storage in storages:
+            if aliases := set(map(id, self._aliases.of(storage.memory))):
+                found += [each for each in self.storages() if id(each.memory) in aliases]
+        return found
 
     def is_aliased(self, storage: Storage) -> bool:
         return bool(self._aliases.of(storage.memory))

@@ -16,7 +16,6 @@ from lanewise.ops.promotion import Varying
 from lanewise.tape import Operand, Register, Tape
 
 UNSTEADY = "the length of an operand depends on data"
-_INT64 = range(-(2**63), 2**63)
 
 
 class Tracer(Protocol):
@@ -221,7 +220,7 @@ class Symbol(Held, Varying):
 
     def exceeds_int64(self) -> bool:
         """Whether it is a Python integer of which NumPy would make an array of another dtype. The answer is guarded."""
-        return self._kind is int and self._size is None and not self.satisfies(_INT64.__contains__)
+        return self._kind is int and self._size is None and not self.fits(np.dtype(np.int64))
 
 
 def type_of(value: object) -> type:

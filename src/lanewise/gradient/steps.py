@@ -71,9 +71,7 @@ class Follower(Deriving):
             if manner is Manner.UNKNOWN:
                 self._after_unknown(function, [*leaves((args, kwargs))], operands, watched, reason)
             elif is_active and manner in (Manner.PURE, Manner.DRAW) and callees.may_write(function, args, kwargs):
-                written = writable(operands)
-                aliases = [alias for each in written for alias in trace.memory.overlapping(each)]
-                for storage in dict.fromkeys([*written, *aliases]):
+                for storage in dict.fromkeys(trace.memory.with_aliases(writable(operands))):
                     self.lose(storage, reason)
             self.operands = outer[0]
         has_text = any(type(each) is Symbol and each._register.number in self._texts for each in operands)

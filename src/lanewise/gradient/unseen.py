@@ -58,8 +58,10 @@ class Watching(Lending):
             may_call_back = any(isinstance(x, Closure) or x.__class__ in (FunctionType, MethodType) for x in given)
             is_users = may_call_back or package == "lanewise" or is_own(package, self._home)
             self.suspects_names |= is_users
-            reachable = [each for each in self.shared() if each.layout.writeable] if is_users else writable(operands)
-            reachable += [] if is_users else [alias for each in reachable for alias in trace.memory.overlapping(each)]
+            if is_users:
+                reachable = [each for each in self.shared() if each.layout.writeable]
+            else:
+                reachable = trace.memory.with_aliases(writable(operands))
             for storage in dict.fromkeys(each for each in reachable if is_users or each not in watched):
                 self.lose(storage, reason)
 

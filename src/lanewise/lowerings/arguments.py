@@ -172,8 +172,7 @@ def ask(function: Callable[..., object], *args: object, **kwargs: object) -> Any
 def require_fit(number: object, dtype: DType) -> None:
     """Declines a changing Python integer that does not fit the dtype, which NumPy wraps or refuses, by its release."""
     if type(number) is Symbol and number.__class__ is int and dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        if not number.satisfies(range(limits.min, limits.max + 1).__contains__):
+        if not number.fits(dtype):
             raise Unsupported(f"an integer does not fit {dtype}")
         number.node(native(dtype))  # in a loop, this is what adds the check
 

@@ -32,6 +32,11 @@ class Varying:
         """`test(number, *args)`. The graph then serves only the numbers that give the same answer."""
         raise NotImplementedError
 
+    def fits(self, dtype: DType) -> bool:
+        """Whether this integer is in the range of an integer dtype. The answer is guarded as in `satisfies`."""
+        limits = np.iinfo(dtype)
+        return self.satisfies(range(limits.min, limits.max + 1).__contains__)
+
     def value(self) -> Any:
         """The number itself. The graph then serves no other."""
         raise NotImplementedError
@@ -43,8 +48,7 @@ def inside_or_fixed(operand: Any, dtype: DType) -> Any:
     It is for the operators that treat such an integer in their own way.
     """
     if isinstance(operand, Varying) and isinstance(operand, int) and dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        return operand if operand.satisfies(range(limits.min, limits.max + 1).__contains__) else operand.value()
+        return operand if operand.fits(dtype) else operand.value()
     return operand
 
 
